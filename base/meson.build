@@ -1,0 +1,20 @@
+base_lib = static_library(
+  'base',
+  files(
+    'arena.c',
+    'clock.c',
+    'error.c',
+    'file.c',
+    'memory.c',
+    'table.c',
+    'text.c',
+    'units.c',
+  ),
+  include_directories: root_include,
+  dependencies: [threads, libm],
+)
+base_dep = declare_dependency(
+  link_with: base_lib,
+  include_directories: root_include,
+  dependencies: [threads, libm],
+)

@@ -1,0 +1,18 @@
+/* Untrusted bytes made safe to show or store. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * A copy of `length` bytes as valid UTF-8 that a terminal cannot take for a command: control
+ * characters (C0, DEL, C1), bidirectional overrides and invalid bytes become `\xNN`, `\uNNNN`,
+ * `\n`, `\r` or `\t`. Cleaning twice changes nothing more. The caller frees it.
+ */
+char *text_clean(const char *bytes, size_t length);
+/* Like text_clean, but escapes only NUL and invalid bytes: for formats that quote the rest. */
+char *text_valid_utf8(const char *bytes, size_t length);
+
+/* Matches all of `text` against `*`, `?` and `\` escapes, without backtracking blow-up. Brackets
+ * are plain characters, since C++ and Go names hold them. */
+bool text_glob(const char *pattern, const char *text);

@@ -1,0 +1,6 @@
+cli_deps = [base_dep, snapshot_dep, collectors_dep, tui_dep]
+cli_sources = files(
+)
+
+cli_lib = static_library('cli', cli_sources, dependencies: cli_deps)
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_deps)

@@ -1,0 +1,13 @@
+/* What this kernel and our privileges allow, found by trying, on perfdash's own processes. */
+#pragma once
+
+#include "collectors/kernel/links.h"
+
+struct features {
+    enum link_method method;
+    bool trampoline_is_safe; /* false where a seccomp filter can kill a process for it */
+};
+
+/* Also silences libbpf and raises the limits on locked memory and open files, where allowed. Fails
+ * with the cause and its remedy if nothing can be probed. */
+bool features_detect(struct features *features, struct error *error);

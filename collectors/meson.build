@@ -1,0 +1,11 @@
+collectors_deps = [base_dep, bpf_dep, snapshot_dep, dependency('libelf'), dependency('libdw')]
+collectors_sources = files(
+)
+
+subdir('kernel')
+subdir('plan')
+subdir('stacks')
+subdir('symbols')
+
+collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)
+collectors_dep = declare_dependency(link_with: collectors_lib, dependencies: collectors_deps)

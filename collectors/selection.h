@@ -1,0 +1,76 @@
+/*
+ * A selection is what the user asked to measure, from options and presets. Each `probe` member is
+ * a PROBE as typed. A rule applies to what its probe matches, and adds that to the selection;
+ * where rules of one kind overlap, the last wins.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "snapshot/snapshot.h"
+
+enum {
+    SELECTION_MAX_FIELDS = 8,
+    SELECTION_MAX_POINTS = 8,        /* in one span */
+    SELECTION_TEXT_BYTES = 256,      /* a `str` field, unless it asks for more */
+    SELECTION_MAX_TEXT_BYTES = 2048, /* all `str` fields of one probe together */
+};
+
+enum {
+    FIELD_RESULT = -1
+};
+
+struct field_spec {
+    const char *name;
+    int argument; /* from 0, or FIELD_RESULT */
+    enum value_kind kind;
+    uint16_t size; /* bytes of an integer; the most bytes kept of a string */
+    /* Pointers to follow: for each offset in turn, the value becomes what memory holds at value +
+     * offset. */
+    uint8_t hop_count;
+    int32_t hops[2];
+    int length_argument; /* a string that ends by a length, as Go's do: its argument; else -1 */
+};
+
+struct probe_rule {
+    const char *probe;
+    bool optional;                  /* no error if it matches nothing */
+    bool implied;                   /* it only describes what another rule or a span selects */
+    const char *category;           /* or NULL */
+    LIST(struct field_spec) fields; /* or none */
+    const char *by;                 /* a field's name, or NULL */
+    int64_t stuck_after_ns;         /* or 0 */
+    /* For events: */
+    const char *measure; /* the numeric field whose distribution is kept; NULL: the first */
+    const char *level;   /* or NULL */
+    LIST(const char *) keywords;
+    bool stacks;
+};
+
+/* One way of reaching a point. Several with the same index are alternatives. */
+struct span_point {
+    int index; /* from 0, or SPAN_CANCEL */
+    const char *probe;
+    bool on_return;
+    bool optional;
+};
+
+enum {
+    SPAN_CANCEL = -1
+};
+
+/* A span carries the fields of its first point. */
+struct span_rule {
+    const char *name;
+    LIST(struct span_point) points; /* by ascending index, cancel points last */
+    const char *key;                /* a field of every point that pairs them; NULL: the thread */
+    const char *category;           /* or NULL */
+    const char *by;                 /* or NULL */
+    int64_t stuck_after_ns;         /* or 0 */
+};
+
+struct selection {
+    struct arena *arena; /* holds the strings and lists */
+    VEC(struct probe_rule) probes;
+    VEC(struct span_rule) spans;
+    int64_t stuck_after_ns; /* for rows with no limit of their own; 0: none */
+};

@@ -1,0 +1,75 @@
+/*
+ * A session probes a set of processes and turns what the kernel counts into snapshots. It works on
+ * a thread of its own: requests return at once, and results come back as reports. One other thread
+ * calls these functions.
+ */
+#pragma once
+
+#include "collectors/plan/plan.h"
+#include "collectors/selection.h"
+#include "snapshot/log_row.h"
+
+#include <sys/types.h>
+
+struct session_options {
+    const pid_t *pids;
+    size_t pid_count;
+    const struct selection *selection; /* outlives the session */
+    bool children;
+    bool wait_for_matches; /* a probe that matches nothing waits for a library or an exec */
+    enum plan_returns returns;
+    bool plain_plans;
+    double max_overhead; /* a share; negative for no guard */
+    int64_t interval_ns;
+
+    /* The call log, if `log` is set. It is called on the session's thread and must not block. It
+     * returns false for a row that it had to drop. */
+    bool (*log)(void *context, const struct log_row *row);
+    void *log_context;
+    int64_t log_above_ns;
+};
+
+enum report_kind {
+    REPORT_TICK,      /* `snapshot`, once an interval */
+    REPORT_REQUESTED, /* `snapshot` and `tag`, for session_request_snapshot */
+    REPORT_CHANGED,   /* `snapshot`, after probes were added or removed */
+    REPORT_STUCK,     /* `snapshot`, in which more open calls have become stuck */
+    REPORT_EXITED,    /* `snapshot`: the last target process has gone, and ticks stop */
+    REPORT_NOTICE,    /* `text` */
+    REPORT_FAILURE,   /* `text`: a request could not be met, and the session goes on */
+};
+
+struct report {
+    enum report_kind kind;
+    const struct snapshot *snapshot;
+    int tag;
+    char *text;
+};
+
+struct session;
+
+/* Returns once every probe is live. Signals that the caller handles must already be blocked. */
+struct session *session_create(const struct session_options *options, struct error *error);
+/* Stops counting, and returns the final snapshot for the caller to release. No request follows. */
+const struct snapshot *session_stop(struct session *session);
+/* Removes the probes. */
+void session_destroy(struct session *session);
+
+/* Readable while there are reports. The first, a REPORT_CHANGED, is there from the start. */
+int session_fd(const struct session *session);
+bool session_next_report(struct session *session, struct report *report);
+void report_finish(struct report *report);
+
+void session_request_snapshot(struct session *session, int tag);
+/* Adds a copy of the rules of `selection`. */
+void session_add(struct session *session, const struct selection *selection);
+/* Probes the functions that this row's function calls. */
+void session_add_callees(struct session *session, uint32_t row_id);
+void session_remove(struct session *session, uint32_t row_id);
+/* Starts the lists of recent slow calls afresh. */
+void session_reset_recent(struct session *session);
+/* Goes on with a successor of the target. A REPORT_CHANGED or REPORT_FAILURE answers. */
+void session_adopt(struct session *session, pid_t pid);
+void session_set_logging(struct session *session, bool on);
+/* For rows that `log` accepted and then could not write. Any thread may call it. */
+void session_count_lost_log_rows(struct session *session, int64_t count);

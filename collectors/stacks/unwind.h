@@ -1,0 +1,37 @@
+/* From registers and stack memory to named frames, by the unwind tables of the mapped files. */
+#pragma once
+
+#include "collectors/symbols/space.h"
+#include "snapshot/snapshot.h"
+
+enum {
+    UNWIND_REGISTERS = 17, /* by DWARF number; the last is the instruction pointer */
+    UNWIND_MAX_FRAMES = 128,
+};
+
+struct stack_copy {
+    uint64_t registers[UNWIND_REGISTERS];
+    const uint8_t *bytes; /* from the stack pointer up */
+    size_t size;
+};
+
+struct raw_frame {
+    uint64_t pc;    /* in the process; a return address in all but the innermost frame */
+    uint64_t frame; /* where this function's return address is stored; 0 if unknown */
+};
+
+/* Caches unwind rules and frames for the images of one cache. It belongs to one thread. */
+struct unwinder;
+
+/* Frames and their strings are allocated in `arena`, once for each address in a file. */
+struct unwinder *unwinder_create(struct arena *arena);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Fills `frames`, innermost first, and returns their number. `complete`, which may be NULL, tells
+ * whether the outermost frame was reached. */
+size_t unwind(struct unwinder *unwinder, const struct space *space, const struct stack_copy *copy,
+              struct raw_frame *frames, size_t capacity, bool *complete);
+
+/* The function, module and source line of `pc`. For a return address, those of the call. */
+const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
+                                      uint64_t pc, bool is_return_address);

@@ -1,0 +1,77 @@
+/*
+ * An image is one ELF file, read as untrusted data: its functions, code and static events.
+ * Addresses are the file's own virtual addresses. Tables are loaded on first use, so an image
+ * belongs to one thread. What it returns lives as long as it does.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct image;
+
+enum symbol_flags {
+    SYMBOL_FRAGMENT = 1 << 0,   /* a `.cold` part: jumped to, never called */
+    SYMBOL_CLONE = 1 << 1,      /* `.isra`, `.constprop`, `.lto_priv` and the like */
+    SYMBOL_PART = 1 << 2,       /* `.part`: what is left of a function after its head was inlined */
+    SYMBOL_IFUNC = 1 << 3,      /* a resolver, which only picks the real function */
+    SYMBOL_NOT_CALLED = 1 << 4, /* `_start`, signal trampolines and such: no return address */
+    SYMBOL_SIZE_UNSURE =
+        1 << 5,         /* it has no size or unwind entry: `size` runs to the next symbol */
+    SYMBOL_GO = 1 << 6, /* Go code on a goroutine's stack, with the goroutine in r14 */
+    SYMBOL_GO_ASSEMBLY = 1 << 7, /* in a Go program, under the stack convention: r14 is unknown */
+};
+
+/* One address, with all of its names. */
+struct symbol {
+    uint64_t address;
+    uint32_t size;
+    uint16_t flags;
+    uint16_t name_count;
+    const char *const *names; /* as in the file, without version; the best known first */
+};
+
+/* Takes over `fd`. `root` is the folder that the file's owner sees as "/", for debug files. */
+struct image *image_open(int fd, const char *path, const char *root, struct error *error);
+void image_destroy(struct image *image);
+
+int image_fd(const struct image *image);
+const char *image_path(const struct image *image);
+/* The file name: "libc.so.6". */
+const char *image_name(const struct image *image);
+bool image_is_go(struct image *image);
+/* It has only its exported names, or none. */
+bool image_is_stripped(struct image *image);
+
+/* All functions, by ascending address. */
+const struct symbol *image_symbols(struct image *image, size_t *count);
+/* The function that holds `address`, or NULL. */
+const struct symbol *image_symbol_at(struct image *image, uint64_t address);
+/* The run of code that holds `address`, by the symbols or else by the unwind table. */
+bool image_bounds_at(struct image *image, uint64_t address, uint64_t *start, uint64_t *end);
+
+/* The file's bytes at `address`, and how many follow in that segment; NULL if there are none. */
+const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *available);
+/* The index-th range of executable code. False past the last. */
+bool image_code_range(struct image *image, size_t index, uint64_t *start, uint64_t *end);
+bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
+/* The pointer stored at `address` once relative relocations are applied, for jump tables. */
+bool image_pointer_at(struct image *image, uint64_t address, uint64_t *value);
+/* The name that the loader binds the GOT slot at `slot` to: "" for a nameless IFUNC, NULL if the
+ * address is no such slot. */
+const char *image_import_at(struct image *image, uint64_t slot);
+/* Whether `address` is in a section of PLT stubs. */
+bool image_in_plt(struct image *image, uint64_t address);
+
+/* The file's `.eh_frame` and `.debug_frame`, as libdw's Dwarf_CFI. Either may be NULL. */
+struct Dwarf_CFI_s *image_eh_frame(struct image *image);
+struct Dwarf_CFI_s *image_debug_frame(struct image *image);
+
+/* False without DWARF or a Go line table. */
+bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
+/* Up to `capacity` names of functions into which DWARF says that the function called `name` (as in
+ * the file) was inlined. Returns how many there are. The first use reads all of the DWARF. */
+size_t image_inlined_into(struct image *image, const char *name, const char **hosts,
+                          size_t capacity);

@@ -1,0 +1,2 @@
+collectors_sources += files(
+)

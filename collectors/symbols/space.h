@@ -1,0 +1,42 @@
+/* An address space: the files that a process has mapped as code, as of one moment. */
+#pragma once
+
+#include "collectors/symbols/image.h"
+
+#include <sys/types.h>
+
+/* Owns images, one for each file (device and inode), however many processes map it. */
+struct image_cache;
+
+struct image_cache *image_cache_create(void);
+void image_cache_destroy(struct image_cache *cache);
+
+struct module {
+    struct image *image;
+    uint64_t bias;       /* the address in the process less the address in the file */
+    uint64_t start, end; /* its code, in the process */
+    bool is_executable;
+};
+
+struct space {
+    const struct module *modules; /* the executable first */
+    size_t module_count;
+    bool has_generated_code;  /* anonymous or shared executable memory: a JIT compiler's */
+    bool has_managed_runtime; /* Go, a JVM, .NET, V8 and the like, which walk their own stacks */
+};
+
+/* Opens the very files that `pid` maps: deleted, replaced or in another mount namespace, and also
+ * when its main thread has ended. Refuses a 32-bit process and a kernel thread. */
+struct space *space_read(struct image_cache *cache, pid_t pid, struct error *error);
+/* One file, with a bias of 0 and no process. */
+struct space *space_from_file(struct image_cache *cache, const char *path, struct error *error);
+struct space *space_retain(struct space *space);
+void space_release(struct space *space);
+
+const struct module *space_module_at(const struct space *space, uint64_t process_address);
+
+/* A thread of `pid` that still has the address space: `pid` itself unless that thread has ended.
+ * 0 if there is none. */
+pid_t process_live_thread(pid_t pid);
+/* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
+size_t process_read(pid_t tid, uint64_t address, void *buffer, size_t size);

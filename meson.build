@@ -1,0 +1,34 @@
+project(
+  'perfdash',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPERFDASH_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wvla',
+    '-fstack-protector-strong',
+  ),
+  language: 'c',
+)
+
+root_include = include_directories('.')
+threads = dependency('threads')
+libm = cc.find_library('m')
+
+subdir('base')
+subdir('bpf')
+subdir('snapshot')
+subdir('collectors')
+subdir('tui')
+subdir('cli')
+subdir('tests')

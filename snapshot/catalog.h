@@ -1,0 +1,39 @@
+/* What there is to choose from, for the pickers. Immutable, like a snapshot. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct catalog_entry {
+    const char *name;   /* demangled; "provider:name" for an event */
+    const char *module; /* its file name */
+    uint64_t address;   /* as in the module's file; 0 for an event */
+    bool is_event;
+    float self_share;         /* of the CPU samples, those inside the function itself */
+    float total_share;        /* those with it anywhere on the stack */
+    uint32_t blocked_threads; /* threads that are waiting somewhere below it */
+};
+
+/* The functions and events of a process, the most promising first. */
+struct catalog {
+    struct arena *arena;
+    int pid;
+    const char *process;
+    int64_t samples;
+    LIST(struct catalog_entry) entries;
+};
+
+struct process_entry {
+    int pid, parent_pid, threads;
+    const char *name, *user, *command;
+    double cpu_share; /* of one CPU, lately */
+    int64_t resident_bytes;
+};
+
+/* The processes that could be attached to, the busiest first. */
+struct process_list {
+    struct arena *arena;
+    LIST(struct process_entry) entries;
+};
+
+/* The PROBE that names just this entry. The caller frees it. */
+char *catalog_entry_probe(const struct catalog_entry *entry);

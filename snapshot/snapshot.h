@@ -1,0 +1,319 @@
+/*
+ * A snapshot is an immutable value: cumulative counts, sums and buckets at one moment. Collectors
+ * and the file reader make them; views and formats read them. Rates and percentiles are functions
+ * of one or two snapshots.
+ *
+ * Everything that a snapshot points to lives in its arena or in one that the arena keeps. Strings
+ * are untrusted bytes, and are never NULL unless the field says so. A negative number is UNKNOWN
+ * unless the field says otherwise. `*_at_ns` is wall-clock time; `elapsed_ns` counts from attach.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define UNKNOWN INT64_C(-1)
+
+/* A read-only array. vec_each works on it. */
+#define LIST(type)                     \
+    struct {                           \
+        __typeof__(type) const *items; \
+        size_t count;                  \
+    }
+
+struct bucket {
+    int64_t from_ns, to_ns; /* from <= value < to */
+    int64_t count;
+};
+
+/* Ascending, without overlap and without empty buckets. */
+struct histogram {
+    const struct bucket *items;
+    size_t count;
+};
+
+/* calls = completed + in_flight + abandoned + untimed. The rest describes the completed calls. */
+struct figures {
+    int64_t calls, completed, in_flight, abandoned, untimed;
+    int64_t total_ns, self_ns, min_ns, max_ns;
+    struct histogram histogram;
+};
+
+struct frame {
+    const char *function; /* NULL if unknown */
+    const char *module;   /* NULL if unknown */
+    const char *file;     /* NULL without debug information */
+    int line;
+    uint64_t address; /* as in the module's file; as in the process without a module */
+};
+
+/* Innermost first. Frames are shared between stacks. */
+struct stack {
+    const struct frame *const *items;
+    size_t count;
+};
+
+enum value_kind {
+    VALUE_UNREADABLE,
+    VALUE_SIGNED,
+    VALUE_UNSIGNED,
+    VALUE_HEX,
+    VALUE_TEXT,
+};
+
+struct value {
+    enum value_kind kind;
+    bool cut; /* the text went on past the capture's limit */
+    uint64_t number;
+    const char *text; /* VALUE_TEXT only */
+};
+
+struct field {
+    const char *name;
+    struct value value;
+};
+
+struct fields {
+    const struct field *items;
+    size_t count;
+};
+
+/* Where a call's time went, by the task's own counters. */
+struct time_use {
+    int64_t running_ns, waiting_ns, blocked_ns;
+    int64_t precision_ns; /* running_ns and blocked_ns may be off by this much */
+    int64_t voluntary_switches, involuntary_switches, minor_faults, major_faults;
+};
+
+struct inner_call {
+    const char *function;
+    int64_t calls, total_ns;
+};
+
+struct slow_call {
+    int64_t duration_ns, started_at_ns;
+    int pid, tid;
+    const char *thread;
+    const char *origin; /* the host and run that it came from in a merged snapshot, or NULL */
+    struct fields fields;
+    struct stack stack;
+    struct time_use time;
+    LIST(struct inner_call) inner; /* probed calls made directly inside it, longest first */
+};
+
+/* Longest first. */
+struct slow_calls {
+    const struct slow_call *const *items;
+    size_t count;
+};
+
+enum {
+    SLOWEST_KEPT = 10
+};
+
+/* The part of a row that has one value of its `--by` field. For an event only `calls` is set. */
+struct split {
+    bool other; /* the values that found no room */
+    struct value value;
+    struct figures figures;
+};
+
+/* One gap between consecutive points of a span. */
+struct step {
+    const char *name;
+    struct figures figures; /* the gap's own time */
+    int64_t since_start_total_ns;
+};
+
+struct caller {
+    const struct frame *frame;
+    int64_t calls; /* an estimate once the function has had over a thousand calls */
+};
+
+struct probe_site {
+    uint64_t address;
+    const char *role;        /* "entry", "exit", ... */
+    const char *instruction; /* its mnemonic */
+    const char *reason;
+};
+
+enum row_state {
+    ROW_LIVE,
+    ROW_SAMPLED, /* probed part of the time, to keep overhead down: rates are estimates */
+    ROW_PAUSED,
+    ROW_REMOVED,
+};
+
+/* A function or a span. */
+struct row {
+    uint32_t id; /* not 0; unique among functions, spans and events; the same all through a run */
+    const char *name, *symbol, *module, *category;
+    uint64_t address; /* as in the module's file; 0 if unknown */
+    const char *file; /* NULL without debug information */
+    int line;
+    enum row_state state;
+    int64_t probed_ns;  /* how long its probes have been in place */
+    int64_t skipped_ns; /* how long the overhead guard has kept them out */
+    struct figures figures;
+    int64_t floor_ns;  /* what an empty function would read at the same sites */
+    int64_t nested_ns; /* the part of total_ns that is the cost of probes hit inside its calls */
+    int64_t cost_ns;   /* what its own probes have cost the target */
+    int64_t stuck_after_ns;
+    struct slow_calls slowest; /* since the start */
+    struct slow_calls recent;  /* of about the last minute */
+    const char *by_field;      /* NULL if it is not split */
+    LIST(struct split) by;
+    LIST(struct step) steps;
+    LIST(struct caller) callers;
+    LIST(struct probe_site) plan;
+    LIST(const char *) notes;
+};
+
+struct rows {
+    const struct row *items; /* by ascending id */
+    size_t count;
+};
+
+struct open_call {
+    uint64_t id; /* the same in every snapshot that shows this call */
+    uint32_t row_id;
+    const char *function;
+    int64_t age_ns;
+    bool before_attach; /* found on a stack: it is at least this old, and in no row's figures */
+    bool stuck;         /* past its row's limit, and seen to be still under way */
+    int pid, tid;
+    int depth; /* probed calls open around it */
+    const char *thread;
+    const char *state; /* "running", "sleeping", "disk wait", "stopped", "suspended"; or NULL */
+    struct fields fields;
+    struct stack stack; /* the thread's present stack */
+};
+
+struct event_sample {
+    int64_t at_ns;
+    int pid, tid;
+    const char *thread;
+    struct fields fields;
+    struct stack stack;
+};
+
+struct event {
+    uint32_t id;
+    const char *name; /* "provider:name" */
+    const char *module, *category;
+    const char *level; /* "error", "warning", "info" or "debug" */
+    LIST(const char *) keywords;
+    enum row_state state;
+    int64_t probed_ns, skipped_ns;
+    int64_t count;
+    const char *by_field; /* NULL if it is not split */
+    LIST(struct split) by;
+    const char *measured_field;               /* NULL, or the numeric field in `distribution` */
+    struct figures distribution;              /* its `_ns` members are in the field's own unit */
+    LIST(const struct event_sample *) recent; /* newest first */
+    LIST(const char *) notes;
+};
+
+/* One thread's share of one row. The kernel keeps no histogram for it. */
+struct thread_row {
+    uint32_t row_id;
+    int64_t calls, completed, total_ns, self_ns, max_ns;
+};
+
+/* With a pid and tid of 0: the sum of the ended threads that are no longer listed. */
+struct thread {
+    int pid, tid;
+    const char *name, *process;
+    int64_t started_at_ns; /* UNKNOWN if before attach */
+    int64_t ended_at_ns;   /* UNKNOWN while it lives */
+    LIST(struct thread_row) rows;
+};
+
+/* A call path among the probed functions. */
+struct tree_node {
+    int32_t parent; /* the index of an earlier node, or -1 */
+    uint32_t row_id;
+    int64_t calls, total_ns, self_ns; /* of completed calls */
+};
+
+enum mark_kind {
+    MARK_LIBRARY,
+    MARK_FORK,
+    MARK_EXEC,
+    MARK_EXIT,
+    MARK_REATTACH,
+};
+
+/* Something that happened to the target, for time axes. */
+struct mark {
+    int64_t elapsed_ns;
+    enum mark_kind kind;
+    int pid;
+    int64_t count; /* marks of one kind that come close together are folded into one */
+    const char *text;
+};
+
+/* One counter for each way of losing something. */
+enum loss {
+    LOST_LOG_RECORDS,
+    LOST_OPEN_CALLS,     /* calls left untimed because the table of open calls was full */
+    LOST_DEEP_CALLS,     /* calls left untimed because they were nested too deeply */
+    LOST_HISTOGRAM,      /* calls left untimed because histogram memory ran out */
+    LOST_THREADS,        /* probe hits ignored because the table of threads was full */
+    LOST_THREAD_ROWS,    /* calls missing from the figures by thread */
+    LOST_TREE_PATHS,     /* calls missing from the tree */
+    LOST_SLOW_CALLS,     /* candidates for the lists of slowest calls */
+    LOST_STACKS,         /* slow calls kept without their stack */
+    LOST_FIELDS,         /* calls whose fields were not kept */
+    LOST_PROCESSES,      /* processes that could not be followed */
+    LOST_PROCESS_EVENTS, /* forks, execs and exits that were noticed late */
+    LOSS_COUNT,
+};
+
+/* Figures over time: see snapshot/history.h. */
+struct history;
+
+struct snapshot {
+    struct arena *arena;
+    int64_t taken_at_ns, elapsed_ns;
+    struct {
+        const char *name, *kernel;
+        int cpus;
+    } host;
+    struct {
+        int pid;
+        const char *name, *command, *executable;
+        bool exited;
+        int process_count, thread_count; /* alive now */
+        int64_t cpu_ns;                  /* used since attach */
+    } target;
+    struct {
+        int64_t sites;   /* probes in place in one process */
+        int64_t cost_ns; /* the estimated time that they have taken from the target */
+        double share;    /* lately: of the target's CPU time, or of one CPU if it uses less */
+        double limit;    /* the guard's limit on `share`; negative when off */
+    } overhead;
+    struct rows functions, spans;
+    LIST(struct event) events;         /* by ascending id */
+    LIST(struct open_call) open_calls; /* oldest first */
+    LIST(struct thread) threads;
+    LIST(struct tree_node) tree;
+    LIST(struct mark) marks; /* oldest first */
+    LIST(const char *) notes;
+    const struct history *history; /* NULL if there is none */
+    int64_t lost[LOSS_COUNT];
+};
+
+/* An empty snapshot in a new arena, for its maker to fill before anyone else sees it. */
+struct snapshot *snapshot_create(void);
+const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
+void snapshot_release(const struct snapshot *snapshot);
+
+/* The function or span with this id, or NULL. `snapshot` may be NULL. */
+const struct row *snapshot_row(const struct snapshot *snapshot, uint32_t id);
+const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id);
+/* Its key under "lost". */
+const char *loss_name(enum loss loss);

@@ -1,0 +1,35 @@
+/* Pure statistics over one or two snapshots. Unknown is negative, never zero. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* The nearest-rank quantile (0 to 1) of the completed calls, kept between min_ns and max_ns. */
+int64_t figures_quantile_ns(const struct figures *figures, double quantile);
+int64_t figures_mean_ns(const struct figures *figures);
+
+/*
+ * What happened after `before`, which may be NULL, with its buckets in `arena`. `in_flight` is the
+ * present number. The extremes are exact where they changed, and otherwise come from the buckets.
+ */
+struct figures figures_since(struct arena *arena, const struct figures *now,
+                             const struct figures *before);
+/* The sum of two, bucket by bucket. */
+struct figures figures_add(struct arena *arena, const struct figures *a, const struct figures *b);
+
+/* A row over a stretch of time. */
+struct summary {
+    int64_t calls, completed;
+    double rate;    /* calls a second */
+    double busy;    /* time inside it over time passed: above 1 with several threads */
+    bool estimated; /* rate and busy are scaled up from the time that it was probed */
+    int64_t total_ns, self_ns;
+    int64_t mean_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
+    int64_t probe_cost_ns; /* in each call's time: take it off for net times */
+    bool near_floor;       /* the times say more about the probes than about the function */
+};
+
+/* `row` belongs to `now`. With a NULL `before`, the stretch starts at attach. */
+struct summary row_summarize(const struct row *row, const struct snapshot *now,
+                             const struct snapshot *before);
+/* The mean less the floor and the cost of nested probes. */
+int64_t row_net_mean_ns(const struct row *row);
