@@ -31,4 +31,7 @@ subdir('snapshot')
 subdir('collectors')
 subdir('tui')
 subdir('cli')
+
+perfdash = executable('perfdash', perfdash_sources, dependencies: cli_dep, install: true)
+
 subdir('tests')

@@ -1,0 +1,8 @@
+/* Messages to the user on stderr. */
+#pragma once
+
+#include "base/error.h"
+
+/* Prints "perfdash: " and the text, cleaned of whatever a terminal could take for a command. Lines
+ * after the first are indented, so that a name with a newline cannot pass for a message. */
+void message_print(const char *format, ...) PRINTF_LIKE(1);

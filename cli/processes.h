@@ -1,0 +1,38 @@
+/* Who a process is, by /proc: enough to find one by name and to tell its relatives. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid, parent;
+    uid_t uid;
+    uint64_t start_ticks;   /* since boot; with the pid, it names a process for good */
+    bool ended;             /* a zombie */
+    bool has_executed;      /* false for a fork that still runs its parent's program */
+    const char *name;       /* the kernel's short name */
+    const char *executable; /* the path that it was started from; "" if unknown */
+    const char *program;    /* its first argument; "" for a kernel thread */
+    const char *command;    /* all arguments, joined by spaces */
+};
+
+struct processes {
+    struct arena *arena;
+    VEC(struct process) all; /* by ascending pid */
+};
+
+/* `id` is a pid, or the id of any thread of the process. False if there is no such process. */
+bool process_describe(struct process *process, pid_t id, struct arena *arena);
+
+/* Every live process except perfdash itself and the sudo that started it. */
+void processes_scan(struct processes *processes);
+void processes_finish(struct processes *processes);
+const struct process *processes_find(const struct processes *processes, pid_t pid);
+/* The nearest ancestor of `process` for which `accept` holds, or NULL. */
+const struct process *processes_find_ancestor(const struct processes *processes,
+                                              const struct process *process,
+                                              bool (*accept)(const struct process *, const void *),
+                                              const void *context);
