@@ -37,8 +37,8 @@
     (free((vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
 /* Declares `item`, a pointer to each item in turn. The body must not push to `vec`. */
-#define vec_each(item, vec)                            \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_each(item, vec)                                \
+    for (__typeof__((vec)->items + 0) item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* For comparison functions: -1, 0 or 1. */
