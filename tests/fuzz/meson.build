@@ -1,0 +1,15 @@
+# Every fuzz_NAME.c here becomes a libFuzzer program. corpus/NAME/ holds its seeds, if it has any.
+fuzz_sources = run_command(
+  'find', '.', '-maxdepth', '1', '-name', 'fuzz_*.c', '-printf', '%f\n',
+  check: true,
+).stdout().split()
+
+foreach source : fuzz_sources
+  executable(
+    source.split('.')[0],
+    source,
+    c_args: '-Wno-missing-prototypes',
+    link_args: '-fsanitize=fuzzer',
+    dependencies: cli_dep,
+  )
+endforeach

@@ -1,0 +1,95 @@
+"""The distribution's redis and PostgreSQL, each a private instance on a unix socket."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from harness.machine import TIMEOUT_S, require, tool, wait_until
+from harness.process import Process
+
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def _output(command, check=True, **options):
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT_S, **options)
+    assert not check or result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+class Redis(Process):
+    def __init__(self, folder):
+        self.socket = folder / "redis.sock"
+        command = [tool("redis-server"), "--port", "0", "--unixsocket", self.socket]
+        super().__init__([*command, "--save", "", "--enable-debug-command", "yes"], cwd=folder)
+        self.stdout.wait_for("ready to accept connections")
+
+    def cli_command(self, *words):
+        return [tool("redis-cli"), "-s", self.socket, *words]
+
+    def cli(self, *words, **options):
+        return _output(self.cli_command(*words), **options)
+
+    def benchmark(self, *options):
+        return _output([tool("redis-benchmark"), "-s", self.socket, "-q", *options])
+
+    def command_stats(self):
+        """INFO commandstats, as {"get": {"calls": 3.0, "usec": 7.0, ...}}."""
+        stats = {}
+        for line in self.cli("INFO", "commandstats").splitlines()[1:]:
+            name, figures = line.removeprefix("cmdstat_").split(":")
+            pairs = (figure.split("=") for figure in figures.split(","))
+            stats[name] = {key: float(value) for key, value in pairs}
+        return stats
+
+
+def postgres_tool(name):
+    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    require(found, "needs PostgreSQL: scripts/test installs it")
+    return found[-1]
+
+
+def _postgres_user():
+    """PostgreSQL refuses to run as root."""
+    return NOBODY if os.geteuid() == 0 else {}
+
+
+def postgres_create_cluster(folder):
+    """`folder` must be writable by everyone."""
+    data = folder / "cluster"
+    options = ["--no-sync", "--auth=trust", "--username=postgres", "--locale=C", "-E", "UTF8"]
+    _output([postgres_tool("initdb"), *options, data], cwd=folder, **_postgres_user())
+    return data
+
+
+class Postgres(Process):
+    """A server on a copy of `cluster`. `pid` is the postmaster's."""
+
+    def __init__(self, folder, cluster):
+        self.data = folder / "data"
+        _output([shutil.which("cp"), "-a", cluster, self.data])
+        self._connection = ["-h", folder, "-p", "5432", "-U", "postgres"]
+        command = [postgres_tool("postgres"), "-D", self.data, "-k", folder, "-p", "5432"]
+        for setting in ("listen_addresses=", "fsync=off", "autovacuum=off", "jit=off"):
+            command += ["-c", setting]
+        super().__init__(command, cwd=folder, **_postgres_user())
+        self.stderr.wait_for("ready to accept connections")
+
+    def psql_command(self, *options):
+        return [postgres_tool("psql"), *self._connection, "-XAtq", *options]
+
+    def sql(self, *statements, check=True):
+        """Runs the statements over one new connection, and returns what they print."""
+        options = [word for statement in statements for word in ("-c", statement)]
+        return _output(self.psql_command(*options), check=check)
+
+    def pgbench(self, *options):
+        return _output([postgres_tool("pgbench"), *self._connection, *options, "postgres"])
+
+    def close(self):
+        # Backends leave the process group, and a killed server leaves shared memory behind.
+        self.signal(signal.SIGQUIT)
+        wait_until(lambda: not self.running, "PostgreSQL to stop")
+        super().close()

@@ -1,0 +1,84 @@
+"""A real terminal: one tmux pane, on a server of its own."""
+
+import os
+import re
+import shlex
+import subprocess
+
+from harness.machine import TIMEOUT_S, tool, wait_until
+
+CONFIGURATION = """
+set -g default-terminal tmux-256color
+set -g default-shell /bin/sh
+set -g escape-time 0
+set -g remain-on-exit on
+set -g status off
+"""
+
+
+class Terminal:
+    """Runs `command`, a list of words or a shell line. The screen stays after it has ended."""
+
+    def __init__(self, socket, command, columns=100, rows=30, cwd=None, env=None):
+        self._socket = socket
+        configuration = socket.with_suffix(".conf")
+        configuration.write_text(CONFIGURATION)
+        if not isinstance(command, str):
+            command = "exec " + shlex.join(str(word) for word in command)
+        settings = {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8", **(env or {})}
+        exports = "".join(f"export {k}={shlex.quote(str(v))}; " for k, v in settings.items())
+        size = ["-x", columns, "-y", rows]
+        folder = ["-c", cwd or os.getcwd()]
+        self.tmux("-f", configuration, "new-session", "-d", *size, *folder, exports + command)
+
+    def tmux(self, *arguments, check=True):
+        command = [str(word) for word in (tool("tmux"), "-u", "-S", self._socket, *arguments)]
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT_S
+        )
+        assert not check or result.returncode == 0, result.stderr
+        return result.stdout.decode(errors="replace")
+
+    def state(self, name):
+        """One of tmux's variables, such as alternate_on, cursor_flag or pane_tty."""
+        return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
+
+    @property
+    def pid(self):
+        return int(self.state("pane_pid"))
+
+    def screen(self, colors=False):
+        return self.tmux("capture-pane", "-p", *(["-e"] if colors else []))
+
+    def press(self, *keys):
+        """Keys by tmux's names: "q", "Enter", "Down", "C-z"."""
+        self.tmux("send-keys", "--", *keys)
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text)
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", columns, "-y", rows)
+
+    def wait_for(self, wanted):
+        """Returns the screen once it shows a text, matches a compiled pattern or meets a test."""
+
+        def look():
+            screen = self.screen()
+            if isinstance(wanted, re.Pattern):
+                return wanted.search(screen) and screen
+            return (wanted(screen) if callable(wanted) else wanted in screen) and screen
+
+        return wait_until(look, lambda: f"{wanted!r} on this screen:\n{self.screen()}")
+
+    def wait_exit(self):
+        """The command's exit status; minus the signal's number if one ended it."""
+
+        def ending():
+            return self.state("pane_dead_status") or self.state("pane_dead_signal")
+
+        number = int(wait_until(ending, lambda: f"the command to end:\n{self.screen()}"))
+        return number if self.state("pane_dead_status") else -number
+
+    def close(self):
+        self.tmux("kill-server", check=False)
