@@ -8,7 +8,9 @@
 
 /* Heat bands: band b holds the times from history_band_floor_ns(b) up to the next band's floor. */
 enum {
-    HISTORY_BANDS = 88
+    HISTORY_BANDS = 88,
+    HISTORY_MAX_PERIODS = 300,
+    HISTORY_MAX_BYTES = 8 << 20, /* with many busy rows there are fewer periods */
 };
 
 struct history_band {
@@ -29,6 +31,7 @@ struct history_period {
     struct arena *arena;
     int64_t from_elapsed_ns, to_elapsed_ns;
     LIST(struct history_point) points; /* by ascending row_id */
+    size_t size_bytes;                 /* history_extend's own account of its memory */
 };
 
 struct history {
@@ -41,3 +44,4 @@ void history_extend(struct snapshot *now, const struct snapshot *before);
 
 const struct history_point *history_point(const struct history_period *period, uint32_t row_id);
 int64_t history_band_floor_ns(uint32_t band);
+uint32_t history_band_of(int64_t ns);

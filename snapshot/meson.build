@@ -1,6 +1,11 @@
 jansson = dependency('jansson')
 
 snapshot_sources = files(
+  'history.c',
+  'identity.c',
+  'snapshot.c',
+  'stats.c',
+  'value.c',
 )
 
 snapshot_lib = static_library('snapshot', snapshot_sources, dependencies: [base_dep, jansson])

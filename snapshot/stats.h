@@ -13,8 +13,14 @@ int64_t figures_mean_ns(const struct figures *figures);
  */
 struct figures figures_since(struct arena *arena, const struct figures *now,
                              const struct figures *before);
-/* The sum of two, bucket by bucket. */
+/* The same without allocating: `room` has space for as many buckets as `now` has. */
+struct figures figures_since_into(struct bucket *room, const struct figures *now,
+                                  const struct figures *before);
+/* The sum of two, bucket by bucket. Buckets that overlap without being equal become one. */
 struct figures figures_add(struct arena *arena, const struct figures *a, const struct figures *b);
+
+/* Unknown if either is. Stops at INT64_MAX. */
+int64_t count_add(int64_t a, int64_t b);
 
 /* A row over a stretch of time. */
 struct summary {
@@ -31,5 +37,10 @@ struct summary {
 /* `row` belongs to `now`. With a NULL `before`, the stretch starts at attach. */
 struct summary row_summarize(const struct row *row, const struct snapshot *now,
                              const struct snapshot *before);
+/* Only the `rate` of row_summarize, which is much cheaper. */
+double row_rate(const struct row *row, const struct snapshot *now, const struct snapshot *before);
+/* Events a second, on the same terms. */
+double event_rate(const struct event *event, const struct snapshot *now,
+                  const struct snapshot *before);
 /* The mean less the floor and the cost of nested probes. */
 int64_t row_net_mean_ns(const struct row *row);

@@ -1,0 +1,67 @@
+#include "snapshot/snapshot.h"
+
+#include "base/vec.h"
+
+struct snapshot *snapshot_create(void)
+{
+    struct arena *arena = arena_create();
+    struct snapshot *snapshot = arena_new(arena, struct snapshot, 1);
+    snapshot->arena = arena;
+    snapshot->host.name = snapshot->host.kernel = "";
+    snapshot->target.name = snapshot->target.command = snapshot->target.executable = "";
+    snapshot->overhead.limit = UNKNOWN;
+    return snapshot;
+}
+
+const struct snapshot *snapshot_retain(const struct snapshot *snapshot)
+{
+    if (snapshot)
+        arena_retain(snapshot->arena);
+    return snapshot;
+}
+
+void snapshot_release(const struct snapshot *snapshot)
+{
+    if (snapshot)
+        arena_release(snapshot->arena);
+}
+
+/* Rows and events both start with their id. */
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static const void *find_id(uint32_t id, const void *items, size_t count, size_t size)
+{
+    return count ? bsearch(&id, items, count, size, compare_ids) : NULL;
+}
+
+const struct row *snapshot_row(const struct snapshot *snapshot, uint32_t id)
+{
+    if (!snapshot)
+        return NULL;
+    const struct row *row =
+        find_id(id, snapshot->functions.items, snapshot->functions.count, sizeof *row);
+    return row ? row : find_id(id, snapshot->spans.items, snapshot->spans.count, sizeof *row);
+}
+
+const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id)
+{
+    if (!snapshot)
+        return NULL;
+    return find_id(id, snapshot->events.items, snapshot->events.count, sizeof(struct event));
+}
+
+const char *loss_name(enum loss loss)
+{
+    static const char *const names[LOSS_COUNT] = {
+        [LOST_LOG_RECORDS] = "log_records", [LOST_OPEN_CALLS] = "open_calls",
+        [LOST_DEEP_CALLS] = "deep_calls",   [LOST_HISTOGRAM] = "histogram",
+        [LOST_THREADS] = "threads",         [LOST_THREAD_ROWS] = "thread_rows",
+        [LOST_TREE_PATHS] = "tree_paths",   [LOST_SLOW_CALLS] = "slow_calls",
+        [LOST_STACKS] = "stacks",           [LOST_FIELDS] = "fields",
+        [LOST_PROCESSES] = "processes",     [LOST_PROCESS_EVENTS] = "process_events",
+    };
+    return names[loss];
+}

@@ -1,0 +1,86 @@
+#include "snapshot/value.h"
+
+#include "base/vec.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct characters VEC_OF(char);
+
+char *value_format(const struct value *value)
+{
+    switch (value->kind) {
+    case VALUE_SIGNED:
+        return xprintf("%" PRId64, (int64_t)value->number);
+    case VALUE_UNSIGNED:
+        return xprintf("%" PRIu64, value->number);
+    case VALUE_HEX:
+        return xprintf("0x%" PRIx64, value->number);
+    case VALUE_TEXT:
+        return xprintf("%s%s", value->text, value->cut ? VALUE_CUT_MARK : "");
+    case VALUE_UNREADABLE:
+        break;
+    }
+    return xstrdup("?");
+}
+
+static void append(struct characters *out, const char *text)
+{
+    for (; *text; text++)
+        vec_push(out, *text);
+}
+
+static void append_quoted(struct characters *out, const struct value *value)
+{
+    vec_push(out, '"');
+    for (const char *at = value->text; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            vec_push(out, '\\');
+        vec_push(out, *at);
+    }
+    append(out, value->cut ? "\"" VALUE_CUT_MARK : "\"");
+}
+
+char *fields_format(const struct fields *fields)
+{
+    struct characters out = {0};
+    vec_each(field, fields) {
+        append(&out, out.count ? " " : "");
+        append(&out, field->name);
+        append(&out, "=");
+        if (field->value.kind == VALUE_TEXT) {
+            append_quoted(&out, &field->value);
+        } else {
+            char *text = value_format(&field->value);
+            append(&out, text);
+            free(text);
+        }
+    }
+    vec_push(&out, '\0');
+    return out.items;
+}
+
+char *split_format(const struct split *split)
+{
+    return split->other ? xstrdup("(other)") : value_format(&split->value);
+}
+
+int value_compare(const struct value *a, const struct value *b)
+{
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    switch (a->kind) {
+    case VALUE_SIGNED:
+        return COMPARE((int64_t)a->number, (int64_t)b->number);
+    case VALUE_UNSIGNED:
+    case VALUE_HEX:
+        return COMPARE(a->number, b->number);
+    case VALUE_TEXT: {
+        int order = strcmp(a->text, b->text);
+        return order ? order : COMPARE(a->cut, b->cut);
+    }
+    case VALUE_UNREADABLE:
+        break;
+    }
+    return 0;
+}

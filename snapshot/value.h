@@ -1,0 +1,19 @@
+/*
+ * Captured values as text. The text still holds the target's raw bytes: clean it where it is shown.
+ * A cut string ends in "...", and a value that could not be read is "?".
+ */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+#define VALUE_CUT_MARK "..."
+
+/* 42, -1, 0x7f00 or some text. The caller frees it. */
+char *value_format(const struct value *value);
+/* `fd=3 path="/etc/hosts"`, with `"` and `\` in strings escaped. The caller frees it. */
+char *fields_format(const struct fields *fields);
+/* The split's value, or "(other)". The caller frees it. */
+char *split_format(const struct split *split);
+
+/* A total order, in which equal values and only those give 0. */
+int value_compare(const struct value *a, const struct value *b);
