@@ -5,6 +5,7 @@ base_lib = static_library(
     'clock.c',
     'error.c',
     'file.c',
+    'file_read.c',
     'memory.c',
     'table.c',
     'text.c',

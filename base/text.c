@@ -1,1 +1,109 @@
 #include "base/text.h"
+
+#include "base/memory.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The length of the valid UTF-8 sequence at `bytes`, or 0. */
+static size_t decode(const unsigned char *bytes, size_t available, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || length > available)
+        return 0;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || code == 0x61c || code == 0x200e ||
+           code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+static size_t put_escape(char *out, uint32_t code, bool is_byte)
+{
+    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
+    enum {
+        LONGEST = sizeof "\\u0000"
+    };
+    if (code < sizeof letters && letters[code])
+        return (size_t)snprintf(out, LONGEST, "\\%c", letters[code]);
+    if (is_byte)
+        return (size_t)snprintf(out, LONGEST, "\\x%02x", code & 0xff);
+    return (size_t)snprintf(out, LONGEST, "\\u%04x", code & 0xffff);
+}
+
+static char *escape(const char *text, size_t length, bool controls)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    char *out = xrealloc(NULL, length + 2, 4);
+    size_t used = 0;
+    for (size_t i = 0; i < length;) {
+        uint32_t code = 0;
+        size_t size = decode(bytes + i, length - i, &code);
+        if (!size) {
+            used += put_escape(out + used, bytes[i++], true);
+            continue;
+        }
+        if (controls ? is_control(code) : code == 0) {
+            used += put_escape(out + used, code, size == 1);
+        } else {
+            memcpy(out + used, bytes + i, size);
+            used += size;
+        }
+        i += size;
+    }
+    out[used] = '\0';
+    return out;
+}
+
+char *text_clean(const char *bytes, size_t length)
+{
+    return escape(bytes, length, true);
+}
+
+char *text_valid_utf8(const char *bytes, size_t length)
+{
+    return escape(bytes, length, false);
+}
+
+bool text_glob(const char *pattern, const char *text)
+{
+    /* Only the last star ever needs to take more, so one place to return to is enough. */
+    const char *after_star = NULL;
+    const char *star_text = NULL;
+    while (*text) {
+        const char *literal = pattern + (pattern[0] == '\\' && pattern[1]);
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            star_text = text;
+        } else if (*pattern == '?') {
+            pattern++;
+            do
+                text++;
+            while ((*text & 0xc0) == 0x80);
+        } else if (*literal == *text) {
+            pattern = literal + 1;
+            text++;
+        } else if (after_star) {
+            pattern = after_star;
+            text = ++star_text;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
