@@ -4,8 +4,9 @@ fuzz_sources = run_command(
   check: true,
 ).stdout().split()
 
+fuzzers = []
 foreach source : fuzz_sources
-  executable(
+  fuzzers += executable(
     source.split('.')[0],
     source,
     c_args: '-Wno-missing-prototypes',
@@ -13,3 +14,4 @@ foreach source : fuzz_sources
     dependencies: cli_dep,
   )
 endforeach
+alias_target('fuzzers', fuzzers)
