@@ -24,8 +24,13 @@ struct link_site {
     uint64_t file_offset;
     uint64_t semaphore_offset; /* 0 for none */
     uint64_t cookie;
-    bool refused; /* set by link_create: the kernel will not probe this instruction */
+    /* Set by link_create: the kernel will not probe this instruction. Finding that out is slow, so
+     * a site that is already marked is skipped. The kernel judges only what the process has mapped.
+     */
+    bool refused;
 };
+
+struct link_closer;
 
 struct link_request {
     enum link_method method;
@@ -35,6 +40,7 @@ struct link_request {
     bool on_return;
     struct link_site *sites; /* placed in this order */
     size_t site_count;
+    struct link_closer *closer; /* optional: takes what was placed if the request fails half-way */
 };
 
 struct link;
@@ -44,9 +50,7 @@ struct link;
 struct link *link_create(const struct link_request *request, struct error *error);
 
 /* Removing probes waits for the kernel, for up to a fifth of a second each. A closer does that in
- * the background, several at a time. */
-struct link_closer;
-
+ * the background, several at a time, on threads that exist only while there is work. */
 struct link_closer *link_closer_create(void);
 /* Takes over `link`, which may be NULL, and returns at once. Its probes may fire a little longer.
  */
