@@ -126,26 +126,38 @@ static bool blames_a_site(int code)
     return code == KERNEL_ENOTSUPP || code == EOPNOTSUPP || code == ENOEXEC || code == EINVAL;
 }
 
-/* One refused instruction fails a whole kernel link, and the kernel does not say which: halve the
- * range until it stands alone. Returns 0 or an errno. */
-static int place_range(struct placement *placement, struct link_site **sites, size_t count)
+/* Returns 0 or an errno. */
+static int place_part(struct placement *placement, struct link_site **sites, size_t count)
 {
     enum link_method method = placement->request->method;
     int fd = method == LINK_MULTI ? attach_multi(placement, sites, count)
                                   : attach_perf(placement, sites[0]);
-    if (fd >= 0) {
-        vec_push(&placement->link->parts, (struct link_part){fd, method, count});
-        return 0;
-    }
-    if (!blames_a_site(-fd))
+    if (fd < 0)
         return -fd;
-    if (count == 1) {
-        sites[0]->refused = true;
-        return 0;
+    vec_push(&placement->link->parts, (struct link_part){fd, method, count});
+    return 0;
+}
+
+/* One refused instruction fails a whole kernel link, slowly, and the kernel does not say which. So
+ * after a failure this places half of the suspects at a time, until the culprit stands alone. */
+static int place_range(struct placement *placement, struct link_site **sites, size_t count)
+{
+    size_t suspects = 0; /* the next so many sites hold a refused one; 0 if none is known to */
+    while (count > 0) {
+        size_t tried = suspects ? (suspects + 1) / 2 : count;
+        int code = place_part(placement, sites, tried);
+        if (code && !blames_a_site(code))
+            return code;
+        if (code && tried > 1) {
+            suspects = tried;
+            continue;
+        }
+        sites[0]->refused = code != 0;
+        suspects = code || !suspects ? 0 : suspects - tried;
+        sites += tried;
+        count -= tried;
     }
-    size_t half = count / 2;
-    int code = place_range(placement, sites, half);
-    return code ? code : place_range(placement, sites + half, count - half);
+    return 0;
 }
 
 static int place_all(struct placement *placement)
