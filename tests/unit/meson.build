@@ -1,5 +1,9 @@
 # NAME is test_NAME.c.
 unit_tests = [
+  'containers',
+  'file',
+  'text',
+  'units',
 ]
 
 foreach name : unit_tests
