@@ -6,7 +6,6 @@
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -38,8 +37,6 @@ static void raise_limits(void)
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    /* Or libbpf would try again, and give up if refused. */
-    libbpf_set_memlock_rlim(0);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
@@ -86,10 +83,15 @@ static bool trampoline_is_safe(void)
     return !features_kernel_is_at_least(6, 11) && !reaches_uretprobe_syscall(false);
 }
 
-enum link_method features_link_method(void)
+bool features_perf_is_forced(void)
 {
     const char *forced = getenv("PERFDASH_LINKS");
-    if (forced && strcmp(forced, "perf") == 0)
+    return forced && strcmp(forced, "perf") == 0;
+}
+
+enum link_method features_link_method(void)
+{
+    if (features_perf_is_forced())
         return LINK_PERF;
     int program_fd = trial_load_empty_uprobe(LINK_MULTI);
     if (program_fd < 0)

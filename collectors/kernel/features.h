@@ -15,5 +15,6 @@ bool features_detect(struct features *features, struct error *error);
 /* The method that features_detect would choose. Without the privileges to try, it goes by the
  * kernel's version. PERFDASH_LINKS=perf in the environment forces perf events. */
 enum link_method features_link_method(void);
+bool features_perf_is_forced(void);
 /* Whether the running kernel says that it is at least this version. */
 bool features_kernel_is_at_least(int major, int minor);

@@ -1,6 +1,8 @@
 collectors_sources += files(
   'calibrate.c',
   'closer.c',
+  'diagnosis.c',
+  'diagnosis_process.c',
   'features.c',
   'helper.c',
   'links.c',

@@ -74,9 +74,8 @@ struct privileges_text privileges_setcap_line(enum link_method method)
 struct privileges_text privileges_remedy(enum link_method method)
 {
     if (geteuid() == 0)
-        return (struct privileges_text){
-            "Even root is refused here. Run perfdash on the host, or in a container started with "
-            "--privileged --pid=host."};
+        return (struct privileges_text){"Run perfdash on the host, or in a container started with "
+                                        "--privileged --pid=host."};
     struct privileges_text line = {"Run it with sudo, or allow it once: "};
     append(&line, privileges_setcap_line(method).text);
     return line;

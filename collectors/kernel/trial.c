@@ -5,7 +5,7 @@
 #include <bpf/bpf.h>
 
 static const struct bpf_insn empty_program[] = {
-    {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+    {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0},
     {.code = BPF_JMP | BPF_EXIT},
 };
 
@@ -30,6 +30,20 @@ int trial_load_empty(enum bpf_prog_type type)
 int trial_load_empty_uprobe(enum link_method method)
 {
     return load_uprobe(method, empty_program, COUNT_OF(empty_program));
+}
+
+int trial_load_kernel_reader(void)
+{
+    const struct bpf_insn code[] = {
+        /* Reads no bytes, from address 0, onto the stack. */
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
+        {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2},
+        {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    return load_uprobe(LINK_PERF, code, COUNT_OF(code));
 }
 
 int trial_create_counter(void)

@@ -10,6 +10,8 @@
 /* A program that does nothing. */
 int trial_load_empty(enum bpf_prog_type type);
 int trial_load_empty_uprobe(enum link_method method);
+/* A program that the kernel refuses under lockdown, since it could read kernel memory. */
+int trial_load_kernel_reader(void);
 
 /* A counter, and a uprobe program that adds its site's cookie to it. */
 int trial_create_counter(void);

@@ -2,6 +2,7 @@
 unit_tests = [
   'containers',
   'file',
+  'links',
   'text',
   'units',
 ]
