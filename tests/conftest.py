@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("harness")
+
 from harness import machine, servers, targets
 from harness.perfdash import Session, run
 from harness.process import Process

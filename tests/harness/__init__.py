@@ -8,7 +8,3 @@ A typical test:
         truth = target.step()
         assert session.stop().function("descend")["completed"] == truth["calls"]
 """
-
-import pytest
-
-pytest.register_assert_rewrite("harness.perfdash", "harness.snapshot", "harness.targets")

@@ -57,6 +57,19 @@ INLINED const char *target_next(void)
     return line;
 }
 
+/* A line is a word, and perhaps a number: "deep 200". */
+INLINED bool target_asks(const char *line, const char *word)
+{
+    size_t length = strcspn(line, " ");
+
+    return length == strlen(word) && strncmp(line, word, length) == 0;
+}
+
+INLINED long target_number(const char *line)
+{
+    return strtol(line + strcspn(line, " "), NULL, 10);
+}
+
 INLINED int64_t target_now_ns(void)
 {
     struct timespec now;
@@ -84,4 +97,25 @@ INLINED int64_t target_sleep(int64_t ns)
     while (nanosleep(&left, &left) != 0)
         continue;
     return target_now_ns() - start_ns;
+}
+
+/*
+ * Timing a call from the inside and from the outside gives two bounds that a true measurement lies
+ * between, however busy the machine is. TIMED adds a statement's time to a sum.
+ */
+#define TIMED(sum_ns, statement)                      \
+    do {                                              \
+        int64_t timed_start_ns = target_now_ns();     \
+        statement;                                    \
+        (sum_ns) += target_now_ns() - timed_start_ns; \
+    } while (0)
+
+struct bounds {
+    int64_t inside_ns, outside_ns;
+};
+
+INLINED void target_tell_bounds(const char *name, struct bounds bounds)
+{
+    printf("%s.inside_ns=%lld\n", name, (long long)bounds.inside_ns);
+    printf("%s.outside_ns=%lld\n", name, (long long)bounds.outside_ns);
 }
