@@ -81,8 +81,9 @@ def own(public_path):
 
 
 @pytest.fixture(scope="session")
-def executable():
-    assert machine.EXECUTABLE.exists(), f"build {machine.EXECUTABLE} first, or set PERFDASH"
+def executable(pytestconfig):
+    if not pytestconfig.getoption("--build-only"):
+        assert machine.EXECUTABLE.exists(), f"build {machine.EXECUTABLE} first, or set PERFDASH"
     return machine.EXECUTABLE
 
 
