@@ -22,6 +22,9 @@ enum symbol_flags {
         1 << 5,         /* it has no size or unwind entry: `size` runs to the next symbol */
     SYMBOL_GO = 1 << 6, /* Go code on a goroutine's stack, with the goroutine in r14 */
     SYMBOL_GO_ASSEMBLY = 1 << 7, /* in a Go program, under the stack convention: r14 is unknown */
+    SYMBOL_SPLIT = 1 << 8,       /* it has a `.part`, which some callers reach directly */
+    /* A `.part` or Go wrapper beside the function whose name it bears: one call would pass both. */
+    SYMBOL_SECONDARY = 1 << 9,
 };
 
 /* One address, with all of its names. */
@@ -37,6 +40,9 @@ struct symbol {
 struct image *image_open(int fd, const char *path, const char *root, struct error *error);
 void image_destroy(struct image *image);
 
+/* Gives back the memory that reading the file has taken. Nothing becomes invalid. */
+void image_trim(struct image *image);
+
 int image_fd(const struct image *image);
 const char *image_path(const struct image *image);
 /* The file name: "libc.so.6". */
@@ -51,6 +57,10 @@ const struct symbol *image_symbols(struct image *image, size_t *count);
 const struct symbol *image_symbol_at(struct image *image, uint64_t address);
 /* The run of code that holds `address`, by the symbols or else by the unwind table. */
 bool image_bounds_at(struct image *image, uint64_t address, uint64_t *start, uint64_t *end);
+
+/* Why calls cannot be counted at `address`, as the end of a sentence that begins with its name;
+ * NULL if a function starts there. */
+const char *image_entry_refusal(struct image *image, uint64_t address);
 
 /* The file's bytes at `address`, and how many follow in that segment; NULL if there are none. */
 const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *available);
@@ -69,7 +79,11 @@ bool image_in_plt(struct image *image, uint64_t address);
 struct Dwarf_CFI_s *image_eh_frame(struct image *image);
 struct Dwarf_CFI_s *image_debug_frame(struct image *image);
 
-/* False without DWARF or a Go line table. */
+/* In Go code, how far the stack pointer is below the return address at `address`. */
+bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes);
+
+/* False without DWARF or a Go line table. Here and above, DWARF whose compressed sections would
+ * inflate to more than 128 MB counts as missing. */
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
 /* Up to `capacity` names of functions into which DWARF says that the function called `name` (as in
  * the file) was inlined. Returns how many there are. The first use reads all of the DWARF. */

@@ -11,6 +11,11 @@ struct image_cache;
 struct image_cache *image_cache_create(void);
 void image_cache_destroy(struct image_cache *cache);
 
+/* The image of the file at `path`, which may be a symbolic link. */
+struct image *image_cache_open(struct image_cache *cache, const char *path, struct error *error);
+/* image_trim for every image. */
+void image_cache_trim(struct image_cache *cache);
+
 struct module {
     struct image *image;
     uint64_t bias;       /* the address in the process less the address in the file */
@@ -23,6 +28,8 @@ struct space {
     size_t module_count;
     bool has_generated_code;  /* anonymous or shared executable memory: a JIT compiler's */
     bool has_managed_runtime; /* Go, a JVM, .NET, V8 and the like, which walk their own stacks */
+    uint64_t vdso_start, vdso_end; /* 0 if it has none */
+    const char *unreadable;        /* the path of a mapped file that could not be opened, or NULL */
 };
 
 /* Opens the very files that `pid` maps: deleted, replaced or in another mount namespace, and also
@@ -33,6 +40,7 @@ struct space *space_from_file(struct image_cache *cache, const char *path, struc
 struct space *space_retain(struct space *space);
 void space_release(struct space *space);
 
+/* Also finds "[vdso]", which cannot be probed and so is not among `modules`. */
 const struct module *space_module_at(const struct space *space, uint64_t process_address);
 
 /* A thread of `pid` that still has the address space: `pid` itself unless that thread has ended.

@@ -1,0 +1,139 @@
+/* The inside of an image, shared by the files that each read one kind of table. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "base/vec.h"
+#include "collectors/symbols/elf_file.h"
+#include "collectors/symbols/image.h"
+#include "collectors/symbols/usdt.h"
+
+struct range {
+    uint64_t start, end;
+};
+
+struct ranges VEC_OF(struct range);
+
+struct relocation {
+    uint64_t slot;
+    uint64_t addend;
+    const char *name; /* "" for IRELATIVE, whose addend is the resolver */
+};
+
+struct relocations VEC_OF(struct relocation);
+
+/* An IFUNC, and one of the functions that its resolver may pick. */
+struct variant {
+    const struct symbol *ifunc;
+    uint64_t address;
+};
+
+struct variants VEC_OF(struct variant);
+
+struct image {
+    struct arena *arena;
+    int fd;
+    const char *path, *root;
+    struct elf_file file;
+    VEC(Elf64_Phdr) segments; /* the loaded ones, cut to what the file holds */
+    struct bytes dynamic;
+    struct ranges code, plt;
+    bool is_program;
+    bool is_go;
+
+    /* The rest is loaded on first use. */
+    struct {
+        bool debug_file, mini_debug_file, symbols, unwind, eh_frame, dwarf;
+        bool imports, pointers, variants, usdt, go;
+    } loaded;
+    struct elf_file debug_file, mini_debug_file, shared_debug_file;
+    const struct symbol *symbols;
+    size_t symbol_count;
+    bool has_local_names;
+    struct ranges unwind;
+    struct Dwarf_CFI_s *eh_frame;
+    struct Dwarf *dwarf, *shared_dwarf;
+    struct inlining *inlining;
+    struct relocations imports;
+    VEC(struct bytes) sorted_pointers;
+    struct table other_pointers;
+    struct variants variants;
+    VEC(struct usdt_site) usdt;
+    struct go_table *go;
+};
+
+/* image.c */
+
+/* From `address` to the end of its segment. */
+struct bytes image_bytes_from(const struct image *image, uint64_t address);
+const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address);
+/* The value of an entry of the dynamic section, or 0. */
+uint64_t image_dynamic_value(const struct image *image, int64_t tag);
+/* Of sorted ranges, the last that starts at or before `address`, if it holds it. */
+const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
+void ranges_sort(struct ranges *ranges);
+
+/* debug_file.c: each gives NULL if there is none. */
+
+const struct elf_file *image_debug_file(struct image *image);
+/* The symbols that some distributions keep compressed in `.gnu_debugdata`. */
+const struct elf_file *image_mini_debug_file(struct image *image);
+/* The file that `link`, the content of `.gnu_debugaltlink`, names. */
+const struct elf_file *image_shared_debug_file(struct image *image, struct bytes link);
+
+/* symbol_tables.c */
+
+struct symbol_table {
+    struct bytes symbols, strings;
+};
+
+enum {
+    MAX_SYMBOL_TABLES = 3
+};
+
+struct symbol_table image_dynamic_symbols(const struct image *image);
+/* Every table that names something in the image, the dynamic one first. Returns their number. */
+size_t image_symbol_tables(struct image *image, struct symbol_table tables[MAX_SYMBOL_TABLES]);
+/* Finds a defined symbol of any type. False if there is none, or several that differ. */
+bool image_find_raw_symbol(struct image *image, const char *name, Elf64_Sym *found);
+
+/* functions.c */
+
+/* One name of a function, before aliases are merged. */
+struct function_name {
+    uint64_t address;
+    const char *name;
+    uint32_t size;
+    uint16_t flags;
+    uint8_t binding; /* STB_ */
+    bool untyped;
+};
+
+struct function_names VEC_OF(struct function_name);
+
+/* eh_frame.c */
+
+const struct ranges *image_unwind_ranges(struct image *image);
+/* Whether the unwind table has the return address on top of the stack at `address`. */
+bool image_unwinds_as_entry(struct image *image, uint64_t address);
+
+/* relocations.c: the slots that the loader fills with a function's address, by ascending slot. */
+
+const struct relocations *image_imports(struct image *image);
+
+/* go_table.c */
+
+void go_table_add_functions(struct image *image, struct function_names *names);
+bool go_table_source_line(struct image *image, uint64_t address, const char **file, int *line);
+
+/* dwarf.c */
+
+struct Dwarf *image_dwarf(struct image *image);
+/* Whether the DWARF is small enough to read without being asked to. */
+bool image_dwarf_is_cheap(struct image *image);
+
+/* inlining.c */
+
+void inlining_destroy(struct inlining *inlining);
+/* The index-th function that was inlined somewhere; NULL past the last. */
+const char *image_inlined_function(struct image *image, size_t index);

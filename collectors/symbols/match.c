@@ -1,0 +1,203 @@
+#include "collectors/symbols/match.h"
+
+#include "base/text.h"
+#include "collectors/symbols/ifunc.h"
+#include "collectors/symbols/image_private.h"
+#include "collectors/symbols/names.h"
+#include "collectors/symbols/search.h"
+
+static void refuse(struct search *search, const char *name, const char *refusal)
+{
+    if (!search->refusal) {
+        search->refused_name = name;
+        search->refusal = refusal;
+    }
+}
+
+/* NULL if the address is matched already. */
+static struct match *add_function(struct search *search, struct image *image, uint64_t address,
+                                  const char *name)
+{
+    if (table_get(&search->taken, address))
+        return NULL;
+    table_put(&search->taken, address, image);
+    vec_push(search->matches, (struct match){.image = image, .address = address, .symbol = name});
+    return &search->matches->items[search->matches->count - 1];
+}
+
+/* Takes over `note`. */
+static void add_note(struct match *match, char *note)
+{
+    char *before = match->note;
+    match->note = before ? xprintf("%s; %s", before, note) : xstrdup(note);
+    free(before);
+    free(note);
+}
+
+static void add_ifunc(struct search *search, struct image *image, const struct symbol *ifunc,
+                      const char *name)
+{
+    struct addresses variants = {0};
+    pid_t tid = search->pid ? process_live_thread(search->pid) : 0;
+    enum ifunc_choice choice = ifunc_variants(search->space, tid, image, ifunc, &variants);
+    if (choice == IFUNC_IN_VDSO)
+        refuse(search, name, "runs in the vDSO, the kernel's own code, where no probe can go");
+    else if (!variants.count)
+        refuse(search, name,
+               "is picked at run time (an IFUNC), and the program has not used it yet");
+    vec_each(address, &variants) {
+        struct match *match = add_function(search, image, *address, name);
+        if (!match)
+            continue;
+        if (choice == IFUNC_UNBOUND && variants.count > 1)
+            add_note(match, xprintf("one of %zu variants for different CPUs; only the one that the "
+                                    "loader picks gets calls",
+                                    variants.count));
+        const struct symbol *other = ifunc_sharing(image, ifunc, *address);
+        if (other)
+            add_note(match,
+                     xprintf("%s shares this code, so its calls are counted too", other->names[0]));
+    }
+    vec_finish(&variants);
+}
+
+static void note_missed_calls(struct match *match, const struct symbol *symbol, bool read_dwarf)
+{
+    if (symbol->flags & SYMBOL_PART)
+        add_note(match, xstrdup("only the part that the compiler split off (.part): calls that end "
+                                "in the inlined head are not counted"));
+    else if (symbol->flags & SYMBOL_SPLIT)
+        add_note(match, xstrdup("split by the compiler: callers that inlined its head go straight "
+                                "to its .part, and are not counted"));
+    char *inlined = read_dwarf ? describe_inlining(match->image, match->symbol) : NULL;
+    if (inlined)
+        add_note(match, xprintf("also %s, where calls are not counted", inlined));
+    free(inlined);
+}
+
+static void match_symbol(struct search *search, struct image *image, const struct symbol *symbol)
+{
+    const char *name = NULL;
+    enum pattern_fit fit = pattern_fit_symbol(&search->pattern, symbol, &name);
+    if (fit == FIT_NONE || ((symbol->flags & SYMBOL_SECONDARY) && fit != FIT_SUFFIX))
+        return;
+    const char *refusal = image_entry_refusal(image, symbol->address);
+    if (refusal)
+        refuse(search, name, refusal);
+    else if (symbol->flags & SYMBOL_IFUNC)
+        add_ifunc(search, image, symbol, name);
+    else
+        add_function(search, image, symbol->address, name);
+}
+
+static void match_names(struct search *search, struct image *image)
+{
+    size_t count = 0;
+    const struct symbol *symbols = image_symbols(image, &count);
+    /* IFUNCs go first, so that the variant in use is called strlen and not __strlen_avx2. */
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].flags & SYMBOL_IFUNC)
+            match_symbol(search, image, &symbols[i]);
+    size_t first_plain = search->matches->count;
+    for (size_t i = 0; i < count; i++)
+        if (!(symbols[i].flags & SYMBOL_IFUNC))
+            match_symbol(search, image, &symbols[i]);
+    bool read_dwarf = search->matches->count > first_plain && image_dwarf_is_cheap(image);
+    for (size_t i = first_plain; i < search->matches->count; i++) {
+        struct match *match = &search->matches->items[i];
+        note_missed_calls(match, image_symbol_at(image, match->address), read_dwarf);
+    }
+}
+
+static void match_address(struct search *search, struct image *image)
+{
+    uint64_t address = search->probe->address;
+    /* An address in the process, as a debugger or a stack shows it, is taken too. */
+    const struct module *module = space_module_at(search->space, address);
+    if (module && module->image == image && !ranges_find(&image->code, address))
+        address -= module->bias;
+    const char *refusal = image_entry_refusal(image, address);
+    if (refusal) {
+        refuse(search, search->probe->text, refusal);
+        return;
+    }
+    const struct symbol *symbol = image_symbol_at(image, address);
+    add_function(search, image, address, symbol ? symbol->names[0] : NULL);
+}
+
+static void match_events(struct search *search, struct image *image)
+{
+    size_t count = 0;
+    const struct usdt_site *sites = image_usdt_sites(image, &count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        const struct usdt_site *site = &sites[first];
+        while (end < count && strcmp(sites[end].provider, site->provider) == 0 &&
+               strcmp(sites[end].name, site->name) == 0)
+            end++;
+        char *name = xprintf("%s:%s", site->provider, site->name);
+        if (text_glob(search->probe->pattern, name))
+            vec_push(search->matches, (struct match){.image = image,
+                                                     .address = site->address,
+                                                     .symbol = site->name,
+                                                     .sites = site,
+                                                     .site_count = end - first});
+        free(name);
+    }
+}
+
+static bool match_images(struct search *search)
+{
+    const struct probe *probe = search->probe;
+    size_t before = search->matches->count;
+    vec_each(image, &search->images) {
+        if (probe->kind == PROBE_NAME)
+            match_names(search, *image);
+        else if (probe->kind == PROBE_ADDRESS)
+            match_address(search, *image);
+        else
+            match_events(search, *image);
+        table_finish(&search->taken);
+        bool was_executable = !probe->module && image == search->images.items;
+        if (was_executable && (search->matches->count > before || probe->kind == PROBE_ADDRESS))
+            break;
+    }
+    return search->matches->count > before;
+}
+
+static bool resolve(struct search search, struct error *error)
+{
+    pattern_init(&search.pattern, search.probe->pattern);
+    bool selected = search_select_images(&search, error);
+    bool found = selected && match_images(&search);
+    if (selected && !found && error)
+        search_explain_miss(&search, error);
+    vec_each(image, &search.images)
+        image_trim(*image);
+    vec_finish(&search.images);
+    pattern_finish(&search.pattern);
+    return found;
+}
+
+bool probe_resolve(const struct probe *probe, struct image_cache *cache, const struct space *space,
+                   pid_t pid, struct matches *matches, struct error *error)
+{
+    struct search search = {
+        .probe = probe, .cache = cache, .space = space, .pid = pid, .matches = matches};
+    /* Some of Go's own names hold a colon: "type:.eq.main.Key". */
+    if (probe->module && space->module_count && image_is_go(space->modules[0].image) &&
+        (strcmp(probe->module, "type") == 0 || strcmp(probe->module, "go") == 0)) {
+        struct probe whole = {.kind = PROBE_NAME, .text = probe->text, .pattern = probe->text};
+        struct search as_name = search;
+        as_name.probe = &whole;
+        if (resolve(as_name, NULL))
+            return true;
+    }
+    return resolve(search, error);
+}
+
+void matches_finish(struct matches *matches)
+{
+    vec_each(match, matches)
+        free(match->note);
+    vec_finish(matches);
+}

@@ -1,0 +1,110 @@
+/* The syntax of a PROBE. */
+#include "collectors/symbols/match.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+enum {
+    MAX_PROBE_BYTES = 16384
+};
+
+static const char event_prefix[] = "usdt:";
+
+static bool is_event(const char *text)
+{
+    return strncmp(text, event_prefix, strlen(event_prefix)) == 0 &&
+           text[strlen(event_prefix)] != ':';
+}
+
+/* The colon after MODULE: the first that stands alone, and outside the brackets of a name. */
+static const char *find_separator(const char *text)
+{
+    bool is_path = text[0] == '/' || text[0] == '.';
+    for (const char *at = text; *at; at++) {
+        if (!is_path && strchr("<([", *at))
+            return NULL;
+        if (at[0] == ':' && at[1] == ':')
+            at++;
+        else if (*at == ':')
+            return at;
+    }
+    return NULL;
+}
+
+/* The star of Go's "(*Server).Serve" is no wildcard. */
+static char *name_pattern(const char *name)
+{
+    char *pattern = xcalloc(2 * strlen(name) + 1, 1), *out = pattern;
+    for (const char *at = name; *at; at++) {
+        if (*at == '*' && at - name >= 2 && at[-2] == '.' && at[-1] == '(' && at[1] != ')')
+            *out++ = '\\';
+        *out++ = *at;
+    }
+    return pattern;
+}
+
+static bool parse_event(struct probe *probe, const char *event, struct error *error)
+{
+    const char *colon = strchr(event, ':');
+    if (!event[0] || (colon && (!colon[1] || strchr(colon + 1, ':'))))
+        return error_usage(error, "bad probe '%s': an event is usdt:PROVIDER:NAME", probe->text);
+    probe->kind = PROBE_EVENT;
+    probe->pattern = colon || strcmp(event, "*") == 0 ? xstrdup(event) : xprintf("*:%s", event);
+    return true;
+}
+
+static bool parse_address(struct probe *probe, const char *text, struct error *error)
+{
+    char *end = NULL;
+    errno = 0;
+    probe->kind = PROBE_ADDRESS;
+    probe->address = strtoull(text, &end, 16);
+    probe->pattern = xstrdup(text);
+    if (*end || errno)
+        return error_usage(error, "bad probe '%s': %s is not a hexadecimal address", probe->text,
+                           text);
+    return true;
+}
+
+static bool parse(struct probe *probe, struct error *error)
+{
+    const char *rest = probe->text;
+    const char *separator = is_event(rest) ? NULL : find_separator(rest);
+    if (separator) {
+        probe->module = xstrndup(rest, (size_t)(separator - rest));
+        rest = separator + 1;
+    }
+    if (!rest[0] || (probe->module && !probe->module[0]))
+        return error_usage(error,
+                           "bad probe '%s': expected NAME, MODULE:NAME, MODULE:0xADDRESS or "
+                           "usdt:PROVIDER:NAME",
+                           probe->text);
+    if (is_event(rest))
+        return parse_event(probe, rest + strlen(event_prefix), error);
+    if (rest[0] == '0' && tolower((unsigned char)rest[1]) == 'x')
+        return parse_address(probe, rest, error);
+    probe->kind = PROBE_NAME;
+    probe->pattern = name_pattern(rest);
+    return true;
+}
+
+bool probe_parse(struct probe *probe, const char *text, struct error *error)
+{
+    *probe = (struct probe){0};
+    if (strlen(text) > MAX_PROBE_BYTES)
+        return error_usage(error, "bad probe: it is longer than %d bytes", MAX_PROBE_BYTES);
+    probe->text = xstrdup(text);
+    if (parse(probe, error))
+        return true;
+    probe_finish(probe);
+    return false;
+}
+
+void probe_finish(struct probe *probe)
+{
+    free(probe->text);
+    free(probe->module);
+    free(probe->pattern);
+    *probe = (struct probe){0};
+}

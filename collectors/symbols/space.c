@@ -1,0 +1,333 @@
+#include "collectors/symbols/space.h"
+
+#include "base/text.h"
+#include "collectors/symbols/image_cache.h"
+#include "collectors/symbols/image_private.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define PERMISSION_REMEDY                                                                   \
+    "Run perfdash with sudo, or once: sudo setcap "                                         \
+    "cap_sys_admin,cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search+ep $(command -v " \
+    "perfdash)"
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+struct owned_space {
+    struct space space;
+    atomic_size_t references;
+    VEC(struct module) modules;
+    struct module vdso;
+    char *unreadable;
+};
+
+/* One line of /proc/PID/maps. */
+struct mapping {
+    uint64_t start, end, offset;
+    bool shared, deleted;
+    dev_t device;
+    ino_t inode;
+    const char *path;
+};
+
+struct reader {
+    struct image_cache *cache;
+    struct owned_space *space;
+    pid_t tid;
+    char root[32], executable_link[32];
+    struct stat executable;
+};
+
+/* False unless the line maps executable memory. */
+static bool parse_mapping(char *line, struct mapping *mapping)
+{
+    char *at = NULL;
+    mapping->start = strtoull(line, &at, 16);
+    if (*at != '-')
+        return false;
+    mapping->end = strtoull(at + 1, &at, 16);
+    if (strnlen(at, 6) < 6 || at[3] != 'x')
+        return false;
+    mapping->shared = at[4] == 's';
+    mapping->offset = strtoull(at + 5, &at, 16);
+    unsigned major_number = (unsigned)strtoul(at, &at, 16);
+    if (*at != ':')
+        return false;
+    mapping->device = makedev(major_number, (unsigned)strtoul(at + 1, &at, 16));
+    mapping->inode = strtoull(at, &at, 10);
+    at += strspn(at, " ");
+    static const char deleted[] = " (deleted)";
+    size_t length = strcspn(at, "\n"), mark = strlen(deleted);
+    mapping->deleted = length > mark && memcmp(at + length - mark, deleted, mark) == 0;
+    at[mapping->deleted ? length - mark : length] = '\0';
+    mapping->path = at;
+    return true;
+}
+
+/* For one file, overlayfs and btrfs give one device number in `maps` and another to stat. */
+static bool is_mapped_file(int fd, const struct mapping *mapping)
+{
+    struct stat status;
+    struct statfs system;
+    if (fstat(fd, &status) != 0 || status.st_ino != mapping->inode)
+        return false;
+    return status.st_dev == mapping->device ||
+           (fstatfs(fd, &system) == 0 &&
+            (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
+}
+
+/* Following `map_files` takes CAP_SYS_ADMIN. Without it, any way to the same inode will do. */
+static int open_by_other_names(const struct reader *reader, const struct mapping *mapping)
+{
+    const char *places[][2] = {
+        {NULL, reader->executable_link}, {reader->root, mapping->path}, {NULL, mapping->path}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        int fd = open_regular_file(places[i][0], places[i][1]);
+        if (fd < 0)
+            continue;
+        if (is_mapped_file(fd, mapping))
+            return fd;
+        close(fd);
+    }
+    return -1;
+}
+
+static struct image *mapped_image(struct reader *reader, const struct mapping *mapping,
+                                  struct stat *status)
+{
+    char link[96];
+    snprintf(link, sizeof link, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, reader->tid,
+             mapping->start, mapping->end);
+    struct image *image = stat(link, status) == 0 ? image_cache_find(reader->cache, status) : NULL;
+    if (image)
+        return image;
+    int fd = open_regular_file(NULL, link);
+    if (fd < 0)
+        fd = open_by_other_names(reader, mapping);
+    if (fd < 0) {
+        if (!reader->space->unreadable)
+            reader->space->unreadable = xstrdup(mapping->path);
+        return NULL;
+    }
+    fstat(fd, status);
+    image = image_cache_add(reader->cache, fd, mapping->path, reader->root, NULL);
+    reader->space->space.has_generated_code |= !image;
+    return image;
+}
+
+/* lld starts segments in the middle of a page, so one page of the file can be in two of them. */
+static bool find_bias(const struct image *image, const struct mapping *mapping, uint64_t *bias)
+{
+    vec_each(segment, &image->segments) {
+        uint64_t first_page = segment->p_offset - segment->p_offset % PAGE_BYTES;
+        if ((segment->p_flags & PF_X) && mapping->offset < segment->p_offset + segment->p_filesz &&
+            mapping->offset + (mapping->end - mapping->start) > first_page) {
+            *bias = mapping->start - mapping->offset - (segment->p_vaddr - segment->p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_managed_runtime(struct image *image)
+{
+    static const char *const names[] = {
+        "libjvm.so", "libj9vm*",  "libcoreclr.so", "libmono*", "mono-sgen",
+        "node",      "nodejs",    "libnode.so*",   "libv8*",   "deno",
+        "bun",       "libmozjs*", "*luajit*",      "beam.smp", "libjulia*",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_glob(names[i], image_name(image)))
+            return true;
+    return image_is_go(image);
+}
+
+static void add_module(struct owned_space *space, struct module module)
+{
+    struct module *last =
+        space->modules.count ? &space->modules.items[space->modules.count - 1] : NULL;
+    if (last && last->image == module.image && last->bias == module.bias) {
+        last->end = module.end;
+        return;
+    }
+    vec_push(&space->modules, module);
+    space->space.has_managed_runtime |= is_managed_runtime(module.image);
+}
+
+static void add_mapping(struct reader *reader, const struct mapping *mapping)
+{
+    struct owned_space *space = reader->space;
+    struct module module = {.start = mapping->start, .end = mapping->end};
+    if (strcmp(mapping->path, "[vdso]") == 0) {
+        space->space.vdso_start = mapping->start;
+        space->space.vdso_end = mapping->end;
+        module.image = image_cache_vdso(reader->cache);
+        if (module.image && find_bias(module.image, mapping, &module.bias))
+            space->vdso = module;
+        return;
+    }
+    /* The kernel puts no probes in shared mappings. */
+    if (mapping->shared || !mapping->inode) {
+        space->space.has_generated_code |=
+            !mapping->path[0] || mapping->inode || text_glob("[anon*", mapping->path);
+        return;
+    }
+    struct stat status;
+    module.image = mapped_image(reader, mapping, &status);
+    if (!module.image || !find_bias(module.image, mapping, &module.bias))
+        return;
+    module.is_executable =
+        status.st_dev == reader->executable.st_dev && status.st_ino == reader->executable.st_ino;
+    add_module(space, module);
+}
+
+static struct owned_space *create_space(void)
+{
+    struct owned_space *space = xcalloc(1, sizeof *space);
+    atomic_init(&space->references, 1);
+    return space;
+}
+
+static struct space *publish(struct owned_space *space)
+{
+    struct module *modules = space->modules.items;
+    for (size_t i = 0; i < space->modules.count; i++) {
+        if (modules[i].is_executable) {
+            struct module executable = modules[i];
+            memmove(modules + 1, modules, i * sizeof *modules);
+            modules[0] = executable;
+            break;
+        }
+    }
+    space->space.modules = modules;
+    space->space.module_count = space->modules.count;
+    space->space.unreadable = space->unreadable;
+    return &space->space;
+}
+
+static void explain_failure(pid_t pid, int code, struct error *error)
+{
+    if (code == EACCES || code == EPERM)
+        error_fail(error, "no permission to inspect process %d.\n" PERMISSION_REMEDY, pid);
+    else if (code == ENOENT || code == ESRCH)
+        error_fail(error, "no such process: %d", pid);
+    else
+        error_system(error, code, "cannot inspect process %d", pid);
+    if (error)
+        error->code = code == ENOENT ? ESRCH : code;
+}
+
+static void explain_no_memory(pid_t pid, struct error *error)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    explain_failure(pid, ESRCH, error);
+    if (access(path, F_OK) == 0)
+        error_fail(error, "process %d runs no program: it is a kernel thread, or has exited", pid);
+    if (error)
+        error->code = ESRCH;
+}
+
+/* Opening the executable once more gives the reason why it is not among the modules. */
+static void explain_no_executable(const struct reader *reader, pid_t pid, struct error *error)
+{
+    int fd = open_regular_file(NULL, reader->executable_link);
+    struct elf_file file;
+    if (fd < 0) {
+        explain_failure(pid, errno, error);
+        return;
+    }
+    if (elf_file_map(&file, fd, error))
+        error_fail(error, "none of its code is mapped from a file");
+    error_prefix(error, "cannot probe process %d", pid);
+    elf_file_finish(&file);
+    close(fd);
+}
+
+struct space *space_read(struct image_cache *cache, pid_t pid, struct error *error)
+{
+    struct reader reader = {.cache = cache, .tid = process_live_thread(pid)};
+    if (!reader.tid) {
+        explain_no_memory(pid, error);
+        return NULL;
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/maps", reader.tid);
+    snprintf(reader.root, sizeof reader.root, "/proc/%d/root", reader.tid);
+    snprintf(reader.executable_link, sizeof reader.executable_link, "/proc/%d/exe", reader.tid);
+    FILE *maps = stat(reader.executable_link, &reader.executable) == 0 ? fopen(path, "re") : NULL;
+    if (!maps) {
+        explain_failure(pid, errno, error);
+        return NULL;
+    }
+    reader.space = create_space();
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
+        struct mapping mapping;
+        if (parse_mapping(line, &mapping))
+            add_mapping(&reader, &mapping);
+    }
+    free(line);
+    fclose(maps);
+    struct space *space = publish(reader.space);
+    if (space->module_count)
+        return space;
+    explain_no_executable(&reader, pid, error);
+    space_release(space);
+    return NULL;
+}
+
+struct space *space_from_file(struct image_cache *cache, const char *path, struct error *error)
+{
+    struct image *image = image_cache_open(cache, path, error);
+    if (!image)
+        return NULL;
+    struct owned_space *space = create_space();
+    add_module(space, (struct module){
+                          .image = image,
+                          .start = image->code.items[0].start,
+                          .end = image->code.items[image->code.count - 1].end,
+                          .is_executable = true,
+                      });
+    return publish(space);
+}
+
+struct space *space_retain(struct space *space)
+{
+    if (space)
+        atomic_fetch_add(&((struct owned_space *)space)->references, 1);
+    return space;
+}
+
+void space_release(struct space *space)
+{
+    struct owned_space *owned = (struct owned_space *)space;
+    if (!owned || atomic_fetch_sub(&owned->references, 1) != 1)
+        return;
+    vec_finish(&owned->modules);
+    free(owned->unreadable);
+    free(owned);
+}
+
+static bool holds(const struct module *module, uint64_t process_address)
+{
+    return process_address >= module->start && process_address < module->end;
+}
+
+const struct module *space_module_at(const struct space *space, uint64_t process_address)
+{
+    const struct owned_space *owned = (const struct owned_space *)space;
+    vec_each(module, &owned->modules)
+        if (holds(module, process_address))
+            return module;
+    return holds(&owned->vdso, process_address) ? &owned->vdso : NULL;
+}

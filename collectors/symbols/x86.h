@@ -1,0 +1,19 @@
+/* The little that finding functions needs to know of the instruction set. */
+#pragma once
+
+#include "base/vec.h"
+#include "collectors/symbols/elf_file.h"
+
+enum {
+    X86_NOP = 0x90,
+    X86_DWARF_STACK_POINTER = 7,
+};
+
+struct addresses VEC_OF(uint64_t);
+
+/* Finds the next bytes from `*offset` on that read as a direct call, and steps past their first. */
+bool x86_next_call(struct bytes code, uint64_t address, size_t *offset, uint64_t *target);
+/* Appends the addresses that the code loads into registers. */
+void x86_loaded_addresses(struct bytes code, uint64_t address, struct addresses *addresses);
+/* Whether the code starts with the system call that ends a signal handler. */
+bool x86_is_signal_return(struct bytes code);
