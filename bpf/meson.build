@@ -18,6 +18,7 @@ endif
 
 # NAME.bpf.c becomes "bpf/NAME.skel.h", with a struct NAME_bpf.
 bpf_programs = [
+  'registers',
 ]
 
 bpf_skeletons = []

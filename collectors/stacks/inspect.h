@@ -3,22 +3,33 @@
 
 #include "collectors/stacks/unwind.h"
 
+enum {
+    INSPECT_MAX_DEPTH = 1 << 16
+};
+
+struct inspector;
+
 struct thread_view {
     pid_t tid;
     const char *state; /* as in struct open_call; static */
     bool has_stack;    /* registers and memory were read at one consistent moment */
     bool complete;     /* the frames reach the outermost one */
     uint64_t stack_pointer;
-    uint64_t stack_low, stack_high; /* the thread's own stack, whichever it is on now; 0: unknown */
-    size_t frame_count;
-    const struct raw_frame *frames; /* valid until the inspector's next use */
+    uint64_t stack_low, stack_high; /* the stack that the thread was born with; 0: unknown */
+    size_t frame_count;             /* those to show: at most UNWIND_MAX_FRAMES */
+    size_t depth;                   /* all that `frames` holds: at most INSPECT_MAX_DEPTH */
+    const struct raw_frame *frames; /* valid until the next inspect_thread */
+    struct unwinder *unwinder;
+    const struct space *space;
 };
-
-struct inspector;
 
 /* Cheap: what it needs from the kernel is set up on first use. */
 struct inspector *inspector_create(struct unwinder *unwinder);
 void inspector_destroy(struct inspector *inspector);
+
+/* Does without BPF, as where that is not allowed. A blocked thread then shows only its stack
+ * pointer and address, so the walk may end early in code that has frame pointers. */
+void inspector_avoid_bpf(struct inspector *inspector);
 
 /* False if the thread is gone. Waits a few milliseconds at most, for a thread that is on a CPU. */
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
@@ -31,5 +42,10 @@ enum call_verdict {
     CALL_UNSURE,
 };
 
-/* Judges a call whose return address is still in place at `frame`. A pure function. */
+/* Judges a call whose return address is still in place at `frame`. It may read the memory around
+ * `frame`, so call it soon after inspect_thread, while the space lives. */
 enum call_verdict judge_call(const struct thread_view *view, uint64_t frame);
+
+/* The frame whose return address is stored at `frame`, or NULL. One indirect call can reach several
+ * functions with the same return address in the same place: this frame's `pc` tells which it is. */
+const struct raw_frame *thread_view_frame(const struct thread_view *view, uint64_t frame);

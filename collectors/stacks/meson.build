@@ -1,2 +1,13 @@
 collectors_sources += files(
+  'expression.c',
+  'inspect.c',
+  'judge.c',
+  'machine.c',
+  'parked.c',
+  'rule.c',
+  'sampler.c',
+  'stack_memory.c',
+  'task.c',
+  'unwinder.c',
+  'walk.c',
 )

@@ -16,8 +16,12 @@ struct stack_copy {
 };
 
 struct raw_frame {
-    uint64_t pc;    /* in the process; a return address in all but the innermost frame */
-    uint64_t frame; /* where this function's return address is stored; 0 if unknown */
+    /* In the process; a return address in all but the innermost frame. Code that a signal has
+     * interrupted gets its address plus one, so that it reads like a return address. */
+    uint64_t pc;
+    uint64_t frame;         /* where this function's return address is stored; 0 if unknown */
+    uint64_t stack_pointer; /* the low end of its part of the stack */
+    bool guessed;           /* `frame` may be wrong, or callers may be missing after it */
 };
 
 /* Caches unwind rules and frames for the images of one cache. It belongs to one thread. */

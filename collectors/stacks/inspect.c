@@ -1,0 +1,217 @@
+#include "collectors/stacks/inspect.h"
+
+#include "base/clock.h"
+#include "collectors/stacks/parked.h"
+#include "collectors/stacks/sampler.h"
+#include "collectors/stacks/task.h"
+#include "collectors/stacks/walk.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAPPINGS_FRESH_NS (200 * NS_PER_MS)
+
+enum {
+    ATTEMPTS = 5,
+    SAMPLE_WAIT_MS = 1,
+    /* `_start` pushes a few words before it calls anything. */
+    START_FRAME_BYTES = 256,
+};
+
+struct mapping {
+    uint64_t start, end;
+    bool is_stack; /* the main thread's, or right above a guard page */
+};
+
+struct inspector {
+    struct unwinder *unwinder;
+    struct parked_reader parked;
+    struct memory_window window;
+    VEC(struct raw_frame) frames;
+    /* Kept for a moment, since the threads of one process are inspected in a row. */
+    VEC(struct mapping) mappings;
+    pid_t mappings_pid;
+    int64_t mappings_read_ns;
+};
+
+struct inspector *inspector_create(struct unwinder *unwinder)
+{
+    struct inspector *inspector = xcalloc(1, sizeof(*inspector));
+    inspector->unwinder = unwinder;
+    return inspector;
+}
+
+void inspector_destroy(struct inspector *inspector)
+{
+    if (!inspector)
+        return;
+    parked_reader_finish(&inspector->parked);
+    vec_finish(&inspector->frames);
+    vec_finish(&inspector->mappings);
+    free(inspector);
+}
+
+void inspector_avoid_bpf(struct inspector *inspector)
+{
+    parked_reader_finish(&inspector->parked);
+    inspector->parked.bpf_tried = true;
+}
+
+static void read_mappings(struct inspector *inspector, pid_t pid, pid_t tid)
+{
+    inspector->mappings.count = 0;
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", pid, tid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    char *line = NULL;
+    size_t capacity = 0;
+    uint64_t guard_end = 0;
+    while (getline(&line, &capacity, file) > 0) {
+        char *rest;
+        struct mapping mapping = {.start = strtoull(line, &rest, 16)};
+        mapping.end = strtoull(rest + 1, &rest, 16);
+        mapping.is_stack = mapping.start == guard_end || strstr(rest, " [stack]\n");
+        if (strncmp(rest, " ---", 4) == 0)
+            guard_end = mapping.end;
+        else if (strncmp(rest, " rw", 3) == 0)
+            vec_push(&inspector->mappings, mapping);
+    }
+    free(line);
+    fclose(file);
+    inspector->mappings_pid = pid;
+    inspector->mappings_read_ns = clock_monotonic_ns();
+}
+
+static const struct mapping *find_mapping(const struct inspector *inspector, uint64_t address)
+{
+    vec_each(mapping, &inspector->mappings) {
+        if (address >= mapping->start && address < mapping->end)
+            return mapping;
+    }
+    return NULL;
+}
+
+/* `top` is the stack pointer of the thread's first frame. A stack that the program carved out of
+ * its heap has no known lower end. */
+static void find_own_stack(struct inspector *inspector, pid_t pid, uint64_t top,
+                           struct thread_view *view)
+{
+    if (inspector->mappings_pid != pid ||
+        clock_monotonic_ns() - inspector->mappings_read_ns > MAPPINGS_FRESH_NS ||
+        !find_mapping(inspector, top))
+        read_mappings(inspector, pid, view->tid);
+    const struct mapping *mapping = find_mapping(inspector, top);
+    if (mapping && mapping->is_stack) {
+        view->stack_low = mapping->start;
+        view->stack_high = top;
+    }
+}
+
+/* `known` has a bit for each register of `copy` that holds a value. */
+static enum walk_state walk_thread(struct inspector *inspector, const struct thread_view *view,
+                                   const struct stack_copy *copy, uint32_t known, bool is_running)
+{
+    memory_window_reset(&inspector->window, view->tid);
+    struct stack_memory memory = stack_memory_of(copy, &inspector->window);
+    struct walk walk = walk_from(inspector->unwinder, view->space, &memory, copy);
+    walk.registers.known = known;
+    inspector->frames.count = 0;
+    struct raw_frame frame;
+    while (inspector->frames.count < INSPECT_MAX_DEPTH && walk_next(&walk, &frame)) {
+        /* The thread has run on since the copy, and may have changed what lies past it. */
+        frame.guessed |= is_running && memory.left_copy;
+        vec_push(&inspector->frames, frame);
+    }
+    return walk.state;
+}
+
+static bool walk_parked(struct inspector *inspector, pid_t pid, const struct thread_view *view,
+                        enum walk_state *end)
+{
+    struct parked_thread thread;
+    if (!parked_read(&inspector->parked, pid, view->tid, &thread))
+        return false;
+    struct stack_copy copy = {0};
+    memcpy(copy.registers, thread.registers.values, sizeof(copy.registers));
+    *end = walk_thread(inspector, view, &copy, thread.registers.known, false);
+    return parked_still(&inspector->parked, &thread);
+}
+
+static bool walk_sample(struct inspector *inspector, struct sampler *sampler,
+                        const struct thread_view *view, enum walk_state *end)
+{
+    struct pollfd wait = {.fd = sampler ? sampler_fd(sampler) : -1, .events = POLLIN};
+    poll(&wait, 1, SAMPLE_WAIT_MS);
+    struct stack_copy copy;
+    if (!sampler || !sampler_next(sampler, &copy))
+        return false;
+    *end = walk_thread(inspector, view, &copy, MACHINE_ALL_REGISTERS, true);
+    return true;
+}
+
+/* A thread can go on and off its CPU at any time, so the two ways of seeing it take turns. */
+static bool catch_thread(struct inspector *inspector, pid_t pid, const struct thread_view *view,
+                         enum walk_state *end)
+{
+    static const struct sampler_options one_sample = {.period_ns = 50 * NS_PER_US,
+                                                      .stack_bytes = SAMPLER_MAX_STACK_BYTES,
+                                                      .buffer_bytes = 1 << 16,
+                                                      .once = true};
+    if (walk_parked(inspector, pid, view, end))
+        return true;
+    struct sampler *sampler = sampler_create(view->tid, &one_sample);
+    bool caught = false;
+    for (int attempt = 0; attempt < ATTEMPTS && !caught; attempt++)
+        caught =
+            walk_sample(inspector, sampler, view, end) || walk_parked(inspector, pid, view, end);
+    sampler_destroy(sampler);
+    return caught;
+}
+
+/* NULL for a thread that has ended. */
+static const char *state_name(char state)
+{
+    switch (state) {
+    case 'R':
+        return "running";
+    case 'D':
+        return "disk wait";
+    case 'T':
+    case 't':
+        return "stopped";
+    case 'Z':
+    case 'X':
+        return NULL;
+    default:
+        return "sleeping";
+    }
+}
+
+bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
+                    struct thread_view *view)
+{
+    *view = (struct thread_view){.tid = tid, .unwinder = inspector->unwinder, .space = space};
+    struct task_stat stat;
+    if (!task_stat_read(pid, tid, &stat))
+        return false;
+    view->state = state_name(stat.state);
+    if (!view->state)
+        return false;
+    enum walk_state end;
+    if (!catch_thread(inspector, pid, view, &end) || inspector->frames.count == 0)
+        return true;
+
+    view->has_stack = true;
+    view->complete = end == WALK_OUTERMOST || end == WALK_THREAD_START;
+    view->frames = inspector->frames.items;
+    view->depth = inspector->frames.count;
+    view->frame_count = MIN(view->depth, UNWIND_MAX_FRAMES);
+    view->stack_pointer = view->frames[0].stack_pointer;
+    uint64_t top = view->frames[view->depth - 1].stack_pointer;
+    if (end == WALK_THREAD_START || stat.first_stack_pointer - top < START_FRAME_BYTES)
+        find_own_stack(inspector, pid, top, view);
+    return true;
+}

@@ -1,0 +1,163 @@
+/* The caches behind a walk: the rule and the description of each address that has been met. */
+#include "collectors/stacks/walk.h"
+
+#include "base/memory.h"
+#include "base/table.h"
+#include "collectors/symbols/names.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_RULES = 1 << 16,           /* then the cache starts afresh */
+    MAX_NAMELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
+};
+
+/* The tables are keyed by address_key. */
+struct image_notes {
+    const char *name;
+    struct table rules, frames;
+};
+
+struct unwinder {
+    struct arena *arena, *rule_arena;
+    size_t rule_count;
+    struct table notes;           /* by image */
+    struct table names;           /* by symbol */
+    struct table files;           /* by the image's own string */
+    struct table nameless_frames; /* by address in the process */
+};
+
+struct unwinder *unwinder_create(struct arena *arena)
+{
+    struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
+    unwinder->arena = arena;
+    unwinder->rule_arena = arena_create();
+    return unwinder;
+}
+
+static void forget_rules(struct unwinder *unwinder)
+{
+    table_each(entry, &unwinder->notes) {
+        struct image_notes *notes = entry->value;
+        table_finish(&notes->rules);
+        notes->rules = (struct table){0};
+    }
+    arena_release(unwinder->rule_arena);
+    unwinder->rule_count = 0;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    forget_rules(unwinder);
+    table_each(entry, &unwinder->notes)
+        table_finish(&((struct image_notes *)entry->value)->frames);
+    table_finish_freeing(&unwinder->notes);
+    table_finish(&unwinder->names);
+    table_finish(&unwinder->files);
+    table_finish(&unwinder->nameless_frames);
+    free(unwinder);
+}
+
+static struct image_notes *notes_for(struct unwinder *unwinder, struct image *image)
+{
+    struct image_notes *notes = table_get(&unwinder->notes, (uintptr_t)image);
+    if (!notes) {
+        notes = xcalloc(1, sizeof(*notes));
+        notes->name = arena_strdup(unwinder->arena, image_name(image));
+        table_put(&unwinder->notes, (uintptr_t)image, notes);
+    }
+    return notes;
+}
+
+static uint64_t address_key(uint64_t address, bool is_return_address)
+{
+    return address << 1 | is_return_address;
+}
+
+const struct rule *unwinder_rule(struct unwinder *unwinder, const struct space *space, uint64_t pc,
+                                 bool is_return_address)
+{
+    const struct module *module = space_module_at(space, pc - is_return_address);
+    if (!module)
+        return NULL;
+    struct image_notes *notes = notes_for(unwinder, module->image);
+    uint64_t key = address_key(pc - module->bias, is_return_address);
+    const struct rule *rule = table_get(&notes->rules, key);
+    if (rule)
+        return rule;
+    if (unwinder->rule_count == MAX_RULES) {
+        forget_rules(unwinder);
+        unwinder->rule_arena = arena_create();
+    }
+    rule = rule_find(unwinder->rule_arena, module->image, pc - module->bias, is_return_address);
+    table_put(&notes->rules, key, (void *)rule);
+    unwinder->rule_count++;
+    return rule;
+}
+
+static const char *function_name(struct unwinder *unwinder, const struct symbol *symbol)
+{
+    if (!symbol || symbol->name_count == 0)
+        return NULL;
+    char *name = table_get(&unwinder->names, (uintptr_t)symbol);
+    if (!name) {
+        char *display = name_for_display(symbol->names[0]);
+        name = arena_strdup(unwinder->arena, display);
+        free(display);
+        table_put(&unwinder->names, (uintptr_t)symbol, name);
+    }
+    return name;
+}
+
+static const char *file_name(struct unwinder *unwinder, const char *file)
+{
+    char *name = table_get(&unwinder->files, (uintptr_t)file);
+    if (!name) {
+        name = arena_strdup(unwinder->arena, file);
+        table_put(&unwinder->files, (uintptr_t)file, name);
+    }
+    return name;
+}
+
+static const struct frame *nameless_frame(struct unwinder *unwinder, uint64_t pc)
+{
+    static const struct frame unknown = {0};
+    struct frame *frame = table_get(&unwinder->nameless_frames, pc);
+    if (frame)
+        return frame;
+    if (unwinder->nameless_frames.count == MAX_NAMELESS_FRAMES)
+        return &unknown;
+    frame = arena_new(unwinder->arena, struct frame, 1);
+    frame->address = pc;
+    table_put(&unwinder->nameless_frames, pc, frame);
+    return frame;
+}
+
+const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
+                                      uint64_t pc, bool is_return_address)
+{
+    const struct module *module = space_module_at(space, pc - is_return_address);
+    if (!module)
+        return nameless_frame(unwinder, pc);
+    struct image_notes *notes = notes_for(unwinder, module->image);
+    uint64_t key = address_key(pc - module->bias, is_return_address);
+    struct frame *frame = table_get(&notes->frames, key);
+    if (frame)
+        return frame;
+
+    uint64_t inside = pc - module->bias - is_return_address;
+    frame = arena_new(unwinder->arena, struct frame, 1);
+    frame->module = notes->name;
+    frame->address = pc - module->bias;
+    frame->function = function_name(unwinder, image_symbol_at(module->image, inside));
+    const char *file;
+    int line;
+    if (image_source_line(module->image, inside, &file, &line)) {
+        frame->file = file_name(unwinder, file);
+        frame->line = line;
+    }
+    table_put(&notes->frames, key, frame);
+    return frame;
+}
