@@ -5,6 +5,7 @@ collectors_sources = files(
 subdir('kernel')
 subdir('plan')
 subdir('stacks')
+subdir('survey')
 subdir('symbols')
 
 collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)

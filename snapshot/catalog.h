@@ -7,6 +7,8 @@ struct catalog_entry {
     const char *name;   /* demangled; "provider:name" for an event */
     const char *module; /* its file name */
     uint64_t address;   /* as in the module's file; 0 for an event */
+    const char *symbol; /* as in the file, if other functions share `name`; otherwise NULL */
+    bool needs_address; /* no name tells it from every other function of its module */
     bool is_event;
     float self_share;         /* of the CPU samples, those inside the function itself */
     float total_share;        /* those with it anywhere on the stack */

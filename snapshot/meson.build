@@ -1,6 +1,7 @@
 jansson = dependency('jansson')
 
 snapshot_sources = files(
+  'catalog.c',
   'history.c',
   'identity.c',
   'snapshot.c',

@@ -1,0 +1,245 @@
+#include "collectors/survey.h"
+
+#include "collectors/stacks/task.h"
+#include "collectors/survey/watch.h"
+#include "collectors/symbols/names.h"
+#include "collectors/symbols/usdt.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+struct named_function {
+    const char *name;
+    const struct symbol *symbol;
+};
+
+/* The functions of one module, by name. */
+struct listing {
+    const struct module *module;
+    const char *module_name;
+    const struct symbol *symbols;
+    size_t symbol_count;
+    VEC(struct named_function) functions;
+};
+
+struct listings {
+    struct listing *items;
+    size_t count, capacity;
+    struct arena *arena;
+};
+
+struct ranked_entry {
+    struct catalog_entry entry;
+    double score;
+};
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct named_function *a = left;
+    const struct named_function *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->symbol->names[0], b->symbol->names[0]);
+}
+
+/* Demangling a large program takes as long as sampling it, so it has a thread of its own. It reads
+ * only symbols that are already loaded. */
+static void *name_functions(void *context)
+{
+    struct listings *listings = context;
+    vec_each(listing, listings) {
+        for (size_t i = 0; i < listing->symbol_count; i++) {
+            const struct symbol *symbol = &listing->symbols[i];
+            if (!symbol_can_be_probed(symbol))
+                continue;
+            char *name = name_for_display(symbol->names[0]);
+            vec_push(&listing->functions,
+                     (struct named_function){arena_strdup(listings->arena, name), symbol});
+            free(name);
+        }
+        vec_sort(&listing->functions, compare_functions);
+    }
+    return NULL;
+}
+
+static void load_listings(struct listings *listings, const struct space *space)
+{
+    struct table listed = {0};
+    for (size_t i = 0; i < space->module_count; i++) {
+        struct image *image = space->modules[i].image;
+        if (table_get(&listed, (uintptr_t)image))
+            continue;
+        table_put(&listed, (uintptr_t)image, image);
+        struct listing listing = {.module = &space->modules[i],
+                                  .module_name = arena_strdup(listings->arena, image_name(image))};
+        listing.symbols = image_symbols(image, &listing.symbol_count);
+        vec_push(listings, listing);
+    }
+    table_finish(&listed);
+}
+
+static struct catalog_entry function_entry(struct arena *arena, const struct listing *listing,
+                                           size_t index)
+{
+    const struct named_function *functions = listing->functions.items;
+    const struct named_function *function = &functions[index];
+    const char *symbol = function->symbol->names[0];
+    bool shares_name = false;
+    bool shares_symbol = false;
+    for (size_t i = index > 0 ? index - 1 : 0; i <= index + 1 && i < listing->functions.count;
+         i++) {
+        if (i == index || strcmp(functions[i].name, function->name) != 0)
+            continue;
+        shares_name = true;
+        /* The symbol of a C function is also the plain name of its C++ namesakes. */
+        const char *other = functions[i].symbol->names[0];
+        shares_symbol |=
+            strcmp(other, symbol) == 0 || (name_is_mangled(other) && !name_is_mangled(symbol));
+    }
+    return (struct catalog_entry){
+        .name = function->name,
+        .module = listing->module_name,
+        .address = function->symbol->address,
+        .symbol = shares_name ? arena_strdup(arena, symbol) : NULL,
+        .needs_address = shares_symbol,
+    };
+}
+
+static struct ranked_entry rank(struct catalog_entry entry, const struct profile *profile,
+                                const struct finding *finding)
+{
+    float samples = (float)MAX(profile->samples, 1);
+    entry.self_share = (float)finding->self_samples / samples;
+    entry.total_share = (float)finding->total_samples / samples;
+    entry.blocked_threads = finding->blocked_threads;
+    return (struct ranked_entry){entry, profile_score(profile, finding)};
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct ranked_entry *a = left;
+    const struct ranked_entry *b = right;
+    if (a->score != b->score)
+        return COMPARE(b->score, a->score);
+    if (a->entry.total_share != b->entry.total_share)
+        return COMPARE(b->entry.total_share, a->entry.total_share);
+    return strcmp(a->entry.name, b->entry.name);
+}
+
+struct entry_lists {
+    VEC(struct ranked_entry) seen;
+    struct catalog_entry *unseen; /* with room before it for every finding */
+    size_t unseen_count;
+};
+
+static void add_functions(struct entry_lists *lists, struct arena *arena,
+                          const struct listing *listing, const struct profile *profile)
+{
+    for (size_t i = 0; i < listing->functions.count; i++) {
+        struct catalog_entry entry = function_entry(arena, listing, i);
+        const struct finding *finding =
+            table_get(&profile->findings, entry.address + listing->module->bias);
+        if (finding)
+            vec_push(&lists->seen, rank(entry, profile, finding));
+        else
+            lists->unseen[lists->unseen_count++] = entry;
+    }
+    table_each(found, &profile->findings) {
+        const struct finding *finding = found->value;
+        if (finding->symbol || !finding->can_probe ||
+            finding->module->image != listing->module->image)
+            continue;
+        struct catalog_entry entry = {.name = arena_printf(arena, "0x%" PRIx64, finding->address),
+                                      .module = listing->module_name,
+                                      .address = finding->address,
+                                      .needs_address = true};
+        vec_push(&lists->seen, rank(entry, profile, finding));
+    }
+}
+
+static void add_events(struct entry_lists *lists, struct arena *arena,
+                       const struct listing *listing)
+{
+    size_t count;
+    const struct usdt_site *sites = image_usdt_sites(listing->module->image, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && strcmp(sites[i].provider, sites[i - 1].provider) == 0 &&
+            strcmp(sites[i].name, sites[i - 1].name) == 0)
+            continue;
+        lists->unseen[lists->unseen_count++] = (struct catalog_entry){
+            .name = arena_printf(arena, "%s:%s", sites[i].provider, sites[i].name),
+            .module = listing->module_name,
+            .is_event = true,
+        };
+    }
+}
+
+static void fill_catalog(struct catalog *catalog, const struct listings *listings,
+                         const struct profile *profile)
+{
+    size_t room = profile->findings.count;
+    vec_each(listing, listings) {
+        size_t sites;
+        image_usdt_sites(listing->module->image, &sites);
+        room += listing->functions.count + sites;
+    }
+    struct entry_lists lists = {
+        .unseen =
+            arena_new(catalog->arena, struct catalog_entry, room + 1) + profile->findings.count,
+    };
+    vec_each(listing, listings)
+        add_functions(&lists, catalog->arena, listing, profile);
+    vec_each(listing, listings)
+        add_events(&lists, catalog->arena, listing);
+
+    vec_sort(&lists.seen, compare_ranks);
+    struct catalog_entry *entries = lists.unseen - lists.seen.count;
+    for (size_t i = 0; i < lists.seen.count; i++)
+        entries[i] = lists.seen.items[i].entry;
+    catalog->entries.items = entries;
+    catalog->entries.count = lists.seen.count + lists.unseen_count;
+    catalog->samples = profile->samples;
+    vec_finish(&lists.seen);
+}
+
+static const struct catalog *survey_space(const struct space *space, pid_t pid, int64_t sample_ns)
+{
+    struct listings listings = {.arena = arena_create()};
+    load_listings(&listings, space);
+    pthread_t namer;
+    bool in_parallel =
+        sample_ns > 0 && pthread_create(&namer, NULL, name_functions, &listings) == 0;
+
+    struct arena *scratch = arena_create();
+    struct profile profile = {.space = space, .unwinder = unwinder_create(scratch)};
+    watch_process(&profile, pid, sample_ns);
+    if (in_parallel)
+        pthread_join(namer, NULL);
+    else
+        name_functions(&listings);
+
+    struct task_stat stat;
+    struct catalog *catalog = arena_new(listings.arena, struct catalog, 1);
+    catalog->arena = listings.arena;
+    catalog->pid = pid;
+    catalog->process = arena_strdup(catalog->arena, task_stat_read(pid, 0, &stat) ? stat.name : "");
+    fill_catalog(catalog, &listings, &profile);
+
+    vec_each(listing, &listings)
+        vec_finish(&listing->functions);
+    vec_finish(&listings);
+    unwinder_destroy(profile.unwinder);
+    profile_finish(&profile);
+    arena_release(scratch);
+    return catalog;
+}
+
+const struct catalog *survey_functions(pid_t pid, int64_t sample_ns, struct error *error)
+{
+    struct image_cache *cache = image_cache_create();
+    struct space *space = space_read(cache, pid, error);
+    const struct catalog *catalog = space ? survey_space(space, pid, sample_ns) : NULL;
+    space_release(space);
+    image_cache_destroy(cache);
+    return catalog;
+}

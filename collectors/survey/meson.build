@@ -1,0 +1,6 @@
+collectors_sources += files(
+  'functions.c',
+  'processes.c',
+  'profile.c',
+  'watch.c',
+)

@@ -1,0 +1,221 @@
+#include "collectors/survey/profile.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+/* A stack gives a credit of 1 to the program's innermost function on it, and these to others. */
+#define CALLER_CREDIT 0.4
+#define CALLER_DECAY 0.9 /* for each further level */
+#define RUNTIME_CREDIT 0.2
+
+/* Weights in a score, where 1 is all of the CPU time. */
+#define WAITING_WEIGHT 0.4
+#define IDLE_WEIGHT 0.02
+#define LOOP_WEIGHT 0.05
+#define RUNTIME_WAIT_WEIGHT 0.01
+#define NAMELESS_RUNTIME_WEIGHT 0.1
+
+enum {
+    TELLING_SAMPLES = 50, /* fewer say little about the CPU time, and count for less */
+    TELLING_STACKS = 8,   /* fewer do not show that a function stays on a thread's stack */
+};
+
+static const char *const runtime_files[] = {
+    "libc.so*",   "libc-*",  "libc.musl*", "ld-*",      "libpthread*", "libm.so*", "libm-*",
+    "libstdc++*", "libc++*", "libgcc_s*",  "libasan.*", "librt.*",     "libstd-*", "libgomp*",
+};
+
+/* Runtimes that are linked into the program: C's, C++'s, Rust's and Go's. */
+static const char *const runtime_names[] = {
+    "__*",        "_IO_*",     "_int_*",    "pthread_*",  "start_thread", "clone",
+    "clone3",     "_ZNSt*",    "_ZNKSt*",   "_ZSt*",      "_ZN3std*",     "_ZN4core*",
+    "_ZN5alloc*", "runtime.*", "runtime/*", "internal/*", "syscall.*",
+};
+
+static bool matches_any(const char *text, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (text_glob(patterns[i], text))
+            return true;
+    }
+    return false;
+}
+
+static bool has_name(const struct symbol *symbol, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; symbol && i < symbol->name_count; i++) {
+        if (matches_any(symbol->names[i], patterns, count))
+            return true;
+    }
+    return false;
+}
+
+bool symbol_can_be_probed(const struct symbol *symbol)
+{
+    return symbol->name_count > 0 && !(symbol->flags & (SYMBOL_FRAGMENT | SYMBOL_IFUNC |
+                                                        SYMBOL_NOT_CALLED | SYMBOL_SECONDARY));
+}
+
+static bool can_be_probed(const struct space *space, const struct module *module,
+                          const struct symbol *symbol, uint64_t address)
+{
+    bool is_vdso = true;
+    for (size_t i = 0; i < space->module_count; i++)
+        is_vdso &= module != &space->modules[i];
+    return !is_vdso && (!symbol || symbol_can_be_probed(symbol)) &&
+           !image_entry_refusal(module->image, address);
+}
+
+static struct finding *create_finding(const struct profile *profile, const struct module *module,
+                                      uint64_t address)
+{
+    static const char *const mains[] = {"main", "main.main", "runtime.main"};
+    const struct symbol *symbol = image_symbol_at(module->image, address);
+    struct finding *finding = xcalloc(1, sizeof(*finding));
+    *finding = (struct finding){
+        .module = module,
+        .symbol = symbol,
+        .address = address,
+        .can_probe = can_be_probed(profile->space, module, symbol, address),
+        .is_runtime =
+            matches_any(image_name(module->image), runtime_files, COUNT_OF(runtime_files)) ||
+            has_name(symbol, runtime_names, COUNT_OF(runtime_names)),
+        .is_root = has_name(symbol, mains, COUNT_OF(mains)),
+    };
+    return finding;
+}
+
+static struct finding *finding_at(struct profile *profile, uint64_t pc)
+{
+    struct finding *finding = table_get(&profile->by_pc, pc);
+    if (finding)
+        return finding;
+    const struct module *module = space_module_at(profile->space, pc);
+    uint64_t start;
+    uint64_t end;
+    if (!module || !image_bounds_at(module->image, pc - module->bias, &start, &end))
+        return NULL;
+    finding = table_get(&profile->findings, start + module->bias);
+    if (!finding) {
+        finding = create_finding(profile, module, start);
+        table_put(&profile->findings, start + module->bias, finding);
+    }
+    table_put(&profile->by_pc, pc, finding);
+    return finding;
+}
+
+void profile_finish(struct profile *profile)
+{
+    table_finish_freeing(&profile->findings);
+    table_finish(&profile->by_pc);
+    vec_finish(&profile->stack);
+}
+
+static void narrow_trunk(struct thread_trunk *trunk, const struct findings *stack)
+{
+    size_t shared = 0;
+    if (trunk->stacks++ == 0) {
+        for (size_t i = stack->count; i > 0; i--)
+            vec_push(&trunk->shared, stack->items[i - 1]);
+    }
+    while (shared < MIN(trunk->shared.count, stack->count) &&
+           trunk->shared.items[shared] == stack->items[stack->count - 1 - shared])
+        shared++;
+    trunk->varied |= shared < MAX(trunk->shared.count, stack->count);
+    trunk->shared.count = shared;
+}
+
+static void give_credit(struct profile *profile, enum sighting sighting)
+{
+    struct finding *runtime_entry = NULL; /* what the program called, rather than its insides */
+    double caller_credit = 0;
+    profile->stacks++;
+    vec_each(item, &profile->stack) {
+        struct finding *finding = *item;
+        if (finding->last_stack == profile->stacks)
+            continue;
+        finding->last_stack = profile->stacks;
+        finding->total_samples += sighting == SEEN_RUNNING;
+        finding->blocked_this_round += sighting != SEEN_RUNNING;
+        if (finding->is_runtime) {
+            if (caller_credit == 0)
+                runtime_entry = finding;
+        } else if (caller_credit == 0) {
+            finding->direct[sighting] += 1;
+            caller_credit = CALLER_CREDIT;
+        } else {
+            finding->indirect[sighting] += caller_credit;
+            caller_credit *= CALLER_DECAY;
+        }
+    }
+    if (runtime_entry)
+        (caller_credit > 0 ? runtime_entry : profile->stack.items[0])->direct[sighting] +=
+            RUNTIME_CREDIT;
+}
+
+void profile_add(struct profile *profile, struct thread_trunk *trunk, enum sighting sighting,
+                 const struct raw_frame *frames, size_t count, bool complete)
+{
+    profile->samples += sighting == SEEN_RUNNING;
+    profile->stack.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct finding *finding = finding_at(profile, frames[i].pc - (i > 0));
+        if (!finding || !finding->can_probe)
+            continue;
+        finding->self_samples += i == 0 && sighting == SEEN_RUNNING;
+        vec_push(&profile->stack, finding);
+    }
+    give_credit(profile, sighting);
+    if (complete)
+        narrow_trunk(trunk, &profile->stack);
+}
+
+void profile_end_round(struct profile *profile)
+{
+    profile->rounds++;
+    table_each(entry, &profile->findings) {
+        struct finding *finding = entry->value;
+        finding->blocked_threads = MAX(finding->blocked_threads, finding->blocked_this_round);
+        finding->blocked_this_round = 0;
+    }
+}
+
+void profile_end_thread(struct thread_trunk *trunk)
+{
+    bool in_program = false;
+    vec_each(item, &trunk->shared) {
+        struct finding *finding = *item;
+        finding->is_root |= !in_program;
+        finding->is_constant |= trunk->varied && trunk->stacks >= TELLING_STACKS;
+        in_program |= !finding->is_runtime;
+    }
+    vec_finish(&trunk->shared);
+}
+
+static double credit(const struct finding *finding, enum sighting sighting)
+{
+    return finding->direct[sighting] +
+           finding->indirect[sighting] * (finding->is_constant ? LOOP_WEIGHT : 1);
+}
+
+/* Approaches 1, so that a large pool of threads does not outweigh everything else. */
+static double blocked_score(const struct profile *profile, const struct finding *finding,
+                            enum sighting sighting)
+{
+    double threads = credit(finding, sighting) / (double)MAX(profile->rounds, 1);
+    return threads / (threads + 1);
+}
+
+double profile_score(const struct profile *profile, const struct finding *finding)
+{
+    double running = credit(finding, SEEN_RUNNING) / (double)MAX(profile->samples, TELLING_SAMPLES);
+    double blocked = WAITING_WEIGHT * blocked_score(profile, finding, SEEN_WAITING) +
+                     IDLE_WEIGHT * blocked_score(profile, finding, SEEN_IDLE);
+    double score = running + blocked;
+    if (finding->is_runtime)
+        score = (running + RUNTIME_WAIT_WEIGHT * blocked) *
+                (finding->symbol ? 1 : NAMELESS_RUNTIME_WEIGHT);
+    /* A probe on a root would see no call end, however busy it is. */
+    return finding->is_root ? fmin(score, 1) - 2 : score;
+}
