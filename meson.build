@@ -32,6 +32,13 @@ subdir('collectors')
 subdir('tui')
 subdir('cli')
 
-perfdash = executable('perfdash', perfdash_sources, dependencies: cli_dep, install: true)
+perfdash = executable(
+  'perfdash',
+  perfdash_sources,
+  dependencies: cli_dep,
+  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'cli/demo_program.list',
+  link_depends: 'cli/demo_program.list',
+  install: true,
+)
 
 subdir('tests')
