@@ -19,6 +19,7 @@ endif
 # NAME.bpf.c becomes "bpf/NAME.skel.h", with a struct NAME_bpf.
 bpf_programs = [
   'registers',
+  'probes',
 ]
 
 bpf_skeletons = []

@@ -1,0 +1,266 @@
+/* What happens at a function's entry, at its exits, and at an event. */
+#pragma once
+
+#include "bpf/frames.bpf.h"
+
+/* Counts the call under its caller. With `uncovered`, asks once for an exit site there. */
+VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 return_address,
+                               __u64 weight, int uncovered)
+{
+    if (!thread)
+        return 0;
+    struct pd_caller_key key = {return_address, row};
+    struct pd_caller *caller = bpf_map_lookup_elem(&callers, &key);
+    if (!caller) {
+        struct pd_caller fresh = {.pid = thread->pid};
+        bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
+        caller = bpf_map_lookup_elem(&callers, &key);
+    }
+    if (!caller)
+        return 0;
+    ADD(caller->calls, weight);
+    if (uncovered && !caller->announced) {
+        caller->announced = 1;
+        struct pd_notice notice = {
+            .address = return_address,
+            .kind = PD_NOTICE_CALLER,
+            .pid = thread->pid,
+            .subject = row,
+        };
+        send_notice(&notice, true);
+    }
+    return 0;
+}
+
+/* Counts a new call, and tells whether its exit will be seen. */
+VERIFIED_ONCE int call_count(struct thread *thread, const struct pd_action *entry,
+                             const struct pd_row *row, __u64 return_address)
+{
+    struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
+    if (!thread || !entry || !sums)
+        return 0;
+    __u64 weight = sample_weight(thread, NEXT(sums->calls));
+    bool uncovered =
+        row->flags & PD_ROW_FROM_CALLERS && !bpf_map_lookup_elem(&covered, &return_address);
+    if (weight || uncovered)
+        caller_count(thread, entry->row, return_address, weight, uncovered);
+    if (entry->flags & PD_TRAMPOLINE &&
+        bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES) {
+        lose(PD_LOST_DEEP_CALLS);
+        return 0;
+    }
+    return !uncovered && !(entry->flags & PD_UNTIMED);
+}
+
+/* Claims a slot for a new call and places it among the open ones. NO_SLOT if there is no room. */
+VERIFIED_ONCE int call_place(const struct thread *thread, const struct pd_action *entry,
+                             struct pd_row *row, const struct place *place, int link)
+{
+    if (!thread || !entry || !row || !place)
+        return NO_SLOT;
+    struct pd_handle outer = {0};
+    const struct pd_call *parent = NULL;
+    if ((thread->top.ticket || place->goroutine) && parent_find(thread, place, &outer))
+        parent = call_at(outer.slot);
+    if (link >= PD_MAX_CHAIN || (parent && parent->depth + 1 >= PD_MAX_DEPTH)) {
+        lose(PD_LOST_DEEP_CALLS);
+        return NO_SLOT;
+    }
+    int slot = slot_claim(slot_key(place->key_base, link));
+    struct pd_call *call = call_at(slot);
+    if (!call) {
+        lose(PD_LOST_OPEN_CALLS);
+        return NO_SLOT;
+    }
+    call->parent = outer;
+    call->depth = parent ? parent->depth + 1 : 0;
+    if (parent) {
+        call->node = parent->node ? node_find(parent->node, entry->row) : 0;
+    } else {
+        if (!row->root_node)
+            row->root_node = node_find(0, entry->row);
+        call->node = row->root_node;
+    }
+    return slot;
+}
+
+/* Fills in a new call, or the thread's scratch for a hit that has no slot, and passes its points.
+ */
+VERIFIED_ONCE int call_begin(struct thread *thread, const struct pd_action *action,
+                             struct pd_row *row, const struct place *place, int slot)
+{
+    if (!thread || !action || !row || !place)
+        return 0;
+    struct pd_call *call = slot == NO_SLOT ? &thread->scratch : call_at(slot);
+    if (!call)
+        return 0;
+    __u64 text_id = slot == NO_SLOT ? scratch_text_id(thread) : (__u64)slot;
+    call_init(call, thread, action->row, action->layout, action->flags);
+    call->frame = place->frame;
+    call->goroutine = place->goroutine;
+    call->return_address = place->return_address;
+    call->reach = action->reach;
+    call->body = action->body;
+    call->last_row = action->row;
+    if (action->layout)
+        fields_capture(row, call, text_id);
+    if (row->entry_points)
+        points_reach(thread, row->entry_points, call, text_id);
+    return 0;
+}
+
+VERIFIED_ONCE int call_enter(struct thread *thread, const struct pd_action *entry,
+                             struct place *place)
+{
+    struct pd_row *row = entry ? row_at(entry->row) : NULL;
+    if (!thread || !place || !row)
+        return 0;
+    int mark = entry->flags & PD_MARKED ? mark_take(place) : PD_ACTION_ENTRY;
+    if (!row->enabled || mark == PD_ACTION_LAP)
+        return 0;
+    place->return_address = user_word(place->address);
+    int first_slot = slot_find(slot_key(place->key_base, 0));
+    int link = first_slot == NO_SLOT ? 0 : chain_join(thread, entry, place, first_slot, mark);
+    int slot = NO_SLOT;
+    if (call_count(thread, entry, row, place->return_address))
+        slot = call_place(thread, entry, row, place, link);
+    call_begin(thread, entry, row, place, slot);
+    if (slot == NO_SLOT) {
+        FIGURES_COUNT(row->figures, untimed);
+        FIGURES_COUNT(thread->scratch.split_figures, untimed);
+        cell_record(thread, entry->row, 0, 0);
+        return 0;
+    }
+    struct pd_handle top = {.slot = slot, .ticket = slot_publish(slot)};
+    top_set(thread, place->goroutine, &top);
+    return 0;
+}
+
+/* Charges a completed call to the call around it, which keeps its few dearest callees. */
+VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns)
+{
+    struct pd_call *parent = call ? call_at(call->parent.slot) : NULL;
+    if (!parent || !handle_is_open(&call->parent))
+        return 0;
+    parent->child_ns += duration_ns;
+    struct pd_inner *least = &parent->inner[0];
+#pragma unroll
+    for (int i = 0; i < PD_INNER; i++) {
+        struct pd_inner *inner = &parent->inner[i];
+        if (i == parent->inner_count) {
+            parent->inner_count++;
+            *inner = (struct pd_inner){call->row, 1, duration_ns};
+            return 0;
+        }
+        if (inner->row == call->row) {
+            inner->calls++;
+            inner->total_ns += duration_ns;
+            return 0;
+        }
+        if (inner->total_ns < least->total_ns)
+            least = inner;
+    }
+    if (duration_ns > least->total_ns)
+        *least = (struct pd_inner){call->row, 1, duration_ns};
+    return 0;
+}
+
+/* Whether `exit` ends `call`, and not some other call that has got the frame of an abandoned one.
+ */
+static __always_inline bool exit_ends(const struct pd_action *exit, const struct place *place,
+                                      const struct pd_call *call)
+{
+    if (exit->kind == PD_ACTION_RETURNED)
+        return call->return_address == place->return_address;
+    if (exit->body == call->body)
+        return true;
+    return call->reach >> (exit->body % 64) & 1 &&
+           same_return(user_word(place->address), call->return_address);
+}
+
+VERIFIED_ONCE int call_complete(struct thread *thread, const struct pd_action *exit,
+                                const struct place *place, int slot, __u64 now)
+{
+    struct pd_call *call = call_at(slot);
+    struct pd_row *row = call ? row_at(call->row) : NULL;
+    if (!thread || !exit || !place || !row || !exit_ends(exit, place, call))
+        return 0;
+    struct outcome outcome = {
+        .start_ns = slot_take(slot), .text_id = slot, .frame = place->address};
+    if (!outcome.start_ns)
+        return 0;
+    outcome.total_ns = outcome.step_ns = now > outcome.start_ns ? now - outcome.start_ns : 1;
+    if (call->child_ns > outcome.total_ns)
+        call->child_ns = outcome.total_ns;
+    if (row->flags & PD_ROW_RESULT && !(exit->flags & PD_NO_RESULT))
+        fields_read(call, slot, PD_FIELD_AT_EXIT);
+    if (row->flags & PD_ROW_SPLIT_AT_EXIT)
+        split_count(row, call, slot);
+
+    /* The exit's own cost is part of the floor, not of what was nested inside. */
+    call->thread_cost_ns += thread->last_cost_ns;
+    call_record(thread, row, call, &outcome);
+    node_record(call->node, outcome.total_ns, call->child_ns);
+    if (call->parent.ticket)
+        parent_charge(call, outcome.total_ns);
+    if (is_logged(row, outcome.total_ns))
+        log_send(thread, row, call, &outcome);
+    if (row->exit_points)
+        points_reach(thread, row->exit_points, call, slot);
+    top_set(thread, call->goroutine, &call->parent);
+    slot_release(slot, call);
+    return 0;
+}
+
+/* Ends the calls that have this frame, the last of a chain first. */
+VERIFIED_ONCE int call_exit(struct thread *thread, const struct pd_action *exit,
+                            const struct place *place)
+{
+    int first_slot = place ? slot_find(slot_key(place->key_base, 0)) : NO_SLOT;
+    const struct pd_call *first = call_at(first_slot);
+    if (!first || !place)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    __u64 chained = first->chained;
+    for (__u64 i = 0; i < PD_MAX_CHAIN && i < chained; i++) {
+        __u64 link = FRESH(first->chained) - i;
+        call_complete(thread, exit, place, slot_find(slot_key(place->key_base, link)), now);
+    }
+    return call_complete(thread, exit, place, first_slot, now);
+}
+
+VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *event,
+                             const struct place *place)
+{
+    struct pd_row *row = event ? row_at(event->row) : NULL;
+    if (!thread || !row || !row->enabled)
+        return 0;
+    FIGURES_COUNT(row->figures, calls);
+    call_begin(thread, event, row, place, NO_SLOT);
+    const struct pd_call *fired = &thread->scratch;
+    __u64 field = row->measured_field % PD_MAX_FIELDS;
+    if (row->flags & PD_ROW_MEASURED && fired->values.read >> field & 1) {
+        __s64 value = (__s64)fired->values.numbers[field];
+        FIGURES_COUNT(row->distribution, calls);
+        if (value >= 0)
+            figures_record(row->distribution, value, 0, 0);
+        else
+            FIGURES_COUNT(row->distribution, untimed);
+    }
+    bool sampled = row->tail_budget > 0;
+    if (!sampled && !is_logged(row, 0))
+        return 0;
+    struct outcome outcome = {
+        .start_ns = bpf_ktime_get_ns(),
+        .text_id = scratch_text_id(thread),
+        .kind = PD_RECORD_EVENT,
+    };
+    if (is_logged(row, 0))
+        log_send(thread, row, fired, &outcome);
+    if (sampled) {
+        ADD(row->tail_budget, -1);
+        __u64 wanted = row->flags & PD_ROW_STACKS ? stack_wanted(thread, fired, 0) : 0;
+        evidence_send(thread, row, fired, &outcome, wanted);
+    }
+    return 0;
+}

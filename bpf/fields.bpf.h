@@ -1,0 +1,186 @@
+/* Capturing arguments and results, and splitting a row by one of them. */
+#pragma once
+
+#include "bpf/figures.bpf.h"
+
+static __always_inline __u64 narrow(__u64 value, __u64 size, bool is_signed)
+{
+    __u64 spare = (64 - size * 8) & 63;
+    return is_signed ? (__u64)((__s64)(value << spare) >> spare) : value << spare >> spare;
+}
+
+/* Reads no more than `size` bytes, since the next page may be missing. */
+static __always_inline bool read_number(__u64 *value, __u64 address, __u64 size)
+{
+    *value = 0;
+    OPAQUE(size);
+    return size <= sizeof *value && bpf_probe_read_user(value, size, (const void *)address) == 0;
+}
+
+VERIFIED_ONCE int operand_read(const struct pd_operand *operand, __u64 *result)
+{
+    if (!operand || !result || !(operand->flags & PD_OPERAND_KNOWN))
+        return 0;
+    __u64 value = operand->displacement;
+    if (operand->flags & PD_OPERAND_BASE)
+        value += user_register(operand->base);
+    if (operand->flags & PD_OPERAND_INDEX)
+        value += user_register(operand->index) * operand->scale;
+    if (operand->flags & PD_OPERAND_MEMORY && !read_number(&value, value, operand->size))
+        return 0;
+    *result =
+        narrow(value >> (operand->shift & 63), operand->size, operand->flags & PD_OPERAND_SIGNED);
+    return 1;
+}
+
+VERIFIED_ONCE __u64 text_hash(const struct pd_text *text, __u64 offset)
+{
+    __u64 hash = 0;
+    if (!text || offset >= PD_TEXT_BYTES)
+        return 0;
+    for (int i = 0; i < PD_LABEL_BYTES - 1 && text->bytes[offset + i]; i++)
+        hash = mix(hash, (__u8)text->bytes[offset + i]);
+    return hash;
+}
+
+enum field_outcome {
+    FIELD_UNREADABLE,
+    FIELD_READ,
+    FIELD_CUT,
+};
+
+/* Leaves a NUL-terminated string of at most `field->size` bytes at the field's place in `text`. */
+VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, __u64 address)
+{
+    if (!field || !text)
+        return FIELD_UNREADABLE;
+    __u64 length = 0;
+    if (field->flags & PD_FIELD_HAS_LENGTH && !operand_read(&field->length, &length))
+        return FIELD_UNREADABLE;
+    __u64 offset = field->text_offset;
+    __u64 size = field->size;
+    if (field->flags & PD_FIELD_HAS_LENGTH && length < size)
+        size = length;
+    OPAQUE(offset);
+    OPAQUE(size);
+    if (offset >= PD_TEXT_BYTES || size > PD_TEXT_BYTES - 2)
+        return FIELD_UNREADABLE;
+    char *place = text->bytes + offset;
+    long result = 0;
+    if (field->flags & PD_FIELD_HAS_LENGTH) {
+        result = bpf_probe_read_user(place, size, (const void *)address);
+    } else {
+        result = bpf_probe_read_user_str(place, size + 2, (const void *)address);
+        length = result - 1;
+    }
+    place[size] = '\0';
+    if (result < 0)
+        return FIELD_UNREADABLE;
+    return length > size ? FIELD_CUT : FIELD_READ;
+}
+
+VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 *number)
+{
+    __u64 value = 0;
+    if (!field || !number || !operand_read(&field->value, &value))
+        return FIELD_UNREADABLE;
+    bool is_text = field->flags & PD_FIELD_TEXT;
+    for (int hop = 0; hop < PD_MAX_HOPS && hop < field->hop_count; hop++) {
+        __u64 size = is_text || hop + 1 < field->hop_count ? sizeof value : field->size;
+        if (!read_number(&value, value + field->hops[hop], size))
+            return FIELD_UNREADABLE;
+    }
+    if (!is_text) {
+        *number = narrow(value, field->size, field->flags & PD_FIELD_SIGNED);
+        return FIELD_READ;
+    }
+    struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
+    int outcome = text_read(field, text, value);
+    if (outcome != FIELD_UNREADABLE && field->flags & PD_FIELD_HASHED)
+        *number = text_hash(text, field->text_offset);
+    return outcome;
+}
+
+/* Reads the call's fields that are `when`: 0 or PD_FIELD_AT_EXIT. */
+VERIFIED_ONCE int fields_read(struct pd_call *call, __u64 text_id, __u32 when)
+{
+    const struct pd_layout *layout = call ? layout_at(call->layout) : NULL;
+    if (!layout)
+        return 0;
+    for (int i = 0; i < PD_MAX_FIELDS && (__u64)i < layout->count; i++) {
+        if ((layout->fields[i].flags & PD_FIELD_AT_EXIT) != when)
+            continue;
+        call->values.numbers[i] = 0;
+        __u32 outcome = field_read(&layout->fields[i], text_id, &call->values.numbers[i]);
+        call->values.read |= ((outcome | outcome >> 1) & 1) << i;
+        call->values.cut |= (outcome >> 1 & 1) << i;
+    }
+    return 0;
+}
+
+/* Gives `call` room for strings under `text_id`, as a copy of `source`. */
+static __always_inline void text_create(struct pd_call *call, __u64 text_id, const void *source)
+{
+    call->has_text = source && bpf_map_update_elem(&texts, &text_id, source, BPF_ANY) == 0;
+    if (!call->has_text)
+        lose(PD_LOST_FIELDS);
+}
+
+/* The figures for the call's value of the row's `--by` field. */
+VERIFIED_ONCE int split_find(struct pd_row *row, const struct pd_call *call, __u64 text_id)
+{
+    if (!row || !call)
+        return 0;
+    __u64 field = row->by_field % PD_MAX_FIELDS;
+    struct pd_split_key key = {.row = call->row, .read = call->values.read >> field & 1};
+    key.number = key.read ? call->values.numbers[field] : 0;
+    const __u32 *found = bpf_map_lookup_elem(&split_ids, &key);
+    if (found)
+        return (int)*found;
+    if (row->split_count >= PD_MAX_SPLITS || NEXT(row->split_count) > PD_MAX_SPLITS)
+        return (int)row->other_figures;
+
+    __u32 index = next_index(&control.last_figures);
+    struct pd_split *split = split_at(next_index(&control.last_split));
+    const struct pd_layout *layout = layout_at(call->layout);
+    if (!split || !layout || !figures_at(index))
+        return (int)row->other_figures;
+    split->number = key.number;
+    split->figures = index;
+    split->read = key.read;
+    split->cut = call->values.cut >> field & 1;
+    const struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
+    if (text && layout->fields[field].flags & PD_FIELD_TEXT) {
+        const char *place = text->bytes + (layout->fields[field].text_offset & 0xfff);
+        if (bpf_probe_read_kernel_str(split->text, sizeof split->text, place) == PD_LABEL_BYTES)
+            split->cut = 1;
+    }
+    if (bpf_map_update_elem(&split_ids, &key, &index, BPF_NOEXIST) == 0) {
+        FRESH(split->row) = call->row;
+        return (int)index;
+    }
+    found = bpf_map_lookup_elem(&split_ids, &key);
+    return (int)(found ? *found : row->other_figures);
+}
+
+static __always_inline void split_count(struct pd_row *row, struct pd_call *call, __u64 text_id)
+{
+    call->split_figures = split_find(row, call, text_id);
+    FIGURES_COUNT(call->split_figures, calls);
+}
+
+/* Reads what is known at the start of a call or at an event, and counts it under its value. */
+VERIFIED_ONCE int fields_capture(struct pd_row *row, struct pd_call *call, __u64 text_id)
+{
+    if (!row || !call)
+        return 0;
+    if (row->text_bytes) {
+        call->has_text = bpf_map_lookup_elem(&texts, &text_id) != NULL;
+        if (!call->has_text)
+            text_create(call, text_id, blank_at(0));
+    }
+    fields_read(call, text_id, 0);
+    if (row->flags & PD_ROW_SPLIT)
+        split_count(row, call, text_id);
+    return 0;
+}

@@ -1,0 +1,138 @@
+/* The kernel's own structures, as far as they are read, and all that is specific to x86-64. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* The verifier checks such a function once, on its own, however often it is called. It must take
+ * each pointer argument for possibly NULL. */
+#define VERIFIED_ONCE __attribute__((noinline))
+
+/* Hides a value's origin from the compiler, so that a bound check stays where the verifier sees it.
+ */
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+#define FRESH(place) (*(volatile __typeof__(place) *)&(place))
+#define ORDER() __asm__ volatile("" ::: "memory")
+
+struct pt_regs {
+    __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    __u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct upid {
+    int nr;
+    void *ns;
+};
+
+struct pid {
+    unsigned level;
+    struct upid numbers[1];
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+};
+
+struct uprobe_task {
+    unsigned depth;
+};
+
+struct task_struct {
+    int pid, tgid;
+    char comm[16];
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct mm_struct *mm;
+    struct uprobe_task *utask;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    unsigned long nvcsw, nivcsw, min_flt, maj_flt;
+    struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+enum {
+    MAX_NESTED_TRAMPOLINES = 64, /* the kernel's limit */
+    GO_STACK_TOP_OFFSET = 8,     /* of stack.hi in Go's struct g */
+};
+
+/* The registers that every action needs. */
+struct hit {
+    __u64 address, stack_pointer, flags, goroutine;
+};
+
+static __always_inline struct hit hit_of(const struct pt_regs *regs)
+{
+    return (struct hit){regs->ip, regs->sp, regs->flags, regs->r14};
+}
+
+static __always_inline const struct pt_regs *user_registers(void)
+{
+    return (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+static __always_inline __u64 user_register(__u64 word)
+{
+    /* The verifier allows no variable offset on a kernel pointer, so it is first made a number. */
+    const struct pt_regs *regs = user_registers();
+    __u64 value = 0;
+    bpf_probe_read_kernel(&value, sizeof value, &regs);
+    bpf_probe_read_kernel(&value, sizeof value, (const __u64 *)value + word);
+    return value;
+}
+
+static __always_inline __u64 user_stack_pointer(void)
+{
+    return user_registers()->sp;
+}
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (const void *)address);
+    return word;
+}
+
+/* Whether a conditional jump with this code would be taken. */
+VERIFIED_ONCE int condition_holds(__u64 condition, __u64 flags)
+{
+    __u64 carry = flags & 1;
+    __u64 parity = flags >> 2 & 1;
+    __u64 zero = flags >> 6 & 1;
+    __u64 sign = flags >> 7 & 1;
+    __u64 overflow = flags >> 11 & 1;
+    __u64 less = sign ^ overflow;
+    /* Each even code has a bit here, and the next code is its opposite. */
+    __u64 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+                   parity << 5 | less << 6 | (less | zero) << 7;
+    return (int)((truths >> (condition >> 1 & 7) ^ condition) & 1);
+}

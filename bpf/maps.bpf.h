@@ -1,0 +1,95 @@
+/* The maps. A size of 1 is set at load time. None is per CPU, so none grows with the machine. */
+#pragma once
+
+#include "bpf/machine.bpf.h"
+
+struct pd_control control;
+
+struct thread {
+    struct pd_handle top; /* its innermost open call, as far as is known */
+    __u64 cost_ns;        /* of all the probes that it has hit */
+    __u64 stack_top, stack_reach;
+    __u32 pid, tid, token;
+    __u32 last_site, last_serial, last_cost_ns;
+    __u32 dice;
+    struct pd_call scratch; /* for an event, or a call that gets no slot */
+};
+
+union blank {
+    struct thread thread;
+    struct pd_text text;
+};
+
+#define MAP(name, map_type, flags, key_type, value_type, entries) \
+    struct {                                                      \
+        __uint(type, map_type);                                   \
+        __uint(map_flags, flags);                                 \
+        __uint(max_entries, entries);                             \
+        __type(key, key_type);                                    \
+        __type(value, value_type);                                \
+    } name SEC(".maps")
+
+#define ARRAY(name, accessor, value_type)                                \
+    MAP(name, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, value_type, 1); \
+    static __always_inline __typeof__(value_type) *accessor(__u32 index) \
+    {                                                                    \
+        return bpf_map_lookup_elem(&(name), &index);                     \
+    }
+
+#define HASH(name, key_type, value_type, entries) \
+    MAP(name, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, key_type, value_type, entries)
+
+#define RING(name)                          \
+    struct {                                \
+        __uint(type, BPF_MAP_TYPE_RINGBUF); \
+        __uint(max_entries, 4096);          \
+    } name SEC(".maps")
+
+ARRAY(sites, site_at, struct pd_site)
+ARRAY(actions, action_at, struct pd_action)
+ARRAY(layouts, layout_at, struct pd_layout)
+ARRAY(rows, row_at, struct pd_row)
+ARRAY(figures, figures_at, struct pd_figures)
+ARRAY(chunks, chunk_at, struct pd_chunk)
+ARRAY(buckets, bucket_at, struct pd_bucket)
+ARRAY(calls, call_at, struct pd_call)
+ARRAY(nodes, node_at, struct pd_node)
+ARRAY(splits, split_at, struct pd_split)
+ARRAY(blanks, blank_at, union blank)
+
+HASH(processes, __u32, __u32, 8192);        /* pid to token */
+HASH(threads, __u32, struct thread, 65536); /* by the kernel's own thread id */
+HASH(texts, __u64, struct pd_text, 8192);   /* by slot, or by scratch_text_id */
+HASH(node_ids, struct pd_node_key, __u32, 1);
+HASH(split_ids, struct pd_split_key, __u32, 1);
+HASH(cells, struct pd_cell_key, struct pd_cell, 65536);
+HASH(callers, struct pd_caller_key, struct pd_caller, 32768);
+HASH(covered, __u64, __u32, 4096); /* return addresses that have an exit site after them */
+MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
+
+RING(notices);
+RING(evidence);
+RING(log_records);
+
+/* Programs can be preempted, so every shared counter is atomic. */
+#define ADD(place, amount) ((void)__sync_fetch_and_add(&(place), amount))
+#define NEXT(counter) (__sync_fetch_and_add(&(counter), 1) + 1)
+
+static __always_inline void lose(enum pd_loss loss)
+{
+    ADD(control.lost[loss], 1);
+}
+
+/* A wake-up costs the target more than the probe, so the collectors mostly look by themselves. */
+static __always_inline __u64 wake_if_filling(void *ring)
+{
+    __u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    __u64 mark = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 16;
+    return waiting > mark && waiting < 2 * mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline __u64 mix(__u64 seed, __u64 value)
+{
+    __u64 hash = (seed ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}

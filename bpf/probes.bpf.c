@@ -1,0 +1,157 @@
+/*
+ * The program behind every uprobe, and three tracepoints that follow the target's threads and
+ * children. They only read the target.
+ */
+#include "bpf/calls.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/*
+ * A link is replaced by making its successor first, so that no call is missed, and for a moment a
+ * site has both. The kernel runs the newer one first, which lets the older one stand back.
+ */
+static __always_inline bool already_handled(struct thread *thread, __u32 site, __u32 serial)
+{
+    __u32 newer_by = (thread->last_serial - serial) & PD_MASK(PD_SERIAL_BITS);
+    if (thread->last_site == site && newer_by && newer_by < 1U << (PD_SERIAL_BITS - 1))
+        return true;
+    thread->last_site = site;
+    thread->last_serial = serial;
+    return false;
+}
+
+VERIFIED_ONCE int action_run(struct thread *thread, const struct pd_action *action,
+                             const struct hit *hit)
+{
+    if (!thread || !action || !hit ||
+        (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit->flags)))
+        return 0;
+    struct place place;
+    place_init(&place, thread, action, hit);
+    switch (action->kind) {
+    case PD_ACTION_ENTRY:
+        return call_enter(thread, action, &place);
+    case PD_ACTION_RETURNED:
+        place.return_address = hit->address - action->past_return;
+        return call_exit(thread, action, &place);
+    case PD_ACTION_EXIT:
+        return call_exit(thread, action, &place);
+    case PD_ACTION_EVENT:
+        return event_fire(thread, action, &place);
+    default:
+        return mark_leave(&place, action->kind);
+    }
+}
+
+/* It always returns 0: anything else would make the kernel remove the probe or record a sample. */
+SEC("uprobe")
+int on_hit(struct pt_regs *regs)
+{
+    if (!control.counting)
+        return 0;
+    __u64 cookie = bpf_get_attach_cookie(regs);
+    __u32 site_index = cookie & PD_MASK(PD_SITE_BITS);
+    __u32 token = cookie >> PD_SITE_BITS & PD_MASK(PD_TOKEN_BITS);
+    struct pd_site *site = site_at(site_index);
+    struct thread *thread = thread_current();
+    /* The token rules out a link from before an exec, and one for a parent whose memory is shared.
+     */
+    if (!site || !thread || thread->token != token ||
+        already_handled(thread, site_index, cookie >> (PD_SITE_BITS + PD_TOKEN_BITS)))
+        return 0;
+    __u64 weight = sample_weight(thread, site->hits);
+    if (weight)
+        ADD(site->hits, weight);
+    thread->last_cost_ns = site->cost_ns;
+    thread->cost_ns += site->cost_ns;
+
+    const struct hit hit = hit_of(regs);
+    __u32 index = site->first_action;
+    for (int i = 0; i < PD_MAX_ACTIONS && index; i++) {
+        const struct pd_action *action = action_at(index);
+        if (!action)
+            break;
+        action_run(thread, action, &hit);
+        index = action->next;
+    }
+    return 0;
+}
+
+/* Run once, by perfdash itself. */
+SEC("raw_tp")
+int learn_namespace(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    control.pid_level = BPF_CORE_READ(pid, level);
+    struct upid *upid = pid_at_level(pid, control.pid_level);
+    control.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
+    return 0;
+}
+
+static __always_inline bool give_new_token(__u32 pid)
+{
+    __u32 token = NEXT(control.last_token) & PD_MASK(PD_TOKEN_BITS);
+    if (bpf_map_update_elem(&processes, &pid, &token, BPF_ANY) == 0)
+        return true;
+    lose(PD_LOST_PROCESSES);
+    return false;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *child = (struct task_struct *)context->args[1];
+    __u32 parent = visible_pid((struct task_struct *)context->args[0]);
+    if (!bpf_map_lookup_elem(&processes, &parent))
+        return 0;
+    struct pd_notice notice = {.pid = visible_pid(child), .tid = visible_tid(child)};
+    bool is_process = notice.pid == notice.tid;
+    if (is_process && (!control.follow_children || !give_new_token(notice.pid)))
+        return 0;
+    notice.kind = is_process ? PD_NOTICE_FORK : PD_NOTICE_THREAD_START;
+    notice.subject = parent;
+    bpf_get_current_comm(notice.name, sizeof notice.name);
+    send_notice(&notice, is_process);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 pid = visible_pid((struct task_struct *)context->args[0]);
+    if (!bpf_map_lookup_elem(&processes, &pid))
+        return 0;
+    /* A thread that is not the main one takes over the main one's id. */
+    thread_forget((__u32)context->args[1]);
+    thread_forget((__u32)bpf_get_current_pid_tgid());
+    give_new_token(pid);
+    struct pd_notice notice = {.kind = PD_NOTICE_EXEC, .pid = pid, .tid = pid};
+    bpf_get_current_comm(notice.name, sizeof notice.name);
+    send_notice(&notice, true);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = (struct task_struct *)context->args[0];
+    thread_forget((__u32)bpf_get_current_pid_tgid());
+    __u32 pid = visible_pid(task);
+    if (!bpf_map_lookup_elem(&processes, &pid))
+        return 0;
+    struct pd_notice notice = {
+        .address = user_stack_pointer(),
+        .kind = PD_NOTICE_THREAD_END,
+        .pid = pid,
+        .tid = visible_tid(task),
+    };
+    bpf_get_current_comm(notice.name, sizeof notice.name);
+    /* The pid must not stay a target's once it is free for another process. */
+    bool is_last = BPF_CORE_READ(task, signal, live.counter) == 0;
+    if (is_last)
+        bpf_map_delete_elem(&processes, &pid);
+    /* Links can depend on the main thread. */
+    send_notice(&notice, !is_last && notice.tid == pid);
+    return 0;
+}

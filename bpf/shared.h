@@ -1,0 +1,368 @@
+/*
+ * What the kernel programs and the collectors share.
+ *
+ * A probe's cookie names a site, and a site has a list of actions. An entry action opens a call in
+ * the table of open calls, under a key made from the call's frame; an exit action closes the calls
+ * with that frame and adds their times to the figures of their rows. Index 0 of every array means
+ * "none".
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    PD_MAX_ACTIONS = 8,  /* at one site */
+    PD_MAX_POINTS = 8,   /* span points at one function's entry, at its return or at one event */
+    PD_MAX_DEPTH = 1000, /* probed calls open around a timed call */
+    PD_MAX_CHAIN = 64,   /* calls that share one frame through tail jumps */
+    PD_MAX_FIELDS = 8,
+    PD_MAX_HOPS = 2,
+    PD_MAX_SPLITS = 64, /* values of one row's `--by` field */
+    PD_SLOWEST = 10,
+    PD_RECENT = 5,
+    PD_INNER = 4,
+    PD_REGISTERS = 21, /* the words of struct pt_regs */
+
+    PD_SUB_BUCKETS = 32,
+    PD_OCTAVES = 48,
+    PD_WAYS = 8,
+
+    PD_TEXT_BYTES = 2080, /* all string fields of one call */
+    PD_LABEL_BYTES = 256, /* of a string that is a `--by` value or a span's key */
+    PD_STACK_BLOCK = 1024,
+    PD_STACK_BYTES = 32768,
+
+    /* Up to this count every hit and caller is counted; past it, one in PD_SAMPLE_EVERY is. */
+    PD_EXACT_COUNT = 1024,
+    PD_SAMPLE_EVERY = 16,
+
+    PD_ALWAYS = 16, /* not a condition code */
+};
+
+/* A cookie holds the site, the token of the process image that the link was made for, and the
+ * link's serial number. */
+enum {
+    PD_SITE_BITS = 22,
+    PD_TOKEN_BITS = 22,
+    PD_SERIAL_BITS = 20,
+};
+
+#define PD_MASK(bits) ((1U << (bits)) - 1)
+
+/* In the order of the snapshot's enum loss. */
+enum pd_loss {
+    PD_LOST_LOG_RECORDS,
+    PD_LOST_OPEN_CALLS,
+    PD_LOST_DEEP_CALLS,
+    PD_LOST_HISTOGRAM,
+    PD_LOST_THREADS,
+    PD_LOST_THREAD_ROWS,
+    PD_LOST_TREE_PATHS,
+    PD_LOST_SLOW_CALLS,
+    PD_LOST_STACKS,
+    PD_LOST_FIELDS,
+    PD_LOST_PROCESSES,
+    PD_LOST_PROCESS_EVENTS,
+    PD_LOSS_COUNT,
+};
+
+struct pd_control {
+    __u32 counting; /* set once every probe is in place */
+    __u32 follow_children;
+    __u32 logging;
+    __u32 bucket_mask;
+    __u32 overflowed; /* some call is in its second-choice bucket */
+    __u32 pid_level;
+    __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
+    __u64 log_above_ns;
+    __u64 evidence_ring_bytes;
+    __u64 padding[2]; /* keeps what is written below off the line that every hit reads */
+
+    /* The last index or number handed out. Both sides add to these atomically. */
+    __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;
+    __u64 lost[PD_LOSS_COUNT];
+};
+
+struct pd_site {
+    __u32 first_action;
+    __u32 cost_ns;
+    __u64 hits;
+};
+
+/* A site's actions are listed in this order. */
+enum pd_action_kind {
+    PD_ACTION_ENTRY,
+    PD_ACTION_LAP,
+    PD_ACTION_CHAIN,
+    PD_ACTION_EXIT,
+    PD_ACTION_EVENT,
+    PD_ACTION_POINT,    /* in a row's list, not a site's */
+    PD_ACTION_RETURNED, /* an exit seen from the caller; listed first, since it is in the past */
+};
+
+enum pd_action_flags {
+    PD_GOROUTINE = 1 << 0,  /* frames are relative to the top of the goroutine's stack */
+    PD_MARKED = 1 << 1,     /* a lap or chain can lead to this entry */
+    PD_UNTIMED = 1 << 2,    /* no exit will be seen */
+    PD_TRAMPOLINE = 1 << 3, /* the exit is a return probe */
+    PD_NO_RESULT = 1 << 4,  /* an exit that comes before the result is known */
+    PD_LAST_POINT = 1 << 5,
+    PD_CANCEL = 1 << 6,
+    PD_KEYED = 1 << 7, /* a span paired by a field, not by thread */
+};
+
+struct pd_action {
+    __u64 reach; /* entry: bit (body % 64) of each body whose exits can end the call */
+    __u32 next;
+    __u32 row;
+    __u32 body;   /* entry and exit: a number for the function that holds the site */
+    __u32 layout; /* entry and event: the fields to capture */
+    __s32 frame_offset;
+    __s32 past_return; /* returned: the site's address less the return address */
+    __u8 kind, condition, flags;
+    __u8 point, key_field; /* point */
+    __u8 padding[3];
+};
+
+enum pd_operand_flags {
+    PD_OPERAND_KNOWN = 1 << 0,
+    PD_OPERAND_MEMORY = 1 << 1,
+    PD_OPERAND_SIGNED = 1 << 2,
+    PD_OPERAND_BASE = 1 << 3,
+    PD_OPERAND_INDEX = 1 << 4,
+};
+
+/* base + index * scale + displacement, or what memory holds there. */
+struct pd_operand {
+    __s64 displacement;
+    __u8 base, index; /* words of struct pt_regs */
+    __u8 scale, shift, size, flags;
+    __u8 padding[2];
+};
+
+enum pd_field_flags {
+    PD_FIELD_SIGNED = 1 << 0,
+    PD_FIELD_TEXT = 1 << 1,
+    PD_FIELD_HAS_LENGTH = 1 << 2,
+    PD_FIELD_HASHED = 1 << 3, /* a string whose number is to be a hash of it */
+    PD_FIELD_AT_EXIT = 1 << 4,
+};
+
+struct pd_field {
+    struct pd_operand value, length;
+    __s32 hops[PD_MAX_HOPS];
+    __u16 size;
+    __u16 text_offset; /* it has size + 2 bytes there */
+    __u8 hop_count, flags;
+    __u8 padding[2];
+};
+
+struct pd_layout {
+    __u64 count;
+    struct pd_field fields[PD_MAX_FIELDS];
+};
+
+struct pd_values {
+    __u64 numbers[PD_MAX_FIELDS];
+    __u32 read, cut; /* a bit for each field */
+};
+
+/* Twice the room that is used, since the verifier bounds an offset and a length apart. */
+struct pd_text {
+    char bytes[2 * PD_TEXT_BYTES];
+};
+
+/* Completed calls are counted by their buckets alone. */
+struct pd_figures {
+    __u64 calls, abandoned, untimed;
+    __u64 total_ns;
+    __u64 child_ns; /* of total_ns, inside other probed calls */
+    __u64
+        nested_ns; /* of total_ns, the cost of probes. For a step: the time since its span began */
+    __u64 inverted_min_ns, max_ns;
+    __u32 chunks[PD_OCTAVES];
+};
+
+/* One octave of one histogram. Octave 0 holds 0 to 31; octave n starts at 16 << n. */
+struct pd_chunk {
+    __u64 counts[PD_SUB_BUCKETS];
+};
+
+enum pd_row_flags {
+    PD_ROW_SPLIT = 1 << 0,
+    PD_ROW_SPLIT_AT_EXIT = 1 << 1,
+    PD_ROW_RESULT = 1 << 2,       /* some field is read at the exit */
+    PD_ROW_FROM_CALLERS = 1 << 3, /* it has no exit sites of its own */
+    PD_ROW_MEASURED = 1 << 4,
+    PD_ROW_STACKS = 1 << 5,
+    PD_ROW_HIDDEN = 1 << 6, /* it only serves a span */
+};
+
+struct pd_row {
+    __u32 enabled;
+    __u32 flags;
+    __u32 figures;
+    __u32 root_node;
+    __u32 entry_points, exit_points; /* lists of actions */
+    __u32 first_step;                /* a span's steps are consecutive figures */
+    __u32 other_figures;             /* for `--by` values past the limit */
+    __u32 distribution;              /* figures of an event's measured field */
+    __u32 split_count;
+    __u16 text_bytes;
+    __u8 by_field, measured_field;
+    __s32 tail_budget;                       /* samples of an event that may still be sent */
+    __u64 slowest_floor_ns, recent_floor_ns; /* a call above either is sent as evidence */
+    __u64 listing;                           /* a thread is changing the two lists */
+    __u64 slowest_ns[PD_SLOWEST];
+    __u64 recent_ns[PD_RECENT];
+};
+
+struct pd_split_key {
+    __u64 number;
+    __u32 row, read;
+};
+
+struct pd_split {
+    __u64 number;
+    __u32 row; /* set last; stays 0 in one that lost a race for its value */
+    __u32 figures;
+    __u32 read, cut;
+    char text[PD_LABEL_BYTES];
+};
+
+/*
+ * The table of open calls. A slot is claimed by swapping a key in, and published by setting its
+ * ticket, which is the call's start time. Whoever swaps the ticket out, in the kernel or not, owns
+ * the call's end: it counts the call and then clears the key. So every call ends exactly once.
+ */
+struct pd_bucket {
+    __u64 keys[PD_WAYS];
+    __u64 tickets[PD_WAYS];
+};
+
+struct pd_usage {
+    __u64 running_ns, waiting_ns;
+    __u32 voluntary_switches, involuntary_switches, minor_faults, major_faults;
+};
+
+struct pd_inner {
+    __u32 row, calls;
+    __u64 total_ns;
+};
+
+/* A slot, as long as it has this ticket. */
+struct pd_handle {
+    __u64 ticket;
+    __u64 slot;
+};
+
+/* An open call or span. One whose row is 0 is a mark left by a lap or chain action. */
+struct pd_call {
+    __u64 frame; /* for a goroutine, less the top of its stack */
+    __u64 goroutine;
+    __u64 return_address;
+    __u64 reach;
+    __u64 child_ns;
+    __u64 thread_cost_ns; /* the thread's at the entry */
+    struct pd_handle parent;
+    __u32 row, body, layout, split_figures, node;
+    __u32 pid, tid, token;
+    __u32 last_row; /* in the first call of a chain: the row of the last */
+    __u16 depth;
+    __u8 chained; /* in the first call of a chain: how many follow */
+    __u8 flags;   /* of the action that opened it */
+    __u8 inner_count, has_text;
+    __u8 padding[6];
+    struct pd_usage usage;
+    union {
+        struct pd_inner inner[PD_INNER];
+        struct {
+            __u64 serial, last_point_ns, point;
+        } span;
+    };
+    struct pd_values values;
+};
+
+struct pd_node_key {
+    __u32 parent, row;
+};
+
+struct pd_node {
+    struct pd_node_key key; /* the row is set last */
+    __u64 calls, total_ns, child_ns;
+};
+
+struct pd_cell_key {
+    __u32 tid, row;
+};
+
+/* One thread's calls of one row that have ended. */
+struct pd_cell {
+    __u64 calls, completed, total_ns, child_ns, max_ns;
+    __u64 pid;
+};
+
+struct pd_caller_key {
+    __u64 return_address;
+    __u64 row;
+};
+
+struct pd_caller {
+    __u64 calls;
+    __u32 pid;       /* a process in which the address was seen */
+    __u32 announced; /* a notice has told that it is not covered */
+};
+
+enum pd_notice_kind {
+    PD_NOTICE_FORK,
+    PD_NOTICE_EXEC,
+    PD_NOTICE_THREAD_START,
+    PD_NOTICE_THREAD_END,
+    PD_NOTICE_CALLER, /* a call was untimed because its caller has no exit site */
+};
+
+struct pd_notice {
+    __u64 at_ns;
+    __u64 address; /* thread end: its stack pointer. Caller: the return address */
+    __u32 kind;
+    __u32 pid, tid;
+    __u32 subject; /* fork: the parent. Caller: the row */
+    char name[16];
+};
+
+enum pd_record_kind {
+    PD_RECORD_CALL,
+    PD_RECORD_STEP,
+    PD_RECORD_EVENT,
+};
+
+/* In the log ring, its text follows. In the evidence ring, it starts a struct pd_evidence. */
+struct pd_record {
+    __u64 start_ns, total_ns, step_ns;
+    __u64 serial; /* of a span */
+    __u64 return_address;
+    __u32 row, pid, tid;
+    __u16 text_bytes;
+    __u8 kind, point;
+    char thread[16];
+    struct pd_values values;
+};
+
+/* `stack_room` bytes follow, from the stack pointer rounded down to a block, and then the text. */
+struct pd_evidence {
+    struct pd_record record;
+    __u64 frame; /* the call's; 0 for a span or event */
+    __u32 stack_room, stack_bytes;
+    __u32 same_thread; /* it began on this thread, so that `usage` means something */
+    __u32 inner_count;
+    struct pd_usage usage;
+    struct pd_inner inner[PD_INNER];
+    __u64 registers[PD_REGISTERS];
+};
+
+/* Whether a return probe, ours or another tool's, has put its trampoline where a return address
+ * was. The trampoline starts a page near the top of the address space. */
+static inline int pd_is_trampoline(__u64 address)
+{
+    return (address & 0xfff) == 0 && address >> 40 == 0x7f;
+}

@@ -1,0 +1,117 @@
+/* Which threads and processes are the target's, and what is kept for each thread. */
+#pragma once
+
+#include "bpf/maps.bpf.h"
+
+/* How far a stack is taken to reach below its top. Other mappings keep 128 MiB from the main one.
+ */
+enum {
+    MAIN_STACK_REACH = 120 << 20,
+    THREAD_STACK_REACH = 8 << 20,
+};
+
+static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The thread's id as perfdash sees it; 0 if it is outside perfdash's pid namespace. */
+static __always_inline __u32 visible_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *upid = pid_at_level(pid, control.pid_level);
+    if (BPF_CORE_READ(pid, level) < control.pid_level ||
+        (__u64)BPF_CORE_READ(upid, ns) != control.pid_namespace)
+        return 0;
+    return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+    return visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+VERIFIED_ONCE int thread_create(__u32 key)
+{
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    __u32 pid = visible_pid(task);
+    const __u32 *token = bpf_map_lookup_elem(&processes, &pid);
+    const union blank *blank = blank_at(0);
+    if (!token || !blank)
+        return 0;
+    bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
+    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    if (!thread) {
+        lose(PD_LOST_THREADS);
+        return 0;
+    }
+    thread->pid = pid;
+    thread->tid = visible_tid(task);
+    thread->token = *token;
+    thread->dice = key;
+    /* C libraries keep a thread's own data just above its stack. */
+    bool is_main = thread->tid == pid;
+    thread->stack_top =
+        is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
+    thread->stack_reach = is_main ? MAIN_STACK_REACH : THREAD_STACK_REACH;
+    return 1;
+}
+
+static __always_inline struct thread *thread_current(void)
+{
+    __u32 key = (__u32)bpf_get_current_pid_tgid();
+    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    if (thread || !thread_create(key))
+        return thread;
+    return bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline __u64 scratch_text_id(const struct thread *thread)
+{
+    return 1ULL << 32 | thread->tid;
+}
+
+static __always_inline void thread_forget(__u32 key)
+{
+    const struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    if (!thread)
+        return;
+    __u64 text_id = scratch_text_id(thread);
+    bpf_map_delete_elem(&texts, &text_id);
+    bpf_map_delete_elem(&threads, &key);
+}
+
+static __always_inline bool on_own_stack(const struct thread *thread, __u64 address)
+{
+    return thread->stack_top - address < thread->stack_reach;
+}
+
+/* What to add to a statistical counter that stands at `count`: mostly 0, once it is large. */
+static __always_inline __u64 sample_weight(struct thread *thread, __u64 count)
+{
+    if (count <= PD_EXACT_COUNT)
+        return 1;
+    thread->dice = thread->dice * 1664525 + 1013904223;
+    return thread->dice < 0xffffffffU / PD_SAMPLE_EVERY ? PD_SAMPLE_EVERY : 0;
+}
+
+static __always_inline void read_usage(struct pd_usage *usage)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    usage->running_ns = task->se.sum_exec_runtime;
+    usage->waiting_ns =
+        bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+    usage->voluntary_switches = task->nvcsw;
+    usage->involuntary_switches = task->nivcsw;
+    usage->minor_faults = task->min_flt;
+    usage->major_faults = task->maj_flt;
+}
+
+static __always_inline void send_notice(struct pd_notice *notice, bool urgent)
+{
+    notice->at_ns = bpf_ktime_get_ns();
+    __u64 flags = urgent ? BPF_RB_FORCE_WAKEUP : wake_if_filling(&notices);
+    if (bpf_ringbuf_output(&notices, notice, sizeof *notice, flags) != 0)
+        lose(PD_LOST_PROCESS_EVENTS);
+}
