@@ -2,8 +2,16 @@ jansson = dependency('jansson')
 
 snapshot_sources = files(
   'catalog.c',
+  'formats/json_build.c',
+  'formats/json_mend.c',
+  'formats/json_outline.c',
+  'formats/json_read.c',
+  'formats/json_values.c',
+  'formats/json_write.c',
   'history.c',
   'identity.c',
+  'shape.c',
+  'shape_tables.c',
   'snapshot.c',
   'stats.c',
   'value.c',

@@ -190,6 +190,7 @@ struct open_call {
     const char *state; /* "running", "sleeping", "disk wait", "stopped", "suspended"; or NULL */
     struct fields fields;
     struct stack stack; /* the thread's present stack */
+    const char *origin; /* as for a slow call */
 };
 
 struct event_sample {
@@ -305,6 +306,7 @@ struct snapshot {
     LIST(const char *) notes;
     const struct history *history; /* NULL if there is none */
     int64_t lost[LOSS_COUNT];
+    int64_t merged; /* how many snapshots were added up to make this one; 0 for an ordinary one */
 };
 
 /* An empty snapshot in a new arena, for its maker to fill before anyone else sees it. */

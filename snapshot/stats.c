@@ -245,7 +245,7 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
     struct bucket *room = xrealloc(NULL, row->figures.histogram.count + 1, sizeof *room);
     struct figures since = figures_since_into(room, &row->figures, old ? &old->figures : NULL);
     struct exposure exposure = row_exposure(row, old, now, before);
-    bool only_counted = since.completed == 0 && since.untimed > 0;
+    bool only_counted = figures_only_counted(&since);
     bool busy_known = !only_counted && since.total_ns >= 0 && exposure.ns > 0;
     struct summary summary = {
         .calls = since.calls,
@@ -272,4 +272,26 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
 int64_t row_net_mean_ns(const struct row *row)
 {
     return count_since(figures_mean_ns(&row->figures), probe_cost_ns(row));
+}
+
+int64_t step_since_start_mean_ns(const struct step *step)
+{
+    if (step->figures.completed <= 0 || step->since_start_total_ns < 0)
+        return UNKNOWN;
+    return step->since_start_total_ns / step->figures.completed;
+}
+
+bool row_is_sampled(const struct row *row)
+{
+    return row->state == ROW_SAMPLED || row->skipped_ns > 0;
+}
+
+bool event_is_sampled(const struct event *event)
+{
+    return event->state == ROW_SAMPLED || event->skipped_ns > 0;
+}
+
+bool figures_only_counted(const struct figures *figures)
+{
+    return figures->completed == 0 && figures->untimed > 0;
 }

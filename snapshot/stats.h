@@ -44,3 +44,10 @@ double event_rate(const struct event *event, const struct snapshot *now,
                   const struct snapshot *before);
 /* The mean less the floor and the cost of nested probes. */
 int64_t row_net_mean_ns(const struct row *row);
+int64_t step_since_start_mean_ns(const struct step *step);
+
+/* The overhead guard has kept its probes out, so its counts are not of all calls. */
+bool row_is_sampled(const struct row *row);
+bool event_is_sampled(const struct event *event);
+/* Its calls were counted and none was timed, so its time is unknown rather than zero. */
+bool figures_only_counted(const struct figures *figures);

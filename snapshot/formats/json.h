@@ -10,7 +10,10 @@
 enum {
     SNAPSHOT_VERSION = 1,
     SNAPSHOT_MAX_BYTES = 256 << 20,
-    SNAPSHOT_MAX_DEPTH = 64,
+    SNAPSHOT_MAX_DEPTH = 64,       /* of arrays and objects in one another */
+    SNAPSHOT_MAX_ITEMS = 1000000,  /* in a list at the top level, such as "functions" */
+    SNAPSHOT_MAX_VALUES = 2000000, /* in one of those items */
+    SNAPSHOT_MAX_TREE_DEPTH = 1024,
 };
 
 /* A file_writer whose context is a `const struct snapshot *`: for file_save and file_save_new. */

@@ -1,0 +1,384 @@
+/* Version 1 of the file. Keys may be added; docs/snapshot.schema.json lists them too. */
+#include "snapshot/shape.h"
+
+#include "base/memory.h"
+#include "snapshot/history.h"
+#include "snapshot/stats.h"
+
+/* OWNER is the struct that the table below it describes. */
+#define FIELD(name) (((OWNER *)NULL)->name)
+#define PLACE(name) .offset = offsetof(OWNER, name), .size = sizeof(__typeof__(FIELD(name)))
+// clang-format off
+#define TYPE_OF(name) _Generic(FIELD(name), \
+    int64_t: MEMBER_COUNT, int: MEMBER_INT, uint32_t: MEMBER_ID, uint64_t: MEMBER_ADDRESS, \
+    double: MEMBER_REAL, bool: MEMBER_FLAG, const char *: MEMBER_TEXT)
+#define PLAIN(name) .key = #name, .type = TYPE_OF(name), PLACE(name)
+// clang-format on
+#define AS(member_type, name) .key = #name, .type = (member_type), PLACE(name)
+#define KEYED(text, member_type, name) .key = (text), .type = (member_type), PLACE(name)
+#define SHAPE(members)                            \
+    {                                             \
+        sizeof(OWNER), members, COUNT_OF(members) \
+    }
+
+static const char *const state_names[] = {"live", "sampled", "paused", "removed", NULL};
+static const char *const mark_names[] = {"library", "fork", "exec", "exit", "reattach", NULL};
+static const char *const target_state_names[] = {"running", "exited", NULL};
+
+static int64_t mean_ns(const void *figures)
+{
+    return figures_mean_ns(figures);
+}
+
+static int64_t p50_ns(const void *figures)
+{
+    return figures_quantile_ns(figures, 0.5);
+}
+
+static int64_t p90_ns(const void *figures)
+{
+    return figures_quantile_ns(figures, 0.9);
+}
+
+static int64_t p99_ns(const void *figures)
+{
+    return figures_quantile_ns(figures, 0.99);
+}
+
+static int64_t p999_ns(const void *figures)
+{
+    return figures_quantile_ns(figures, 0.999);
+}
+
+static int64_t net_mean_ns(const void *row)
+{
+    return row_net_mean_ns(row);
+}
+
+static int64_t row_sampled(const void *row)
+{
+    return row_is_sampled(row);
+}
+
+static int64_t event_sampled(const void *event)
+{
+    return event_is_sampled(event);
+}
+
+static double row_rate_so_far(const void *row, const struct snapshot *snapshot)
+{
+    return row_rate(row, snapshot, NULL);
+}
+
+static double event_rate_so_far(const void *event, const struct snapshot *snapshot)
+{
+    return event_rate(event, snapshot, NULL);
+}
+
+static int64_t since_start_mean_ns(const void *step)
+{
+    return step_since_start_mean_ns(step);
+}
+
+#define OWNER struct figures
+static const struct member figures_members[] = {
+    {PLAIN(calls)},
+    {PLAIN(completed)},
+    {PLAIN(in_flight)},
+    {PLAIN(abandoned)},
+    {PLAIN(untimed)},
+    {PLAIN(total_ns)},
+    {PLAIN(self_ns)},
+    {PLAIN(min_ns)},
+    {PLAIN(max_ns)},
+    {"mean_ns", MEMBER_DERIVED_COUNT, .derive_count = mean_ns},
+    {"p50_ns", MEMBER_DERIVED_COUNT, .derive_count = p50_ns},
+    {"p90_ns", MEMBER_DERIVED_COUNT, .derive_count = p90_ns},
+    {"p99_ns", MEMBER_DERIVED_COUNT, .derive_count = p99_ns},
+    {"p999_ns", MEMBER_DERIVED_COUNT, .derive_count = p999_ns},
+    {AS(MEMBER_HISTOGRAM, histogram)},
+};
+const struct shape figures_shape = SHAPE(figures_members);
+#undef OWNER
+
+#define OWNER struct frame
+static const struct member frame_members[] = {
+    {AS(MEMBER_OPTIONAL_TEXT, function)},
+    {AS(MEMBER_OPTIONAL_TEXT, module)},
+    {PLAIN(address)},
+    {AS(MEMBER_OPTIONAL_TEXT, file), .sparse = true},
+    {PLAIN(line), .sparse = true},
+};
+const struct shape frame_shape = SHAPE(frame_members);
+#undef OWNER
+
+#define OWNER struct time_use
+static const struct member time_use_members[] = {
+    {PLAIN(running_ns)},   {PLAIN(waiting_ns)},         {PLAIN(blocked_ns)},
+    {PLAIN(precision_ns)}, {PLAIN(voluntary_switches)}, {PLAIN(involuntary_switches)},
+    {PLAIN(minor_faults)}, {PLAIN(major_faults)},
+};
+static const struct shape time_use_shape = SHAPE(time_use_members);
+#undef OWNER
+
+#define OWNER struct inner_call
+static const struct member inner_call_members[] = {
+    {PLAIN(function)},
+    {PLAIN(calls)},
+    {PLAIN(total_ns)},
+};
+static const struct shape inner_call_shape = SHAPE(inner_call_members);
+#undef OWNER
+
+#define OWNER struct slow_call
+static const struct member slow_call_members[] = {
+    {PLAIN(duration_ns), .required = true},
+    {KEYED("started_at", MEMBER_TIME, started_at_ns), .decimals = 6},
+    {PLAIN(pid)},
+    {PLAIN(tid)},
+    {PLAIN(thread)},
+    {AS(MEMBER_OPTIONAL_TEXT, origin), .sparse = true},
+    {AS(MEMBER_FIELDS, fields)},
+    {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+    {AS(MEMBER_OBJECT, time), .shape = &time_use_shape},
+    {AS(MEMBER_LIST, inner), .shape = &inner_call_shape, .sparse = true},
+};
+const struct shape slow_call_shape = SHAPE(slow_call_members);
+#undef OWNER
+
+#define OWNER struct split
+static const struct member split_members[] = {
+    {"value", MEMBER_SPLIT_VALUE, .size = sizeof(struct split)},
+    {AS(MEMBER_INLINE, figures), .shape = &figures_shape},
+};
+static const struct shape split_shape = SHAPE(split_members);
+static const struct member event_split_members[] = {
+    {"value", MEMBER_SPLIT_VALUE, .size = sizeof(struct split)},
+    {KEYED("count", MEMBER_COUNT, figures.calls)},
+};
+const struct shape event_split_shape = SHAPE(event_split_members);
+#undef OWNER
+
+#define OWNER struct step
+static const struct member step_members[] = {
+    {PLAIN(name), .required = true},
+    {AS(MEMBER_INLINE, figures), .shape = &figures_shape},
+    {PLAIN(since_start_total_ns)},
+    {"since_start_mean_ns", MEMBER_DERIVED_COUNT, .derive_count = since_start_mean_ns},
+};
+const struct shape step_shape = SHAPE(step_members);
+#undef OWNER
+
+#define OWNER struct caller
+static const struct member caller_members[] = {
+    {AS(MEMBER_INLINE_FRAME, frame)},
+    {PLAIN(calls)},
+};
+static const struct shape caller_shape = SHAPE(caller_members);
+#undef OWNER
+
+#define OWNER struct probe_site
+static const struct member site_members[] = {
+    {PLAIN(address)},
+    {PLAIN(role)},
+    {PLAIN(instruction)},
+    {PLAIN(reason)},
+};
+static const struct shape site_shape = SHAPE(site_members);
+#undef OWNER
+
+#define OWNER struct row
+static const struct member function_members[] = {
+    {PLAIN(name), .required = true},
+    {PLAIN(symbol)},
+    {PLAIN(module)},
+    {PLAIN(category)},
+    {PLAIN(id)},
+    {PLAIN(address), .sparse = true},
+    {AS(MEMBER_OPTIONAL_TEXT, file), .sparse = true},
+    {PLAIN(line), .sparse = true},
+    {AS(MEMBER_CHOICE, state), .names = state_names},
+    {"sampled", MEMBER_DERIVED_FLAG, .derive_count = row_sampled},
+    {"rate", MEMBER_DERIVED_REAL, .derive_real = row_rate_so_far},
+    {PLAIN(probed_ns)},
+    {PLAIN(skipped_ns)},
+    {AS(MEMBER_INLINE, figures), .shape = &figures_shape},
+    {PLAIN(floor_ns)},
+    {"net_mean_ns", MEMBER_DERIVED_COUNT, .derive_count = net_mean_ns},
+    {PLAIN(nested_ns)},
+    {PLAIN(cost_ns)},
+    {PLAIN(stuck_after_ns)},
+    {AS(MEMBER_POINTERS, slowest), .shape = &slow_call_shape},
+    {KEYED("recent_slowest", MEMBER_POINTERS, recent), .shape = &slow_call_shape, .sparse = true},
+    {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},
+    {AS(MEMBER_LIST, by), .shape = &split_shape},
+    {AS(MEMBER_LIST, callers), .shape = &caller_shape, .sparse = true},
+    {AS(MEMBER_LIST, plan), .shape = &site_shape, .sparse = true},
+    {AS(MEMBER_TEXTS, notes)},
+};
+const struct shape function_shape = SHAPE(function_members);
+static const struct member span_members[] = {
+    {"function", MEMBER_INLINE, .shape = &function_shape},
+    {AS(MEMBER_LIST, steps), .shape = &step_shape},
+};
+const struct shape span_shape = SHAPE(span_members);
+#undef OWNER
+
+#define OWNER struct open_call
+static const struct member open_call_members[] = {
+    {PLAIN(function), .required = true},
+    {PLAIN(age_ns)},
+    {PLAIN(before_attach)},
+    {PLAIN(stuck)},
+    {PLAIN(pid)},
+    {PLAIN(tid)},
+    {PLAIN(thread)},
+    {AS(MEMBER_OPTIONAL_TEXT, state)},
+    {AS(MEMBER_OPTIONAL_TEXT, origin), .sparse = true},
+    {PLAIN(depth), .sparse = true},
+    {PLAIN(id)},
+    {PLAIN(row_id)},
+    {AS(MEMBER_FIELDS, fields)},
+    {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+};
+const struct shape open_call_shape = SHAPE(open_call_members);
+#undef OWNER
+
+#define OWNER struct event_sample
+static const struct member event_sample_members[] = {
+    {KEYED("at", MEMBER_TIME, at_ns), .decimals = 6},
+    {PLAIN(pid)},
+    {PLAIN(tid)},
+    {PLAIN(thread)},
+    {AS(MEMBER_FIELDS, fields)},
+    {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+};
+const struct shape event_sample_shape = SHAPE(event_sample_members);
+#undef OWNER
+
+#define OWNER struct event
+static const struct member event_members[] = {
+    {PLAIN(name), .required = true},
+    {PLAIN(module)},
+    {PLAIN(category)},
+    {PLAIN(id)},
+    {PLAIN(level)},
+    {AS(MEMBER_TEXTS, keywords), .sparse = true},
+    {AS(MEMBER_CHOICE, state), .names = state_names},
+    {"sampled", MEMBER_DERIVED_FLAG, .derive_count = event_sampled},
+    {"rate", MEMBER_DERIVED_REAL, .derive_real = event_rate_so_far},
+    {PLAIN(probed_ns)},
+    {PLAIN(skipped_ns)},
+    {PLAIN(count)},
+    {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},
+    {AS(MEMBER_LIST, by), .shape = &event_split_shape},
+    {AS(MEMBER_OPTIONAL_TEXT, measured_field), .sparse = true},
+    {AS(MEMBER_OBJECT, distribution), .shape = &figures_shape, .sparse = true},
+    {AS(MEMBER_POINTERS, recent), .shape = &event_sample_shape},
+    {AS(MEMBER_TEXTS, notes)},
+};
+const struct shape event_shape = SHAPE(event_members);
+#undef OWNER
+
+#define OWNER struct thread_row
+static const struct member thread_row_members[] = {
+    {PLAIN(row_id)},   {PLAIN(calls)},   {PLAIN(completed)},
+    {PLAIN(total_ns)}, {PLAIN(self_ns)}, {PLAIN(max_ns)},
+};
+static const struct shape thread_row_shape = SHAPE(thread_row_members);
+#undef OWNER
+
+#define OWNER struct thread
+static const struct member thread_members[] = {
+    {PLAIN(pid)},
+    {PLAIN(tid)},
+    {PLAIN(name)},
+    {PLAIN(process)},
+    {KEYED("started_at", MEMBER_TIME, started_at_ns), .decimals = 6},
+    {KEYED("ended_at", MEMBER_TIME, ended_at_ns), .decimals = 6},
+    {AS(MEMBER_LIST, rows), .shape = &thread_row_shape},
+};
+static const struct shape thread_shape = SHAPE(thread_members);
+#undef OWNER
+
+#define OWNER struct tree_node
+static const struct member tree_members[] = {
+    {PLAIN(parent)}, {PLAIN(row_id)}, {PLAIN(calls)}, {PLAIN(total_ns)}, {PLAIN(self_ns)},
+};
+static const struct shape tree_shape = SHAPE(tree_members);
+#undef OWNER
+
+#define OWNER struct mark
+static const struct member mark_members[] = {
+    {PLAIN(elapsed_ns), .required = true},
+    {AS(MEMBER_CHOICE, kind), .names = mark_names},
+    {PLAIN(pid)},
+    {PLAIN(count)},
+    {PLAIN(text)},
+};
+static const struct shape mark_shape = SHAPE(mark_members);
+#undef OWNER
+
+#define OWNER struct history_period
+static const struct member period_members[] = {
+    {KEYED("from_ns", MEMBER_COUNT, from_elapsed_ns), .required = true},
+    {KEYED("to_ns", MEMBER_COUNT, to_elapsed_ns), .required = true},
+    {AS(MEMBER_POINTS, points)},
+};
+const struct shape period_shape = SHAPE(period_members);
+#undef OWNER
+
+#define OWNER __typeof__(((struct snapshot *)NULL)->host)
+static const struct member host_members[] = {
+    {PLAIN(name)},
+    {PLAIN(kernel)},
+    {PLAIN(cpus)},
+};
+static const struct shape host_shape = SHAPE(host_members);
+#undef OWNER
+
+#define OWNER __typeof__(((struct snapshot *)NULL)->target)
+static const struct member target_members[] = {
+    {PLAIN(pid)},
+    {PLAIN(name)},
+    {PLAIN(command)},
+    {PLAIN(executable)},
+    {KEYED("state", MEMBER_CHOICE, exited), .names = target_state_names},
+    {PLAIN(process_count)},
+    {PLAIN(thread_count)},
+    {PLAIN(cpu_ns)},
+};
+static const struct shape target_shape = SHAPE(target_members);
+#undef OWNER
+
+#define OWNER __typeof__(((struct snapshot *)NULL)->overhead)
+static const struct member overhead_members[] = {
+    {PLAIN(sites)},
+    {PLAIN(cost_ns)},
+    {PLAIN(share)},
+    {PLAIN(limit)},
+};
+static const struct shape overhead_shape = SHAPE(overhead_members);
+#undef OWNER
+
+#define OWNER struct snapshot
+static const struct member snapshot_members[] = {
+    {KEYED("taken_at", MEMBER_TIME, taken_at_ns), .decimals = 3},
+    {PLAIN(elapsed_ns)},
+    {PLAIN(merged), .sparse = true},
+    {AS(MEMBER_OBJECT, host), .shape = &host_shape},
+    {AS(MEMBER_OBJECT, target), .shape = &target_shape},
+    {AS(MEMBER_OBJECT, overhead), .shape = &overhead_shape},
+    {AS(MEMBER_LOSSES, lost)},
+    {AS(MEMBER_TEXTS, notes)},
+    {AS(MEMBER_LIST, functions), .shape = &function_shape, .required = true},
+    {AS(MEMBER_LIST, open_calls), .shape = &open_call_shape},
+    {AS(MEMBER_LIST, spans), .shape = &span_shape},
+    {AS(MEMBER_LIST, events), .shape = &event_shape},
+    {AS(MEMBER_LIST, threads), .shape = &thread_shape},
+    {AS(MEMBER_LIST, tree), .shape = &tree_shape},
+    {AS(MEMBER_LIST, marks), .shape = &mark_shape},
+    {AS(MEMBER_HISTORY, history), .shape = &period_shape},
+};
+const struct shape snapshot_shape = SHAPE(snapshot_members);
+#undef OWNER
