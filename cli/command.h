@@ -13,3 +13,4 @@ struct command {
     /* Returns the exit status. If it fills in `error`, main prints that and exits with its kind. */
     int (*run)(const struct arguments *arguments, struct error *error);
 };
+extern const struct command doctor_command;

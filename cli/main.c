@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
     /* Live */
     /* Looking around */
+    &doctor_command,
     /* Files */
     NULL,
 };

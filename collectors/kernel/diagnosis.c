@@ -285,7 +285,8 @@ static void check_cost(struct diagnosis *diagnosis, const char *subject)
                        units_duration((int64_t)stepped.call_ns, true).text);
     else
         diagnosis_note(diagnosis, subject, VERDICT_LIMITED,
-                       "unknown: %s\nCheck the limit on processes, `ulimit -u`.", error.message);
+                       "unknown: %s\nLook at `ulimit -u`, and start perfdash directly.",
+                       error.message);
     calibrator_destroy(calibrator);
     outcome(probes.program_fd);
 }

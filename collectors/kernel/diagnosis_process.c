@@ -9,10 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    BREAKPOINT = 0xcc
-};
-
 struct patient {
     pid_t pid, live_tid;
     const struct module *executable;
@@ -71,7 +67,7 @@ static bool try_probe(struct diagnosis *diagnosis, const struct patient *patient
     link_close(diagnosis->closer, link);
     close(request.program_fd);
     return readable &&
-           (byte == BREAKPOINT ||
+           (byte == LINK_BREAKPOINT ||
             error_fail(error, "the kernel took a probe and did not place it\n"
                               "Run the program from a local file system, with its code neither "
                               "writable nor moved to huge pages."));
@@ -92,23 +88,23 @@ static void examine(struct diagnosis *diagnosis, pid_t pid, const struct space *
     size_t count = 0;
     image_symbols(image, &count);
     if (image_is_stripped(image))
-        diagnosis_note(diagnosis, "  symbols", VERDICT_LIMITED,
+        diagnosis_note(diagnosis, "symbols", VERDICT_LIMITED,
                        "stripped: %zu functions have names\n"
                        "Install its debug symbols, or probe its libraries or addresses.",
                        count);
     else
-        diagnosis_note(diagnosis, "  symbols", VERDICT_OK, "%zu functions", count);
+        diagnosis_note(diagnosis, "symbols", VERDICT_OK, "%zu functions", count);
     if (space->has_generated_code)
-        diagnosis_note(diagnosis, "  JIT code", VERDICT_LIMITED,
+        diagnosis_note(diagnosis, "JIT code", VERDICT_LIMITED,
                        "code that it generates while running cannot be probed\n"
                        "Probe the runtime's own functions, libraries or static events.");
 
     if (!diagnosis->can_probe)
-        diagnosis_note(diagnosis, "  probes", VERDICT_UNTRIED, "needs uprobes");
+        diagnosis_note(diagnosis, "probes", VERDICT_UNTRIED, "needs uprobes");
     else if (try_probe(diagnosis, &patient, &error))
-        diagnosis_note(diagnosis, "  probes", VERDICT_OK, "a trial probe was placed in it");
+        diagnosis_note(diagnosis, "probes", VERDICT_OK, "a trial probe was placed in it");
     else
-        note_failure(diagnosis, "  probes", &error);
+        note_failure(diagnosis, "probes", &error);
 }
 
 void diagnosis_add_process(struct diagnosis *diagnosis, pid_t pid)

@@ -1,9 +1,10 @@
 #include "collectors/kernel/specimens.h"
 
+#include "collectors/kernel/links.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <string.h>
 #include <unistd.h>
 
 #ifndef __x86_64__
@@ -53,11 +54,16 @@ static int find_bias(struct dl_phdr_info *object, size_t size, void *bias)
 /* When the loader is run as a command, /proc/self/exe is the loader. */
 static bool file_holds_specimens(int fd, uintptr_t bias)
 {
-    char bytes[64];
-    size_t size = (uintptr_t)specimens_end - (uintptr_t)specimen_emulated;
-    off_t offset = (off_t)((uintptr_t)specimen_emulated - bias);
-    return size <= sizeof(bytes) && pread(fd, bytes, size, offset) == (ssize_t)size &&
-           memcmp(bytes, (const void *)specimen_emulated, size) == 0;
+    uint8_t stored[64];
+    const uint8_t *running = (const uint8_t *)specimen_emulated;
+    size_t size = (uintptr_t)specimens_end - (uintptr_t)running;
+    if (size > sizeof(stored) ||
+        pread(fd, stored, size, (off_t)((uintptr_t)running - bias)) != (ssize_t)size)
+        return false;
+    for (size_t i = 0; i < size; i++)
+        if (running[i] != stored[i] && running[i] != LINK_BREAKPOINT)
+            return false;
+    return true;
 }
 
 bool specimens_init(struct specimens *specimens, struct error *error)

@@ -19,7 +19,6 @@
 
 enum {
     SLED_LENGTH = 1500, /* more than one kernel link holds */
-    BREAKPOINT = 0xcc,
 };
 
 __asm__(".pushsection .text\n"
@@ -79,7 +78,7 @@ static size_t count_breakpoints(void)
     const volatile uint8_t *code = (const volatile uint8_t *)sled;
     size_t count = 0;
     for (size_t i = 0; i < SLED_LENGTH; i++)
-        count += code[i] == BREAKPOINT;
+        count += code[i] == LINK_BREAKPOINT;
     return count;
 }
 

@@ -1,0 +1,63 @@
+"""`perfdash doctor` agrees with what perfdash can really do, and its remedies work."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from harness.machine import tool
+from harness.servers import NOBODY
+
+
+def verdicts(result):
+    lines = re.findall(r"^(ok|warn|FAIL|-) +(\S+(?: \S+)?)  ", result.stdout, re.MULTILINE)
+    return {subject: verdict for verdict, subject in lines}
+
+
+@pytest.mark.short
+def test_root_can_probe_a_process_and_leaves_it_unharmed(launch, perfdash):
+    target = launch("counter.c")
+    before = target.step()
+    found = verdicts(perfdash("doctor", target.pid))
+    for subject in ("privileges", "BTF", "lockdown", "uprobes", "probe cost", "process", "probes"):
+        assert found[subject] == "ok"
+    assert target.step() == before
+
+
+def test_forced_perf_events_work_and_are_pointed_out(perfdash):
+    result = perfdash("doctor", env={**os.environ, "PERFDASH_LINKS": "perf"})
+    assert (verdicts(result)["uprobes"], verdicts(result)["links"]) == ("ok", "warn")
+    assert "Unset PERFDASH_LINKS" in result.stdout
+
+
+def test_the_setcap_line_that_a_user_is_given_works(launch, perfdash, executable, public_path):
+    target = launch("counter.c")
+    copy = shutil.copy(executable, public_path / "perf dash")
+    # No other user of this machine may get at the capabilities.
+    os.chown(copy, 0, NOBODY["group"])
+    os.chmod(copy, 0o750)
+    as_nobody = {"executable": copy, "cwd": public_path, **NOBODY}
+    refused = perfdash("doctor", target.pid, status=1, **as_nobody)
+    found = verdicts(refused)
+    assert (found["privileges"], found["uprobes"], found["process"]) == ("FAIL", "-", "FAIL")
+    assert "sudo perfdash" in refused.stdout
+
+    words = shlex.split(re.search(r"^ +sudo setcap (.*)", refused.stdout, re.MULTILINE)[1])
+    subprocess.run([tool("setcap"), *words], check=True)
+    found = verdicts(perfdash("doctor", target.pid, **as_nobody))
+    assert (found["privileges"], found["process"], found["probes"]) == ("ok", "ok", "ok")
+
+
+def test_root_without_capabilities_is_not_told_to_use_sudo(executable, perfdash):
+    confined = ("--bounding-set=-bpf,-perfmon,-sys_admin", "--inh-caps=-all", executable, "doctor")
+    result = perfdash(*confined, executable=tool("setpriv"), status=1)
+    assert "without cap_bpf,cap_perfmon" in result.stdout
+    assert "sudo" not in result.stdout
+
+
+def test_a_stripped_target_is_a_warning(launch, perfdash):
+    target = launch("counter.c", flags="-s")
+    assert verdicts(perfdash("doctor", target.pid))["symbols"] == "warn"
