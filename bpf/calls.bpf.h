@@ -178,8 +178,9 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
            same_return(user_word(place->address), call->return_address);
 }
 
-VERIFIED_ONCE int call_complete(struct thread *thread, const struct pd_action *exit,
-                                const struct place *place, int slot, __u64 now)
+/* Takes the call in `slot` and adds it up. 0 if this exit does not end it. */
+VERIFIED_ONCE int call_settle(struct thread *thread, const struct pd_action *exit,
+                              const struct place *place, int slot, __u64 now)
 {
     struct pd_call *call = call_at(slot);
     struct pd_row *row = call ? row_at(call->row) : NULL;
@@ -205,6 +206,17 @@ VERIFIED_ONCE int call_complete(struct thread *thread, const struct pd_action *e
         parent_charge(call, outcome.total_ns);
     if (is_logged(row, outcome.total_ns))
         log_send(thread, row, call, &outcome);
+    return 1;
+}
+
+/* Apart from call_settle, whose stack would otherwise lie under that of the spans. */
+VERIFIED_ONCE int call_complete(struct thread *thread, const struct pd_action *exit,
+                                const struct place *place, int slot, __u64 now)
+{
+    struct pd_call *call = call_at(slot);
+    const struct pd_row *row = call ? row_at(call->row) : NULL;
+    if (!thread || !row || !call_settle(thread, exit, place, slot, now))
+        return 0;
     if (row->exit_points)
         points_reach(thread, row->exit_points, call, slot);
     top_set(thread, call->goroutine, &call->parent);

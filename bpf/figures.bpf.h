@@ -23,14 +23,13 @@ static __always_inline __u64 highest_bit(__u64 value)
     return bit;
 }
 
-VERIFIED_ONCE int raise_to(__u64 *place, __u64 value)
+static __always_inline void raise_to(__u64 *place, __u64 value)
 {
-    for (int i = 0; place && i < SWAP_TRIES; i++) {
+    for (int i = 0; i < SWAP_TRIES; i++) {
         __u64 seen = FRESH(*place);
         if (seen >= value || __sync_val_compare_and_swap(place, seen, value) == seen)
             break;
     }
-    return 0;
 }
 
 /* The next index of an array whose last is `*last`; lookups fail once it is past the end. */

@@ -11,7 +11,8 @@
 #include <bpf/bpf_helpers.h>
 
 /* The verifier checks such a function once, on its own, however often it is called. It must take
- * each pointer argument for possibly NULL. */
+ * each pointer argument for possibly NULL. Older kernels allow a chain of 8 of them, with 512 bytes
+ * of stack in all, each one's rounded up to 32: scripts/test-kernels checks that. */
 #define VERIFIED_ONCE __attribute__((noinline))
 
 /* Hides a value's origin from the compiler, so that a bound check stays where the verifier sees it.

@@ -20,11 +20,10 @@ static __always_inline bool already_handled(struct thread *thread, __u32 site, _
     return false;
 }
 
-VERIFIED_ONCE int action_run(struct thread *thread, const struct pd_action *action,
-                             const struct hit *hit)
+static __always_inline int action_run(struct thread *thread, const struct pd_action *action,
+                                      const struct hit *hit)
 {
-    if (!thread || !action || !hit ||
-        (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit->flags)))
+    if (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit->flags))
         return 0;
     struct place place;
     place_init(&place, thread, action, hit);
