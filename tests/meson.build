@@ -5,3 +5,4 @@ endif
 if get_option('fuzzers')
   subdir('fuzz')
 endif
+subdir('plan')

@@ -1,0 +1,31 @@
+/* Facts about the code around a function: what it calls, and who else can get into it. */
+#pragma once
+
+#include "base/table.h"
+#include "collectors/plan/isa.h"
+
+struct atlas {
+    struct code code;
+    struct table targets; /* address -> struct target */
+    bool scanned;
+    uint64_t first, limit; /* the code that `jumped_to` covers */
+    uint8_t *jumped_to;    /* a bit for each byte; NULL if the code is too large or unreadable */
+};
+
+/* Where a call or a jump out of a function goes. */
+struct target {
+    struct callee callee; /* all 0 if it is unknown */
+    bool never_returns;
+    bool stack_check_failure;
+};
+
+void atlas_finish(struct atlas *atlas);
+
+/* For a call or a jump, direct or not. */
+struct target atlas_target(struct atlas *atlas, const struct instruction *instruction);
+/* For code that starts at `address`: a short look finds no way for it to return. */
+bool atlas_cannot_return(const struct atlas *atlas, uint64_t address);
+/* Whether the region is only jumped to, with another function's frame in place. */
+bool atlas_is_fragment(const struct atlas *atlas, const struct region *region);
+/* False only if no direct jump or call from outside `home` goes to `address`. */
+bool atlas_may_be_entered(struct atlas *atlas, const struct region *home, uint64_t address);

@@ -1,0 +1,49 @@
+/* Sees a return from the caller's side. */
+#include "collectors/plan/outline.h"
+
+static bool walk_to_emulated(const struct graph *graph, uint32_t call, struct site *site)
+{
+    const struct node *returned = &graph->nodes.items[call];
+    int64_t offset = -ISA_CALL_BYTES;
+    struct slack slack = {0};
+    for (uint32_t index = returned->next; index != NO_NODE && graph_has_one_way_in(graph, index);) {
+        const struct node *node = &graph->nodes.items[index];
+        if (outline_is_emulated(node)) {
+            *site = outline_site(graph, index, SITE_EXIT, "in the caller, just after the return");
+            site->frame_offset = (int32_t)offset;
+            return offset == site->frame_offset;
+        }
+        if (!slack_add(&slack, node))
+            break;
+        int32_t growth, after = isa_stack_after(&node->instruction, node->stack).height;
+        if (isa_stack_growth(&node->instruction, &growth))
+            offset += growth;
+        else if (node->stack.height != HEIGHT_UNKNOWN && after != HEIGHT_UNKNOWN)
+            offset += (int64_t)after - node->stack.height;
+        else
+            break;
+        index = node->next;
+    }
+    return false;
+}
+
+bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site *site)
+{
+    struct region region;
+    if (!code_ask(&atlas->code, region_at, return_address - 1, &region))
+        return false;
+    struct graph graph;
+    graph_build(&graph, atlas, &region);
+    uint32_t sequel = graph_node_at(&graph, return_address);
+    uint32_t call = sequel == NO_NODE ? NO_NODE : graph_node_before(&graph, sequel);
+    bool found = false;
+    if (call != NO_NODE && !graph.partial && !graph.hidden_ways) {
+        const struct node *node = &graph.nodes.items[call];
+        found =
+            (node->marks & NODE_REACHED) &&
+            (node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL) &&
+            walk_to_emulated(&graph, call, site);
+    }
+    graph_finish(&graph);
+    return found;
+}

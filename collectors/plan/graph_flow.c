@@ -1,0 +1,307 @@
+/* Works out which instructions a call can reach, and the state of the stack at each. */
+#include "collectors/plan/graph.h"
+
+enum {
+    MAX_PADDING_INSTRUCTIONS = 64
+};
+
+struct tracer {
+    struct graph *graph;
+    VEC(uint32_t) changed;
+    VEC(uint32_t) doubtful_calls; /* followed by a label, so they may well never return */
+    size_t calls_judged;
+    bool dynamic; /* the stack pointer moves by amounts that are unknown */
+};
+
+static bool is_call(const struct node *node)
+{
+    return node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL;
+}
+
+static void doubt(struct graph *graph, const char *text)
+{
+    if (!graph->doubt)
+        graph->doubt = text;
+}
+
+static void arrive(struct tracer *tracer, uint32_t index, struct stack_state state)
+{
+    if (index == NO_NODE)
+        return;
+    struct node *node = &tracer->graph->nodes.items[index];
+    if (node->marks & NODE_REACHED) {
+        struct stack_state old = node->stack;
+        state.height = state.height == old.height ? old.height : HEIGHT_UNKNOWN;
+        state.base_height = state.base_height == old.base_height ? old.base_height : HEIGHT_UNKNOWN;
+        state.derived |= old.derived;
+        state.callers_base |= old.callers_base;
+        state.foreign |= old.foreign;
+        if (state.height == old.height && state.base_height == old.base_height &&
+            state.derived == old.derived && state.callers_base == old.callers_base &&
+            state.foreign == old.foreign)
+            return;
+    }
+    node->marks |= NODE_REACHED;
+    node->stack = state;
+    vec_push(&tracer->changed, index);
+}
+
+/* The first node after a call that is not mere padding, or NO_NODE. */
+static uint32_t after_padding(const struct graph *graph, const struct node *call)
+{
+    uint32_t index = call->next;
+    for (int i = 0; i < MAX_PADDING_INSTRUCTIONS && index != NO_NODE; i++) {
+        const struct node *node = &graph->nodes.items[index];
+        if (!(node->instruction.traits & TRAIT_PADDING) || (node->marks & NODE_LABEL))
+            break;
+        index = node->next;
+    }
+    return index;
+}
+
+static void spread(struct tracer *tracer)
+{
+    struct graph *graph = tracer->graph;
+    while (tracer->changed.count) {
+        uint32_t index = tracer->changed.items[--tracer->changed.count];
+        struct node *node = &graph->nodes.items[index];
+        if (is_call(node) && !(node->marks & NODE_COMES_BACK)) {
+            uint32_t sequel = after_padding(graph, node);
+            if (sequel == NO_NODE) {
+                node->next = NO_NODE;
+            } else if (graph->nodes.items[sequel].marks & NODE_LABEL) {
+                vec_push(&tracer->doubtful_calls, index);
+                continue;
+            }
+        }
+        struct stack_state after = isa_stack_after(&node->instruction, node->stack);
+        tracer->dynamic |= after.height == HEIGHT_UNKNOWN;
+        arrive(tracer, node->taken, after);
+        arrive(tracer, node->next, after);
+    }
+}
+
+static bool agrees(struct unwind_rule rule, struct stack_state state)
+{
+    return (rule.base == UNWIND_STACK_POINTER && rule.offset == state.height) ||
+           (rule.base == UNWIND_FRAME_POINTER && rule.offset == state.base_height);
+}
+
+/* A call cannot return to code that expects another stack height. */
+static bool comes_back(struct graph *graph, const struct node *call)
+{
+    uint32_t index = after_padding(graph, call);
+    if (index == NO_NODE)
+        return false;
+    const struct node *sequel = &graph->nodes.items[index];
+    if ((sequel->marks & NODE_REACHED) && sequel->stack.height != HEIGHT_UNKNOWN &&
+        call->stack.height != HEIGHT_UNKNOWN)
+        return sequel->stack.height == call->stack.height;
+    if (!graph->parts.items[call->part].has_unwind)
+        return true;
+    return agrees(graph_unwind_at(graph, sequel->instruction.address), call->stack) ||
+           !agrees(graph_unwind_at(graph, call->instruction.address), call->stack);
+}
+
+static void settle(struct tracer *tracer)
+{
+    spread(tracer);
+    while (tracer->calls_judged < tracer->doubtful_calls.count) {
+        uint32_t index = tracer->doubtful_calls.items[tracer->calls_judged++];
+        struct node *call = &tracer->graph->nodes.items[index];
+        if (call->marks & NODE_COMES_BACK)
+            continue;
+        if (comes_back(tracer->graph, call)) {
+            call->marks |= NODE_COMES_BACK;
+            vec_push(&tracer->changed, index);
+            spread(tracer);
+        } else {
+            call->next = NO_NODE;
+        }
+    }
+}
+
+static struct stack_state unknown_stack(void)
+{
+    return (struct stack_state){
+        .height = HEIGHT_UNKNOWN,
+        .base_height = HEIGHT_UNKNOWN,
+        .derived = UINT16_MAX,
+    };
+}
+
+/* Starts from a node with the state that is likely there, unless the unwind table knows better. */
+static void seed(struct tracer *tracer, uint32_t index, struct stack_state state)
+{
+    struct graph *graph = tracer->graph;
+    struct unwind_rule rule = graph_unwind_at(graph, graph->nodes.items[index].instruction.address);
+    if (rule.base != UNWIND_NONE && !agrees(rule, state))
+        state = unknown_stack();
+    if (rule.base == UNWIND_STACK_POINTER)
+        state.height = rule.offset;
+    else if (tracer->dynamic)
+        state.height = HEIGHT_UNKNOWN;
+    if (rule.base == UNWIND_FRAME_POINTER)
+        state.base_height = rule.offset;
+    arrive(tracer, index, state);
+    settle(tracer);
+}
+
+/* Seeds the nodes that have all of `marks` and are not reached yet. Returns how many. */
+static size_t seed_all(struct tracer *tracer, uint16_t marks, struct stack_state state)
+{
+    struct graph *graph = tracer->graph;
+    size_t count = 0;
+    for (uint32_t i = 0; i < graph->nodes.count; i++) {
+        const struct node *node = &graph->nodes.items[i];
+        if ((node->marks & (marks | NODE_REACHED)) != marks ||
+            (!marks && (node->instruction.traits & TRAIT_PADDING)))
+            continue;
+        graph->nodes.items[i].marks |= marks ? 0 : NODE_RESUMED;
+        seed(tracer, i, state);
+        count++;
+    }
+    return count;
+}
+
+static bool has_unreached_code(const struct graph *graph)
+{
+    vec_each(node, &graph->nodes)
+        if (!(node->marks & NODE_REACHED) && !(node->instruction.traits & TRAIT_PADDING))
+            return true;
+    return false;
+}
+
+static bool is_indirect_jump(const struct graph *graph, const struct departure *departure)
+{
+    const struct node *node = &graph->nodes.items[departure->node];
+    return departure->kind == DEPART_POINTER && (node->marks & NODE_REACHED) &&
+           node->instruction.flow == FLOW_INDIRECT_JUMP && !node->stack.foreign;
+}
+
+static bool frame_is_gone(struct graph *graph, const struct node *node)
+{
+    if (node->stack.height != HEIGHT_UNKNOWN)
+        return node->stack.height == 0;
+    struct unwind_rule rule = graph_unwind_at(graph, node->instruction.address);
+    return rule.base == UNWIND_STACK_POINTER && rule.offset == 0;
+}
+
+/* A jump with the frame still in place is no tail jump. Returns one that stays, or NULL. */
+static const struct node *find_dispatches(struct graph *graph)
+{
+    const struct node *dispatch = NULL;
+    vec_each(departure, &graph->departures) {
+        struct node *node = &graph->nodes.items[departure->node];
+        if (!is_indirect_jump(graph, departure))
+            continue;
+        if (!(node->marks & NODE_DISPATCH) && !frame_is_gone(graph, node)) {
+            node->marks |= NODE_DISPATCH;
+            graph->hidden_ways |= !graph->threaded;
+        }
+        if (!dispatch && (node->marks & NODE_DISPATCH))
+            dispatch = node;
+    }
+    return dispatch;
+}
+
+/* A jump without a frame could go to a label that needs none, or to another function. */
+static void check_pointer_jumps(struct graph *graph, bool has_dispatch)
+{
+    bool leaves = false, frameless_case = false;
+    vec_each(departure, &graph->departures)
+        leaves |= is_indirect_jump(graph, departure) &&
+                  !(graph->nodes.items[departure->node].marks & NODE_DISPATCH);
+    if (!leaves)
+        return;
+    vec_each(node, &graph->nodes)
+        frameless_case |= (node->marks & NODE_CASE) && node->stack.height == 0;
+    if (has_dispatch ? graph->threaded && frameless_case
+                     : graph->has_cases || has_unreached_code(graph))
+        graph_give_up(graph, "it has an indirect jump that may or may not leave it");
+}
+
+static void trace_indirect_ways(struct tracer *tracer)
+{
+    struct graph *graph = tracer->graph;
+    bool go = graph->parts.items[0].region.flags & SYMBOL_GO;
+    seed_all(tracer, NODE_LANDING_PAD, unknown_stack());
+    const struct node *dispatch = find_dispatches(graph);
+    if (dispatch) {
+        seed_all(tracer, NODE_CASE, dispatch->stack);
+        find_dispatches(graph);
+    }
+    if (go) {
+        seed_all(tracer, 0, unknown_stack());
+    } else if (dispatch || graph->hidden_ways) {
+        bool unexplained = has_unreached_code(graph);
+        if (unexplained ? !graph->parts.items[0].has_unwind : dispatch && !graph->has_cases)
+            graph_give_up(graph, "it has an indirect jump whose targets are unknown");
+        else if (unexplained)
+            seed_all(tracer, 0, unknown_stack());
+        graph->hidden_ways |= unexplained;
+    }
+    check_pointer_jumps(graph, find_dispatches(graph) != NULL);
+}
+
+/* Whether control really leaves the function here. Raises a doubt if it leaves in a strange way. */
+static bool check_departure(struct graph *graph, const struct departure *departure)
+{
+    const struct node *node = &graph->nodes.items[departure->node];
+    if (!(node->marks & NODE_REACHED) || (node->marks & NODE_DISPATCH))
+        return false;
+    const struct part *part = &graph->parts.items[node->part];
+    struct stack_state state = isa_stack_after(&node->instruction, node->stack);
+    bool framed = state.height != 0 && state.height != HEIGHT_UNKNOWN;
+    bool at_end = departure->falls || departure->target == part->region.end;
+    /* A compiler ends a path that cannot happen without any instruction. */
+    if (at_end && (part->has_unwind || (part->region.flags & SYMBOL_GO)) &&
+        (state.height != 0 || departure->kind == DEPART_ASTRAY) && !state.foreign)
+        return false;
+
+    if (departure->kind == DEPART_ASTRAY)
+        graph_give_up(graph, "it runs on past its end");
+    else if (state.foreign)
+        doubt(graph, "it switches stacks or takes its return address off the stack");
+    else if (framed && departure->kind == DEPART_TAIL &&
+             atlas_cannot_return(graph->atlas, departure->target))
+        return false;
+    else if (framed)
+        doubt(graph, "it leaves with another stack pointer than it came with");
+    return true;
+}
+
+static void link_way(struct graph *graph, uint32_t way, uint32_t to)
+{
+    if (to == NO_NODE)
+        return;
+    graph->nodes.items[way / 2].next_way_in[way % 2] = graph->nodes.items[to].first_way_in;
+    graph->nodes.items[to].first_way_in = way;
+}
+
+void graph_trace_flow(struct graph *graph)
+{
+    struct tracer tracer = {.graph = graph};
+    if (atlas_is_fragment(graph->atlas, &graph->parts.items[0].region))
+        seed(&tracer, 0, unknown_stack());
+    else
+        arrive(&tracer, 0, isa_stack_at_entry());
+    settle(&tracer);
+    if (!graph->partial)
+        trace_indirect_ways(&tracer);
+    vec_finish(&tracer.changed);
+    vec_finish(&tracer.doubtful_calls);
+
+    size_t kept = 0;
+    vec_each(departure, &graph->departures)
+        if (check_departure(graph, departure))
+            graph->departures.items[kept++] = *departure;
+    graph->departures.count = kept;
+
+    for (uint32_t i = 0; i < graph->nodes.count; i++) {
+        if (graph->nodes.items[i].marks & NODE_REACHED) {
+            link_way(graph, 2 * i, graph->nodes.items[i].next);
+            link_way(graph, 2 * i + 1, graph->nodes.items[i].taken);
+        }
+    }
+}

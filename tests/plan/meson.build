@@ -1,0 +1,1 @@
+executable('dump_plans', 'dump_plans.c', dependencies: collectors_dep)
