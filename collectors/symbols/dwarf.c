@@ -82,9 +82,14 @@ bool image_dwarf_is_cheap(struct image *image)
 
 struct Dwarf_CFI_s *image_debug_frame(struct image *image)
 {
-    if (!image->dwarf && !measure(dwarf_file(image)).has_frames)
-        return NULL;
-    return dwarf_getcfi(image_dwarf(image));
+    if (image->loaded.debug_frame)
+        return image->debug_frame;
+    image->loaded.debug_frame = true;
+    const struct elf_file *file = dwarf_file(image);
+    if (measure(file).has_frames && image_dwarf(image) &&
+        debug_frame_is_safe(image, elf_file_named_bytes(file, ".debug_frame")))
+        image->debug_frame = dwarf_getcfi(image->dwarf);
+    return image->debug_frame;
 }
 
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)

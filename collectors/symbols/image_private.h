@@ -43,7 +43,7 @@ struct image {
 
     /* The rest is loaded on first use. */
     struct {
-        bool debug_file, mini_debug_file, symbols, unwind, eh_frame, dwarf;
+        bool debug_file, mini_debug_file, symbols, unwind, eh_frame, debug_frame, dwarf;
         bool imports, pointers, variants, usdt, go;
     } loaded;
     struct elf_file debug_file, mini_debug_file, shared_debug_file;
@@ -51,7 +51,7 @@ struct image {
     size_t symbol_count;
     bool has_local_names;
     struct ranges unwind;
-    struct Dwarf_CFI_s *eh_frame;
+    struct Dwarf_CFI_s *eh_frame, *debug_frame;
     struct Dwarf *dwarf, *shared_dwarf;
     struct inlining *inlining;
     struct relocations imports;
@@ -116,6 +116,8 @@ struct function_names VEC_OF(struct function_name);
 const struct ranges *image_unwind_ranges(struct image *image);
 /* Whether the unwind table has the return address on top of the stack at `address`. */
 bool image_unwinds_as_entry(struct image *image, uint64_t address);
+/* Whether libdw can be trusted with this `.debug_frame`. */
+bool debug_frame_is_safe(const struct image *image, struct bytes section);
 
 /* relocations.c: the slots that the loader fills with a function's address, by ascending slot. */
 

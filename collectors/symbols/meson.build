@@ -1,5 +1,6 @@
 collectors_deps += [dependency('liblzma'), cc.find_library('iberty'), cc.find_library('Zydis')]
 collectors_sources += files(
+  'cfi_program.c',
   'debug_file.c',
   'dwarf.c',
   'eh_frame.c',

@@ -25,6 +25,7 @@ endforeach
 scene_flags = {
   'scenes': ['-fomit-frame-pointer'],
   'scenes_frame_pointers': ['-fno-omit-frame-pointer'],
+  'scenes_debug_frame': ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables'],
   'scenes_static': ['-static'],
   'scenes_stripped': ['-s'],
 }

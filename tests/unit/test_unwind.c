@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "collectors/stacks/expression.h"
+#include "collectors/symbols/cfi_program.h"
 
 #include <dwarf.h>
 #include <sys/ptrace.h>
@@ -201,17 +202,40 @@ static void refuses_faulty_expressions(void **state)
     assert_false(evaluate(pushes, COUNT_OF(pushes), &result));
 }
 
+static void refuses_tables_that_would_take_gigabytes(void **state)
+{
+    (void)state;
+    static const uint8_t usual[] = {DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16,
+                                    DW_CFA_offset | 6, 2};
+    static const uint8_t high_register[] = {DW_CFA_undefined, 0xff, 0xff, 0xff, 0x3f};
+    uint8_t states[1000];
+    memset(states, DW_CFA_remember_state, sizeof(states));
+    assert_true(cfi_program_is_modest((struct bytes){usual, sizeof(usual)}));
+    assert_false(cfi_program_is_modest((struct bytes){high_register, sizeof(high_register)}));
+    assert_false(cfi_program_is_modest((struct bytes){states, sizeof(states)}));
+}
+
+static void unwinds_by_debug_frame(void **state)
+{
+    struct scene *scene = *state;
+    scene_start(scene, "SCENES_DEBUG_FRAME", "inside", "sleep", "main");
+    scene_await(scene, "sleeping", " rest watched play main ");
+    assert_false(thread_view_frame(&scene->view, scene->slot)->guessed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scene_test(unwinds_at_every_instruction),
         scene_test(passes_signal_frames_and_code_without_tables),
         scene_test(unwinds_stripped_go),
+        scene_test(unwinds_by_debug_frame),
         scene_test(describes_a_frame_once_with_its_line),
         scene_test(stops_at_a_trampoline_and_at_the_end_of_the_copy),
         scene_test(climbs_steadily_through_scrambled_stacks),
         cmocka_unit_test(evaluates_the_expression_of_a_plt_stub),
         cmocka_unit_test(refuses_faulty_expressions),
+        cmocka_unit_test(refuses_tables_that_would_take_gigabytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
