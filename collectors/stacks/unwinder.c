@@ -1,13 +1,19 @@
 /* The caches behind a walk: the rule and the description of each address that has been met. */
 #include "collectors/stacks/walk.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
 #include "collectors/symbols/names.h"
 
 #include <stdlib.h>
 
+/* Reading one file's source lines may take this long at a stretch, and a tenth of the time in the
+ * long run. Frames that are met in between go without a line until they are met again. */
+#define LINES_BURST_NS (500 * NS_PER_MS)
+
 enum {
+    LINES_TIME_DIVISOR = 10,
     MAX_RULES = 1 << 16,           /* then the cache starts afresh */
     MAX_NAMELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
 };
@@ -15,7 +21,8 @@ enum {
 /* The tables are keyed by address_key. */
 struct image_notes {
     const char *name;
-    struct table rules, frames;
+    struct table rules, frames, frames_without_line;
+    int64_t lines_paid_off_ns; /* when the time spent on lines is back down to its share */
 };
 
 struct unwinder {
@@ -51,8 +58,11 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (!unwinder)
         return;
     forget_rules(unwinder);
-    table_each(entry, &unwinder->notes)
-        table_finish(&((struct image_notes *)entry->value)->frames);
+    table_each(entry, &unwinder->notes) {
+        struct image_notes *notes = entry->value;
+        table_finish(&notes->frames);
+        table_finish(&notes->frames_without_line);
+    }
     table_finish_freeing(&unwinder->notes);
     table_finish(&unwinder->names);
     table_finish(&unwinder->files);
@@ -135,6 +145,21 @@ static const struct frame *nameless_frame(struct unwinder *unwinder, uint64_t pc
     return frame;
 }
 
+static void add_source_line(struct unwinder *unwinder, struct image *image, uint64_t address,
+                            struct frame *frame)
+{
+    int64_t start_ns = clock_monotonic_ns();
+    const char *file;
+    int line;
+    if (image_source_line(image, address, &file, &line)) {
+        frame->file = file_name(unwinder, file);
+        frame->line = line;
+    }
+    struct image_notes *notes = notes_for(unwinder, image);
+    notes->lines_paid_off_ns = MAX(notes->lines_paid_off_ns, start_ns) +
+                               (clock_monotonic_ns() - start_ns) * LINES_TIME_DIVISOR;
+}
+
 const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
                                       uint64_t pc, bool is_return_address)
 {
@@ -144,6 +169,10 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     struct frame *frame = table_get(&notes->frames, key);
+    bool has_time_for_line = !frame && notes->lines_paid_off_ns - clock_monotonic_ns() <
+                                           LINES_BURST_NS * LINES_TIME_DIVISOR;
+    if (!frame && !has_time_for_line)
+        frame = table_get(&notes->frames_without_line, key);
     if (frame)
         return frame;
 
@@ -152,12 +181,8 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
     frame->module = notes->name;
     frame->address = pc - module->bias;
     frame->function = function_name(unwinder, image_symbol_at(module->image, inside));
-    const char *file;
-    int line;
-    if (image_source_line(module->image, inside, &file, &line)) {
-        frame->file = file_name(unwinder, file);
-        frame->line = line;
-    }
-    table_put(&notes->frames, key, frame);
+    if (has_time_for_line)
+        add_source_line(unwinder, module->image, inside, frame);
+    table_put(has_time_for_line ? &notes->frames : &notes->frames_without_line, key, frame);
     return frame;
 }

@@ -14,7 +14,7 @@
 #define IDLE_WEIGHT 0.02
 #define LOOP_WEIGHT 0.05
 #define RUNTIME_WAIT_WEIGHT 0.01
-#define NAMELESS_RUNTIME_WEIGHT 0.1
+#define NAMELESS_WEIGHT 0.3
 
 enum {
     TELLING_SAMPLES = 50, /* fewer say little about the CPU time, and count for less */
@@ -32,6 +32,9 @@ static const char *const runtime_names[] = {
     "clone3",     "_ZNSt*",    "_ZNKSt*",   "_ZSt*",      "_ZN3std*",     "_ZN4core*",
     "_ZN5alloc*", "runtime.*", "runtime/*", "internal/*", "syscall.*",
 };
+
+/* A thread in one of these is waiting for work, however often it gets some. */
+static const char *const idle_names[] = {"epoll_wait", "epoll_pwait*", "accept", "accept4"};
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
@@ -81,6 +84,7 @@ static struct finding *create_finding(const struct profile *profile, const struc
         .is_runtime =
             matches_any(image_name(module->image), runtime_files, COUNT_OF(runtime_files)) ||
             has_name(symbol, runtime_names, COUNT_OF(runtime_names)),
+        .awaits_work = has_name(symbol, idle_names, COUNT_OF(idle_names)),
         .is_root = has_name(symbol, mains, COUNT_OF(mains)),
     };
     return finding;
@@ -164,6 +168,8 @@ void profile_add(struct profile *profile, struct thread_trunk *trunk, enum sight
         if (!finding || !finding->can_probe)
             continue;
         finding->self_samples += i == 0 && sighting == SEEN_RUNNING;
+        if (sighting == SEEN_WAITING && finding->awaits_work)
+            sighting = SEEN_IDLE;
         vec_push(&profile->stack, finding);
     }
     give_credit(profile, sighting);
@@ -212,10 +218,9 @@ double profile_score(const struct profile *profile, const struct finding *findin
     double running = credit(finding, SEEN_RUNNING) / (double)MAX(profile->samples, TELLING_SAMPLES);
     double blocked = WAITING_WEIGHT * blocked_score(profile, finding, SEEN_WAITING) +
                      IDLE_WEIGHT * blocked_score(profile, finding, SEEN_IDLE);
-    double score = running + blocked;
-    if (finding->is_runtime)
-        score = (running + RUNTIME_WAIT_WEIGHT * blocked) *
-                (finding->symbol ? 1 : NAMELESS_RUNTIME_WEIGHT);
+    double score = running + blocked * (finding->is_runtime ? RUNTIME_WAIT_WEIGHT : 1);
+    if (!finding->symbol)
+        score *= NAMELESS_WEIGHT;
     /* A probe on a root would see no call end, however busy it is. */
     return finding->is_root ? fmin(score, 1) - 2 : score;
 }
