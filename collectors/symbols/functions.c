@@ -26,17 +26,19 @@ static bool is_never_called(const char *name)
     return false;
 }
 
-static uint16_t flags_by_name(const char *name)
+static uint16_t flags_by_name(const char *name, bool is_go)
 {
-    uint16_t flags = is_never_called(name) ? SYMBOL_NOT_CALLED : 0;
+    if (is_never_called(name))
+        return SYMBOL_NOT_CALLED;
+    const char *last = strrchr(name, '.');
+    if (is_go || !last)
+        return 0;
     const char *suffix = name + name_base_length(name);
-    if (!*suffix)
-        return flags;
-    if (strstr(suffix, ".cold"))
-        return flags | SYMBOL_FRAGMENT;
-    if (strcmp(suffix, ".abi0") == 0)
-        return flags;
-    return flags | (strstr(suffix, ".part") ? SYMBOL_PART : SYMBOL_CLONE);
+    if (strcmp(last, ".cold") == 0 || strstr(suffix, ".cold"))
+        return SYMBOL_FRAGMENT;
+    if (strstr(suffix, ".part"))
+        return SYMBOL_PART;
+    return *suffix ? SYMBOL_CLONE : 0;
 }
 
 static void add_table(struct image *image, struct symbol_table table, struct function_names *names)
@@ -145,8 +147,7 @@ static struct symbol *merge_aliases(struct image *image, const struct function_n
     vec_each(entry, names) {
         if (!symbol || symbol->address != entry->address) {
             symbol = &symbols[image->symbol_count++];
-            *symbol = (struct symbol){
-                .address = entry->address, .names = texts, .flags = flags_by_name(entry->name)};
+            *symbol = (struct symbol){.address = entry->address, .names = texts};
         }
         symbol->size = MAX(symbol->size, entry->size);
         symbol->flags |= entry->flags;
@@ -225,6 +226,8 @@ static void load_functions(struct image *image)
 
     size_t count = image->symbol_count;
     for (size_t i = 0; i < count; i++) {
+        bool is_go = symbols[i].flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY);
+        symbols[i].flags |= flags_by_name(symbols[i].names[0], is_go);
         settle_size(image, &symbols[i], i + 1 < count ? symbols[i + 1].address : UINT64_MAX);
         if (image->is_program && symbols[i].address == image->file.header.e_entry)
             symbols[i].flags |= SYMBOL_NOT_CALLED;

@@ -116,7 +116,6 @@ struct image *image_cache_open(struct image_cache *cache, const char *path, stru
 /* Every 64-bit process has the same vDSO, so ours stands for the target's. */
 struct image *image_cache_vdso(struct image_cache *cache)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (cache->vdso || !header)
         return cache->vdso;

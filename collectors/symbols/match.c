@@ -145,23 +145,42 @@ static void match_events(struct search *search, struct image *image)
     }
 }
 
+enum search_round {
+    ROUND_EXECUTABLE, /* or the modules that were named */
+    ROUND_LIBRARIES,
+    ROUND_LOADER, /* it has private copies of strlen, malloc and more, which nobody means */
+};
+
+static enum search_round round_of(const struct search *search, const struct image *image)
+{
+    if (search->probe->module || image == search->images.items[0])
+        return ROUND_EXECUTABLE;
+    bool is_loader =
+        text_glob("ld-linux*", image_name(image)) || text_glob("ld-2.*", image_name(image));
+    return is_loader && search->probe->kind == PROBE_NAME ? ROUND_LOADER : ROUND_LIBRARIES;
+}
+
 static bool match_images(struct search *search)
 {
-    const struct probe *probe = search->probe;
+    enum probe_kind kind = search->probe->kind;
+    enum search_round last = kind == PROBE_ADDRESS ? ROUND_EXECUTABLE : ROUND_LOADER;
     size_t before = search->matches->count;
-    vec_each(image, &search->images) {
-        if (probe->kind == PROBE_NAME)
-            match_names(search, *image);
-        else if (probe->kind == PROBE_ADDRESS)
-            match_address(search, *image);
-        else
-            match_events(search, *image);
-        table_finish(&search->taken);
-        bool was_executable = !probe->module && image == search->images.items;
-        if (was_executable && (search->matches->count > before || probe->kind == PROBE_ADDRESS))
-            break;
+    for (enum search_round round = ROUND_EXECUTABLE; round <= last; round++) {
+        vec_each(image, &search->images) {
+            if (round_of(search, *image) != round)
+                continue;
+            if (kind == PROBE_NAME)
+                match_names(search, *image);
+            else if (kind == PROBE_ADDRESS)
+                match_address(search, *image);
+            else
+                match_events(search, *image);
+            table_finish(&search->taken);
+        }
+        if (search->matches->count > before)
+            return true;
     }
-    return search->matches->count > before;
+    return false;
 }
 
 static bool resolve(struct search search, struct error *error)

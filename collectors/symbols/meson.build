@@ -2,6 +2,7 @@ collectors_deps += [dependency('liblzma'), cc.find_library('iberty'), cc.find_li
 collectors_sources += files(
   'cfi_program.c',
   'debug_file.c',
+  'demangle.c',
   'dwarf.c',
   'eh_frame.c',
   'elf_file.c',

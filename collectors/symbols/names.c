@@ -1,28 +1,10 @@
 #include "collectors/symbols/names.h"
 
 #include "base/memory.h"
+#include "collectors/symbols/demangle.h"
 
-#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* libiberty declares allocators with the names of ours. The demanglers used here call none. */
-#define xcalloc libiberty_xcalloc
-#define xrealloc libiberty_xrealloc
-#define xstrdup libiberty_xstrdup
-#define xstrndup libiberty_xstrndup
-#include <libiberty/demangle.h>
-#undef xcalloc
-#undef xrealloc
-#undef xstrdup
-#undef xstrndup
-
-enum {
-    /* libiberty takes stack in proportion to a C++ name, and refuses longer ones. */
-    MAX_CXX_BYTES = DEMANGLE_RECURSION_LIMIT / 2,
-    MAX_RUST_BYTES = 4096,
-    MAX_DEMANGLED_BYTES = 8192,
-};
 
 bool name_is_mangled(const char *symbol)
 {
@@ -46,7 +28,7 @@ static bool is_suffix_word(const char *word, size_t length, bool numbered)
            is_word(word, length, "abi0");
 }
 
-size_t name_base_length(const char *symbol)
+static size_t length_before_suffixes(const char *symbol)
 {
     size_t base = strlen(symbol);
     bool numbered = false;
@@ -65,32 +47,14 @@ size_t name_base_length(const char *symbol)
     }
 }
 
-struct output {
-    jmp_buf full;
-    size_t length;
-    char text[MAX_DEMANGLED_BYTES];
-};
-
-/* Back references let a short name stand for gigabytes of text, and libiberty offers no way to stop
- * but to jump out. */
-static void collect(const char *text, size_t length, void *context)
+size_t name_base_length(const char *symbol)
 {
-    struct output *output = context;
-    if (length >= sizeof output->text - output->length)
-        longjmp(output->full, 1);
-    if (length)
-        memcpy(output->text + output->length, text, length);
-    output->length += length;
-}
-
-typedef int demangler(const char *, int, demangle_callbackref, void *);
-
-static bool run_demangler(demangler *demangle, const char *name, int options, struct output *output)
-{
-    output->length = 0;
-    if (setjmp(output->full))
-        return false;
-    return demangle(name, options, collect, output) && output->length;
+    size_t length = length_before_suffixes(symbol);
+    /* A function of Go may well be called "cold". */
+    if (strcmp(symbol + length, ".cold") == 0 && !name_is_mangled(symbol) &&
+        (is_word(symbol, length, "main") || strcspn(symbol, "./") < length))
+        return strlen(symbol);
+    return length;
 }
 
 static void cut(char *at, size_t length)
@@ -104,37 +68,25 @@ static void drop_abi_tags(char *name)
         cut(tag, strcspn(tag, "]") + 1);
 }
 
-static char *demangle(const char *symbol, int options)
+static char *readable(const char *symbol, bool with_parameters)
 {
-    size_t length = name_base_length(symbol);
-    char *base = xstrndup(symbol, length);
-    if (!name_is_mangled(base))
-        return base;
-    struct output output;
-    /* Rust's older names are valid C++ names too, so Rust goes first. */
-    bool done = length <= MAX_RUST_BYTES && run_demangler(rust_demangle_callback, base, 0, &output);
-    if (!done && (length <= MAX_CXX_BYTES || !(options & DMGL_PARAMS))) {
-        /* Without parameters only the head is parsed, and that of a long name often fits. */
-        char *head = xstrndup(base, MIN(length, MAX_CXX_BYTES));
-        done = run_demangler(cplus_demangle_v3_callback, head, options, &output);
-        free(head);
-    }
-    if (!done)
+    char *base = xstrndup(symbol, name_base_length(symbol));
+    char *name = name_is_mangled(base) ? demangle(base, with_parameters) : NULL;
+    if (!name)
         return base;
     free(base);
-    char *name = xstrndup(output.text, output.length);
     drop_abi_tags(name);
     return name;
 }
 
 char *name_for_display(const char *symbol)
 {
-    return demangle(symbol, DMGL_RET_DROP);
+    return readable(symbol, false);
 }
 
 char *name_with_parameters(const char *symbol)
 {
-    return demangle(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    return readable(symbol, true);
 }
 
 /* The length of the bracketed group that starts `text`; 0 if it does not close. */
@@ -175,7 +127,7 @@ void name_simplify(char *name)
             skipped = strlen(anonymous);
         else if (strncmp(in, "::<", 3) == 0 || strncmp(in, " <", 2) == 0)
             skipped = strcspn(in, "<");
-        else if (*in == '<' || *in == '[') {
+        else if (*in == '<' || (*in == '[' && in[1] != ']')) {
             skipped = group_length(in);
             kept = skipped ? 0 : strlen(in);
         }

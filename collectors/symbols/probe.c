@@ -22,7 +22,7 @@ static const char *find_separator(const char *text)
 {
     bool is_path = text[0] == '/' || text[0] == '.';
     for (const char *at = text; *at; at++) {
-        if (!is_path && strchr("<([", *at))
+        if (!is_path && strchr("<([{", *at))
             return NULL;
         if (at[0] == ':' && at[1] == ':')
             at++;

@@ -43,7 +43,6 @@ pid_t process_live_thread(pid_t pid)
 size_t process_read(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
     struct iovec local = {buffer, size};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
     struct iovec remote = {(void *)(uintptr_t)address, size};
     ssize_t count = process_vm_readv(tid, &local, 1, &remote, 1, 0);
     return count < 0 ? 0 : (size_t)count;

@@ -1,6 +1,7 @@
 #include "collectors/symbols/space.h"
 
 #include "base/text.h"
+#include "collectors/kernel/privileges.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
 
@@ -12,11 +13,6 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-#define PERMISSION_REMEDY                                                                   \
-    "Run perfdash with sudo, or once: sudo setcap "                                         \
-    "cap_sys_admin,cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search+ep $(command -v " \
-    "perfdash)"
 
 enum {
     PAGE_BYTES = 4096
@@ -85,7 +81,8 @@ static bool is_mapped_file(int fd, const struct mapping *mapping)
             (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
 }
 
-/* Following `map_files` takes CAP_SYS_ADMIN. Without it, any way to the same inode will do. */
+/* Following `map_files` takes CAP_CHECKPOINT_RESTORE. Without it, any way to the same inode will
+ * do. */
 static int open_by_other_names(const struct reader *reader, const struct mapping *mapping)
 {
     const char *places[][2] = {
@@ -217,7 +214,8 @@ static struct space *publish(struct owned_space *space)
 static void explain_failure(pid_t pid, int code, struct error *error)
 {
     if (code == EACCES || code == EPERM)
-        error_fail(error, "no permission to inspect process %d.\n" PERMISSION_REMEDY, pid);
+        error_fail(error, "no permission to inspect process %d.\n%s", pid,
+                   privileges_remedy(LINK_MULTI).text);
     else if (code == ENOENT || code == ESRCH)
         error_fail(error, "no such process: %d", pid);
     else

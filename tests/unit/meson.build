@@ -3,6 +3,7 @@ unit_tests = [
   'containers',
   'file',
   'links',
+  'symbols',
   'text',
   'units',
 ]
