@@ -14,3 +14,4 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 extern const struct command doctor_command;
+extern const struct command list_command;

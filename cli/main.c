@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
     /* Live */
     /* Looking around */
+    &list_command,
     &doctor_command,
     /* Files */
     NULL,

@@ -1,6 +1,7 @@
 cli_deps = [base_dep, snapshot_dep, collectors_dep, tui_dep]
 cli_sources = files(
   'cmd_doctor.c',
+  'cmd_list.c',
   'demo_program.c',
   'message.c',
   'options.c',
