@@ -15,19 +15,19 @@
 enum {
     MAX_WORKERS = 128,
     WORKER_STACK_BYTES = 256 * 1024,
-    MAX_WEIGHT_IN_PROGRESS = 8192, /* in sites of multi links */
-    /* Perf events close under a global lock that opening one needs too: more than two at a time
-     * would gain nothing, and make new probes wait. */
-    PERF_EVENT_WEIGHT = MAX_WEIGHT_IN_PROGRESS / 2,
 };
 
+#define MAX_WORK_IN_PROGRESS_NS (100 * NS_PER_MS)
+/* Perf events close under a global lock that opening one needs too: more than two at a time would
+ * gain nothing, and make new probes wait. */
+#define PERF_EVENT_WORK_NS (MAX_WORK_IN_PROGRESS_NS / 2)
 #define PATIENCE_NS (300 * NS_PER_MS)
 
 struct job {
     struct job *next;
     struct link_closer *closer;
     int fd;
-    size_t weight;
+    int64_t work_ns;
     bool ends_link;
 };
 
@@ -36,7 +36,7 @@ struct link_closer {
     pthread_cond_t worker_ended;
     struct job *first, *last; /* the queue */
     size_t workers;
-    size_t weight_in_progress;
+    int64_t work_in_progress_ns;
     size_t backlog;
 };
 
@@ -51,14 +51,14 @@ struct link_closer *link_closer_create(void)
 static bool can_begin_job(const struct link_closer *closer)
 {
     return closer->first &&
-           closer->weight_in_progress + closer->first->weight <= MAX_WEIGHT_IN_PROGRESS;
+           closer->work_in_progress_ns + closer->first->work_ns <= MAX_WORK_IN_PROGRESS_NS;
 }
 
 static struct job *begin_job(struct link_closer *closer)
 {
     struct job *job = closer->first;
     closer->first = job->next;
-    closer->weight_in_progress += job->weight;
+    closer->work_in_progress_ns += job->work_ns;
     return job;
 }
 
@@ -73,7 +73,7 @@ static void *work(void *first_job)
 
         pthread_mutex_lock(&closer->lock);
         struct job *done = job;
-        closer->weight_in_progress -= done->weight;
+        closer->work_in_progress_ns -= done->work_ns;
         closer->backlog -= done->ends_link;
         job = can_begin_job(closer) ? begin_job(closer) : NULL;
         if (job) {
@@ -118,7 +118,8 @@ static void enqueue(struct link_closer *closer, const struct link_part *part, bo
     *job = (struct job){
         .closer = closer,
         .fd = part->fd,
-        .weight = part->method == LINK_PERF ? PERF_EVENT_WEIGHT : part->site_count,
+        .work_ns = part->method == LINK_PERF ? PERF_EVENT_WORK_NS
+                                             : MIN(part->work_ns, MAX_WORK_IN_PROGRESS_NS),
         .ends_link = ends_link,
     };
     if (closer->first)

@@ -26,12 +26,8 @@ static void note_failure(struct diagnosis *diagnosis, const char *subject,
                    needs_remedy ? privileges_remedy(diagnosis->features.method).text : "");
 }
 
-static bool find_entry_point(struct patient *patient, const struct space *space,
-                             struct error *error)
+static bool find_entry_point(struct patient *patient, struct error *error)
 {
-    if (space->module_count == 0)
-        return error_fail(error, "process %d runs no code from a file", patient->pid);
-    patient->executable = &space->modules[0];
     struct image *image = patient->executable->image;
     Elf64_Ehdr header;
     if (pread(image_fd(image), &header, sizeof(header), 0) != sizeof(header) ||
@@ -76,9 +72,10 @@ static bool try_probe(struct diagnosis *diagnosis, const struct patient *patient
 static void examine(struct diagnosis *diagnosis, pid_t pid, const struct space *space)
 {
     struct error error = {0};
-    struct patient patient = {.pid = pid, .live_tid = process_live_thread(pid)};
+    struct patient patient = {
+        .pid = pid, .live_tid = process_live_thread(pid), .executable = space->modules};
     uint8_t byte = 0;
-    if (!find_entry_point(&patient, space, &error) || !read_entry_byte(&patient, &byte, &error)) {
+    if (!find_entry_point(&patient, &error) || !read_entry_byte(&patient, &byte, &error)) {
         note_failure(diagnosis, "process", &error);
         return;
     }
@@ -112,11 +109,12 @@ void diagnosis_add_process(struct diagnosis *diagnosis, pid_t pid)
     struct error error = {0};
     struct image_cache *cache = image_cache_create();
     struct space *space = space_read(cache, pid, &error);
-    if (space) {
+    if (space && space->module_count == 0)
+        error_fail(&error, "process %d runs no code from a file", pid);
+    if (space && space->module_count > 0)
         examine(diagnosis, pid, space);
-        space_release(space);
-    } else {
+    else
         note_failure(diagnosis, "process", &error);
-    }
+    space_release(space);
     image_cache_destroy(cache);
 }

@@ -8,7 +8,9 @@
 struct link_part {
     int fd;
     enum link_method method;
-    size_t site_count;
+    /* The processor time that placing it took. Removing it takes about as much: for each site, both
+     * visit every process that maps the file. */
+    int64_t work_ns;
 };
 
 struct link {

@@ -33,6 +33,7 @@ def test_forced_perf_events_work_and_are_pointed_out(perfdash):
     assert "Unset PERFDASH_LINKS" in result.stdout
 
 
+@pytest.mark.guest
 def test_the_setcap_line_that_a_user_is_given_works(launch, perfdash, executable, public_path):
     target = launch("counter.c")
     copy = shutil.copy(executable, public_path / "perf dash")
