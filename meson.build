@@ -30,6 +30,7 @@ subdir('bpf')
 subdir('snapshot')
 subdir('collectors')
 subdir('tui')
+subdir('presets')
 subdir('cli')
 
 perfdash = executable(

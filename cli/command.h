@@ -13,5 +13,10 @@ struct command {
     /* Returns the exit status. If it fills in `error`, main prints that and exits with its kind. */
     int (*run)(const struct arguments *arguments, struct error *error);
 };
+
+extern const struct command attach_command;
+extern const struct command demo_command;
+extern const struct command demo_program_command;
+extern const struct command run_command;
 extern const struct command doctor_command;
 extern const struct command list_command;

@@ -70,7 +70,7 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
-static int run_command(char **argv, bool wants_help, struct error *error)
+static int start_command(char **argv, bool wants_help, struct error *error)
 {
     const struct command *command = find_command(argv[0], error);
     if (!command)
@@ -99,9 +99,9 @@ static int dispatch(char **argv, struct error *error)
     }
     if (strcmp(argv[0], "--help") != 0 && strcmp(argv[0], "-h") != 0 &&
         strcmp(argv[0], "help") != 0)
-        return run_command(argv, false, error);
+        return start_command(argv, false, error);
     if (argv[1])
-        return run_command(argv + 1, true, error);
+        return start_command(argv + 1, true, error);
     print_overview(stdout);
     return 0;
 }

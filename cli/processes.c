@@ -15,6 +15,7 @@ enum {
     STAT_FLAGS = 9,
     STAT_THREADS = 20,
     STAT_START = 22,
+    STAT_STACK = 28,
 };
 
 enum {
@@ -58,15 +59,16 @@ static bool read_stat(struct process *process, struct arena *arena)
         return false;
     process->name = arena_strndup(arena, name + 1, (size_t)(rest - name - 1));
 
-    const char *fields[STAT_START + 1];
+    const char *fields[STAT_STACK + 1];
     char *position = NULL;
-    for (int i = STAT_STATE; i <= STAT_START; i++) {
+    for (int i = STAT_STATE; i <= STAT_STACK; i++) {
         fields[i] = strtok_r(i == STAT_STATE ? rest + 1 : NULL, " ", &position);
         if (!fields[i])
             return false;
     }
     process->parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10);
     process->start_ticks = strtoull(fields[STAT_START], NULL, 10);
+    process->stack_address = strtoull(fields[STAT_STACK], NULL, 10);
     process->has_executed = !(strtoul(fields[STAT_FLAGS], NULL, 10) & FLAG_FORKED_WITHOUT_EXEC);
     /* A process whose main thread has ended shows as a zombie while the others run on. */
     process->ended =

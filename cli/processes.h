@@ -11,6 +11,7 @@ struct process {
     pid_t pid, parent;
     uid_t uid;
     uint64_t start_ticks;   /* since boot; with the pid, it names a process for good */
+    uint64_t stack_address; /* where its first stack starts; 0 if unknown */
     bool ended;             /* a zombie */
     bool has_executed;      /* false for a fork that still runs its parent's program */
     const char *name;       /* the kernel's short name */

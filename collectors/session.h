@@ -35,6 +35,7 @@ enum report_kind {
     REPORT_CHANGED,   /* `snapshot`, after probes were added or removed */
     REPORT_STUCK,     /* `snapshot`, in which more open calls have become stuck */
     REPORT_EXITED,    /* `snapshot`: the last target process has gone, and ticks stop */
+    REPORT_CAUGHT_UP, /* `tag`, for session_catch_up */
     REPORT_NOTICE,    /* `text` */
     REPORT_FAILURE,   /* `text`: a request could not be met, and the session goes on */
 };
@@ -52,6 +53,8 @@ struct session;
 struct session *session_create(const struct session_options *options, struct error *error);
 /* Stops counting, and returns the final snapshot for the caller to release. No request follows. */
 const struct snapshot *session_stop(struct session *session);
+/* After session_stop: the first probe that is not optional and never matched, or NULL. */
+const char *session_unmatched(const struct session *session);
 /* Removes the probes. */
 void session_destroy(struct session *session);
 
@@ -61,6 +64,8 @@ bool session_next_report(struct session *session, struct report *report);
 void report_finish(struct report *report);
 
 void session_request_snapshot(struct session *session, int tag);
+/* Answers once the processes and libraries that exist now have their probes. */
+void session_catch_up(struct session *session, int tag);
 /* Adds a copy of the rules of `selection`. */
 void session_add(struct session *session, const struct selection *selection);
 /* Probes the functions that this row's function calls. */

@@ -1,0 +1,15 @@
+/* What a process that has only just started may go on to do, judged by its executable. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* A shell, or a tool such as env or nice, whose job is to start another program. */
+bool program_is_wrapper(pid_t pid);
+
+struct program_habits {
+    bool loads_libraries, starts_programs;
+};
+
+/* By the functions that it imports. */
+struct program_habits program_habits(pid_t pid);

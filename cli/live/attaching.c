@@ -1,0 +1,138 @@
+#include "cli/live/state.h"
+
+#include "base/clock.h"
+#include "cli/launch/program.h"
+#include "collectors/survey.h"
+
+/* The job's thread has `live->attached` to itself, and reads nothing else of `live`. */
+struct attempt {
+    struct selection *selection;
+    struct session_options options;
+    size_t auto_count;
+    pid_t survey_pid, held;
+    struct session *session;
+    struct error error;     /* why there is no session */
+    struct error unmatched; /* why it had to wait for matches, if it does */
+};
+
+static bool add_busiest(struct attempt *attempt)
+{
+    const struct catalog *catalog =
+        survey_functions(attempt->survey_pid, NS_PER_S, &attempt->error);
+    if (!catalog)
+        return false;
+    struct selection *selection = attempt->selection;
+    size_t added = 0;
+    vec_each(entry, &catalog->entries) {
+        if (added == attempt->auto_count || !(entry->total_share > 0 || entry->blocked_threads > 0))
+            break;
+        char *probe = catalog_entry_probe(entry);
+        vec_push(
+            &selection->probes,
+            (struct probe_rule){.probe = arena_strdup(selection->arena, probe), .optional = true});
+        free(probe);
+        added++;
+    }
+    arena_release(catalog->arena);
+    return selection->probes.count > 0 || selection->spans.count > 0 ||
+           error_fail(&attempt->error,
+                      "a second of sampling saw no named function of process %d at work; give a "
+                      "PROBE ('perfdash list %d' shows them)",
+                      attempt->survey_pid, attempt->survey_pid);
+}
+
+static void attempt_session(void *data)
+{
+    struct attempt *attempt = data;
+    if (attempt->auto_count > 0 && !add_busiest(attempt))
+        return;
+    attempt->session = session_create(&attempt->options, &attempt->error);
+    if (attempt->session || !attempt->held || attempt->options.wait_for_matches ||
+        attempt->error.kind != ERROR_FAILED)
+        return;
+    /* If the second try works, the first failed only because something did not match. */
+    struct program_habits habits = program_habits(attempt->held);
+    if (habits.loads_libraries || habits.starts_programs) {
+        attempt->unmatched = attempt->error;
+        attempt->options.wait_for_matches = true;
+        attempt->session = session_create(&attempt->options, &attempt->error);
+    }
+}
+
+static void take_session(struct live *live, const struct attempt *attempt)
+{
+    struct settings *settings = live->settings;
+    live->session = attempt->session;
+    if (settings->duration_ns)
+        live->end_ns = clock_monotonic_ns() + MIN(settings->duration_ns, INT64_MAX / 2);
+    if (settings->reattach)
+        vec_each(pid, &live->pids)
+            successors_watch(&live->successors, *pid);
+
+    struct error error = {0};
+    if (settings->display == DISPLAY_DASHBOARD && !live->ending && !dashboard_open(live, &error))
+        live_fail(live, &error);
+    if (attempt->unmatched.kind != ERROR_NONE)
+        notify_lasting(&live->notifier, TUI_WARNING,
+                       "%s\nGoing on, since it may come with a library or another program.",
+                       attempt->unmatched.message);
+    if (settings->profile.tuning.returns == RETURNS_TRAMPOLINE)
+        notify(&live->notifier, TUI_WARNING,
+               "--returns trampoline is at your own risk: exceptions, coroutines and stack walks "
+               "can crash the target");
+}
+
+static void attempt_done(void *data, void *owner)
+{
+    struct attempt *attempt = data;
+    struct live *live = owner;
+    live->attaching = false;
+    if (attempt->session) {
+        take_session(live, attempt);
+    } else if (live->notifier.tui && !live->ending) {
+        live->pids.count = 0;
+        tui_open_process_picker(live->notifier.tui);
+        notify(&live->notifier, TUI_ERROR, "%s", attempt->error.message);
+        dashboard_handle_keys(live);
+    } else {
+        live_fail(live, &attempt->error);
+    }
+    free(attempt);
+}
+
+void attaching_start(struct live *live, pid_t held)
+{
+    const struct settings *settings = live->settings;
+    const struct tuning *tuning = &settings->profile.tuning;
+    profile_finish(&live->attached);
+    profile_init(&live->attached);
+    profile_merge(&live->attached, &settings->profile, NULL);
+    if (!live->launch)
+        live->survey_pid = live->pids.items[0];
+
+    struct attempt *attempt = xcalloc(1, sizeof *attempt);
+    attempt->selection = &live->attached.selection;
+    attempt->auto_count = settings->auto_count;
+    attempt->survey_pid = live->survey_pid;
+    attempt->held = held;
+    attempt->options = (struct session_options){
+        .pids = live->pids.items,
+        .pid_count = live->pids.count,
+        .selection = attempt->selection,
+        .children = settings->children,
+        .wait_for_matches = settings->wait || (held && program_is_wrapper(held)),
+        .returns = tuning->returns,
+        .plain_plans = settings->plain_plans,
+        .max_overhead = tuning->max_overhead,
+        .interval_ns = tuning->interval_ns,
+        .log = live->log ? call_log_add : NULL,
+        .log_context = live->log,
+        .log_above_ns = settings->log_above_ns,
+    };
+    if (settings->auto_count > 0 && settings->display == DISPLAY_DASHBOARD)
+        notify(&live->notifier, TUI_INFO, "sampling process %d for a second", live->survey_pid);
+    else if (live->notifier.tui)
+        notify(&live->notifier, TUI_INFO, "attaching to process %d", live->survey_pid);
+    live->attaching = true;
+    jobs_start(live->jobs, attempt_session, attempt_done, attempt);
+}

@@ -1,0 +1,131 @@
+#include "cli/live/state.h"
+
+#include "base/file.h"
+#include "cli/saving.h"
+#include "snapshot/formats/json.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool check_evidence_folder(const char *folder, struct error *error)
+{
+    char *path = xprintf("%s/perfdash-evidence.json", folder);
+    bool writable = file_check_writable(path, error);
+    free(path);
+    return writable || error_system(error, error->code, "cannot save evidence in %s", folder);
+}
+
+bool outputs_open(struct live *live, struct error *error)
+{
+    const struct settings *settings = live->settings;
+    const char *evidence = settings->watchdog.evidence_folder;
+    if ((settings->output && !file_check_writable(settings->output, error)) ||
+        (evidence && !check_evidence_folder(evidence, error)))
+        return false;
+    if (settings->baseline) {
+        live->baseline = snapshot_load(settings->baseline, error);
+        if (!live->baseline)
+            return false;
+        if (settings->display != DISPLAY_DASHBOARD)
+            notify(&live->notifier, TUI_WARNING,
+                   "--baseline shows only in the dashboard; use -o and 'perfdash diff' here");
+    }
+    if (settings->listen) {
+        live->metrics = metrics_server_create(settings->listen, settings->listen_fields, error);
+        if (!live->metrics)
+            return false;
+    }
+    live->log = settings->log ? call_log_create(settings->log, error) : NULL;
+    live->logging = live->log != NULL;
+    return live->log || !settings->log;
+}
+
+static void count_lost_rows(struct live *live)
+{
+    int64_t lost = call_log_take_lost(live->log);
+    if (lost > 0)
+        session_count_lost_log_rows(live->session, lost);
+}
+
+/* The measuring goes on, but the run counts as failed: the log is not what was asked for. */
+static void check_log(struct live *live)
+{
+    struct error error = {0};
+    if (!call_log_take_failure(live->log, &error))
+        return;
+    if (error.code == EPIPE && strcmp(live->settings->log, "-") == 0) {
+        live->ending = true;
+        return;
+    }
+    if (!live->ending)
+        notify(&live->notifier, TUI_ERROR, "%s", error.message);
+    if (live->error->kind == ERROR_NONE)
+        error_fail(live->error, "the call log is incomplete: %s", error.message);
+}
+
+void outputs_tick(struct live *live, const struct snapshot *snapshot)
+{
+    printing_interval(live, snapshot);
+    if (live->log) {
+        count_lost_rows(live);
+        check_log(live);
+    }
+}
+
+void outputs_save(struct live *live, enum request request, const struct snapshot *snapshot)
+{
+    const char *output = live->settings->output;
+    struct error error = {0};
+    char *path = NULL;
+    if (request == FOR_NEW_FILE)
+        path = saving_new_snapshot(NULL, NULL, snapshot, &error);
+    else if (file_save(output, snapshot_write_json, snapshot, &error))
+        path = xstrdup(strcmp(output, "-") == 0 ? "to standard output" : output);
+    if (path)
+        notify_lasting(&live->notifier, TUI_INFO, "saved %s", path);
+    else
+        notify(&live->notifier, TUI_ERROR, "%s; the figures are kept, so you can save again",
+               error.message);
+    free(path);
+}
+
+void outputs_flush_log(struct live *live)
+{
+    if (live->log) {
+        call_log_flush(live->log);
+        count_lost_rows(live);
+    }
+}
+
+void outputs_save_final(struct live *live, const struct snapshot *snapshot)
+{
+    const char *output = live->settings->output;
+    struct error error = {0};
+    if (!output)
+        return;
+    if (file_save(output, snapshot_write_json, snapshot, &error)) {
+        if (live->settings->display == DISPLAY_DASHBOARD)
+            notify(&live->notifier, TUI_INFO, "saved %s", output);
+        return;
+    }
+    clearerr(stdout);
+    char *path = saving_anywhere(NULL, snapshot);
+    if (path)
+        error_fail(live->error, "%s\nThe snapshot is in %s instead.", error.message, path);
+    else
+        error_fail(live->error, "%s\nNo temporary folder could take it either.", error.message);
+    free(path);
+}
+
+void outputs_close(struct live *live)
+{
+    if (live->log) {
+        call_log_flush(live->log);
+        check_log(live);
+        call_log_destroy(live->log);
+    }
+    if (live->metrics)
+        metrics_server_destroy(live->metrics);
+    snapshot_release(live->baseline);
+    snapshot_release(live->printed);
+}

@@ -1,0 +1,94 @@
+/* The state of a live session, and the parts of the event loop that share it. */
+#pragma once
+
+#include "cli/call_log.h"
+#include "cli/live/jobs.h"
+#include "cli/live/live.h"
+#include "cli/metrics_server.h"
+#include "cli/watch/successor.h"
+#include "collectors/session.h"
+
+/* Why a snapshot was requested. */
+enum request {
+    FOR_OUTPUT,
+    FOR_NEW_FILE,
+    FOR_WATCHDOG,
+};
+
+struct live {
+    struct settings *settings; /* its profile grows as probes are added */
+    struct error *error;       /* the failure that ends the run */
+    struct notifier notifier;  /* has the dashboard, once that is open */
+    int signal_fd;
+    struct jobs *jobs;
+    struct watchdog *watchdog;
+    struct successors successors;
+
+    struct pids pids;
+    pid_t survey_pid; /* whose functions the picker lists */
+    bool attaching, surveying;
+    struct profile attached; /* the session's own copy */
+    struct session *session;
+    const struct snapshot *latest; /* NULL until the session's first report */
+    int64_t end_ns;                /* or INT64_MAX */
+    bool target_gone, adopting;
+    bool ending;
+    int ending_signal; /* or 0 */
+    bool signalled_by_terminal;
+
+    struct call_log *log;
+    bool logging;
+    struct metrics_server *metrics;
+    const struct snapshot *baseline;
+    const struct snapshot *printed; /* where the next interval of batch output starts */
+    bool printing, stdout_closed;
+
+    struct launch *launch; /* NULL unless this is `run` */
+    pid_t first_held;      /* the program that waits for its first probes, or 0 */
+    bool command_has_run;
+};
+
+/* live.c */
+/* Ends the run with `cause`, unless it has already failed. */
+void live_fail(struct live *live, const struct error *cause);
+
+/* attaching.c: starts the session in the background. `held` is a program at its entry point. */
+void attaching_start(struct live *live, pid_t held);
+
+/* reports.c */
+void reports_handle(struct live *live);
+/* Looks for successors. Returns when to call it again, or INT64_MAX. */
+int64_t reports_tend_successors(struct live *live);
+
+/* dashboard.c */
+bool dashboard_open(struct live *live, struct error *error);
+void dashboard_handle_keys(struct live *live);
+void dashboard_close(struct live *live);
+
+/* pickers.c */
+void pickers_list_processes(struct live *live);
+void pickers_list_functions(struct live *live);
+
+/* outputs.c: all but the dashboard. */
+/* Opens and checks everything, so that a fault shows before anything is attached. */
+bool outputs_open(struct live *live, struct error *error);
+void outputs_tick(struct live *live, const struct snapshot *snapshot);
+void outputs_save(struct live *live, enum request request, const struct snapshot *snapshot);
+/* Before and after the session is stopped. */
+void outputs_flush_log(struct live *live);
+void outputs_save_final(struct live *live, const struct snapshot *snapshot);
+void outputs_close(struct live *live);
+
+/* printing.c: batch output. */
+void printing_interval(struct live *live, const struct snapshot *snapshot);
+/* Returns once all is printed, or a signal says not to wait for a slow reader. */
+void printing_final(struct live *live, const struct snapshot *snapshot);
+
+/* holding.c: the command of `run`, and the programs that it starts. */
+void holding_tend(struct live *live);
+/* The session has probed `pid`, which can now go on. */
+void holding_release(struct live *live, pid_t pid);
+/* Lets the first program go, once it has the probes that it waits for. */
+void holding_release_first(struct live *live);
+/* Returns the command's exit status. */
+int holding_finish(struct live *live);

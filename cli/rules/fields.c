@@ -1,0 +1,257 @@
+#include "cli/rules/fields.h"
+
+#include "cli/rules/syntax.h"
+#include "collectors/symbols/usdt.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    MOST_ARGUMENTS = USDT_MAX_OPERANDS,
+    LONGEST_NAME = 64,
+    NO_ARGUMENT = -2,
+};
+
+static const struct {
+    const char *name;
+    enum value_kind kind;
+    uint16_t size;
+} number_types[] = {
+    {"i8", VALUE_SIGNED, 1},    {"i16", VALUE_SIGNED, 2},   {"i32", VALUE_SIGNED, 4},
+    {"i64", VALUE_SIGNED, 8},   {"u8", VALUE_UNSIGNED, 1},  {"u16", VALUE_UNSIGNED, 2},
+    {"u32", VALUE_UNSIGNED, 4}, {"u64", VALUE_UNSIGNED, 8}, {"hex", VALUE_HEX, 8},
+};
+
+struct parser {
+    struct arena *arena;
+    struct field_spec fields[SELECTION_MAX_FIELDS];
+    const char *length_names[SELECTION_MAX_FIELDS]; /* NULL unless a field gives the length */
+    size_t count;
+    int next_argument;
+};
+
+/* Moves *text past `word` and any space, if it starts with that word. */
+static bool take(const char **text, const char *word)
+{
+    if (strncasecmp(*text, word, strlen(word)) != 0)
+        return false;
+    *text += strlen(word);
+    *text += strspn(*text, " \t");
+    return true;
+}
+
+static bool take_number(const char **text, long lowest, long highest, long *number)
+{
+    char *end = NULL;
+    *number = strtol(*text, &end, strncasecmp(*text + (**text == '-'), "0x", 2) == 0 ? 16 : 10);
+    if (end == *text || *number < lowest || *number > highest)
+        return false;
+    *text = end + strspn(end, " \t");
+    return true;
+}
+
+static bool take_argument(const char **text, int *argument)
+{
+    long number = 0;
+    if (!take(text, "arg") || !take_number(text, 0, MOST_ARGUMENTS - 1, &number))
+        return false;
+    *argument = (int)number;
+    return true;
+}
+
+static bool parse_type(struct field_spec *field, const char **text, bool *is_go_string,
+                       struct error *error)
+{
+    const char *type = *text;
+    int length = (int)strcspn(type, "(@- \t");
+    for (size_t i = 0; i < COUNT_OF(number_types); i++) {
+        if (length == (int)strlen(number_types[i].name) && take(text, number_types[i].name)) {
+            field->kind = number_types[i].kind;
+            field->size = number_types[i].size;
+            return true;
+        }
+    }
+    *is_go_string = take(text, "gostr");
+    if ((!*is_go_string && !take(text, "str")) || isalpha((unsigned char)**text))
+        return error_usage(error,
+                           "unknown type '%.*s'; use i8 to i64, u8 to u64, hex, str or gostr",
+                           length, type);
+    long size = SELECTION_TEXT_BYTES;
+    if (isdigit((unsigned char)**text) && !take_number(text, 1, SELECTION_MAX_TEXT_BYTES, &size))
+        return error_usage(error, "a string can keep 1 to %d bytes", SELECTION_MAX_TEXT_BYTES);
+    field->kind = VALUE_TEXT;
+    field->size = (uint16_t)size;
+    return true;
+}
+
+static bool parse_length(struct parser *parser, const char **text, struct error *error)
+{
+    if (!take(text, "("))
+        return true;
+    const char *end = strchr(*text, ')');
+    if (!end || parser->fields[parser->count].kind != VALUE_TEXT)
+        return error_usage(error, "a length belongs to a string, as in data:str(size)");
+    parser->length_names[parser->count] = syntax_trim(parser->arena, *text, (size_t)(end - *text));
+    *text = end;
+    return take(text, ")");
+}
+
+static bool parse_source(struct field_spec *field, const char **text, struct error *error)
+{
+    if (take(text, "@")) {
+        if (take(text, "return"))
+            field->argument = FIELD_RESULT;
+        else if (!take_argument(text, &field->argument))
+            return error_usage(error, "expected @arg0 to @arg%d, or @return", MOST_ARGUMENTS - 1);
+    }
+    while (take(text, "->")) {
+        long offset = 0;
+        if (field->hop_count == COUNT_OF(field->hops))
+            return error_usage(error, "at most %zu pointers can be followed",
+                               COUNT_OF(field->hops));
+        if (!take_number(text, INT32_MIN, INT32_MAX, &offset))
+            return error_usage(error, "expected an offset in bytes after ->");
+        field->hops[field->hop_count++] = (int32_t)offset;
+    }
+    return !**text || error_usage(error, "unexpected '%s'", *text);
+}
+
+static bool check_name(const struct parser *parser, const char *name, struct error *error)
+{
+    for (const char *letter = name; *letter; letter++)
+        if (!isalnum((unsigned char)*letter) && !strchr("_-.", *letter))
+            return error_usage(error, "a name is made of letters, digits and underscores");
+    if (strlen(name) > LONGEST_NAME)
+        return error_usage(error, "a name has at most %d characters", LONGEST_NAME);
+    for (size_t i = 0; i < parser->count; i++)
+        if (strcmp(parser->fields[i].name, name) == 0)
+            return error_usage(error, "that name is already taken");
+    return true;
+}
+
+static bool parse_entry(struct parser *parser, const char *entry, struct error *error)
+{
+    if (strcmp(entry, "_") == 0 || strncmp(entry, "_:", 2) == 0) {
+        parser->next_argument++;
+        return true;
+    }
+    if (parser->count == SELECTION_MAX_FIELDS)
+        return error_usage(error, "a probe has at most %d fields", SELECTION_MAX_FIELDS);
+    struct field_spec *field = &parser->fields[parser->count];
+    *field = (struct field_spec){.argument = NO_ARGUMENT, .length_argument = -1};
+    const char *rest = NULL;
+    if (!syntax_cut(parser->arena, entry, strchr(entry, ':'), &field->name, &rest))
+        return error_usage(error, "expected NAME:TYPE, such as fd:i32, or _ to skip an argument");
+    if (strcasecmp(field->name, "return") == 0) {
+        field->name = "return";
+        field->argument = FIELD_RESULT;
+    }
+    bool is_go_string = false;
+    if (!check_name(parser, field->name, error) ||
+        !parse_type(field, &rest, &is_go_string, error) || !parse_length(parser, &rest, error) ||
+        !parse_source(field, &rest, error))
+        return false;
+    if (field->argument == NO_ARGUMENT) {
+        field->argument = parser->next_argument;
+        parser->next_argument += is_go_string ? 2 : 1;
+    }
+    if (is_go_string && (field->argument == FIELD_RESULT || field->hop_count > 0))
+        return error_usage(error, "a gostr must be an argument itself");
+    if (is_go_string)
+        field->length_argument = field->argument + 1;
+    if (MAX(field->argument, field->length_argument) >= MOST_ARGUMENTS)
+        return error_usage(error, "only the first %d arguments can be read", MOST_ARGUMENTS);
+    parser->count++;
+    return true;
+}
+
+static bool resolve_length(struct field_spec *field, const char *name,
+                           const struct probe_rule *rule, struct error *error)
+{
+    const struct field_spec *length = fields_find(rule, name);
+    const char *rest = name;
+    if (length && length->kind != VALUE_TEXT && length->argument >= 0 && length->hop_count == 0)
+        field->length_argument = length->argument;
+    else if (length || !take_argument(&rest, &field->length_argument) || *rest)
+        return error_usage(error, "field '%s': its length, '%s', is no integer argument",
+                           field->name, name);
+    return true;
+}
+
+static bool finish_list(const struct parser *parser, struct probe_rule *rule, struct error *error)
+{
+    if (parser->count == 0)
+        return error_usage(error, "the list names no field");
+    struct field_spec *fields =
+        arena_copy(parser->arena, parser->fields, parser->count, sizeof *fields);
+    rule->fields.items = fields;
+    rule->fields.count = parser->count;
+    size_t text_bytes = 0;
+    for (size_t i = 0; i < parser->count; i++) {
+        const char *length = parser->length_names[i];
+        if (length && !resolve_length(&fields[i], length, rule, error))
+            return false;
+        text_bytes += fields[i].kind == VALUE_TEXT ? fields[i].size : 0;
+    }
+    return text_bytes <= SELECTION_MAX_TEXT_BYTES ||
+           error_usage(error, "the strings of one probe can keep %d bytes together, not %zu",
+                       SELECTION_MAX_TEXT_BYTES, text_bytes);
+}
+
+bool fields_parse(struct probe_rule *rule, const char *text, struct arena *arena,
+                  struct error *error)
+{
+    struct parser parser = {.arena = arena};
+    struct words entries = {0};
+    syntax_split(arena, text, ",", &entries);
+    bool ok = true;
+    for (size_t i = 0; ok && i < entries.count; i++) {
+        bool after_last_comma = i > 0 && i + 1 == entries.count && !*entries.items[i];
+        ok = after_last_comma || parse_entry(&parser, entries.items[i], error) ||
+             error_prefix(error, "field '%.80s'", entries.items[i]);
+    }
+    vec_finish(&entries);
+    return ok && finish_list(&parser, rule, error);
+}
+
+static const char *describe_type(const struct field_spec *field, struct arena *arena)
+{
+    for (size_t i = 0; i < COUNT_OF(number_types); i++)
+        if (number_types[i].kind == field->kind && number_types[i].size == field->size)
+            return number_types[i].name;
+    const char *type =
+        field->size == SELECTION_TEXT_BYTES ? "str" : arena_printf(arena, "str%d", field->size);
+    if (field->length_argument < 0)
+        return type;
+    return arena_printf(arena, "%s(arg%d)", type, field->length_argument);
+}
+
+const char *fields_describe(const struct probe_rule *rule, struct arena *arena)
+{
+    const char *text = "";
+    int next_argument = 0;
+    vec_each(field, &rule->fields) {
+        text = arena_printf(arena, "%s%s%s:%s", text, *text ? ", " : "", field->name,
+                            describe_type(field, arena));
+        bool named_return = strcmp(field->name, "return") == 0;
+        if (field->argument == FIELD_RESULT)
+            text = named_return ? text : arena_printf(arena, "%s@return", text);
+        else if (field->argument == next_argument && !named_return)
+            next_argument++;
+        else
+            text = arena_printf(arena, "%s@arg%d", text, field->argument);
+        for (size_t i = 0; i < field->hop_count; i++)
+            text = arena_printf(arena, "%s->%d", text, field->hops[i]);
+    }
+    return text;
+}
+
+const struct field_spec *fields_find(const struct probe_rule *rule, const char *name)
+{
+    vec_each(field, &rule->fields)
+        if (strcmp(field->name, name) == 0)
+            return field;
+    return NULL;
+}
