@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define ROUND_GAP_NS (25 * NS_PER_MS)
+#define HURRIED_GAP_NS (2 * NS_PER_MS) /* while threads come and go */
 #define ROUND_LIMIT_NS (300 * NS_PER_MS)
 
 enum {
@@ -21,7 +22,8 @@ enum {
 
 struct watched_thread {
     pid_t tid;
-    int64_t cpu_ns;
+    int64_t cpu_ns; /* when it was first seen */
+    int64_t rounds; /* the last in which it was visited, from 1 */
     bool has_run, is_sampled;
     struct thread_trunk trunk;
 };
@@ -88,47 +90,70 @@ static void start_sampling(struct watch *watch, struct watched_thread *thread)
 }
 
 /* The scheduler's own count, where there is one, also shows runs much shorter than a tick. */
-static int64_t thread_cpu_ns(pid_t pid, pid_t tid, const struct task_stat *stat)
+static int64_t thread_cpu_ns(pid_t pid, pid_t tid)
 {
     char text[96];
-    if (task_file_read(pid, tid, "schedstat", text, sizeof(text)) == 0)
-        return stat->cpu_ns;
-    return strtoll(text, NULL, 10);
+    if (task_file_read(pid, tid, "schedstat", text, sizeof(text)) > 0)
+        return strtoll(text, NULL, 10);
+    struct task_stat stat;
+    return task_stat_read(pid, tid, &stat) ? stat.cpu_ns : 0;
 }
 
 /* With more threads than samplers, only those that are seen to run get one. */
-static void visit(struct watch *watch, pid_t tid, bool sample_all)
+static struct watched_thread *notice(struct watch *watch, pid_t tid, size_t thread_count)
 {
-    struct task_stat stat;
-    if (!task_stat_read(watch->pid, tid, &stat))
-        return;
-    int64_t cpu_ns = thread_cpu_ns(watch->pid, tid, &stat);
     struct watched_thread *thread = table_get(&watch->threads, (uint64_t)tid);
     if (!thread) {
         thread = xcalloc(1, sizeof(*thread));
-        *thread = (struct watched_thread){.tid = tid, .cpu_ns = cpu_ns};
+        *thread = (struct watched_thread){.tid = tid, .cpu_ns = thread_cpu_ns(watch->pid, tid)};
         table_put(&watch->threads, (uint64_t)tid, thread);
+    } else if (!thread->has_run) {
+        thread->has_run = thread_cpu_ns(watch->pid, tid) != thread->cpu_ns;
     }
-    thread->has_run |= stat.state == 'R' || cpu_ns != thread->cpu_ns;
-
-    struct thread_view view;
-    if (stat.state != 'R' &&
-        inspect_thread(watch->inspector, watch->profile->space, watch->pid, tid, &view) &&
-        view.has_stack && strcmp(view.state, "running") != 0)
-        profile_add(watch->profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
-                    view.frames, view.depth, view.complete);
-    if (sample_all || thread->has_run)
+    if (thread->has_run || thread_count <= MAX_SAMPLED_THREADS)
         start_sampling(watch, thread);
+    return thread;
 }
 
-/* Visits the threads from index `*next` on, in a circle. False if the process has gone. */
+static void look_at(struct watch *watch, struct watched_thread *thread)
+{
+    struct profile *profile = watch->profile;
+    struct task_stat stat;
+    if (thread->rounds > profile->rounds || !task_stat_read(watch->pid, thread->tid, &stat))
+        return;
+    thread->rounds = profile->rounds + 1;
+    thread->has_run |= stat.state == 'R';
+    struct thread_view view;
+    if (stat.state != 'R' &&
+        inspect_thread(watch->inspector, profile->space, watch->pid, thread->tid, &view) &&
+        view.has_stack && strcmp(view.state, "running") != 0)
+        profile_add(profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
+                    view.frames, view.depth, view.complete);
+}
+
+/* Finds the threads that run before any time goes into looking at thousands that do not. */
+static void take_census(struct watch *watch)
+{
+    struct task_ids tids = {0};
+    task_list(watch->pid, &tids);
+    for (int pass = 0; pass < 2; pass++) {
+        vec_each(tid, &tids)
+            notice(watch, *tid, tids.count);
+    }
+    vec_finish(&tids);
+}
+
+/* Looks at the sampled threads, and then at as many others as there is time for, in a circle from
+ * index `*next` on. False if the process has gone. */
 static bool run_round(struct watch *watch, size_t *next)
 {
     struct task_ids tids = {0};
     task_list(watch->pid, &tids);
+    vec_each(sampled, &watch->sampled)
+        look_at(watch, sampled->thread);
     int64_t limit_ns = clock_monotonic_ns() + ROUND_LIMIT_NS;
     for (size_t i = 0; i < tids.count && clock_monotonic_ns() < limit_ns; i++) {
-        visit(watch, tids.items[(*next)++ % tids.count], tids.count <= MAX_SAMPLED_THREADS);
+        look_at(watch, notice(watch, tids.items[(*next)++ % tids.count], tids.count));
         if ((i + 1) % THREADS_BETWEEN_DRAINS == 0)
             drain(watch, 0);
     }
@@ -136,6 +161,26 @@ static bool run_round(struct watch *watch, size_t *next)
     bool is_alive = tids.count > 0;
     vec_finish(&tids);
     return is_alive;
+}
+
+static void run_rounds(struct watch *watch, int64_t end_ns)
+{
+    size_t next_thread = 0;
+    size_t known_threads = watch->threads.count;
+    for (int64_t due_ns = clock_monotonic_ns(); run_round(watch, &next_thread);) {
+        int64_t now_ns = clock_monotonic_ns();
+        int64_t gap_ns = watch->threads.count > known_threads ? HURRIED_GAP_NS : ROUND_GAP_NS;
+        known_threads = watch->threads.count;
+        /* The first round also pays for loading, which says nothing about the next. */
+        if (watch->profile->rounds > 1)
+            gap_ns = MAX(gap_ns, 2 * (now_ns - due_ns));
+        due_ns = MIN(end_ns, now_ns + gap_ns);
+        for (; now_ns < due_ns; now_ns = clock_monotonic_ns())
+            drain(watch, (int)((due_ns - now_ns) / NS_PER_MS) + 1);
+        if (now_ns >= end_ns)
+            return;
+        due_ns = now_ns;
+    }
 }
 
 void watch_process(struct profile *profile, pid_t pid, int64_t duration_ns)
@@ -155,17 +200,8 @@ void watch_process(struct profile *profile, pid_t pid, int64_t duration_ns)
     };
 
     int64_t end_ns = clock_monotonic_ns() + duration_ns;
-    size_t next_thread = 0;
-    for (int64_t began_ns = clock_monotonic_ns(); run_round(watch, &next_thread);) {
-        int64_t now_ns = clock_monotonic_ns();
-        /* The first round also pays for loading, which says nothing about the next. */
-        int64_t cost_ns = profile->rounds > 1 ? now_ns - began_ns : 0;
-        began_ns = MIN(end_ns, now_ns + MAX(ROUND_GAP_NS, 2 * cost_ns));
-        for (; now_ns < began_ns; now_ns = clock_monotonic_ns())
-            drain(watch, (int)((began_ns - now_ns) / NS_PER_MS) + 1);
-        if (now_ns >= end_ns)
-            break;
-    }
+    take_census(watch);
+    run_rounds(watch, end_ns);
 
     vec_each(sampled, &watch->sampled)
         sampler_destroy(sampled->sampler);

@@ -81,9 +81,9 @@ static void works_without_bpf(void **state)
     inspector_avoid_bpf(scene->inspector);
     check_verdicts(scene, "SCENES", "sleep", "thread", true);
     check_verdicts(scene, "SCENES_FRAME_POINTERS", "sleep", "main", true);
-    scene_start(scene, "SCENES", "inside", "sleep", "main");
-    scene_await(scene, "sleeping", " rest watched play main ");
-    assert_int_equal(judge_call(&scene->view, scene->slot), CALL_ON_STACK);
+    scene_start(scene, "SCENES", "coroutine-waits/heap", "sleep", "main");
+    scene_await(scene, "sleeping", " rest play_with_second_stack play main ");
+    assert_int_equal(judge_call(&scene->view, scene->slot), CALL_SUSPENDED);
 }
 
 static void tells_which_function_owns_a_return_address(void **state)
