@@ -1,5 +1,6 @@
 #include "collectors/stacks/parked.h"
 
+#include "bpf/analyzer.h"
 #include "bpf/registers.h"
 #include "bpf/registers.skel.h"
 #include "collectors/stacks/task.h"

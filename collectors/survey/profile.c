@@ -1,6 +1,7 @@
 #include "collectors/survey/profile.h"
 
 #include "base/text.h"
+#include "collectors/symbols/names.h"
 
 #include <math.h>
 
@@ -73,7 +74,7 @@ static bool can_be_probed(const struct space *space, const struct module *module
 static struct finding *create_finding(const struct profile *profile, const struct module *module,
                                       uint64_t address)
 {
-    static const char *const mains[] = {"main", "main.main", "runtime.main"};
+    static const char *const mains[] = {"main", "main.main", "runtime.main", "_ZN*4main17h*"};
     const struct symbol *symbol = image_symbol_at(module->image, address);
     struct finding *finding = xcalloc(1, sizeof(*finding));
     *finding = (struct finding){
@@ -187,6 +188,13 @@ void profile_end_round(struct profile *profile)
     }
 }
 
+/* The thread wrappers of C++ and Rust are made for each start routine, which is often inlined. */
+static bool may_hold_start_routine(const struct finding *finding)
+{
+    return finding->module->is_executable && finding->symbol &&
+           name_is_mangled(finding->symbol->names[0]);
+}
+
 void profile_end_thread(struct thread_trunk *trunk)
 {
     bool in_program = false;
@@ -194,7 +202,8 @@ void profile_end_thread(struct thread_trunk *trunk)
         struct finding *finding = *item;
         finding->is_root |= !in_program;
         finding->is_constant |= trunk->varied && trunk->stacks >= TELLING_STACKS;
-        in_program |= !finding->is_runtime;
+        finding->has_returned |= trunk->has_ended && !finding->is_runtime;
+        in_program |= !finding->is_runtime || may_hold_start_routine(finding);
     }
     vec_finish(&trunk->shared);
 }
@@ -222,5 +231,5 @@ double profile_score(const struct profile *profile, const struct finding *findin
     if (!finding->symbol)
         score *= NAMELESS_WEIGHT;
     /* A probe on a root would see no call end, however busy it is. */
-    return finding->is_root ? fmin(score, 1) - 2 : score;
+    return finding->is_root && !finding->has_returned ? fmin(score, 1) - 2 : score;
 }

@@ -18,9 +18,10 @@ struct finding {
     const struct symbol *symbol; /* NULL if it has no name */
     uint64_t address;            /* in the module's file */
     bool can_probe, awaits_work;
-    bool is_runtime;  /* of the C library or a language's runtime, not of the program */
-    bool is_root;     /* `main`, a thread's start routine, or what calls them */
-    bool is_constant; /* a thread was always inside it while doing different things: a loop */
+    bool is_runtime;   /* of the C library or a language's runtime, not of the program */
+    bool is_root;      /* `main`, a thread's start routine, or what calls them */
+    bool is_constant;  /* a thread was always inside it while doing different things: a loop */
+    bool has_returned; /* a thread that it had started came to an end */
     int64_t self_samples, total_samples;
     uint32_t blocked_threads, blocked_this_round;
     double direct[SIGHTING_KINDS], indirect[SIGHTING_KINDS]; /* credit for stacks */
@@ -33,7 +34,7 @@ struct findings VEC_OF(struct finding *);
 struct thread_trunk {
     struct findings shared;
     int stacks;
-    bool varied;
+    bool varied, has_ended;
 };
 
 /* Set `space` and `unwinder`, and zero the rest. */

@@ -73,6 +73,7 @@ static void drain(struct watch *watch, int wait_ms)
         while (budget-- > 0 && sampler_next(sampled->sampler, &copy))
             add_sample(watch, sampled->thread, &copy);
         if (waits[i].revents & (POLLHUP | POLLERR)) {
+            sampled->thread->trunk.has_ended = true;
             sampler_destroy(sampled->sampler);
             vec_swap_remove(&watch->sampled, i);
         }
