@@ -103,7 +103,7 @@ bool atlas_cannot_return(const struct atlas *atlas, uint64_t address)
 
 bool atlas_is_fragment(const struct atlas *atlas, const struct region *region)
 {
-    if (region->name)
+    if (region->flags & (SYMBOL_FRAGMENT | SYMBOL_GO | SYMBOL_GO_ASSEMBLY))
         return region->flags & SYMBOL_FRAGMENT;
     struct unwind_rule rule = code_ask(&atlas->code, unwind_at, region->start);
     return rule.base != UNWIND_NONE && (rule.base != UNWIND_STACK_POINTER || rule.offset != 0);

@@ -7,6 +7,7 @@
 struct atlas {
     struct code code;
     struct table targets; /* address -> struct target */
+    bool avoids_calls;
     bool scanned;
     uint64_t first, limit; /* the code that `jumped_to` covers */
     uint8_t *jumped_to;    /* a bit for each byte; NULL if the code is too large or unreadable */

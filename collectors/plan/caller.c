@@ -39,10 +39,8 @@ bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site 
     bool found = false;
     if (call != NO_NODE && !graph.partial && !graph.hidden_ways) {
         const struct node *node = &graph.nodes.items[call];
-        found =
-            (node->marks & NODE_REACHED) &&
-            (node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL) &&
-            walk_to_emulated(&graph, call, site);
+        found = (node->marks & NODE_REACHED) && instruction_is_call(&node->instruction) &&
+                walk_to_emulated(&graph, call, site);
     }
     graph_finish(&graph);
     return found;

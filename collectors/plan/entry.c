@@ -96,16 +96,20 @@ static uint32_t walk_opening(struct outline *outline, const struct graph *graph,
 {
     uint32_t chosen = NO_NODE, index = 0;
     struct slack slack = {0};
-    bool quick = true;
+    bool quick = true, bounded = true;
     for (int i = 0; i < MAX_OPENING_INSTRUCTIONS; i++) {
         const struct node *node = &graph->nodes.items[index];
         bool emulated = outline_is_emulated(node);
         if (emulated || (chosen == NO_NODE && (node->instruction.traits & TRAIT_FIT))) {
             chosen = index;
             use_entry(outline, graph, index);
-            if (!quick)
-                outline->untimed = "its first instructions cannot be probed, and may be slow";
+            if (!bounded)
+                outline->untimed = "its first instructions cannot be probed, and may take long";
+            else if (!quick)
+                outline->remark =
+                    "its first instructions cannot be probed, and are left out of the time";
         }
+        bounded = bounded && !(node->instruction.traits & TRAIT_UNBOUNDED);
         quick = quick && slack_add(&slack, node);
         if (emulated || (chosen != NO_NODE && (request->plain || !quick)) ||
             spoils_arguments(node, request, outline->goroutine) || !may_pass(graph, node))

@@ -76,8 +76,7 @@ static bool find_cover(const struct placer *placer, uint32_t last, struct site s
         graph_each_way_in(way, graph, here.node) {
             const struct node *node = &graph->nodes.items[way / 2];
             struct position before = {way / 2, height_before(node, here.height), here.slack};
-            if (before.height == HEIGHT_UNKNOWN || node->instruction.flow == FLOW_CALL ||
-                node->instruction.flow == FLOW_INDIRECT_CALL)
+            if (before.height == HEIGHT_UNKNOWN || instruction_is_call(&node->instruction))
                 return false;
             if (outline_is_emulated(node)) {
                 if (!cover_way(graph, way, before.height, site, cover))

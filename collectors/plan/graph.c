@@ -4,16 +4,43 @@ enum {
     MAX_UNWIND_QUESTIONS = 16384
 };
 
+static void decode(struct graph *graph, struct atlas *atlas, const struct region *region,
+                   uint64_t dead_end)
+{
+    *graph = (struct graph){.atlas = atlas, .dead_end = dead_end};
+    if (graph_add_part(graph, region) && graph_decode_from(graph, region->start) != NO_NODE)
+        graph_find_indirect_ways(graph);
+}
+
+static bool is_cold(const struct part *part)
+{
+    return part->has_unwind && (!part->region.name || (part->region.flags & SYMBOL_FRAGMENT));
+}
+
+/* A function has one cold fragment. A second right after it is another function's, taken in by way
+ * of a label at the very end of the first, where compilers send what cannot happen. */
+static uint64_t find_dead_end(const struct graph *graph)
+{
+    for (size_t i = 1; i < graph->parts.count; i++) {
+        const struct part *cold = &graph->parts.items[i];
+        const struct part *next = graph_part_at(graph, cold->region.end);
+        if (next && next != graph->parts.items && is_cold(cold) && is_cold(next) &&
+            atlas_is_fragment(graph->atlas, &cold->region))
+            return cold->region.end;
+    }
+    return 0;
+}
+
 void graph_build(struct graph *graph, struct atlas *atlas, const struct region *region)
 {
-    *graph = (struct graph){.atlas = atlas};
-    if (!graph_add_part(graph, region))
-        return;
-    graph_decode_from(graph, region->start);
-    if (!graph->nodes.count)
-        return;
-    graph_find_indirect_ways(graph);
-    graph_trace_flow(graph);
+    decode(graph, atlas, region, 0);
+    uint64_t dead_end = find_dead_end(graph);
+    if (dead_end) {
+        graph_finish(graph);
+        decode(graph, atlas, region, dead_end);
+    }
+    if (graph->nodes.count)
+        graph_trace_flow(graph);
 }
 
 void graph_finish(struct graph *graph)
@@ -39,6 +66,14 @@ struct part *graph_part_at(const struct graph *graph, uint64_t address)
         if (address >= part->region.start && address < part->region.end)
             return part;
     return NULL;
+}
+
+bool graph_ends_part(const struct graph *graph, uint64_t address)
+{
+    vec_each(part, &graph->parts)
+        if (part->region.end == address)
+            return true;
+    return false;
 }
 
 uint32_t graph_node_at(const struct graph *graph, uint64_t address)

@@ -62,11 +62,13 @@ struct graph {
     VEC(struct part) parts; /* the first is the function's own */
     VEC(struct departure) departures;
     VEC(uint32_t) unfollowed; /* nodes whose successors have yet to be decoded */
+    uint64_t dead_end;        /* a jump to this address cannot happen */
     size_t questions;         /* put to the unwind table, which is slow to answer */
 
     const char *doubt; /* why it cannot be timed */
     bool partial;      /* there may be code or jumps in it that the graph lacks */
     bool hidden_ways;  /* any instruction may have a way in that the graph lacks */
+    bool jumps_away;   /* to code that never returns, for which there is no departure */
     bool has_cases;
     bool threaded; /* it keeps addresses of its labels, as for computed gotos */
 };
@@ -94,6 +96,7 @@ bool graph_has_one_way_in(const struct graph *graph, uint32_t node);
 /* For the steps of building. */
 void graph_give_up(struct graph *graph, const char *doubt);
 struct part *graph_part_at(const struct graph *graph, uint64_t address);
+bool graph_ends_part(const struct graph *graph, uint64_t address);
 struct part *graph_add_part(struct graph *graph, const struct region *region);
 /* Decodes from `address`, which is in a part, and all that direct control flow leads to. */
 uint32_t graph_decode_from(struct graph *graph, uint64_t address);

@@ -6,6 +6,7 @@ enum {
     MAX_PART_BYTES = 1 << 22,
     MAX_NODES = 200000,
     MAX_PADDING_INSTRUCTIONS = 64,
+    MAX_GLANCE_INSTRUCTIONS = 48,
 };
 
 struct part *graph_add_part(struct graph *graph, const struct region *region)
@@ -71,6 +72,8 @@ static uint32_t reach(struct graph *graph, uint64_t address)
         graph_give_up(graph, "its instructions overlap, or data lies among them");
         return NO_NODE;
     }
+    if (graph->atlas->avoids_calls && instruction_is_call(&node.instruction))
+        node.instruction.traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
     isa_see_through_thunk(code, &node.instruction);
     /* The kernel gives an address one semaphore, so the event's probe would clash with ours. */
     if ((node.instruction.traits & TRAIT_PADDING) && (node.instruction.traits & TRAIT_FIT) &&
@@ -87,13 +90,31 @@ static void depart(struct graph *graph, uint32_t node, enum departure_kind kind,
     vec_push(&graph->departures, (struct departure){.kind = kind, .node = node, .target = target});
 }
 
+/* Without a name, a fragment that starts with no frame looks like a function, until it jumps back.
+ */
+static bool jumps_back(const struct graph *graph, const struct region *region)
+{
+    const struct region *home = &graph->parts.items[0].region;
+    struct instruction instruction;
+    uint64_t address = region->start;
+    for (int i = 0; !region->name && i < MAX_GLANCE_INSTRUCTIONS && address < region->end &&
+                    isa_decode(&graph->atlas->code, address, &instruction);
+         i++, address += instruction.length)
+        if (instruction.target > home->start && instruction.target < home->end)
+            return true;
+    return false;
+}
+
 static void follow_jump(struct graph *graph, uint32_t from)
 {
     const struct instruction jump = graph->nodes.items[from].instruction;
+    if (graph->dead_end && jump.target == graph->dead_end)
+        return;
     if (!graph_part_at(graph, jump.target)) {
         struct target target = atlas_target(graph->atlas, &jump);
         struct region region;
         if (target.callee.import_slot) {
+            graph->jumps_away |= target.never_returns;
             if (!target.never_returns)
                 depart(graph, from, DEPART_IMPORT, target.callee.import_slot);
             return;
@@ -101,12 +122,12 @@ static void follow_jump(struct graph *graph, uint32_t from)
         if (!target.callee.address ||
             !code_ask(&graph->atlas->code, region_at, jump.target, &region)) {
             /* Compilers send what cannot happen to a label at the very end. */
-            const struct part *home = &graph->parts.items[graph->nodes.items[from].part];
-            if (jump.target != home->region.end || !home->has_unwind)
+            if (!graph_ends_part(graph, jump.target) || !graph->parts.items[0].has_unwind)
                 depart(graph, from, DEPART_POINTER, 0);
             return;
         }
-        if (region.start == jump.target && !atlas_is_fragment(graph->atlas, &region)) {
+        if (region.start == jump.target && !atlas_is_fragment(graph->atlas, &region) &&
+            !jumps_back(graph, &region)) {
             depart(graph, from, DEPART_TAIL, jump.target);
             return;
         }
@@ -161,7 +182,7 @@ static void follow_next(struct graph *graph, uint32_t from)
     const struct node *node = &graph->nodes.items[from];
     uint64_t address = node->instruction.address + node->instruction.length;
     bool prefix = node->instruction.traits & TRAIT_PREFIX;
-    bool call = node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL;
+    bool call = instruction_is_call(&node->instruction);
     if (call && !call_may_return(graph, node))
         return;
     if (address == graph->parts.items[node->part].region.end) {
@@ -183,6 +204,7 @@ static void follow(struct graph *graph, uint32_t from)
         depart(graph, from, DEPART_RETURN, 0);
     } else if (flow == FLOW_INDIRECT_JUMP) {
         struct target target = atlas_target(graph->atlas, instruction);
+        graph->jumps_away |= target.never_returns;
         if (!target.never_returns)
             depart(graph, from, target.callee.import_slot ? DEPART_IMPORT : DEPART_POINTER,
                    target.callee.import_slot);

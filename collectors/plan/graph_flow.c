@@ -13,11 +13,6 @@ struct tracer {
     bool dynamic; /* the stack pointer moves by amounts that are unknown */
 };
 
-static bool is_call(const struct node *node)
-{
-    return node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL;
-}
-
 static void doubt(struct graph *graph, const char *text)
 {
     if (!graph->doubt)
@@ -65,7 +60,7 @@ static void spread(struct tracer *tracer)
     while (tracer->changed.count) {
         uint32_t index = tracer->changed.items[--tracer->changed.count];
         struct node *node = &graph->nodes.items[index];
-        if (is_call(node) && !(node->marks & NODE_COMES_BACK)) {
+        if (instruction_is_call(&node->instruction) && !(node->marks & NODE_COMES_BACK)) {
             uint32_t sequel = after_padding(graph, node);
             if (sequel == NO_NODE) {
                 node->next = NO_NODE;
@@ -253,19 +248,23 @@ static bool check_departure(struct graph *graph, const struct departure *departu
     const struct part *part = &graph->parts.items[node->part];
     struct stack_state state = isa_stack_after(&node->instruction, node->stack);
     bool framed = state.height != 0 && state.height != HEIGHT_UNKNOWN;
-    bool at_end = departure->falls || departure->target == part->region.end;
+    bool at_end = departure->falls || graph_ends_part(graph, departure->target);
     /* A compiler ends a path that cannot happen without any instruction. */
     if (at_end && (part->has_unwind || (part->region.flags & SYMBOL_GO)) &&
         (state.height != 0 || departure->kind == DEPART_ASTRAY) && !state.foreign)
         return false;
 
+    if (framed && departure->kind == DEPART_TAIL && !state.foreign &&
+        atlas_cannot_return(graph->atlas, departure->target)) {
+        graph->jumps_away = true;
+        return false;
+    }
+
     if (departure->kind == DEPART_ASTRAY)
         graph_give_up(graph, "it runs on past its end");
     else if (state.foreign)
         doubt(graph, "it switches stacks or takes its return address off the stack");
-    else if (framed && departure->kind == DEPART_TAIL &&
-             atlas_cannot_return(graph->atlas, departure->target))
-        return false;
+
     else if (framed)
         doubt(graph, "it leaves with another stack pointer than it came with");
     return true;

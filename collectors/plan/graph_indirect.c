@@ -84,14 +84,6 @@ static bool is_own_label(const struct graph *graph, uint64_t address)
     return node != NO_NODE && node != 0;
 }
 
-static bool is_end_of_part(const struct graph *graph, uint64_t address)
-{
-    vec_each(part, &graph->parts)
-        if (part->region.end == address)
-            return true;
-    return false;
-}
-
 /* Whether the table leads to labels of this function, as opposed to other functions. */
 static bool has_own_case(struct search *search, const struct jump_table *table)
 {
@@ -123,7 +115,7 @@ static bool read_table(struct search *search, const struct jump_table *table)
     bool found = false;
     uint64_t target;
     for (size_t i = 0; read_entry(search, table, i, &target); i++) {
-        bool at_end = is_end_of_part(graph, target); /* a case that cannot happen */
+        bool at_end = graph_ends_part(graph, target); /* a case that cannot happen */
         if (!graph_part_at(graph, target) && !at_end)
             add_case_part(graph, table, i, target);
         if (is_own_label(graph, target)) {

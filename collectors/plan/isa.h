@@ -28,6 +28,7 @@ enum instruction_traits {
     TRAIT_SYSTEM = 1 << 7,     /* enters the kernel, or is otherwise out of the ordinary */
     TRAIT_PREFIX = 1 << 8,     /* only the prefix of what follows, which code may jump over */
     TRAIT_ERROR_HINT = 1 << 9, /* sets a negative result, or branches if a value is negative */
+    TRAIT_UNBOUNDED = 1 << 10, /* may take any length of time */
 };
 
 enum {
@@ -51,6 +52,11 @@ struct instruction {
     uint16_t mnemonic;
     int32_t immediate, displacement;
 };
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
+}
 
 bool isa_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 const char *isa_mnemonic(const struct instruction *instruction);

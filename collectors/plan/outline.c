@@ -63,8 +63,7 @@ static void add_call(struct outline *outline, struct graph *graph, const struct 
 static void list_callees(struct outline *outline, struct graph *graph)
 {
     vec_each(node, &graph->nodes)
-        if ((node->marks & NODE_REACHED) &&
-            (node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL))
+        if ((node->marks & NODE_REACHED) && instruction_is_call(&node->instruction))
             add_call(outline, graph, node);
     vec_each(departure, &graph->departures) {
         if (departure->kind == DEPART_TAIL)
@@ -85,18 +84,13 @@ static void list_callees(struct outline *outline, struct graph *graph)
 
 static bool is_self_contained(const struct graph *graph)
 {
-    if (graph->doubt || graph->hidden_ways)
+    if (graph->doubt || graph->hidden_ways || graph->jumps_away)
         return false;
     vec_each(node, &graph->nodes) {
         if (!(node->marks & NODE_REACHED))
             continue;
         const struct instruction *instruction = &node->instruction;
-        /* A jump with nowhere to go in the graph or the list of departures never comes back. */
-        bool vanishes = (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH ||
-                         instruction->flow == FLOW_INDIRECT_JUMP) &&
-                        node->taken == NO_NODE &&
-                        atlas_target(graph->atlas, instruction).never_returns;
-        if (vanishes || (instruction->traits & TRAIT_SYSTEM) || (node->marks & NODE_RESUMED) ||
+        if ((instruction->traits & TRAIT_SYSTEM) || (node->marks & NODE_RESUMED) ||
             isa_may_see_return_address(instruction, node->stack))
             return false;
     }
@@ -113,7 +107,7 @@ static void apply_go_rules(struct outline *outline, const struct graph *graph, u
     if (outline->goroutine || outline->doubt)
         return;
     vec_each(node, &graph->nodes)
-        if (node->instruction.flow == FLOW_CALL || node->instruction.flow == FLOW_INDIRECT_CALL)
+        if (instruction_is_call(&node->instruction))
             outline->doubt = "Go assembly, whose stack may move while it runs";
 }
 
@@ -131,7 +125,7 @@ static const char *find_function(struct atlas *atlas, uint64_t address, struct r
          code_ask(code, unwind_at, address).base == UNWIND_OUTERMOST))
         return "it is never called: it has no return address";
     if (atlas_is_fragment(atlas, region))
-        return "a fragment of another function";
+        return "a fragment: it is jumped to with a frame in place, and never called";
     return NULL;
 }
 

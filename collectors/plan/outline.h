@@ -24,6 +24,7 @@ struct outline {
     const char *refusal; /* why it has no entry */
     const char *doubt;   /* why its exits are not known */
     const char *untimed; /* why its entry will do only for counting */
+    const char *remark;  /* why its times may mislead */
 
     struct site entry;
     struct site bare_entry; /* with the return address on top of the stack; or its address is 0 */

@@ -38,6 +38,13 @@ void planner_destroy(struct planner *planner)
     free(planner);
 }
 
+void planner_avoid_calls(struct planner *planner)
+{
+    if (!planner->atlas.avoids_calls)
+        forget_outlines(planner);
+    planner->atlas.avoids_calls = true;
+}
+
 /* Outlines stay valid until this is next called. */
 static void limit_outlines(struct planner *planner)
 {
@@ -220,7 +227,7 @@ static void plan_timing(struct planner *planner, const struct plan_request *requ
         .outlines = {outline},
         .shares = {1},
     };
-    set_entry(plan, outline, PLAN_SITES, NULL);
+    set_entry(plan, outline, PLAN_SITES, outline->remark);
     size_t entry_count = plan->sites.count;
     add_exits(&closure);
     if (closure.doubt) {
@@ -229,7 +236,7 @@ static void plan_timing(struct planner *planner, const struct plan_request *requ
         plan->never_returns = true;
         plan->note = "it never returns";
     } else if (prefers_trampoline(&closure)) {
-        set_entry(plan, outline, PLAN_TRAMPOLINE, NULL);
+        set_entry(plan, outline, PLAN_TRAMPOLINE, outline->remark);
     }
 }
 
@@ -246,7 +253,7 @@ void plan_function(struct planner *planner, const struct plan_request *request, 
     if (request->returns == RETURNS_NONE)
         set_entry(plan, outline, PLAN_COUNT_ONLY, NULL);
     else if (request->returns == RETURNS_TRAMPOLINE && can_take_trampoline(planner, outline))
-        set_entry(plan, outline, PLAN_TRAMPOLINE, NULL);
+        set_entry(plan, outline, PLAN_TRAMPOLINE, outline->remark);
     else if (outline->doubt || outline->untimed)
         set_entry(plan, outline, PLAN_COUNT_ONLY,
                   outline->doubt ? outline->doubt : outline->untimed);

@@ -73,6 +73,9 @@ struct planner;
 
 struct planner *planner_create(struct image *image);
 void planner_destroy(struct planner *planner);
+/* From now on no site is on a call. A process with a shadow stack needs this: the kernel does not
+ * push the return address there for a probed call. */
+void planner_avoid_calls(struct planner *planner);
 
 /* Always gives a plan, if only a refusal. */
 void plan_function(struct planner *planner, const struct plan_request *request, struct plan *plan);

@@ -26,5 +26,5 @@ static inline uint16_t x86_bit(int number)
     return number == NO_REGISTER ? 0 : (uint16_t)(1U << number);
 }
 
-/* TRAIT_FIT, TRAIT_EMULATED, TRAIT_CHEAP, TRAIT_PADDING and TRAIT_SYSTEM. */
+/* TRAIT_FIT, TRAIT_EMULATED, TRAIT_CHEAP, TRAIT_PADDING, TRAIT_SYSTEM and TRAIT_UNBOUNDED. */
 uint16_t x86_traits(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);

@@ -161,6 +161,9 @@ bool isa_decode(const struct code *code, uint64_t address, struct instruction *i
     if (instruction->traits & TRAIT_PADDING)
         return true;
     take_operands(instruction, operands, decoded.operand_count);
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_XOR && instruction->source == instruction->destination &&
+        instruction->source != NO_REGISTER)
+        instruction->reads = 0; /* it only clears the register */
     if (instruction->flow == FLOW_BRANCH)
         instruction->condition = decoded.opcode & 0xf;
     if (hints_at_error(instruction))

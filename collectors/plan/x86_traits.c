@@ -76,6 +76,7 @@ static bool is_computation(const ZydisDecodedInstruction *decoded)
         return decoded->mnemonic == ZYDIS_MNEMONIC_LEA || decoded->mnemonic == ZYDIS_MNEMONIC_POP ||
                decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ||
                decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+               decoded->mnemonic == ZYDIS_MNEMONIC_FLD ||
                decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
     }
 }
@@ -120,6 +121,9 @@ static uint16_t traits_by_kind(const ZydisDecodedInstruction *decoded)
                (decoded->length == 1 ? TRAIT_FIT | TRAIT_EMULATED : 0);
     case ZYDIS_CATEGORY_INTERRUPT:
         return TRAIT_SYSTEM | (decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ? TRAIT_PADDING : 0);
+    case ZYDIS_CATEGORY_STRINGOP:
+    case ZYDIS_CATEGORY_WAITPKG:
+        return TRAIT_UNBOUNDED;
     case ZYDIS_CATEGORY_SYSCALL:
     case ZYDIS_CATEGORY_SYSRET:
     case ZYDIS_CATEGORY_IO:
