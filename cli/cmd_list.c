@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/message.h"
+#include "cli/rules/profile.h"
 #include "cli/target.h"
 #include "collectors/plan/plan.h"
 #include "collectors/symbols/match.h"
@@ -43,18 +44,6 @@ static void print_clean(const char *before, const char *text, const char *after)
     free(clean);
 }
 
-static bool parse_returns(const char *text, enum plan_returns *returns)
-{
-    static const char *const names[] = {"auto", "sites", "trampoline"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *returns = (enum plan_returns)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool read_options(struct listing *listing, const struct arguments *arguments,
                          struct error *error)
 {
@@ -64,10 +53,10 @@ static bool read_options(struct listing *listing, const struct arguments *argume
     if (!arguments->words.count)
         return error_usage(error,
                            "list needs a process or a file: perfdash list TARGET|FILE [PROBE...]");
-    if (returns && !parse_returns(returns, &listing->returns))
-        return error_usage(error, "--returns takes auto, sites or trampoline, not '%s'", returns);
-    if (count_only)
-        listing->returns = RETURNS_NONE;
+    struct tuning tuning = {0};
+    if (returns && !tuning_set(&tuning, "returns", returns, error))
+        return error_prefix(error, "--returns");
+    listing->returns = count_only ? RETURNS_NONE : tuning.returns;
     return true;
 }
 

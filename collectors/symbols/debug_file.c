@@ -71,7 +71,7 @@ static bool try_debug_link(struct image *image, struct wanted *wanted)
         return false;
     wanted->crc = (uint32_t)bytes_number(link, (strlen(name) + 4) & ~(size_t)3, 4);
     const char *path = image->path;
-    int folder = (int)(image_name(image) - path);
+    int folder = (int)(basename(path) - path);
     return try_path(image, wanted, xprintf("%.*s%s", folder, path, name)) ||
            try_path(image, wanted, xprintf("%.*s.debug/%s", folder, path, name)) ||
            try_path(image, wanted, xprintf(DEBUG_FOLDER "/%.*s%s", folder, path, name));
@@ -96,7 +96,7 @@ const struct elf_file *image_shared_debug_file(struct image *image, struct bytes
         return NULL;
     struct wanted wanted = {.file = &image->shared_debug_file,
                             .build_id = bytes_from(link, strlen(path) + 1)};
-    int folder = path[0] == '/' ? 0 : (int)(image_name(image) - image->path);
+    int folder = path[0] == '/' ? 0 : (int)(basename(image->path) - image->path);
     /* A relative path starts from the debug file, but leads to this folder of the debug tree. */
     const char *in_tree = strstr(path, "/.dwz/");
     bool found = wanted.build_id.size &&

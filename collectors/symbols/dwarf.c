@@ -42,20 +42,24 @@ static const struct elf_file *dwarf_file(struct image *image)
 /*
  * dwz moves what several files share into one more. Left alone, libdw would open whatever path the
  * file names for it, a FIFO or a device included, so DWARF is used only if we find that file first.
+ * DWARF that needs none is given itself, so that libdw never looks.
  */
 static bool attach_shared_dwarf(struct image *image, const struct elf_file *file)
 {
     struct bytes link = elf_file_named_bytes(file, ".gnu_debugaltlink");
-    if (!link.size)
+    if (!link.size) {
+        dwarf_setalt(image->dwarf, image->dwarf);
         return true;
+    }
     const struct elf_file *shared = image_shared_debug_file(image, link);
-    if (!shared || measure(shared).inflated_bytes > MAX_INFLATED_BYTES ||
-        elf_file_named_bytes(shared, ".gnu_debugaltlink").size)
+    if (!shared || measure(shared).inflated_bytes > MAX_INFLATED_BYTES)
         return false;
     image->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
-    if (image->shared_dwarf)
-        dwarf_setalt(image->dwarf, image->shared_dwarf);
-    return image->shared_dwarf != NULL;
+    if (!image->shared_dwarf)
+        return false;
+    dwarf_setalt(image->dwarf, image->shared_dwarf);
+    dwarf_setalt(image->shared_dwarf, image->shared_dwarf);
+    return true;
 }
 
 struct Dwarf *image_dwarf(struct image *image)
@@ -105,11 +109,20 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
     return false;
 }
 
+/* Nearly every stack passes through libc, whose DWARF would double our memory for a line number. */
+static Dwarf *dwarf_for_lines(struct image *image)
+{
+    if (image->loaded.dwarf || (image->is_program && !image_dynamic_value(image, DT_SONAME)) ||
+        measure(dwarf_file(image)).inflated_bytes <= CHEAP_INFLATED_BYTES)
+        return image_dwarf(image);
+    return NULL;
+}
+
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line)
 {
     if (go_table_source_line(image, address, file, line))
         return true;
-    Dwarf *dwarf = image_dwarf(image);
+    Dwarf *dwarf = dwarf_for_lines(image);
     Dwarf_Die unit;
     if (!dwarf || !find_unit(dwarf, address, &unit))
         return false;

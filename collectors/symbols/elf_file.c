@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    PAGE_BYTES = 4096,
-    MAX_STRING_BYTES = 64 * 1024,
+
     MAX_SECTIONS = 65535,
     MAX_INFLATED_BYTES = 256 << 20,
     MAX_NOTE_SEARCH_BYTES = 4096,

@@ -10,6 +10,11 @@
 #include <stdint.h>
 #include <string.h>
 
+enum {
+    PAGE_BYTES = 4096,
+    MAX_STRING_BYTES = 64 * 1024,
+};
+
 struct bytes {
     const uint8_t *data;
     size_t size;

@@ -37,6 +37,20 @@ static size_t meant_count(const struct search *search)
     return search->probe->module ? search->images.count : MIN(search->images.count, 1);
 }
 
+static bool explain_inlined_go(struct search *search, struct image *image, struct error *error)
+{
+    const char *name = NULL;
+    for (size_t offset = 0; (name = go_table_next_name(image, &offset));)
+        if (pattern_fit(&search->pattern, name))
+            break;
+    if (name)
+        error_fail(error,
+                   "%.200s has no code of its own in %s: it was inlined into its callers.\n"
+                   "Probe one of them, or mark it //go:noinline.",
+                   name, image_name(image));
+    return name != NULL;
+}
+
 static bool explain_inlined(struct search *search, struct image *image, struct error *error)
 {
     const char *name = NULL, *tail = strrchr(search->probe->pattern, ':');
@@ -45,12 +59,13 @@ static bool explain_inlined(struct search *search, struct image *image, struct e
         if (pattern_fit(&search->pattern, name) || (tail && strcmp(tail + 1, name) == 0))
             break;
     if (!name)
-        return false;
+        return explain_inlined_go(search, image, error);
     char *shown = name_for_display(name), *inlined = describe_inlining(image, name);
     error_fail(error,
                "%.200s has no code of its own in %s: it was %s.\n"
-               "Probe a function that holds it, or build it with the noinline attribute.",
-               shown, image_name(image), inlined);
+               "Probe a function that holds it, or mark it %s.",
+               shown, image_name(image), inlined,
+               image_is_go(image) ? "//go:noinline" : "noinline");
     free(shown);
     free(inlined);
     return true;

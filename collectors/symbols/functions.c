@@ -44,13 +44,16 @@ static uint16_t flags_by_name(const char *name, bool is_go)
 static void add_table(struct image *image, struct symbol_table table, struct function_names *names)
 {
     Elf64_Sym symbol;
-    for (size_t i = 0; bytes_item(table.symbols, i, &symbol, sizeof symbol); i++) {
+    size_t name_bytes = 0;
+    for (size_t i = 0;
+         name_bytes < MAX_NAME_BYTES && bytes_item(table.symbols, i, &symbol, sizeof symbol); i++) {
         int type = ELF64_ST_TYPE(symbol.st_info);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
             symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
             !ranges_find(&image->code, symbol.st_value) || image_in_plt(image, symbol.st_value))
             continue;
         const char *name = bytes_string(table.strings, symbol.st_name);
+        name_bytes += name ? strlen(name) : MAX_STRING_BYTES;
         if (!name || !name[0] || name[0] == '.' || name[0] == '@')
             continue;
         const char *version = image->is_go ? NULL : strchr(name, '@');

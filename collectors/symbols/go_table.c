@@ -236,12 +236,16 @@ void go_table_add_functions(struct image *image, struct function_names *names)
 {
     const struct go_table *go = go_table(image);
     size_t first = names->count;
-    uint64_t last_address = 0;
-    for (size_t i = 0; go && i < go->count && entry_of(go, i) >= last_address; i++) {
+    uint64_t last_address = 0, name_bytes = 0;
+    for (size_t i = 0;
+         go && i < go->count && entry_of(go, i) >= last_address && name_bytes < MAX_NAME_BYTES;
+         i++) {
         last_address = entry_of(go, i);
         struct function_name function;
-        if (ranges_find(&image->code, last_address) && read_function(go, i, &function))
-            vec_push(names, function);
+        if (!ranges_find(&image->code, last_address) || !read_function(go, i, &function))
+            continue;
+        vec_push(names, function);
+        name_bytes += strlen(function.name);
     }
     if (names->count > first)
         settle_wrappers(names->items + first, names->count - first);
@@ -263,6 +267,18 @@ static struct bytes record_at(const struct go_table *go, uint64_t address, uint6
     }
     *offset = address - entry_of(go, low);
     return record_of(go, low);
+}
+
+const char *go_table_next_name(struct image *image, size_t *offset)
+{
+    const struct go_table *go = go_table(image);
+    /* The units follow the names. */
+    if (!go || go->units.size > go->names.size || *offset >= go->names.size - go->units.size)
+        return NULL;
+    const char *name = bytes_string(go->names, *offset);
+    if (name)
+        *offset += strlen(name) + 1;
+    return name;
 }
 
 bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes)

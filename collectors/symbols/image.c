@@ -66,6 +66,15 @@ static void add_code_section(struct image *image, const struct section *section)
         vec_push(&image->plt, range);
 }
 
+static void drop_overlaps(struct ranges *sorted)
+{
+    size_t kept = 0;
+    vec_each(range, sorted)
+        if (!kept || range->start >= sorted->items[kept - 1].end)
+            sorted->items[kept++] = *range;
+    sorted->count = kept;
+}
+
 static void read_sections(struct image *image)
 {
     for (struct section section = {0}; elf_file_next_section(&image->file, &section);) {
@@ -81,6 +90,7 @@ static void read_sections(struct image *image)
                 vec_push(&image->code,
                          (struct range){segment->p_vaddr, segment->p_vaddr + segment->p_filesz});
     ranges_sort(&image->code);
+    drop_overlaps(&image->code);
     ranges_sort(&image->plt);
 }
 
@@ -90,6 +100,7 @@ struct image *image_open(int fd, const char *path, const char *root, struct erro
     image->arena = arena_create();
     image->fd = fd;
     image->path = arena_strdup(image->arena, path);
+    image->name = basename(image->path);
     image->root = arena_strdup(image->arena, root ? root : "/");
     if (elf_file_map(&image->file, fd, error)) {
         read_segments(image);
@@ -149,8 +160,14 @@ const char *image_path(const struct image *image)
 
 const char *image_name(const struct image *image)
 {
-    const char *slash = strrchr(image->path, '/');
-    return slash ? slash + 1 : image->path;
+    return image->name;
+}
+
+void image_name_by_link(struct image *image, const char *name)
+{
+    if (image->is_program && image->name == basename(image->path) &&
+        strncmp(image->name, name, strlen(name)) != 0)
+        image->name = arena_strdup(image->arena, name);
 }
 
 bool image_is_go(struct image *image)

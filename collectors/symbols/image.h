@@ -45,7 +45,8 @@ void image_trim(struct image *image);
 
 int image_fd(const struct image *image);
 const char *image_path(const struct image *image);
-/* The file name: "libc.so.6". */
+/* The file name: "libc.so.6". A program that was started through a link beside it, as redis-server
+ * is, has the link's name. */
 const char *image_name(const struct image *image);
 bool image_is_go(struct image *image);
 /* It has only its exported names, or none. */
@@ -83,7 +84,7 @@ struct Dwarf_CFI_s *image_debug_frame(struct image *image);
 bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes);
 
 /* False without DWARF or a Go line table. Here and above, DWARF whose compressed sections would
- * inflate to more than 128 MB counts as missing. */
+ * inflate to more than 128 MB counts as missing; for the lines of a library, the limit is 4 MB. */
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
 /* Up to `capacity` names of functions into which DWARF says that the function called `name` (as in
  * the file) was inlined. Returns how many there are. The first use reads all of the DWARF. */

@@ -33,7 +33,7 @@ struct variants VEC_OF(struct variant);
 struct image {
     struct arena *arena;
     int fd;
-    const char *path, *root;
+    const char *path, *name, *root;
     struct elf_file file;
     VEC(Elf64_Phdr) segments; /* the loaded ones, cut to what the file holds */
     struct bytes dynamic;
@@ -64,6 +64,9 @@ struct image {
 
 /* image.c */
 
+/* The program was reached through a link of this name. A mere stem of its own name, as python3 is
+ * of python3.11, changes nothing. */
+void image_name_by_link(struct image *image, const char *name);
 /* From `address` to the end of its segment. */
 struct bytes image_bytes_from(const struct image *image, uint64_t address);
 const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address);
@@ -111,6 +114,12 @@ struct function_name {
 
 struct function_names VEC_OF(struct function_name);
 
+enum {
+    /* Of the names in one table. Symbols can share one huge name, so the file's size is no bound.
+     */
+    MAX_NAME_BYTES = 512 << 20
+};
+
 /* eh_frame.c */
 
 const struct ranges *image_unwind_ranges(struct image *image);
@@ -126,6 +135,8 @@ const struct relocations *image_imports(struct image *image);
 /* go_table.c */
 
 void go_table_add_functions(struct image *image, struct function_names *names);
+/* Steps through all names, from an `offset` of 0: those of inlined functions too. */
+const char *go_table_next_name(struct image *image, size_t *offset);
 bool go_table_source_line(struct image *image, uint64_t address, const char **file, int *line);
 
 /* dwarf.c */

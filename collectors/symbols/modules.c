@@ -1,5 +1,4 @@
 /* From the MODULE of a probe to images. */
-#include "base/file.h"
 #include "base/text.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image_cache.h"
@@ -31,18 +30,13 @@ static bool has_stem(const char *name, const char *stem)
            strncmp(rest, "-linux", strlen("-linux")) == 0;
 }
 
-/* A program that was started through a link, as redis-server is, goes by the link's name. */
+/* The name that `ps` shows stands for the executable too. */
 static bool is_process_name(pid_t pid, const char *module)
 {
     enum {
         KEPT_NAME_BYTES = 15
     };
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/comm", pid);
-    char *name = pid ? file_read(path, 64, NULL, NULL) : NULL;
-    if (!name)
-        return false;
-    name[strcspn(name, "\n")] = '\0';
+    char *name = process_short_name(pid);
     bool same = strncmp(name, module, KEPT_NAME_BYTES) == 0;
     free(name);
     return same;
@@ -70,9 +64,11 @@ static bool select_by_name(struct search *search, struct error *error)
     const char *module = search->probe->module;
     const struct space *space = search->space;
     for (size_t i = 0; i < space->module_count; i++) {
-        const char *name = image_name(space->modules[i].image);
-        if (text_glob(module, name) || has_stem(name, module))
-            select_image(search, space->modules[i].image);
+        struct image *image = space->modules[i].image;
+        const char *file = basename(image_path(image));
+        if (text_glob(module, image_name(image)) || text_glob(module, file) ||
+            has_stem(file, module))
+            select_image(search, image);
     }
     if (!search->images.count && space->module_count && is_process_name(search->pid, module))
         select_image(search, space->modules[0].image);

@@ -1,10 +1,14 @@
 /* Reaching the memory of a running process. */
 #include "collectors/symbols/space.h"
 
+#include "base/file.h"
+#include "base/memory.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -38,6 +42,17 @@ pid_t process_live_thread(pid_t pid)
     }
     closedir(threads);
     return live;
+}
+
+char *process_short_name(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/comm", tid);
+    char *name = file_read(path, 64, NULL, NULL);
+    if (!name)
+        return xstrdup("");
+    name[strcspn(name, "\n")] = '\0';
+    return name;
 }
 
 size_t process_read(pid_t tid, uint64_t address, void *buffer, size_t size)

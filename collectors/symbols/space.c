@@ -1,6 +1,7 @@
 #include "collectors/symbols/space.h"
 
 #include "base/text.h"
+#include "collectors/kernel/features.h"
 #include "collectors/kernel/privileges.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
@@ -13,10 +14,6 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-enum {
-    PAGE_BYTES = 4096
-};
 
 struct owned_space {
     struct space space;
@@ -98,6 +95,28 @@ static int open_by_other_names(const struct reader *reader, const struct mapping
     return -1;
 }
 
+static bool is_executable(const struct reader *reader, const struct stat *status)
+{
+    return status->st_dev == reader->executable.st_dev &&
+           status->st_ino == reader->executable.st_ino;
+}
+
+/* A process can call itself anything, so its name counts only if a link of that name is there. */
+static void name_as_started(const struct reader *reader, struct image *image)
+{
+    char *name = process_short_name(reader->tid);
+    const char *path = image_path(image);
+    char *link = xprintf("%.*s%s", (int)(basename(path) - path), path, name);
+    int fd = strchr(name, '/') ? -1 : open_regular_file(reader->root, link);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && is_executable(reader, &status))
+        image_name_by_link(image, name);
+    if (fd >= 0)
+        close(fd);
+    free(link);
+    free(name);
+}
+
 static struct image *mapped_image(struct reader *reader, const struct mapping *mapping,
                                   struct stat *status)
 {
@@ -115,8 +134,10 @@ static struct image *mapped_image(struct reader *reader, const struct mapping *m
             reader->space->unreadable = xstrdup(mapping->path);
         return NULL;
     }
-    fstat(fd, status);
+    bool is_new = fstat(fd, status) == 0 && !image_cache_find(reader->cache, status);
     image = image_cache_add(reader->cache, fd, mapping->path, reader->root, NULL);
+    if (image && is_new && is_executable(reader, status))
+        name_as_started(reader, image);
     reader->space->space.has_generated_code |= !image;
     return image;
 }
@@ -178,12 +199,11 @@ static void add_mapping(struct reader *reader, const struct mapping *mapping)
             !mapping->path[0] || mapping->inode || text_glob("[anon*", mapping->path);
         return;
     }
-    struct stat status;
+    struct stat status = {0};
     module.image = mapped_image(reader, mapping, &status);
     if (!module.image || !find_bias(module.image, mapping, &module.bias))
         return;
-    module.is_executable =
-        status.st_dev == reader->executable.st_dev && status.st_ino == reader->executable.st_ino;
+    module.is_executable = is_executable(reader, &status);
     add_module(space, module);
 }
 
@@ -215,7 +235,7 @@ static void explain_failure(pid_t pid, int code, struct error *error)
 {
     if (code == EACCES || code == EPERM)
         error_fail(error, "no permission to inspect process %d.\n%s", pid,
-                   privileges_remedy(LINK_MULTI).text);
+                   privileges_remedy(features_link_method()).text);
     else if (code == ENOENT || code == ESRCH)
         error_fail(error, "no such process: %d", pid);
     else
@@ -289,6 +309,7 @@ struct space *space_from_file(struct image_cache *cache, const char *path, struc
     struct image *image = image_cache_open(cache, path, error);
     if (!image)
         return NULL;
+    image_name_by_link(image, basename(path));
     struct owned_space *space = create_space();
     add_module(space, (struct module){
                           .image = image,

@@ -216,6 +216,32 @@ def test_libraries_are_searched_when_the_executable_has_no_match(perfdash, launc
     assert "memmove shares this code" in perfdash("list", pid, "memcpy").stdout
 
 
+def test_a_program_goes_by_the_link_that_started_it(perfdash, launch, program, tmp_path):
+    link = tmp_path / "shop"
+    link.symlink_to(shutil.copy(program, tmp_path))
+    for subject in (link, launch(link).pid):
+        assert [row.module for row in rows(perfdash("list", subject, "shop:work"))] == ["shop"]
+        assert names(perfdash("list", subject, "symbols:work")) == ["work"]
+
+
+def test_a_32_bit_process_is_refused_as_such(perfdash, spawn, tmp_path):
+    pause_forever = ".globl _start\n_start: mov $29, %eax\n int $0x80\n jmp _start\n"
+    call("as", "--32", "-o", tmp_path / "old.o", input=pause_forever.encode())
+    call("ld", "-m", "elf_i386", "-o", tmp_path / "old", tmp_path / "old.o")
+    try:
+        process = spawn([tmp_path / "old"])
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert "32-bit" in perfdash("list", process.pid, status=1).stderr
+
+
+def test_generated_code_is_named_as_a_cause_of_a_miss(perfdash, spawn):
+    script = "import mmap; code = mmap.mmap(-1, 1, prot=7); print('ready', flush=True); input()"
+    process = spawn([tool("python3"), "-c", script])
+    process.stdout.wait_for("ready")
+    assert "JIT" in perfdash("list", process.pid, "compiled_later", status=1).stderr
+
+
 def test_both_versions_of_a_symbol_match(perfdash):
     versions = {a for name, a in nm(LIBC, "-D").items() if name.startswith("pthread_cond_wait@")}
     assert len(versions) == 2
@@ -259,6 +285,7 @@ def test_go_names_survive_stripping(perfdash, build, tmp_path, flags):
         assert addresses(perfdash("list", subject, "runtime.args")) == [truth["runtime.args"]]
         assert len(rows(perfdash("list", subject, "main.Twice"))) == 1
         assert "never called" in perfdash("list", subject, "runtime.goexit", status=1).stderr
+        assert "inlined into" in perfdash("list", subject, "main.small", status=1).stderr
     assert set(addresses(perfdash("list", tmp_path / "go"))) <= set(truth.values())
 
 

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct pattern pattern;
         pattern_init(&pattern, probe.pattern);
         enum pattern_fit fit = pattern_fit(&pattern, text);
-        assert(fit != FIT_NONE || strpbrk(text, ":\\"));
+        assert(fit != FIT_NONE || strpbrk(text, ":?\\"));
         pattern_finish(&pattern);
         struct nearest nearest;
         nearest_init(&nearest, probe.pattern);

@@ -15,6 +15,8 @@ func (t *BigTable) Get(key int) int { return t.rows * key }
 //go:noinline
 func Twice[T int | float64](value T) T { return value + value }
 
+func small(n int) int { return n * len(os.Args) }
+
 func main() {
-	os.Exit((&Table{}).Get(0) + (&BigTable{}).Get(1) + Twice(0))
+	os.Exit((&Table{}).Get(0) + (&BigTable{}).Get(1) + Twice(small(os.Getpid())))
 }
