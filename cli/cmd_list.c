@@ -18,13 +18,13 @@ enum {
     MAX_SHOWN_ALIASES = 4,
 };
 
-struct row {
+struct list_row {
     const struct match *match;
     size_t module_order;
     char *name;
 };
 
-struct rows VEC_OF(struct row);
+struct list_rows VEC_OF(struct list_row);
 
 struct listing {
     bool shows_plan;
@@ -124,7 +124,7 @@ static char *row_name(const struct match *match)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct list_row *a = left, *b = right;
     bool a_is_event = a->match->sites != NULL, b_is_event = b->match->sites != NULL;
     if (a->module_order != b->module_order)
         return COMPARE(a->module_order, b->module_order);
@@ -135,7 +135,7 @@ static int compare_rows(const void *left, const void *right)
 }
 
 /* One row for each function or event, however many probes matched it. */
-static void collect_rows(struct listing *listing, struct rows *rows)
+static void collect_rows(struct listing *listing, struct list_rows *rows)
 {
     struct table seen = {0}, first_of_module = {0};
     vec_each(match, &listing->matches) {
@@ -148,8 +148,8 @@ static void collect_rows(struct listing *listing, struct rows *rows)
         if (!table_get(&first_of_module, image))
             table_put(&first_of_module, image, match);
         const struct match *first = table_get(&first_of_module, image);
-        vec_push(rows,
-                 (struct row){match, (size_t)(first - listing->matches.items), row_name(match)});
+        vec_push(rows, (struct list_row){match, (size_t)(first - listing->matches.items),
+                                         row_name(match)});
         int columns = (int)MIN(strlen(image_name(match->image)), MAX_MODULE_COLUMNS);
         listing->module_columns = MAX(listing->module_columns, columns);
     }
@@ -172,7 +172,7 @@ static void print_aliases(const struct match *match)
         putchar(')');
 }
 
-static void print_row(const struct listing *listing, const struct row *row)
+static void print_row(const struct listing *listing, const struct list_row *row)
 {
     const struct match *match = row->match;
     const char *module = image_name(match->image);
@@ -264,7 +264,7 @@ static void print_summary(const struct listing *listing)
 
 static void print_listing(struct listing *listing)
 {
-    struct rows rows = {0};
+    struct list_rows rows = {0};
     listing->module_columns = (int)strlen("MODULE");
     collect_rows(listing, &rows);
     printf("%-*s  %10s  %6s  %s\n", listing->module_columns, "MODULE", "ADDRESS", "BYTES", "NAME");
