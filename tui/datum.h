@@ -1,0 +1,47 @@
+/* The value in one cell of a listing. The same value is drawn and sorted by, so they agree. */
+#pragma once
+
+#include "base/units.h"
+#include "snapshot/snapshot.h"
+#include "tui/draw/canvas.h"
+
+enum datum_kind {
+    DATUM_NONE,
+    DATUM_TEXT,
+    DATUM_NAME, /* of a function: shortened with care */
+    DATUM_NUMBER,
+    DATUM_COUNT,
+    DATUM_DURATION,
+    DATUM_TIME_OF_DAY,
+    DATUM_RATE,
+    DATUM_PERCENT,
+    DATUM_METER,
+    DATUM_SPARKLINE, /* of the row or event `whole` */
+};
+
+struct datum {
+    enum datum_kind kind;
+    unsigned style;
+    int64_t whole;
+    double real;
+    const char *text;
+    const char *mark; /* goes before a number, and after a name if there is room; or NULL */
+    const struct history *history;
+};
+
+struct datum datum_text(const char *text, unsigned style);
+struct datum datum_name(const char *name, const char *badge);
+struct datum datum_whole(enum datum_kind kind, int64_t value);
+struct datum datum_real(enum datum_kind kind, double value);
+struct datum datum_marked(struct datum datum, const char *mark);
+struct datum datum_sparkline(const struct history *history, uint32_t id);
+
+bool datum_is_text(const struct datum *datum);
+bool datum_is_known(const struct datum *datum);
+/* Of two known values from one column. */
+int datum_compare(const struct datum *a, const struct datum *b);
+/* A `style` other than 0 replaces the datum's own. */
+void datum_draw(struct pen *pen, const struct datum *datum, unsigned style);
+
+/* The ink that goes with a time: the longer, the hotter. */
+unsigned duration_style(int64_t ns);

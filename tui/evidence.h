@@ -1,0 +1,15 @@
+/* How the views tell of one call or event: its thread, its fields and its stack. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+#include "tui/draw/panel.h"
+
+/* `fd=3 path="/etc/hosts"`, or NULL if there are none. */
+const char *evidence_fields_text(struct arena *arena, const struct fields *fields);
+/* The function's name, or else its address. */
+const char *evidence_frame_name(struct arena *arena, const struct frame *frame);
+
+void evidence_write_thread(struct pen *pen, const char *name, int pid, int tid);
+void evidence_write_fields(struct page *page, const struct fields *fields);
+/* `why_none` is written in place of an empty stack. */
+void evidence_write_stack(struct page *page, const struct stack *stack, const char *why_none);

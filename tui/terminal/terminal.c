@@ -1,0 +1,289 @@
+#include "tui/terminal/terminal.h"
+
+#include "tui/terminal/palette.h"
+#include "tui/terminal/rescue.h"
+
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    ESCAPE_DELAY_MS = 25,
+    LARGEST_SIDE = 2000,
+};
+
+struct look {
+    bool known;
+    attr_t attributes;
+    int pair;
+};
+
+struct terminal {
+    FILE *in, *out;
+    SCREEN *screen;
+    WINDOW *window;
+    struct termios modes; /* as they were found */
+    int colors;
+    bool suspended, hung_up;
+    struct theme theme; /* what `looks` were worked out for */
+    struct look looks[STYLE_COUNT];
+};
+
+/* A standard stream may be a pipe, as in `perfdash view -`. */
+static FILE *open_stream(int standard_fd, const char *mode, struct error *error)
+{
+    int fd = isatty(standard_fd) ? fcntl(standard_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                                 : open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY);
+    FILE *stream = fd >= 0 ? fdopen(fd, mode) : NULL;
+    if (!stream)
+        error_system(error, errno, "the dashboard needs a terminal");
+    if (!stream && fd >= 0)
+        close(fd);
+    return stream;
+}
+
+static const char *capability(const char *name)
+{
+    const char *value = tigetstr(name);
+    return value && (intptr_t)value != -1 ? value : "";
+}
+
+static void arm_rescue(const struct terminal *terminal)
+{
+    /* Padding such as $<2> is for tputs, and would be printed. */
+    static const char *const names[] = {"sgr0", "op", "cnorm", "rmkx", "rmcup"};
+    char bytes[256] = "\033[?1006;1000l";
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = capability(names[i]);
+        size_t used = strlen(bytes);
+        snprintf(bytes + used, sizeof(bytes) - used, "%.*s", (int)strcspn(value, "$"), value);
+    }
+    rescue_arm(fileno(terminal->out), &terminal->modes, bytes);
+}
+
+static bool start_curses(struct terminal *terminal, struct error *error)
+{
+    /* A terminal that this machine has no description of is most likely a recent xterm. */
+    const char *name = getenv("TERM");
+    const char *const types[] = {name && *name ? name : "xterm", "xterm-256color", "vt100"};
+    for (size_t i = 0; i < COUNT_OF(types) && !terminal->screen; i++)
+        terminal->screen = newterm(types[i], terminal->out, terminal->in);
+    if (!terminal->screen || !*capability("cup"))
+        return error_fail(error,
+                          "this terminal (TERM=%s) cannot show the dashboard\n"
+                          "Set TERM, or use --batch or 'perfdash report' for plain text",
+                          name ? name : "");
+    terminal->window = stdscr;
+    return true;
+}
+
+static void set_modes(struct terminal *terminal, bool mouse)
+{
+    /* Raw, so that Ctrl-C and Ctrl-Z are not sent to a target in our process group. */
+    raw();
+    noecho();
+    nonl();
+    curs_set(0);
+    typeahead(-1);
+    set_escdelay(ESCAPE_DELAY_MS);
+    keypad(terminal->window, true);
+    nodelay(terminal->window, true);
+    leaveok(terminal->window, true);
+    if (mouse) {
+        mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+        mouseinterval(0);
+    }
+    const char *no_color = getenv("NO_COLOR");
+    if (!(no_color && *no_color) && has_colors() && start_color() == OK) {
+        use_default_colors();
+        terminal->colors = COLORS;
+    }
+}
+
+struct terminal *terminal_create(bool mouse, struct error *error)
+{
+    struct terminal *terminal = xcalloc(1, sizeof(*terminal));
+    terminal->in = open_stream(STDIN_FILENO, "r", error);
+    terminal->out = terminal->in ? open_stream(STDOUT_FILENO, "w", error) : NULL;
+    if (terminal->out)
+        tcgetattr(fileno(terminal->out), &terminal->modes);
+    if (!terminal->out || !start_curses(terminal, error)) {
+        terminal_destroy(terminal);
+        return NULL;
+    }
+    arm_rescue(terminal);
+    set_modes(terminal, mouse);
+    terminal_resize(terminal);
+    return terminal;
+}
+
+void terminal_destroy(struct terminal *terminal)
+{
+    if (!terminal)
+        return;
+    if (terminal->screen) {
+        terminal_suspend(terminal);
+        delscreen(terminal->screen);
+    }
+    if (terminal->in)
+        fclose(terminal->in);
+    if (terminal->out)
+        fclose(terminal->out);
+    free(terminal);
+}
+
+int terminal_fd(const struct terminal *terminal)
+{
+    return fileno(terminal->in);
+}
+
+static struct input read_mouse(void)
+{
+    MEVENT event;
+    if (getmouse(&event) != OK)
+        return (struct input){0};
+    if (event.bstate & BUTTON1_PRESSED)
+        return (struct input){INPUT_CLICK, event.x, event.y};
+    if (event.bstate & BUTTON4_PRESSED)
+        return (struct input){.key = INPUT_WHEEL_UP};
+    return (struct input){.key = event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN : 0};
+}
+
+static struct input translate_function_key(wint_t code)
+{
+    static const struct {
+        wint_t code;
+        int key;
+    } keys[] = {
+        {KEY_UP, INPUT_UP},
+        {KEY_DOWN, INPUT_DOWN},
+        {KEY_LEFT, INPUT_LEFT},
+        {KEY_RIGHT, INPUT_RIGHT},
+        {KEY_PPAGE, INPUT_PAGE_UP},
+        {KEY_NPAGE, INPUT_PAGE_DOWN},
+        {KEY_HOME, INPUT_HOME},
+        {KEY_END, INPUT_END},
+        {KEY_BTAB, INPUT_BACK_TAB},
+        {KEY_ENTER, INPUT_ENTER},
+        {KEY_BACKSPACE, INPUT_BACKSPACE},
+        {KEY_F(1), INPUT_F1},
+        {KEY_F(3), INPUT_F3},
+        {KEY_F(4), INPUT_F4},
+        {KEY_F(5), INPUT_F5},
+        {KEY_F(6), INPUT_F6},
+        {KEY_F(10), INPUT_F10},
+        {KEY_RESIZE, INPUT_RESIZE},
+    };
+    if (code == KEY_MOUSE)
+        return read_mouse();
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i].code == code)
+            return (struct input){.key = keys[i].key};
+    return (struct input){0};
+}
+
+static struct input translate_character(wint_t code)
+{
+    if (code == '\r')
+        return (struct input){.key = INPUT_ENTER};
+    return (struct input){.key = code == '\b' ? INPUT_BACKSPACE : (int)code};
+}
+
+bool terminal_read(struct terminal *terminal, struct input *input)
+{
+    if (terminal->hung_up || terminal->suspended)
+        return false;
+    struct pollfd watch = {.fd = terminal_fd(terminal), .events = POLLIN};
+    if (poll(&watch, 1, 0) > 0 && (watch.revents & (POLLHUP | POLLERR | POLLNVAL))) {
+        terminal->hung_up = true;
+        *input = (struct input){.key = INPUT_HANG_UP};
+        return true;
+    }
+    do {
+        wint_t code = 0;
+        int kind = wget_wch(terminal->window, &code);
+        if (kind == ERR)
+            return false;
+        *input = kind == KEY_CODE_YES ? translate_function_key(code) : translate_character(code);
+    } while (input->key == 0);
+    return true;
+}
+
+struct rect terminal_area(const struct terminal *terminal)
+{
+    return (struct rect){0, 0, getmaxx(terminal->window), getmaxy(terminal->window)};
+}
+
+void terminal_resize(struct terminal *terminal)
+{
+    struct winsize size;
+    if (terminal->suspended || ioctl(fileno(terminal->out), TIOCGWINSZ, &size) != 0 ||
+        size.ws_row == 0 || size.ws_col == 0)
+        return;
+    resize_term(MIN(size.ws_row, LARGEST_SIDE), MIN(size.ws_col, LARGEST_SIDE));
+    clearok(terminal->window, true);
+}
+
+static const struct look *look_of(struct terminal *terminal, unsigned style)
+{
+    struct look *look = &terminal->looks[style];
+    if (!look->known) {
+        struct paint paint = palette_paint(&terminal->theme, terminal->colors, style);
+        look->known = true;
+        look->attributes =
+            (paint.bold ? A_BOLD : 0) | (paint.dim ? A_DIM : 0) | (paint.reverse ? A_REVERSE : 0);
+        int pair = terminal->colors ? alloc_pair(paint.foreground, paint.background) : 0;
+        look->pair = MAX(pair, 0);
+    }
+    return look;
+}
+
+void terminal_show(struct terminal *terminal, const struct canvas *canvas,
+                   const struct theme *theme, bool repaint)
+{
+    if (terminal->suspended || terminal->hung_up)
+        return;
+    if (memcmp(theme, &terminal->theme, sizeof(*theme)) != 0) {
+        terminal->theme = *theme;
+        memset(terminal->looks, 0, sizeof(terminal->looks));
+    }
+    for (int y = 0; y < canvas->height; y++) {
+        for (int x = 0; x < canvas->width; x++) {
+            const struct cell *cell = canvas_cell(canvas, x, y);
+            if (cell->glyph == 0)
+                continue;
+            const struct look *look = look_of(terminal, cell->style);
+            const wchar_t text[] = {cell->glyph, cell->accent, L'\0'};
+            cchar_t character;
+            setcchar(&character, text, look->attributes, 0, &look->pair);
+            mvwadd_wch(terminal->window, y, x, &character);
+        }
+    }
+    if (repaint)
+        clearok(terminal->window, true);
+    wrefresh(terminal->window);
+}
+
+void terminal_suspend(struct terminal *terminal)
+{
+    if (terminal->suspended)
+        return;
+    terminal->suspended = true;
+    endwin();
+    rescue_disarm();
+}
+
+void terminal_resume(struct terminal *terminal)
+{
+    /* After a SIGSTOP, of which there is no warning, the shell has changed the modes. */
+    terminal_suspend(terminal);
+    terminal->suspended = false;
+    arm_rescue(terminal);
+    doupdate();
+    terminal_resize(terminal);
+}

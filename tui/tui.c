@@ -1,0 +1,155 @@
+#include "tui/tui.h"
+
+#include "tui/dashboard.h"
+#include "tui/terminal/terminal.h"
+#include "tui/views/views.h"
+
+#include <langinfo.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct tui {
+    struct terminal *terminal;
+    struct dashboard *dashboard;
+    bool changed; /* since it was last drawn */
+};
+
+bool tui_check_options(const struct tui_options *options, struct error *error)
+{
+    struct theme theme;
+    return theme_load(options->theme, &theme, error);
+}
+
+struct tui *tui_create(const struct tui_options *options, struct error *error)
+{
+    struct theme theme;
+    if (!theme_load(options->theme, &theme, error))
+        return NULL;
+    struct terminal *terminal = terminal_create(options->mouse, error);
+    if (!terminal)
+        return NULL;
+    struct tui_options usable = *options;
+    /* The console's fonts have neither braille nor part blocks. */
+    const char *type = getenv("TERM");
+    usable.ascii |=
+        strcmp(nl_langinfo(CODESET), "UTF-8") != 0 || (type && strcmp(type, "linux") == 0);
+
+    struct tui *tui = xcalloc(1, sizeof(*tui));
+    *tui = (struct tui){terminal, dashboard_create(&usable, &theme), true};
+    return tui;
+}
+
+void tui_destroy(struct tui *tui)
+{
+    if (!tui)
+        return;
+    terminal_destroy(tui->terminal);
+    dashboard_destroy(tui->dashboard);
+    free(tui);
+}
+
+int tui_fd(const struct tui *tui)
+{
+    return terminal_fd(tui->terminal);
+}
+
+/* The scene, for a change that needs drawing. */
+static struct scene *change(struct tui *tui)
+{
+    tui->changed = true;
+    return &tui->dashboard->scene;
+}
+
+bool tui_next_command(struct tui *tui, struct tui_command *command)
+{
+    struct input input;
+    while (!dashboard_next_command(tui->dashboard, command)) {
+        if (!terminal_read(tui->terminal, &input))
+            return false;
+        /* A click is meant for the screen that the keys before it led to. */
+        if (input.key == INPUT_CLICK)
+            tui_draw(tui);
+        tui->changed = true;
+        if (input.key != INPUT_RESIZE)
+            dashboard_input(tui->dashboard, input);
+    }
+    return true;
+}
+
+void tui_draw(struct tui *tui)
+{
+    if (!tui->changed)
+        return;
+    struct dashboard *dashboard = tui->dashboard;
+    struct rect area = terminal_area(tui->terminal);
+    terminal_show(tui->terminal, dashboard_draw(dashboard, area.width, area.height),
+                  &dashboard->theme, dashboard->repaint);
+    tui->changed = dashboard->repaint = false;
+}
+
+void tui_resize(struct tui *tui)
+{
+    terminal_resize(tui->terminal);
+    tui->changed = true;
+}
+
+void tui_suspend(struct tui *tui)
+{
+    terminal_suspend(tui->terminal);
+}
+
+void tui_resume(struct tui *tui)
+{
+    terminal_resume(tui->terminal);
+    tui->changed = true;
+}
+
+void tui_set_snapshot(struct tui *tui, const struct snapshot *snapshot, bool ends_interval)
+{
+    dashboard_set_snapshot(tui->dashboard, snapshot, ends_interval);
+    tui->changed = true;
+}
+
+void tui_set_comparison(struct tui *tui, const struct snapshot *old, const char *file_name)
+{
+    model_set_comparison(&change(tui)->model, old, file_name);
+}
+
+void tui_set_processes(struct tui *tui, const struct process_list *processes)
+{
+    process_picker_set(&change(tui)->views[VIEW_PROCESS_PICKER], processes);
+}
+
+void tui_set_catalog(struct tui *tui, const struct catalog *catalog,
+                     const struct tui_preset_offer *offers, size_t offer_count)
+{
+    function_picker_set(&change(tui)->views[VIEW_FUNCTION_PICKER], catalog, offers, offer_count);
+}
+
+void tui_open_process_picker(struct tui *tui)
+{
+    struct scene *scene = change(tui);
+    scene_show(scene, VIEW_FUNCTIONS);
+    scene_show(scene, VIEW_PROCESS_PICKER);
+}
+
+void tui_open_function_picker(struct tui *tui)
+{
+    scene_show(change(tui), VIEW_FUNCTION_PICKER);
+}
+
+void tui_set_logging(struct tui *tui, bool on)
+{
+    change(tui)->logging = on;
+}
+
+void tui_message(struct tui *tui, enum tui_tone tone, const char *format, ...)
+{
+    char text[sizeof(tui->dashboard->scene.message.text)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    scene_say(change(tui), tone, "%s", text);
+}

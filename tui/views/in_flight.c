@@ -1,0 +1,146 @@
+/* The calls that have not returned, oldest first. */
+#include "base/units.h"
+#include "tui/draw/name.h"
+#include "tui/evidence.h"
+#include "tui/row_charts.h"
+#include "tui/views/views.h"
+
+enum {
+    NAME,
+    AGE,
+    STATE,
+    THREAD,
+    TID,
+    NOW_IN,
+    FIELDS,
+};
+
+static const struct column columns[] = {
+    [NAME] = {"FUNCTION", 16, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "name"},
+    [AGE] = {"AGE", 8, 0, 0, 0, "time since the call began"},
+    [STATE] = {"STATE", 9, 2, COLUMN_TEXT, 0, "what the thread is doing"},
+    [THREAD] = {"THREAD", 12, 1, COLUMN_TEXT, 15, "thread name"},
+    [TID] = {"TID", 7, 3, 0, 0, "thread id"},
+    [NOW_IN] = {"NOW IN", 12, 5, COLUMN_TEXT, 28, "the innermost function on its stack"},
+    [FIELDS] = {"FIELDS", 12, 4, COLUMN_TEXT, 200, "captured arguments"},
+    {0},
+};
+
+struct entry {
+    const struct open_call *call;
+    const char *fields;
+};
+
+static struct datum cell(const void *context, const struct line *line, int column)
+{
+    const struct view *view = context;
+    const struct entry *entry = line->item;
+    const struct open_call *call = entry->call;
+    const char *at_least = view->scene->glyphs->ascii ? ">" : "≥";
+    switch (column) {
+    case NAME:
+        return datum_name(call->function, call->stuck ? "STUCK" : NULL);
+    case AGE:
+        return datum_marked(datum_whole(DATUM_DURATION, call->age_ns),
+                            call->before_attach ? at_least : NULL);
+    case STATE:
+        return datum_text(call->state ? call->state : "-", INK_TEXT);
+    case THREAD:
+        return datum_text(call->thread, INK_TEXT);
+    case TID:
+        return datum_whole(DATUM_NUMBER, call->tid);
+    case NOW_IN:
+        return datum_text(call->stack.count ? call->stack.items[0]->function : NULL, INK_MUTED);
+    default:
+        return datum_text(entry->fields, INK_ACCENT);
+    }
+}
+
+static void build(struct view *view)
+{
+    if (!view->model->now)
+        return;
+    view->listing.hidden = 1U << FIELDS;
+    vec_each(call, &view->model->now->open_calls) {
+        struct entry *entry = arena_new(view->arena, struct entry, 1);
+        *entry = (struct entry){call, evidence_fields_text(view->arena, &call->fields)};
+        if (!model_shows_thread(view->model, call->pid, call->tid) ||
+            !VIEW_ADMITS(view, call->function, call->thread, call->state, entry->fields))
+            continue;
+        if (entry->fields)
+            view->listing.hidden = 0;
+        uint64_t key =
+            hash_number(hash_number(call->id, (uint64_t)call->tid), (uint64_t)call->depth);
+        vec_push(&view->listing.lines, (struct line){
+                                           .key = key,
+                                           .row_id = call->row_id,
+                                           .depth = layout_clamp(call->depth, 0, 8),
+                                           .style = call->stuck ? STYLE_ALARM : 0,
+                                           .flag = call->stuck ? "!" : NULL,
+                                           .weight = -(int64_t)call->depth,
+                                           .item = entry,
+                                       });
+    }
+    listing_sort(&view->listing, &view->listing.lines);
+}
+
+static void write_enclosing(const struct view *view, const struct open_call *call,
+                            struct page *page)
+{
+    const struct open_call *outer = NULL;
+    vec_each(other, &view->model->now->open_calls)
+        if (other->tid == call->tid && other->depth + 1L == call->depth)
+            outer = other;
+    if (call->depth <= 0)
+        return;
+    struct pen pen = page_labelled(page, "Nesting");
+    pen_printf(&pen, INK_TEXT, "%d deep", call->depth);
+    if (outer) {
+        pen_text(&pen, INK_TEXT, ", inside ");
+        pen_name(&pen, INK_TEXT, outer->function, pen_room(&pen));
+    }
+}
+
+static void describe(const struct view *view, const struct line *line, struct page *page)
+{
+    const struct open_call *call = ((const struct entry *)line->item)->call;
+    const struct row *row = snapshot_row(view->model->now, call->row_id);
+    bool ascii = view->scene->glyphs->ascii;
+    struct pen pen = page_labelled(page, "Open for");
+    pen_printf(&pen, duration_style(call->age_ns) | STYLE_BOLD, "%s%s",
+               call->before_attach ? "at least " : "", units_duration(call->age_ns, ascii).text);
+    if (call->before_attach)
+        pen_text(&pen, INK_TEXT, ": it began before attach");
+    if (call->stuck)
+        pen_text(&pen, STYLE_ALARM, "  STUCK");
+    if (row && row->stuck_after_ns > 0)
+        pen_printf(&pen, INK_MUTED, "  (limit %s)",
+                   units_duration(row->stuck_after_ns, ascii).text);
+    pen = page_labelled(page, "Thread");
+    evidence_write_thread(&pen, call->thread, call->pid, call->tid);
+    if (call->state)
+        pen_printf(&pen, INK_TEXT, ", %s", call->state);
+    write_enclosing(view, call, page);
+    evidence_write_fields(page, &call->fields);
+    evidence_write_stack(page, &call->stack, "none was taken: the call is young, or on the move");
+}
+
+static void draw(struct view *view, struct canvas *canvas, struct rect area)
+{
+    area = view_draw_description(view, canvas, area);
+    struct panel panel = view_draw_listing(view, canvas, area, "Calls that have not returned");
+    row_label_thread(&panel.title, view->model);
+    view_explain_empty(view, canvas, panel.inside, "No probed call is under way",
+                       "A call that hangs shows here with its age and stack. "
+                       "Start with --stuck 2s to be told of one.");
+}
+
+const struct view_type in_flight_view = {
+    .title = "In flight",
+    .columns = columns,
+    .sort = AGE,
+    .cell = cell,
+    .build = build,
+    .draw = draw,
+    .describe = describe,
+};

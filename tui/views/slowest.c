@@ -1,0 +1,160 @@
+/* Each function's slowest calls, and the evidence on the selected one. */
+#include "base/clock.h"
+#include "base/units.h"
+#include "tui/draw/name.h"
+#include "tui/evidence.h"
+#include "tui/row_charts.h"
+#include "tui/views/views.h"
+
+enum {
+    NAME,
+    DURATION,
+    STARTED,
+    THREAD,
+    TID,
+    ORIGIN,
+    FIELDS,
+};
+
+static const struct column columns[] = {
+    [NAME] = {"FUNCTION", 16, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "each function's calls together"},
+    [DURATION] = {"DURATION", 9, 0, 0, 0, "time of the call"},
+    [STARTED] = {"STARTED", 13, 1, 0, 0, "time of day"},
+    [THREAD] = {"THREAD", 13, 2, COLUMN_TEXT, 15, "thread name"},
+    [TID] = {"TID", 7, 3, 0, 0, "thread id"},
+    [ORIGIN] = {"ORIGIN", 10, 4, COLUMN_TEXT, 30, "host and run"},
+    [FIELDS] = {"FIELDS", 10, 5, COLUMN_TEXT, 200, "captured arguments"},
+    {0},
+};
+
+struct entry {
+    const struct row *row;
+    const struct slow_call *call;
+    const char *fields;
+};
+
+static struct datum cell(const void *context, const struct line *line, int column)
+{
+    (void)context;
+    const struct entry *entry = line->item;
+    const struct slow_call *call = entry->call;
+    switch (column) {
+    case NAME:
+        return datum_name(entry->row->name, NULL);
+    case DURATION:
+        return datum_whole(DATUM_DURATION, call->duration_ns);
+    case STARTED:
+        return datum_whole(DATUM_TIME_OF_DAY, call->started_at_ns);
+    case THREAD:
+        return datum_text(call->thread, INK_TEXT);
+    case TID:
+        return datum_whole(DATUM_NUMBER, call->tid);
+    case ORIGIN:
+        return datum_text(call->origin, INK_MUTED);
+    default:
+        return datum_text(entry->fields, INK_ACCENT);
+    }
+}
+
+static void add_call(struct view *view, const struct row *row, const struct slow_call *call)
+{
+    struct entry *entry = arena_new(view->arena, struct entry, 1);
+    *entry = (struct entry){row, call, evidence_fields_text(view->arena, &call->fields)};
+    if (!model_shows_thread(view->model, call->pid, call->tid) ||
+        !VIEW_ADMITS(view, row->name, call->thread, entry->fields, call->origin))
+        return;
+    view->listing.hidden &=
+        ~((entry->fields ? 1U << FIELDS : 0) | (call->origin ? 1U << ORIGIN : 0));
+    uint64_t key = hash_number(hash_number(row->id, (uint64_t)call->started_at_ns),
+                               (uint64_t)call->duration_ns);
+    vec_push(&view->listing.lines,
+             (struct line){key, row->id, .weight = call->duration_ns, .item = entry});
+}
+
+static void build(struct view *view)
+{
+    view->listing.hidden = 1U << FIELDS | 1U << ORIGIN;
+    vec_each(stats, &view->model->rows) {
+        const struct slow_call *calls[SLOWEST_KEPT];
+        size_t count = model_slowest(view->model, stats->row, view->variant, calls);
+        for (size_t i = 0; i < count; i++)
+            add_call(view, stats->row, calls[i]);
+    }
+    listing_sort(&view->listing, &view->listing.lines);
+}
+
+static void write_time_use(struct page *page, const struct time_use *time)
+{
+    bool ascii = page->canvas->glyphs->ascii;
+    if (time->running_ns >= 0 || time->waiting_ns >= 0 || time->blocked_ns >= 0) {
+        char *precision =
+            time->precision_ns > 0
+                ? xprintf(" (to within %s)", units_duration(time->precision_ns, ascii).text)
+                : xstrdup("");
+        char *text = xprintf("running %s, waiting for a CPU %s, blocked %s%s",
+                             units_duration(time->running_ns, ascii).text,
+                             units_duration(time->waiting_ns, ascii).text,
+                             units_duration(time->blocked_ns, ascii).text, precision);
+        page_paragraph(page, "Time", INK_TEXT, text);
+        free(text);
+        free(precision);
+    }
+    if (time->voluntary_switches >= 0 || time->minor_faults >= 0) {
+        char *text =
+            xprintf("%s voluntary, %s forced; page faults: %s minor, %s major",
+                    units_count(time->voluntary_switches).text,
+                    units_count(time->involuntary_switches).text,
+                    units_count(time->minor_faults).text, units_count(time->major_faults).text);
+        page_paragraph(page, "Switches", INK_TEXT, text);
+        free(text);
+    }
+}
+
+static void describe(const struct view *view, const struct line *line, struct page *page)
+{
+    const struct slow_call *call = ((const struct entry *)line->item)->call;
+    bool ascii = view->scene->glyphs->ascii;
+    struct pen pen = page_labelled(page, "Call");
+    pen_text(&pen, duration_style(call->duration_ns) | STYLE_BOLD,
+             units_duration(call->duration_ns, ascii).text);
+    if (call->started_at_ns >= 0)
+        pen_printf(&pen, INK_TEXT, " at %s", clock_format_time_of_day(call->started_at_ns, 3).text);
+    pen_text(&pen, INK_TEXT, " on ");
+    evidence_write_thread(&pen, call->thread, call->pid, call->tid);
+    if (call->origin)
+        page_paragraph(page, "Origin", INK_TEXT, call->origin);
+    evidence_write_fields(page, &call->fields);
+    write_time_use(page, &call->time);
+    vec_each(inner, &call->inner) {
+        pen = page_labelled(page, inner == call->inner.items ? "Inside" : "");
+        pen_printf(&pen, duration_style(inner->total_ns), "%s ",
+                   units_duration(inner->total_ns, ascii).text);
+        pen_name(&pen, INK_TEXT, inner->function, pen_room(&pen) - 14);
+        pen_printf(&pen, INK_MUTED, "  %s call%s", units_count(inner->calls).text,
+                   inner->calls == 1 ? "" : "s");
+    }
+    evidence_write_stack(page, &call->stack, "none was kept for this call");
+}
+
+static void draw(struct view *view, struct canvas *canvas, struct rect area)
+{
+    area = view_draw_description(view, canvas, area);
+    struct panel panel = view_draw_listing(view, canvas, area, "Slowest calls");
+    const char *since = view->model->baseline ? "since reset" : "since the start";
+    panel_label(&panel.title, INK_ACCENT, "%s", view->variant ? "of the last minute" : since);
+    row_label_thread(&panel.title, view->model);
+    view_explain_empty(view, canvas, panel.inside,
+                       view->variant ? "No call has returned lately" : "No call has returned yet",
+                       "Each function's ten slowest calls are listed here. "
+                       "Press 3 for calls that are still under way.");
+}
+
+const struct view_type slowest_view = {
+    .title = "Slowest",
+    .columns = columns,
+    .sort = DURATION,
+    .cell = cell,
+    .build = build,
+    .draw = draw,
+    .describe = describe,
+};
