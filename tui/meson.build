@@ -23,7 +23,7 @@ tui_sources = files(
   'search.c',
   'terminal/palette.c',
   'terminal/rescue.c',
-  'terminal/terminal.c',
+  'terminal/tty.c',
   'theme.c',
   'theme_files.c',
   'tui.c',

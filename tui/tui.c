@@ -1,7 +1,7 @@
 #include "tui/tui.h"
 
 #include "tui/dashboard.h"
-#include "tui/terminal/terminal.h"
+#include "tui/terminal/tty.h"
 #include "tui/views/views.h"
 
 #include <langinfo.h>
@@ -10,7 +10,7 @@
 #include <string.h>
 
 struct tui {
-    struct terminal *terminal;
+    struct tty *tty;
     struct dashboard *dashboard;
     bool changed; /* since it was last drawn */
 };
@@ -26,8 +26,8 @@ struct tui *tui_create(const struct tui_options *options, struct error *error)
     struct theme theme;
     if (!theme_load(options->theme, &theme, error))
         return NULL;
-    struct terminal *terminal = terminal_create(options->mouse, error);
-    if (!terminal)
+    struct tty *tty = tty_create(options->mouse, error);
+    if (!tty)
         return NULL;
     struct tui_options usable = *options;
     /* The console's fonts have neither braille nor part blocks. */
@@ -36,7 +36,7 @@ struct tui *tui_create(const struct tui_options *options, struct error *error)
         strcmp(nl_langinfo(CODESET), "UTF-8") != 0 || (type && strcmp(type, "linux") == 0);
 
     struct tui *tui = xcalloc(1, sizeof(*tui));
-    *tui = (struct tui){terminal, dashboard_create(&usable, &theme), true};
+    *tui = (struct tui){tty, dashboard_create(&usable, &theme), true};
     return tui;
 }
 
@@ -44,14 +44,14 @@ void tui_destroy(struct tui *tui)
 {
     if (!tui)
         return;
-    terminal_destroy(tui->terminal);
+    tty_destroy(tui->tty);
     dashboard_destroy(tui->dashboard);
     free(tui);
 }
 
 int tui_fd(const struct tui *tui)
 {
-    return terminal_fd(tui->terminal);
+    return tty_fd(tui->tty);
 }
 
 /* The scene, for a change that needs drawing. */
@@ -65,7 +65,7 @@ bool tui_next_command(struct tui *tui, struct tui_command *command)
 {
     struct input input;
     while (!dashboard_next_command(tui->dashboard, command)) {
-        if (!terminal_read(tui->terminal, &input))
+        if (!tty_read(tui->tty, &input))
             return false;
         /* A click is meant for the screen that the keys before it led to. */
         if (input.key == INPUT_CLICK)
@@ -82,26 +82,26 @@ void tui_draw(struct tui *tui)
     if (!tui->changed)
         return;
     struct dashboard *dashboard = tui->dashboard;
-    struct rect area = terminal_area(tui->terminal);
-    terminal_show(tui->terminal, dashboard_draw(dashboard, area.width, area.height),
-                  &dashboard->theme, dashboard->repaint);
+    struct rect area = tty_area(tui->tty);
+    tty_show(tui->tty, dashboard_draw(dashboard, area.width, area.height), &dashboard->theme,
+             dashboard->repaint);
     tui->changed = dashboard->repaint = false;
 }
 
 void tui_resize(struct tui *tui)
 {
-    terminal_resize(tui->terminal);
+    tty_resize(tui->tty);
     tui->changed = true;
 }
 
 void tui_suspend(struct tui *tui)
 {
-    terminal_suspend(tui->terminal);
+    tty_suspend(tui->tty);
 }
 
 void tui_resume(struct tui *tui)
 {
-    terminal_resume(tui->terminal);
+    tty_resume(tui->tty);
     tui->changed = true;
 }
 

@@ -1,4 +1,4 @@
-#include "tui/terminal/terminal.h"
+#include "tui/terminal/tty.h"
 
 #include "tui/terminal/palette.h"
 #include "tui/terminal/rescue.h"
@@ -23,7 +23,7 @@ struct look {
     int pair;
 };
 
-struct terminal {
+struct tty {
     FILE *in, *out;
     SCREEN *screen;
     WINDOW *window;
@@ -53,7 +53,7 @@ static const char *capability(const char *name)
     return value && (intptr_t)value != -1 ? value : "";
 }
 
-static void arm_rescue(const struct terminal *terminal)
+static void arm_rescue(const struct tty *tty)
 {
     /* Padding such as $<2> is for tputs, and would be printed. */
     static const char *const names[] = {"sgr0", "op", "cnorm", "rmkx", "rmcup"};
@@ -63,26 +63,26 @@ static void arm_rescue(const struct terminal *terminal)
         size_t used = strlen(bytes);
         snprintf(bytes + used, sizeof(bytes) - used, "%.*s", (int)strcspn(value, "$"), value);
     }
-    rescue_arm(fileno(terminal->out), &terminal->modes, bytes);
+    rescue_arm(fileno(tty->out), &tty->modes, bytes);
 }
 
-static bool start_curses(struct terminal *terminal, struct error *error)
+static bool start_curses(struct tty *tty, struct error *error)
 {
     /* A terminal that this machine has no description of is most likely a recent xterm. */
     const char *name = getenv("TERM");
     const char *const types[] = {name && *name ? name : "xterm", "xterm-256color", "vt100"};
-    for (size_t i = 0; i < COUNT_OF(types) && !terminal->screen; i++)
-        terminal->screen = newterm(types[i], terminal->out, terminal->in);
-    if (!terminal->screen || !*capability("cup"))
+    for (size_t i = 0; i < COUNT_OF(types) && !tty->screen; i++)
+        tty->screen = newterm(types[i], tty->out, tty->in);
+    if (!tty->screen || !*capability("cup"))
         return error_fail(error,
                           "this terminal (TERM=%s) cannot show the dashboard\n"
                           "Set TERM, or use --batch or 'perfdash report' for plain text",
                           name ? name : "");
-    terminal->window = stdscr;
+    tty->window = stdscr;
     return true;
 }
 
-static void set_modes(struct terminal *terminal, bool mouse)
+static void set_modes(struct tty *tty, bool mouse)
 {
     /* Raw, so that Ctrl-C and Ctrl-Z are not sent to a target in our process group. */
     raw();
@@ -91,9 +91,9 @@ static void set_modes(struct terminal *terminal, bool mouse)
     curs_set(0);
     typeahead(-1);
     set_escdelay(ESCAPE_DELAY_MS);
-    keypad(terminal->window, true);
-    nodelay(terminal->window, true);
-    leaveok(terminal->window, true);
+    keypad(tty->window, true);
+    nodelay(tty->window, true);
+    leaveok(tty->window, true);
     if (mouse) {
         mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
         mouseinterval(0);
@@ -101,45 +101,45 @@ static void set_modes(struct terminal *terminal, bool mouse)
     const char *no_color = getenv("NO_COLOR");
     if (!(no_color && *no_color) && has_colors() && start_color() == OK) {
         use_default_colors();
-        terminal->colors = COLORS;
+        tty->colors = COLORS;
     }
 }
 
-struct terminal *terminal_create(bool mouse, struct error *error)
+struct tty *tty_create(bool mouse, struct error *error)
 {
-    struct terminal *terminal = xcalloc(1, sizeof(*terminal));
-    terminal->in = open_stream(STDIN_FILENO, "r", error);
-    terminal->out = terminal->in ? open_stream(STDOUT_FILENO, "w", error) : NULL;
-    if (terminal->out)
-        tcgetattr(fileno(terminal->out), &terminal->modes);
-    if (!terminal->out || !start_curses(terminal, error)) {
-        terminal_destroy(terminal);
+    struct tty *tty = xcalloc(1, sizeof(*tty));
+    tty->in = open_stream(STDIN_FILENO, "r", error);
+    tty->out = tty->in ? open_stream(STDOUT_FILENO, "w", error) : NULL;
+    if (tty->out)
+        tcgetattr(fileno(tty->out), &tty->modes);
+    if (!tty->out || !start_curses(tty, error)) {
+        tty_destroy(tty);
         return NULL;
     }
-    arm_rescue(terminal);
-    set_modes(terminal, mouse);
-    terminal_resize(terminal);
-    return terminal;
+    arm_rescue(tty);
+    set_modes(tty, mouse);
+    tty_resize(tty);
+    return tty;
 }
 
-void terminal_destroy(struct terminal *terminal)
+void tty_destroy(struct tty *tty)
 {
-    if (!terminal)
+    if (!tty)
         return;
-    if (terminal->screen) {
-        terminal_suspend(terminal);
-        delscreen(terminal->screen);
+    if (tty->screen) {
+        tty_suspend(tty);
+        delscreen(tty->screen);
     }
-    if (terminal->in)
-        fclose(terminal->in);
-    if (terminal->out)
-        fclose(terminal->out);
-    free(terminal);
+    if (tty->in)
+        fclose(tty->in);
+    if (tty->out)
+        fclose(tty->out);
+    free(tty);
 }
 
-int terminal_fd(const struct terminal *terminal)
+int tty_fd(const struct tty *tty)
 {
-    return fileno(terminal->in);
+    return fileno(tty->in);
 }
 
 static struct input read_mouse(void)
@@ -194,19 +194,19 @@ static struct input translate_character(wint_t code)
     return (struct input){.key = code == '\b' ? INPUT_BACKSPACE : (int)code};
 }
 
-bool terminal_read(struct terminal *terminal, struct input *input)
+bool tty_read(struct tty *tty, struct input *input)
 {
-    if (terminal->hung_up || terminal->suspended)
+    if (tty->hung_up || tty->suspended)
         return false;
-    struct pollfd watch = {.fd = terminal_fd(terminal), .events = POLLIN};
+    struct pollfd watch = {.fd = tty_fd(tty), .events = POLLIN};
     if (poll(&watch, 1, 0) > 0 && (watch.revents & (POLLHUP | POLLERR | POLLNVAL))) {
-        terminal->hung_up = true;
+        tty->hung_up = true;
         *input = (struct input){.key = INPUT_HANG_UP};
         return true;
     }
     do {
         wint_t code = 0;
-        int kind = wget_wch(terminal->window, &code);
+        int kind = wget_wch(tty->window, &code);
         if (kind == ERR)
             return false;
         *input = kind == KEY_CODE_YES ? translate_function_key(code) : translate_character(code);
@@ -214,76 +214,75 @@ bool terminal_read(struct terminal *terminal, struct input *input)
     return true;
 }
 
-struct rect terminal_area(const struct terminal *terminal)
+struct rect tty_area(const struct tty *tty)
 {
-    return (struct rect){0, 0, getmaxx(terminal->window), getmaxy(terminal->window)};
+    return (struct rect){0, 0, getmaxx(tty->window), getmaxy(tty->window)};
 }
 
-void terminal_resize(struct terminal *terminal)
+void tty_resize(struct tty *tty)
 {
     struct winsize size;
-    if (terminal->suspended || ioctl(fileno(terminal->out), TIOCGWINSZ, &size) != 0 ||
-        size.ws_row == 0 || size.ws_col == 0)
+    if (tty->suspended || ioctl(fileno(tty->out), TIOCGWINSZ, &size) != 0 || size.ws_row == 0 ||
+        size.ws_col == 0)
         return;
     resize_term(MIN(size.ws_row, LARGEST_SIDE), MIN(size.ws_col, LARGEST_SIDE));
-    clearok(terminal->window, true);
+    clearok(tty->window, true);
 }
 
-static const struct look *look_of(struct terminal *terminal, unsigned style)
+static const struct look *look_of(struct tty *tty, unsigned style)
 {
-    struct look *look = &terminal->looks[style];
+    struct look *look = &tty->looks[style];
     if (!look->known) {
-        struct paint paint = palette_paint(&terminal->theme, terminal->colors, style);
+        struct paint paint = palette_paint(&tty->theme, tty->colors, style);
         look->known = true;
         look->attributes =
             (paint.bold ? A_BOLD : 0) | (paint.dim ? A_DIM : 0) | (paint.reverse ? A_REVERSE : 0);
-        int pair = terminal->colors ? alloc_pair(paint.foreground, paint.background) : 0;
+        int pair = tty->colors ? alloc_pair(paint.foreground, paint.background) : 0;
         look->pair = MAX(pair, 0);
     }
     return look;
 }
 
-void terminal_show(struct terminal *terminal, const struct canvas *canvas,
-                   const struct theme *theme, bool repaint)
+void tty_show(struct tty *tty, const struct canvas *canvas, const struct theme *theme, bool repaint)
 {
-    if (terminal->suspended || terminal->hung_up)
+    if (tty->suspended || tty->hung_up)
         return;
-    if (memcmp(theme, &terminal->theme, sizeof(*theme)) != 0) {
-        terminal->theme = *theme;
-        memset(terminal->looks, 0, sizeof(terminal->looks));
+    if (memcmp(theme, &tty->theme, sizeof(*theme)) != 0) {
+        tty->theme = *theme;
+        memset(tty->looks, 0, sizeof(tty->looks));
     }
     for (int y = 0; y < canvas->height; y++) {
         for (int x = 0; x < canvas->width; x++) {
             const struct cell *cell = canvas_cell(canvas, x, y);
             if (cell->glyph == 0)
                 continue;
-            const struct look *look = look_of(terminal, cell->style);
+            const struct look *look = look_of(tty, cell->style);
             const wchar_t text[] = {cell->glyph, cell->accent, L'\0'};
             cchar_t character;
             setcchar(&character, text, look->attributes, 0, &look->pair);
-            mvwadd_wch(terminal->window, y, x, &character);
+            mvwadd_wch(tty->window, y, x, &character);
         }
     }
     if (repaint)
-        clearok(terminal->window, true);
-    wrefresh(terminal->window);
+        clearok(tty->window, true);
+    wrefresh(tty->window);
 }
 
-void terminal_suspend(struct terminal *terminal)
+void tty_suspend(struct tty *tty)
 {
-    if (terminal->suspended)
+    if (tty->suspended)
         return;
-    terminal->suspended = true;
+    tty->suspended = true;
     endwin();
     rescue_disarm();
 }
 
-void terminal_resume(struct terminal *terminal)
+void tty_resume(struct tty *tty)
 {
     /* After a SIGSTOP, of which there is no warning, the shell has changed the modes. */
-    terminal_suspend(terminal);
-    terminal->suspended = false;
-    arm_rescue(terminal);
+    tty_suspend(tty);
+    tty->suspended = false;
+    arm_rescue(tty);
     doupdate();
-    terminal_resize(terminal);
+    tty_resize(tty);
 }
