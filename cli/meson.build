@@ -7,6 +7,15 @@ cli_sources = files(
   'cmd_doctor.c',
   'cmd_list.c',
   'cmd_run.c',
+
+# Only the header: the library is loaded when --listen asks for it.
+cli_deps += dependency('libmicrohttpd').partial_dependency(compile_args: true, includes: true)
+cli_deps += dependency('dl')
+
+cli_sources = files(
+  'call_log.c',
+  'log_file.c',
+  'metrics_server.c',
   'demo_program.c',
   'launch/capture.c',
   'launch/launch.c',

@@ -222,12 +222,18 @@ double row_rate(const struct row *row, const struct snapshot *now, const struct 
                       row_exposure(row, old, now, before));
 }
 
+int64_t event_count_since(const struct event *event, const struct snapshot *before)
+{
+    const struct event *old = snapshot_event(before, event->id);
+    return count_since(event->count, old ? old->count : 0);
+}
+
 double event_rate(const struct event *event, const struct snapshot *now,
                   const struct snapshot *before)
 {
     const struct event *old = snapshot_event(before, event->id);
     return per_second(
-        count_since(event->count, old ? old->count : 0),
+        event_count_since(event, before),
         exposure_between(COVERAGE_OF(event), old ? &COVERAGE_OF(old) : NULL, now, before));
 }
 

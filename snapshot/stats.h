@@ -39,6 +39,7 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
                              const struct snapshot *before);
 /* Only the `rate` of row_summarize, which is much cheaper. */
 double row_rate(const struct row *row, const struct snapshot *now, const struct snapshot *before);
+int64_t event_count_since(const struct event *event, const struct snapshot *before);
 /* Events a second, on the same terms. */
 double event_rate(const struct event *event, const struct snapshot *now,
                   const struct snapshot *before);

@@ -84,3 +84,17 @@ int value_compare(const struct value *a, const struct value *b)
     }
     return 0;
 }
+
+int split_compare(const struct split *a, const struct split *b)
+{
+    return a->other || b->other ? COMPARE(a->other, b->other) : value_compare(&a->value, &b->value);
+}
+
+const struct split *split_find(const struct split *splits, size_t count, const struct split *wanted)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (split_compare(&splits[i], wanted) == 0)
+            return &splits[i];
+    }
+    return NULL;
+}

@@ -17,3 +17,8 @@ char *split_format(const struct split *split);
 
 /* A total order, in which equal values and only those give 0. */
 int value_compare(const struct value *a, const struct value *b);
+/* By value, with the split for the other values last. */
+int split_compare(const struct split *a, const struct split *b);
+/* The one of `splits` with the same value as `wanted`, or NULL. */
+const struct split *split_find(const struct split *splits, size_t count,
+                               const struct split *wanted);

@@ -1,0 +1,173 @@
+#include "cli/call_log.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "cli/log_file.h"
+#include "snapshot/formats/csv.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* Rows gather in one buffer while the other is written, so at most twice the limit is in use. */
+enum {
+    PENDING_LIMIT_BYTES = 16 << 20,
+    BATCH_BYTES = 256 << 10,
+};
+
+#define BATCH_WAIT_NS (100 * NS_PER_MS)
+
+struct call_log {
+    struct log_file file;
+    uint64_t run;
+    pthread_t writer;
+    bool has_writer;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct csv_text pending;
+    bool writing, flushing, stopping;
+    bool failing; /* the last write failed */
+    int64_t lost;
+    struct error failure; /* until it is taken */
+};
+
+static int64_t count_lines(const char *text, size_t size)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += text[i] == '\n';
+    return count;
+}
+
+/* With the lock held. False once there is nothing more to write. */
+static bool await_batch(struct call_log *log)
+{
+    while (!log->pending.count && !log->stopping)
+        pthread_cond_wait(&log->changed, &log->lock);
+    int64_t due_ns = clock_monotonic_ns() + BATCH_WAIT_NS;
+    struct timespec due = {due_ns / NS_PER_S, due_ns % NS_PER_S};
+    while (log->pending.count < BATCH_BYTES && !log->flushing && !log->stopping) {
+        if (pthread_cond_clockwait(&log->changed, &log->lock, CLOCK_MONOTONIC, &due) != 0)
+            break;
+    }
+    return log->pending.count > 0;
+}
+
+static void *write_batches(void *context)
+{
+    struct call_log *log = context;
+    struct csv_text spare = {0};
+    pthread_mutex_lock(&log->lock);
+    while (await_batch(log)) {
+        struct csv_text batch = log->pending;
+        log->pending = spare;
+        log->writing = true;
+        pthread_mutex_unlock(&log->lock);
+
+        struct error error = {0};
+        size_t done = log_file_append(&log->file, batch.items, batch.count, &error);
+        int64_t lost = count_lines(batch.items + done, batch.count - done);
+        spare = batch;
+        spare.count = 0;
+
+        pthread_mutex_lock(&log->lock);
+        if (lost && !log->failing)
+            log->failure = error;
+        log->failing = lost > 0;
+        log->lost += lost;
+        log->writing = false;
+        pthread_cond_broadcast(&log->changed);
+    }
+    pthread_mutex_unlock(&log->lock);
+    vec_finish(&spare);
+    return NULL;
+}
+
+static uint64_t new_run_id(void)
+{
+    uint64_t id = 0;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
+        id = hash_number((uint64_t)clock_wall_ns(), (uint64_t)getpid());
+    return id;
+}
+
+struct call_log *call_log_create(const char *path, struct error *error)
+{
+    struct call_log *log = xcalloc(1, sizeof *log);
+    log->run = new_run_id();
+    pthread_mutex_init(&log->lock, NULL);
+    pthread_cond_init(&log->changed, NULL);
+    if (log_file_init(&log->file, path, CSV_LOG_COLUMNS, error)) {
+        int code = pthread_create(&log->writer, NULL, write_batches, log);
+        log->has_writer = code == 0 || error_system(error, code, "cannot start the call log");
+    }
+    if (log->has_writer)
+        return log;
+    call_log_destroy(log);
+    return NULL;
+}
+
+void call_log_destroy(struct call_log *log)
+{
+    if (!log)
+        return;
+    if (log->has_writer) {
+        pthread_mutex_lock(&log->lock);
+        log->stopping = true;
+        pthread_cond_broadcast(&log->changed);
+        pthread_mutex_unlock(&log->lock);
+        pthread_join(log->writer, NULL);
+    }
+    log_file_finish(&log->file);
+    vec_finish(&log->pending);
+    pthread_cond_destroy(&log->changed);
+    pthread_mutex_destroy(&log->lock);
+    free(log);
+}
+
+bool call_log_add(void *log, const struct log_row *row)
+{
+    struct call_log *self = log;
+    pthread_mutex_lock(&self->lock);
+    size_t before = self->pending.count;
+    bool has_room = before < PENDING_LIMIT_BYTES;
+    if (has_room)
+        csv_add_log_row(&self->pending, self->run, row);
+    if (before == 0 || (before < BATCH_BYTES && self->pending.count >= BATCH_BYTES))
+        pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    return has_room;
+}
+
+void call_log_flush(struct call_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    log->flushing = true;
+    pthread_cond_broadcast(&log->changed);
+    while (log->pending.count || log->writing)
+        pthread_cond_wait(&log->changed, &log->lock);
+    log->flushing = false;
+    pthread_mutex_unlock(&log->lock);
+}
+
+int64_t call_log_take_lost(struct call_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    int64_t lost = log->lost;
+    log->lost = 0;
+    pthread_mutex_unlock(&log->lock);
+    return lost;
+}
+
+bool call_log_take_failure(struct call_log *log, struct error *error)
+{
+    pthread_mutex_lock(&log->lock);
+    bool failed = log->failure.kind != ERROR_NONE;
+    if (failed && error)
+        *error = log->failure;
+    log->failure.kind = ERROR_NONE;
+    pthread_mutex_unlock(&log->lock);
+    return failed;
+}

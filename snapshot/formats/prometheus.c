@@ -1,0 +1,329 @@
+#include "snapshot/formats/prometheus.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "snapshot/stats.h"
+#include "snapshot/value.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Bounds are powers of two: they are edges of our own buckets, so the counts are exact, and they
+ * are the same in every process, so histograms can be added up. */
+enum {
+    FIRST_BOUND_LOG2 = 9, /* 512 ns, near the least that a probe can measure */
+    LAST_BOUND_LOG2 = 36, /* 69 s */
+};
+
+/* All that has one set of labels. Prometheus refuses a series that appears twice. */
+struct series {
+    const char *labels;
+    struct figures figures;
+    int64_t oldest_ns, stuck; /* of the open calls */
+    int64_t probed_ns, skipped_ns;
+};
+
+struct family {
+    const char *prefix;
+    VEC(struct series *) series;
+    struct table by_labels;
+};
+
+static const char *label(struct arena *arena, const char *before, const char *name,
+                         const char *value)
+{
+    char *clean = text_clean(value, strlen(value));
+    char *quoted = xcalloc(2 * strlen(clean) + 1, 1);
+    for (size_t from = 0, to = 0; clean[from]; from++) {
+        if (clean[from] == '"' || clean[from] == '\\')
+            quoted[to++] = '\\';
+        quoted[to++] = clean[from];
+    }
+    const char *text =
+        arena_printf(arena, "%s%s%s=\"%s\"", before, *before ? "," : "", name, quoted);
+    free(quoted);
+    free(clean);
+    return text;
+}
+
+static struct series *add_to_family(struct arena *arena, struct family *family, const char *labels,
+                                    const struct figures *figures)
+{
+    struct series *series = table_get(&family->by_labels, hash_text(0, labels));
+    if (series) {
+        series->figures = figures_add(arena, &series->figures, figures);
+        return series;
+    }
+    series = arena_new(arena, struct series, 1);
+    *series = (struct series){.labels = labels, .figures = *figures, .oldest_ns = UNKNOWN};
+    vec_push(&family->series, series);
+    table_put(&family->by_labels, hash_text(0, labels), series);
+    return series;
+}
+
+static void family_finish(struct family *family)
+{
+    vec_finish(&family->series);
+    table_finish(&family->by_labels);
+}
+
+static void add_split(struct arena *arena, struct family *family, const char *labels,
+                      const char *field, const struct split *split)
+{
+    char *value = split_format(split);
+    labels = label(arena, label(arena, labels, "field", field), "value", value);
+    add_to_family(arena, family, labels, &split->figures);
+    free(value);
+}
+
+struct seconds {
+    char text[32];
+};
+
+static struct seconds seconds(int64_t ns)
+{
+    struct seconds result;
+    int length = snprintf(result.text, sizeof result.text, "%" PRId64 ".%09" PRId64, ns / NS_PER_S,
+                          ns % NS_PER_S);
+    while (result.text[length - 1] == '0')
+        length--;
+    result.text[length - (result.text[length - 1] == '.')] = '\0';
+    return result;
+}
+
+/* Its heading is written with its first sample, so a metric without any is left out. */
+struct metric {
+    FILE *stream;
+    const char *prefix, *name, *type, *help;
+    bool started;
+};
+
+static void start_sample(struct metric *metric, const char *suffix)
+{
+    if (!metric->started)
+        fprintf(metric->stream, "# HELP %s_%s %s\n# TYPE %s_%s %s\n", metric->prefix, metric->name,
+                metric->help, metric->prefix, metric->name, metric->type);
+    metric->started = true;
+    fprintf(metric->stream, "%s_%s%s", metric->prefix, metric->name, suffix);
+}
+
+/* An unknown value gives no sample. */
+static void put_sample(struct metric *metric, const char *suffix, const char *labels, int64_t value,
+                       bool is_time)
+{
+    if (value < 0)
+        return;
+    start_sample(metric, suffix);
+    if (*labels)
+        fprintf(metric->stream, "{%s}", labels);
+    if (is_time)
+        fprintf(metric->stream, " %s\n", seconds(value).text);
+    else
+        fprintf(metric->stream, " %" PRId64 "\n", value);
+}
+
+static void put_simple(struct metric *metric, const char *labels, int64_t value)
+{
+    put_sample(metric, "", labels, value, strstr(metric->name, "seconds") != NULL);
+}
+
+static void put_buckets(struct metric *metric, const struct series *series)
+{
+    const struct histogram *histogram = &series->figures.histogram;
+    int64_t count = 0;
+    size_t next = 0;
+    for (int log2 = FIRST_BOUND_LOG2; log2 <= LAST_BOUND_LOG2 && histogram->count; log2++) {
+        int64_t bound_ns = INT64_C(1) << log2;
+        for (; next < histogram->count && histogram->items[next].to_ns - 1 <= bound_ns; next++)
+            count = count_add(count, histogram->items[next].count);
+        start_sample(metric, "_bucket");
+        fprintf(metric->stream, "{%s,le=\"%s\"} %" PRId64 "\n", series->labels,
+                seconds(bound_ns).text, MIN(count, series->figures.completed));
+    }
+    start_sample(metric, "_bucket");
+    fprintf(metric->stream, "{%s,le=\"+Inf\"} %" PRId64 "\n", series->labels,
+            series->figures.completed);
+}
+
+static void write_durations(FILE *stream, const struct family *family, bool with_buckets)
+{
+    struct metric metric = {stream, family->prefix, "duration_seconds",
+                            with_buckets ? "histogram" : "summary",
+                            .help = "Time from start to end, as measured."};
+    vec_each(item, &family->series) {
+        const struct series *series = *item;
+        if (series->figures.completed <= 0)
+            continue;
+        if (with_buckets)
+            put_buckets(&metric, series);
+        put_sample(&metric, "_sum", series->labels, series->figures.total_ns, true);
+        put_sample(&metric, "_count", series->labels, series->figures.completed, false);
+    }
+}
+
+enum quantity {
+    CALLS,
+    ABANDONED,
+    UNTIMED,
+    IN_FLIGHT,
+    OLDEST,
+    STUCK,
+    PROBED,
+    SKIPPED,
+};
+
+static const struct {
+    const char *name, *type, *help;
+} quantities[] = {
+    [CALLS] = {"calls_total", "counter", "Calls that were seen to start."},
+    [ABANDONED] = {"abandoned_total", "counter", "Calls that were left without returning."},
+    [UNTIMED] = {"untimed_total", "counter", "Calls whose end could not be seen."},
+    [IN_FLIGHT] = {"in_flight", "gauge", "Calls that have not returned."},
+    [OLDEST] = {"oldest_open_call_age_seconds", "gauge", "Age of the oldest open call, or 0."},
+    [STUCK] = {"stuck_calls", "gauge", "Open calls that are older than their --stuck limit."},
+    [PROBED] = {"probed_seconds_total", "counter", "Time with probes in place, if sampled."},
+    [SKIPPED] = {"skipped_seconds_total", "counter", "Time without probes, to limit overhead."},
+};
+
+/* Most of what a glob matches is never called, and gets one series only. */
+static int64_t quantity_of(const struct series *series, enum quantity quantity)
+{
+    const struct figures *figures = &series->figures;
+    if (quantity != CALLS && figures->calls == 0 && series->oldest_ns < 0)
+        return UNKNOWN;
+    const int64_t values[] = {
+        [CALLS] = figures->calls,
+        [ABANDONED] = figures->abandoned,
+        [UNTIMED] = figures->untimed,
+        [IN_FLIGHT] = figures->in_flight,
+        [OLDEST] = figures->in_flight == 0 ? MAX(series->oldest_ns, 0) : series->oldest_ns,
+        [STUCK] = series->stuck,
+        [PROBED] = series->skipped_ns > 0 ? series->probed_ns : UNKNOWN,
+        [SKIPPED] = series->skipped_ns > 0 ? series->skipped_ns : UNKNOWN,
+    };
+    return values[quantity];
+}
+
+static void write_quantity(FILE *stream, const struct family *family, enum quantity quantity,
+                           const char *name, const char *help)
+{
+    struct metric metric = {stream, family->prefix, name ? name : quantities[quantity].name,
+                            quantities[quantity].type,
+                            .help = help ? help : quantities[quantity].help};
+    vec_each(series, &family->series)
+        put_simple(&metric, (*series)->labels, quantity_of(*series, quantity));
+}
+
+static void add_coverage(struct series *series, int64_t probed_ns, int64_t skipped_ns)
+{
+    if (skipped_ns > series->skipped_ns) {
+        series->probed_ns = probed_ns;
+        series->skipped_ns = skipped_ns;
+    }
+}
+
+static void add_open_calls(const struct snapshot *snapshot, const struct table *by_row)
+{
+    vec_each(call, &snapshot->open_calls) {
+        struct series *series = table_get(by_row, call->row_id);
+        if (series) {
+            series->oldest_ns = MAX(series->oldest_ns, call->age_ns);
+            series->stuck += call->stuck;
+        }
+    }
+}
+
+static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans, bool with_fields)
+{
+    struct arena *arena = arena_create();
+    const char *kind = spans ? "span" : "function";
+    struct family rows = {.prefix = arena_printf(arena, "perfdash_%s", kind)};
+    struct family steps = {.prefix = "perfdash_span_step"};
+    struct family splits = {.prefix = arena_printf(arena, "perfdash_%s_split", kind)};
+    struct table by_row = {0};
+    const struct rows *list = spans ? &snapshot->spans : &snapshot->functions;
+    vec_each(row, list) {
+        const char *labels = label(arena, "", kind, row->name);
+        labels = spans ? labels : label(arena, labels, "module", row->module);
+        labels = label(arena, labels, "category", row->category);
+        struct series *series = add_to_family(arena, &rows, labels, &row->figures);
+        add_coverage(series, row->probed_ns, row->skipped_ns);
+        table_put(&by_row, row->id, series);
+        vec_each(step, &row->steps)
+            add_to_family(arena, &steps, label(arena, labels, "step", step->name), &step->figures);
+        for (size_t i = 0; with_fields && i < row->by.count; i++)
+            add_split(arena, &splits, labels, row->by_field, &row->by.items[i]);
+    }
+    add_open_calls(snapshot, &by_row);
+
+    for (enum quantity quantity = 0; quantity < COUNT_OF(quantities); quantity++)
+        write_quantity(stream, &rows, quantity, NULL, NULL);
+    write_durations(stream, &rows, true);
+    write_durations(stream, &steps, false);
+    write_quantity(stream, &splits, CALLS, NULL, "Calls by the value of a field.");
+    write_durations(stream, &splits, false);
+    table_finish(&by_row);
+    family_finish(&splits);
+    family_finish(&steps);
+    family_finish(&rows);
+    arena_release(arena);
+}
+
+static void write_events(FILE *stream, const struct snapshot *snapshot, bool with_fields)
+{
+    struct arena *arena = arena_create();
+    struct family events = {.prefix = "perfdash_event"};
+    struct family splits = {.prefix = "perfdash_event_split"};
+    vec_each(event, &snapshot->events) {
+        const char *labels = label(arena, "", "event", event->name);
+        labels = label(arena, label(arena, labels, "module", event->module), "category",
+                       event->category);
+        add_coverage(
+            add_to_family(arena, &events, labels, &(struct figures){.calls = event->count}),
+            event->probed_ns, event->skipped_ns);
+        for (size_t i = 0; with_fields && i < event->by.count; i++)
+            add_split(arena, &splits, labels, event->by_field, &event->by.items[i]);
+    }
+    write_quantity(stream, &events, CALLS, "hits_total", "Times that the event fired.");
+    write_quantity(stream, &events, PROBED, NULL, NULL);
+    write_quantity(stream, &events, SKIPPED, NULL, NULL);
+    write_quantity(stream, &splits, CALLS, "hits_total", "Events by the value of a field.");
+    family_finish(&splits);
+    family_finish(&events);
+    arena_release(arena);
+}
+
+#define OWN_METRIC(name, type, text) \
+    (&(struct metric){stream, "perfdash", name, type, .help = text})
+
+static void write_session(FILE *stream, const struct snapshot *snapshot)
+{
+    struct arena *arena = arena_create();
+    put_simple(OWN_METRIC("target_up", "gauge", "1 while the target runs, and 0 once it exited."),
+               label(arena, "", "process", snapshot->target.name), !snapshot->target.exited);
+    put_simple(OWN_METRIC("snapshot_timestamp_seconds", "gauge", "When these figures were read."),
+               "", snapshot->taken_at_ns);
+    put_simple(OWN_METRIC("overhead_seconds_total", "counter",
+                          "Estimated time that the probes have taken from the target."),
+               "", snapshot->overhead.cost_ns);
+    if (snapshot->overhead.share >= 0) {
+        start_sample(OWN_METRIC("overhead_ratio", "gauge",
+                                "Recent probe time over the target's CPU time, or over one CPU."),
+                     "");
+        fprintf(stream, " %.6g\n", snapshot->overhead.share);
+    }
+    struct metric *lost = OWN_METRIC("lost_total", "counter", "What was dropped, by kind.");
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+        put_simple(lost, label(arena, "", "kind", loss_name(loss)), snapshot->lost[loss]);
+    arena_release(arena);
+}
+
+void snapshot_write_prometheus(FILE *stream, const struct snapshot *snapshot, bool with_fields)
+{
+    write_session(stream, snapshot);
+    write_rows(stream, snapshot, false, with_fields);
+    write_rows(stream, snapshot, true, with_fields);
+    write_events(stream, snapshot, with_fields);
+}

@@ -1,0 +1,385 @@
+#include "snapshot/formats/text.h"
+
+#include "base/clock.h"
+#include "snapshot/formats/text_calls.h"
+#include "snapshot/formats/text_table.h"
+#include "snapshot/stats.h"
+#include "snapshot/value.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    IDLE_ROWS_SHOWN = 10, /* with more than this, none is */
+    SPLITS_SHOWN = 20,
+    SPLITS_SHOWN_IN_INTERVAL = 5,
+};
+
+/* One batch table, or the tables of the report. */
+struct page {
+    FILE *stream;
+    const struct snapshot *now, *before;
+    bool whole; /* the report, which has more columns */
+    bool ascii;
+    bool has_modules;
+    bool has_estimates, has_near_floor; /* the marks that need explaining */
+    struct arena *arena;
+    struct text_table table;
+    VEC(const struct row *) shown;
+};
+
+struct line {
+    const struct row *row;
+    struct summary summary;
+};
+
+struct part {
+    const struct split *split;
+    struct figures figures;
+};
+
+struct parts VEC_OF(struct part);
+
+static int busiest_first(const void *a, const void *b)
+{
+    const struct line *line_a = a;
+    const struct line *line_b = b;
+    int order = COMPARE(line_b->summary.busy, line_a->summary.busy);
+    order = order ? order : COMPARE(line_b->summary.total_ns, line_a->summary.total_ns);
+    order = order ? order : COMPARE(line_b->summary.calls, line_a->summary.calls);
+    return order ? order : COMPARE(line_a->row->id, line_b->row->id);
+}
+
+static int most_called_first(const void *a, const void *b)
+{
+    const struct part *part_a = a;
+    const struct part *part_b = b;
+    int order = COMPARE(part_b->figures.calls, part_a->figures.calls);
+    return order ? order : COMPARE(part_a->split, part_b->split);
+}
+
+static void add_titles(struct page *page, const char *first)
+{
+    struct text_table *table = &page->table;
+    table->text_columns = page->has_modules ? 2 : 1;
+    text_table_add(table, "%s", first);
+    if (page->has_modules)
+        text_table_add(table, "MODULE");
+    text_table_add_all(table, (const char *[]){"CALLS", "RATE/s", "AVG", "P50", "P90", "P99", "MAX",
+                                               "BUSY", "OPEN", NULL});
+    text_table_add_all(table, page->whole ? (const char *[]){"TOTAL", "SELF", NULL}
+                                          : (const char *[]){"ALL CALLS", NULL});
+    text_table_end_row(table);
+}
+
+static void add_estimate(struct page *page, struct unit_text text, bool estimated)
+{
+    estimated = estimated && strcmp(text.text, "-") != 0;
+    page->has_estimates |= estimated;
+    text_table_add(&page->table, "%s%s", estimated ? "~" : "", text.text);
+}
+
+static void add_line(struct page *page, const struct line *line)
+{
+    struct text_table *table = &page->table;
+    const struct summary *summary = &line->summary;
+    const struct row *row = line->row;
+    const char *state = row->state == ROW_PAUSED ? " (paused)" : "";
+    text_table_add(table, "%s%s", row->name, row->state == ROW_REMOVED ? " (removed)" : state);
+    if (page->has_modules)
+        text_table_add(table, "%s", row->module);
+    text_table_add_count(table, summary->calls);
+    add_estimate(page, units_rate(summary->rate), summary->estimated);
+    page->has_near_floor |= summary->near_floor;
+    text_table_add(table, "%s%s", summary->near_floor ? "*" : "",
+                   units_duration(summary->mean_ns, page->ascii).text);
+    const int64_t times[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns, summary->max_ns};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        text_table_add_duration(table, times[i], page->ascii);
+    add_estimate(page, units_percent(summary->busy), summary->estimated);
+    text_table_add_count(table, row->figures.in_flight);
+    if (page->whole) {
+        text_table_add_duration(table, summary->total_ns, page->ascii);
+        text_table_add_duration(table, summary->self_ns, page->ascii);
+    } else {
+        text_table_add_count(table, row->figures.calls);
+    }
+    text_table_end_row(table);
+}
+
+/* The cells after the name, for a step or a split. */
+static void add_part_figures(struct page *page, const struct figures *figures)
+{
+    struct text_table *table = &page->table;
+    if (page->has_modules)
+        text_table_add(table, "%s", "");
+    text_table_add_count(table, figures->calls < 0 ? figures->completed : figures->calls);
+    text_table_add(table, "%s", "");
+    const int64_t times[] = {figures_mean_ns(figures), figures_quantile_ns(figures, 0.5),
+                             figures_quantile_ns(figures, 0.9), figures_quantile_ns(figures, 0.99),
+                             figures->max_ns};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        text_table_add_duration(table, times[i], page->ascii);
+    text_table_end_row(table);
+}
+
+/* The splits that had calls on this page, the most called first. */
+static struct parts active_parts(struct page *page, const struct split *splits, size_t count,
+                                 const struct split *old, size_t old_count)
+{
+    struct parts parts = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct split *earlier = split_find(old, old_count, &splits[i]);
+        struct figures figures =
+            figures_since(page->arena, &splits[i].figures, earlier ? &earlier->figures : NULL);
+        if (figures.calls != 0 || figures.completed > 0)
+            vec_push(&parts, (struct part){&splits[i], figures});
+    }
+    vec_sort(&parts, most_called_first);
+    return parts;
+}
+
+/* Takes over `parts`. */
+static void add_parts(struct page *page, const char *field, struct parts parts, bool timed)
+{
+    size_t limit = page->whole ? SPLITS_SHOWN : SPLITS_SHOWN_IN_INTERVAL;
+    for (size_t i = 0; i < MIN(parts.count, limit); i++) {
+        char *value = split_format(parts.items[i].split);
+        text_table_add(&page->table, "  %s=%s", field, value);
+        free(value);
+        if (timed) {
+            add_part_figures(page, &parts.items[i].figures);
+        } else {
+            text_table_add_count(&page->table, parts.items[i].figures.calls);
+            text_table_end_row(&page->table);
+        }
+    }
+    if (parts.count > limit) {
+        text_table_add(&page->table, "  and %zu more values", parts.count - limit);
+        text_table_end_row(&page->table);
+    }
+    vec_finish(&parts);
+}
+
+static void add_row_parts(struct page *page, const struct row *row)
+{
+    const struct row *old = snapshot_row(page->before, row->id);
+    for (size_t i = 0; i < row->steps.count; i++) {
+        const struct step *step = &row->steps.items[i];
+        struct figures figures =
+            figures_since(page->arena, &step->figures,
+                          old && i < old->steps.count ? &old->steps.items[i].figures : NULL);
+        text_table_add(&page->table, "  %zu. %s", i + 1, step->name);
+        add_part_figures(page, &figures);
+    }
+    add_parts(page, row->by_field,
+              active_parts(page, row->by.items, row->by.count, old ? old->by.items : NULL,
+                           old ? old->by.count : 0),
+              true);
+}
+
+static bool is_idle(const struct line *line)
+{
+    const struct row *row = line->row;
+    return line->summary.calls == 0 && line->summary.completed <= 0 &&
+           row->figures.in_flight <= 0 && !(row_is_sampled(row) && row->state != ROW_REMOVED);
+}
+
+static void write_rows(struct page *page, const struct rows *rows, const char *title)
+{
+    if (!rows->count)
+        return;
+    VEC(struct line) lines = {0};
+    size_t idle = 0;
+    page->has_modules = false;
+    vec_each(row, rows) {
+        struct line line = {row, row_summarize(row, page->now, page->before)};
+        idle += is_idle(&line);
+        page->has_modules |= strcmp(row->module, rows->items[0].module) != 0;
+        vec_push(&lines, line);
+    }
+    vec_sort(&lines, busiest_first);
+    add_titles(page, title);
+    vec_each(line, &lines) {
+        if (idle > IDLE_ROWS_SHOWN && is_idle(line))
+            continue;
+        add_line(page, line);
+        add_row_parts(page, line->row);
+        vec_push(&page->shown, line->row);
+    }
+    fputs(page->whole ? "\n" : "", page->stream);
+    text_table_flush(&page->table, page->stream);
+    if (idle > IDLE_ROWS_SHOWN)
+        fprintf(page->stream, "(%zu not called%s)\n", idle, page->whole ? "" : " in this interval");
+    vec_finish(&lines);
+}
+
+static void add_distribution(struct page *page, const struct event *event)
+{
+    const struct figures *figures = &event->distribution;
+    if (!page->whole || !event->measured_field || figures->completed <= 0)
+        return;
+    text_table_add(
+        &page->table, "  %s: min %s, p50 %s, p99 %s, max %s", event->measured_field,
+        units_count(figures->min_ns).text, units_count(figures_quantile_ns(figures, 0.5)).text,
+        units_count(figures_quantile_ns(figures, 0.99)).text, units_count(figures->max_ns).text);
+    text_table_end_row(&page->table);
+}
+
+static void write_events(struct page *page)
+{
+    struct text_table *table = &page->table;
+    const struct snapshot *now = page->now;
+    if (!now->events.count)
+        return;
+    size_t idle = 0;
+    vec_each(event, &now->events)
+        idle += event_count_since(event, page->before) == 0;
+    table->text_columns = 1;
+    text_table_add_all(table, (const char *[]){"EVENT", "COUNT", "RATE/s",
+                                               page->whole ? NULL : "ALL EVENTS", NULL});
+    text_table_end_row(table);
+    vec_each(event, &now->events) {
+        const struct event *old = snapshot_event(page->before, event->id);
+        int64_t count = event_count_since(event, page->before);
+        if (count == 0 && idle > IDLE_ROWS_SHOWN)
+            continue;
+        text_table_add(table, "%s", event->name);
+        text_table_add_count(table, count);
+        add_estimate(page, units_rate(event_rate(event, now, page->before)),
+                     event->skipped_ns > (old ? old->skipped_ns : 0));
+        if (!page->whole)
+            text_table_add_count(table, event->count);
+        text_table_end_row(table);
+        add_parts(page, event->by_field,
+                  active_parts(page, event->by.items, event->by.count, old ? old->by.items : NULL,
+                               old ? old->by.count : 0),
+                  false);
+        add_distribution(page, event);
+    }
+    fputs(page->whole ? "\n" : "", page->stream);
+    text_table_flush(table, page->stream);
+    if (idle > IDLE_ROWS_SHOWN)
+        fprintf(page->stream, "(%zu did not fire)\n", idle);
+}
+
+static void write_heading(const struct page *page)
+{
+    const struct snapshot *now = page->now;
+    FILE *stream = page->stream;
+    if (!page->whole)
+        fprintf(stream, "%s  ", clock_format_time_of_day(now->taken_at_ns, 0).text);
+    text_put(stream, "%s", *now->target.name ? now->target.name : "process");
+    if (now->target.pid > 0)
+        fprintf(stream, " %d", now->target.pid);
+    if (page->whole && *now->host.name)
+        text_put(stream, " on %s", now->host.name);
+    fputs(now->target.exited ? " (exited)" : "", stream);
+    if (now->merged > 0)
+        fprintf(stream, ", merged from %" PRId64 " snapshots", now->merged);
+    int64_t since_ns = page->before ? page->before->elapsed_ns : 0;
+    fprintf(stream, ", %s%s", page->whole ? "watched for " : "last ",
+            units_duration(now->elapsed_ns - since_ns, page->ascii).text);
+    if (page->whole && now->taken_at_ns >= 0)
+        fprintf(stream, " until %s", clock_format_iso(now->taken_at_ns, 0).text);
+    if (now->overhead.share >= 0)
+        fprintf(stream, ", overhead %s", units_percent(now->overhead.share).text);
+    if (page->whole && now->overhead.cost_ns > 0)
+        fprintf(stream, " (%s in all)", units_duration(now->overhead.cost_ns, page->ascii).text);
+    fputc('\n', stream);
+}
+
+static void write_tables(struct page *page)
+{
+    write_heading(page);
+    write_rows(page, &page->now->functions, "FUNCTION");
+    write_rows(page, &page->now->spans, "SPAN");
+    write_events(page);
+    if (page->has_estimates)
+        fputs("~ estimated: probed for only a part of the time, to limit overhead\n", page->stream);
+    if (page->has_near_floor)
+        fputs("* mostly the probes' own time\n", page->stream);
+}
+
+/* Writes those of `notes` that are not among `old`. */
+static void write_notes(FILE *stream, const char *name, const char *const *notes, size_t count,
+                        const char *const *old, size_t old_count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool known = false;
+        for (size_t j = 0; j < old_count; j++)
+            known |= strcmp(notes[i], old[j]) == 0;
+        if (!known)
+            text_put_line(stream, "note: %s%s%s", name, *name ? ": " : "", notes[i]);
+    }
+}
+
+#define WRITE_NEW_NOTES(stream, name, owner, old)                         \
+    write_notes(stream, name, (owner)->notes.items, (owner)->notes.count, \
+                (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
+
+static void write_unfinished(FILE *stream, const struct row *row, const struct row *old)
+{
+    int64_t abandoned = row->figures.abandoned - (old ? old->figures.abandoned : 0);
+    int64_t untimed = row->figures.untimed - (old ? old->figures.untimed : 0);
+    if (abandoned > 0)
+        text_put_line(stream, "note: %s: %" PRId64 " abandoned (left without returning)", row->name,
+                      abandoned);
+    if (untimed > 0 && row->figures.completed != 0)
+        text_put_line(stream, "note: %s: %" PRId64 " untimed (the end was not seen)", row->name,
+                      untimed);
+}
+
+/* A batch table repeats no remark; a row's notes come again with its first calls, as it may not
+ * have been shown until then. */
+static void write_remarks(const struct page *page)
+{
+    FILE *stream = page->stream;
+    const struct snapshot *before = page->before;
+    WRITE_NEW_NOTES(stream, "", page->now, before);
+    vec_each(shown, &page->shown) {
+        const struct row *row = *shown;
+        const struct row *old = snapshot_row(before, row->id);
+        bool first_calls = old && old->figures.calls == 0 && row->figures.calls > 0;
+        const struct row *told = first_calls ? NULL : old;
+        WRITE_NEW_NOTES(stream, row->name, row, told);
+        write_unfinished(stream, row, old);
+    }
+    vec_each(event, &page->now->events) {
+        const struct event *old = snapshot_event(before, event->id);
+        WRITE_NEW_NOTES(stream, event->name, event, old);
+    }
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
+        int64_t count = page->now->lost[loss] - (before ? before->lost[loss] : 0);
+        if (count > 0)
+            fprintf(stream, "lost: %s: %" PRId64 "\n", loss_name(loss), count);
+    }
+}
+
+static void page_finish(struct page *page)
+{
+    vec_finish(&page->shown);
+    arena_release(page->arena);
+}
+
+void snapshot_write_interval(FILE *stream, const struct snapshot *now,
+                             const struct snapshot *before, bool ascii)
+{
+    struct page page = {stream, now, before, .ascii = ascii, .arena = arena_create()};
+    write_tables(&page);
+    text_write_stuck_calls(stream, now, ascii);
+    write_remarks(&page);
+    fputc('\n', stream);
+    page_finish(&page);
+}
+
+void snapshot_write_report(FILE *stream, const struct snapshot *snapshot, bool ascii)
+{
+    struct page page = {stream, snapshot, .whole = true, .ascii = ascii, .arena = arena_create()};
+    write_tables(&page);
+    write_remarks(&page);
+    text_write_open_calls(stream, snapshot, ascii);
+    text_write_slowest_calls(stream, snapshot, ascii);
+    text_write_recent_events(stream, snapshot);
+    page_finish(&page);
+}

@@ -1,0 +1,176 @@
+#include "snapshot/formats/text_calls.h"
+
+#include "base/clock.h"
+#include "snapshot/formats/text.h"
+#include "snapshot/formats/text_table.h"
+#include "snapshot/value.h"
+
+#include <inttypes.h>
+
+enum {
+    OPEN_CALLS_SHOWN = 20,
+    STUCK_CALLS_SHOWN = 5,
+    SLOW_ROWS_SHOWN = 20,
+    SLOW_CALLS_SHOWN = 3, /* of each row, or all that are kept if there are this few rows */
+    EVENTS_SHOWN = 5,
+};
+
+static void put_thread(FILE *stream, int pid, int tid, const char *name)
+{
+    if (pid > 0)
+        fprintf(stream, "  pid %d", pid);
+    if (tid > 0)
+        fprintf(stream, "  tid %d", tid);
+    if (*name)
+        text_put(stream, " (%s)", name);
+}
+
+static void put_fields(FILE *stream, const struct fields *fields)
+{
+    char *text = fields_format(fields);
+    text_put(stream, "%s%s", *text ? "  " : "", text);
+    free(text);
+}
+
+static void put_origin(FILE *stream, const char *origin)
+{
+    if (origin)
+        text_put(stream, "  from %s", origin);
+}
+
+static void write_stack(FILE *stream, const struct stack *stack)
+{
+    vec_each(item, stack) {
+        const struct frame *frame = *item;
+        if (frame->function)
+            text_put(stream, "      at %s", frame->function);
+        else
+            fprintf(stream, "      at 0x%" PRIx64, frame->address);
+        if (frame->file)
+            text_put(stream, " (%s:%d)", frame->file, MAX(frame->line, 0));
+        else if (frame->module)
+            text_put(stream, " (%s)", frame->module);
+        fputc('\n', stream);
+    }
+}
+
+static void write_open_call_line(FILE *stream, const struct open_call *call, bool ascii)
+{
+    text_put(stream, "  %s  %s for %s%s", call->function, call->stuck ? "STUCK" : "open",
+             call->before_attach ? "at least " : "", units_duration(call->age_ns, ascii).text);
+    if (call->before_attach)
+        fputs(" (began before attach)", stream);
+    put_thread(stream, call->pid, call->tid, call->thread);
+    if (call->state)
+        text_put(stream, "  %s", call->state);
+    put_fields(stream, &call->fields);
+    put_origin(stream, call->origin);
+    fputc('\n', stream);
+}
+
+void open_call_write_text(FILE *stream, const struct open_call *call, bool ascii)
+{
+    write_open_call_line(stream, call, ascii);
+    write_stack(stream, &call->stack);
+}
+
+void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool ascii)
+{
+    size_t count = snapshot->open_calls.count;
+    if (count)
+        fputs("\nOpen calls, oldest first:\n", stream);
+    for (size_t i = 0; i < MIN(count, OPEN_CALLS_SHOWN); i++)
+        open_call_write_text(stream, &snapshot->open_calls.items[i], ascii);
+    if (count > OPEN_CALLS_SHOWN)
+        fprintf(stream, "  and %zu more\n", count - OPEN_CALLS_SHOWN);
+}
+
+void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool ascii)
+{
+    size_t count = 0;
+    vec_each(call, &snapshot->open_calls) {
+        if ((call->stuck || call->before_attach) && count++ < STUCK_CALLS_SHOWN)
+            write_open_call_line(stream, call, ascii);
+    }
+    if (count > STUCK_CALLS_SHOWN)
+        fprintf(stream, "  and %zu more\n", count - STUCK_CALLS_SHOWN);
+}
+
+static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_full, bool ascii)
+{
+    fprintf(stream, "    %s", units_duration(call->duration_ns, ascii).text);
+    if (call->started_at_ns >= 0)
+        fprintf(stream, "  %s", clock_format_iso(call->started_at_ns, 3).text);
+    put_thread(stream, call->pid, call->tid, call->thread);
+    put_fields(stream, &call->fields);
+    put_origin(stream, call->origin);
+    fputc('\n', stream);
+    if (!in_full)
+        return;
+    const struct time_use *time = &call->time;
+    if (time->running_ns > 0 || time->waiting_ns > 0 || time->blocked_ns > 0)
+        fprintf(stream, "      running %s, waiting for a CPU %s, blocked %s (within %s)\n",
+                units_duration(time->running_ns, ascii).text,
+                units_duration(time->waiting_ns, ascii).text,
+                units_duration(time->blocked_ns, ascii).text,
+                units_duration(time->precision_ns, ascii).text);
+    vec_each(inner, &call->inner)
+        text_put_line(stream, "      %s in %s, called %s time%s",
+                      units_duration(inner->total_ns, ascii).text, inner->function,
+                      units_count(inner->calls).text, inner->calls == 1 ? "" : "s");
+    write_stack(stream, &call->stack);
+}
+
+static int slowest_row_first(const void *a, const void *b)
+{
+    const struct row *row_a = *(const struct row *const *)a;
+    const struct row *row_b = *(const struct row *const *)b;
+    int order = COMPARE(row_b->slowest.items[0]->duration_ns, row_a->slowest.items[0]->duration_ns);
+    return order ? order : COMPARE(row_a->id, row_b->id);
+}
+
+void text_write_slowest_calls(FILE *stream, const struct snapshot *snapshot, bool ascii)
+{
+    VEC(const struct row *) rows = {0};
+    const struct rows *lists[] = {&snapshot->functions, &snapshot->spans};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        vec_each(row, lists[i]) {
+            if (row->slowest.count)
+                vec_push(&rows, row);
+        }
+    }
+    vec_sort(&rows, slowest_row_first);
+    if (rows.count)
+        fputs("\nSlowest calls:\n", stream);
+    size_t calls_shown = rows.count <= SLOW_CALLS_SHOWN ? SLOWEST_KEPT : SLOW_CALLS_SHOWN;
+    for (size_t i = 0; i < MIN(rows.count, SLOW_ROWS_SHOWN); i++) {
+        const struct row *row = rows.items[i];
+        text_put_line(stream, "  %s", row->name);
+        for (size_t j = 0; j < MIN(row->slowest.count, calls_shown); j++)
+            write_slow_call(stream, row->slowest.items[j], j == 0, ascii);
+    }
+    if (rows.count > SLOW_ROWS_SHOWN)
+        fprintf(stream, "  and those of %zu more rows, which 'perfdash view' shows\n",
+                rows.count - SLOW_ROWS_SHOWN);
+    vec_finish(&rows);
+}
+
+void text_write_recent_events(FILE *stream, const struct snapshot *snapshot)
+{
+    const char *heading = "\nRecent events, newest first:\n";
+    vec_each(event, &snapshot->events) {
+        for (size_t i = 0; i < MIN(event->recent.count, EVENTS_SHOWN); i++) {
+            const struct event_sample *sample = event->recent.items[i];
+            fputs(heading, stream);
+            heading = "";
+            text_put(stream, "  %s", event->name);
+            if (sample->at_ns >= 0)
+                fprintf(stream, "  %s", clock_format_iso(sample->at_ns, 3).text);
+            put_thread(stream, sample->pid, sample->tid, sample->thread);
+            put_fields(stream, &sample->fields);
+            fputc('\n', stream);
+            if (i == 0)
+                write_stack(stream, &sample->stack);
+        }
+    }
+}
