@@ -8,11 +8,12 @@
 #include <signal.h>
 #include <stdarg.h>
 
-#define SHAPES(X)                                                                          \
-    X(leaf)                                                                                \
-    X(loop) X(branches) X(wrapper) X(tail) X(through_pointer) X(buffer) X(dense_switch)    \
-        X(computed_goto) X(unlikely) X(growing_frame) X(aligned_frame) X(variadic) X(tree) \
-            X(compare) X(sorts) X(on_signal) X(raises)
+/* clang-format off */
+#define SHAPES(X) \
+    X(leaf) X(loop) X(branches) X(wrapper) X(tail) X(through_pointer) X(buffer) X(dense_switch) \
+    X(computed_goto) X(unlikely) X(growing_frame) X(aligned_frame) X(variadic) X(tree) X(compare) \
+    X(sorts) X(on_signal) X(raises)
+/* clang-format on */
 
 #define DECLARE_COUNTER(name) static volatile long name##_calls;
 SHAPES(DECLARE_COUNTER)
