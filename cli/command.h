@@ -20,3 +20,7 @@ extern const struct command demo_program_command;
 extern const struct command run_command;
 extern const struct command doctor_command;
 extern const struct command list_command;
+extern const struct command view_command;
+extern const struct command report_command;
+extern const struct command diff_command;
+extern const struct command merge_command;

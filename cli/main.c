@@ -15,6 +15,10 @@ static const struct command *const commands[] = {
     &list_command,
     &doctor_command,
     /* Files */
+    &view_command,
+    &report_command,
+    &diff_command,
+    &merge_command,
     NULL,
 };
 

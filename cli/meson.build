@@ -1,21 +1,21 @@
 cli_deps = [base_dep, snapshot_dep, collectors_dep, tui_dep]
 cli_deps += dependency('inih')
-cli_sources = files(
-  'children.c',
-  'cmd_attach.c',
-  'cmd_demo.c',
-  'cmd_doctor.c',
-  'cmd_list.c',
-  'cmd_run.c',
-
 # Only the header: the library is loaded when --listen asks for it.
 cli_deps += dependency('libmicrohttpd').partial_dependency(compile_args: true, includes: true)
 cli_deps += dependency('dl')
 
 cli_sources = files(
   'call_log.c',
-  'log_file.c',
-  'metrics_server.c',
+  'children.c',
+  'cmd_attach.c',
+  'cmd_demo.c',
+  'cmd_diff.c',
+  'cmd_doctor.c',
+  'cmd_list.c',
+  'cmd_merge.c',
+  'cmd_report.c',
+  'cmd_run.c',
+  'cmd_view.c',
   'demo_program.c',
   'launch/capture.c',
   'launch/launch.c',
@@ -31,7 +31,9 @@ cli_sources = files(
   'live/printing.c',
   'live/reports.c',
   'live/settings.c',
+  'log_file.c',
   'message.c',
+  'metrics_server.c',
   'notifier.c',
   'options.c',
   'processes.c',
@@ -50,6 +52,7 @@ cli_sources = files(
   'suggest.c',
   'target.c',
   'terminal.c',
+  'viewer.c',
   'watch/hooks.c',
   'watch/limits.c',
   'watch/successor.c',

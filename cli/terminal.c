@@ -2,6 +2,7 @@
 
 #include "cli/signals.h"
 
+#include <langinfo.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -14,11 +15,16 @@ const struct option_spec terminal_options[] = {
     {0},
 };
 
+bool terminal_wants_ascii(const struct arguments *arguments)
+{
+    return arguments_has(arguments, "ascii") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
+}
+
 struct tui_options terminal_read_options(const struct arguments *arguments)
 {
     return (struct tui_options){
         .theme = arguments_value(arguments, "theme"),
-        .ascii = arguments_has(arguments, "ascii"),
+        .ascii = terminal_wants_ascii(arguments),
         .mouse = !arguments_has(arguments, "no-mouse"),
     };
 }

@@ -9,6 +9,8 @@ extern const struct option_spec terminal_options[];
 
 /* Sets `theme`, `ascii` and `mouse`, and leaves the rest zero. */
 struct tui_options terminal_read_options(const struct arguments *arguments);
+/* For --ascii, and outside UTF-8 locales. */
+bool terminal_wants_ascii(const struct arguments *arguments);
 /* Whether there is a terminal that a dashboard can be drawn on. */
 bool terminal_is_usable(void);
 /* Acts on SIGWINCH, SIGTSTP and SIGCONT, and ignores other signals. */

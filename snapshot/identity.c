@@ -52,6 +52,19 @@ struct identity row_identity(const struct row *row, const struct snapshot *snaps
     };
 }
 
+size_t row_signature_length(const struct row *row)
+{
+    if (strncmp(row->symbol, "_Z", 2) != 0)
+        return 0;
+    /* Rust's older mangling looks like that of C++, and ends in "17h", a hash and "E". */
+    for (const char *at = row->symbol; (at = strstr(at, "17h")); at++) {
+        if (strspn(at + 3, "0123456789abcdef") == RUST_HASH_DIGITS &&
+            at[3 + RUST_HASH_DIGITS] == 'E')
+            return 0;
+    }
+    return strcspn(row->symbol, ".@");
+}
+
 static int compare_text(const char *a, size_t a_length, const char *b, size_t b_length)
 {
     int order = memcmp(a, b, MIN(a_length, b_length));

@@ -15,6 +15,8 @@ struct identity {
 };
 
 struct identity row_identity(const struct row *row, const struct snapshot *snapshot);
+/* How much of the symbol tells C++ overloads apart: all but a clone's suffix. 0 for other code. */
+size_t row_signature_length(const struct row *row);
 /* Sets the modules of the two executables equal if `executables_match`. */
 int identity_compare(const struct identity *a, const struct identity *b, bool executables_match);
 

@@ -2,6 +2,7 @@ jansson = dependency('jansson')
 
 snapshot_sources = files(
   'catalog.c',
+  'diff.c',
   'formats/csv.c',
   'formats/folded.c',
   'formats/json_build.c',
@@ -14,9 +15,12 @@ snapshot_sources = files(
   'formats/prometheus.c',
   'formats/text.c',
   'formats/text_calls.c',
+  'formats/text_diff.c',
   'formats/text_table.c',
   'history.c',
   'identity.c',
+  'merge.c',
+  'merge_rows.c',
   'shape.c',
   'shape_tables.c',
   'snapshot.c',
