@@ -2,7 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('unit')
 endif
+subdir('plan')
 if get_option('fuzzers')
   subdir('fuzz')
 endif
-subdir('plan')

@@ -263,11 +263,20 @@ static bool check_departure(struct graph *graph, const struct departure *departu
     if (departure->kind == DEPART_ASTRAY)
         graph_give_up(graph, "it runs on past its end");
     else if (state.foreign)
-        doubt(graph, "it switches stacks or takes its return address off the stack");
+        doubt(graph, "it switches stacks");
 
     else if (framed)
         doubt(graph, "it leaves with another stack pointer than it came with");
     return true;
+}
+
+/* As vfork and clone do, which return twice or on another stack. */
+static bool pops_return_address(const struct graph *graph)
+{
+    vec_each(node, &graph->nodes)
+        if (node->stack.height < 0 && node->stack.height != HEIGHT_UNKNOWN)
+            return true;
+    return false;
 }
 
 static void link_way(struct graph *graph, uint32_t way, uint32_t to)
@@ -296,6 +305,8 @@ void graph_trace_flow(struct graph *graph)
         if (check_departure(graph, departure))
             graph->departures.items[kept++] = *departure;
     graph->departures.count = kept;
+    if (pops_return_address(graph))
+        doubt(graph, "it takes its return address off the stack");
 
     for (uint32_t i = 0; i < graph->nodes.count; i++) {
         if (graph->nodes.items[i].marks & NODE_REACHED) {

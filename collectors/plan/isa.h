@@ -77,7 +77,7 @@ struct stack_state {
     int32_t base_height; /* of the frame pointer */
     uint16_t derived;    /* registers whose value may have come from this stack */
     bool callers_base;   /* the frame pointer may still be the caller's */
-    bool foreign;        /* on another stack, or the return address has been taken off this one */
+    bool foreign;        /* the stack pointer may be on another stack */
 };
 
 /* What a call takes from the stack pointer. */

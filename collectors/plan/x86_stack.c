@@ -108,8 +108,6 @@ struct stack_state isa_stack_after(const struct instruction *instruction, struct
         else if (!from_stack || instruction->mnemonic == ZYDIS_MNEMONIC_XCHG)
             after.foreign = true;
     }
-    if (after.height != HEIGHT_UNKNOWN && after.height < 0)
-        after.foreign = true;
 
     if (instruction->writes & x86_bit(RBP)) {
         after.base_height =
@@ -141,7 +139,8 @@ static bool exposes_frame_chain(const struct instruction *instruction, struct st
 
 bool isa_may_see_return_address(const struct instruction *instruction, struct stack_state state)
 {
-    if (state.height == HEIGHT_UNKNOWN || state.foreign || exposes_frame_chain(instruction, state))
+    if (state.height == HEIGHT_UNKNOWN || state.height < 0 ||
+        exposes_frame_chain(instruction, state))
         return true;
     /* A copy of the stack pointer, at the return address or the saved frame pointer. */
     if (instruction->source == RSP && state.height <= WORD_BYTES)

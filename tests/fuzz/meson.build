@@ -11,6 +11,7 @@ foreach source : fuzz_sources
     source,
     c_args: '-Wno-missing-prototypes',
     link_args: '-fsanitize=fuzzer',
+    link_with: raw_code_lib,
     dependencies: cli_dep,
   )
 endforeach

@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void print_plan(struct image *image, uint64_t address, const struct plan *plan)
+static void print_plan(struct image *image, uint64_t address, uint64_t end, const struct plan *plan)
 {
     static const char *const kinds[] = {
         [PLAN_REFUSED] = "refused",
@@ -23,11 +23,11 @@ static void print_plan(struct image *image, uint64_t address, const struct plan 
         [PLAN_TRAMPOLINE] = "trampoline",
     };
     const struct symbol *symbol = image_symbol_at(image, address);
-    printf("function\t%" PRIx64 "\t%s\t%s\t%s\n", address, symbol ? symbol->names[0] : "",
-           kinds[plan->kind], plan->note ? plan->note : "");
+    printf("function\t%" PRIx64 "\t%" PRIx64 "\t%s\t%s\t%s\n", address, end,
+           symbol ? symbol->names[0] : "", kinds[plan->kind], plan->note ? plan->note : "");
     vec_each(site, &plan->sites)
-        printf("%s\t%" PRIx64 "\t%" PRIx64 "\t%d\t%d\t%d\n", site_role_name(site->role),
-               site->address, site->body, site->frame_offset, site->condition, site->emulated);
+        printf("%s\t%" PRIx64 "\t%d\t%d\t%d\n", site_role_name(site->role), site->address,
+               site->frame_offset, site->condition, site->emulated);
 }
 
 static void plan_all(struct image *image, struct plan_request request)
@@ -45,7 +45,7 @@ static void plan_all(struct image *image, struct plan_request request)
             int64_t start_ns = clock_monotonic_ns();
             plan_function(planner, &request, &plan);
             spent_ns += clock_monotonic_ns() - start_ns;
-            print_plan(image, request.address, &plan);
+            print_plan(image, request.address, end, &plan);
             plan_finish(&plan);
         }
     }
