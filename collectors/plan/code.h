@@ -35,6 +35,8 @@ struct code_operations {
     bool (*code_range)(void *context, size_t index, uint64_t *start, uint64_t *end);
     bool (*region_at)(void *context, uint64_t address, struct region *region);
     bool (*pointer_at)(void *context, uint64_t address, uint64_t *value);
+    /* Like pointer_at, for a slot that the linker made and that nothing can change. */
+    bool (*constant_at)(void *context, uint64_t slot, uint64_t *value);
     const char *(*import_at)(void *context, uint64_t slot);
     bool (*in_plt)(void *context, uint64_t address);
     struct unwind_rule (*unwind_at)(void *context, uint64_t address);

@@ -10,6 +10,7 @@
 
 struct source {
     struct image *image;
+    uint64_t got_start, got_size;
     bool has_exception_tables, has_events;
     struct exception_tables exception_tables;
     struct table events;
@@ -55,6 +56,13 @@ static bool pointer_at(void *context, uint64_t address, uint64_t *value)
     return image_pointer_at(image_of(context), address, value);
 }
 
+static bool constant_at(void *context, uint64_t slot, uint64_t *value)
+{
+    const struct source *source = context;
+    return slot - source->got_start < source->got_size && !image_import_at(source->image, slot) &&
+           image_pointer_at(source->image, slot, value);
+}
+
 static const char *import_at(void *context, uint64_t slot)
 {
     return image_import_at(image_of(context), slot);
@@ -93,10 +101,8 @@ static struct unwind_rule unwind_at(void *context, uint64_t address)
 static bool landing_pads(void *context, const struct region *region, struct addresses *pads)
 {
     struct source *source = context;
-    if (!source->has_exception_tables)
-        exception_tables_load(source->image, &source->exception_tables);
-    source->has_exception_tables = true;
-    return exception_tables_pads(source->image, &source->exception_tables, region, pads);
+    return source->has_exception_tables &&
+           exception_tables_pads(source->image, &source->exception_tables, region, pads);
 }
 
 static bool is_event(void *context, uint64_t address)
@@ -120,6 +126,21 @@ static void destroy(void *context)
     free(source);
 }
 
+static void read_sections(struct source *source)
+{
+    struct elf_file file = {0};
+    if (!elf_file_map(&file, image_fd(source->image), NULL))
+        return;
+    struct section got;
+    if (elf_file_find_section(&file, ".got", &got)) {
+        source->got_start = got.header.sh_addr;
+        source->got_size = got.header.sh_size;
+    }
+    exception_tables_load(source->image, &file, &source->exception_tables);
+    source->has_exception_tables = true;
+    elf_file_finish(&file);
+}
+
 struct planner *planner_create(struct image *image)
 {
     static const struct code_operations operations = {
@@ -128,6 +149,7 @@ struct planner *planner_create(struct image *image)
         .code_range = code_range,
         .region_at = region_at,
         .pointer_at = pointer_at,
+        .constant_at = constant_at,
         .import_at = import_at,
         .in_plt = in_plt,
         .unwind_at = unwind_at,
@@ -137,5 +159,6 @@ struct planner *planner_create(struct image *image)
     };
     struct source *source = xcalloc(1, sizeof(*source));
     source->image = image;
+    read_sections(source);
     return planner_create_from((struct code){&operations, source, image_is_go(image)});
 }

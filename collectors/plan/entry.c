@@ -11,8 +11,7 @@ enum {
     MAX_STACK_CHECK_INSTRUCTIONS = 10,
 };
 
-/* Go calls the runtime for more stack, then starts the function again. Gives the jump that does. */
-static uint32_t find_restart(const struct graph *graph, uint32_t index)
+uint32_t outline_find_restart(const struct graph *graph, uint32_t index)
 {
     bool called = false;
     for (int i = 0; i < MAX_RESTART_INSTRUCTIONS && index != NO_NODE; i++) {
@@ -37,7 +36,8 @@ static uint32_t find_stack_check(const struct graph *graph, uint32_t *restart)
         if (node->stack.height != 0)
             break;
         if (node->instruction.flow != FLOW_NEXT) {
-            uint32_t jump = outline_is_emulated(node) ? find_restart(graph, node->taken) : NO_NODE;
+            uint32_t jump =
+                outline_is_emulated(node) ? outline_find_restart(graph, node->taken) : NO_NODE;
             if (jump == NO_NODE || node->instruction.flow != FLOW_BRANCH)
                 break;
             check = index;
@@ -125,7 +125,7 @@ static void place_laps(struct outline *outline, const struct graph *graph, uint3
         const struct node *jump = &graph->nodes.items[way / 2];
         if (way / 2 == restart)
             continue;
-        if (!outline_is_emulated(jump) || graph->nodes.items[0].stack.height != 0) {
+        if (!(jump->instruction.traits & TRAIT_FIT) || graph->nodes.items[0].stack.height != 0) {
             outline->refusal = "it loops back to its start in a way that looks like a new call";
             return;
         }

@@ -1,7 +1,6 @@
 #include "collectors/plan/exceptions.h"
 
 #include "base/table.h"
-#include "collectors/symbols/elf_file.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -134,17 +133,15 @@ static int compare_tables(const void *left, const void *right)
     return COMPARE(a->start, b->start);
 }
 
-void exception_tables_load(struct image *image, struct exception_tables *tables)
+void exception_tables_load(struct image *image, const struct elf_file *file,
+                           struct exception_tables *tables)
 {
-    struct elf_file file = {0};
-    if (!elf_file_map(&file, image_fd(image), NULL))
-        return;
-    struct cursor frames = find_frames(image, &file);
+    struct cursor frames = find_frames(image, file);
     Elf_Data data = {.d_buf = (void *)frames.bytes.data, .d_size = frames.bytes.size};
     struct table cies = {0};
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off offset = 0, next; offset < data.d_size; offset = next) {
-        if (dwarf_next_cfi(file.header.e_ident, &data, true, offset, &next, &entry) != 0 ||
+        if (dwarf_next_cfi(file->header.e_ident, &data, true, offset, &next, &entry) != 0 ||
             next <= offset)
             break;
         bool is_cie = dwarf_cfi_cie_p(&entry);
@@ -156,7 +153,6 @@ void exception_tables_load(struct image *image, struct exception_tables *tables)
             add_table(frames, &entry.fde, encodings, tables);
     }
     table_finish_freeing(&cies);
-    elf_file_finish(&file);
     vec_sort(tables, compare_tables);
 }
 

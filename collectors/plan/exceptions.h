@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/plan/code.h"
+#include "collectors/symbols/elf_file.h"
 
 struct exception_table {
     uint64_t start;   /* of the code that it is for */
@@ -11,7 +12,8 @@ struct exception_table {
 struct exception_tables VEC_OF(struct exception_table);
 
 /* Sorted by `start`. */
-void exception_tables_load(struct image *image, struct exception_tables *tables);
+void exception_tables_load(struct image *image, const struct elf_file *file,
+                           struct exception_tables *tables);
 /* Appends the landing pads of the code in a region. False if a table is damaged. */
 bool exception_tables_pads(struct image *image, const struct exception_tables *tables,
                            const struct region *region, struct addresses *pads);

@@ -46,6 +46,18 @@ static bool claim_bytes(struct graph *graph, struct part *part, const struct ins
     return true;
 }
 
+/* Rust, and C built without a PLT, go through the GOT even to functions of their own file. */
+static void see_through_slot(const struct code *code, struct instruction *instruction)
+{
+    bool call = instruction->flow == FLOW_INDIRECT_CALL;
+    uint64_t target;
+    if ((call || instruction->flow == FLOW_INDIRECT_JUMP) &&
+        code_ask(code, constant_at, isa_fixed_slot(instruction), &target) && target) {
+        instruction->flow = call ? FLOW_CALL : FLOW_JUMP;
+        instruction->target = target;
+    }
+}
+
 /* The node at `address`, which is in a part; a new one is left to be followed. */
 static uint32_t reach(struct graph *graph, uint64_t address)
 {
@@ -74,6 +86,7 @@ static uint32_t reach(struct graph *graph, uint64_t address)
     }
     if (graph->atlas->avoids_calls && instruction_is_call(&node.instruction))
         node.instruction.traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
+    see_through_slot(code, &node.instruction);
     isa_see_through_thunk(code, &node.instruction);
     /* The kernel gives an address one semaphore, so the event's probe would clash with ours. */
     if ((node.instruction.traits & TRAIT_PADDING) && (node.instruction.traits & TRAIT_FIT) &&
@@ -105,6 +118,23 @@ static bool jumps_back(const struct graph *graph, const struct region *region)
     return false;
 }
 
+static void take_jump(struct graph *graph, uint32_t from, uint64_t target)
+{
+    uint32_t taken = reach(graph, target);
+    graph->nodes.items[from].taken = taken;
+    if (taken != NO_NODE)
+        graph->nodes.items[taken].marks |= NODE_LABEL;
+}
+
+/* A jump to the start of what has turned out to be a fragment was no tail jump. */
+static void take_back_tail_jumps(struct graph *graph, const struct region *region)
+{
+    vec_each(departure, &graph->departures)
+        if (!region->name && departure->kind == DEPART_TAIL && !departure->falls &&
+            departure->target == region->start)
+            take_jump(graph, departure->node, region->start);
+}
+
 static void follow_jump(struct graph *graph, uint32_t from)
 {
     const struct instruction jump = graph->nodes.items[from].instruction;
@@ -133,11 +163,9 @@ static void follow_jump(struct graph *graph, uint32_t from)
         }
         if (!graph_add_part(graph, &region) || !graph_part_at(graph, jump.target))
             return;
+        take_back_tail_jumps(graph, &region);
     }
-    uint32_t taken = reach(graph, jump.target);
-    graph->nodes.items[from].taken = taken;
-    if (taken != NO_NODE)
-        graph->nodes.items[taken].marks |= NODE_LABEL;
+    take_jump(graph, from, jump.target);
 }
 
 /* Assembly may run on, through padding, into the next function. */

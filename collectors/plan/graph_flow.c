@@ -243,7 +243,8 @@ static void trace_indirect_ways(struct tracer *tracer)
 static bool check_departure(struct graph *graph, const struct departure *departure)
 {
     const struct node *node = &graph->nodes.items[departure->node];
-    if (!(node->marks & NODE_REACHED) || (node->marks & NODE_DISPATCH))
+    if (!(node->marks & NODE_REACHED) || (node->marks & NODE_DISPATCH) ||
+        (node->taken != NO_NODE && !departure->falls))
         return false;
     const struct part *part = &graph->parts.items[node->part];
     struct stack_state state = isa_stack_after(&node->instruction, node->stack);

@@ -10,6 +10,7 @@
 enum {
     MAX_RUN = 256,               /* instructions searched backwards for a table's address */
     MAX_TABLE_ENTRIES = 1 << 18, /* in all of a function's tables */
+    MAX_COLD_CASES_IN_A_ROW = 8,
     MAX_USE_DISTANCE = 8,
     MAX_SEQUENCE_BYTES = 4096,
 };
@@ -85,24 +86,43 @@ static bool is_own_label(const struct graph *graph, uint64_t address)
 }
 
 /* Whether the table leads to labels of this function, as opposed to other functions. */
-static bool has_own_case(struct search *search, const struct jump_table *table)
+static bool has_own_case(struct search *search, const struct jump_table *table, size_t first)
 {
     uint64_t target;
-    for (size_t i = 0; i < MAX(table->count, 1U) && read_entry(search, table, i, &target); i++)
+    size_t count = table->count ? table->count : MAX_COLD_CASES_IN_A_ROW;
+    for (size_t i = first; i < first + count && read_entry(search, table, i, &target); i++)
         if (is_own_label(search->graph, target))
             return true;
     return false;
 }
 
+static bool starts_with_own_case(struct search *search, const struct jump_table *table)
+{
+    uint64_t target;
+    return read_entry(search, table, 0, &target) && is_own_label(search->graph, target);
+}
+
+/* Where a table of unknown length ends, the next function's begins. An entry is still this table's
+ * if an own label follows, or if it leads backwards, to where linkers put cold code. */
+static bool seems_inside_table(struct search *search, const struct jump_table *table, size_t index,
+                               uint64_t target)
+{
+
+    return target < search->graph->parts.items[0].region.start ||
+           has_own_case(search, table, index);
+}
+
 /* Takes in the region of a case that lies outside the function's known parts. */
-static void add_case_part(struct graph *graph, const struct jump_table *table, size_t index,
+static void add_case_part(struct search *search, const struct jump_table *table, size_t index,
                           uint64_t target)
 {
+    struct graph *graph = search->graph;
     struct region region;
     if ((table->count && index >= table->count) ||
         !code_ask(&graph->atlas->code, region_at, target, &region))
         return;
-    if (atlas_is_fragment(graph->atlas, &region) || (table->count && !region.name)) {
+    if (atlas_is_fragment(graph->atlas, &region) ||
+        (!region.name && (table->count || seems_inside_table(search, table, index, target)))) {
         graph_add_part(graph, &region);
         sweep(graph);
     }
@@ -117,7 +137,7 @@ static bool read_table(struct search *search, const struct jump_table *table)
     for (size_t i = 0; read_entry(search, table, i, &target); i++) {
         bool at_end = graph_ends_part(graph, target); /* a case that cannot happen */
         if (!graph_part_at(graph, target) && !at_end)
-            add_case_part(graph, table, i, target);
+            add_case_part(search, table, i, target);
         if (is_own_label(graph, target)) {
             mark(graph, graph_node_at(graph, target), NODE_CASE);
             found = true;
@@ -144,9 +164,7 @@ static void read_indirect_jump(struct search *search, uint32_t jump)
     if (table.address && table_get(&search->tables_read, table.address)) {
         stays = true;
     } else if (table.address) {
-        if (!has_own_case(search, &table))
-            table.count = 0;
-        if (read_table(search, &table)) {
+        if ((table.relative || has_own_case(search, &table, 0)) && read_table(search, &table)) {
             table_put(&search->tables_read, table.address, search);
             graph->threaded |= !table.relative && !table.count;
             stays = true;
@@ -249,9 +267,9 @@ static void read_node(struct search *search, uint32_t node)
         return;
     struct jump_table offsets = {.address = address, .relative = true};
     struct jump_table pointers = {.address = address};
-    if (has_own_case(search, &offsets))
+    if (starts_with_own_case(search, &offsets))
         read_table(search, &offsets);
-    else if (has_own_case(search, &pointers))
+    else if (starts_with_own_case(search, &pointers))
         graph->threaded |= read_table(search, &pointers);
     else
         return;

@@ -106,8 +106,10 @@ static void apply_go_rules(struct outline *outline, const struct graph *graph, u
             outline->goroutine = false;
     if (outline->goroutine || outline->doubt)
         return;
-    vec_each(node, &graph->nodes)
-        if (instruction_is_call(&node->instruction))
+    /* The call for more stack comes before the entry. */
+    for (uint32_t i = 0; i < graph->nodes.count; i++)
+        if (instruction_is_call(&graph->nodes.items[i].instruction) &&
+            outline_find_restart(graph, i) == NO_NODE)
             outline->doubt = "Go assembly, whose stack may move while it runs";
 }
 

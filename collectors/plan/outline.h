@@ -49,6 +49,9 @@ struct site outline_site(const struct graph *graph, uint32_t node, enum site_rol
 /* Whether the node may carry a probe that needs no single step. */
 bool outline_is_emulated(const struct node *node);
 float outline_site_cost(const struct site *site);
+/* Go calls the runtime for more stack, then starts the function again. Gives the jump that does so,
+ * if straight code leads from `index` through the call to it, or else NO_NODE. */
+uint32_t outline_find_restart(const struct graph *graph, uint32_t index);
 void outline_place_entry(struct outline *outline, struct graph *graph,
                          const struct plan_request *request);
 void outline_place_exits(struct outline *outline, struct graph *graph,

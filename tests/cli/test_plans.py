@@ -21,7 +21,7 @@ PROGRAMS = {
     "redis": lambda: machine.tool("redis-server"),
     "postgres": lambda: servers.postgres_tool("postgres"),
     "python3": lambda: machine.tool("python3"),
-    "go": lambda: Path(output_of(machine.tool("go"), "env", "GOTOOLDIR").strip()) / "link",
+    "go": lambda: machine.tool("go"),
     "rust": lambda: targets.build("panics.rs", flags="-C debuginfo=0"),
 }
 
@@ -32,6 +32,7 @@ UNSAFE = re.compile(
     r"(lock|cs|ds|es|ss|notrack|rep(?!z ret)\w*|nop[lw]|data16|xchg +%ax,%ax|syscall|int3?"
     r"|pushf|popf|hlt|ud2|v\w+|k\w+|\(bad)\b"
 )
+PADDING = re.compile(r"(data16 |cs )*nop|xchg +%ax,%ax")
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.*)$", re.MULTILINE)
 UNWIND_LINE = re.compile(r"^(?:.* FDE .*pc=(\w+)\.\.(\w+)|.* (CIE) .*|(\w{16}) (\S+) .*)$", re.MULTILINE)
 
@@ -41,6 +42,10 @@ Site = namedtuple("Site", "role address frame_offset condition emulated")
 
 def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def is_return(words):
+    return words.startswith(("ret", "repz ret", "bnd ret"))
 
 
 def plan(path, mode):
@@ -54,9 +59,16 @@ def plan(path, mode):
     return functions
 
 
-def disassemble(path):
-    text = output_of(machine.tool("objdump"), "--disassemble", "--no-show-raw-insn", path)
+def disassemble(path, *options):
+    text = output_of(machine.tool("objdump"), "--disassemble", "--no-show-raw-insn", *options, path)
     return {int(address, 16): words.strip() for address, words in INSTRUCTION.findall(text)}
+
+
+def disassemble_past_data(path, code, address):
+    """objdump loses its place in data that code jumps over. It is restarted where the jump lands."""
+    jump = re.compile(rf"jmp +(0x)?{address:x}\b")
+    if any(jump.match(code.get(before, "")) for before in range(address - 128, address)):
+        code.update(disassemble(path, f"--start-address={address}", f"--stop-address={address + 1}"))
 
 
 class UnwindTable:
@@ -99,22 +111,25 @@ def faults_of(site, code, unwind):
     ):
         yield f"wrong condition: {words}"
     # At a return the frame is the stack pointer, whatever hand-written unwind rules say.
-    expected = 0 if "ret" in words.split()[:2] else unwind.frame_offset(site.address)
+    expected = 0 if is_return(words) else unwind.frame_offset(site.address)
     if expected not in (None, site.frame_offset):
         yield f"the unwind table has the frame at {expected}"
 
 
 def missed_returns(functions, code):
-    returns = sorted(address for address, words in code.items() if "ret" in words.split()[:2])
-    for function in functions:
-        if function.kind == "sites":
-            own = returns[
-                bisect.bisect_left(returns, function.address) : bisect.bisect_left(
-                    returns, function.end
-                )
-            ]
-            for address in set(own) - {site.address for site in function.sites}:
-                yield f"{function.name} {address:x}"
+    """A function without a name may be a fragment, whose returns are in its owner's plan."""
+    addresses = sorted(code)
+    in_any_plan = {site.address for function in functions for site in function.sites}
+    for function in (each for each in functions if each.kind == "sites"):
+        first = bisect.bisect_left(addresses, function.address)
+        own = addresses[first : bisect.bisect_left(addresses, function.end)]
+        found = {site.address for site in function.sites} if function.name else in_any_plan
+        for before, address in zip(own, own[1:]):
+            if is_return(code[address]) and address not in found:
+                way_in = re.compile(rf"jmp +\*|\b{address:x}\b")
+                ways_in = [each for each in own if way_in.search(code[each])]
+                if ways_in or not PADDING.match(code[before]):
+                    yield f"{function.name} {address:x}"
 
 
 def share_timed(program, functions):
@@ -140,6 +155,8 @@ def test_plans_agree_with_binutils(program):
     plain, tuned, automatic = (plan(path, mode) for mode in ("plain", "sites", "auto"))
 
     sites = {site for each in plain + tuned + automatic for site in each.sites}
+    for address in {site.address for site in sites} - code.keys():
+        disassemble_past_data(path, code, address)
     faults = [f"{site.address:x}: {why}" for site in sites for why in faults_of(site, code, unwind)]
     assert not faults, sorted(faults)[:20]
     assert list(missed_returns(plain, code)) == []

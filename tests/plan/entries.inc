@@ -222,6 +222,18 @@ case go_assembly_leaf, SITES, OPTION_GO_ASSEMBLY
         ret
 finish go_assembly_leaf
 
+case go_assembly_with_stack_check, SITES, OPTION_GO_ASSEMBLY
+        mov %fs:-8, %r14
+        cmp 16(%r14), %rsp
+        site ENTRY, 0, IF_A
+        jbe 1f
+        rep movsb
+        site EXIT
+        ret
+1:      call helper
+        jmp go_assembly_with_stack_check
+finish go_assembly_with_stack_check
+
 case go_assembly_that_calls, COUNTED, OPTION_GO_ASSEMBLY, "stack may move"
         site ENTRY
         call helper

@@ -180,6 +180,28 @@ finish frameless_switch.cold
         .long 1b - .Lcases, 2b - .Lcases, 4b - .Lcases
         .popsection
 
+case unchecked_switch_with_nameless_cases, SITES, OPTION_PLAIN
+        .cfi_startproc
+        site ENTRY
+        lea .Lunchecked(%rip), %rax
+        jmp *(%rax, %rdi, 8)
+1:      site EXIT
+        ret
+        .cfi_endproc
+finish unchecked_switch_with_nameless_cases
+        int3
+        .cfi_startproc
+2:      site EXIT
+        ret
+3:      site EXIT
+        ret
+        .cfi_endproc
+        .pushsection .data.rel.ro
+        .balign 8
+.Lunchecked:
+        .quad 2b, 3b, 1b, 0
+        .popsection
+
 case computed_goto, SITES
         site ENTRY
         push %rbx

@@ -46,6 +46,12 @@ static bool pointer_at(void *context, uint64_t address, uint64_t *value)
     return copy(context, address, (uint8_t *)value, sizeof(*value));
 }
 
+static bool constant_at(void *context, uint64_t slot, uint64_t *value)
+{
+    (void)context, (void)slot, (void)value;
+    return false;
+}
+
 static const char *import_at(void *context, uint64_t slot)
 {
     (void)context, (void)slot;
@@ -82,6 +88,7 @@ struct planner *raw_code_planner(struct raw_code *raw)
         .code_range = code_range,
         .region_at = region_at,
         .pointer_at = pointer_at,
+        .constant_at = constant_at,
         .import_at = import_at,
         .in_plt = never,
         .unwind_at = unwind_at,
