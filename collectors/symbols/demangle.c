@@ -25,6 +25,7 @@ enum {
     MAX_RUST_BYTES = 4096,
     MAX_DEMANGLED_BYTES = 8192,
     MAX_EXPANDED_NODES = 8192,
+    HARMLESS_REFERENCES = 16, /* back references in a C++ name, each of which starts with an S */
 };
 
 struct output {
@@ -45,12 +46,14 @@ static void collect(const char *text, size_t length, void *context)
     output->length += length;
 }
 
-static bool print_rust(const char *mangled, struct output *output)
+typedef int demangler(const char *, int, demangle_callbackref, void *);
+
+static bool print(demangler *run, const char *mangled, int options, struct output *output)
 {
     output->length = 0;
     if (setjmp(output->full))
         return false;
-    return rust_demangle_callback(mangled, 0, collect, output);
+    return run(mangled, options, collect, output);
 }
 
 /*
@@ -69,7 +72,7 @@ static bool has_huge_binder(const char *mangled, struct output *scratch)
             changed = xstrdup(mangled);
         changed[at - mangled] = 'g';
     }
-    bool found = changed && !print_rust(changed, scratch);
+    bool found = changed && !print(rust_demangle_callback, changed, 0, scratch);
     free(changed);
     return found;
 }
@@ -77,7 +80,8 @@ static bool has_huge_binder(const char *mangled, struct output *scratch)
 static bool demangle_rust(const char *mangled, struct output *output)
 {
     return strlen(mangled) <= MAX_RUST_BYTES &&
-           !(mangled[1] == 'R' && has_huge_binder(mangled, output)) && print_rust(mangled, output);
+           !(mangled[1] == 'R' && has_huge_binder(mangled, output)) &&
+           print(rust_demangle_callback, mangled, 0, output);
 }
 
 struct tree {
@@ -125,26 +129,30 @@ static bool fits_budget(const struct demangle_component *node, struct tree *tree
            (fits_budget(node->u.s_binary.left, tree) && fits_budget(node->u.s_binary.right, tree));
 }
 
-static bool print_cxx(struct demangle_component *root, int options, struct output *output)
+static bool has_huge_pack(const char *mangled, int options)
 {
-    output->length = 0;
-    if (setjmp(output->full))
+    size_t references = 0;
+    for (const char *at = strchr(mangled, 'S'); at; at = strchr(at + 1, 'S'))
+        references++;
+    if (references <= HARMLESS_REFERENCES ||
+        !(strstr(mangled, "Dp") || strstr(mangled, "sp") || strstr(mangled, "sZ")))
         return false;
-    return cplus_demangle_print_callback(options, root, collect, output);
+    void *nodes = NULL;
+    struct demangle_component *root = cplus_demangle_v3_components(mangled, options, &nodes);
+    struct tree tree = {(uintptr_t)nodes, (uintptr_t)nodes + 2 * strlen(mangled) * sizeof *root,
+                        MAX_EXPANDED_NODES};
+    bool fits = root && fits_budget(root, &tree);
+    free(nodes);
+    return !fits;
 }
 
 static bool demangle_cxx(const char *mangled, bool with_parameters, struct output *output)
 {
     /* Without parameters only the head is parsed, and that of a long name often fits. */
     char *head = xstrndup(mangled, MAX_CXX_BYTES);
-    size_t length = strlen(head);
-    int options = DMGL_RET_DROP | (with_parameters && !mangled[length] ? DMGL_PARAMS : 0);
-    void *nodes = NULL;
-    struct demangle_component *root = cplus_demangle_v3_components(head, options, &nodes);
-    struct tree tree = {(uintptr_t)nodes, (uintptr_t)nodes + 2 * length * sizeof *root,
-                        MAX_EXPANDED_NODES};
-    bool done = root && fits_budget(root, &tree) && print_cxx(root, options, output);
-    free(nodes);
+    int options = DMGL_RET_DROP | (with_parameters && !mangled[strlen(head)] ? DMGL_PARAMS : 0);
+    bool done =
+        !has_huge_pack(head, options) && print(cplus_demangle_v3_callback, head, options, output);
     free(head);
     return done;
 }
@@ -153,6 +161,8 @@ char *demangle(const char *mangled, bool with_parameters)
 {
     struct output output;
     /* Rust's older names are valid C++ names too, so Rust goes first. */
-    bool done = demangle_rust(mangled, &output) || demangle_cxx(mangled, with_parameters, &output);
+    bool done = demangle_rust(mangled, &output) ||
+                demangle_cxx(mangled, with_parameters, &output) ||
+                (with_parameters && demangle_cxx(mangled, false, &output));
     return done && output.length ? xstrndup(output.text, output.length) : NULL;
 }

@@ -55,8 +55,6 @@ static bool check_header(const Elf64_Ehdr *header, struct error *error)
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
         header->e_machine != EM_X86_64)
         return error_usage(error, "it is built for another processor than x86-64");
-    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
-        return error_usage(error, "it is an object file or a core dump, not a program or library");
     return true;
 }
 

@@ -94,6 +94,18 @@ static void read_sections(struct image *image)
     ranges_sort(&image->plt);
 }
 
+static bool read_layout(struct image *image, struct error *error)
+{
+    if (image->file.header.e_type != ET_EXEC && image->file.header.e_type != ET_DYN)
+        return error_usage(error, "it is an object file or a core dump, not a program or library");
+    read_segments(image);
+    read_sections(image);
+    image_trim(image);
+    return image->code.count ||
+           error_usage(error,
+                       "it holds no code: it is cut short, or has only data or debug symbols");
+}
+
 struct image *image_open(int fd, const char *path, const char *root, struct error *error)
 {
     struct image *image = xcalloc(1, sizeof *image);
@@ -102,14 +114,8 @@ struct image *image_open(int fd, const char *path, const char *root, struct erro
     image->path = arena_strdup(image->arena, path);
     image->name = basename(image->path);
     image->root = arena_strdup(image->arena, root ? root : "/");
-    if (elf_file_map(&image->file, fd, error)) {
-        read_segments(image);
-        read_sections(image);
-        image_trim(image);
-        if (image->code.count)
-            return image;
-        error_usage(error, "it holds no code: it is cut short, or has only data or debug symbols");
-    }
+    if (elf_file_map(&image->file, fd, error) && read_layout(image, error))
+        return image;
     error_prefix(error, "cannot use %s", path);
     image_destroy(image);
     return NULL;

@@ -147,6 +147,6 @@ bool image_dwarf_is_cheap(struct image *image);
 
 /* inlining.c */
 
-void inlining_destroy(struct inlining *inlining);
+void inlining_destroy(struct inlining *index);
 /* The index-th function that was inlined somewhere; NULL past the last. */
 const char *image_inlined_function(struct image *image, size_t index);

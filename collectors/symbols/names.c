@@ -54,6 +54,11 @@ size_t name_base_length(const char *symbol)
     if (strcmp(symbol + length, ".cold") == 0 && !name_is_mangled(symbol) &&
         (is_word(symbol, length, "main") || strcspn(symbol, "./") < length))
         return strlen(symbol);
+    /* Link-time optimisation and nested functions give "parse.12". In Go, a package comes first. */
+    size_t plain = strcspn(symbol, ".");
+    if (plain && plain + 1 < length &&
+        plain + 1 + strspn(symbol + plain + 1, "0123456789.") >= length)
+        return plain;
     return length;
 }
 

@@ -171,11 +171,11 @@ static bool is_managed_runtime(struct image *image)
 
 static void add_module(struct owned_space *space, struct module module)
 {
-    struct module *last =
-        space->modules.count ? &space->modules.items[space->modules.count - 1] : NULL;
-    if (last && last->image == module.image && last->bias == module.bias) {
-        last->end = module.end;
-        return;
+    vec_each(known, &space->modules) {
+        if (known->image == module.image && known->bias == module.bias) {
+            known->end = module.end;
+            return;
+        }
     }
     vec_push(&space->modules, module);
     space->space.has_managed_runtime |= is_managed_runtime(module.image);

@@ -62,7 +62,7 @@ static void add_site(struct reader *reader, struct bytes note)
     uint64_t shift = reader->has_base && words[1] ? reader->base - words[1] : 0;
     struct usdt_site site = {.provider = texts[0], .name = texts[1], .address = words[0] + shift};
     if (!ranges_find(&image->code, site.address) ||
-        bytes_number(image_bytes_from(image, site.address), 0, 1) != X86_NOP ||
+        !x86_is_nop(image_bytes_from(image, site.address)) ||
         (words[2] && !locate_semaphore(image, words[2] + shift, &site.semaphore_offset)))
         return;
     struct usdt_operand operands[USDT_MAX_OPERANDS];

@@ -40,6 +40,17 @@ void x86_loaded_addresses(struct bytes code, uint64_t address, struct addresses 
     }
 }
 
+bool x86_is_nop(struct bytes code)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecodedInstruction instruction;
+    return code.size &&
+           ZYAN_SUCCESS(
+               ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &instruction)) &&
+           instruction.mnemonic == ZYDIS_MNEMONIC_NOP;
+}
+
 bool x86_is_signal_return(struct bytes code)
 {
     /* `mov $SYS_rt_sigreturn, %rax` or `%eax`, then `syscall`. */

@@ -167,6 +167,16 @@ def test_a_debug_link_is_followed_only_to_the_right_file(perfdash, build, progra
     assert "is stripped" in perfdash("list", stripped, "local_work", status=1).stderr
 
 
+def test_dwarf_that_dwz_moved_out_is_followed_but_not_into_a_fifo(perfdash, program, tmp_path):
+    copies = [shutil.copy(program, tmp_path / name) for name in ("one", "two")]
+    shared = tmp_path / "shared.debug"
+    call("dwz", "-m", shared, *copies)
+    assert "inlined into host" in perfdash("list", copies[0], "only_inlined", status=1).stderr
+    shared.unlink()
+    os.mkfifo(shared)
+    assert "no function matches" in perfdash("list", copies[0], "only_inlined", status=1).stderr
+
+
 def test_compressed_symbols_inside_the_file_are_read(perfdash, program, stripped):
     debug = stripped.with_suffix(".debug")
     call("xz", debug)

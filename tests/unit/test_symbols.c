@@ -38,6 +38,8 @@ static void names_are_shown_as_people_know_them(void **state)
         {"parse.constprop.0.isra.0", "parse"},
         {"parse.part.3.cold", "parse"},
         {"parse.llvm.8812", "parse"},
+        {"parse.12", "parse"},
+        {"parse.0.isra.0", "parse"},
         {"main.part", "main.part"},
         {"main.cold", "main.cold"},
         {"main.init.0", "main.init.0"},
@@ -48,6 +50,8 @@ static void names_are_shown_as_people_know_them(void **state)
         {"_ZN4shop5Table3get17h0123456789abcdefE", "shop::Table::get"},
         {"_RNvCs1234_4shop3get", "shop::get"},
         {"_RNvCsaFG123_4shop10CFGNode_of", "shop::CFGNode_of"},
+        {"_ZN4llvm3addIiEENSt9enable_ifIXsr3std9is_signedIT_EE5valueEiE4typeES2_",
+         "llvm::add<int>"},
         {"_Zbroken", "_Zbroken"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
