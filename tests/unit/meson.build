@@ -4,8 +4,10 @@ unit_tests = [
   'file',
   'links',
   'symbols',
+  'rules',
   'text',
   'units',
+  'watch',
 ]
 
 foreach name : unit_tests
