@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/processes.h"
+#include "collectors/symbols/match.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -72,4 +73,34 @@ struct program_habits program_habits(pid_t pid)
     elf_end(elf);
     close(fd);
     return habits;
+}
+
+static bool check_probe(const char *text, struct image_cache *cache, const struct space *space,
+                        pid_t pid, struct error *error)
+{
+    struct probe probe;
+    if (!probe_parse(&probe, text, error))
+        return false;
+    struct matches matches = {0};
+    bool found = probe_resolve(&probe, cache, space, pid, &matches, error);
+    matches_finish(&matches);
+    probe_finish(&probe);
+    return found;
+}
+
+bool program_check_probes(pid_t pid, const struct selection *selection, struct error *error)
+{
+    struct image_cache *cache = image_cache_create();
+    struct space *space = space_read(cache, pid, error);
+    bool ok = space != NULL;
+    vec_each(rule, &selection->probes)
+        if (ok && !rule->optional && !rule->implied)
+            ok = check_probe(rule->probe, cache, space, pid, error);
+    vec_each(span, &selection->spans)
+        vec_each(point, &span->points)
+            if (ok && !point->optional)
+                ok = check_probe(point->probe, cache, space, pid, error);
+    space_release(space);
+    image_cache_destroy(cache);
+    return ok;
 }

@@ -1,7 +1,8 @@
 /* What a process that has only just started may go on to do, judged by its executable. */
 #pragma once
 
-#include <stdbool.h>
+#include "collectors/selection.h"
+
 #include <sys/types.h>
 
 /* A shell, or a tool such as env or nice, whose job is to start another program. */
@@ -13,3 +14,6 @@ struct program_habits {
 
 /* By the functions that it imports. */
 struct program_habits program_habits(pid_t pid);
+
+/* False, with the nearest names, if a probe that is not optional matches nothing in it. */
+bool program_check_probes(pid_t pid, const struct selection *selection, struct error *error);

@@ -59,6 +59,13 @@ static void attempt_session(void *data)
     }
 }
 
+void attaching_warn_unmatched(struct live *live, const struct error *cause)
+{
+    notify_lasting(&live->notifier, TUI_WARNING,
+                   "%s\nGoing on, since it may come with a library or another program.",
+                   cause->message);
+}
+
 static void take_session(struct live *live, const struct attempt *attempt)
 {
     struct settings *settings = live->settings;
@@ -73,9 +80,7 @@ static void take_session(struct live *live, const struct attempt *attempt)
     if (settings->display == DISPLAY_DASHBOARD && !live->ending && !dashboard_open(live, &error))
         live_fail(live, &error);
     if (attempt->unmatched.kind != ERROR_NONE)
-        notify_lasting(&live->notifier, TUI_WARNING,
-                       "%s\nGoing on, since it may come with a library or another program.",
-                       attempt->unmatched.message);
+        attaching_warn_unmatched(live, &attempt->unmatched);
     if (settings->profile.tuning.returns == RETURNS_TRAMPOLINE)
         notify(&live->notifier, TUI_WARNING,
                "--returns trampoline is at your own risk: exceptions, coroutines and stack walks "
@@ -93,7 +98,6 @@ static void attempt_done(void *data, void *owner)
         live->pids.count = 0;
         tui_open_process_picker(live->notifier.tui);
         notify(&live->notifier, TUI_ERROR, "%s", attempt->error.message);
-        dashboard_handle_keys(live);
     } else {
         live_fail(live, &attempt->error);
     }

@@ -21,12 +21,38 @@ static bool is_worth_following(const struct live *live, pid_t pid)
     return habits.starts_programs && !habits.loads_libraries;
 }
 
-void holding_release(struct live *live, pid_t pid)
+static void release(struct live *live, pid_t pid)
 {
-    if (!has_probes(live->latest) && !program_is_wrapper(pid))
-        live->survey_pid = pid;
     live->command_has_run = true;
     tracer_release(&live->launch->tracer, pid, is_worth_following(live, pid));
+}
+
+/* Wrappers have made way for the real program, and nothing has matched so far. */
+static bool check_real_program(struct live *live, pid_t pid)
+{
+    struct error error = {0};
+    if (live->settings->wait ||
+        program_check_probes(pid, &live->settings->profile.selection, &error))
+        return true;
+    struct program_habits habits = program_habits(pid);
+    if (habits.loads_libraries || habits.starts_programs) {
+        attaching_warn_unmatched(live, &error);
+        return true;
+    }
+    live->command_has_run = false;
+    live_fail(live, &error);
+    return false;
+}
+
+void holding_caught_up(struct live *live, pid_t pid)
+{
+    if (!program_is_wrapper(pid)) {
+        live->survey_pid = pid;
+        if (pid == live->launch->tracer.child && !has_probes(live->latest) &&
+            !check_real_program(live, pid))
+            return;
+    }
+    release(live, pid);
 }
 
 void holding_release_first(struct live *live)
@@ -37,7 +63,7 @@ void holding_release_first(struct live *live)
         notify(&live->notifier, TUI_INFO, "the command starts once you have added probes");
         return;
     }
-    holding_release(live, live->first_held);
+    release(live, live->first_held);
     live->first_held = 0;
 }
 
@@ -54,9 +80,9 @@ static void handle_first(struct live *live, pid_t pid)
     live->survey_pid = pid;
     bool must_look = settings->auto_count > 0 || profile_is_empty(&settings->profile);
     if (must_look && program_is_wrapper(pid)) {
-        holding_release(live, pid);
+        release(live, pid);
     } else if (settings->auto_count > 0) {
-        holding_release(live, pid); /* it has to run to be sampled */
+        release(live, pid); /* it has to run to be sampled */
         attaching_start(live, 0);
     } else {
         live->first_held = pid;
@@ -73,7 +99,7 @@ void holding_tend(struct live *live)
         else if (!live->attaching && !live->ending)
             handle_first(live, pid);
         else
-            holding_release(live, pid);
+            release(live, pid);
     }
     if (!tracer->child_ended || live->session || live->attaching || live->ending)
         return;

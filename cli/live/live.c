@@ -50,6 +50,7 @@ static void handle_signals(struct live *live)
 /* Does what is due, and returns the time until more is, for poll. */
 static int tend(struct live *live)
 {
+    dashboard_handle_keys(live);
     if (live->launch)
         holding_tend(live);
     bool wants_snapshot = false;
@@ -85,8 +86,6 @@ static void loop(struct live *live)
         if (terminal_is_gone(inputs[0].revents)) {
             live->ending = true;
             dashboard_close(live);
-        } else if (inputs[0].revents) {
-            dashboard_handle_keys(live);
         }
         jobs_collect(live->jobs, live);
         if (live->session)
@@ -158,7 +157,6 @@ int live_attach(struct settings *settings, const struct pids *pids, struct error
             attaching_start(&live, 0);
         else
             tui_open_process_picker(live.notifier.tui);
-        dashboard_handle_keys(&live);
         loop(&live);
         conclude(&live);
     }

@@ -17,10 +17,8 @@ static void announce(struct live *live, const struct snapshot *snapshot)
     if (live->metrics)
         notify(&live->notifier, TUI_INFO, "metrics are at %s", metrics_server_url(live->metrics));
     if (live->settings->display == DISPLAY_DASHBOARD) {
-        if (live->notifier.tui && profile_is_empty(&live->attached)) {
+        if (live->notifier.tui && profile_is_empty(&live->attached))
             tui_open_function_picker(live->notifier.tui);
-            dashboard_handle_keys(live);
-        }
         return;
     }
     char counts[128] = "";
@@ -84,7 +82,7 @@ void reports_handle(struct live *live)
     struct report report;
     for (int left = 16; left > 0 && session_next_report(live->session, &report); left--) {
         if (report.kind == REPORT_CAUGHT_UP) {
-            holding_release(live, report.tag);
+            holding_caught_up(live, report.tag);
         } else if (report.kind == REPORT_NOTICE) {
             notify(&live->notifier, TUI_INFO, "%s", report.text);
         } else if (report.kind == REPORT_FAILURE) {

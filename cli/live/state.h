@@ -54,6 +54,7 @@ void live_fail(struct live *live, const struct error *cause);
 
 /* attaching.c: starts the session in the background. `held` is a program at its entry point. */
 void attaching_start(struct live *live, pid_t held);
+void attaching_warn_unmatched(struct live *live, const struct error *cause);
 
 /* reports.c */
 void reports_handle(struct live *live);
@@ -87,7 +88,7 @@ void printing_final(struct live *live, const struct snapshot *snapshot);
 /* holding.c: the command of `run`, and the programs that it starts. */
 void holding_tend(struct live *live);
 /* The session has probed `pid`, which can now go on. */
-void holding_release(struct live *live, pid_t pid);
+void holding_caught_up(struct live *live, pid_t pid);
 /* Lets the first program go, once it has the probes that it waits for. */
 void holding_release_first(struct live *live);
 /* Returns the command's exit status. */

@@ -194,7 +194,7 @@ static bool read_value(struct reader *reader, const char *key, const char *value
                        struct error *error)
 {
     struct profile *profile = &reader->preset->profile;
-    if (!*value)
+    if (!*value && strcmp(key, "description") != 0)
         return error_usage(error, "the value is missing");
     if (strcmp(key, "limit") == 0)
         return profile_add_limit(profile, reader->span ? reader->span->name : NULL, value, error);

@@ -100,11 +100,12 @@ static const char *next_address(const char *text, size_t *length)
     return NULL;
 }
 
-static const char *after_program(const struct process *process)
+/* "./server -p 1" and "/opt/server -p 1" are the same. */
+static const char *without_folder(const struct process *process)
 {
-    return process->command + (has_title(process)
-                                   ? strcspn(process->command, " ")
-                                   : strnlen(process->command, strlen(process->program)));
+    size_t length = strnlen(process->command, strlen(process->program));
+    const char *slash = memrchr(process->command, '/', length);
+    return slash ? slash + 1 : process->command;
 }
 
 /* Titles tell of passing states and counts; only their addresses tell services apart. */
@@ -123,9 +124,8 @@ static bool same_addresses(const char *a, const char *b)
 bool successor_titles_agree(const struct process *old, const struct process *candidate)
 {
     if (has_title(old) && has_title(candidate))
-        return same_addresses(after_program(old), after_program(candidate));
-    /* "./server -p 1" and "/opt/server -p 1" are the same. */
-    return strcmp(after_program(old), after_program(candidate)) == 0;
+        return same_addresses(strchr(old->command, ' '), strchr(candidate->command, ' '));
+    return strcmp(without_folder(old), without_folder(candidate)) == 0;
 }
 
 static bool has_same_command(const struct lineage *lineage, const struct process *process)

@@ -50,14 +50,15 @@ def test_wrappers_are_followed(perfdash, build, tmp_path, way):
     assert Snapshot(result.stdout).total("early") == runs * EARLY_CALLS
 
 
-def test_a_typo_is_an_error_before_main(perfdash, build):
-    result = perfdash("run", "eraly", "--", build("hasty.c"), status=1)
+@pytest.mark.parametrize("wrapper", [[], ["env"]])
+def test_a_typo_is_an_error_before_main(perfdash, build, wrapper):
+    result = perfdash("run", "eraly", "--", *wrapper, build("hasty.c"), status=1)
     assert "early" in result.stderr
     assert result.stdout == "" and "to stderr" not in result.stderr
 
 
-def test_a_typo_behind_a_wrapper_is_an_error_at_the_end(perfdash, build):
-    result = perfdash("run", "eraly", "--", "env", build("hasty.c"), status=1)
+def test_a_typo_in_a_script_is_an_error_at_the_end(perfdash, build):
+    result = perfdash("run", "eraly", "--", "sh", "-c", f"{build('hasty.c')}; :", status=1)
     assert "nothing ever matched 'eraly'" in result.stderr
 
 
