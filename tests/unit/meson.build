@@ -1,8 +1,11 @@
 # NAME is test_NAME.c.
 unit_tests = [
+  'call_log',
   'containers',
   'file',
+  'formats',
   'links',
+  'stats',
   'symbols',
   'rules',
   'text',
