@@ -197,7 +197,8 @@ static bool is(const char *name)
 PROBED static void play_with_second_stack(void)
 {
     char array[SIDE_STACK_BYTES];
-    void *stack = strstr(scene, "/array") ? array : malloc(SIDE_STACK_BYTES);
+    void *heap = malloc(SIDE_STACK_BYTES);
+    void *stack = strstr(scene, "/array") ? array : heap;
     if (is("coroutine-waits")) {
         make_coroutine(yield_inside, stack);
         run_coroutine();
@@ -224,7 +225,7 @@ PROBED static void play_with_second_stack(void)
             raise_signal();
     }
     rest();
-    KEEP(stack);
+    free(heap);
 }
 
 PROBED static void hot_leaf(void)
