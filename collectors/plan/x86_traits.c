@@ -10,6 +10,7 @@ enum {
     OPCODE_PUSH = 0x50,
     PREFIX_REX_B = 0x41,
     PREFIX_OPERAND_SIZE = 0x66,
+PREFIX_ADDRESS_SIZE = 0x67,
 };
 
 static bool has_prefix(const ZydisDecodedInstruction *decoded, uint8_t prefix)
@@ -20,15 +21,16 @@ static bool has_prefix(const ZydisDecodedInstruction *decoded, uint8_t prefix)
     return false;
 }
 
-/* The kernel refuses lock, ES, CS, SS and DS (which is also `notrack`). It rewrites relative
- * operands without regard to an address-size prefix. */
+/* The kernel refuses lock, ES, CS, SS and DS (which is also `notrack`). It rewrites an operand
+ * that is relative to the instruction without regard to an address-size prefix. */
 static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
 {
-    static const uint8_t bad[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e, 0x67};
+    static const uint8_t bad[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e};
     for (size_t i = 0; decoded->raw.prefix_count && i < COUNT_OF(bad); i++)
         if (has_prefix(decoded, bad[i]))
             return true;
-    return false;
+    return (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
+           (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) && has_prefix(decoded, PREFIX_ADDRESS_SIZE);
 }
 
 static bool uses_special_register(const ZydisDecodedInstruction *decoded,

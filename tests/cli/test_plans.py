@@ -27,7 +27,7 @@ PROGRAMS = {
 
 ALWAYS = 16
 JUMPS = "jo jno jb jae je jne jbe ja js jns jp jnp jl jge jle jg".split()
-EMULATED = re.compile(r"push +%r\w+$|nop$|(bnd )?(j[a-z]+|call) +(0x)?[0-9a-f]+\b")
+EMULATED = re.compile(r"push +%r\w+$|nop$|(bnd |addr32 )?(j[a-z]+|call) +(0x)?[0-9a-f]+\b")
 UNSAFE = re.compile(
     r"(lock|cs|ds|es|ss|notrack|rep(?!z ret)\w*|nop[lw]|data16|xchg +%ax,%ax|syscall|int3?"
     r"|pushf|popf|hlt|ud2|v\w+|k\w+|\(bad)\b"
