@@ -106,11 +106,12 @@ bool atlas_is_fragment(const struct atlas *atlas, const struct region *region)
     if (region->flags & (SYMBOL_FRAGMENT | SYMBOL_GO | SYMBOL_GO_ASSEMBLY))
         return region->flags & SYMBOL_FRAGMENT;
     /* A landing pad cannot come first, so gcc puts a nop there, before the rules for the frame. */
- struct instruction first;
- uint64_t address = region->start;
- if (!region->name && isa_decode(&atlas->code, address, &first) && (first.traits & TRAIT_PADDING) && first.length < region->end - address)
- address += first.length;
- struct unwind_rule rule = code_ask(&atlas->code, unwind_at, address);
+    struct instruction first;
+    uint64_t address = region->start;
+    if (!region->name && isa_decode(&atlas->code, address, &first) &&
+        (first.traits & TRAIT_PADDING) && first.length < region->end - address)
+        address += first.length;
+    struct unwind_rule rule = code_ask(&atlas->code, unwind_at, address);
     return rule.base != UNWIND_NONE && (rule.base != UNWIND_STACK_POINTER || rule.offset != 0);
 }
 

@@ -1,7 +1,7 @@
 #include "collectors/plan/graph.h"
 
 enum {
-    MAX_UNWIND_QUESTIONS = 16384
+    MAX_QUESTIONS = 16384
 };
 
 static void decode(struct graph *graph, struct atlas *atlas, const struct region *region,
@@ -102,13 +102,19 @@ bool graph_has_one_way_in(const struct graph *graph, uint32_t node)
                                  here->instruction.address);
 }
 
+bool graph_may_ask(struct graph *graph)
+{
+    if (graph->questions++ < MAX_QUESTIONS)
+        return true;
+    graph_give_up(graph, "too intricate to follow");
+    return false;
+}
+
 struct unwind_rule graph_unwind_at(struct graph *graph, uint64_t address)
 {
     if (graph->parts.items[0].region.flags & SYMBOL_GO)
         return (struct unwind_rule){.base = UNWIND_NONE};
-    if (graph->questions++ >= MAX_UNWIND_QUESTIONS) {
-        graph_give_up(graph, "too intricate to follow");
+    if (!graph_may_ask(graph))
         return (struct unwind_rule){.base = UNWIND_NONE};
-    }
     return code_ask(&graph->atlas->code, unwind_at, address);
 }

@@ -63,7 +63,7 @@ struct graph {
     VEC(struct departure) departures;
     VEC(uint32_t) unfollowed; /* nodes whose successors have yet to be decoded */
     uint64_t dead_end;        /* a jump to this address cannot happen */
-    size_t questions;         /* put to the unwind table, which is slow to answer */
+    size_t questions;         /* see graph_may_ask */
 
     const char *doubt; /* why it cannot be timed */
     bool partial;      /* there may be code or jumps in it that the graph lacks */
@@ -100,6 +100,8 @@ bool graph_ends_part(const struct graph *graph, uint64_t address);
 struct part *graph_add_part(struct graph *graph, const struct region *region);
 /* Decodes from `address`, which is in a part, and all that direct control flow leads to. */
 uint32_t graph_decode_from(struct graph *graph, uint64_t address);
+/* Rations what is slow: questions to the unwind table, and looks at other functions. */
+bool graph_may_ask(struct graph *graph);
 struct unwind_rule graph_unwind_at(struct graph *graph, uint64_t address);
 void graph_find_indirect_ways(struct graph *graph);
 void graph_trace_flow(struct graph *graph);

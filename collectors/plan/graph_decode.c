@@ -58,6 +58,22 @@ static void see_through_slot(const struct code *code, struct instruction *instru
     }
 }
 
+static void put_in_context(const struct atlas *atlas, const struct region *region,
+                           struct instruction *instruction)
+{
+    const struct code *code = &atlas->code;
+    /* The kernel gives an address one semaphore, so an event's probe would clash with ours. */
+    bool event = (instruction->traits & TRAIT_PADDING) && (instruction->traits & TRAIT_FIT) &&
+                 code_ask(code, is_event, instruction->address);
+    if (event || (atlas->avoids_calls && instruction_is_call(instruction)))
+        instruction->traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
+    /* In Go a nil pointer is an everyday way for a call to end. */
+    if ((region->flags & SYMBOL_GO) && (instruction->traits & TRAIT_FOLLOWS_POINTER))
+        instruction->traits &= ~TRAIT_CHEAP;
+    see_through_slot(code, instruction);
+    isa_see_through_thunk(code, instruction);
+}
+
 /* The node at `address`, which is in a part; a new one is left to be followed. */
 static uint32_t reach(struct graph *graph, uint64_t address)
 {
@@ -84,14 +100,7 @@ static uint32_t reach(struct graph *graph, uint64_t address)
         graph_give_up(graph, "its instructions overlap, or data lies among them");
         return NO_NODE;
     }
-    if (graph->atlas->avoids_calls && instruction_is_call(&node.instruction))
-        node.instruction.traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
-    see_through_slot(code, &node.instruction);
-    isa_see_through_thunk(code, &node.instruction);
-    /* The kernel gives an address one semaphore, so the event's probe would clash with ours. */
-    if ((node.instruction.traits & TRAIT_PADDING) && (node.instruction.traits & TRAIT_FIT) &&
-        code_ask(code, is_event, address))
-        node.instruction.traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
+    put_in_context(graph->atlas, &part->region, &node.instruction);
     uint32_t index = (uint32_t)graph->nodes.count;
     vec_push(&graph->nodes, node);
     vec_push(&graph->unfollowed, index);
@@ -141,6 +150,8 @@ static void follow_jump(struct graph *graph, uint32_t from)
     if (graph->dead_end && jump.target == graph->dead_end)
         return;
     if (!graph_part_at(graph, jump.target)) {
+        if (!graph_may_ask(graph))
+            return;
         struct target target = atlas_target(graph->atlas, &jump);
         struct region region;
         if (target.callee.import_slot) {
@@ -202,7 +213,7 @@ static bool call_may_return(struct graph *graph, const struct node *call)
     /* In assembly, data may follow the call. That is worth a look at the callee. */
     bool compiled = part->has_unwind || (part->region.flags & SYMBOL_GO);
     return compiled || !target.callee.address ||
-           !atlas_cannot_return(graph->atlas, target.callee.address);
+           (graph_may_ask(graph) && !atlas_cannot_return(graph->atlas, target.callee.address));
 }
 
 static void follow_next(struct graph *graph, uint32_t from)

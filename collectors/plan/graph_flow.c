@@ -10,6 +10,7 @@ struct tracer {
     VEC(uint32_t) changed;
     VEC(uint32_t) doubtful_calls; /* followed by a label, so they may well never return */
     size_t calls_judged;
+    bool guessed; /* a call was taken to return, with nothing to confirm the height after it */
     bool dynamic; /* the stack pointer moves by amounts that are unknown */
 };
 
@@ -83,19 +84,31 @@ static bool agrees(struct unwind_rule rule, struct stack_state state)
 }
 
 /* A call cannot return to code that expects another stack height. */
-static bool comes_back(struct graph *graph, const struct node *call)
+static bool comes_back(struct tracer *tracer, const struct node *call)
 {
+    struct graph *graph = tracer->graph;
     uint32_t index = after_padding(graph, call);
     if (index == NO_NODE)
         return false;
     const struct node *sequel = &graph->nodes.items[index];
-    if ((sequel->marks & NODE_REACHED) && sequel->stack.height != HEIGHT_UNKNOWN &&
-        call->stack.height != HEIGHT_UNKNOWN)
-        return sequel->stack.height == call->stack.height;
-    if (!graph->parts.items[call->part].has_unwind)
+    bool comparable = (sequel->marks & NODE_REACHED) && sequel->stack.height != HEIGHT_UNKNOWN &&
+                      call->stack.height != HEIGHT_UNKNOWN;
+    if (comparable && sequel->stack.height == call->stack.height)
         return true;
-    return agrees(graph_unwind_at(graph, sequel->instruction.address), call->stack) ||
-           !agrees(graph_unwind_at(graph, call->instruction.address), call->stack);
+
+    const struct part *part = &graph->parts.items[call->part];
+    if (part->has_unwind &&
+        agrees(graph_unwind_at(graph, call->instruction.address), call->stack)) {
+        struct unwind_rule rule = graph_unwind_at(graph, sequel->instruction.address);
+        if (rule.base == UNWIND_STACK_POINTER || !agrees(rule, call->stack))
+            return agrees(rule, call->stack);
+    }
+    /* After a guess the other height may be the wrong one. Joining them makes both unknown. */
+    if (comparable)
+        return tracer->guessed;
+    /* Go makes all calls of a function at one height. */
+    tracer->guessed |= !(part->region.flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY));
+    return true;
 }
 
 static void settle(struct tracer *tracer)
@@ -106,7 +119,7 @@ static void settle(struct tracer *tracer)
         struct node *call = &tracer->graph->nodes.items[index];
         if (call->marks & NODE_COMES_BACK)
             continue;
-        if (comes_back(tracer->graph, call)) {
+        if (comes_back(tracer, call)) {
             call->marks |= NODE_COMES_BACK;
             vec_push(&tracer->changed, index);
             spread(tracer);
@@ -142,27 +155,36 @@ static void seed(struct tracer *tracer, uint32_t index, struct stack_state state
     settle(tracer);
 }
 
-/* Seeds the nodes that have all of `marks` and are not reached yet. Returns how many. */
-static size_t seed_all(struct tracer *tracer, uint16_t marks, struct stack_state state)
+/* A node that has been reached may have its height from a call that does not really return. */
+static void seed_marked(struct tracer *tracer, uint16_t mark, struct stack_state state)
 {
-    struct graph *graph = tracer->graph;
-    size_t count = 0;
-    for (uint32_t i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = &graph->nodes.items[i];
-        if ((node->marks & (marks | NODE_REACHED)) != marks ||
-            (!marks && (node->instruction.traits & TRAIT_PADDING)))
-            continue;
-        graph->nodes.items[i].marks |= marks ? 0 : NODE_RESUMED;
-        seed(tracer, i, state);
-        count++;
+    for (uint32_t i = 0; i < tracer->graph->nodes.count; i++) {
+        const struct node *node = &tracer->graph->nodes.items[i];
+        if ((node->marks & mark) && (!(node->marks & NODE_REACHED) ||
+                                     (tracer->guessed && node->stack.height != state.height)))
+            seed(tracer, i, state);
     }
-    return count;
+}
+
+static bool is_unreached_code(const struct node *node)
+{
+    return !(node->marks & NODE_REACHED) && !(node->instruction.traits & TRAIT_PADDING);
+}
+
+static void seed_the_rest(struct tracer *tracer)
+{
+    for (uint32_t i = 0; i < tracer->graph->nodes.count; i++) {
+        if (is_unreached_code(&tracer->graph->nodes.items[i])) {
+            tracer->graph->nodes.items[i].marks |= NODE_RESUMED;
+            seed(tracer, i, unknown_stack());
+        }
+    }
 }
 
 static bool has_unreached_code(const struct graph *graph)
 {
     vec_each(node, &graph->nodes)
-        if (!(node->marks & NODE_REACHED) && !(node->instruction.traits & TRAIT_PADDING))
+        if (is_unreached_code(node))
             return true;
     return false;
 }
@@ -220,20 +242,20 @@ static void trace_indirect_ways(struct tracer *tracer)
 {
     struct graph *graph = tracer->graph;
     bool go = graph->parts.items[0].region.flags & SYMBOL_GO;
-    seed_all(tracer, NODE_LANDING_PAD, unknown_stack());
+    seed_marked(tracer, NODE_LANDING_PAD, unknown_stack());
     const struct node *dispatch = find_dispatches(graph);
     if (dispatch) {
-        seed_all(tracer, NODE_CASE, dispatch->stack);
+        seed_marked(tracer, NODE_CASE, dispatch->stack);
         find_dispatches(graph);
     }
     if (go) {
-        seed_all(tracer, 0, unknown_stack());
+        seed_the_rest(tracer);
     } else if (dispatch || graph->hidden_ways) {
         bool unexplained = has_unreached_code(graph);
         if (unexplained ? !graph->parts.items[0].has_unwind : dispatch && !graph->has_cases)
             graph_give_up(graph, "it has an indirect jump whose targets are unknown");
         else if (unexplained)
-            seed_all(tracer, 0, unknown_stack());
+            seed_the_rest(tracer);
         graph->hidden_ways |= unexplained;
     }
     check_pointer_jumps(graph, find_dispatches(graph) != NULL);

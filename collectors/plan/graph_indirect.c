@@ -118,7 +118,7 @@ static void add_case_part(struct search *search, const struct jump_table *table,
 {
     struct graph *graph = search->graph;
     struct region region;
-    if ((table->count && index >= table->count) ||
+    if ((table->count && index >= table->count) || !graph_may_ask(graph) ||
         !code_ask(&graph->atlas->code, region_at, target, &region))
         return;
     if (atlas_is_fragment(graph->atlas, &region) ||

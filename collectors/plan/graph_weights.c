@@ -59,7 +59,7 @@ static uint32_t edge_count(const struct weigher *weigher, uint32_t from)
 static uint32_t edge_end(const struct weigher *weigher, uint32_t from, uint32_t edge)
 {
     if (from == weigher->hub)
-        return weigher->cases.items[edge];
+        return edge < weigher->cases.count ? weigher->cases.items[edge] : NO_NODE;
     const struct node *node = &weigher->graph->nodes.items[from];
     if (edge == 0)
         return node->marks & NODE_DISPATCH ? weigher->hub : node->next;

@@ -131,6 +131,18 @@ static const char *find_function(struct atlas *atlas, uint64_t address, struct r
     return NULL;
 }
 
+/* A probe would corrupt a table that has only a label. */
+static bool may_be_data(const struct graph *graph)
+{
+    const struct part *own = &graph->parts.items[0];
+    if (!graph->partial || !(own->region.flags & SYMBOL_SIZE_UNSURE) || own->has_unwind)
+        return false;
+    vec_each(departure, &graph->departures)
+        if (departure->kind != DEPART_ASTRAY)
+            return false;
+    return true;
+}
+
 struct outline *outline_create(struct atlas *atlas, const struct plan_request *request)
 {
     struct outline *outline = xcalloc(1, sizeof(*outline));
@@ -143,7 +155,11 @@ struct outline *outline_create(struct atlas *atlas, const struct plan_request *r
     graph_build(&graph, atlas, &region);
     outline->doubt = graph.doubt;
     outline->instruction_count = graph.nodes.count;
-    if (graph.nodes.count) {
+    if (!graph.nodes.count) {
+        outline->refusal = graph.doubt;
+    } else if (may_be_data(&graph)) {
+        outline->refusal = "it has no size and does not read as a function, so it may be data";
+    } else {
         if (region.flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY))
             apply_go_rules(outline, &graph, region.flags);
         outline_place_entry(outline, &graph, request);
@@ -151,8 +167,6 @@ struct outline *outline_create(struct atlas *atlas, const struct plan_request *r
             outline_place_exits(outline, &graph, request);
         list_callees(outline, &graph);
         outline->self_contained = !outline->pointer_calls && is_self_contained(&graph);
-    } else {
-        outline->refusal = graph.doubt;
     }
     graph_finish(&graph);
     return outline;

@@ -10,7 +10,7 @@ enum {
     OPCODE_PUSH = 0x50,
     PREFIX_REX_B = 0x41,
     PREFIX_OPERAND_SIZE = 0x66,
-PREFIX_ADDRESS_SIZE = 0x67,
+    PREFIX_ADDRESS_SIZE = 0x67,
 };
 
 static bool has_prefix(const ZydisDecodedInstruction *decoded, uint8_t prefix)
@@ -30,7 +30,8 @@ static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
         if (has_prefix(decoded, bad[i]))
             return true;
     return (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
-           (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) && has_prefix(decoded, PREFIX_ADDRESS_SIZE);
+           (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) &&
+           has_prefix(decoded, PREFIX_ADDRESS_SIZE);
 }
 
 static bool uses_special_register(const ZydisDecodedInstruction *decoded,

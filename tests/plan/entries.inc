@@ -215,6 +215,16 @@ case go_leaf_gets_no_trampoline, SITES, OPTION_GO|OPTION_TRAMPOLINE
         ret
 finish go_leaf_gets_no_trampoline
 
+case go_nil_check_stays_inside, SITES, OPTION_GO
+        site ENTRY
+        mov (%rax), %rcx
+        test %rcx, %rcx
+        je 1f
+        mov (%rcx), %rax
+1:      site EXIT
+        ret
+finish go_nil_check_stays_inside
+
 case go_assembly_leaf, SITES, OPTION_GO_ASSEMBLY
         site ENTRY
         mov 8(%rsp), %r14

@@ -341,6 +341,9 @@ case without_a_size, SITES
         ret
         .byte 0xc3, 0x06
 
+case table_without_a_size, REFUSED, 0, "may be data"
+        .byte 0x50, 0x51, 0x06
+
 case runs_into_data, COUNTED, 0, "past its end"
         site ENTRY
         inc %eax

@@ -46,6 +46,22 @@ case probes_a_big_frame, SITES
         ret
 finish probes_a_big_frame
 
+case fatal_call_before_a_label, SITES
+        site ENTRY
+        push %rbp
+        mov %rsp, %rbp
+        jne 2f
+        push %rax
+        call *%rbx /* it never returns, so the height after it is not this one */
+1:      test %eax, %eax
+        jne 3f
+        leave
+        site EXIT
+        ret
+2:      call helper
+3:      jmp 1b
+finish fatal_call_before_a_label
+
 case split_stack, SITES, OPTION_AUTO
         cmp %fs:112, %rsp
         site ENTRY
