@@ -61,17 +61,33 @@ static void add_to_band(struct draft *draft, struct history_point *point, uint32
     last->count = (uint32_t)MIN(count_add(last->count, count), UINT32_MAX);
 }
 
+static void add_buckets(struct draft *draft, struct history_point *point,
+                        const struct histogram *histogram)
+{
+    for (size_t i = 0; i < histogram->count;) {
+        uint32_t band = history_band_of(histogram->items[i].from_ns);
+        int64_t end_ns = history_band_floor_ns(band + 1);
+        int64_t count = histogram->items[i++].count;
+        for (; i < histogram->count && histogram->items[i].from_ns < end_ns; i++)
+            count += histogram->items[i].count;
+        add_to_band(draft, point, band, count);
+    }
+}
+
 static const struct history_period *draft_finish(struct draft *draft, int64_t from_ns,
                                                  int64_t to_ns)
 {
     struct arena *arena = arena_create();
     const struct history_band *bands = arena_copy_vec(arena, &draft->bands);
     size_t used = 0;
+    bool ascending = true;
     vec_each(point, &draft->points) {
+        ascending &= point == draft->points.items || point[-1].row_id < point->row_id;
         point->bands.items = point->bands.count ? bands + used : NULL;
         used += point->bands.count;
     }
-    vec_sort(&draft->points, compare_points);
+    if (!ascending)
+        vec_sort(&draft->points, compare_points);
     struct history_period *period = arena_new(arena, struct history_period, 1);
     *period = (struct history_period){
         .arena = arena,
@@ -123,8 +139,7 @@ static void measure_rows(struct draft *draft, const struct rows *rows, const str
             point.p50_ns = figures_quantile_ns(&since, 0.5);
             point.p99_ns = figures_quantile_ns(&since, 0.99);
             point.max_ns = since.max_ns;
-            vec_each(bucket, &since.histogram)
-                add_to_band(draft, &point, history_band_of(bucket->from_ns), bucket->count);
+            add_buckets(draft, &point, &since.histogram);
         }
         if (point.rate > 0 || point.completed > 0)
             vec_push(&draft->points, point);

@@ -30,9 +30,10 @@ static int64_t bucket_value_ns(const struct bucket *bucket, const struct figures
 
 int64_t figures_quantile_ns(const struct figures *figures, double quantile)
 {
-    int64_t total = 0;
+    uint64_t sum = 0;
     vec_each(bucket, &figures->histogram)
-        total = count_add(total, bucket->count);
+        sum += (uint64_t)bucket->count;
+    int64_t total = (int64_t)sum;
     if (total <= 0)
         return UNKNOWN;
 

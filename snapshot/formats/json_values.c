@@ -269,7 +269,8 @@ static bool read_value(struct reader *reader, const struct place *place, const j
     }
     double real = json_real_value(json);
     if (json_is_real(json) && real == floor(real) && real >= -TWO_TO_THE_63 &&
-        real < 2 * TWO_TO_THE_63) {
+        real <= 2 * TWO_TO_THE_63) {
+        real = MIN(real, nextafter(2 * TWO_TO_THE_63, 0)); /* UINT64_MAX, once it was rounded */
         value->kind = real < TWO_TO_THE_63 ? VALUE_SIGNED : VALUE_UNSIGNED;
         value->number = real < 0 ? (uint64_t)(int64_t)real : (uint64_t)real;
         return true;

@@ -24,7 +24,7 @@ struct unit_text diff_format_change(double change)
 static void add_side(struct text_table *table, const struct diff_side *side, bool ascii)
 {
     text_table_add_count(table, side->calls);
-    text_table_add(table, "%s%s", side->estimated ? "~" : "",
+    text_table_add(table, "%s%s", side->estimated && side->values[MEASURE_RATE] >= 0 ? "~" : "",
                    units_rate(side->values[MEASURE_RATE]).text);
     for (enum measure measure = MEASURE_MEAN; measure < MEASURE_COUNT; measure++)
         text_table_add_duration(table, (int64_t)MIN(side->values[measure], 9e18), ascii);

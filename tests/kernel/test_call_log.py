@@ -1,0 +1,41 @@
+"""--log, read back as SQLite would."""
+
+import subprocess
+
+from harness.machine import tool
+from harness.servers import NOBODY
+
+
+def test_two_processes_append_whole_rows_that_sqlite_imports(launch, attach, tmp_path):
+    log = tmp_path / "calls.csv"
+    targets = [launch("counter.c") for _ in range(2)]
+    sessions = [attach(t.pid, "work", "--log", log, "--fields", "work=state:u64") for t in targets]
+    for target in targets:
+        target.go(5000)
+    for session in sessions:
+        session.snapshot_when(lambda seen: seen.function("work")["completed"] == 5000)
+        assert session.stop()["lost"]["log_records"] == 0
+
+    question = """select count(*), count(distinct id), count(distinct pid), sum(fields = 'state=1')
+        from calls where name = 'work' and kind = 'call' and caller = 'main'
+        and julianday(time) and cast(total_ns as integer) > 0"""
+    command = [tool("sqlite3"), ":memory:", f".import --csv {log} calls", question]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr) == ("10000|10000|2|2\n", "")
+    assert len(log.read_text().splitlines()) == 10001
+
+
+def test_the_log_belongs_to_the_user_of_sudo(launch, attach, tmp_path):
+    log = tmp_path / "calls.csv"
+    sudo = {"SUDO_UID": str(NOBODY["user"]), "SUDO_GID": str(NOBODY["group"])}
+    attach(launch("counter.c").pid, "work", "--log", log, env=sudo).stop()
+    assert (log.stat().st_uid, log.stat().st_mode & 0o777) == (NOBODY["user"], 0o600)
+
+
+def test_other_columns_and_a_full_disk_are_refused(launch, perfdash, tmp_path):
+    pid = launch("counter.c").pid
+    other = tmp_path / "budget.csv"
+    other.write_text("id,time,amount\n1,2,3\n")
+    assert "other columns" in perfdash("attach", pid, "work", "--log", other, status=2).stderr
+    assert other.read_text() == "id,time,amount\n1,2,3\n"
+    assert "No space" in perfdash("attach", pid, "work", "--log", "/dev/full", status=1).stderr
