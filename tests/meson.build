@@ -1,5 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
+  subdir('screen')
   subdir('unit')
 endif
 subdir('plan')

@@ -157,7 +157,7 @@ void chrome_draw_tabs(const struct scene *scene, struct canvas *canvas, struct r
         if (active)
             canvas_emphasize(canvas, place, STYLE_SELECTED);
         canvas_add_hotspot(canvas, place, ACTION_SHOW, (int)id);
-        if (spare >= TAB_COUNT - 1 || (active && spare > 0))
+        if (spare >= TAB_COUNT - 1)
             pen_skip(&pen, 1);
     }
 }
@@ -171,6 +171,8 @@ static const char *footer_label(const struct scene *scene, const struct binding 
         return scene->model.totals ? "Interval" : binding->label;
     case ACTION_PAUSE:
         return scene->model.paused ? "Resume" : binding->label;
+    case ACTION_NET:
+        return scene->model.net ? "Measured" : binding->label;
     case ACTION_OPEN:
         return scene->views[id].zoomed ? "Back" : binding->label;
     case ACTION_VARIANT:
@@ -180,6 +182,15 @@ static const char *footer_label(const struct scene *scene, const struct binding 
     default:
         return binding->label;
     }
+}
+
+/* The key that undoes a switch stays in sight. */
+static int footer_priority(const struct scene *scene, const struct binding *binding)
+{
+    enum action action = binding->request.action;
+    bool is_on = (action == ACTION_PAUSE && scene->model.paused) ||
+                 (action == ACTION_NET && scene->model.net);
+    return is_on ? 1 : binding->priority;
 }
 
 void chrome_draw_footer(const struct scene *scene, struct canvas *canvas, struct rect *area)
@@ -195,7 +206,7 @@ void chrome_draw_footer(const struct scene *scene, struct canvas *canvas, struct
                            !binding_holds_in(binding, scene_current(scene));
         if (!slots[i].dropped)
             slots[i] = (struct slot){.width = (int)(strlen(binding->key) + strlen(label)) + 3,
-                                     .priority = binding->priority};
+                                     .priority = footer_priority(scene, binding)};
     }
     layout_fit(slots, count, pen_room(&pen) + 1);
     for (size_t i = 0; i < count; i++) {

@@ -99,7 +99,7 @@ const struct line *listing_selected(const struct listing *listing)
 
 void listing_select(struct listing *listing, size_t index)
 {
-    if (listing->lines.count == 0)
+    if (listing->lines.count == 0 || !listing->lines.items)
         return;
     listing->cursor = MIN(index, listing->lines.count - 1);
     listing->cursor_key = listing->lines.items[listing->cursor].key;

@@ -15,9 +15,15 @@ struct arrangement {
     struct slot slots[COLUMN_LIMIT]; /* each includes the gap on its left */
 };
 
+/* Text that starts right after the end of a number needs a wider gap. */
+static int gap_before(const struct listing *listing, int index)
+{
+    return index > 0 && (listing->columns[index].flags & COLUMN_TEXT) ? 2 : 1;
+}
+
 static void grow(struct slot *slot, int widest, int *spare)
 {
-    int extra = slot->dropped ? 0 : layout_clamp(widest + 1 - slot->width, 0, MAX(*spare, 0));
+    int extra = slot->dropped ? 0 : layout_clamp(widest - slot->width, 0, MAX(*spare, 0));
     slot->width += extra;
     *spare -= extra;
 }
@@ -30,18 +36,20 @@ static struct arrangement arrange(const struct listing *listing, int width)
     for (const struct column *column = listing->columns; column->title; column++) {
         int index = result.count++;
         struct slot *slot = &result.slots[index];
-        *slot = (struct slot){column->width + 1, column->priority, listing->hidden & 1U << index};
+        *slot = (struct slot){column->width + gap_before(listing, index), column->priority,
+                              listing->hidden & 1U << index};
         if (index == listing->sort)
             slot->priority = MIN(slot->priority, 1);
         if (column->flags & COLUMN_MAIN) {
             main = slot;
-            slot->width = MAX(column->width, MIN(longest, width * 2 / 9)) + 1;
+            slot->width =
+                MAX(column->width, MIN(longest, width * 2 / 9)) + gap_before(listing, index);
         }
     }
     int spare = layout_fit(result.slots, (size_t)result.count, width);
-    grow(main, MIN(longest, width / 2), &spare);
+    grow(main, MIN(longest + 2, width / 2), &spare);
     for (int i = 0; i < result.count; i++)
-        grow(&result.slots[i], listing->columns[i].widest, &spare);
+        grow(&result.slots[i], listing->columns[i].widest + gap_before(listing, i), &spare);
     main->width = MAX(main->width + spare, 1);
     return result;
 }
@@ -94,7 +102,7 @@ static void draw_line(const struct listing *listing, const struct arrangement *a
             continue;
         struct rect cell = rect_cut_left(&area, arrangement->slots[i].width);
         struct pen pen = pen_at(canvas, cell, 0);
-        pen_skip(&pen, 1);
+        pen_skip(&pen, gap_before(listing, i));
         if (!line) {
             draw_title(listing, pen, i);
             canvas_add_hotspot(canvas, cell, ACTION_SORT_BY, i);

@@ -20,7 +20,7 @@ struct search {
 void search_set_catalog(struct search *search, const struct catalog *catalog);
 void search_finish(struct search *search);
 /* Fills `best` with at most `limit` entries. Repeating a search costs nothing. */
-void search_run(struct search *search, const char *query, size_t limit);
+void search_run(struct search *search, const char *text, size_t limit);
 
 bool search_is_glob(const char *query);
 /* Whether it starts with MODULE: or usdt:. */

@@ -75,7 +75,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const struct event *event = line->kind == EVENT ? entry->event : NULL;
     switch (column) {
     case NAME:
-        return datum_name(entry->name, event ? row_state_word(event->state) : NULL);
+        return event ? datum_name(entry->name, row_state_word(event->state))
+                     : datum_text(entry->name, INK_TEXT);
     case LEVEL:
         return event ? datum_text(event->level, level_styles[level_of(event)]) : (struct datum){0};
     case COUNT:

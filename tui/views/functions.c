@@ -87,7 +87,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     };
     switch (column) {
     case NAME:
-        return datum_name(entry->name, entry->badge);
+        return line->kind == PART ? datum_text(entry->name, INK_TEXT)
+                                  : datum_name(entry->name, entry->badge);
     case MODULE:
         return datum_text(line->kind == ROW ? entry->stats.row->module : NULL, INK_MUTED);
     case CALLS:

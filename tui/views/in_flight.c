@@ -20,9 +20,9 @@ static const struct column columns[] = {
     [AGE] = {"AGE", 8, 0, 0, 0, "time since the call began"},
     [STATE] = {"STATE", 9, 2, COLUMN_TEXT, 0, "what the thread is doing"},
     [THREAD] = {"THREAD", 12, 1, COLUMN_TEXT, 15, "thread name"},
-    [TID] = {"TID", 7, 3, 0, 0, "thread id"},
+    [TID] = {"TID", 7, 4, 0, 0, "thread id"},
     [NOW_IN] = {"NOW IN", 12, 5, COLUMN_TEXT, 28, "the innermost function on its stack"},
-    [FIELDS] = {"FIELDS", 12, 4, COLUMN_TEXT, 200, "captured arguments"},
+    [FIELDS] = {"FIELDS", 14, 3, COLUMN_TEXT, 200, "captured arguments"},
     {0},
 };
 

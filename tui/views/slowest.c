@@ -18,12 +18,12 @@ enum {
 
 static const struct column columns[] = {
     [NAME] = {"FUNCTION", 16, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "each function's calls together"},
-    [DURATION] = {"DURATION", 9, 0, 0, 0, "time of the call"},
-    [STARTED] = {"STARTED", 13, 1, 0, 0, "time of day"},
+    [DURATION] = {"DURATION", 8, 0, 0, 0, "time of the call"},
+    [STARTED] = {"STARTED", 12, 1, 0, 0, "time of day"},
     [THREAD] = {"THREAD", 13, 2, COLUMN_TEXT, 15, "thread name"},
-    [TID] = {"TID", 7, 3, 0, 0, "thread id"},
+    [TID] = {"TID", 7, 5, 0, 0, "thread id"},
     [ORIGIN] = {"ORIGIN", 10, 4, COLUMN_TEXT, 30, "host and run"},
-    [FIELDS] = {"FIELDS", 10, 5, COLUMN_TEXT, 200, "captured arguments"},
+    [FIELDS] = {"FIELDS", 14, 3, COLUMN_TEXT, 200, "captured arguments"},
     {0},
 };
 
