@@ -145,8 +145,10 @@ struct diff *diff_create(const struct snapshot *old, const struct snapshot *new)
                !identity_compare(&first->identity, &all.items[end].identity, executables_match);
              end++)
             olds += !all.items[end].is_new;
+        const struct row *named = first[olds < end - start ? olds : 0].row;
         vec_push(&entries,
-                 (struct diff_entry){first->identity.is_span, measure_side(old, first, olds),
+                 (struct diff_entry){named->name, named->module, first->identity.is_span,
+                                     measure_side(old, first, olds),
                                      measure_side(new, first + olds, end - start - olds)});
     }
     vec_sort(&entries, weightiest_first);

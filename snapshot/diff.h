@@ -21,6 +21,7 @@ struct diff_side {
 };
 
 struct diff_entry {
+    const char *name, *module; /* the new ones, if it is in both */
     bool is_span;
     struct diff_side old, new;
 };

@@ -15,12 +15,14 @@
 enum {
     FIRST_BOUND_LOG2 = 9, /* 512 ns, near the least that a probe can measure */
     LAST_BOUND_LOG2 = 36, /* 69 s */
+    BOUNDS = LAST_BOUND_LOG2 - FIRST_BOUND_LOG2 + 1,
 };
 
 /* All that has one set of labels. Prometheus refuses a series that appears twice. */
 struct series {
     const char *labels;
-    struct figures figures;
+    struct figures figures;   /* without a histogram */
+    int64_t *up_to;           /* the calls up to each bound; NULL without buckets */
     int64_t oldest_ns, stuck; /* of the open calls */
     int64_t probed_ns, skipped_ns;
 };
@@ -48,18 +50,41 @@ static const char *label(struct arena *arena, const char *before, const char *na
     return text;
 }
 
+static int64_t bound_ns(size_t index)
+{
+    return INT64_C(1) << (FIRST_BOUND_LOG2 + index);
+}
+
+static void add_buckets(struct arena *arena, struct series *series,
+                        const struct histogram *histogram)
+{
+    if (!histogram->count)
+        return;
+    if (!series->up_to)
+        series->up_to = arena_new(arena, int64_t, BOUNDS);
+    int64_t count = 0;
+    for (size_t i = 0, next = 0; i < BOUNDS; i++) {
+        for (; next < histogram->count && histogram->items[next].to_ns - 1 <= bound_ns(i); next++)
+            count += histogram->items[next].count;
+        series->up_to[i] = count_add(series->up_to[i], count);
+    }
+}
+
 static struct series *add_to_family(struct arena *arena, struct family *family, const char *labels,
                                     const struct figures *figures)
 {
+    struct figures counts = *figures;
+    counts.histogram.count = 0;
     struct series *series = table_get(&family->by_labels, hash_text(0, labels));
     if (series) {
-        series->figures = figures_add(arena, &series->figures, figures);
-        return series;
+        series->figures = figures_add(arena, &series->figures, &counts);
+    } else {
+        series = arena_new(arena, struct series, 1);
+        *series = (struct series){.labels = labels, .figures = counts, .oldest_ns = UNKNOWN};
+        vec_push(&family->series, series);
+        table_put(&family->by_labels, hash_text(0, labels), series);
     }
-    series = arena_new(arena, struct series, 1);
-    *series = (struct series){.labels = labels, .figures = *figures, .oldest_ns = UNKNOWN};
-    vec_push(&family->series, series);
-    table_put(&family->by_labels, hash_text(0, labels), series);
+    add_buckets(arena, series, &figures->histogram);
     return series;
 }
 
@@ -131,16 +156,10 @@ static void put_simple(struct metric *metric, const char *labels, int64_t value)
 
 static void put_buckets(struct metric *metric, const struct series *series)
 {
-    const struct histogram *histogram = &series->figures.histogram;
-    int64_t count = 0;
-    size_t next = 0;
-    for (int log2 = FIRST_BOUND_LOG2; log2 <= LAST_BOUND_LOG2 && histogram->count; log2++) {
-        int64_t bound_ns = INT64_C(1) << log2;
-        for (; next < histogram->count && histogram->items[next].to_ns - 1 <= bound_ns; next++)
-            count = count_add(count, histogram->items[next].count);
+    for (size_t i = 0; series->up_to && i < BOUNDS; i++) {
         start_sample(metric, "_bucket");
         fprintf(metric->stream, "{%s,le=\"%s\"} %" PRId64 "\n", series->labels,
-                seconds(bound_ns).text, MIN(count, series->figures.completed));
+                seconds(bound_ns(i)).text, MIN(series->up_to[i], series->figures.completed));
     }
     start_sample(metric, "_bucket");
     fprintf(metric->stream, "{%s,le=\"+Inf\"} %" PRId64 "\n", series->labels,

@@ -33,9 +33,8 @@ static void add_side(struct text_table *table, const struct diff_side *side, boo
 
 static void add_name(struct text_table *table, const struct diff_entry *entry, const char *status)
 {
-    const struct row *row = entry->new.row ? entry->new.row : entry->old.row;
-    text_table_add(table, "%s%s", row->name, status);
-    text_table_add(table, "%s", entry->is_span ? "(span)" : row->module);
+    text_table_add(table, "%s%s", entry->name, status);
+    text_table_add(table, "%s", entry->is_span ? "(span)" : entry->module);
 }
 
 /* Returns whether it marked a change as weak. */
