@@ -9,6 +9,7 @@ enum {
     FORMAT_MASK = 0x0f,
     MAX_PROGRAM_HEADERS = 256,
     MAX_CALL_SITES = 100000,
+    MIN_CALL_SITE_BYTES = 4,
 };
 
 /* Reads values in DWARF's pointer encodings. After a failure it reads zeros. */
@@ -124,10 +125,27 @@ static void add_table(struct cursor frames, const Dwarf_FDE *fde, const struct e
         return;
     uint64_t address = read_address(&frames, encodings->table);
     if (address || frames.failed)
-        vec_push(tables, (struct exception_table){start, frames.failed ? 0 : address});
+        vec_push(tables, (struct exception_table){start, frames.failed ? 0 : address, UINT64_MAX});
 }
 
-static int compare_tables(const void *left, const void *right)
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct exception_table *a = left, *b = right;
+    return COMPARE(a->address, b->address);
+}
+
+/* Each section of a function that clang has split has a table, and the size that one gives for its
+ * call sites runs on through those of the others. */
+static void set_limits(struct exception_tables *tables)
+{
+    vec_sort(tables, compare_addresses);
+    for (size_t i = tables->count; i-- > 1;) {
+        struct exception_table *table = &tables->items[i - 1], *next = &tables->items[i];
+        table->limit = next->address == table->address ? next->limit : next->address;
+    }
+}
+
+static int compare_starts(const void *left, const void *right)
 {
     const struct exception_table *a = left, *b = right;
     return COMPARE(a->start, b->start);
@@ -153,7 +171,8 @@ void exception_tables_load(struct image *image, const struct elf_file *file,
             add_table(frames, &entry.fde, encodings, tables);
     }
     table_finish_freeing(&cies);
-    vec_sort(tables, compare_tables);
+    set_limits(tables);
+    vec_sort(tables, compare_starts);
 }
 
 static bool read_pads(struct image *image, const struct exception_table *table, size_t *budget,
@@ -171,7 +190,10 @@ static bool read_pads(struct image *image, const struct exception_table *table, 
         read_number(&cursor, DW_EH_PE_uleb128); /* where the types are */
     encoding = (uint8_t)read_fixed(&cursor, 1);
     uint64_t size = read_number(&cursor, DW_EH_PE_uleb128);
-    for (size_t first = cursor.offset; cursor.offset - first < size && !cursor.failed;) {
+    uint64_t room = table->limit - table->address;
+    for (size_t first = cursor.offset; cursor.offset - first < size &&
+                                       cursor.offset + MIN_CALL_SITE_BYTES <= room &&
+                                       !cursor.failed;) {
         if ((*budget)-- == 0)
             return false;
         read_number(&cursor, encoding); /* the call's start and size */

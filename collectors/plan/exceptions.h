@@ -7,6 +7,7 @@
 struct exception_table {
     uint64_t start;   /* of the code that it is for */
     uint64_t address; /* of the table; 0 if the pointer to it cannot be read */
+    uint64_t limit;   /* where the next table starts */
 };
 
 struct exception_tables VEC_OF(struct exception_table);

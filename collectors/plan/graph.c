@@ -1,5 +1,7 @@
 #include "collectors/plan/graph.h"
 
+#include <string.h>
+
 enum {
     MAX_QUESTIONS = 16384
 };
@@ -17,6 +19,12 @@ static bool is_cold(const struct part *part)
     return part->has_unwind && (!part->region.name || (part->region.flags & SYMBOL_FRAGMENT));
 }
 
+static bool have_one_owner(const struct part *a, const struct part *b)
+{
+    const char *name = a->region.name, *other = b->region.name;
+    return name && other && strncmp(name, other, strcspn(name, ".") + 1) == 0;
+}
+
 /* A function has one cold fragment. A second right after it is another function's, taken in by way
  * of a label at the very end of the first, where compilers send what cannot happen. */
 static uint64_t find_dead_end(const struct graph *graph)
@@ -25,7 +33,7 @@ static uint64_t find_dead_end(const struct graph *graph)
         const struct part *cold = &graph->parts.items[i];
         const struct part *next = graph_part_at(graph, cold->region.end);
         if (next && next != graph->parts.items && is_cold(cold) && is_cold(next) &&
-            atlas_is_fragment(graph->atlas, &cold->region))
+            !have_one_owner(cold, next) && atlas_is_fragment(graph->atlas, &cold->region))
             return cold->region.end;
     }
     return 0;

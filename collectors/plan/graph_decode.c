@@ -96,11 +96,12 @@ static uint32_t reach(struct graph *graph, uint64_t address)
         graph_give_up(graph, "some of its code cannot be decoded");
         return NO_NODE;
     }
+    put_in_context(graph->atlas, &part->region, &node.instruction);
     if (!claim_bytes(graph, part, &node.instruction)) {
         graph_give_up(graph, "its instructions overlap, or data lies among them");
         return NO_NODE;
     }
-    put_in_context(graph->atlas, &part->region, &node.instruction);
+
     uint32_t index = (uint32_t)graph->nodes.count;
     vec_push(&graph->nodes, node);
     vec_push(&graph->unfollowed, index);

@@ -181,10 +181,20 @@ static void seed_the_rest(struct tracer *tracer)
     }
 }
 
+/* With split stacks, the routine that gets more stack calls the jump after the caller's return. */
+static bool resumes_on_new_stack(const struct graph *graph, uint32_t index)
+{
+    static const enum flow backwards[] = {FLOW_JUMP, FLOW_RETURN, FLOW_CALL};
+    for (size_t i = 0; i < COUNT_OF(backwards); i++, index = graph_node_before(graph, index))
+        if (index == NO_NODE || graph->nodes.items[index].instruction.flow != backwards[i])
+            return false;
+    return true;
+}
+
 static bool has_unreached_code(const struct graph *graph)
 {
-    vec_each(node, &graph->nodes)
-        if (is_unreached_code(node))
+    for (uint32_t i = 0; i < graph->nodes.count; i++)
+        if (is_unreached_code(&graph->nodes.items[i]) && !resumes_on_new_stack(graph, i))
             return true;
     return false;
 }

@@ -94,7 +94,8 @@ bool isa_follows_pointer(const struct instruction *instruction, struct stack_sta
 /* Whether it could read, or lead to, the return address of this call or of one further out. */
 bool isa_may_see_return_address(const struct instruction *instruction, struct stack_state state);
 
-/* Turns a jump or call that is really a retpoline or return thunk into what it stands for. */
+/* Turns a jump or call that is really a retpoline or return thunk into what it stands for. A thunk
+ * that is written out in place becomes one long instruction. */
 void isa_see_through_thunk(const struct code *code, struct instruction *instruction);
 /* The memory at a fixed address that an indirect jump or call goes through, or 0. */
 uint64_t isa_fixed_slot(const struct instruction *instruction);

@@ -4,6 +4,9 @@
 #include <string.h>
 
 enum {
+    OPCODE_CALL = 0xe8,
+    CALL_BYTES = 5,
+    MAX_TRAP_BYTES = 32,
     MAX_STUB_INSTRUCTIONS = 3,
     MAX_INSTRUCTIONS_AFTER_BOUND = 12,
 };
@@ -13,49 +16,52 @@ static uint64_t end_of(const struct instruction *instruction)
     return instruction->address + instruction->length;
 }
 
-/*
- * A thunk calls over a speculation trap, then replaces the return address that the call pushed (an
- * indirect jump) or drops it (a return), and returns. Gives the flow that it stands for.
- */
-static bool thunk_flow(const struct code *code, uint64_t address, uint8_t *flow, int8_t *source)
+struct thunk {
+    enum flow flow; /* what it stands for */
+    int8_t source;
+    uint8_t length;
+};
+
+/* A thunk calls over a speculation trap, then replaces the return address that the call pushed (an
+ * indirect jump) or drops it (a return), and returns. */
+static bool read_thunk(const struct code *code, uint64_t address, struct thunk *thunk)
 {
-    static const uint8_t call_near[] = {0, 0, 0, 0xf3, 0x90}; /* the offset's top, then `pause` */
+    static const uint8_t after_offset[] = {0, 0, 0, 0xf3, 0x90}; /* its top bytes, then `pause` */
     size_t available = 0;
     const uint8_t *bytes = code_ask(code, bytes, address, &available);
-    if (!bytes || available < 2 + sizeof(call_near) || bytes[0] != 0xe8 ||
-        memcmp(bytes + 2, call_near, sizeof(call_near)) != 0)
+    if (!bytes || available < 2 + sizeof(after_offset) || bytes[0] != OPCODE_CALL ||
+        bytes[1] > MAX_TRAP_BYTES || memcmp(bytes + 2, after_offset, sizeof(after_offset)) != 0)
         return false;
 
     struct instruction change, last;
-    if (!isa_decode(code, address + 5 + bytes[1], &change) || change.base != RSP ||
+    if (!isa_decode(code, address + CALL_BYTES + bytes[1], &change) || change.base != RSP ||
         !isa_decode(code, end_of(&change), &last) || last.flow != FLOW_RETURN)
         return false;
-    *source = change.source;
-    *flow = change.mnemonic == ZYDIS_MNEMONIC_LEA ? FLOW_RETURN : FLOW_INDIRECT_JUMP;
-    return change.mnemonic == ZYDIS_MNEMONIC_LEA ? change.displacement == ISA_CALL_BYTES
-                                                 : change.mnemonic == ZYDIS_MNEMONIC_MOV;
+    bool drops = change.mnemonic == ZYDIS_MNEMONIC_LEA;
+    *thunk = (struct thunk){drops ? FLOW_RETURN : FLOW_INDIRECT_JUMP, change.source,
+                            (uint8_t)(end_of(&last) - address)};
+    return drops ? change.displacement == ISA_CALL_BYTES : change.mnemonic == ZYDIS_MNEMONIC_MOV;
 }
 
 void isa_see_through_thunk(const struct code *code, struct instruction *instruction)
 {
     bool call = instruction->flow == FLOW_CALL;
-    if (!call && instruction->flow != FLOW_JUMP)
-        return;
-    uint8_t flow;
-    int8_t source;
-    if (call && instruction->target == end_of(instruction) && instruction->length == 5) {
+    struct thunk thunk;
+    struct region region;
+    if (call && instruction->target == end_of(instruction)) {
         /* It fetches its own address, unless a function starts there and this one has ended. */
-        struct region region;
         if (code_ask(code, region_at, instruction->address, &region) &&
             instruction->target < region.end)
             instruction->flow = FLOW_NEXT;
-    } else if (thunk_flow(code, call ? instruction->address : instruction->target, &flow,
-                          &source)) {
-        instruction->flow = flow;
-        instruction->source = source;
-    } else if (call && thunk_flow(code, instruction->target, &flow, &source) &&
-               flow == FLOW_INDIRECT_JUMP) {
-        instruction->flow = FLOW_INDIRECT_CALL;
+    } else if (call && read_thunk(code, instruction->address, &thunk)) {
+        instruction->flow = thunk.flow;
+        instruction->source = thunk.source;
+        instruction->length = thunk.length;
+    } else if ((call || instruction->flow == FLOW_JUMP) &&
+               read_thunk(code, instruction->target, &thunk) &&
+               !(call && thunk.flow == FLOW_RETURN)) {
+        instruction->flow = call ? FLOW_INDIRECT_CALL : thunk.flow;
+        instruction->source = thunk.source;
     }
 }
 
@@ -171,8 +177,8 @@ void isa_mark_long_jumps(const uint8_t *bytes, size_t size, uint64_t address, ui
         int32_t offset;
         memcpy(&offset, bytes + i + 1, sizeof(offset));
         uint64_t bit = address + i + 1 + sizeof(offset) + (uint64_t)(int64_t)offset - first;
-        if (bit < limit &&
-            ((bytes[i] & 0xfe) == 0xe8 || (i && bytes[i - 1] == 0x0f && (bytes[i] & 0xf0) == 0x80)))
+        if (bit < limit && ((bytes[i] & 0xfe) == OPCODE_CALL ||
+                            (i && bytes[i - 1] == 0x0f && (bytes[i] & 0xf0) == 0x80)))
             bits[bit / 8] |= 1U << bit % 8;
     }
 }

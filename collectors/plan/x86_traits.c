@@ -79,7 +79,7 @@ static bool is_computation(const ZydisDecodedInstruction *decoded)
         return decoded->mnemonic == ZYDIS_MNEMONIC_LEA || decoded->mnemonic == ZYDIS_MNEMONIC_POP ||
                decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ||
                decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-               decoded->mnemonic == ZYDIS_MNEMONIC_FLD ||
+               decoded->mnemonic == ZYDIS_MNEMONIC_FLD || decoded->mnemonic == ZYDIS_MNEMONIC_STC ||
                decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
     }
 }

@@ -34,7 +34,9 @@ UNSAFE = re.compile(
 )
 PADDING = re.compile(r"(data16 |cs )*nop|xchg +%ax,%ax")
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.*)$", re.MULTILINE)
-UNWIND_LINE = re.compile(r"^(?:.* FDE .*pc=(\w+)\.\.(\w+)|.* (CIE) .*|(\w{16}) (\S+) .*)$", re.MULTILINE)
+UNWIND_LINE = re.compile(
+    r"^(?:.* FDE .*pc=(\w+)\.\.(\w+)|.* (CIE) .*|(\w{16}) (\S+) .*)$", re.MULTILINE
+)
 
 Function = namedtuple("Function", "address end name kind note sites")
 Site = namedtuple("Site", "role address frame_offset condition emulated")
@@ -65,10 +67,11 @@ def disassemble(path, *options):
 
 
 def disassemble_past_data(path, code, address):
-    """objdump loses its place in data that code jumps over. It is restarted where the jump lands."""
+    """objdump loses its place in data that code jumps over. Restarts it where the jump lands."""
     jump = re.compile(rf"jmp +(0x)?{address:x}\b")
     if any(jump.match(code.get(before, "")) for before in range(address - 128, address)):
-        code.update(disassemble(path, f"--start-address={address}", f"--stop-address={address + 1}"))
+        bounds = f"--start-address={address}", f"--stop-address={address + 1}"
+        code.update(disassemble(path, *bounds))
 
 
 class UnwindTable:
