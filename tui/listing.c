@@ -54,6 +54,15 @@ enum fold listing_fold(const struct listing *listing, uint64_t key, enum fold by
     return by_default == FOLD_OPEN ? FOLD_CLOSED : FOLD_OPEN;
 }
 
+/* Quick enough for every line, and seldom too small: a control character is shown as \xNN. */
+static size_t rough_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text && width < 200; text++)
+        width += (unsigned char)*text < ' ' ? 4 : 1;
+    return width;
+}
+
 static void measure_names(struct listing *listing)
 {
     listing->longest_name = 0;
@@ -63,7 +72,7 @@ static void measure_names(struct listing *listing)
         vec_each(line, &listing->lines) {
             struct datum name = listing->cell(listing->context, line, column);
             size_t length = 2 * (size_t)line->depth + (line->fold ? 2 : 0) +
-                            (name.text ? strnlen(name.text, 200) : 0) +
+                            (name.text ? rough_width(name.text) : 0) +
                             (name.mark ? strlen(name.mark) + 1 : 0);
             listing->longest_name = MAX(listing->longest_name, length);
         }

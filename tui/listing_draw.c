@@ -38,12 +38,13 @@ static struct arrangement arrange(const struct listing *listing, int width)
         struct slot *slot = &result.slots[index];
         *slot = (struct slot){column->width + gap_before(listing, index), column->priority,
                               listing->hidden & 1U << index};
+        slot->dropped |= (column->flags & COLUMN_SPARKLINE) && !listing->history;
         if (index == listing->sort)
             slot->priority = MIN(slot->priority, 1);
         if (column->flags & COLUMN_MAIN) {
             main = slot;
-            slot->width =
-                MAX(column->width, MIN(longest, width * 2 / 9)) + gap_before(listing, index);
+            slot->width = MAX(column->width, MIN(longest, MAX(width * 2 / 9, width * 2 / 5 - 20))) +
+                          gap_before(listing, index);
         }
     }
     int spare = layout_fit(result.slots, (size_t)result.count, width);

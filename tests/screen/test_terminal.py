@@ -141,7 +141,7 @@ def test_keys_and_resizing_with_many_rows(terminal, executable, tmp_path):
 
 
 def test_a_name_cannot_command_the_terminal(terminal, executable, saved):
-    screen = terminal([executable, "view", saved], columns=160)
+    screen = terminal([executable, "view", saved], columns=180)
     lines = screen.wait_for("日本語").splitlines()
     assert "owned" not in screen.state("pane_title")
     wide, plain = (next(line for line in lines if name in line) for name in ("日本語", "often"))
@@ -165,6 +165,14 @@ def test_the_mouse_selects_sorts_scrolls_and_presses_keys(view):
     click("Threads")
     session.wait_for("No thread")
     click("Quit")
+    assert session.wait_exit() == 0
+
+
+def test_other_buttons_do_not_hold_it_up(view):
+    session = view()
+    session.send("\x1b[<2;9;9M\x1b[<2;9;9m\x1b[<66;9;9M\x1b[<0;9;9m")
+    wait_until(lambda: not select.select([session.slave], [], [], 0)[0], "the input to be read")
+    session.process.terminate()
     assert session.wait_exit() == 0
 
 

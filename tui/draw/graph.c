@@ -118,7 +118,7 @@ static bool graph_init(struct graph *graph, struct canvas *canvas, struct rect a
                        const struct history *history, uint32_t row_id, int64_t longest_ns)
 {
     if (period_count(history) == 0) {
-        panel_notice(canvas, area, "No history yet", "");
+        panel_notice(canvas, area, "No history", "");
         return false;
     }
     if (area.width < SCALE_WIDTH + 4 || area.height < 2)

@@ -15,6 +15,7 @@
 enum {
     ESCAPE_DELAY_MS = 25,
     LARGEST_SIDE = 2000,
+    MOUSE_QUEUE = 8,
 };
 
 struct look {
@@ -30,6 +31,8 @@ struct tty {
     struct termios modes; /* as they were found */
     int colors;
     bool suspended, hung_up;
+    struct input mouse[MOUSE_QUEUE];
+    size_t mouse_count;
     struct theme theme; /* what `looks` were worked out for */
     struct look looks[STYLE_COUNT];
 };
@@ -95,7 +98,8 @@ static void set_modes(struct tty *tty, bool mouse)
     nodelay(tty->window, true);
     leaveok(tty->window, true);
     if (mouse) {
-        mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+        /* After an event outside the mask, ncurses would block until the next key. */
+        mousemask(ALL_MOUSE_EVENTS | REPORT_MOUSE_POSITION, NULL);
         mouseinterval(0);
     }
     const char *no_color = getenv("NO_COLOR");
@@ -142,16 +146,20 @@ int tty_fd(const struct tty *tty)
     return fileno(tty->in);
 }
 
-static struct input read_mouse(void)
+/* One KEY_MOUSE stands for all the events that came together. They come out newest first. */
+static void take_mouse_events(struct tty *tty)
 {
+    const mmask_t click = BUTTON1_PRESSED | BUTTON1_CLICKED | BUTTON1_DOUBLE_CLICKED;
     MEVENT event;
-    if (getmouse(&event) != OK)
-        return (struct input){0};
-    if (event.bstate & BUTTON1_PRESSED)
-        return (struct input){INPUT_CLICK, event.x, event.y};
-    if (event.bstate & BUTTON4_PRESSED)
-        return (struct input){.key = INPUT_WHEEL_UP};
-    return (struct input){.key = event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN : 0};
+    for (size_t i = 0; i < COUNT_OF(tty->mouse) && getmouse(&event) == OK; i++) {
+        struct input input = {0, event.x, event.y};
+        if (event.bstate & click)
+            input.key = INPUT_CLICK;
+        else if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+            input.key = event.bstate & BUTTON4_PRESSED ? INPUT_WHEEL_UP : INPUT_WHEEL_DOWN;
+        if (input.key)
+            tty->mouse[tty->mouse_count++] = input;
+    }
 }
 
 static struct input translate_function_key(wint_t code)
@@ -179,8 +187,7 @@ static struct input translate_function_key(wint_t code)
         {KEY_F(10), INPUT_F10},
         {KEY_RESIZE, INPUT_RESIZE},
     };
-    if (code == KEY_MOUSE)
-        return read_mouse();
+
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].code == code)
             return (struct input){.key = keys[i].key};
@@ -205,10 +212,16 @@ bool tty_read(struct tty *tty, struct input *input)
         return true;
     }
     do {
+        if (tty->mouse_count > 0) {
+            *input = tty->mouse[--tty->mouse_count];
+            break;
+        }
         wint_t code = 0;
         int kind = wget_wch(tty->window, &code);
         if (kind == ERR)
             return false;
+        if (kind == KEY_CODE_YES && code == KEY_MOUSE)
+            take_mouse_events(tty);
         *input = kind == KEY_CODE_YES ? translate_function_key(code) : translate_character(code);
     } while (input->key == 0);
     return true;
