@@ -5,6 +5,7 @@ unit_tests = [
   'file',
   'formats',
   'links',
+  'metrics_server',
   'stats',
   'symbols',
   'rules',
