@@ -125,9 +125,7 @@ static bool add_row(struct merge *merge, struct source *source, const struct row
     move_to_own_arena(total, &span_shape, &total->row);
     arena_release(scratch);
 
-    const struct figures *sum = &total->row.figures;
-    if (sum->calls == INT64_MAX || sum->completed == INT64_MAX || sum->total_ns == INT64_MAX ||
-        sum->self_ns == INT64_MAX)
+    if (!row_fits(&total->row))
         return overflowed(row->name, error);
     if (row->floor_ns >= 0 && row->figures.completed > 0) {
         total->floor_calls += row->figures.completed;
@@ -149,7 +147,7 @@ static bool add_event(struct merge *merge, struct source *source, const struct e
                              source->snapshot->elapsed_ns);
     move_to_own_arena(total, &event_shape, &total->event);
     arena_release(scratch);
-    return total->event.count < INT64_MAX || overflowed(event->name, error);
+    return event_fits(&total->event) || overflowed(event->name, error);
 }
 
 static void add_tree(struct merge *merge, const struct source *source)

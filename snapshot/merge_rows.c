@@ -230,3 +230,27 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
     TEXTS_ADD(arena, sum.notes, a->notes, b->notes);
     return sum;
 }
+
+static bool figures_fit(const struct figures *figures)
+{
+    int64_t in_buckets = 0;
+    vec_each(bucket, &figures->histogram)
+        in_buckets = count_add(in_buckets, bucket->count);
+    return in_buckets < INT64_MAX && figures->calls < INT64_MAX && figures->completed < INT64_MAX &&
+           figures->total_ns < INT64_MAX && figures->self_ns < INT64_MAX;
+}
+
+bool row_fits(const struct row *row)
+{
+    bool fits = figures_fit(&row->figures);
+    vec_each(split, &row->by)
+        fits = fits && figures_fit(&split->figures);
+    vec_each(step, &row->steps)
+        fits = fits && figures_fit(&step->figures);
+    return fits;
+}
+
+bool event_fits(const struct event *event)
+{
+    return event->count < INT64_MAX && figures_fit(&event->distribution);
+}

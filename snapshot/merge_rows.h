@@ -27,3 +27,7 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
                    int64_t elapsed_ns, const char *origin);
 struct event event_add(struct arena *arena, const struct event *a, const struct event *b,
                        int64_t elapsed_ns);
+
+/* False if one of its sums has stopped at INT64_MAX. */
+bool row_fits(const struct row *row);
+bool event_fits(const struct event *event);
