@@ -25,8 +25,6 @@ struct unwind_rule {
     int32_t offset;
 };
 
-struct addresses VEC_OF(uint64_t);
-
 /* Where image.h has a function of the same name, the meaning is the same. */
 struct code_operations {
     const uint8_t *(*bytes)(void *context, uint64_t address, size_t *available);
@@ -35,12 +33,12 @@ struct code_operations {
     bool (*code_range)(void *context, size_t index, uint64_t *start, uint64_t *end);
     bool (*region_at)(void *context, uint64_t address, struct region *region);
     bool (*pointer_at)(void *context, uint64_t address, uint64_t *value);
-    /* Like pointer_at, for a slot that the linker made and that nothing can change. */
+
     bool (*constant_at)(void *context, uint64_t slot, uint64_t *value);
     const char *(*import_at)(void *context, uint64_t slot);
     bool (*in_plt)(void *context, uint64_t address);
     struct unwind_rule (*unwind_at)(void *context, uint64_t address);
-    /* Appends where exceptions that pass through the region can land. False if that is unclear. */
+
     bool (*landing_pads)(void *context, const struct region *region, struct addresses *pads);
     /* Whether a static event fires at `address`. */
     bool (*is_event)(void *context, uint64_t address);

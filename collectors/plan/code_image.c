@@ -1,6 +1,5 @@
 /* An ELF image as the planner's source of code. */
 #include "base/table.h"
-#include "collectors/plan/exceptions.h"
 #include "collectors/plan/isa.h"
 #include "collectors/symbols/usdt.h"
 
@@ -10,9 +9,7 @@
 
 struct source {
     struct image *image;
-    uint64_t got_start, got_size;
-    bool has_exception_tables, has_events;
-    struct exception_tables exception_tables;
+    bool has_events;
     struct table events;
 };
 
@@ -58,9 +55,7 @@ static bool pointer_at(void *context, uint64_t address, uint64_t *value)
 
 static bool constant_at(void *context, uint64_t slot, uint64_t *value)
 {
-    const struct source *source = context;
-    return slot - source->got_start < source->got_size && !image_import_at(source->image, slot) &&
-           image_pointer_at(source->image, slot, value);
+    return image_constant_at(image_of(context), slot, value);
 }
 
 static const char *import_at(void *context, uint64_t slot)
@@ -100,9 +95,7 @@ static struct unwind_rule unwind_at(void *context, uint64_t address)
 
 static bool landing_pads(void *context, const struct region *region, struct addresses *pads)
 {
-    struct source *source = context;
-    return source->has_exception_tables &&
-           exception_tables_pads(source->image, &source->exception_tables, region, pads);
+    return image_landing_pads(image_of(context), region->start, region->end, pads);
 }
 
 static bool is_event(void *context, uint64_t address)
@@ -121,24 +114,8 @@ static bool is_event(void *context, uint64_t address)
 static void destroy(void *context)
 {
     struct source *source = context;
-    vec_finish(&source->exception_tables);
     table_finish(&source->events);
     free(source);
-}
-
-static void read_sections(struct source *source)
-{
-    struct elf_file file = {0};
-    if (!elf_file_map(&file, image_fd(source->image), NULL))
-        return;
-    struct section got;
-    if (elf_file_find_section(&file, ".got", &got)) {
-        source->got_start = got.header.sh_addr;
-        source->got_size = got.header.sh_size;
-    }
-    exception_tables_load(source->image, &file, &source->exception_tables);
-    source->has_exception_tables = true;
-    elf_file_finish(&file);
 }
 
 struct planner *planner_create(struct image *image)
@@ -159,6 +136,5 @@ struct planner *planner_create(struct image *image)
     };
     struct source *source = xcalloc(1, sizeof(*source));
     source->image = image;
-    read_sections(source);
     return planner_create_from((struct code){&operations, source, image_is_go(image)});
 }

@@ -85,13 +85,20 @@ static bool is_own_label(const struct graph *graph, uint64_t address)
     return node != NO_NODE && node != 0;
 }
 
+static bool is_in_named_fragment(const struct graph *graph, uint64_t address)
+{
+    struct region region;
+    return code_ask(&graph->atlas->code, region_at, address, &region) &&
+           (region.flags & SYMBOL_FRAGMENT);
+}
+
 /* Whether the table leads to labels of this function, as opposed to other functions. */
 static bool has_own_case(struct search *search, const struct jump_table *table, size_t first)
 {
     uint64_t target;
     size_t count = table->count ? table->count : MAX_COLD_CASES_IN_A_ROW;
     for (size_t i = first; i < first + count && read_entry(search, table, i, &target); i++)
-        if (is_own_label(search->graph, target))
+        if (is_own_label(search->graph, target) || is_in_named_fragment(search->graph, target))
             return true;
     return false;
 }

@@ -3,7 +3,6 @@ collectors_sources += files(
   'caller.c',
   'code_image.c',
   'entry.c',
-  'exceptions.c',
   'exits.c',
   'graph.c',
   'graph_decode.c',

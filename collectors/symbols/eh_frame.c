@@ -12,11 +12,17 @@ enum {
     MAX_CIE_BYTES = 1024,
 };
 
-/* `.eh_frame` or its header, and the address of its first byte. */
-struct frames {
-    struct bytes bytes;
-    uint64_t address;
-};
+static bool read_varying_size(struct bytes bytes, size_t *offset, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && *offset < bytes.size; shift += 7) {
+        uint8_t byte = bytes.data[(*offset)++];
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
 
 /* Reads a pointer in the fixed-size forms that x86-64 tools write, and steps past it. */
 static bool read_pointer(const struct frames *frames, uint8_t encoding, size_t *offset,
@@ -37,6 +43,13 @@ static bool read_pointer(const struct frames *frames, uint8_t encoding, size_t *
         *value += frames->address + *offset;
     *offset += size;
     return base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr;
+}
+
+bool frames_read_pointer(const struct frames *frames, uint8_t encoding, size_t *offset,
+                         uint64_t *value)
+{
+    return encoding == DW_EH_PE_uleb128 ? read_varying_size(frames->bytes, offset, value)
+                                        : read_pointer(frames, encoding, offset, value);
 }
 
 static struct frames section_frames(const struct image *image, const struct section *section)
@@ -70,13 +83,19 @@ static struct frames find_frames(const struct image *image)
     return (struct frames){image_bytes_from(image, address), address};
 }
 
-/* How the entries under a CIE store addresses. DW_EH_PE_omit if that is not understood. */
-static uint8_t address_encoding(const Dwarf_CIE *cie)
+/* How the entries under a CIE store addresses. DW_EH_PE_omit if they do not, or if that is not
+ * understood. */
+struct encodings {
+    uint8_t code, exception_table;
+};
+
+static struct encodings read_encodings(const Dwarf_CIE *cie)
 {
+    static const struct encodings unknown = {DW_EH_PE_omit, DW_EH_PE_omit};
+    struct encodings encodings = {DW_EH_PE_absptr, DW_EH_PE_omit};
     struct frames data = {{cie->augmentation_data, cie->augmentation_data_size}, 0};
     if (cie->augmentation[0] != 'z')
-        return cie->augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr;
-    uint8_t encoding = DW_EH_PE_absptr;
+        return cie->augmentation[0] ? unknown : encodings;
     size_t offset = 0;
     for (const char *letter = cie->augmentation + 1; *letter; letter++) {
         if (*letter == 'S')
@@ -84,25 +103,44 @@ static uint8_t address_encoding(const Dwarf_CIE *cie)
         uint8_t byte = (uint8_t)bytes_number(data.bytes, offset++, 1);
         uint64_t personality = 0;
         if (*letter == 'R')
-            encoding = byte;
-        else if (*letter == 'P' ? !read_pointer(&data, byte & FORMAT_MASK, &offset, &personality)
-                                : *letter != 'L')
-            return DW_EH_PE_omit;
+            encodings.code = byte;
+        else if (*letter == 'L')
+            encodings.exception_table = byte;
+        else if (*letter != 'P' || !read_pointer(&data, byte & FORMAT_MASK, &offset, &personality))
+            return unknown;
     }
-    return encoding;
+    return encodings;
+}
+
+static void add_exception_table(struct image *image, const struct frames *frames, uint8_t encoding,
+                                size_t offset, uint64_t start)
+{
+    uint64_t size = 0, stored = 0;
+    struct exception_table table = {.start = start, .limit = UINT64_MAX};
+    bool readable = read_varying_size(frames->bytes, &offset, &size);
+    size_t again = offset;
+    if (readable &&
+        (!size || (read_pointer(frames, encoding & FORMAT_MASK, &again, &stored) && !stored)))
+        return;
+    if (!readable || !read_pointer(frames, encoding, &offset, &table.address))
+        table.address = 0;
+    vec_push(&image->exception_tables, table);
 }
 
 static void add_range(struct image *image, const struct frames *frames, const Dwarf_FDE *fde,
-                      uint8_t encoding)
+                      struct encodings encodings)
 {
     size_t offset = (size_t)(fde->start - frames->bytes.data);
     uint64_t start = 0, size = 0;
-    if (!read_pointer(frames, encoding, &offset, &start) ||
-        !read_pointer(frames, encoding & FORMAT_MASK, &offset, &size))
+    if (!read_pointer(frames, encodings.code, &offset, &start) ||
+        !read_pointer(frames, encodings.code & FORMAT_MASK, &offset, &size))
         return;
     const struct range *code = ranges_find(&image->code, start);
-    if (code && size && size <= code->end - start)
-        vec_push(&image->unwind, (struct range){start, start + size});
+    if (!code || !size || size > code->end - start)
+        return;
+    vec_push(&image->unwind, (struct range){start, start + size});
+    if (encodings.exception_table != DW_EH_PE_omit)
+        add_exception_table(image, frames, encodings.exception_table, offset, start);
 }
 
 static void load_ranges(struct image *image)
@@ -117,19 +155,21 @@ static void load_ranges(struct image *image)
          next > offset;
          offset = next) {
         if (dwarf_cfi_cie_p(&entry)) {
-            uint8_t *encoding = xcalloc(1, 1);
+            struct encodings *encoding = xcalloc(1, sizeof *encoding);
+            *encoding = read_encodings(&entry.cie);
             /* The entries of signal trampolines start a byte early, inside an instruction. */
-            bool is_signal = strchr(entry.cie.augmentation, 'S') != NULL;
-            *encoding = is_signal ? DW_EH_PE_omit : address_encoding(&entry.cie);
+            if (strchr(entry.cie.augmentation, 'S'))
+                encoding->code = DW_EH_PE_omit;
             table_put(&encodings, offset, encoding);
             continue;
         }
-        const uint8_t *encoding = table_get(&encodings, entry.fde.CIE_pointer);
+        const struct encodings *encoding = table_get(&encodings, entry.fde.CIE_pointer);
         if (encoding)
             add_range(image, &frames, &entry.fde, *encoding);
     }
     table_finish_freeing(&encodings);
     ranges_sort(&image->unwind);
+    exception_tables_settle(&image->exception_tables);
 }
 
 const struct ranges *image_unwind_ranges(struct image *image)
@@ -139,6 +179,12 @@ const struct ranges *image_unwind_ranges(struct image *image)
         load_ranges(image);
     }
     return &image->unwind;
+}
+
+const struct exception_tables *image_exception_tables(struct image *image)
+{
+    image_unwind_ranges(image);
+    return &image->exception_tables;
 }
 
 /* A look over a table before libdw gets it: see cfi_program.h. */
@@ -189,7 +235,7 @@ static bool review_fde(struct review *review, const Dwarf_FDE *fde, uint64_t *st
     if (!review_cie(review, fde->CIE_pointer))
         return false;
     const struct frames *frames = &review->frames;
-    uint8_t encoding = address_encoding(&review->cie);
+    uint8_t encoding = read_encodings(&review->cie).code;
     size_t offset = (size_t)(fde->start - frames->bytes.data);
     uint64_t size = 0;
     if (!read_pointer(frames, encoding, &offset, start) ||

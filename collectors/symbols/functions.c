@@ -34,7 +34,9 @@ static uint16_t flags_by_name(const char *name, bool is_go)
     if (is_go || !last)
         return 0;
     const char *suffix = name + name_base_length(name);
-    if (strcmp(last, ".cold") == 0 || strstr(suffix, ".cold"))
+    /* clang names the other sections of a function that it splits `.eh` and `.__part.N`. */
+    if (strcmp(last, ".cold") == 0 || strstr(suffix, ".cold") || strcmp(last, ".eh") == 0 ||
+        strstr(name, ".__part."))
         return SYMBOL_FRAGMENT;
     if (strstr(suffix, ".part"))
         return SYMBOL_PART;

@@ -80,6 +80,9 @@ static void read_sections(struct image *image)
     for (struct section section = {0}; elf_file_next_section(&image->file, &section);) {
         if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_type != SHT_NOBITS)
             add_code_section(image, &section);
+        if (strcmp(section.name, ".got") == 0)
+            image->got = (struct range){section.header.sh_addr,
+                                        section.header.sh_addr + section.header.sh_size};
         if (strstr(section.name, ".gopclntab") || strcmp(section.name, ".go.buildinfo") == 0 ||
             strcmp(section.name, ".note.go.buildid") == 0)
             image->is_go = true;
@@ -138,6 +141,7 @@ void image_destroy(struct image *image)
     vec_finish(&image->code);
     vec_finish(&image->plt);
     vec_finish(&image->unwind);
+    vec_finish(&image->exception_tables);
     vec_finish(&image->imports);
     vec_finish(&image->sorted_pointers);
     table_finish(&image->other_pointers);

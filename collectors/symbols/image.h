@@ -6,11 +6,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 struct image;
+struct addresses VEC_OF(uint64_t);
 
 enum symbol_flags {
     SYMBOL_FRAGMENT = 1 << 0,   /* a `.cold` part: jumped to, never called */
@@ -70,11 +72,16 @@ bool image_code_range(struct image *image, size_t index, uint64_t *start, uint64
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
 /* The pointer stored at `address` once relative relocations are applied, for jump tables. */
 bool image_pointer_at(struct image *image, uint64_t address, uint64_t *value);
+/* Like image_pointer_at, for a GOT slot that leads into this file and that nothing can change. */
+bool image_constant_at(struct image *image, uint64_t slot, uint64_t *value);
 /* The name that the loader binds the GOT slot at `slot` to: "" for a nameless IFUNC, NULL if the
  * address is no such slot. */
 const char *image_import_at(struct image *image, uint64_t slot);
 /* Whether `address` is in a section of PLT stubs. */
 bool image_in_plt(struct image *image, uint64_t address);
+
+/* Appends where exceptions can land in a run of code. False if a table is damaged. */
+bool image_landing_pads(struct image *image, uint64_t start, uint64_t end, struct addresses *pads);
 
 /* The file's `.eh_frame` and `.debug_frame`, as libdw's Dwarf_CFI. Either may be NULL. */
 struct Dwarf_CFI_s *image_eh_frame(struct image *image);

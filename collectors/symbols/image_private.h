@@ -14,6 +14,14 @@ struct range {
 
 struct ranges VEC_OF(struct range);
 
+struct exception_table {
+    uint64_t start;   /* of the code that it is for */
+    uint64_t address; /* of the table; 0 if the pointer to it cannot be read */
+    uint64_t limit;   /* where the next table starts */
+};
+
+struct exception_tables VEC_OF(struct exception_table);
+
 struct relocation {
     uint64_t slot;
     uint64_t addend;
@@ -38,6 +46,7 @@ struct image {
     VEC(Elf64_Phdr) segments; /* the loaded ones, cut to what the file holds */
     struct bytes dynamic;
     struct ranges code, plt;
+    struct range got;
     bool is_program;
     bool is_go;
 
@@ -51,6 +60,7 @@ struct image {
     size_t symbol_count;
     bool has_local_names;
     struct ranges unwind;
+    struct exception_tables exception_tables;
     struct Dwarf_CFI_s *eh_frame, *debug_frame;
     struct Dwarf *dwarf, *shared_dwarf;
     struct inlining *inlining;
@@ -122,11 +132,25 @@ enum {
 
 /* eh_frame.c */
 
+/* `.eh_frame` or a table that goes with it, and the address of its first byte. */
+struct frames {
+    struct bytes bytes;
+    uint64_t address;
+};
+
+/* Reads a value in one of DWARF's pointer encodings, and steps past it. */
+bool frames_read_pointer(const struct frames *frames, uint8_t encoding, size_t *offset,
+                         uint64_t *value);
 const struct ranges *image_unwind_ranges(struct image *image);
+const struct exception_tables *image_exception_tables(struct image *image);
 /* Whether the unwind table has the return address on top of the stack at `address`. */
 bool image_unwinds_as_entry(struct image *image, uint64_t address);
 /* Whether libdw can be trusted with this `.debug_frame`. */
 bool debug_frame_is_safe(const struct image *image, struct bytes section);
+
+/* landing_pads.c: sets the limits, and sorts by `start`. */
+
+void exception_tables_settle(struct exception_tables *tables);
 
 /* relocations.c: the slots that the loader fills with a function's address, by ascending slot. */
 

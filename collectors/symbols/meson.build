@@ -13,6 +13,7 @@ collectors_sources += files(
   'image.c',
   'image_cache.c',
   'inlining.c',
+  'landing_pads.c',
   'match.c',
   'modules.c',
   'names.c',

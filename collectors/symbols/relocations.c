@@ -102,6 +102,12 @@ static int compare_with_stored(const void *address, const void *stored)
     return COMPARE(wanted, slot);
 }
 
+bool image_constant_at(struct image *image, uint64_t slot, uint64_t *value)
+{
+    return slot >= image->got.start && slot < image->got.end && !image_import_at(image, slot) &&
+           image_pointer_at(image, slot, value);
+}
+
 bool image_pointer_at(struct image *image, uint64_t address, uint64_t *value)
 {
     if (!image->loaded.pointers) {

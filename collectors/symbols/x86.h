@@ -3,13 +3,12 @@
 
 #include "base/vec.h"
 #include "collectors/symbols/elf_file.h"
+#include "collectors/symbols/image.h"
 
 enum {
 
     X86_DWARF_STACK_POINTER = 7,
 };
-
-struct addresses VEC_OF(uint64_t);
 
 /* Finds the next bytes from `*offset` on that read as a direct call, and steps past their first. */
 bool x86_next_call(struct bytes code, uint64_t address, size_t *offset, uint64_t *target);

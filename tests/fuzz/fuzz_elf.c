@@ -1,5 +1,6 @@
 /* Whole files. An input that is no ELF file is a list of changes to a real, small library. */
 #include "base/file.h"
+#include "collectors/plan/plan.h"
 #include "collectors/symbols/match.h"
 #include "tests/fuzz/elf_seed.h"
 
@@ -27,15 +28,28 @@ static void visit_address(struct image *image, uint64_t address)
     image_source_line(image, address, &file, &line);
 }
 
+static void visit_plan(struct image *image, struct planner *planner, uint64_t address)
+{
+    struct plan plan;
+    plan_function(planner, &(struct plan_request){.address = address}, &plan);
+    uint64_t offset = 0;
+    vec_each(site, &plan.sites)
+        assert(image_file_offset(image, site->address, &offset));
+    plan_finish(&plan);
+}
+
 static void visit(struct image *image)
 {
+    struct planner *planner = planner_create(image);
     size_t count = 0;
     const struct symbol *symbols = image_symbols(image, &count);
     for (size_t i = 0; i < MIN(count, MAX_VISITED); i++) {
         assert(i == 0 || symbols[i - 1].address < symbols[i].address);
         visit_address(image, symbols[i].address);
         visit_address(image, symbols[i].address + symbols[i].size);
+        visit_plan(image, planner, symbols[i].address);
     }
+    planner_destroy(planner);
     image_debug_frame(image);
 
     struct module module = {.image = image};

@@ -64,6 +64,25 @@ finish catches
         .byte .Lthrows - catches, 5, .Llanding_pad - catches, 0
         .popsection
 
+case split_into_sections, SITES, OPTION_PLAIN
+        site ENTRY
+        je split_into_sections.__part.1
+        jmp split_into_sections.cold
+finish split_into_sections
+        int3
+        .cfi_startproc
+function split_into_sections.cold
+        site EXIT
+        ret
+finish split_into_sections.cold
+        .cfi_endproc
+        .cfi_startproc
+function split_into_sections.__part.1
+        site EXIT
+        ret
+finish split_into_sections.__part.1
+        .cfi_endproc
+
 case tail_jumps, SITES
         test %edi, %edi
         site ENTRY

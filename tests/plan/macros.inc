@@ -10,6 +10,7 @@
 #define EXIT 3
 #define LEAVE 4
 
+#define IF_AE 3
 #define IF_E 4
 #define IF_NE 5
 #define IF_A 7

@@ -75,6 +75,19 @@ case split_stack, SITES, OPTION_AUTO
         jmp 1b
 finish split_stack
 
+case split_stack_after_linking, SITES, 0, "through a pointer"
+        stc
+        .byte 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0
+        site ENTRY
+        site LEAVE, 0, IF_AE
+        jb 2f
+1:      jmp *%rdi
+2:      call system_call
+        site EXIT
+        ret
+        jmp 1b
+finish split_stack_after_linking
+
 case switches_stacks, COUNTED, OPTION_AUTO, "switches stacks"
         site ENTRY
         push %rbx

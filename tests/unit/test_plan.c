@@ -191,7 +191,8 @@ static void test_tail_jumps_name_their_targets(void **state)
     request.address = address_named(fixture, "tail_jumps_to_imports");
     plan_function(planner, &request, &plan);
     assert_string_equal(image_import_at(fixture->image, plan.sites.items[1].import_slot), "getpid");
-    assert_string_equal(image_import_at(fixture->image, plan.sites.items[2].import_slot), "getppid");
+    assert_string_equal(image_import_at(fixture->image, plan.sites.items[2].import_slot),
+                        "getppid");
     plan_finish(&plan);
     planner_destroy(planner);
 }
