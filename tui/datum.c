@@ -7,8 +7,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
 
 struct datum datum_text(const char *text, unsigned style)
 {
@@ -33,6 +31,11 @@ struct datum datum_whole(enum datum_kind kind, int64_t value)
                           .whole = value};
 }
 
+struct datum datum_total(int64_t ns)
+{
+    return (struct datum){DATUM_DURATION, ns > 0 ? INK_TEXT : INK_MUTED, .whole = ns};
+}
+
 struct datum datum_real(enum datum_kind kind, double value)
 {
     return (struct datum){kind, value > 0 ? INK_TEXT : INK_MUTED,
@@ -50,21 +53,14 @@ struct datum datum_sparkline(const struct history *history, uint32_t id)
     return (struct datum){DATUM_SPARKLINE, .whole = id, .history = history};
 }
 
-bool datum_is_text(const struct datum *datum)
-{
-    return datum->kind == DATUM_TEXT || datum->kind == DATUM_NAME;
-}
-
 bool datum_is_known(const struct datum *datum)
 {
     return datum->kind != DATUM_NONE && datum->whole >= 0 && datum->real >= 0;
 }
 
-int datum_compare(const struct datum *a, const struct datum *b)
+double datum_number(const struct datum *datum)
 {
-    if (datum_is_text(a) && datum_is_text(b))
-        return strcasecmp(a->text, b->text);
-    return a->whole != b->whole ? COMPARE(a->whole, b->whole) : COMPARE(a->real, b->real);
+    return (double)datum->whole + datum->real;
 }
 
 static void draw_name(struct pen *pen, const struct datum *datum, unsigned style)

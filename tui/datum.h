@@ -32,14 +32,15 @@ struct datum {
 struct datum datum_text(const char *text, unsigned style);
 struct datum datum_name(const char *name, const char *badge);
 struct datum datum_whole(enum datum_kind kind, int64_t value);
+/* A sum of times. It gets no heat colour, since every sum is long. */
+struct datum datum_total(int64_t ns);
 struct datum datum_real(enum datum_kind kind, double value);
 struct datum datum_marked(struct datum datum, const char *mark);
 struct datum datum_sparkline(const struct history *history, uint32_t id);
 
-bool datum_is_text(const struct datum *datum);
 bool datum_is_known(const struct datum *datum);
-/* Of two known values from one column. */
-int datum_compare(const struct datum *a, const struct datum *b);
+/* 0 for a text. */
+double datum_number(const struct datum *datum);
 /* A `style` other than 0 replaces the datum's own. */
 void datum_draw(struct pen *pen, const struct datum *datum, unsigned style);
 

@@ -4,6 +4,7 @@
 
 enum {
     NAME_LIMIT_BYTES = 1024,
+    BLOCK_BYTES = 16,
     LENGTH_PENALTY_LIMIT = 20,
     GAP_PENALTY_LIMIT = 50,
 
@@ -14,18 +15,28 @@ enum {
     SCORE_SCATTERED = 80,
 };
 
+static char lower(char letter)
+{
+    return (char)(letter + ((unsigned char)(letter - 'A') < 26 ? 'a' - 'A' : 0));
+}
+
 static void copy_lower(char *restrict to, const char *restrict from, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        to[i] = (char)(from[i] + ((unsigned char)(from[i] - 'A') < 26 ? 'a' - 'A' : 0));
+    size_t i = 0;
+    /* Blocks of a fixed size are what the compiler turns into vector code. */
+    for (; i + BLOCK_BYTES <= length; i += BLOCK_BYTES)
+        for (size_t j = 0; j < BLOCK_BYTES; j++)
+            to[i + j] = lower(from[i + j]);
+    for (; i < length; i++)
+        to[i] = lower(from[i]);
     to[length] = '\0';
 }
 
 char *fuzzy_lower(const char *text)
 {
-    char *lower = xcalloc(strlen(text) + 1, 1);
-    copy_lower(lower, text, strlen(text));
-    return lower;
+    char *copy = xcalloc(strlen(text) + 1, 1);
+    copy_lower(copy, text, strlen(text));
+    return copy;
 }
 
 void fuzzy_add(struct fuzzy_index *index, const char *name)

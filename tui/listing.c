@@ -1,5 +1,6 @@
 #include "tui/listing.h"
 
+#include <math.h>
 #include <string.h>
 
 void listing_finish(struct listing *listing)
@@ -8,42 +9,44 @@ void listing_finish(struct listing *listing)
     table_finish(&listing->toggled);
 }
 
+/* Small, since the slowest calls of 5,000 functions are 50,000 of these. */
 struct sort_item {
-    struct datum datum;
-    struct line line;
-    int direction;
+    double rank;      /* the lowest comes first */
+    const char *text; /* or NULL */
+    const struct line *line;
 };
 
-/* Unknown values go last in either direction. */
-static int compare_items(const void *left, const void *right)
+static int compare_items(const void *left, const void *right, void *direction)
 {
-    const struct sort_item *a = *(const struct sort_item *const *)left;
-    const struct sort_item *b = *(const struct sort_item *const *)right;
-    int order = COMPARE(datum_is_known(&b->datum), datum_is_known(&a->datum));
-    if (order == 0 && datum_is_known(&a->datum))
-        order = a->direction * COMPARE(datum_compare(&a->datum, &b->datum), 0);
+    const struct sort_item *a = left, *b = right;
+    int order = COMPARE(a->rank, b->rank);
+    if (order == 0 && a->text && b->text && a->text != b->text)
+        order = *(const int *)direction * strcasecmp(a->text, b->text);
     if (order == 0)
-        order = COMPARE(b->line.weight, a->line.weight);
-    return order ? order : COMPARE(a, b);
+        order = COMPARE(b->line->weight, a->line->weight);
+    return order ? order : COMPARE(a->line, b->line);
 }
 
 void listing_sort(const struct listing *listing, struct lines *lines)
 {
-    if (listing->sort < 0 || lines->count < 2)
+    size_t count = lines->count;
+    if (listing->sort < 0 || count < 2)
         return;
     bool ascending = (listing->columns[listing->sort].flags & COLUMN_TEXT) != 0;
-    struct sort_item *items = xcalloc(lines->count, sizeof(*items));
-    VEC(const struct sort_item *) order = {0};
-    for (size_t i = 0; i < lines->count; i++) {
-        items[i] =
-            (struct sort_item){listing->cell(listing->context, &lines->items[i], listing->sort),
-                               lines->items[i], ascending != listing->inverted ? 1 : -1};
-        vec_push(&order, &items[i]);
+    int direction = ascending != listing->inverted ? 1 : -1;
+    struct sort_item *items = xcalloc(count, sizeof(*items));
+    for (size_t i = 0; i < count; i++) {
+        struct datum datum = listing->cell(listing->context, &lines->items[i], listing->sort);
+        /* Unknown values go last in either direction. */
+        double rank = datum_is_known(&datum) ? direction * datum_number(&datum) : INFINITY;
+        items[i] = (struct sort_item){rank, datum.text, &lines->items[i]};
     }
-    vec_sort(&order, compare_items);
-    for (size_t i = 0; i < order.count; i++)
-        lines->items[i] = order.items[i]->line;
-    vec_finish(&order);
+    qsort_r(items, count, sizeof(*items), compare_items, &direction);
+    struct lines sorted = {xcalloc(count, sizeof(struct line)), count, count};
+    for (size_t i = 0; i < count; i++)
+        sorted.items[i] = *items[i].line;
+    vec_finish(lines);
+    *lines = sorted;
     free(items);
 }
 

@@ -13,6 +13,9 @@ enum {
     FIRST_CUBE_COLOR = 16,
     FIRST_GREY = 232,
     DIRECT_COLORS = 1 << 24,
+    /* Differences between colours, out of 255. */
+    LEGIBLE_ON_SELECTION = 115,
+    LEAST_SATURATION = 56,
 };
 
 static int32_t xterm_color(int number)
@@ -57,7 +60,7 @@ static int basic_hue(int32_t color)
 {
     int red = color >> 16 & 0xff, green = color >> 8 & 0xff, blue = color & 0xff;
     int high = MAX(red, MAX(green, blue)), low = MIN(red, MIN(green, blue));
-    if (color == THEME_DEFAULT_COLOR || high - low < 56)
+    if (color == THEME_DEFAULT_COLOR || high - low < LEAST_SATURATION)
         return -1;
     int middle = (high + low) / 2;
     return (red > middle) | (green > middle) << 1 | (blue > middle) << 2;
@@ -102,7 +105,7 @@ struct paint palette_paint(const struct theme *theme, int colors, unsigned style
     int32_t paper = selected ? theme->selected_background : theme->background;
     /* Inks keep their colour on the selection only where they can still be read. */
     if (selected && (ink < INK_WARNING || color == THEME_DEFAULT_COLOR ||
-                     abs(color_brightness(color) - color_brightness(paper)) < 70))
+                     abs(color_brightness(color) - color_brightness(paper)) < LEGIBLE_ON_SELECTION))
         color = theme->selected_text;
     paint.foreground = exact_color(color, colors);
     paint.background = exact_color(paper, colors);

@@ -38,14 +38,16 @@ static void write_times(struct page *page, const struct model *model, const stru
         const char *label;
         int64_t ns;
     } times[] = {
-        {"avg", summary->mean_ns}, {"min", summary->min_ns},     {"p50", summary->p50_ns},
-        {"p90", summary->p90_ns},  {"p99", summary->p99_ns},     {"p99.9", summary->p999_ns},
-        {"max", summary->max_ns},  {"total", summary->total_ns}, {"self", summary->self_ns},
+        {"avg", summary->mean_ns}, {"min", summary->min_ns}, {"p50", summary->p50_ns},
+        {"p90", summary->p90_ns},  {"p99", summary->p99_ns}, {"p99.9", summary->p999_ns},
+        {"max", summary->max_ns},
     };
     struct pen pen = page_labelled(page, model->net ? "Net time" : "Time");
     for (size_t i = 0; i < COUNT_OF(times); i++)
         write_figure(page, &pen, times[i].label, duration_style(times[i].ns),
                      duration(page, times[i].ns).text);
+    write_figure(page, &pen, "total", INK_TEXT, duration(page, summary->total_ns).text);
+    write_figure(page, &pen, "self", INK_TEXT, duration(page, summary->self_ns).text);
     write_figure(page, &pen, summary->estimated ? "busy about" : "busy", INK_TEXT,
                  units_percent(summary->busy).text);
     write_figure(page, &pen, summary->estimated ? "rate/s about" : "rate/s", INK_TEXT,

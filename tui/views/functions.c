@@ -83,7 +83,7 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const int64_t times[] = {
         [AVG] = summary->mean_ns,    [MINIMUM] = summary->min_ns, [P50] = summary->p50_ns,
         [P90] = summary->p90_ns,     [P99] = summary->p99_ns,     [P999] = summary->p999_ns,
-        [MAXIMUM] = summary->max_ns, [TOTAL] = summary->total_ns, [SELF] = summary->self_ns,
+        [MAXIMUM] = summary->max_ns,
     };
     switch (column) {
     case NAME:
@@ -97,6 +97,10 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_marked(datum_real(DATUM_RATE, summary->rate), estimate);
     case BUSY:
         return datum_marked(datum_real(DATUM_PERCENT, summary->busy), estimate);
+    case TOTAL:
+        return datum_total(summary->total_ns);
+    case SELF:
+        return datum_total(summary->self_ns);
     case OPEN:
         return open_cell(&entry->stats, view->listing.sort == OPEN);
     case TREND:

@@ -10,7 +10,6 @@
 enum {
     SCALE_WIDTH = 8,
     LEAST_BANDS = 8,
-    ZOOM_LIMIT = 20,
 };
 
 static const struct {
@@ -57,7 +56,7 @@ static int64_t bounded_span(int64_t ns)
     return MIN(MAX(ns, 1), NS_PER_S * 3600 * 24);
 }
 
-/* A column is as long as the newest whole period, or a power of two of those. */
+/* A column is as long as the newest whole period, or as several of those. */
 static void fit_time(struct grid *grid, const struct history *history, struct state *state)
 {
     const struct history_period *last = history->periods.items[history->periods.count - 1];
@@ -72,11 +71,9 @@ static void fit_time(struct grid *grid, const struct history *history, struct st
     int64_t needed = (span_ns + grid->column_ns / 2) / grid->column_ns;
     grid->column_width = (int)MIN(MAX(grid->area.width / MAX(needed, 1), 1), 3);
     grid->columns = grid->area.width / grid->column_width;
-    int doublings = 0;
-    while (doublings < ZOOM_LIMIT && needed > (int64_t)grid->columns << doublings)
-        doublings++;
-    state->zoom = layout_clamp(state->zoom, 0, doublings);
-    grid->column_ns <<= doublings - state->zoom;
+    int64_t periods = MAX((needed + grid->columns - 1) / grid->columns, 1);
+    state->zoom = layout_clamp(state->zoom, 0, (int)log2((double)periods));
+    grid->column_ns *= periods >> state->zoom;
     grid->end_ns = last->to_elapsed_ns;
     /* Zoomed in, the map pans to keep the cursor in sight. */
     if (state->placed_in_time) {

@@ -30,12 +30,18 @@ static const struct column columns[] = {
 struct entry {
     const struct row *row;
     const struct slow_call *call;
-    const char *fields;
+    const char *fields; /* made when first needed */
 };
+
+static const char *fields_of(const struct view *view, struct entry *entry)
+{
+    if (!entry->fields)
+        entry->fields = evidence_fields_text(view->arena, &entry->call->fields);
+    return entry->fields;
+}
 
 static struct datum cell(const void *context, const struct line *line, int column)
 {
-    (void)context;
     const struct entry *entry = line->item;
     const struct slow_call *call = entry->call;
     switch (column) {
@@ -52,19 +58,20 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case ORIGIN:
         return datum_text(call->origin, INK_MUTED);
     default:
-        return datum_text(entry->fields, INK_ACCENT);
+        return datum_text(fields_of(context, (struct entry *)entry), INK_ACCENT);
     }
 }
 
 static void add_call(struct view *view, const struct row *row, const struct slow_call *call)
 {
     struct entry *entry = arena_new(view->arena, struct entry, 1);
-    *entry = (struct entry){row, call, evidence_fields_text(view->arena, &call->fields)};
+    *entry = (struct entry){row, call, NULL};
     if (!model_shows_thread(view->model, call->pid, call->tid) ||
-        !VIEW_ADMITS(view, row->name, call->thread, entry->fields, call->origin))
+        !(VIEW_ADMITS(view, row->name, call->thread, call->origin) ||
+          VIEW_ADMITS(view, fields_of(view, entry))))
         return;
     view->listing.hidden &=
-        ~((entry->fields ? 1U << FIELDS : 0) | (call->origin ? 1U << ORIGIN : 0));
+        ~((call->fields.count ? 1U << FIELDS : 0) | (call->origin ? 1U << ORIGIN : 0));
     uint64_t key = hash_number(hash_number(row->id, (uint64_t)call->started_at_ns),
                                (uint64_t)call->duration_ns);
     vec_push(&view->listing.lines,

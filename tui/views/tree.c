@@ -46,9 +46,9 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case CALLS:
         return datum_whole(DATUM_COUNT, node->calls);
     case TOTAL:
-        return datum_marked(datum_whole(DATUM_DURATION, node->shown_ns), open ? ">" : NULL);
+        return datum_marked(datum_total(node->shown_ns), open ? ">" : NULL);
     case SELF:
-        return datum_whole(DATUM_DURATION, open ? UNKNOWN : node->self_ns);
+        return datum_total(open ? UNKNOWN : node->self_ns);
     case AVG:
         return datum_whole(DATUM_DURATION, node->calls > 0 && node->total_ns >= 0
                                                ? node->total_ns / node->calls
