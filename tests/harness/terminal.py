@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
 
 from harness.machine import TIMEOUT_S, tool, wait_until
@@ -75,6 +76,8 @@ class Terminal:
         """The command's exit status; minus the signal's number if one ended it."""
 
         def ending():
+            # tmux 3.3 can miss the signal, and then never collects the status.
+            os.kill(int(self.state("pid")), signal.SIGCHLD)
             return self.state("pane_dead_status") or self.state("pane_dead_signal")
 
         number = int(wait_until(ending, lambda: f"the command to end:\n{self.screen()}"))
