@@ -34,22 +34,22 @@ VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 ret
 
 /* Counts a new call, and tells whether its exit will be seen. */
 VERIFIED_ONCE int call_count(struct thread *thread, const struct pd_action *entry,
-                             const struct pd_row *row, __u64 return_address)
+                             const struct pd_row *row, struct place *place)
 {
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
-    if (!thread || !entry || !sums)
+    if (!thread || !entry || !sums || !place)
         return 0;
     __u64 weight = sample_weight(thread, NEXT(sums->calls));
-    bool uncovered =
-        row->flags & PD_ROW_FROM_CALLERS && !bpf_map_lookup_elem(&covered, &return_address);
-    if (weight || uncovered)
-        caller_count(thread, entry->row, return_address, weight, uncovered);
+    struct pd_caller_key caller = {place->return_address, entry->row};
+    place->uncovered = row->flags & PD_ROW_FROM_CALLERS && !bpf_map_lookup_elem(&covered, &caller);
+    if (weight || place->uncovered)
+        caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
     if (entry->flags & PD_TRAMPOLINE &&
         bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES) {
         lose(PD_LOST_DEEP_CALLS);
         return 0;
     }
-    return !uncovered && !(entry->flags & PD_UNTIMED);
+    return !(entry->flags & PD_UNTIMED);
 }
 
 /* Claims a slot for a new call and places it among the open ones. NO_SLOT if there is no room. */
@@ -102,6 +102,8 @@ VERIFIED_ONCE int call_begin(struct thread *thread, const struct pd_action *acti
     call->reach = action->reach;
     call->body = action->body;
     call->last_row = action->row;
+    call->own_stack = on_own_stack(thread, place->address);
+    call->uncovered = place->uncovered;
     if (action->layout)
         fields_capture(row, call, text_id);
     if (row->entry_points)
@@ -122,7 +124,7 @@ VERIFIED_ONCE int call_enter(struct thread *thread, const struct pd_action *entr
     int first_slot = slot_find(slot_key(place->key_base, 0));
     int link = first_slot == NO_SLOT ? 0 : chain_join(thread, entry, place, first_slot, mark);
     int slot = NO_SLOT;
-    if (call_count(thread, entry, row, place->return_address))
+    if (call_count(thread, entry, row, place))
         slot = call_place(thread, entry, row, place, link);
     call_begin(thread, entry, row, place, slot);
     if (slot == NO_SLOT) {
@@ -170,10 +172,12 @@ VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns)
 static __always_inline bool exit_ends(const struct pd_action *exit, const struct place *place,
                                       const struct pd_call *call)
 {
-    if (exit->kind == PD_ACTION_RETURNED)
-        return call->return_address == place->return_address;
     if (exit->body == call->body)
         return true;
+    if (call->uncovered)
+        return false;
+    if (exit->kind == PD_ACTION_RETURNED)
+        return call->return_address == place->return_address;
     return call->reach >> (exit->body % 64) & 1 &&
            same_return(user_word(place->address), call->return_address);
 }

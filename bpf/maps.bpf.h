@@ -64,7 +64,7 @@ HASH(node_ids, struct pd_node_key, __u32, 1);
 HASH(split_ids, struct pd_split_key, __u32, 1);
 HASH(cells, struct pd_cell_key, struct pd_cell, 65536);
 HASH(callers, struct pd_caller_key, struct pd_caller, 32768);
-HASH(covered, __u64, __u32, 4096); /* return addresses that have an exit site after them */
+HASH(covered, struct pd_caller_key, __u32, 32768); /* callers that have an exit site */
 MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
 
 RING(notices);

@@ -36,6 +36,8 @@ static __always_inline int action_run(struct thread *thread, const struct pd_act
     case PD_ACTION_EXIT:
         return call_exit(thread, action, &place);
     case PD_ACTION_EVENT:
+        /* An event's caller is the function that holds it. */
+        place.return_address = hit->address + 1;
         return event_fire(thread, action, &place);
     default:
         return mark_leave(&place, action->kind);
@@ -90,7 +92,7 @@ int learn_namespace(struct bpf_raw_tracepoint_args *context)
 
 static __always_inline bool give_new_token(__u32 pid)
 {
-    __u32 token = NEXT(control.last_token) & PD_MASK(PD_TOKEN_BITS);
+    __u32 token = pd_token(NEXT(control.last_token));
     if (bpf_map_update_elem(&processes, &pid, &token, BPF_ANY) == 0)
         return true;
     lose(PD_LOST_PROCESSES);
@@ -106,8 +108,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
         return 0;
     struct pd_notice notice = {.pid = visible_pid(child), .tid = visible_tid(child)};
     bool is_process = notice.pid == notice.tid;
-    if (is_process && (!control.follow_children || !give_new_token(notice.pid)))
-        return 0;
+    if (is_process && control.follow_children)
+        give_new_token(notice.pid);
     notice.kind = is_process ? PD_NOTICE_FORK : PD_NOTICE_THREAD_START;
     notice.subject = parent;
     bpf_get_current_comm(notice.name, sizeof notice.name);
@@ -140,7 +142,6 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     if (!bpf_map_lookup_elem(&processes, &pid))
         return 0;
     struct pd_notice notice = {
-        .address = user_stack_pointer(),
         .kind = PD_NOTICE_THREAD_END,
         .pid = pid,
         .tid = visible_tid(task),

@@ -49,6 +49,12 @@ enum {
 
 #define PD_MASK(bits) ((1U << (bits)) - 1)
 
+/* Tokens wrap around, and 0 means none, so they are odd. */
+static inline __u32 pd_token(__u64 number)
+{
+    return (__u32)(number * 2 + 1) & PD_MASK(PD_TOKEN_BITS);
+}
+
 /* In the order of the snapshot's enum loss. */
 enum pd_loss {
     PD_LOST_LOG_RECORDS,
@@ -91,13 +97,13 @@ struct pd_site {
 
 /* A site's actions are listed in this order. */
 enum pd_action_kind {
+    PD_ACTION_RETURNED, /* an exit seen from the caller, a moment after it */
     PD_ACTION_ENTRY,
     PD_ACTION_LAP,
     PD_ACTION_CHAIN,
     PD_ACTION_EXIT,
     PD_ACTION_EVENT,
-    PD_ACTION_POINT,    /* in a row's list, not a site's */
-    PD_ACTION_RETURNED, /* an exit seen from the caller; listed first, since it is in the past */
+    PD_ACTION_POINT, /* in a row's list, not a site's */
 };
 
 enum pd_action_flags {
@@ -192,7 +198,7 @@ enum pd_row_flags {
     PD_ROW_SPLIT = 1 << 0,
     PD_ROW_SPLIT_AT_EXIT = 1 << 1,
     PD_ROW_RESULT = 1 << 2,       /* some field is read at the exit */
-    PD_ROW_FROM_CALLERS = 1 << 3, /* it has no exit sites of its own */
+    PD_ROW_FROM_CALLERS = 1 << 3, /* it relies on exit sites in its callers */
     PD_ROW_MEASURED = 1 << 4,
     PD_ROW_STACKS = 1 << 5,
     PD_ROW_HIDDEN = 1 << 6, /* it only serves a span */
@@ -272,7 +278,9 @@ struct pd_call {
     __u8 chained; /* in the first call of a chain: how many follow */
     __u8 flags;   /* of the action that opened it */
     __u8 inner_count, has_text;
-    __u8 padding[6];
+    __u8 own_stack; /* its frame is on the stack that its thread was born with */
+    __u8 uncovered; /* its caller had no exit site, so its end may go unseen */
+    __u8 padding[4];
     struct pd_usage usage;
     union {
         struct pd_inner inner[PD_INNER];
@@ -318,12 +326,12 @@ enum pd_notice_kind {
     PD_NOTICE_EXEC,
     PD_NOTICE_THREAD_START,
     PD_NOTICE_THREAD_END,
-    PD_NOTICE_CALLER, /* a call was untimed because its caller has no exit site */
+    PD_NOTICE_CALLER, /* a call came from a caller that has no exit site */
 };
 
 struct pd_notice {
     __u64 at_ns;
-    __u64 address; /* thread end: its stack pointer. Caller: the return address */
+    __u64 address; /* caller: the return address */
     __u32 kind;
     __u32 pid, tid;
     __u32 subject; /* fork: the parent. Caller: the row */

@@ -11,6 +11,10 @@
 /* In the order of the help text. */
 static const struct command *const commands[] = {
     /* Live */
+    &attach_command,
+    &run_command,
+    &demo_command,
+    &demo_program_command,
     /* Looking around */
     &list_command,
     &doctor_command,

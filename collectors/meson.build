@@ -1,9 +1,16 @@
 collectors_deps = [base_dep, bpf_dep, snapshot_dep, dependency('libelf'), dependency('libdw')]
 collectors_sources = files(
+  'engine.c',
+  'journal.c',
+  'schedule.c',
+  'session.c',
 )
 
+subdir('attach')
 subdir('kernel')
+subdir('overhead')
 subdir('plan')
+subdir('poll')
 subdir('stacks')
 subdir('survey')
 subdir('symbols')

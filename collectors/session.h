@@ -58,7 +58,7 @@ const char *session_unmatched(const struct session *session);
 /* Removes the probes. */
 void session_destroy(struct session *session);
 
-/* Readable while there are reports. The first, a REPORT_CHANGED, is there from the start. */
+/* Readable while there are reports. A REPORT_CHANGED is there from the start, after any notices. */
 int session_fd(const struct session *session);
 bool session_next_report(struct session *session, struct report *report);
 void report_finish(struct report *report);

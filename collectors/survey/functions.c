@@ -105,14 +105,14 @@ static struct catalog_entry function_entry(struct arena *arena, const struct lis
     };
 }
 
-static struct ranked_entry rank(struct catalog_entry entry, const struct profile *profile,
+static struct ranked_entry rank(struct catalog_entry entry, const struct cpu_profile *profile,
                                 const struct finding *finding)
 {
     float samples = (float)MAX(profile->samples, 1);
     entry.self_share = (float)finding->self_samples / samples;
     entry.total_share = (float)finding->total_samples / samples;
     entry.blocked_threads = finding->blocked_threads;
-    return (struct ranked_entry){entry, profile_score(profile, finding)};
+    return (struct ranked_entry){entry, cpu_profile_score(profile, finding)};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -133,7 +133,7 @@ struct entry_lists {
 };
 
 static void add_functions(struct entry_lists *lists, struct arena *arena,
-                          const struct listing *listing, const struct profile *profile)
+                          const struct listing *listing, const struct cpu_profile *profile)
 {
     for (size_t i = 0; i < listing->functions.count; i++) {
         struct catalog_entry entry = function_entry(arena, listing, i);
@@ -175,7 +175,7 @@ static void add_events(struct entry_lists *lists, struct arena *arena,
 }
 
 static void fill_catalog(struct catalog *catalog, const struct listings *listings,
-                         const struct profile *profile)
+                         const struct cpu_profile *profile)
 {
     size_t room = profile->findings.count;
     vec_each(listing, listings) {
@@ -211,7 +211,7 @@ static const struct catalog *survey_space(const struct space *space, pid_t pid, 
         sample_ns > 0 && pthread_create(&namer, NULL, name_functions, &listings) == 0;
 
     struct arena *scratch = arena_create();
-    struct profile profile = {.space = space, .unwinder = unwinder_create(scratch)};
+    struct cpu_profile profile = {.space = space, .unwinder = unwinder_create(scratch)};
     watch_process(&profile, pid, sample_ns);
     if (in_parallel)
         pthread_join(namer, NULL);
@@ -229,7 +229,7 @@ static const struct catalog *survey_space(const struct space *space, pid_t pid, 
         vec_finish(&listing->functions);
     vec_finish(&listings);
     unwinder_destroy(profile.unwinder);
-    profile_finish(&profile);
+    cpu_profile_finish(&profile);
     arena_release(scratch);
     return catalog;
 }

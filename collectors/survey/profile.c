@@ -71,8 +71,8 @@ static bool can_be_probed(const struct space *space, const struct module *module
            !image_entry_refusal(module->image, address);
 }
 
-static struct finding *create_finding(const struct profile *profile, const struct module *module,
-                                      uint64_t address)
+static struct finding *create_finding(const struct cpu_profile *profile,
+                                      const struct module *module, uint64_t address)
 {
     static const char *const mains[] = {"main", "main.main", "runtime.main", "_ZN*4main17h*"};
     const struct symbol *symbol = image_symbol_at(module->image, address);
@@ -91,7 +91,7 @@ static struct finding *create_finding(const struct profile *profile, const struc
     return finding;
 }
 
-static struct finding *finding_at(struct profile *profile, uint64_t pc)
+static struct finding *finding_at(struct cpu_profile *profile, uint64_t pc)
 {
     struct finding *finding = table_get(&profile->by_pc, pc);
     if (finding)
@@ -110,7 +110,7 @@ static struct finding *finding_at(struct profile *profile, uint64_t pc)
     return finding;
 }
 
-void profile_finish(struct profile *profile)
+void cpu_profile_finish(struct cpu_profile *profile)
 {
     table_finish_freeing(&profile->findings);
     table_finish(&profile->by_pc);
@@ -131,7 +131,7 @@ static void narrow_trunk(struct thread_trunk *trunk, const struct findings *stac
     trunk->shared.count = shared;
 }
 
-static void give_credit(struct profile *profile, enum sighting sighting)
+static void give_credit(struct cpu_profile *profile, enum sighting sighting)
 {
     struct finding *runtime_entry = NULL; /* what the program called, rather than its insides */
     double caller_credit = 0;
@@ -159,8 +159,9 @@ static void give_credit(struct profile *profile, enum sighting sighting)
             RUNTIME_CREDIT;
 }
 
-void profile_add(struct profile *profile, struct thread_trunk *trunk, enum sighting sighting,
-                 const struct raw_frame *frames, size_t count, bool complete)
+void cpu_profile_add(struct cpu_profile *profile, struct thread_trunk *trunk,
+                     enum sighting sighting, const struct raw_frame *frames, size_t count,
+                     bool complete)
 {
     profile->samples += sighting == SEEN_RUNNING;
     profile->stack.count = 0;
@@ -178,7 +179,7 @@ void profile_add(struct profile *profile, struct thread_trunk *trunk, enum sight
         narrow_trunk(trunk, &profile->stack);
 }
 
-void profile_end_round(struct profile *profile)
+void cpu_profile_end_round(struct cpu_profile *profile)
 {
     profile->rounds++;
     table_each(entry, &profile->findings) {
@@ -195,7 +196,7 @@ static bool may_hold_start_routine(const struct finding *finding)
            name_is_mangled(finding->symbol->names[0]);
 }
 
-void profile_end_thread(struct thread_trunk *trunk)
+void cpu_profile_end_thread(struct thread_trunk *trunk)
 {
     bool in_program = false;
     vec_each(item, &trunk->shared) {
@@ -215,14 +216,14 @@ static double credit(const struct finding *finding, enum sighting sighting)
 }
 
 /* Approaches 1, so that a large pool of threads does not outweigh everything else. */
-static double blocked_score(const struct profile *profile, const struct finding *finding,
+static double blocked_score(const struct cpu_profile *profile, const struct finding *finding,
                             enum sighting sighting)
 {
     double threads = credit(finding, sighting) / (double)MAX(profile->rounds, 1);
     return threads / (threads + 1);
 }
 
-double profile_score(const struct profile *profile, const struct finding *finding)
+double cpu_profile_score(const struct cpu_profile *profile, const struct finding *finding)
 {
     double running = credit(finding, SEEN_RUNNING) / (double)MAX(profile->samples, TELLING_SAMPLES);
     double blocked = WAITING_WEIGHT * blocked_score(profile, finding, SEEN_WAITING) +

@@ -38,7 +38,7 @@ struct thread_trunk {
 };
 
 /* Set `space` and `unwinder`, and zero the rest. */
-struct profile {
+struct cpu_profile {
     const struct space *space;
     struct unwinder *unwinder;
     struct table findings; /* by their first address in the process */
@@ -48,16 +48,17 @@ struct profile {
     int64_t samples, rounds;
 };
 
-void profile_finish(struct profile *profile);
+void cpu_profile_finish(struct cpu_profile *profile);
 
-void profile_add(struct profile *profile, struct thread_trunk *trunk, enum sighting sighting,
-                 const struct raw_frame *frames, size_t count, bool complete);
+void cpu_profile_add(struct cpu_profile *profile, struct thread_trunk *trunk,
+                     enum sighting sighting, const struct raw_frame *frames, size_t count,
+                     bool complete);
 /* Ends one look at all of the blocked threads. */
-void profile_end_round(struct profile *profile);
+void cpu_profile_end_round(struct cpu_profile *profile);
 /* Draws the conclusions from a thread's trunk, and frees it. */
-void profile_end_thread(struct thread_trunk *trunk);
+void cpu_profile_end_thread(struct thread_trunk *trunk);
 
 /* Higher for a function whose probe would explain more of where the time goes. */
-double profile_score(const struct profile *profile, const struct finding *finding);
+double cpu_profile_score(const struct cpu_profile *profile, const struct finding *finding);
 
 bool symbol_can_be_probed(const struct symbol *symbol);

@@ -34,7 +34,7 @@ struct sampled_thread {
 };
 
 struct watch {
-    struct profile *profile;
+    struct cpu_profile *profile;
     pid_t pid;
     struct inspector *inspector;
     struct sampler_options options;
@@ -54,8 +54,8 @@ static void add_sample(struct watch *watch, struct watched_thread *thread,
     size_t count = 0;
     while (count < MAX_DEPTH && walk_next(&walk, &watch->frames[count]))
         count++;
-    profile_add(watch->profile, &thread->trunk, SEEN_RUNNING, watch->frames, count,
-                walk_is_complete(&walk));
+    cpu_profile_add(watch->profile, &thread->trunk, SEEN_RUNNING, watch->frames, count,
+                    walk_is_complete(&walk));
 }
 
 /* Waits up to `wait_ms` for samples, takes them in, and lets go of threads that have ended. */
@@ -118,7 +118,7 @@ static struct watched_thread *notice(struct watch *watch, pid_t tid, size_t thre
 
 static void look_at(struct watch *watch, struct watched_thread *thread)
 {
-    struct profile *profile = watch->profile;
+    struct cpu_profile *profile = watch->profile;
     struct task_stat stat;
     if (thread->rounds > profile->rounds || !task_stat_read(watch->pid, thread->tid, &stat))
         return;
@@ -128,8 +128,8 @@ static void look_at(struct watch *watch, struct watched_thread *thread)
     if (stat.state != 'R' &&
         inspect_thread(watch->inspector, profile->space, watch->pid, thread->tid, &view) &&
         view.has_stack && strcmp(view.state, "running") != 0)
-        profile_add(profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
-                    view.frames, view.depth, view.complete);
+        cpu_profile_add(profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
+                        view.frames, view.depth, view.complete);
 }
 
 /* Finds the threads that run before any time goes into looking at thousands that do not. */
@@ -158,7 +158,7 @@ static bool run_round(struct watch *watch, size_t *next)
         if ((i + 1) % THREADS_BETWEEN_DRAINS == 0)
             drain(watch, 0);
     }
-    profile_end_round(watch->profile);
+    cpu_profile_end_round(watch->profile);
     bool is_alive = tids.count > 0;
     vec_finish(&tids);
     return is_alive;
@@ -184,7 +184,7 @@ static void run_rounds(struct watch *watch, int64_t end_ns)
     }
 }
 
-void watch_process(struct profile *profile, pid_t pid, int64_t duration_ns)
+void watch_process(struct cpu_profile *profile, pid_t pid, int64_t duration_ns)
 {
     struct task_stat stat;
     if (!task_stat_read(pid, 0, &stat))
@@ -208,7 +208,7 @@ void watch_process(struct profile *profile, pid_t pid, int64_t duration_ns)
         sampler_destroy(sampled->sampler);
     vec_finish(&watch->sampled);
     table_each(entry, &watch->threads)
-        profile_end_thread(&((struct watched_thread *)entry->value)->trunk);
+        cpu_profile_end_thread(&((struct watched_thread *)entry->value)->trunk);
     table_finish_freeing(&watch->threads);
     inspector_destroy(watch->inspector);
     free(watch);

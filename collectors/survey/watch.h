@@ -5,4 +5,4 @@
 
 /* Samples the threads that run, and looks now and then at those that are blocked. What the kernel
  * does not allow is left out. Returns early if the process ends. */
-void watch_process(struct profile *profile, pid_t pid, int64_t duration_ns);
+void watch_process(struct cpu_profile *profile, pid_t pid, int64_t duration_ns);

@@ -76,6 +76,14 @@ const char *image_import_at(struct image *image, uint64_t slot)
     return found ? found->name : NULL;
 }
 
+bool image_imports_name(struct image *image, const char *name)
+{
+    vec_each(import, image_imports(image))
+        if (strcmp(import->name, name) == 0)
+            return true;
+    return false;
+}
+
 /* Linkers sort most relocations by address, so the head of each table is searched where it lies and
  * only the rest is indexed. */
 static void index_pointers(struct image *image)

@@ -1,0 +1,147 @@
+#include "collectors/attach/libraries.h"
+
+#include "base/clock.h"
+#include "collectors/attach/linking.h"
+#include "collectors/attach/resolve.h"
+#include "collectors/engine.h"
+#include "collectors/stacks/task.h"
+
+#include <string.h>
+
+#define EAGER_LOOK_NS (10 * NS_PER_MS)
+#define USUAL_LOOK_NS (100 * NS_PER_MS)
+/* So that looking at all processes in turn costs about the same however many there are. */
+#define LOOK_NS_PER_PROCESS (5 * NS_PER_MS)
+
+/* The size of its executable mappings, which is much cheaper to read than their list. */
+static uint64_t read_code_size(const struct process *process)
+{
+    char status[4096];
+    task_file_read(process->pid, process->anchor_tid, "status", status, sizeof status);
+    const char *line = strstr(status, "\nVmLib:");
+    return line ? strtoull(line + strlen("\nVmLib:"), NULL, 10) : 0;
+}
+
+static bool has_image(const struct space *space, const struct image *image)
+{
+    for (size_t i = 0; space && i < space->module_count; i++)
+        if (space->modules[i].image == image)
+            return true;
+    return false;
+}
+
+static void mark_new_libraries(struct engine *engine, const struct process *process,
+                               const struct space *space, int64_t now_ns)
+{
+    /* What the loader maps right after an exec is part of that exec. */
+    if (!process->space || now_ns - process->image_since_ns < USUAL_LOOK_NS)
+        return;
+    for (size_t i = 0; i < space->module_count; i++)
+        if (!has_image(process->space, space->modules[i].image))
+            journal_mark(&engine->journal, (struct mark){
+                                               .elapsed_ns = now_ns - engine->started_ns,
+                                               .kind = MARK_LIBRARY,
+                                               .pid = process->pid,
+                                               .text = image_name(space->modules[i].image),
+                                           });
+}
+
+/* Returns false if the space could not be read. */
+static bool read_space(struct engine *engine, struct process *process, struct error *error)
+{
+    int64_t began_ns = clock_monotonic_ns();
+    process->code_size = read_code_size(process);
+    struct space *space = space_read(engine->images, process->pid, error);
+    int64_t now_ns = clock_monotonic_ns();
+    /* One library can replace another of the same size, so the list is read now and then anyway. */
+    int64_t count = (int64_t)engine->processes.all.count;
+    process->next_read_ns =
+        now_ns + MAX(NS_PER_S, MIN(now_ns - began_ns, NS_PER_S / 20) * 500 * count);
+    if (!space)
+        return false;
+    mark_new_libraries(engine, process, space, now_ns);
+    space_release(process->space);
+    process->space = space;
+    return true;
+}
+
+/* Sets `*changed` if there is something new to place. */
+static bool apply_rules(struct engine *engine, const struct process *process, bool *changed,
+                        struct error *error)
+{
+    vec_each(file, &engine->spots.files) {
+        if ((*file)->dormant && has_image(process->space, (*file)->image)) {
+            (*file)->dormant = false;
+            *changed = true;
+        }
+    }
+    struct findings findings = {.space = process->space, .pid = process->pid};
+    resolve_match(engine, &findings);
+    *changed |= findings.all.count > 0;
+    bool ok = resolve_make_rows(engine, &findings, error);
+    findings_finish(&findings);
+    return ok;
+}
+
+bool libraries_read(struct engine *engine, struct process *process, struct error *error)
+{
+    bool changed = false;
+    return read_space(engine, process, error) && apply_rules(engine, process, &changed, error);
+}
+
+void libraries_catch_up(struct engine *engine, struct process *process)
+{
+    struct error error = {0};
+    if (!read_space(engine, process, &error)) {
+        if (strstr(error.message, "32-bit"))
+            journal_note(&engine->journal, "a 32-bit program was started, and is not probed");
+        return;
+    }
+    bool changed = false;
+    if (!apply_rules(engine, process, &changed, &error))
+        journal_note(&engine->journal, "%s", error.message);
+    if (!changed)
+        return;
+    processes_note_missed_calls(engine);
+    if (!linking_apply(engine, &error))
+        journal_note(&engine->journal, "%s", error.message);
+}
+
+void libraries_inherit(struct process *child, const struct process *parent)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    child->space = space_retain(parent->space);
+    child->code_size = parent->code_size;
+    child->next_look_ns = now_ns + USUAL_LOOK_NS;
+    child->next_read_ns = now_ns + NS_PER_S;
+}
+
+void libraries_look(struct engine *engine, struct process *process, int64_t now_ns)
+{
+    if (now_ns >= process->next_read_ns || read_code_size(process) != process->code_size)
+        libraries_catch_up(engine, process);
+    int64_t wait_ns = rules_unmatched(engine->rules) ? EAGER_LOOK_NS : USUAL_LOOK_NS;
+    wait_ns = MAX(wait_ns, LOOK_NS_PER_PROCESS * (int64_t)engine->processes.all.count);
+    /* A program loads most of its libraries in its first moments. */
+    wait_ns = MIN(wait_ns, MAX((now_ns - process->image_since_ns) / 2, NS_PER_MS));
+    process->next_look_ns = now_ns + wait_ns;
+}
+
+static bool is_named_by_path(const struct rules *rules, const struct image *image)
+{
+    vec_each(rule, &rules->all)
+        if ((*rule)->probe.module && strchr((*rule)->probe.module, '/') &&
+            table_get(&(*rule)->images_done, (uintptr_t)image))
+            return true;
+    return false;
+}
+
+void libraries_retire_unused(struct engine *engine)
+{
+    vec_each(file, &engine->spots.files) {
+        bool used = is_named_by_path(engine->rules, (*file)->image);
+        vec_each(process, &engine->processes.all)
+            used |= has_image((*process)->space, (*file)->image);
+        (*file)->dormant = !used;
+    }
+}

@@ -1,0 +1,167 @@
+#include "collectors/attach/linking.h"
+
+#include "base/clock.h"
+#include "collectors/attach/placement.h"
+#include "collectors/attach/spans.h"
+#include "collectors/engine.h"
+#include "collectors/kernel/trial.h"
+#include "collectors/poll/open_calls.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* A link can only be replaced whole, so a change to one spot touches at most this many. */
+enum {
+    MOST_SPOTS_A_LINK = 1024
+};
+
+static void close_link(struct engine *engine, struct placed_link *placed)
+{
+    link_close(engine->closer, placed->link);
+    link_close(engine->closer, placed->anchor);
+    vec_finish(&placed->spots);
+}
+
+void linking_drop(struct engine *engine, struct process *process)
+{
+    vec_each(placed, &process->links)
+        close_link(engine, placed);
+    vec_finish(&process->links);
+}
+
+/* A multi link sets no breakpoints once the main thread has gone. Perf events on another thread
+ * do, and the link's program then runs at them. */
+static struct link *create_anchor(struct link_request request, pid_t tid)
+{
+    request.method = LINK_PERF;
+    request.pid = tid;
+    request.program_fd = trial_load_empty_uprobe(LINK_PERF);
+    if (request.program_fd < 0)
+        return NULL;
+    struct link *anchor = link_create(&request, NULL);
+    close(request.program_fd);
+    return anchor;
+}
+
+/* Takes over `placed->spots`. */
+static bool create_link(struct engine *engine, struct process *process, struct placed_link *placed,
+                        struct error *error)
+{
+    const struct spot *first = placed->spots.items[0];
+    struct link_site *sites = xcalloc(placed->spots.count, sizeof *sites);
+    uint32_t serial = ++process->last_serial & PD_MASK(PD_SERIAL_BITS);
+    for (size_t i = 0; i < placed->spots.count; i++) {
+        const struct spot *spot = placed->spots.items[i];
+        image_file_offset(spot->file->image, spot->address, &sites[i].file_offset);
+        sites[i].semaphore_offset = spot->semaphore_offset;
+        sites[i].cookie = program_cookie(spot->id, process->token, serial);
+    }
+    bool multi = engine->features.method == LINK_MULTI;
+    struct link_request request = {
+        .method = engine->features.method,
+        .program_fd = engine->program->hit_fd,
+        .file_fd = image_fd(first->file->image),
+        .pid = multi ? process->pid : process->anchor_tid,
+        .on_return = first->on_return,
+        .sites = sites,
+        .site_count = placed->spots.count,
+        .closer = engine->closer,
+    };
+    placed->link = link_create(&request, error);
+    if (placed->link && multi && process->anchor_tid != process->pid)
+        placed->anchor = create_anchor(request, process->anchor_tid);
+    bool refusals = false;
+    for (size_t i = 0; i < placed->spots.count; i++) {
+        placed->spots.items[i]->refused |= sites[i].refused;
+        refusals |= sites[i].refused;
+    }
+    free(sites);
+    if (refusals)
+        placement_review_refusals(engine);
+    bool ok = placed->link != NULL;
+    if (ok)
+        vec_push(&process->links, *placed);
+    else
+        vec_finish(&placed->spots);
+    *placed = (struct placed_link){0};
+    return ok;
+}
+
+/* Links the file's wanted spots of one kind that do not bear `stamp`. */
+static bool link_missing(struct engine *engine, struct process *process,
+                         const struct spot_file *file, bool on_return, uint64_t stamp,
+                         struct error *error)
+{
+    struct placed_link placed = {0};
+    vec_each(spot, &file->wanted) {
+        if ((*spot)->stamp == stamp || (*spot)->on_return != on_return || (*spot)->refused)
+            continue;
+        vec_push(&placed.spots, *spot);
+        if (placed.spots.count == MOST_SPOTS_A_LINK &&
+            !create_link(engine, process, &placed, error))
+            return false;
+    }
+    return !placed.spots.count || create_link(engine, process, &placed, error);
+}
+
+static bool all_wanted(const struct placed_link *placed)
+{
+    vec_each(spot, &placed->spots)
+        if (!(*spot)->users)
+            return false;
+    return true;
+}
+
+bool linking_update(struct engine *engine, struct process *process, bool renew, struct error *error)
+{
+    uint64_t stamp = ++engine->spots.last_stamp;
+    VEC(struct placed_link) retired = {0};
+    for (size_t i = process->links.count; i-- > 0;) {
+        struct placed_link *placed = &process->links.items[i];
+        if (renew || !all_wanted(placed)) {
+            vec_push(&retired, *placed);
+            vec_swap_remove(&process->links, i);
+            continue;
+        }
+        vec_each(spot, &placed->spots)
+            (*spot)->stamp = stamp;
+    }
+    /* Files that the process has not mapped are linked too: the kernel probes them as they load. */
+    struct error cause = {0};
+    bool ok = true;
+    vec_each(file, &engine->spots.files)
+        ok = ok && link_missing(engine, process, *file, true, stamp, &cause) &&
+             link_missing(engine, process, *file, false, stamp, &cause);
+    /* Only now, so that a spot which stays wanted is never without a probe. */
+    vec_each(placed, &retired)
+        close_link(engine, placed);
+    vec_finish(&retired);
+    if (ok || cause.code == ESRCH)
+        return true;
+    if (error)
+        *error = cause;
+    return error_prefix(error, "cannot probe process %d", process->pid);
+}
+
+static void switch_rows(struct engine *engine, bool on)
+{
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->placed == on && (*probed)->counting != on)
+            probed_set_counting(*probed, on);
+}
+
+bool linking_apply(struct engine *engine, struct error *error)
+{
+    spans_follow_points(engine);
+    switch_rows(engine, false);
+    /* This also takes calls that slipped in as their row stopped, before new exits can end them. */
+    open_calls_drop_stopped(engine);
+    spots_refresh(engine);
+    bool ok = true;
+    vec_each(process, &engine->processes.all)
+        ok &= linking_update(engine, *process, false, ok ? error : NULL);
+    if (engine->started_ns == 0)
+        engine->started_ns = clock_monotonic_ns();
+    switch_rows(engine, true);
+    return ok;
+}

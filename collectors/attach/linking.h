@@ -1,0 +1,15 @@
+/* Keeping each process's links equal to the spots that are wanted. */
+#pragma once
+
+#include "collectors/attach/processes.h"
+
+/* Brings one process up to date. With `renew`, all of its links are replaced. */
+bool linking_update(struct engine *engine, struct process *process, bool renew,
+                    struct error *error);
+void linking_drop(struct engine *engine, struct process *process);
+
+/*
+ * Acts on changes to rows: stops those that are no longer `placed`, updates every process, and
+ * then starts those that are. Other rows count on, exactly.
+ */
+bool linking_apply(struct engine *engine, struct error *error);

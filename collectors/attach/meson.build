@@ -1,0 +1,15 @@
+collectors_sources += files(
+  'fields.c',
+  'libraries.c',
+  'linking.c',
+  'placement.c',
+  'probed.c',
+  'processes.c',
+  'program.c',
+  'requests.c',
+  'resolve.c',
+  'rules.c',
+  'spans.c',
+  'spots.c',
+  'x86.c',
+)

@@ -1,0 +1,276 @@
+#include "collectors/attach/placement.h"
+
+#include "collectors/attach/fields.h"
+#include "collectors/engine.h"
+
+#include <string.h>
+
+_Static_assert((int)SITE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the kernel unchanged");
+
+enum {
+    MOST_IMPORT_HOPS = 3,
+    MOST_SHOWN_SITES = 64,
+};
+
+/*
+ * The planner's proof covers the code that runs inside a call, except for signal handlers: one that
+ * unwinds or switches stacks would meet the trampoline. So there must be no way of installing one.
+ */
+static bool may_handle_signals(const struct space *space)
+{
+    static const char *const installers[] = {
+        "sigaction",  "__sigaction", "signal",         "__sysv_signal", "sysv_signal",
+        "bsd_signal", "sigset",      "sigvec",         "ssignal",       "syscall",
+        "dlopen",     "dlsym",       "pthread_cancel",
+    };
+    static const char *const runtime[] = {"libc.so.", "ld-linux", "libstdc++.so.", "libgcc_s.so."};
+    if (space->module_count < 2)
+        return true; /* A static program shows no imports. */
+    for (size_t i = 0; i < space->module_count; i++) {
+        struct image *image = space->modules[i].image;
+        bool trusted = false;
+        for (size_t j = 0; j < COUNT_OF(runtime); j++)
+            trusted |= strncmp(image_name(image), runtime[j], strlen(runtime[j])) == 0;
+        for (size_t j = 0; !trusted && j < COUNT_OF(installers); j++)
+            if (image_imports_name(image, installers[j]))
+                return true;
+    }
+    return false;
+}
+
+enum plan_returns placement_returns(const struct engine *engine, const struct space *space)
+{
+    if (engine->options.returns != RETURNS_AUTO)
+        return engine->options.returns;
+    bool ruled_out = !engine->features.trampoline_is_safe || space->has_managed_runtime ||
+                     space->has_generated_code || may_handle_signals(space);
+    return ruled_out ? RETURNS_SITES : RETURNS_AUTO;
+}
+
+void placement_plan(struct engine *engine, const struct placement_context *context,
+                    struct instance instance, const struct probe_rule *rule, struct plan *plan)
+{
+    struct plan_request request = {
+        .address = instance.address,
+        .returns = context->returns,
+        .plain = engine->options.plain_plans,
+        .argument_count = fields_argument_count(rule),
+        .needs_result = fields_need_result(rule),
+    };
+    /* A library's code also runs in the programs that the target starts, of which nothing is known.
+     */
+    if (request.returns == RETURNS_AUTO && engine->options.children &&
+        instance.image != context->space->modules[0].image)
+        request.returns = RETURNS_SITES;
+    plan_function(spots_planner(&engine->spots, instance.image), &request, plan);
+}
+
+/* One function's sites being turned into actions. */
+struct placing {
+    struct engine *engine;
+    const struct placement_context *context;
+    struct probed *probed;
+    uint32_t body;
+    uint64_t reach;
+    bool full;
+};
+
+static void add_use(struct placing *placing, struct spot *spot, const struct pd_action *action,
+                    enum use_kind kind)
+{
+    struct pd_action *added = spot ? spot_add_action(placing->engine, spot, action) : NULL;
+    if (added)
+        vec_push(&placing->probed->uses, (struct use){spot, added, kind});
+    placing->full |= !added;
+}
+
+static void show_site(struct probed *probed, const struct site *site)
+{
+    if (probed->plan.count < MOST_SHOWN_SITES)
+        vec_push(&probed->plan, (struct probe_site){site->address, site_role_name(site->role),
+                                                    site->instruction, site->reason});
+}
+
+static struct pd_action action_for(const struct site *site, enum pd_action_kind kind,
+                                   bool goroutine)
+{
+    return (struct pd_action){
+        .frame_offset = site->frame_offset,
+        .kind = (uint8_t)kind,
+        .condition = site->condition,
+        .flags = goroutine ? PD_GOROUTINE : 0,
+    };
+}
+
+static void add_exits(struct placing *placing, struct image *image, const struct plan *plan,
+                      int hops);
+
+/* Follows a tail jump into another file, by taking the exits of the function there. */
+static bool follow_import(struct placing *placing, struct image *from, uint64_t slot, int hops)
+{
+    const struct placement_context *context = placing->context;
+    struct instance callee = {0};
+    if (hops == MOST_IMPORT_HOPS ||
+        !import_resolve(context->space, context->pid, from, slot, &callee.image, &callee.address))
+        return false;
+    struct placement_context by_sites = {context->space, context->pid, RETURNS_SITES};
+    struct plan plan;
+    placement_plan(placing->engine, &by_sites, callee, &placing->probed->rule, &plan);
+    bool followed = plan.kind == PLAN_SITES && !plan.goroutine;
+    if (followed)
+        add_exits(placing, callee.image, &plan, hops + 1);
+    plan_finish(&plan);
+    return followed;
+}
+
+static void add_exits(struct placing *placing, struct image *image, const struct plan *plan,
+                      int hops)
+{
+    struct engine *engine = placing->engine;
+    probed_note(engine, placing->probed, plan->note);
+    vec_each(body, &plan->bodies)
+        placing->reach |= UINT64_C(1) << spots_body(&engine->spots, image, *body) % 64;
+    vec_each(site, &plan->sites) {
+        if (site->role == SITE_ENTRY || (hops && site->role == SITE_LAP))
+            continue;
+        if (site->role == SITE_LEAVE && site->import_slot) {
+            if (follow_import(placing, image, site->import_slot, hops))
+                continue;
+            probed_note(engine, placing->probed,
+                        "it can end in a jump to another file that could not be followed: the "
+                        "time of those calls ends at the jump");
+        }
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan->goroutine);
+        uint32_t body = spots_body(&engine->spots, image, site->body);
+        enum use_kind kind = body == placing->body ? USE_OWN_EXIT : USE_FOREIGN_EXIT;
+        if (site->role == SITE_LAP || site->role == SITE_CHAIN) {
+            action.kind = site->role == SITE_LAP ? PD_ACTION_LAP : PD_ACTION_CHAIN;
+            kind = USE_ENTRY;
+        } else {
+            action.body = body;
+            action.flags |= site->role == SITE_LEAVE ? PD_NO_RESULT : 0;
+        }
+        add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
+                kind);
+        show_site(placing->probed, site);
+    }
+}
+
+static void add_trampoline(struct placing *placing, struct image *image, const struct site *entry)
+{
+    /* The return address has been popped by the time that it fires. */
+    struct pd_action action = {
+        .body = placing->body,
+        .frame_offset = -(int32_t)sizeof(uint64_t),
+        .kind = PD_ACTION_EXIT,
+        .condition = PD_ALWAYS,
+    };
+    add_use(placing, spot_get(placing->engine, image, entry->address, true, entry->emulated),
+            &action, USE_OWN_EXIT);
+    bool forced = placing->context->returns == RETURNS_TRAMPOLINE;
+    vec_push(&placing->probed->plan,
+             (struct probe_site){entry->address, "exit", "trampoline",
+                                 forced ? "asked for" : "proven safe, and cheaper"});
+}
+
+static void add_entries(struct placing *placing, struct image *image, const struct plan *plan)
+{
+    struct engine *engine = placing->engine;
+    struct probed *probed = placing->probed;
+    bool timed = plan->kind != PLAN_COUNT_ONLY && !placing->full;
+    vec_each(site, &plan->sites) {
+        if (site->role != SITE_ENTRY)
+            continue;
+        struct pd_action action = action_for(site, PD_ACTION_ENTRY, plan->goroutine);
+        action.reach = placing->reach;
+        action.row = probed->id;
+        action.body = placing->body;
+        action.layout = fields_function_layout(engine, probed, site->frame_offset);
+        action.flags |= (plan->lap_or_chain ? PD_MARKED : 0) | (timed ? 0 : PD_UNTIMED) |
+                        (probed->trampoline ? PD_TRAMPOLINE : 0);
+        add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
+                USE_ENTRY);
+        if (timed)
+            probed->floor_ns = costs_floor_ns(&engine->costs, site->emulated, probed->trampoline);
+    }
+    probed->timed |= timed;
+}
+
+static bool finish_placing(const struct placing *placing)
+{
+    if (placing->full)
+        probed_note(placing->engine, placing->probed,
+                    "some of its calls are not timed or not counted: there was no room for more "
+                    "probe sites");
+    return !placing->full;
+}
+
+bool placement_add_function(struct engine *engine, const struct placement_context *context,
+                            struct probed *probed, struct instance instance,
+                            const struct plan *plan)
+{
+    struct placing placing = {
+        .engine = engine,
+        .context = context,
+        .probed = probed,
+        .body = spots_body(&engine->spots, instance.image, instance.address),
+    };
+    probed_add_instance(engine, probed, instance);
+    probed->goroutine = plan->goroutine;
+    probed->trampoline = plan->kind == PLAN_TRAMPOLINE;
+    probed->plan.count = 0;
+    vec_each(site, &plan->sites) {
+        if (site->role != SITE_ENTRY)
+            continue;
+        show_site(probed, site);
+        if (probed->trampoline)
+            add_trampoline(&placing, instance.image, site);
+    }
+    add_exits(&placing, instance.image, plan, 0);
+    add_entries(&placing, instance.image, plan);
+    return finish_placing(&placing);
+}
+
+bool placement_add_event(struct engine *engine, struct probed *probed, const struct match *match)
+{
+    struct placing placing = {.engine = engine, .probed = probed};
+    probed_add_instance(engine, probed, (struct instance){match->image, match->sites[0].address});
+    for (const struct usdt_site *site = match->sites; site < match->sites + match->site_count;
+         site++) {
+        struct pd_action action = {
+            .row = probed->id,
+            .layout = fields_event_layout(engine, probed, site),
+            .kind = PD_ACTION_EVENT,
+            .condition = PD_ALWAYS,
+        };
+        struct spot *spot = spot_get(engine, match->image, site->address, false, true);
+        if (spot)
+            spot->semaphore_offset = site->semaphore_offset;
+        add_use(&placing, spot, &action, USE_ENTRY);
+    }
+    return finish_placing(&placing);
+}
+
+static void stop_timing(struct probed *probed)
+{
+    probed->timed = false;
+    vec_each(use, &probed->uses)
+        if (use->action->kind == PD_ACTION_ENTRY)
+            use->action->flags |= PD_UNTIMED;
+}
+
+void placement_review_refusals(struct engine *engine)
+{
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        vec_each(use, &probed->uses) {
+            if (!use->spot->refused || use->kind == USE_CALLER_EXIT)
+                continue;
+            probed_note(engine, probed,
+                        use->kind == USE_ENTRY
+                            ? "its calls are not counted: the kernel refused a probe at its entry"
+                            : "it is not timed: the kernel refused a probe at one of its exits");
+            stop_timing(probed);
+        }
+    }
+}

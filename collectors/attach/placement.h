@@ -1,0 +1,28 @@
+/* From one function or event in one file to spots and actions for its row. */
+#pragma once
+
+#include "collectors/attach/probed.h"
+#include "collectors/plan/plan.h"
+#include "collectors/symbols/match.h"
+
+/* The process in which something was found. */
+struct placement_context {
+    const struct space *space;
+    pid_t pid;
+    enum plan_returns returns;
+};
+
+/* What the user's choice of returns comes to in this process. */
+enum plan_returns placement_returns(const struct engine *engine, const struct space *space);
+
+void placement_plan(struct engine *engine, const struct placement_context *context,
+                    struct instance instance, const struct probe_rule *rule, struct plan *plan);
+
+/* These return false if the kernel's tables are full. The row then has a note. */
+bool placement_add_function(struct engine *engine, const struct placement_context *context,
+                            struct probed *probed, struct instance instance,
+                            const struct plan *plan);
+bool placement_add_event(struct engine *engine, struct probed *probed, const struct match *match);
+
+/* Makes the rows whose spots the kernel has refused say so, and stop timing. */
+void placement_review_refusals(struct engine *engine);

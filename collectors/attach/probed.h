@@ -1,0 +1,113 @@
+/* What is being probed: the live side of each function, span and event of the snapshot. */
+#pragma once
+
+#include "base/table.h"
+#include "bpf/shared.h"
+#include "collectors/selection.h"
+
+struct engine;
+
+enum probed_kind {
+    PROBED_FUNCTION,
+    PROBED_SPAN,
+    PROBED_EVENT,
+};
+
+enum use_kind {
+    USE_ENTRY,        /* also an event's site, and a lap */
+    USE_OWN_EXIT,     /* in the function itself */
+    USE_FOREIGN_EXIT, /* in a function that it jumps to, where other calls pass too */
+    USE_CALLER_EXIT,  /* after a call to it */
+};
+
+struct use {
+    struct spot *spot;
+    struct pd_action *action;
+    enum use_kind kind;
+};
+
+/* Where a function's exits are seen: see overhead/tuning.h. */
+enum exit_mode {
+    EXITS_PLANNED,
+    EXITS_OWN_AND_CALLERS,
+    EXITS_CALLERS,
+};
+
+/* A row is one function, however many builds of its file there are. */
+struct instance {
+    struct image *image;
+    uint64_t address;
+};
+
+struct probed {
+    uint32_t id; /* also its index among the kernel's rows */
+    enum probed_kind kind;
+    const char *name, *symbol, *module;
+    struct probe_rule rule; /* all that the rules say of it */
+    bool hidden;            /* it only serves a span */
+    struct pd_row *kernel;
+    struct pd_figures *figures;
+
+    VEC(struct instance) instances;
+    VEC(struct use) uses;
+    VEC(struct probe_site) plan;
+    VEC(const char *) notes;
+    VEC(struct probed *) points; /* a span's */
+    VEC(const char *) step_names;
+    VEC(const struct pd_split *) splits;
+    bool timed, trampoline, goroutine;
+    int64_t floor_ns;
+
+    /* See overhead/tuning.h. */
+    enum exit_mode exits, next_exits;
+    bool callers_wanted, untunable;
+    int64_t retune_ns;
+    uint64_t abandoned_seen;
+    double planned_share; /* of one CPU: what its planned exits cost */
+
+    const char *file;
+    int line;
+    bool source_sought;
+
+    enum row_state state;
+    bool placed;                   /* its probes are wanted now */
+    bool counting;                 /* they are in place, and the kernel counts */
+    int64_t since_ns;              /* when `counting` or `state` last changed */
+    int64_t probed_ns, skipped_ns; /* up to then */
+
+    int64_t calls_shown;
+    uint32_t open_count;               /* as of the last scan of the open calls */
+    uint64_t calls_seen, recent_calls; /* by the overhead meter */
+    double cost_ns;
+    struct evidence *evidence;
+    int64_t window;       /* of its recent slow calls */
+    bool stacks_searched; /* for calls that began before it was probed */
+};
+
+struct probed_set {
+    VEC(struct probed *) all; /* by ascending id */
+    struct table by_id;
+    struct table by_address; /* image and address to a function */
+    struct table by_name;
+};
+
+void probed_set_finish(struct probed_set *set);
+
+/* A new row, not yet placed. NULL if there is no room. Strings must outlive the session. */
+struct probed *probed_create(struct engine *engine, enum probed_kind kind, const char *name,
+                             const struct probe_rule *rule);
+struct probed *probed_get(const struct engine *engine, uint32_t id);
+struct probed *probed_at(const struct engine *engine, const struct image *image, uint64_t address);
+void probed_add_instance(struct engine *engine, struct probed *probed, struct instance instance);
+/* Keeps a copy of `note`, once. */
+void probed_note(struct engine *engine, struct probed *probed, const char *note);
+
+bool probed_wants(const struct probed *probed, const struct use *use);
+/* The index of its field with this name, or -1. */
+int probed_field(const struct probed *probed, const char *name);
+
+void probed_set_state(struct probed *probed, enum row_state state);
+/* Opens or closes the kernel's gate, and keeps the row's clocks. */
+void probed_set_counting(struct probed *probed, bool counting);
+void probed_clocks(const struct probed *probed, int64_t now_ns, int64_t *probed_ns,
+                   int64_t *skipped_ns);

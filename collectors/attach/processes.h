@@ -1,0 +1,75 @@
+/* The target's processes: those named, and their descendants as they come, exec and go. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "bpf/shared.h"
+#include "collectors/symbols/space.h"
+
+#include <time.h>
+
+struct engine;
+
+struct placed_link {
+    struct link *link, *anchor;
+    VEC(struct spot *) spots;
+};
+
+struct process {
+    pid_t pid;
+    pid_t anchor_tid; /* a live thread: the main one if possible */
+    uint32_t token;
+    int pidfd;
+    char name[16];
+    struct space *space; /* NULL if it could not be read */
+    VEC(struct placed_link) links;
+    uint32_t last_serial;
+    int64_t renew_at_ns; /* when its links are to be replaced; 0 for never */
+    int64_t renewed_ns;
+
+    clockid_t cpu_clock;
+    int64_t cpu_seen_ns;
+
+    /* For noticing libraries. */
+    int64_t image_since_ns, next_look_ns, next_read_ns;
+    uint64_t code_size;
+
+    bool stacks_searched; /* for calls that began before it was probed */
+    int64_t gone_ns;
+};
+
+struct processes {
+    VEC(struct process *) all;
+    VEC(struct process *) gone; /* kept a moment, for records that are still on their way */
+    struct table by_pid;
+    int exits_fd; /* readable when a process has ended */
+    int64_t cpu_ns;
+    uint64_t lost_notices_seen;
+    bool first_calls_missed;
+
+    /* The one that the user named. */
+    pid_t pid;
+    const char *name, *command, *executable;
+};
+
+void processes_init(struct processes *processes);
+void processes_release(struct engine *engine);
+
+/* Adds a process that the user named. The caller links it. */
+bool processes_add_target(struct engine *engine, pid_t pid, struct error *error);
+/* Adds the descendants that exist now, likewise. */
+void processes_add_descendants(struct engine *engine);
+
+struct process *processes_get(const struct engine *engine, pid_t pid);
+/* Also of one that has just ended. NULL if unknown. */
+const struct space *processes_space(const struct engine *engine, pid_t pid);
+
+void processes_on_notice(struct engine *engine, const struct pd_notice *notice);
+void processes_on_exits(struct engine *engine);
+/* Does what has come due, and returns when to call it next. */
+int64_t processes_maintain(struct engine *engine, int64_t now_ns);
+/* The CPU time that they have used since they were attached to. */
+int64_t processes_cpu_ns(struct engine *engine);
+
+/* Notes that a call may have run before its probe was in place. */
+void processes_note_missed_calls(struct engine *engine);

@@ -1,0 +1,246 @@
+#include "collectors/attach/program.h"
+
+#include "base/memory.h"
+
+#include "bpf/probes.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    MAP_STEP_BYTES = 64 << 10,
+    SPARE_ROWS = 8192,
+    SITES_PER_ROW = 8,
+    CHUNKS_PER_ROW = 8,
+    SPARE_CHUNKS = 16384,
+    OPEN_CALLS = 32768,
+    OPEN_CALLS_WITH_GOROUTINES = 131072,
+    TREE_NODES = 32768,
+    SPLITS = 4096,
+    LAYOUTS = 2048,
+    FEW_ROWS = 64,
+    BATCH_ENTRIES = 1024,
+    VERIFIER_LOG_BYTES = 1 << 24,
+};
+
+static size_t round_up(size_t bytes, size_t step)
+{
+    return (bytes + step - 1) / step * step;
+}
+
+static size_t whole_bytes(const struct mapped_array *array)
+{
+    return round_up(array->capacity * array->item_bytes, PAGE_BYTES);
+}
+
+void *mapped_at(struct mapped_array *array, size_t index)
+{
+    if (index >= array->capacity)
+        return NULL;
+    size_t end = (index + 1) * array->item_bytes;
+    if (end > array->mapped_bytes) {
+        end = MIN(round_up(end, MAP_STEP_BYTES), whole_bytes(array));
+        if (mmap(array->base + array->mapped_bytes, end - array->mapped_bytes,
+                 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, array->fd,
+                 (off_t)array->mapped_bytes) == MAP_FAILED)
+            return NULL;
+        array->mapped_bytes = end;
+    }
+    return array->base + index * array->item_bytes;
+}
+
+uint32_t mapped_add(struct mapped_array *array)
+{
+    return mapped_at(array, array->last + 1) ? ++array->last : 0;
+}
+
+static bool mapped_init(struct mapped_array *array, const struct bpf_map *map, struct error *error)
+{
+    *array = (struct mapped_array){
+        .fd = bpf_map__fd(map),
+        .item_bytes = bpf_map__value_size(map),
+        .capacity = bpf_map__max_entries(map),
+    };
+    void *base = mmap(NULL, whole_bytes(array), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    array->base = base == MAP_FAILED ? NULL : base;
+    if (!array->base || !mapped_at(array, 0))
+        return error_system(error, errno, "cannot map the kernel's %s", bpf_map__name(map));
+    return true;
+}
+
+static void set_sizes(struct probes_bpf *skeleton, const struct program_sizes *sizes)
+{
+    size_t rows = sizes->rows + SPARE_ROWS;
+    size_t sites = MIN(rows * SITES_PER_ROW, PD_MASK(PD_SITE_BITS));
+    size_t open_calls = sizes->goroutines ? OPEN_CALLS_WITH_GOROUTINES : OPEN_CALLS;
+    size_t evidence_bytes = sizes->rows <= FEW_ROWS ? 1 << 20 : 4 << 20;
+    const struct {
+        struct bpf_map *map;
+        size_t entries;
+    } table[] = {
+        {skeleton->maps.sites, sites},
+        {skeleton->maps.actions, sites},
+        {skeleton->maps.layouts, LAYOUTS},
+        {skeleton->maps.rows, rows},
+        {skeleton->maps.figures, rows + SPLITS},
+        {skeleton->maps.chunks, sizes->rows * CHUNKS_PER_ROW + SPARE_CHUNKS},
+        {skeleton->maps.buckets, open_calls / PD_WAYS},
+        {skeleton->maps.calls, open_calls},
+        {skeleton->maps.nodes, TREE_NODES + sizes->rows},
+        {skeleton->maps.node_ids, TREE_NODES + sizes->rows},
+        {skeleton->maps.splits, SPLITS},
+        {skeleton->maps.split_ids, SPLITS},
+        {skeleton->maps.goroutine_tops, sizes->goroutines ? open_calls / 2 : 2048},
+        {skeleton->maps.notices, 256 << 10},
+        {skeleton->maps.evidence, evidence_bytes},
+        {skeleton->maps.log_records, sizes->logging ? 16 << 20 : PAGE_BYTES},
+    };
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        bpf_map__set_max_entries(table[i].map, (uint32_t)table[i].entries);
+    skeleton->bss->control.bucket_mask = (uint32_t)(open_calls / PD_WAYS - 1);
+    skeleton->bss->control.evidence_ring_bytes = evidence_bytes;
+}
+
+/* With PERFDASH_VERIFIER_LOG set, the kernel's reasons for refusing the program go to stderr. */
+static int load_skeleton(struct probes_bpf *skeleton)
+{
+    if (!getenv("PERFDASH_VERIFIER_LOG"))
+        return probes_bpf__load(skeleton);
+    char *log = xcalloc(VERIFIER_LOG_BYTES, 1);
+    struct bpf_program *each = NULL;
+    bpf_object__for_each_program(each, skeleton->obj)
+        bpf_program__set_log_buf(each, log, VERIFIER_LOG_BYTES);
+    int result = probes_bpf__load(skeleton);
+    fputs(log, stderr);
+    free(log);
+    return result;
+}
+
+static bool load(struct program *program, enum link_method method,
+                 const struct program_sizes *sizes, struct error *error)
+{
+    struct probes_bpf *skeleton = program->skeleton = probes_bpf__open();
+    if (!skeleton)
+        return error_system(error, errno, "cannot open the built-in BPF program");
+    set_sizes(skeleton, sizes);
+    if (method == LINK_MULTI)
+        bpf_program__set_expected_attach_type(skeleton->progs.on_hit,
+                                              (enum bpf_attach_type)LINK_MULTI_ATTACH_TYPE);
+    int result = load_skeleton(skeleton);
+    /* Loading reads the kernel's type information, megabytes that are free again by now. */
+    malloc_trim(0);
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (result == 0)
+        result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
+    if (result == 0)
+        result = probes_bpf__attach(skeleton);
+    if (result == 0)
+        return true;
+    return error_fail(error,
+                      "the kernel refused perfdash's BPF program: %s\n"
+                      "run 'perfdash doctor' to see what this machine lacks",
+                      strerror(-result));
+}
+
+static bool map_arrays(struct program *program, struct error *error)
+{
+    struct probes_bpf *skeleton = program->skeleton;
+    program->control = &skeleton->bss->control;
+    program->hit_fd = bpf_program__fd(skeleton->progs.on_hit);
+    program->calls_fd = bpf_map__fd(skeleton->maps.calls);
+    program->processes_fd = bpf_map__fd(skeleton->maps.processes);
+    program->texts_fd = bpf_map__fd(skeleton->maps.texts);
+    program->cells_fd = bpf_map__fd(skeleton->maps.cells);
+    program->callers_fd = bpf_map__fd(skeleton->maps.callers);
+    program->covered_fd = bpf_map__fd(skeleton->maps.covered);
+    program->notices_fd = bpf_map__fd(skeleton->maps.notices);
+    program->evidence_fd = bpf_map__fd(skeleton->maps.evidence);
+    program->log_fd = bpf_map__fd(skeleton->maps.log_records);
+    return mapped_init(&program->sites, skeleton->maps.sites, error) &&
+           mapped_init(&program->actions, skeleton->maps.actions, error) &&
+           mapped_init(&program->layouts, skeleton->maps.layouts, error) &&
+           mapped_init(&program->rows, skeleton->maps.rows, error) &&
+           mapped_init(&program->figures, skeleton->maps.figures, error) &&
+           mapped_init(&program->chunks, skeleton->maps.chunks, error) &&
+           mapped_init(&program->buckets, skeleton->maps.buckets, error) &&
+           mapped_init(&program->nodes, skeleton->maps.nodes, error) &&
+           mapped_init(&program->splits, skeleton->maps.splits, error);
+}
+
+struct program *program_create(enum link_method method, const struct program_sizes *sizes,
+                               struct error *error)
+{
+    struct program *program = xcalloc(1, sizeof *program);
+    if (load(program, method, sizes, error) && map_arrays(program, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
+void program_destroy(struct program *program)
+{
+    if (!program)
+        return;
+    struct mapped_array *arrays[] = {
+        &program->sites,  &program->actions, &program->layouts, &program->rows,   &program->figures,
+        &program->chunks, &program->buckets, &program->nodes,   &program->splits,
+    };
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        if (arrays[i]->base)
+            munmap(arrays[i]->base, whole_bytes(arrays[i]));
+    probes_bpf__destroy(program->skeleton);
+    free(program);
+}
+
+uint32_t program_add_figures(struct program *program, uint32_t count)
+{
+    uint64_t last = SHARED_ADD(program->control->last_figures, count);
+    return mapped_at(&program->figures, last) ? (uint32_t)(last - count + 1) : 0;
+}
+
+uint32_t program_watch(struct program *program, pid_t pid)
+{
+    /* A fork may have given it one already. */
+    uint32_t token = pd_token(SHARED_ADD(program->control->last_token, 1));
+    bpf_map_update_elem(program->processes_fd, &pid, &token, BPF_NOEXIST);
+    return program_token(program, pid);
+}
+
+void program_unwatch(struct program *program, pid_t pid)
+{
+    bpf_map_delete_elem(program->processes_fd, &pid);
+}
+
+uint32_t program_token(const struct program *program, pid_t pid)
+{
+    uint32_t token = 0;
+    return bpf_map_lookup_elem(program->processes_fd, &pid, &token) == 0 ? token : 0;
+}
+
+uint64_t program_cookie(uint32_t site, uint32_t token, uint32_t serial)
+{
+    return site | (uint64_t)token << PD_SITE_BITS |
+           (uint64_t)serial << (PD_SITE_BITS + PD_TOKEN_BITS);
+}
+
+void program_each_entry(int map_fd, size_t key_bytes, size_t value_bytes, program_visitor *visit,
+                        void *context)
+{
+    char *keys = xcalloc(BATCH_ENTRIES, key_bytes);
+    char *values = xcalloc(BATCH_ENTRIES, value_bytes);
+    uint32_t position = 0;
+    for (int result = 0, first = 1; result == 0; first = 0) {
+        uint32_t count = BATCH_ENTRIES;
+        result = bpf_map_lookup_batch(map_fd, first ? NULL : &position, &position, keys, values,
+                                      &count, NULL);
+        for (uint32_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            visit(context, keys + i * key_bytes, values + i * value_bytes);
+    }
+    free(keys);
+    free(values);
+}

@@ -1,0 +1,57 @@
+/* The kernel program, loaded, with its arrays mapped into our memory. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "collectors/kernel/links.h"
+
+/* Mapped only as far as it has been used, so that unused room is not resident. Items never move. */
+struct mapped_array {
+    int fd;
+    char *base;
+    size_t item_bytes, capacity, mapped_bytes;
+    uint32_t last; /* the last index handed out, where only we hand them out */
+};
+
+/* NULL past the end. */
+void *mapped_at(struct mapped_array *array, size_t index);
+/* Hands out the next index; 0 if the array is full. */
+uint32_t mapped_add(struct mapped_array *array);
+
+struct program_sizes {
+    size_t rows; /* expected at the start; there is room to add more */
+    bool goroutines;
+    bool logging;
+};
+
+struct program {
+    struct probes_bpf *skeleton;
+    struct pd_control *control;
+    struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits;
+    int hit_fd; /* the program for every uprobe */
+    int calls_fd, processes_fd, texts_fd, cells_fd, callers_fd, covered_fd;
+    int notices_fd, evidence_fd, log_fd;
+};
+
+struct program *program_create(enum link_method method, const struct program_sizes *sizes,
+                               struct error *error);
+void program_destroy(struct program *program);
+
+/* The first of `count` consecutive figures; 0 if there is no room. */
+uint32_t program_add_figures(struct program *program, uint32_t count);
+
+/* Makes `pid` a target, and returns the token of its present image; 0 if there is no room. */
+uint32_t program_watch(struct program *program, pid_t pid);
+void program_unwatch(struct program *program, pid_t pid);
+/* 0 if `pid` is not a target, or no longer. */
+uint32_t program_token(const struct program *program, pid_t pid);
+uint64_t program_cookie(uint32_t site, uint32_t token, uint32_t serial);
+
+/* Calls `visit` for each entry of a hash map. It may delete the entry. */
+typedef void program_visitor(void *context, const void *key, const void *value);
+void program_each_entry(int map_fd, size_t key_bytes, size_t value_bytes, program_visitor *visit,
+                        void *context);
+
+/* For memory that the kernel writes while we read it. */
+#define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define SHARED_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
+#define SHARED_ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_SEQ_CST)

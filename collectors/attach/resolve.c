@@ -1,0 +1,270 @@
+#include "collectors/attach/resolve.h"
+
+#include "collectors/attach/fields.h"
+#include "collectors/attach/spans.h"
+#include "collectors/engine.h"
+#include "collectors/symbols/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct instance instance_of(const struct match *match)
+{
+    return (struct instance){match->image, match->sites ? match->sites[0].address : match->address};
+}
+
+static struct finding *finding_for(struct findings *findings, const struct match *match, bool add)
+{
+    struct instance instance = instance_of(match);
+    uint64_t key = hash_number((uintptr_t)instance.image, instance.address);
+    struct finding *finding = table_get(&findings->by_address, key);
+    if (finding || !add)
+        return finding;
+    finding = xcalloc(1, sizeof *finding);
+    finding->match = *match;
+    finding->match.note = match->note ? xstrdup(match->note) : NULL;
+    vec_push(&findings->all, finding);
+    table_put(&findings->by_address, key, finding);
+    return finding;
+}
+
+void findings_finish(struct findings *findings)
+{
+    vec_each(finding, &findings->all) {
+        free((*finding)->match.note);
+        vec_finish(&(*finding)->points);
+    }
+    vec_finish(&findings->all);
+    table_finish_freeing(&findings->by_address);
+}
+
+static void overlay(struct probe_rule *settings, const struct probe_rule *later)
+{
+    if (later->category)
+        settings->category = later->category;
+    if (later->fields.count)
+        settings->fields = later->fields;
+    if (later->by)
+        settings->by = later->by;
+    if (later->stuck_after_ns)
+        settings->stuck_after_ns = later->stuck_after_ns;
+    if (later->measure)
+        settings->measure = later->measure;
+    if (later->level)
+        settings->level = later->level;
+    if (later->keywords.count)
+        settings->keywords = later->keywords;
+    settings->stacks |= later->stacks;
+}
+
+static void select_matches(struct findings *findings, struct rule *rule,
+                           const struct matches *matches)
+{
+    vec_each(match, matches) {
+        if (table_get(&rule->images_done, (uintptr_t)match->image))
+            continue;
+        struct finding *finding = finding_for(findings, match, true);
+        if (rule->span)
+            vec_push(&finding->points, rule);
+        else
+            finding->selected = true;
+    }
+    vec_each(match, matches)
+        table_put(&rule->images_done, (uintptr_t)match->image, match->image);
+}
+
+/* Processes with the same files give the same matches, and servers start many such. */
+static bool is_new_space(struct rules *rules, const struct space *space)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < space->module_count; i++)
+        key += hash_number(i == 0, (uintptr_t)space->modules[i].image);
+    bool is_new = !table_get(&rules->spaces_done, key);
+    table_put(&rules->spaces_done, key, rules);
+    return is_new;
+}
+
+void resolve_match(struct engine *engine, struct findings *findings)
+{
+    struct rules *rules = engine->rules;
+    if (!is_new_space(rules, findings->space))
+        return;
+    struct matches *found = xcalloc(rules->all.count, sizeof *found);
+    for (size_t i = 0; i < rules->all.count; i++) {
+        struct rule *rule = rules->all.items[i];
+        rule->matched |= probe_resolve(&rule->probe, engine->images, findings->space, findings->pid,
+                                       &found[i], NULL);
+        if (!rule->settings.implied)
+            select_matches(findings, rule, &found[i]);
+    }
+    for (size_t i = 0; i < rules->all.count; i++) {
+        vec_each(match, &found[i]) {
+            struct finding *finding = finding_for(findings, match, false);
+            if (finding)
+                overlay(&finding->settings, &rules->all.items[i]->settings);
+        }
+        matches_finish(&found[i]);
+    }
+    free(found);
+}
+
+void resolve_pick(struct findings *findings, struct instance instance, const char *name)
+{
+    const struct symbol *symbol = image_symbol_at(instance.image, instance.address);
+    if (!name || !*name)
+        name = symbol && symbol->address == instance.address ? symbol->names[0] : NULL;
+    struct match match = {.image = instance.image, .address = instance.address, .symbol = name};
+    finding_for(findings, &match, true)->selected = true;
+}
+
+void resolve_explain(struct engine *engine, const struct rule *rule, const struct space *space,
+                     pid_t pid, struct error *error)
+{
+    struct matches matches = {0};
+    if (probe_resolve(&rule->probe, engine->images, space, pid, &matches, error))
+        error_fail(error, "nothing matches '%s'", rule->probe.text);
+    matches_finish(&matches);
+}
+
+bool resolve_awaits_module(struct engine *engine, const struct rule *rule,
+                           const struct space *space, pid_t pid)
+{
+    const char *module = rule->probe.module;
+    if (!module || strchr(module, '/'))
+        return false;
+    char anything[] = "*";
+    struct probe probe = {.text = anything, .module = rule->probe.module, .pattern = anything};
+    struct matches matches = {0};
+    bool loaded = probe_resolve(&probe, engine->images, space, pid, &matches, NULL);
+    matches_finish(&matches);
+    /* An executable without symbols is no reason to wait. */
+    return !loaded && !strstr(image_name(space->modules[0].image), module);
+}
+
+/* The names under which a finding is shown. They are allocated, and the module is the image's. */
+struct naming {
+    char *name, *symbol;
+    const char *module;
+};
+
+static struct naming naming_of(const struct match *match)
+{
+    struct naming naming = {.module = image_name(match->image)};
+    if (match->sites)
+        naming.symbol = xprintf("%s:%s", match->sites->provider, match->sites->name);
+    else
+        naming.symbol =
+            match->symbol ? xstrdup(match->symbol) : xprintf("0x%" PRIx64, match->address);
+    naming.name = match->sites ? xstrdup(naming.symbol) : name_for_display(naming.symbol);
+    return naming;
+}
+
+static bool has_instance_in(const struct probed *probed, const struct image *image)
+{
+    vec_each(instance, &probed->instances)
+        if (instance->image == image)
+            return true;
+    return false;
+}
+
+/* The row of the same function in another build of its file, or of the same event in any other
+ * file; otherwise a new row. */
+static struct probed *row_for(struct engine *engine, const struct finding *finding,
+                              const struct naming *naming, struct error *error)
+{
+    const struct match *match = &finding->match;
+    uint64_t key = hash_text(match->sites ? 0 : hash_text(1, naming->module), naming->symbol);
+    struct probed *probed = NULL;
+    for (; (probed = table_get(&engine->probed.by_name, key)); key++)
+        if (!has_instance_in(probed, match->image))
+            return probed;
+    struct arena *arena = engine->arena;
+    probed = probed_create(engine, match->sites ? PROBED_EVENT : PROBED_FUNCTION,
+                           arena_strdup(arena, naming->name), &finding->settings);
+    if (!probed) {
+        error_fail(error, "no room for %s: this session holds %zu probes; name more at the start",
+                   naming->name, engine->probed.all.count);
+        return NULL;
+    }
+    if (strcmp(naming->name, naming->symbol) != 0)
+        probed->symbol = arena_strdup(arena, naming->symbol);
+    probed->module = arena_strdup(arena, naming->module);
+    if (!probed->rule.category)
+        probed->rule.category =
+            match->sites ? arena_strdup(arena, match->sites->provider) : probed->module;
+    probed->hidden = true;
+    probed->kernel->flags |= PD_ROW_HIDDEN;
+    if (!fields_configure(engine, probed, error)) {
+        probed->placed = false;
+        return NULL;
+    }
+    table_put(&engine->probed.by_name, key, probed);
+    return probed;
+}
+
+/* Leaves `*made` NULL for a function that cannot be probed. */
+static bool make_row(struct engine *engine, const struct placement_context *context,
+                     const struct finding *finding, struct probed **made, struct error *error)
+{
+    const struct match *match = &finding->match;
+    struct naming naming = naming_of(match);
+    struct plan plan = {.kind = PLAN_SITES};
+    if (!match->sites)
+        placement_plan(engine, context, instance_of(match), &finding->settings, &plan);
+    bool ok = true;
+    if (plan.kind == PLAN_REFUSED) {
+        journal_note(&engine->journal, "%s is not probed: %s", naming.name, plan.note);
+        error_fail(error, "cannot probe %s: %s", naming.name, plan.note);
+    } else if (!(*made = row_for(engine, finding, &naming, error))) {
+        ok = false;
+    } else if (match->sites) {
+        placement_add_event(engine, *made, match);
+    } else {
+        placement_add_function(engine, context, *made, instance_of(match), &plan);
+    }
+    plan_finish(&plan);
+    free(naming.name);
+    free(naming.symbol);
+    return ok;
+}
+
+static void show(struct engine *engine, struct probed *probed, const struct finding *finding)
+{
+    probed_note(engine, probed, finding->match.note);
+    if (!finding->selected)
+        return;
+    probed->hidden = false;
+    probed->kernel->flags &= ~(uint32_t)PD_ROW_HIDDEN;
+    if (finding->settings.category)
+        probed->rule.category = finding->settings.category;
+}
+
+bool resolve_make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+{
+    if (!findings->all.count)
+        return true;
+    struct placement_context context = {findings->space, findings->pid,
+                                        placement_returns(engine, findings->space)};
+    bool ok = true;
+    bool any = false;
+    vec_each(each, &findings->all) {
+        const struct finding *finding = *each;
+        struct instance instance = instance_of(&finding->match);
+        struct probed *probed = probed_at(engine, instance.image, instance.address);
+        if (!probed) {
+            ok &= make_row(engine, &context, finding, &probed, ok ? error : NULL);
+        } else if (probed->state == ROW_REMOVED || probed->state == ROW_PAUSED) {
+            probed_set_state(probed, ROW_LIVE);
+            probed->placed = true;
+        }
+        if (!probed)
+            continue;
+        any = true;
+        show(engine, probed, finding);
+        vec_each(rule, &finding->points)
+            ok &= span_add_point(engine, *rule, probed, ok ? error : NULL);
+    }
+    spots_drop_planners(&engine->spots);
+    image_cache_trim(engine->images);
+    return ok && any;
+}

@@ -1,0 +1,54 @@
+/* The rules of a session's selection, kept so that they apply to files that are loaded later too.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "collectors/selection.h"
+#include "collectors/symbols/match.h"
+
+struct rule {
+    struct probe probe;
+    struct probe_rule settings;
+    struct span *span; /* NULL unless it is a point of this span */
+    struct span_point point;
+    bool matched;
+    struct table images_done; /* those in which it has matched */
+};
+
+struct found_point {
+    const struct rule *rule;
+    struct probed *probed;
+};
+
+struct span {
+    struct span_rule settings;
+    int last_index;
+    struct probed *row;              /* NULL until its first point has been found */
+    VEC(struct found_point) waiting; /* points that were found before that */
+};
+
+struct rules {
+    struct arena *arena; /* not owned */
+    VEC(struct rule *) all;
+    VEC(struct span *) spans;
+    struct table spaces_done; /* sets of images to which all of the rules have been applied */
+};
+
+struct rules *rules_create(struct arena *arena);
+void rules_destroy(struct rules *rules);
+
+/* Adds all of the selection's rules, whose strings must last, or none. */
+bool rules_add(struct rules *rules, const struct selection *selection, struct error *error);
+/* Takes back the rules past the first `count`. */
+void rules_truncate(struct rules *rules, size_t count);
+
+/* Whether it has to match something. */
+bool rule_is_required(const struct rule *rule);
+/* The first required rule that has matched nothing, or NULL. */
+const struct rule *rules_unmatched(const struct rules *rules);
+/* Whether values of the field with this name are compared: by `--by`, or as a span's key. */
+bool rules_compare_field(const struct rules *rules, const char *name);
+
+/* A copy that shares nothing with `selection`, in an arena of its own. */
+struct selection selection_copy(const struct selection *selection);
+void selection_copy_finish(struct selection *copy);

@@ -1,0 +1,174 @@
+#include "collectors/attach/spans.h"
+
+#include "collectors/attach/fields.h"
+#include "collectors/engine.h"
+
+#include <string.h>
+
+static const char *point_name(struct arena *arena, const struct span_rule *settings, int index)
+{
+    vec_each(point, &settings->points) {
+        if (point->index != index)
+            continue;
+        const char *name = point->probe;
+        if (strncmp(name, "usdt:", strlen("usdt:")) == 0)
+            name += strlen("usdt:");
+        return arena_printf(arena, "%s%s", name, point->on_return ? "%return" : "");
+    }
+    return "";
+}
+
+static bool create_row(struct engine *engine, struct span *span, const struct probed *first,
+                       struct error *error)
+{
+    const struct span_rule *settings = &span->settings;
+    struct probe_rule rule = {
+        .category = settings->category ? settings->category : "spans",
+        .fields = first->rule.fields,
+        .by = settings->by,
+        .stuck_after_ns = settings->stuck_after_ns,
+    };
+    uint32_t first_step = program_add_figures(engine->program, (uint32_t)span->last_index);
+    struct probed *row =
+        first_step ? probed_create(engine, PROBED_SPAN, settings->name, &rule) : NULL;
+    if (!row)
+        return error_fail(error, "no room for span %s", settings->name);
+    row->module = first->module;
+    row->timed = true;
+    row->floor_ns = costs_floor_ns(&engine->costs, true, false);
+    row->kernel->first_step = first_step;
+    for (int index = 1; index <= span->last_index; index++)
+        vec_push(&row->step_names, arena_printf(engine->arena, "%s..%s",
+                                                point_name(engine->arena, settings, index - 1),
+                                                point_name(engine->arena, settings, index)));
+    span->row = row;
+    return fields_configure(engine, row, error);
+}
+
+static bool same_fields(const struct probe_rule *a, const struct probe_rule *b)
+{
+    bool same = a->fields.count == b->fields.count;
+    for (size_t i = 0; same && i < a->fields.count; i++) {
+        const struct field_spec *left = &a->fields.items[i];
+        const struct field_spec *right = &b->fields.items[i];
+        same = left->kind == right->kind && left->size == right->size &&
+               strcmp(left->name, right->name) == 0;
+    }
+    return same;
+}
+
+static bool check_point(const struct rule *rule, const struct probed *probed, struct error *error)
+{
+    const struct span *span = rule->span;
+    const char *key = span->settings.key;
+    if (rule->point.on_return && !probed->timed)
+        return error_usage(error, "span %s: the return of %s cannot be seen%s", span->settings.name,
+                           probed->name, probed->kind == PROBED_EVENT ? ": it is an event" : "");
+    if (key && probed_field(probed, key) < 0)
+        return error_usage(error, "span %s: %s has no field '%s' to pair by: name it with --fields",
+                           span->settings.name, probed->name, key);
+    if (rule->point.index == 0 && probed->rule.fields.count &&
+        !same_fields(&span->row->rule, &probed->rule))
+        return error_usage(error, "span %s: its first points must all have the same fields",
+                           span->settings.name);
+    return true;
+}
+
+/* One hit can end a span and begin the next, so later points act first. */
+static bool link_point(struct engine *engine, __u32 *list, const struct pd_action *point)
+{
+    struct mapped_array *actions = &engine->program->actions;
+    __u32 *place = list;
+    size_t count = 0;
+    for (__u32 index = *list; index; count++) {
+        struct pd_action *present = mapped_at(actions, index);
+        if (present->row == point->row && present->point == point->point)
+            return true;
+        if (present->point > point->point)
+            place = &present->next;
+        index = present->next;
+    }
+    uint32_t index = count < PD_MAX_POINTS ? mapped_add(actions) : 0;
+    if (!index)
+        return false;
+    struct pd_action *added = mapped_at(actions, index);
+    *added = *point;
+    added->next = *place;
+    SHARED_STORE(*place, index);
+    return true;
+}
+
+static bool hang_point(struct engine *engine, const struct rule *rule, struct probed *probed,
+                       struct error *error)
+{
+    if (!check_point(rule, probed, error))
+        return false;
+    const struct span *span = rule->span;
+    int index = rule->point.index;
+    struct pd_action point = {
+        .row = span->row->id,
+        .kind = PD_ACTION_POINT,
+        .flags = (index == SPAN_CANCEL ? PD_CANCEL : 0) |
+                 (index == span->last_index ? PD_LAST_POINT : 0) |
+                 (span->settings.key ? PD_KEYED : 0),
+        .point = (uint8_t)index,
+        .key_field = (uint8_t)probed_field(probed, span->settings.key),
+    };
+    struct pd_row *kernel = probed->kernel;
+    if (!link_point(engine, rule->point.on_return ? &kernel->exit_points : &kernel->entry_points,
+                    &point))
+        return error_fail(error, "span %s: %s is already a point of %d spans", span->settings.name,
+                          probed->name, PD_MAX_POINTS);
+    vec_push(&span->row->points, probed);
+    /* A point that only serves the span has no row to show its notes. */
+    vec_each(note, &probed->notes) {
+        char *text = xprintf("%s: %s", probed->name, *note);
+        probed_note(engine, span->row, text);
+        free(text);
+    }
+    return true;
+}
+
+bool span_add_point(struct engine *engine, const struct rule *rule, struct probed *probed,
+                    struct error *error)
+{
+    struct span *span = rule->span;
+    vec_push(&span->waiting, (struct found_point){rule, probed});
+    if (!span->row && rule->point.index != 0)
+        return true;
+    bool ok = span->row || create_row(engine, span, probed, error);
+    vec_each(found, &span->waiting)
+        ok = ok && hang_point(engine, found->rule, found->probed, error);
+    span->waiting.count = 0;
+    return ok;
+}
+
+bool spans_depend_on(const struct engine *engine, const struct probed *probed)
+{
+    vec_each(span, &engine->rules->spans) {
+        const struct probed *row = (*span)->row;
+        if (!row || row->state == ROW_REMOVED)
+            continue;
+        vec_each(point, &row->points)
+            if (*point == probed)
+                return true;
+    }
+    return false;
+}
+
+void spans_follow_points(struct engine *engine)
+{
+    vec_each(span, &engine->rules->spans) {
+        struct probed *row = (*span)->row;
+        if (!row || row->state == ROW_REMOVED)
+            continue;
+        enum row_state state = ROW_LIVE;
+        row->placed = true;
+        vec_each(point, &row->points) {
+            state = MAX(state, (*point)->state);
+            row->placed &= (*point)->placed;
+        }
+        if (state != row->state)
+            probed_set_state(row, state);
+    }
+}

@@ -1,0 +1,66 @@
+/*
+ * A spot is one address in one file where a probe may be placed, with the kernel's site for it.
+ * Rows share spots, so that an address never costs the target twice. A spot is placed in the
+ * processes for as long as some row wants it.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "bpf/shared.h"
+#include "collectors/symbols/image.h"
+
+struct engine;
+struct spot;
+
+/* The spots of one image. */
+struct spot_file {
+    struct image *image;
+    struct planner *planner;   /* made on first use */
+    bool dormant;              /* only processes that have gone had it */
+    VEC(struct spot *) wanted; /* in the order of placing: exits before entries */
+};
+
+struct spot {
+    struct spot_file *file;
+    uint64_t address, semaphore_offset;
+    uint32_t id;
+    struct pd_site *kernel;
+    bool on_return, emulated;
+    bool refused;          /* by the kernel */
+    bool opens, closes;    /* what its actions do */
+    uint32_t users;        /* rows that want it now */
+    uint32_t steady_users; /* of those, the ones that are not sampled */
+    uint64_t stamp;        /* for whoever walks the spots */
+    uint64_t hits_seen;
+    uint64_t recent_hits; /* in the last window of the overhead meter */
+};
+
+struct spots {
+    VEC(struct spot *) all;
+    VEC(struct spot_file *) files;
+    struct table by_address;
+    struct table bodies; /* image and address to a number */
+    uint64_t last_stamp;
+    size_t wanted_count;
+};
+
+void spots_finish(struct spots *spots);
+struct spot_file *spots_file(struct spots *spots, struct image *image);
+struct planner *spots_planner(struct spots *spots, struct image *image);
+/* Frees what the planners have decoded. */
+void spots_drop_planners(struct spots *spots);
+/* A number, not 0, for the function that starts at `address`. */
+uint32_t spots_body(struct spots *spots, const struct image *image, uint64_t address);
+/* Likewise, but 0 for a function that no plan has reached. */
+uint32_t spots_known_body(const struct spots *spots, const struct image *image, uint64_t address);
+
+/* Finds or makes a spot. NULL if there is no room, or the address is not in the file. */
+struct spot *spot_get(struct engine *engine, struct image *image, uint64_t address, bool on_return,
+                      bool emulated);
+/* Adds an action to a spot unless it has its like. Returns it, or NULL if there is no room. */
+struct pd_action *spot_add_action(struct engine *engine, struct spot *spot,
+                                  const struct pd_action *action);
+
+/* Works out which spots the rows want now. */
+void spots_refresh(struct engine *engine);

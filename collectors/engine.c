@@ -1,0 +1,56 @@
+#include "collectors/engine.h"
+
+#include "base/clock.h"
+#include "collectors/attach/requests.h"
+#include "collectors/attach/rules.h"
+#include "collectors/overhead/cover.h"
+#include "collectors/overhead/guard.h"
+#include "collectors/poll/callers.h"
+#include "collectors/poll/open_calls.h"
+#include "collectors/poll/threads.h"
+#include "collectors/poll/tree.h"
+
+bool engine_init(struct engine *engine, const struct session_options *options, struct error *error)
+{
+    *engine = (struct engine){
+        .options = *options,
+        .arena = arena_create(),
+        .wall_offset_ns = clock_wall_ns() - clock_monotonic_ns(),
+        .closer = link_closer_create(),
+        .images = image_cache_create(),
+        .guard = guard_create(),
+        .cover = cover_create(),
+        .threads = threads_create(),
+        .open_calls = open_calls_create(),
+        .callers = callers_create(),
+        .tree = tree_create(),
+    };
+    engine->rules = rules_create(engine->arena);
+    engine->unwinder = unwinder_create(engine->arena);
+    engine->inspector = inspector_create(engine->unwinder);
+    journal_init(&engine->journal, engine->arena);
+    processes_init(&engine->processes);
+    return features_detect(&engine->features, error) && request_start(engine, error);
+}
+
+void engine_finish(struct engine *engine)
+{
+    processes_release(engine);
+    /* The kernel waits once for the tracepoints while the closer waits for the probes. */
+    program_destroy(engine->program);
+    link_closer_destroy(engine->closer);
+    tree_destroy(engine->tree);
+    callers_destroy(engine->callers);
+    open_calls_destroy(engine->open_calls);
+    threads_destroy(engine->threads);
+    cover_destroy(engine->cover);
+    guard_destroy(engine->guard);
+    probed_set_finish(&engine->probed);
+    spots_finish(&engine->spots);
+    rules_destroy(engine->rules);
+    inspector_destroy(engine->inspector);
+    unwinder_destroy(engine->unwinder);
+    image_cache_destroy(engine->images);
+    journal_finish(&engine->journal);
+    arena_release(engine->arena);
+}

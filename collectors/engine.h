@@ -1,0 +1,55 @@
+/*
+ * The state of a session, shared by its parts. All of it belongs to the session's thread.
+ *
+ *   attach/    from the selection to probes in each process
+ *   overhead/  what the probes cost, and making them cost less
+ *   poll/      from the kernel's maps to a snapshot
+ */
+#pragma once
+
+#include "collectors/attach/probed.h"
+#include "collectors/attach/processes.h"
+#include "collectors/attach/program.h"
+#include "collectors/attach/spots.h"
+#include "collectors/journal.h"
+#include "collectors/kernel/features.h"
+#include "collectors/overhead/costs.h"
+#include "collectors/overhead/meter.h"
+#include "collectors/session.h"
+#include "collectors/stacks/inspect.h"
+
+struct engine {
+    struct session_options options;
+    struct features features;
+    struct costs costs;
+    struct arena *arena; /* names and frames, which every snapshot keeps */
+    int64_t started_ns;  /* when counting began */
+    int64_t wall_offset_ns;
+
+    struct program *program;
+    struct link_closer *closer;
+    struct image_cache *images;
+    struct unwinder *unwinder;
+    struct inspector *inspector;
+
+    struct rules *rules;
+    struct probed_set probed;
+    struct spots spots;
+    struct processes processes;
+    struct journal journal;
+
+    struct meter meter;
+    struct guard *guard;
+    struct cover *cover;
+    struct threads *threads;
+    struct open_calls *open_calls;
+    struct callers *callers;
+    struct tree *tree;
+    uint32_t splits_seen;
+    uint64_t last_log_serial;
+    int64_t evidence_due_ns;
+};
+
+/* Attaches. Finish it also after a failure. */
+bool engine_init(struct engine *engine, const struct session_options *options, struct error *error);
+void engine_finish(struct engine *engine);

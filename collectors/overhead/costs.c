@@ -1,0 +1,103 @@
+#include "collectors/overhead/costs.h"
+
+#include "collectors/engine.h"
+#include "collectors/poll/figures.h"
+#include "snapshot/stats.h"
+
+/* A site with one action, outside the engine's spots. */
+static uint64_t add_site(struct program *program, const struct pd_action *action, uint32_t token)
+{
+    uint32_t site = mapped_add(&program->sites);
+    uint32_t index = mapped_add(&program->actions);
+    *(struct pd_action *)mapped_at(&program->actions, index) = *action;
+    ((struct pd_site *)mapped_at(&program->sites, site))->first_action = index;
+    return program_cookie(site, token, 1);
+}
+
+static bool measure_shape(struct engine *engine, struct calibrator *calibrator, uint32_t token,
+                          enum specimen_shape shape, struct error *error)
+{
+    struct program *program = engine->program;
+    bool trampoline = shape == SHAPE_TRAMPOLINE;
+    uint32_t row_id = mapped_add(&program->rows);
+    struct pd_row *row = mapped_at(&program->rows, row_id);
+    /* No call is slow enough to be sent, as in a function that has run for a while. */
+    *row = (struct pd_row){
+        .enabled = 1,
+        .figures = program_add_figures(program, 1),
+        .slowest_floor_ns = UINT64_MAX,
+        .recent_floor_ns = UINT64_MAX,
+    };
+    struct pd_action entry = {
+        .row = row_id, .body = 1, .kind = PD_ACTION_ENTRY, .condition = PD_ALWAYS};
+    struct pd_action exit = {.body = 1, .kind = PD_ACTION_EXIT, .condition = PD_ALWAYS};
+    exit.frame_offset = trampoline ? -(int32_t)sizeof(uint64_t) : 0;
+    struct calibration_probes probes = {
+        .program_fd = program->hit_fd,
+        .return_program_fd = program->hit_fd,
+        .entry_cookie = add_site(program, &entry, token),
+        .exit_cookie = add_site(program, &exit, token),
+    };
+    struct calibration result;
+    if (!calibrator_attach(calibrator, shape, &probes, error) ||
+        !calibrator_run(calibrator, shape, &result, error))
+        return false;
+    struct arena *arena = arena_create();
+    struct figures figures = figures_read(program, arena, row->figures, 0);
+    engine->costs.call_ns[shape] = (int64_t)result.call_ns;
+    engine->costs.floor_ns[shape] = figures_quantile_ns(&figures, 0.5);
+    arena_release(arena);
+    return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
+}
+
+struct calibrator *costs_measure(struct engine *engine)
+{
+    struct error error = {0};
+    struct calibrator *calibrator =
+        calibrator_create(engine->features.method, engine->closer, &error);
+    bool ok = calibrator != NULL;
+    uint32_t token = ok ? program_watch(engine->program, calibrator_pid(calibrator)) : 0;
+    uint32_t logging = engine->program->control->logging;
+    engine->program->control->logging = 0;
+    for (int shape = 0; ok && shape < SHAPE_COUNT; shape++) {
+        /* Where it is not safe for a target, it is not safe for us. */
+        if (shape != SHAPE_TRAMPOLINE || engine->features.trampoline_is_safe) {
+            ok = measure_shape(engine, calibrator, token, shape, &error);
+        } else {
+            engine->costs.call_ns[shape] = engine->costs.call_ns[SHAPE_EMULATED];
+            engine->costs.floor_ns[shape] = engine->costs.floor_ns[SHAPE_EMULATED];
+        }
+    }
+    engine->program->control->logging = logging;
+    if (calibrator)
+        program_unwatch(engine->program, calibrator_pid(calibrator));
+    engine->costs.known = ok;
+    if (!ok)
+        journal_note(&engine->journal, "overhead is unknown, and is not limited: %s",
+                     error.message);
+    return calibrator;
+}
+
+uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
+{
+    if (!costs->known)
+        return 0;
+    const int64_t *call_ns = costs->call_ns;
+    int64_t emulated_ns = call_ns[SHAPE_EMULATED] / 2;
+    int64_t pair_ns = call_ns[SHAPE_EMULATED];
+    if (on_return)
+        pair_ns = call_ns[SHAPE_TRAMPOLINE];
+    else if (!emulated)
+        pair_ns = (call_ns[SHAPE_STEPPED_ENTRY] + call_ns[SHAPE_STEPPED_EXIT]) / 2;
+    return (uint32_t)MAX(pair_ns - emulated_ns, 1);
+}
+
+int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline)
+{
+    if (!costs->known)
+        return UNKNOWN;
+    /* An exit's clock is read before its step, so only the entry's kind matters. */
+    const int64_t *floor_ns = costs->floor_ns;
+    int64_t step_ns = emulated_entry ? 0 : floor_ns[SHAPE_STEPPED_ENTRY] - floor_ns[SHAPE_EMULATED];
+    return floor_ns[trampoline ? SHAPE_TRAMPOLINE : SHAPE_EMULATED] + MAX(step_ns, 0);
+}

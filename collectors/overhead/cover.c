@@ -1,0 +1,164 @@
+#include "collectors/overhead/cover.h"
+
+#include "collectors/attach/x86.h"
+#include "collectors/engine.h"
+
+#include <bpf/bpf.h>
+
+enum {
+    /* A function with more direct callers than this is left to show which of them matter. */
+    MOST_DIRECT_CALLERS = 64,
+    MOST_USES = 1024,
+};
+
+struct pending {
+    struct pd_caller_key key;
+    const struct spot *spot;
+};
+
+struct cover {
+    struct table done; /* row and return address in the process */
+    VEC(struct pending) pending;
+};
+
+struct cover *cover_create(void)
+{
+    return xcalloc(1, sizeof(struct cover));
+}
+
+void cover_destroy(struct cover *cover)
+{
+    if (!cover)
+        return;
+    table_finish(&cover->done);
+    vec_finish(&cover->pending);
+    free(cover);
+}
+
+static bool add_use(struct engine *engine, struct probed *probed, struct spot *spot,
+                    const struct site *site, uint64_t return_address)
+{
+    struct pd_action action = {
+        .frame_offset = site->frame_offset,
+        .past_return = (int32_t)(site->address - return_address),
+        .kind = PD_ACTION_RETURNED,
+        .condition = site->condition,
+        .flags = PD_NO_RESULT | (probed->goroutine ? PD_GOROUTINE : 0),
+    };
+    struct pd_action *added = spot_add_action(engine, spot, &action);
+    if (!added)
+        return false;
+    vec_each(use, &probed->uses)
+        if (use->action == added)
+            return true;
+    vec_push(&probed->uses, (struct use){spot, added, USE_CALLER_EXIT});
+    return true;
+}
+
+static bool cover_in(struct engine *engine, struct probed *probed, const struct module *module,
+                     uint64_t return_address)
+{
+    uint64_t key = hash_number(probed->id, return_address);
+    if (table_get(&engine->cover->done, key))
+        return true;
+    uint64_t in_file = return_address - module->bias;
+    struct site site;
+    if (probed->uses.count >= MOST_USES || image_fd(module->image) < 0 ||
+        !plan_caller_exit(spots_planner(&engine->spots, module->image), in_file, &site))
+        return false;
+    struct spot *spot = spot_get(engine, module->image, site.address, false, site.emulated);
+    if (!spot || spot->refused || !add_use(engine, probed, spot, &site, in_file))
+        return false;
+    table_put(&engine->cover->done, key, spot);
+    vec_push(&engine->cover->pending, (struct pending){{return_address, probed->id}, spot});
+    return true;
+}
+
+static const struct module *module_at(const struct engine *engine, pid_t pid, uint64_t address)
+{
+    const struct space *space = processes_space(engine, pid);
+    bool in_vdso = space && address >= space->vdso_start && address < space->vdso_end;
+    return space && !in_vdso ? space_module_at(space, address) : NULL;
+}
+
+bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint64_t return_address)
+{
+    /* A process that has gone makes no more calls. One that shares its addresses will say so. */
+    if (!processes_space(engine, pid))
+        return true;
+    const struct module *module = module_at(engine, pid, return_address);
+    return module && cover_in(engine, probed, module, return_address);
+}
+
+void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
+                      uint64_t return_address)
+{
+    const struct module *module = module_at(engine, pid, return_address);
+    if (module && module->image == probed->instances.items[probed->instances.count - 1].image &&
+        !x86_follows_direct_call(module->image, return_address - module->bias))
+        cover_in(engine, probed, module, return_address);
+}
+
+struct direct_calls {
+    struct probed *probed;
+    VEC(uint64_t) return_addresses;
+};
+
+static void on_direct_call(void *context, uint64_t target, uint64_t return_address)
+{
+    struct direct_calls *calls = table_get(context, target);
+    if (calls && calls->return_addresses.count <= MOST_DIRECT_CALLERS)
+        vec_push(&calls->return_addresses, return_address);
+}
+
+static void cover_everywhere(struct engine *engine, const struct image *image,
+                             const struct direct_calls *calls)
+{
+    vec_each(process, &engine->processes.all) {
+        const struct space *space = (*process)->space;
+        for (size_t i = 0; space && i < space->module_count; i++)
+            if (space->modules[i].image == image)
+                vec_each(address, &calls->return_addresses)
+                    cover_in(engine, calls->probed, &space->modules[i],
+                             *address + space->modules[i].bias);
+    }
+}
+
+static void cover_direct_callers_in(struct engine *engine, struct image *image,
+                                    struct probed *const *rows, size_t count)
+{
+    struct table by_target = {0};
+    for (size_t i = 0; i < count; i++) {
+        vec_each(instance, &rows[i]->instances) {
+            if (instance->image != image || rows[i]->untunable)
+                continue;
+            struct direct_calls *calls = xcalloc(1, sizeof *calls);
+            calls->probed = rows[i];
+            table_put(&by_target, instance->address, calls);
+        }
+    }
+    if (by_target.count)
+        x86_each_direct_call(image, on_direct_call, &by_target);
+    table_each(entry, &by_target) {
+        struct direct_calls *calls = entry->value;
+        if (calls->return_addresses.count <= MOST_DIRECT_CALLERS)
+            cover_everywhere(engine, image, calls);
+        vec_finish(&calls->return_addresses);
+    }
+    table_finish_freeing(&by_target);
+}
+
+void cover_direct_callers(struct engine *engine, struct probed *const *rows, size_t count)
+{
+    for (size_t i = 0; i < engine->spots.files.count; i++)
+        cover_direct_callers_in(engine, engine->spots.files.items[i]->image, rows, count);
+}
+
+void cover_publish(struct engine *engine)
+{
+    uint32_t yes = 1;
+    vec_each(pending, &engine->cover->pending)
+        if (!pending->spot->refused)
+            bpf_map_update_elem(engine->program->covered_fd, &pending->key, &yes, BPF_ANY);
+    engine->cover->pending.count = 0;
+}

@@ -1,0 +1,21 @@
+/* Covering a caller: giving a row an exit site just after one of the calls to it. */
+#pragma once
+
+#include "collectors/attach/probed.h"
+
+#include <sys/types.h>
+
+struct cover *cover_create(void);
+void cover_destroy(struct cover *cover);
+
+/* False if the planner finds no site there. `return_address` is in process `pid`. */
+bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint64_t return_address);
+/* Likewise, but only for a call through a pointer in the row's own file. */
+void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
+                      uint64_t return_address);
+/* Covers the direct calls to these rows from their own files, whether or not they have been made.
+ */
+void cover_direct_callers(struct engine *engine, struct probed *const *rows, size_t count);
+
+/* Tells the kernel of the callers covered since the last time. Their probes must be in place. */
+void cover_publish(struct engine *engine);

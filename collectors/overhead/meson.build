@@ -1,0 +1,7 @@
+collectors_sources += files(
+  'costs.c',
+  'cover.c',
+  'guard.c',
+  'meter.c',
+  'tuning.c',
+)

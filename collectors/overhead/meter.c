@@ -1,0 +1,69 @@
+#include "collectors/overhead/meter.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+
+/* A share over less time than this would jump with each turn of sampling. */
+#define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
+
+int64_t spot_recent_cost_ns(const struct spot *spot)
+{
+    return (int64_t)(spot->recent_hits * spot->kernel->cost_ns);
+}
+
+/* A spot's cost is divided among the rows that use it, wanted at this moment or not. */
+static void charge_rows(struct engine *engine)
+{
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        uint64_t calls = SHARED_LOAD(probed->figures->calls);
+        probed->recent_calls = calls - probed->calls_seen;
+        probed->calls_seen = calls;
+        vec_each(use, &probed->uses) {
+            const struct spot *spot = use->spot;
+            if (spot->recent_hits &&
+                (probed_wants(probed, use) || (!spot->users && !probed->placed)))
+                probed->cost_ns += (double)spot_recent_cost_ns(spot) / MAX(spot->users, 1);
+        }
+    }
+}
+
+void meter_read(struct engine *engine)
+{
+    struct meter *meter = &engine->meter;
+    int64_t now_ns = clock_monotonic_ns();
+    int64_t cpu_ns = processes_cpu_ns(engine);
+    struct meter_window window = {.length_ns = now_ns - MAX(meter->read_ns, engine->started_ns)};
+    window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
+    vec_each(each, &engine->spots.all) {
+        struct spot *spot = *each;
+        uint64_t hits = SHARED_LOAD(spot->kernel->hits);
+        spot->recent_hits = hits - spot->hits_seen;
+        spot->hits_seen = hits;
+        window.cost_ns += spot_recent_cost_ns(spot);
+    }
+    if (window.cost_ns || meter->last.cost_ns || !engine->costs.known)
+        charge_rows(engine);
+    meter->read_ns = now_ns;
+    meter->cpu_ns = cpu_ns;
+    meter->cost_ns += window.cost_ns;
+    meter->basis_ns += window.basis_ns;
+    meter->last = window;
+}
+
+void meter_collect(struct engine *engine, struct snapshot *snapshot)
+{
+    struct meter *meter = &engine->meter;
+    int64_t basis_ns = meter->basis_ns - meter->shown_basis_ns;
+    if (basis_ns > 0 && (basis_ns >= SHORTEST_SHOWN_NS || !meter->shown_basis_ns))
+        meter->share = (double)(meter->cost_ns - meter->shown_cost_ns) / (double)basis_ns;
+    if (basis_ns >= SHORTEST_SHOWN_NS) {
+        meter->shown_cost_ns = meter->cost_ns;
+        meter->shown_basis_ns = meter->basis_ns;
+    }
+    bool known = engine->costs.known;
+    snapshot->overhead.sites = (int64_t)engine->spots.wanted_count;
+    snapshot->overhead.cost_ns = known ? meter->cost_ns : UNKNOWN;
+    snapshot->overhead.share = known ? MIN(meter->share, 1) : -1;
+    snapshot->overhead.limit = engine->options.max_overhead;
+}

@@ -1,0 +1,26 @@
+/* The overhead meter: hits at each spot, times what a hit costs, against the target's CPU time. */
+#pragma once
+
+#include "collectors/attach/probed.h"
+#include "collectors/attach/spots.h"
+
+struct meter_window {
+    int64_t length_ns, cost_ns;
+    int64_t basis_ns; /* the target's CPU time, or the length if that is more */
+};
+
+struct meter {
+    int64_t read_ns, cpu_ns;
+    int64_t cost_ns, basis_ns; /* since attach */
+    struct meter_window last;
+    int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
+    double share;
+};
+
+/* Ends a window: sets the spots' and rows' recent figures. */
+void meter_read(struct engine *engine);
+/* Sets the snapshot's overhead. */
+void meter_collect(struct engine *engine, struct snapshot *snapshot);
+
+/* What the spot has cost in the last window. */
+int64_t spot_recent_cost_ns(const struct spot *spot);

@@ -1,0 +1,216 @@
+#include "collectors/overhead/tuning.h"
+
+#include "base/clock.h"
+#include "collectors/attach/fields.h"
+#include "collectors/attach/linking.h"
+#include "collectors/engine.h"
+#include "collectors/overhead/cover.h"
+#include "collectors/poll/callers.h"
+#include "collectors/poll/slots.h"
+
+enum {
+    /* Fewer calls than this say too little about who the callers are. */
+    HOT_CALLS = 10000,
+    /* Worth a change: this part of one CPU, in thousandths. */
+    WORTH_PER_MILLE = 2,
+    /* Hits that end no call of the row, for each that does, that make an exit noisy. */
+    NOISE = 4,
+    MOST_CALLERS = 256,
+};
+
+#define RETRY_NS (2 * NS_PER_S)
+
+struct probed_list VEC_OF(struct probed *);
+
+static bool is_tunable(const struct engine *engine, const struct probed *probed)
+{
+    /* A span's return point and a result must never be missed, and a trampoline is cheap already.
+     */
+    return engine->options.returns == RETURNS_AUTO && !engine->options.plain_plans &&
+           engine->features.method == LINK_MULTI && probed->kind == PROBED_FUNCTION &&
+           probed->timed && probed->counting && !probed->trampoline && !probed->untunable &&
+           !probed->kernel->exit_points && !fields_need_result(&probed->rule);
+}
+
+/* What the row's present uses of one kind have cost in the last window, and how often they were
+ * hit. */
+static int64_t recent_cost_ns(const struct probed *probed, enum use_kind kind, uint64_t *hits)
+{
+    int64_t cost_ns = 0;
+    *hits = 0;
+    vec_each(use, &probed->uses) {
+        if (use->kind == kind && probed_wants(probed, use)) {
+            cost_ns += spot_recent_cost_ns(use->spot);
+            *hits += use->spot->recent_hits;
+        }
+    }
+    return cost_ns;
+}
+
+static enum exit_mode best_mode(const struct engine *engine, const struct probed *probed)
+{
+    int64_t worth_ns = engine->meter.last.length_ns * WORTH_PER_MILLE / 1000;
+    uint64_t own_hits = 0;
+    uint64_t foreign_hits = 0;
+    int64_t own_ns = recent_cost_ns(probed, USE_OWN_EXIT, &own_hits);
+    int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &foreign_hits);
+    /* Once its callers have probes, any exit of its own is one too many. */
+    int64_t from_callers_ns =
+        probed->exits == EXITS_PLANNED
+            ? (int64_t)probed->recent_calls * costs_hit_ns(&engine->costs, true, false)
+            : 0;
+    int64_t saving_ns = own_ns + foreign_ns - from_callers_ns;
+    if (probed->calls_seen >= HOT_CALLS && saving_ns > worth_ns && saving_ns > from_callers_ns / 2)
+        return EXITS_CALLERS;
+    if (foreign_ns > worth_ns && foreign_hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
+        return EXITS_OWN_AND_CALLERS;
+    return probed->exits;
+}
+
+static void apply(struct engine *engine)
+{
+    struct error error = {0};
+    if (!linking_apply(engine, &error))
+        journal_note(&engine->journal, "%s", error.message);
+    cover_publish(engine);
+}
+
+static bool cover_known_callers(struct engine *engine, struct probed *probed)
+{
+    const struct known_callers *callers = callers_of(engine, probed->id);
+    if (callers && callers->count > MOST_CALLERS)
+        return false;
+    for (size_t i = 0; callers && i < callers->count; i++)
+        if (!cover_caller(engine, probed, callers->items[i]->pid,
+                          callers->items[i]->return_address))
+            return false;
+    return true;
+}
+
+/* A function that has not been called yet will likely be called from where its like are: the
+ * dispatcher of a table of handlers. */
+static void cover_dispatchers(struct engine *engine, struct probed *probed)
+{
+    vec_each(other, &engine->probed.all) {
+        const struct known_callers *callers = callers_of(engine, (*other)->id);
+        for (size_t i = 0; callers && i < MIN(callers->count, MOST_CALLERS); i++)
+            cover_dispatcher(engine, probed, callers->items[i]->pid,
+                             callers->items[i]->return_address);
+    }
+}
+
+/* Calls that began before the kernel checked their callers must not lose their exits. */
+static void cover_open_calls(struct engine *engine)
+{
+    struct pd_call call;
+    for (struct pd_handle handle = {0}; slots_next(engine, &handle);) {
+        struct probed *probed =
+            slot_read(engine, handle, &call) ? probed_get(engine, call.row) : NULL;
+        if (probed && probed->next_exits != probed->exits &&
+            !cover_caller(engine, probed, (pid_t)call.pid, call.return_address))
+            probed->next_exits = probed->exits;
+    }
+}
+
+static void set_kernel_mode(struct probed *probed, bool from_callers)
+{
+    uint32_t flags = probed->kernel->flags & ~(uint32_t)PD_ROW_FROM_CALLERS;
+    SHARED_STORE(probed->kernel->flags, flags | (from_callers ? PD_ROW_FROM_CALLERS : 0));
+}
+
+/* The callers' probes are placed, then the kernel starts checking callers, and only then do the
+ * exits go: at each step every call has an exit or is known to lack one. */
+static void switch_rows(struct engine *engine, const struct probed_list *rows, int64_t now_ns)
+{
+    callers_poll(engine);
+    vec_each(each, rows) {
+        struct probed *probed = *each;
+        probed->callers_wanted = true;
+        if (!cover_known_callers(engine, probed)) {
+            probed->next_exits = probed->exits;
+            probed->untunable = true;
+        }
+    }
+    cover_direct_callers(engine, rows->items, rows->count);
+    vec_each(probed, rows)
+        if ((*probed)->next_exits == EXITS_OWN_AND_CALLERS && !(*probed)->calls_seen)
+            cover_dispatchers(engine, *probed);
+    apply(engine);
+    vec_each(probed, rows)
+        set_kernel_mode(*probed, (*probed)->next_exits != EXITS_PLANNED);
+    cover_open_calls(engine);
+    vec_each(each, rows) {
+        struct probed *probed = *each;
+        probed->exits = probed->next_exits;
+        probed->callers_wanted = probed->exits != EXITS_PLANNED;
+        probed->retune_ns = now_ns + (probed->callers_wanted ? 0 : RETRY_NS);
+        probed->abandoned_seen = SHARED_LOAD(probed->figures->abandoned);
+        set_kernel_mode(probed, probed->callers_wanted);
+    }
+    apply(engine);
+}
+
+/* For good. Its exits are placed before the kernel stops checking callers. */
+static void restore_plan(struct engine *engine, struct probed *probed)
+{
+    probed->exits = probed->next_exits = EXITS_PLANNED;
+    probed->untunable = true;
+    apply(engine);
+    set_kernel_mode(probed, false);
+    probed->callers_wanted = false;
+    apply(engine);
+}
+
+/* After a call was left without a return, the next return to its caller could be taken for its
+ * own. And a probe after a call through a pointer fires for everything that is called there. */
+static bool has_gone_wrong(const struct engine *engine, const struct probed *probed,
+                           uint64_t calls_from_callers)
+{
+    uint64_t hits = 0;
+    int64_t cost_ns = recent_cost_ns(probed, USE_CALLER_EXIT, &hits);
+    bool noisy = hits > NOISE * (calls_from_callers + PD_EXACT_COUNT) &&
+                 cost_ns > probed->planned_share * (double)engine->meter.last.length_ns;
+    return noisy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
+}
+
+void tuning_review(struct engine *engine)
+{
+    if (!engine->meter.last.cost_ns)
+        return;
+    int64_t now_ns = clock_monotonic_ns();
+    uint64_t calls = 0;
+    vec_each(probed, &engine->probed.all)
+        calls += (*probed)->recent_calls;
+    struct probed_list rows = {0};
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        if (probed->exits != EXITS_PLANNED && has_gone_wrong(engine, probed, calls))
+            restore_plan(engine, probed);
+        if (!is_tunable(engine, probed) || now_ns < probed->retune_ns ||
+            SHARED_LOAD(probed->figures->abandoned))
+            continue;
+        probed->next_exits = MAX(best_mode(engine, probed), probed->exits);
+        if (probed->next_exits == probed->exits)
+            continue;
+        uint64_t hits = 0;
+        int64_t exits_ns = recent_cost_ns(probed, USE_OWN_EXIT, &hits) +
+                           recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+        probed->planned_share =
+            MAX(probed->planned_share, (double)exits_ns / (double)engine->meter.last.length_ns);
+        vec_push(&rows, probed);
+    }
+    if (rows.count)
+        switch_rows(engine, &rows, now_ns);
+    vec_finish(&rows);
+}
+
+void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
+{
+    struct probed *probed = probed_get(engine, notice->subject);
+    if (!probed || probed->exits == EXITS_PLANNED)
+        return;
+    if (cover_caller(engine, probed, (pid_t)notice->pid, notice->address))
+        apply(engine);
+    else
+        restore_plan(engine, probed);
+}

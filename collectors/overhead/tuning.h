@@ -1,0 +1,16 @@
+/*
+ * Seeing returns from the caller's side. A plan's exits are exact, but can be dear: a `ret` must be
+ * single-stepped, and the exits of a function that is jumped to fire for all of its other callers
+ * too. A row for which that shows gets a probe after each call to it instead. Its counts stay
+ * exact; a call from a new caller is untimed until that caller has its probe.
+ */
+#pragma once
+
+#include "bpf/shared.h"
+
+struct engine;
+
+/* Judges the meter's last window. */
+void tuning_review(struct engine *engine);
+/* Gives a new caller its probe, or else its callee its planned exits back. */
+void tuning_on_caller(struct engine *engine, const struct pd_notice *notice);

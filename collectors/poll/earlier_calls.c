@@ -1,0 +1,213 @@
+#include "collectors/poll/earlier_calls.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/poll/slots.h"
+#include "collectors/poll/threads.h"
+#include "collectors/stacks/task.h"
+
+#include <bpf/bpf.h>
+
+enum {
+    MOST_CALLS = 2048,
+    MOST_THREADS = 4096,
+};
+
+void earlier_calls_finish(struct earlier_calls *calls)
+{
+    vec_each(call, calls)
+        whereabouts_clear(&call->whereabouts);
+    vec_finish(calls);
+}
+
+/* Dropping is in two steps, so that a thread's calls keep their order. */
+static void drop(struct earlier_call *call)
+{
+    whereabouts_clear(&call->whereabouts);
+    call->probed = NULL;
+}
+
+static void close_gaps(struct earlier_calls *calls)
+{
+    size_t kept = 0;
+    vec_each(call, calls)
+        if (call->probed)
+            calls->items[kept++] = *call;
+    calls->count = kept;
+}
+
+static bool thread_has_ended_a_call(const struct engine *engine, const struct earlier_call *call)
+{
+    struct pd_cell_key key = {(uint32_t)call->tid, call->probed->id};
+    struct pd_cell cell;
+    return bpf_map_lookup_elem(engine->program->cells_fd, &key, &cell) == 0;
+}
+
+/* A later call with the same frame looks the same on the stack. But the kernel has seen that one
+ * begin, so after a look at the stack it is either open or has ended. */
+static void drop_replaced(struct engine *engine, struct earlier_calls *calls)
+{
+    struct table open = {0};
+    struct pd_call call;
+    for (struct pd_handle handle = {0}; calls->count && slots_next(engine, &handle);)
+        if (slot_read(engine, handle, &call))
+            table_put(&open, hash_number(hash_number(call.row, call.token), call.frame), &open);
+    vec_each(earlier, calls) {
+        if (!earlier->probed)
+            continue;
+        uint64_t key =
+            hash_number(hash_number(earlier->probed->id, earlier->token), earlier->frame);
+        if (table_get(&open, key) || thread_has_ended_a_call(engine, earlier))
+            drop(earlier);
+    }
+    table_finish(&open);
+    close_gaps(calls);
+}
+
+static struct probed *probed_in(const struct engine *engine, const struct process *process,
+                                const struct thread_view *view, size_t index)
+{
+    struct instance function;
+    if (!frame_function(process->space, &view->frames[index], index == 0, &function))
+        return NULL;
+    return probed_at(engine, function.image, function.address);
+}
+
+static void search_thread(struct lookout *lookout, const struct process *process, pid_t tid,
+                          struct earlier_calls *calls, uint64_t *last_id)
+{
+    const struct thread_view *view = lookout_view(lookout, process, tid);
+    size_t trusted = 0;
+    while (view && trusted < view->depth && (view->complete || !view->frames[trusted].guessed))
+        trusted++;
+    int depth = 0;
+    for (size_t i = trusted; i-- > 0 && calls->count < MOST_CALLS;) {
+        struct probed *probed = probed_in(lookout->engine, process, view, i);
+        /* Without exits, or with stacks that move, a later call could not be told from this one. */
+        if (!probed || !probed->timed || !probed->counting || probed->hidden || probed->goroutine ||
+            i + 1 >= view->depth)
+            continue;
+        depth++;
+        if (probed->stacks_searched && process->stacks_searched)
+            continue;
+        struct earlier_call call = {
+            .id = ++*last_id,
+            .probed = probed,
+            .pid = process->pid,
+            .tid = tid,
+            .token = process->token,
+            .frame = view->frames[i].frame,
+            .return_address = view->frames[i + 1].pc,
+            .depth = depth - 1,
+            .found_ns = clock_monotonic_ns(),
+        };
+        lookout_share(lookout, process, &call.whereabouts);
+        vec_push(calls, call);
+    }
+}
+
+void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint64_t *last_id)
+{
+    bool new_rows = false;
+    vec_each(probed, &engine->probed.all)
+        new_rows |= (*probed)->kind == PROBED_FUNCTION && (*probed)->timed && (*probed)->counting &&
+                    !(*probed)->hidden && !(*probed)->stacks_searched;
+    struct lookout lookout = {.engine = engine};
+    size_t searched = 0;
+    vec_each(process, &engine->processes.all) {
+        struct task_ids tids = {0};
+        if (new_rows || (!(*process)->stacks_searched && engine->probed.all.count))
+            task_list((*process)->pid, &tids);
+        for (size_t i = 0; i < tids.count && searched < MOST_THREADS; i++, searched++)
+            search_thread(&lookout, *process, tids.items[i], calls, last_id);
+        vec_finish(&tids);
+        (*process)->stacks_searched = true;
+    }
+    lookout_finish(&lookout);
+    vec_each(probed, &engine->probed.all)
+        (*probed)->stacks_searched = (*probed)->state != ROW_REMOVED && !(*probed)->hidden;
+    drop_replaced(engine, calls);
+}
+
+static enum call_verdict look(struct lookout *lookout, struct earlier_call *call)
+{
+    const struct process *process = processes_get(lookout->engine, call->pid);
+    const struct thread_view *view =
+        process && process->token == call->token ? lookout_view(lookout, process, call->tid) : NULL;
+    if (!view)
+        return CALL_LEFT;
+    struct pd_call as_open = {.frame = call->frame, .return_address = call->return_address};
+    if (!call_keeps_its_frame(process, &as_open))
+        return CALL_LEFT;
+    enum call_verdict verdict = judge_call(view, call->frame);
+    const struct raw_frame *owner = thread_view_frame(view, call->frame);
+    if (verdict == CALL_ON_STACK &&
+        (!owner ||
+         probed_in(lookout->engine, process, view, (size_t)(owner - view->frames)) != call->probed))
+        return CALL_LEFT;
+    lookout_share(lookout, process, &call->whereabouts);
+    return verdict;
+}
+
+static bool is_overdue(const struct earlier_call *call, int64_t now_ns)
+{
+    int64_t limit_ns = call->probed->rule.stuck_after_ns;
+    return limit_ns > 0 && !call->stuck && now_ns - call->found_ns >= limit_ns;
+}
+
+bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, bool all)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    struct lookout lookout = {.engine = engine};
+    bool looked = false;
+    vec_each(call, calls) {
+        call->confirmed = false;
+        if (!all && !is_overdue(call, now_ns))
+            continue;
+        looked = true;
+        enum call_verdict verdict = look(&lookout, call);
+        call->confirmed = verdict == CALL_ON_STACK;
+        if (verdict == CALL_LEFT || verdict == CALL_SUSPENDED)
+            drop(call);
+    }
+    lookout_finish(&lookout);
+    if (!looked)
+        return false;
+    drop_replaced(engine, calls);
+    bool newly_stuck = false;
+    vec_each(call, calls)
+        if (call->confirmed && is_overdue(call, now_ns))
+            call->stuck = newly_stuck = true;
+    return newly_stuck;
+}
+
+void earlier_calls_drop_stopped(struct earlier_calls *calls)
+{
+    vec_each(call, calls)
+        if (!call->probed->counting)
+            drop(call);
+    close_gaps(calls);
+}
+
+void earlier_calls_list(struct engine *engine, const struct earlier_calls *calls,
+                        struct arena *arena, struct open_call_list *list)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    vec_each(call, calls) {
+        arena_keep(arena, call->whereabouts.arena);
+        vec_push(list, (struct open_call){
+                           .id = call->id,
+                           .row_id = call->probed->id,
+                           .function = call->probed->name,
+                           .age_ns = now_ns - call->found_ns,
+                           .before_attach = true,
+                           .stuck = call->stuck,
+                           .pid = call->pid,
+                           .tid = call->tid,
+                           .depth = call->depth,
+                           .thread = arena_strdup(arena, threads_name(engine, call->tid)),
+                           .state = call->whereabouts.state,
+                           .stack = call->whereabouts.stack,
+                       });
+    }
+}

@@ -1,0 +1,202 @@
+#include "collectors/poll/evidence.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/poll/sightings.h"
+
+#include <string.h>
+
+_Static_assert((int)SLOWEST_KEPT == (int)PD_SLOWEST, "the kernel sends what makes the list");
+
+enum {
+    RECENT_WINDOWS = 4,
+    TAIL_SAMPLES = 32,
+};
+
+#define WINDOW_NS (20 * NS_PER_S)
+#define TAIL_REFILL_NS (250 * NS_PER_MS)
+
+/* A slow call or an event sample, in an arena of its own. */
+struct kept {
+    struct arena *arena;
+    const void *item;
+    int64_t duration_ns;
+};
+
+/* Longest or newest first. */
+struct ranking VEC_OF(struct kept);
+
+struct evidence {
+    struct ranking slowest;                /* or an event's tail */
+    struct ranking recent[RECENT_WINDOWS]; /* the present window first */
+    /* The lists as snapshots share them, until something changes. */
+    struct arena *published;
+    const void **published_slowest, **published_recent;
+    size_t published_recent_count;
+};
+
+static void ranking_clear(struct ranking *ranking)
+{
+    vec_each(kept, ranking)
+        arena_release(kept->arena);
+    vec_finish(ranking);
+}
+
+static bool ranking_takes(const struct ranking *ranking, size_t room, int64_t duration_ns)
+{
+    return ranking->count < room || duration_ns > ranking->items[room - 1].duration_ns;
+}
+
+static void ranking_add(struct ranking *ranking, size_t room, struct kept kept)
+{
+    if (!ranking_takes(ranking, room, kept.duration_ns))
+        return;
+    if (ranking->count == room)
+        arena_release(ranking->items[--ranking->count].arena);
+    arena_retain(kept.arena);
+    vec_push(ranking, kept);
+    size_t place = ranking->count - 1;
+    for (; place && ranking->items[place - 1].duration_ns < kept.duration_ns; place--)
+        ranking->items[place] = ranking->items[place - 1];
+    ranking->items[place] = kept;
+}
+
+static void unpublish(struct evidence *evidence)
+{
+    arena_release(evidence->published);
+    evidence->published = NULL;
+}
+
+void evidence_destroy(struct evidence *evidence)
+{
+    if (!evidence)
+        return;
+    ranking_clear(&evidence->slowest);
+    for (size_t i = 0; i < RECENT_WINDOWS; i++)
+        ranking_clear(&evidence->recent[i]);
+    unpublish(evidence);
+    free(evidence);
+}
+
+void evidence_on_record(struct engine *engine, const void *data, size_t size)
+{
+    const struct pd_evidence *sent = data;
+    struct probed *probed = size >= sizeof *sent ? probed_get(engine, sent->record.row) : NULL;
+    if (!probed)
+        return;
+    if (!probed->evidence)
+        probed->evidence = xcalloc(1, sizeof *probed->evidence);
+    struct evidence *evidence = probed->evidence;
+    bool is_event = probed->kind == PROBED_EVENT;
+    /* Samples rank by their time, which puts the newest first. */
+    struct kept kept = {.duration_ns =
+                            (int64_t)(is_event ? sent->record.start_ns : sent->record.total_ns)};
+    if (!is_event && !ranking_takes(&evidence->slowest, SLOWEST_KEPT, kept.duration_ns) &&
+        !ranking_takes(&evidence->recent[0], PD_RECENT, kept.duration_ns))
+        return;
+    kept.arena = arena_create();
+    if (is_event) {
+        kept.item = sighting_of_event(engine, kept.arena, probed, sent);
+        ranking_add(&evidence->slowest, TAIL_SAMPLES, kept);
+    } else {
+        kept.item = sighting_of_call(engine, kept.arena, probed, sent);
+        ranking_add(&evidence->slowest, SLOWEST_KEPT, kept);
+        ranking_add(&evidence->recent[0], PD_RECENT, kept);
+    }
+    arena_release(kept.arena);
+    unpublish(evidence);
+}
+
+/* The kernel sends only what is above `floor_ns` in the new window. */
+static void start_window(struct probed *probed, uint64_t floor_ns)
+{
+    struct evidence *evidence = probed->evidence;
+    ranking_clear(&evidence->recent[RECENT_WINDOWS - 1]);
+    memmove(evidence->recent + 1, evidence->recent,
+            (RECENT_WINDOWS - 1) * sizeof *evidence->recent);
+    evidence->recent[0] = (struct ranking){0};
+    unpublish(evidence);
+    for (size_t i = 0; i < PD_RECENT; i++)
+        SHARED_STORE(probed->kernel->recent_ns[i], floor_ns);
+    SHARED_STORE(probed->kernel->recent_floor_ns, floor_ns);
+}
+
+void evidence_reset_recent(struct engine *engine)
+{
+    vec_each(probed, &engine->probed.all)
+        for (size_t i = 0; (*probed)->evidence && i < RECENT_WINDOWS; i++)
+            start_window(*probed, 0);
+}
+
+void evidence_maintain(struct engine *engine, int64_t now_ns)
+{
+    if (now_ns < engine->evidence_due_ns)
+        return;
+    engine->evidence_due_ns = now_ns + TAIL_REFILL_NS;
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        if (probed->kind == PROBED_EVENT) {
+            SHARED_STORE(probed->kernel->tail_budget, probed->hidden ? 0 : TAIL_SAMPLES);
+            continue;
+        }
+        /* Rows take turns, so that their first records of a window do not all come at once. */
+        int64_t window =
+            (now_ns - engine->started_ns + probed->id % 64 * WINDOW_NS / 128) / WINDOW_NS;
+        if (probed->evidence && window != probed->window) {
+            /* Starting from nothing would send dozens of ordinary calls before the list settles. */
+            const struct ranking *last = &probed->evidence->recent[0];
+            int64_t least_ns =
+                last->count == PD_RECENT ? last->items[PD_RECENT - 1].duration_ns : 0;
+            start_window(probed, (uint64_t)least_ns / 2);
+        }
+        probed->window = window;
+    }
+}
+
+static const void **publish_ranking(struct arena *arena, const struct ranking *ranking)
+{
+    const void **items = arena_new(arena, const void *, ranking->count);
+    for (size_t i = 0; i < ranking->count; i++) {
+        items[i] = ranking->items[i].item;
+        arena_keep(arena, ranking->items[i].arena);
+    }
+    return items;
+}
+
+static void publish(struct evidence *evidence, struct arena *arena)
+{
+    if (!evidence->published) {
+        evidence->published = arena_create();
+        struct ranking recent = {0};
+        for (size_t i = 0; i < RECENT_WINDOWS; i++)
+            vec_each(kept, &evidence->recent[i])
+                ranking_add(&recent, SLOWEST_KEPT, *kept);
+        evidence->published_slowest = publish_ranking(evidence->published, &evidence->slowest);
+        evidence->published_recent = publish_ranking(evidence->published, &recent);
+        evidence->published_recent_count = recent.count;
+        ranking_clear(&recent);
+    }
+    arena_keep(arena, evidence->published);
+}
+
+void evidence_collect_row(struct probed *probed, struct arena *arena, struct row *row)
+{
+    struct evidence *evidence = probed->evidence;
+    if (!evidence)
+        return;
+    publish(evidence, arena);
+    row->slowest.items = (const struct slow_call *const *)evidence->published_slowest;
+    row->slowest.count = evidence->slowest.count;
+    row->recent.items = (const struct slow_call *const *)evidence->published_recent;
+    row->recent.count = evidence->published_recent_count;
+}
+
+void evidence_collect_event(struct probed *probed, struct arena *arena, struct event *event)
+{
+    struct evidence *evidence = probed->evidence;
+    if (!evidence)
+        return;
+    publish(evidence, arena);
+    event->recent.items = (const struct event_sample *const *)evidence->published_slowest;
+    event->recent.count = evidence->slowest.count;
+}

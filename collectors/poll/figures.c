@@ -1,0 +1,69 @@
+#include "collectors/poll/figures.h"
+
+#include "base/memory.h"
+
+static int64_t bucket_start_ns(size_t octave, size_t index)
+{
+    return (int64_t)(octave ? (PD_SUB_BUCKETS + index) << (octave - 1) : index);
+}
+
+static size_t read_buckets(struct program *program, struct pd_figures *sums, struct bucket *buckets)
+{
+    size_t count = 0;
+    for (size_t octave = 0; octave < PD_OCTAVES; octave++) {
+        uint32_t index = SHARED_LOAD(sums->chunks[octave]);
+        struct pd_chunk *chunk = index ? mapped_at(&program->chunks, index) : NULL;
+        for (size_t i = 0; chunk && i < PD_SUB_BUCKETS; i++) {
+            int64_t calls = (int64_t)SHARED_LOAD(chunk->counts[i]);
+            if (calls)
+                buckets[count++] = (struct bucket){bucket_start_ns(octave, i),
+                                                   bucket_start_ns(octave, i + 1), calls};
+        }
+    }
+    return count;
+}
+
+static int64_t as_signed(uint64_t value)
+{
+    return (int64_t)MIN(value, (uint64_t)INT64_MAX - 1);
+}
+
+struct figures figures_read(struct program *program, struct arena *arena, uint32_t index,
+                            int64_t most_in_flight)
+{
+    struct figures figures = {.min_ns = UNKNOWN, .max_ns = UNKNOWN};
+    struct pd_figures *sums = index ? mapped_at(&program->figures, index) : NULL;
+    if (!sums || !SHARED_LOAD(sums->calls))
+        return figures;
+    struct bucket buckets[PD_OCTAVES * PD_SUB_BUCKETS];
+    size_t count = 0;
+    /* A sum and its buckets agree if no call ended in between, which a few tries mostly bring. */
+    for (int tries = 0; tries < 3; tries++) {
+        uint64_t before_ns = SHARED_LOAD(sums->total_ns);
+        count = read_buckets(program, sums, buckets);
+        figures.total_ns = as_signed(SHARED_LOAD(sums->total_ns));
+        if (as_signed(before_ns) == figures.total_ns)
+            break;
+    }
+    for (size_t i = 0; i < count; i++)
+        figures.completed += buckets[i].count;
+    if (count) {
+        figures.self_ns = MAX(figures.total_ns - as_signed(SHARED_LOAD(sums->child_ns)), 0);
+        figures.min_ns = as_signed(~SHARED_LOAD(sums->inverted_min_ns));
+        figures.max_ns = as_signed(SHARED_LOAD(sums->max_ns));
+        /* The very last bucket also takes whatever is beyond it. */
+        if (buckets[count - 1].to_ns == bucket_start_ns(PD_OCTAVES - 1, PD_SUB_BUCKETS))
+            buckets[count - 1].to_ns = MAX(buckets[count - 1].to_ns, figures.max_ns + 1);
+    } else {
+        figures.total_ns = 0;
+    }
+    figures.histogram =
+        (struct histogram){arena_copy(arena, buckets, count, sizeof *buckets), count};
+    figures.abandoned = (int64_t)SHARED_LOAD(sums->abandoned);
+    figures.untimed = (int64_t)SHARED_LOAD(sums->untimed);
+    int64_t ended = figures.completed + figures.abandoned + figures.untimed;
+    int64_t unended = (int64_t)SHARED_LOAD(sums->calls) - ended;
+    figures.in_flight = MIN(MAX(unended, 0), most_in_flight);
+    figures.calls = ended + figures.in_flight;
+    return figures;
+}

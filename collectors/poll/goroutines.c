@@ -1,0 +1,54 @@
+#include "collectors/poll/goroutines.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Words of struct g. */
+    G_STACK_LOW = 0,
+    G_STACK_HIGH = 1,
+    G_SCHED_SP = 7,
+    G_SCHED_PC = 8,
+
+    DWARF_STACK_POINTER = 7,
+    MOST_STACK_BYTES = 256 << 10,
+};
+
+bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine)
+{
+    uint64_t words[G_SCHED_PC + 1];
+    if (process_read(tid, address, words, sizeof words) != sizeof words)
+        return false;
+    *goroutine = (struct goroutine){words[G_STACK_LOW], words[G_STACK_HIGH], words[G_SCHED_SP],
+                                    words[G_SCHED_PC]};
+    return true;
+}
+
+size_t goroutine_unwind(struct unwinder *unwinder, const struct space *space, pid_t tid,
+                        uint64_t address, const struct goroutine *goroutine,
+                        struct raw_frame frames[GOROUTINE_MAX_FRAMES])
+{
+    uint64_t stack_pointer = goroutine->saved_stack_pointer;
+    if (stack_pointer < goroutine->stack_low || stack_pointer >= goroutine->stack_high)
+        return 0;
+    size_t size = MIN(goroutine->stack_high - stack_pointer, MOST_STACK_BYTES);
+    uint8_t *bytes = xrealloc(NULL, size, 1);
+    struct stack_copy copy = {.bytes = bytes,
+                              .size = process_read(tid, stack_pointer, bytes, size)};
+    copy.registers[DWARF_STACK_POINTER] = stack_pointer;
+    copy.registers[UNWIND_REGISTERS - 1] = goroutine->saved_pc;
+    struct goroutine after;
+    size_t count = 0;
+    if (goroutine_read(tid, address, &after) && memcmp(&after, goroutine, sizeof after) == 0)
+        count = unwind(unwinder, space, &copy, frames, GOROUTINE_MAX_FRAMES, NULL);
+    free(bytes);
+    return count;
+}
+
+bool goroutine_has_ended(const struct stack *stack)
+{
+    const char *innermost = stack->count ? stack->items[0]->function : NULL;
+    return innermost && strcmp(innermost, "runtime.goexit1") == 0;
+}

@@ -1,0 +1,16 @@
+collectors_sources += files(
+  'callers.c',
+  'collect.c',
+  'earlier_calls.c',
+  'evidence.c',
+  'figures.c',
+  'goroutines.c',
+  'open_calls.c',
+  'rings.c',
+  'rows.c',
+  'sightings.c',
+  'slots.c',
+  'threads.c',
+  'tree.c',
+  'whereabouts.c',
+)

@@ -1,0 +1,328 @@
+#include "collectors/poll/open_calls.h"
+
+#include "base/clock.h"
+#include "collectors/attach/fields.h"
+#include "collectors/engine.h"
+#include "collectors/poll/earlier_calls.h"
+#include "collectors/poll/slots.h"
+#include "collectors/poll/threads.h"
+#include "collectors/poll/whereabouts.h"
+
+enum {
+    MOST_LISTED = 4096
+};
+
+/* Younger calls are left to end by themselves: between snapshots, and for one. */
+#define DUE_AGE_NS (20 * NS_PER_MS)
+#define LOOK_AGE_NS NS_PER_MS
+#define LONGEST_UNCHECKED_NS (5 * NS_PER_S)
+#define MARK_LIFE_NS NS_PER_S
+/* How long one check may spend on stacks; the calls that it misses come first the next time. */
+#define LOOKING_NS (60 * NS_PER_MS)
+
+struct watched {
+    struct pd_handle handle;
+    struct pd_call call;
+    uint64_t id, scan;
+    int64_t next_check_ns, next_look_ns, looked_ns;
+    bool stuck, seemed_left;
+    struct whereabouts whereabouts;
+};
+
+struct watched_list VEC_OF(struct watched *);
+
+struct open_calls {
+    struct table by_slot;
+    uint64_t last_id, last_scan;
+    struct earlier_calls earlier;
+};
+
+struct open_calls *open_calls_create(void)
+{
+    return xcalloc(1, sizeof(struct open_calls));
+}
+
+void open_calls_destroy(struct open_calls *open_calls)
+{
+    if (!open_calls)
+        return;
+    table_each(entry, &open_calls->by_slot)
+        whereabouts_clear(&((struct watched *)entry->value)->whereabouts);
+    table_finish_freeing(&open_calls->by_slot);
+    earlier_calls_finish(&open_calls->earlier);
+    free(open_calls);
+}
+
+static int64_t age_ns(const struct watched *watched, int64_t now_ns)
+{
+    return MAX(now_ns - (int64_t)watched->handle.ticket, 0);
+}
+
+static struct watched *watch(struct engine *engine, struct pd_handle handle)
+{
+    struct open_calls *open_calls = engine->open_calls;
+    struct watched *watched = table_get(&open_calls->by_slot, handle.slot);
+    if (watched && watched->handle.ticket == handle.ticket)
+        return watched;
+    struct pd_call call;
+    if (!slot_read(engine, handle, &call))
+        return NULL;
+    if (!watched) {
+        watched = xcalloc(1, sizeof *watched);
+        table_put(&open_calls->by_slot, handle.slot, watched);
+    }
+    whereabouts_clear(&watched->whereabouts);
+    *watched = (struct watched){.handle = handle, .call = call, .id = ++open_calls->last_id};
+    return watched;
+}
+
+/* The calls that began before `before_ns`. Those that have ended are forgotten. */
+static struct watched_list scan(struct engine *engine, int64_t before_ns)
+{
+    struct open_calls *open_calls = engine->open_calls;
+    uint64_t scan_number = ++open_calls->last_scan;
+    struct watched_list list = {0};
+    for (struct pd_handle handle = {0}; slots_next(engine, &handle);) {
+        struct watched *watched = (int64_t)handle.ticket < before_ns ? watch(engine, handle) : NULL;
+        if (watched) {
+            watched->scan = scan_number;
+            vec_push(&list, watched);
+        }
+    }
+    struct watched_list ended = {0};
+    table_each(entry, &open_calls->by_slot) {
+        struct watched *watched = entry->value;
+        if (watched->scan != scan_number && !slot_is_open(engine, watched->handle))
+            vec_push(&ended, watched);
+    }
+    vec_each(watched, &ended) {
+        whereabouts_clear(&(*watched)->whereabouts);
+        free(table_remove(&open_calls->by_slot, (*watched)->handle.slot));
+    }
+    vec_finish(&ended);
+    return list;
+}
+
+static void end(struct engine *engine, const struct watched *watched, enum slot_ending ending)
+{
+    slot_end(engine, watched->handle, &watched->call, ending);
+}
+
+void open_calls_drop_stopped(struct engine *engine)
+{
+    struct watched_list list = scan(engine, INT64_MAX);
+    vec_each(watched, &list) {
+        const struct probed *probed = probed_get(engine, (*watched)->call.row);
+        if (probed && !probed->counting)
+            end(engine, *watched, SLOT_UNTIMED);
+    }
+    vec_finish(&list);
+    earlier_calls_drop_stopped(&engine->open_calls->earlier);
+}
+
+/* NULL if the process image that made the call has gone. */
+static const struct process *process_of(const struct engine *engine, const struct pd_call *call)
+{
+    const struct process *process = processes_get(engine, (pid_t)call->pid);
+    return process && process->token == call->token ? process : NULL;
+}
+
+static bool has_been_left(const struct engine *engine, const struct watched *watched,
+                          const struct probed *probed, const struct process *process)
+{
+    const struct pd_call *call = &watched->call;
+    bool is_span = probed->kind == PROBED_SPAN;
+    /* A coroutine or a goroutine can go on without the thread that it began on. */
+    bool needs_thread = !call->goroutine && (is_span || call->own_stack);
+    if (needs_thread &&
+        !threads_is_alive(engine, process->pid, (pid_t)call->tid, (int64_t)watched->handle.ticket))
+        return true;
+    return !is_span && !call_keeps_its_frame(process, call);
+}
+
+/* The checks that need no stack. Returns whether the call is still open. */
+static bool check_quickly(struct engine *engine, struct watched *watched, bool force, bool crowded,
+                          int64_t now_ns)
+{
+    const struct pd_call *call = &watched->call;
+    const struct probed *probed = probed_get(engine, call->row);
+    if (!probed || !probed->counting) {
+        if (probed || age_ns(watched, now_ns) > MARK_LIFE_NS)
+            end(engine, watched, SLOT_UNTIMED);
+        return false;
+    }
+    const struct process *process = process_of(engine, call);
+    bool left = !process;
+    if (call->flags & PD_KEYED) {
+        /* Any process may end it. Those that none ever will must not fill the table. */
+        left = !engine->processes.all.count || (crowded && age_ns(watched, now_ns) > NS_PER_S);
+    } else if (process && (force || now_ns >= watched->next_check_ns)) {
+        watched->next_check_ns = now_ns + MIN(age_ns(watched, now_ns), LONGEST_UNCHECKED_NS);
+        left = has_been_left(engine, watched, probed, process);
+    }
+    if (left)
+        end(engine, watched, SLOT_ABANDONED);
+    return !left;
+}
+
+static bool is_overdue(const struct engine *engine, const struct watched *watched, int64_t now_ns)
+{
+    const struct probed *probed = probed_get(engine, watched->call.row);
+    return probed && !probed->hidden && probed->rule.stuck_after_ns > 0 && !watched->stuck &&
+           age_ns(watched, now_ns) >= probed->rule.stuck_after_ns;
+}
+
+static enum call_verdict look(struct lookout *lookout, struct watched *watched)
+{
+    struct engine *engine = lookout->engine;
+    const struct pd_call *call = &watched->call;
+    const struct process *process = process_of(engine, call);
+    if (probed_get(engine, call->row)->kind == PROBED_SPAN) {
+        /* A span has no frame to find. Its thread's stack tells something only if it stays there.
+         */
+        if (process && !(call->flags & PD_KEYED) && !call->goroutine &&
+            lookout_view(lookout, process, (pid_t)call->tid))
+            lookout_share(lookout, process, &watched->whereabouts);
+        return CALL_ON_STACK;
+    }
+    enum call_verdict verdict = lookout_judge(lookout, process, call, &watched->whereabouts);
+    /* It may have been caught between its return and the probe that sees that: it gets a second
+     * look. */
+    const struct probed *probed = probed_get(engine, call->row);
+    bool may_be_returning = probed->exits != EXITS_PLANNED || probed->trampoline;
+    bool in_doubt = verdict == CALL_LEFT && may_be_returning && !watched->seemed_left;
+    watched->seemed_left = verdict == CALL_LEFT;
+    return in_doubt ? CALL_UNSURE : verdict;
+}
+
+/* Those that have waited longest for a look come first, and a thread's calls stay together. */
+static int compare_for_looking(const void *a, const void *b)
+{
+    const struct watched *left = *(struct watched *const *)a;
+    const struct watched *right = *(struct watched *const *)b;
+    if (left->looked_ns != right->looked_ns)
+        return COMPARE(left->looked_ns, right->looked_ns);
+    return COMPARE(left->call.tid, right->call.tid);
+}
+
+static bool look_at_all(struct engine *engine, struct watched_list *list, int64_t now_ns)
+{
+    vec_sort(list, compare_for_looking);
+    struct lookout lookout = {.engine = engine};
+    bool newly_stuck = false;
+    int64_t until_ns = 0;
+    vec_each(each, list) {
+        struct watched *watched = *each;
+        if (until_ns && clock_monotonic_ns() > until_ns)
+            break;
+        if (!slot_is_open(engine, watched->handle))
+            continue;
+        enum call_verdict verdict = look(&lookout, watched);
+        /* The first look may load what the others then use. */
+        until_ns = until_ns ? until_ns : clock_monotonic_ns() + LOOKING_NS;
+        watched->looked_ns = now_ns;
+        watched->next_look_ns = now_ns + (verdict == CALL_SUSPENDED ? NS_PER_S / 5 : 0);
+        if (verdict == CALL_LEFT) {
+            end(engine, watched, SLOT_ABANDONED);
+        } else if (verdict == CALL_ON_STACK && is_overdue(engine, watched, now_ns) &&
+                   slot_is_open(engine, watched->handle)) {
+            watched->stuck = newly_stuck = true;
+        }
+    }
+    lookout_finish(&lookout);
+    return newly_stuck;
+}
+
+bool open_calls_check(struct engine *engine, enum check_depth depth)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    bool all = depth == CHECK_ALL;
+    struct watched_list list = scan(engine, all ? now_ns : now_ns - DUE_AGE_NS);
+    bool crowded = list.count > slots_capacity(engine) / 2;
+    size_t kept = 0;
+    vec_each(each, &list) {
+        struct watched *watched = *each;
+        bool overdue = is_overdue(engine, watched, now_ns) && now_ns >= watched->next_look_ns;
+        if (!check_quickly(engine, watched, all || overdue, crowded, now_ns))
+            continue;
+        if (overdue || watched->seemed_left || (all && age_ns(watched, now_ns) >= LOOK_AGE_NS))
+            list.items[kept++] = watched;
+    }
+    list.count = kept;
+    bool newly_stuck = look_at_all(engine, &list, now_ns);
+    vec_finish(&list);
+    return earlier_calls_check(engine, &engine->open_calls->earlier, all) || newly_stuck;
+}
+
+void open_calls_find_earlier(struct engine *engine)
+{
+    earlier_calls_find(engine, &engine->open_calls->earlier, &engine->open_calls->last_id);
+}
+
+static struct open_call describe(struct engine *engine, struct arena *arena,
+                                 const struct watched *watched, int64_t now_ns)
+{
+    const struct pd_call *call = &watched->call;
+    const struct probed *probed = probed_get(engine, call->row);
+    struct pd_text text;
+    bool has_text = call->has_text && slot_read_text(engine, watched->handle, &text);
+    arena_keep(arena, watched->whereabouts.arena);
+    return (struct open_call){
+        .id = watched->id,
+        .row_id = probed->id,
+        .function = probed->name,
+        .age_ns = age_ns(watched, now_ns),
+        .stuck = watched->stuck,
+        .pid = (int)call->pid,
+        .tid = (int)call->tid,
+        .depth = call->depth,
+        .thread = arena_strdup(arena, threads_name(engine, (pid_t)call->tid)),
+        .state = watched->whereabouts.state,
+        .fields = fields_keep(arena, probed, &call->values, text.bytes,
+                              has_text ? PD_TEXT_BYTES : 0, true),
+        .stack = watched->whereabouts.stack,
+    };
+}
+
+static int compare_for_listing(const void *a, const void *b)
+{
+    const struct watched *left = *(struct watched *const *)a;
+    const struct watched *right = *(struct watched *const *)b;
+    if (left->stuck != right->stuck)
+        return COMPARE(right->stuck, left->stuck);
+    return COMPARE(left->handle.ticket, right->handle.ticket);
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+    const struct open_call *left = a;
+    const struct open_call *right = b;
+    return left->age_ns != right->age_ns ? COMPARE(right->age_ns, left->age_ns)
+                                         : COMPARE(left->id, right->id);
+}
+
+void open_calls_collect(struct engine *engine, struct snapshot *snapshot)
+{
+    struct watched_list list = scan(engine, INT64_MAX);
+    int64_t now_ns = clock_monotonic_ns();
+    vec_sort(&list, compare_for_listing);
+    vec_each(probed, &engine->probed.all)
+        (*probed)->open_count = 0;
+    struct open_call_list listed = {0};
+    earlier_calls_list(engine, &engine->open_calls->earlier, snapshot->arena, &listed);
+    vec_each(watched, &list) {
+        struct probed *probed = probed_get(engine, (*watched)->call.row);
+        if (!probed || probed->hidden)
+            continue;
+        probed->open_count++;
+        if (listed.count < MOST_LISTED && !(*watched)->seemed_left)
+            vec_push(&listed, describe(engine, snapshot->arena, *watched, now_ns));
+    }
+    if (listed.count >= MOST_LISTED)
+        journal_note(&engine->journal, "only the %d oldest open calls are listed", MOST_LISTED);
+    vec_sort(&listed, compare_ages);
+    snapshot->open_calls.items = arena_copy_vec(snapshot->arena, &listed);
+    snapshot->open_calls.count = listed.count;
+    vec_finish(&listed);
+    vec_finish(&list);
+}

@@ -1,0 +1,28 @@
+/*
+ * The calls that have not returned. The kernel cannot tell one that is under way from one that was
+ * left by an exception, a longjmp or the end of its thread, so they are checked here, and those
+ * that were left are ended. A call is stuck only if it was seen on its thread's stack.
+ */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct engine;
+
+struct open_calls *open_calls_create(void);
+void open_calls_destroy(struct open_calls *open_calls);
+
+enum check_depth {
+    CHECK_DUE, /* each call less often as it ages, and those that may be stuck */
+    CHECK_ALL, /* every call, with its stack, for a snapshot */
+};
+
+/* Returns whether a call has newly become stuck. */
+bool open_calls_check(struct engine *engine, enum check_depth depth);
+/* Ends, as untimed, the open calls of rows that have stopped counting. */
+void open_calls_drop_stopped(struct engine *engine);
+/* Looks for calls of newly placed rows that began before their probes were there. */
+void open_calls_find_earlier(struct engine *engine);
+
+/* Lists them in the snapshot, and sets each row's `open_count`. */
+void open_calls_collect(struct engine *engine, struct snapshot *snapshot);

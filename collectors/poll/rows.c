@@ -1,0 +1,286 @@
+#include "collectors/poll/rows.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/poll/callers.h"
+#include "collectors/poll/evidence.h"
+#include "collectors/poll/figures.h"
+
+#include <string.h>
+
+struct notes VEC_OF(const char *);
+
+void rows_find_sources(struct engine *engine, int64_t budget_ns)
+{
+    int64_t until_ns = clock_monotonic_ns() + budget_ns;
+    bool any = false;
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        if (probed->source_sought || !probed->instances.count)
+            continue;
+        if (clock_monotonic_ns() > until_ns)
+            return;
+        struct instance instance = probed->instances.items[probed->instances.count - 1];
+        const char *file = NULL;
+        if (image_source_line(instance.image, instance.address, &file, &probed->line))
+            probed->file = arena_strdup(engine->arena, file);
+        probed->source_sought = any = true;
+    }
+    if (any)
+        image_cache_trim(engine->images);
+}
+
+/* Hands the values that the kernel has met since the last time to their rows. */
+static void find_new_splits(struct engine *engine)
+{
+    uint64_t last = SHARED_LOAD(engine->program->control->last_split);
+    bool settled = true;
+    for (uint32_t index = engine->splits_seen + 1; index <= last; index++) {
+        struct pd_split *split = mapped_at(&engine->program->splits, index);
+        if (!split)
+            break;
+        struct probed *probed = probed_get(engine, SHARED_LOAD(split->row));
+        bool known = !probed;
+        for (size_t i = 0; !known && i < probed->splits.count; i++)
+            known = probed->splits.items[i] == split;
+        if (!known)
+            vec_push(&probed->splits, split);
+        /* One that has no row may be getting it at this moment, so we come back to it. */
+        settled &= probed != NULL;
+        engine->splits_seen += settled;
+    }
+}
+
+static int compare_splits(const void *a, const void *b)
+{
+    const struct split *left = a;
+    const struct split *right = b;
+    if (left->figures.calls != right->figures.calls)
+        return COMPARE(right->figures.calls, left->figures.calls);
+    return COMPARE(left->value.number, right->value.number);
+}
+
+static struct value value_of(struct arena *arena, const struct probed *probed,
+                             const struct pd_split *split)
+{
+    enum value_kind kind = probed->rule.fields.items[probed->kernel->by_field].kind;
+    if (!split->read)
+        return (struct value){.kind = VALUE_UNREADABLE};
+    if (kind != VALUE_TEXT)
+        return (struct value){.kind = kind, .number = split->number};
+    return (struct value){.kind = kind,
+                          .cut = split->cut,
+                          .text = arena_strndup(arena, split->text, sizeof split->text)};
+}
+
+static struct figures split_figures(struct engine *engine, struct arena *arena,
+                                    const struct probed *probed, uint32_t index)
+{
+    /* An event's count is all `calls`, which never end. */
+    bool is_event = probed->kind == PROBED_EVENT;
+    struct figures figures =
+        figures_read(engine->program, arena, index, is_event ? INT64_MAX : probed->open_count);
+    if (is_event)
+        figures.in_flight = 0;
+    return figures;
+}
+
+static const struct split *collect_splits(struct engine *engine, struct arena *arena,
+                                          const struct probed *probed, size_t *count)
+{
+    *count = 0;
+    if (!probed->rule.by)
+        return NULL;
+    struct split *list = arena_new(arena, struct split, probed->splits.count + 1);
+    vec_each(split, &probed->splits)
+        list[(*count)++] = (struct split){
+            .value = value_of(arena, probed, *split),
+            .figures = split_figures(engine, arena, probed, (*split)->figures),
+        };
+    qsort(list, *count, sizeof *list, compare_splits);
+    list[*count] = (struct split){
+        .other = true,
+        .figures = split_figures(engine, arena, probed, probed->kernel->other_figures),
+    };
+    *count += list[*count].figures.calls > 0;
+    return list;
+}
+
+static void collect_steps(struct engine *engine, struct arena *arena, const struct probed *probed,
+                          struct row *row)
+{
+    if (!probed->step_names.count)
+        return;
+    struct step *steps = arena_new(arena, struct step, probed->step_names.count);
+    for (uint32_t i = 0; i < probed->step_names.count; i++) {
+        uint32_t index = probed->kernel->first_step + i;
+        struct pd_figures *sums = mapped_at(&engine->program->figures, index);
+        steps[i].name = probed->step_names.items[i];
+        steps[i].figures = figures_read(engine->program, arena, index, 0);
+        steps[i].since_start_total_ns = (int64_t)SHARED_LOAD(sums->nested_ns);
+    }
+    row->steps.items = steps;
+    row->steps.count = probed->step_names.count;
+}
+
+static const char *silence_note(const struct probed *probed)
+{
+    if (probed->kind == PROBED_EVENT)
+        return "it has not fired: the program has not reached it, or fires it only while another "
+               "event is enabled too";
+    if (probed->kind == PROBED_SPAN)
+        return "its first point has not been reached";
+    return "no calls seen: it has not run since attach, it was inlined into its callers, or it "
+           "runs in a process that is not probed";
+}
+
+static const char *state_note(const struct probed *probed, int64_t skipped_ns)
+{
+    if (probed->state == ROW_PAUSED)
+        return "paused, because its probes cost more than --max-overhead allows and this kernel "
+               "removes probes too slowly to sample it: calls since then are not counted";
+    if (probed->state == ROW_REMOVED)
+        return "its probe was removed: calls since then are not counted";
+    if (probed->state == ROW_SAMPLED || skipped_ns > 0)
+        return "sampled: to stay within --max-overhead it was probed only part of the time, so "
+               "its rate is an estimate, counts are only what was seen, and long calls are untimed";
+    return NULL;
+}
+
+static const char *const *collect_notes(const struct engine *engine, struct arena *arena,
+                                        const struct probed *probed, const struct figures *figures,
+                                        int64_t skipped_ns, size_t *count)
+{
+    bool unexplained = figures->untimed > 0 && probed->timed && !skipped_ns;
+    const char *const added[] = {
+        figures->calls ? NULL : silence_note(probed),
+        state_note(probed, skipped_ns),
+        engine->options.returns == RETURNS_NONE && !probed->notes.count &&
+                probed->kind == PROBED_FUNCTION
+            ? "counted and not timed, as asked"
+            : NULL,
+        unexplained && probed->state != ROW_REMOVED
+            ? "some calls are untimed: they came from a new caller before its probe was in place, "
+              "were nested too deeply, or found a table full (see the losses)"
+            : NULL,
+        engine->processes.first_calls_missed
+            ? "the first calls in a new process or a newly loaded library may have been missed"
+            : NULL,
+    };
+    struct notes notes = {0};
+    vec_each(note, &probed->notes)
+        vec_push(&notes, *note);
+    for (size_t i = 0; i < COUNT_OF(added); i++)
+        if (added[i])
+            vec_push(&notes, added[i]);
+    const char *const *list = arena_copy_vec(arena, &notes);
+    *count = notes.count;
+    vec_finish(&notes);
+    return list;
+}
+
+static struct figures row_figures(struct engine *engine, struct arena *arena, struct probed *probed)
+{
+    struct figures figures =
+        figures_read(engine->program, arena, probed->kernel->figures, probed->open_count);
+    /* A call that was shown before, and is just now between two counters, is still there. */
+    figures.in_flight += MAX(probed->calls_shown - figures.calls, 0);
+    figures.calls = probed->calls_shown = MAX(probed->calls_shown, figures.calls);
+    return figures;
+}
+
+static struct row row_of(struct engine *engine, struct arena *arena, struct probed *probed,
+                         int64_t now_ns)
+{
+    size_t instances = probed->instances.count;
+    struct row row = {
+        .id = probed->id,
+        .name = probed->name,
+        .symbol = probed->symbol,
+        .module = probed->module,
+        .category = probed->rule.category,
+        .address = instances ? probed->instances.items[instances - 1].address : 0,
+        .file = probed->file,
+        .line = probed->line,
+        .state = probed->state,
+        .figures = row_figures(engine, arena, probed),
+        .floor_ns = probed->floor_ns,
+        .nested_ns =
+            engine->costs.known ? (int64_t)SHARED_LOAD(probed->figures->nested_ns) : UNKNOWN,
+        .cost_ns = engine->costs.known ? (int64_t)probed->cost_ns : UNKNOWN,
+        .stuck_after_ns = probed->rule.stuck_after_ns ? probed->rule.stuck_after_ns : UNKNOWN,
+        .by_field = probed->rule.by,
+        .plan = {arena_copy_vec(arena, &probed->plan), probed->plan.count},
+    };
+    row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
+    probed_clocks(probed, now_ns, &row.probed_ns, &row.skipped_ns);
+    row.by.items = collect_splits(engine, arena, probed, &row.by.count);
+    row.notes.items =
+        collect_notes(engine, arena, probed, &row.figures, row.skipped_ns, &row.notes.count);
+    collect_steps(engine, arena, probed, &row);
+    evidence_collect_row(probed, arena, &row);
+    callers_collect(engine, arena, &row);
+    return row;
+}
+
+static struct event event_of(struct engine *engine, struct arena *arena, struct probed *probed,
+                             int64_t now_ns)
+{
+    struct event event = {
+        .id = probed->id,
+        .name = probed->name,
+        .module = probed->module,
+        .category = probed->rule.category,
+        .level = probed->rule.level ? probed->rule.level : "info",
+        .keywords = {probed->rule.keywords.items, probed->rule.keywords.count},
+        .state = probed->state,
+        .by_field = probed->rule.by,
+        .measured_field = probed->rule.measure,
+        .distribution = figures_read(engine->program, arena, probed->kernel->distribution, 0),
+    };
+    event.by.items = collect_splits(engine, arena, probed, &event.by.count);
+    event.count = (int64_t)SHARED_LOAD(probed->figures->calls);
+    probed_clocks(probed, now_ns, &event.probed_ns, &event.skipped_ns);
+    event.notes.items =
+        collect_notes(engine, arena, probed, &(struct figures){.calls = event.count},
+                      event.skipped_ns, &event.notes.count);
+    evidence_collect_event(probed, arena, &event);
+    return event;
+}
+
+static bool is_shown(const struct probed *probed, enum probed_kind kind)
+{
+    return probed->kind == kind && !probed->hidden;
+}
+
+static size_t count_shown(const struct engine *engine, enum probed_kind kind)
+{
+    size_t count = 0;
+    vec_each(probed, &engine->probed.all)
+        count += is_shown(*probed, kind);
+    return count;
+}
+
+static struct rows rows_of(struct engine *engine, struct arena *arena, enum probed_kind kind,
+                           int64_t now_ns)
+{
+    struct row *rows = arena_new(arena, struct row, count_shown(engine, kind));
+    size_t count = 0;
+    vec_each(probed, &engine->probed.all)
+        if (is_shown(*probed, kind))
+            rows[count++] = row_of(engine, arena, *probed, now_ns);
+    return (struct rows){rows, count};
+}
+
+void rows_collect(struct engine *engine, struct snapshot *snapshot, int64_t now_ns)
+{
+    struct arena *arena = snapshot->arena;
+    find_new_splits(engine);
+    snapshot->functions = rows_of(engine, arena, PROBED_FUNCTION, now_ns);
+    snapshot->spans = rows_of(engine, arena, PROBED_SPAN, now_ns);
+    struct event *events = arena_new(arena, struct event, count_shown(engine, PROBED_EVENT));
+    snapshot->events.items = events;
+    vec_each(probed, &engine->probed.all)
+        if (is_shown(*probed, PROBED_EVENT))
+            events[snapshot->events.count++] = event_of(engine, arena, *probed, now_ns);
+}

@@ -1,0 +1,199 @@
+#include "collectors/poll/sightings.h"
+
+#include "base/clock.h"
+#include "collectors/attach/fields.h"
+#include "collectors/attach/x86.h"
+#include "collectors/engine.h"
+
+#include <string.h>
+
+struct stack sighting_stack(struct engine *engine, struct arena *arena, const struct space *space,
+                            const struct raw_frame *frames, size_t count)
+{
+    const struct frame **named = arena_new(arena, const struct frame *, count);
+    for (size_t i = 0; i < count; i++)
+        named[i] = unwinder_describe(engine->unwinder, space, frames[i].pc, i > 0);
+    return (struct stack){named, count};
+}
+
+static const struct frame *own_frame(struct arena *arena, const struct probed *probed)
+{
+    struct frame *frame = arena_new(arena, struct frame, 1);
+    *frame = (struct frame){probed->name, probed->module, probed->file, probed->line,
+                            probed->instances.items[probed->instances.count - 1].address};
+    return frame;
+}
+
+/*
+ * A call's exit may be seen in a function that it jumped to, or in its caller. Either way its stack
+ * is the function itself, and then the frames from its return address on.
+ */
+static struct stack stack_of_call(struct engine *engine, struct arena *arena,
+                                  const struct probed *probed, const struct space *space,
+                                  const struct pd_evidence *sent, struct raw_frame *frames,
+                                  size_t count)
+{
+    bool has_returned = frames[0].stack_pointer > sent->frame;
+    if (has_returned) {
+        memmove(frames + 1, frames, count++ * sizeof *frames);
+        frames[1].pc = sent->record.return_address;
+    }
+    struct stack stack = sighting_stack(engine, arena, space, frames, count);
+    const char *innermost = stack.items[0]->function;
+    if (has_returned || !innermost || strcmp(innermost, probed->name) != 0)
+        ((const struct frame **)stack.items)[0] = own_frame(arena, probed);
+    return stack;
+}
+
+static struct stack stack_of(struct engine *engine, struct arena *arena,
+                             const struct probed *probed, const struct pd_evidence *sent)
+{
+    const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
+    struct stack_copy copy;
+    size_t skipped = x86_registers(sent->registers, &copy) % PD_STACK_BLOCK;
+    struct raw_frame frames[UNWIND_MAX_FRAMES];
+    size_t count = 0;
+    if (space && sent->stack_bytes > skipped) {
+        copy.bytes = (const uint8_t *)(sent + 1) + skipped;
+        copy.size = sent->stack_bytes - skipped;
+        count = unwind(engine->unwinder, space, &copy, frames, UNWIND_MAX_FRAMES - 1, NULL);
+    }
+    if (!count) {
+        SHARED_ADD(engine->program->control->lost[PD_LOST_STACKS], 1);
+        return (struct stack){0};
+    }
+    return sent->frame ? stack_of_call(engine, arena, probed, space, sent, frames, count)
+                       : sighting_stack(engine, arena, space, frames, count);
+}
+
+static int64_t scheduler_tick_ns(void)
+{
+    struct timespec resolution = {.tv_nsec = 10 * NS_PER_MS};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec;
+}
+
+/*
+ * The wait for a CPU is exact. The kernel brings a task's running time up to date only at ticks and
+ * switches, so that is used only for a call that blocked.
+ */
+static struct time_use time_use_of(const struct pd_evidence *sent)
+{
+    if (!sent->same_thread)
+        return (struct time_use){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+                                 UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    const struct pd_usage *usage = &sent->usage;
+    struct time_use use = {
+        .waiting_ns = (int64_t)MIN(usage->waiting_ns, sent->record.total_ns),
+        .voluntary_switches = usage->voluntary_switches,
+        .involuntary_switches = usage->involuntary_switches,
+        .minor_faults = usage->minor_faults,
+        .major_faults = usage->major_faults,
+    };
+    int64_t rest_ns = (int64_t)sent->record.total_ns - use.waiting_ns;
+    bool blocked = usage->voluntary_switches > 0;
+    use.running_ns = blocked ? MIN((int64_t)usage->running_ns, rest_ns) : rest_ns;
+    use.blocked_ns = rest_ns - use.running_ns;
+    use.precision_ns = blocked ? MIN(scheduler_tick_ns(), rest_ns) : 0;
+    return use;
+}
+
+static int compare_inner(const void *a, const void *b)
+{
+    return COMPARE(((const struct inner_call *)b)->total_ns,
+                   ((const struct inner_call *)a)->total_ns);
+}
+
+static void read_inner(const struct engine *engine, struct arena *arena,
+                       const struct pd_evidence *sent, struct slow_call *call)
+{
+    struct inner_call inner[PD_INNER];
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(sent->inner_count, PD_INNER); i++) {
+        const struct probed *probed = probed_get(engine, sent->inner[i].row);
+        if (probed)
+            inner[count++] = (struct inner_call){probed->name, sent->inner[i].calls,
+                                                 (int64_t)sent->inner[i].total_ns};
+    }
+    qsort(inner, count, sizeof *inner, compare_inner);
+    call->inner.items = arena_copy(arena, inner, count, sizeof *inner);
+    call->inner.count = count;
+}
+
+static struct fields fields_of(struct arena *arena, const struct probed *probed,
+                               const struct pd_evidence *sent)
+{
+    const char *text = (const char *)(sent + 1) + sent->stack_room;
+    return fields_keep(arena, probed, &sent->record.values, text, sent->record.text_bytes, false);
+}
+
+const struct slow_call *sighting_of_call(struct engine *engine, struct arena *arena,
+                                         const struct probed *probed,
+                                         const struct pd_evidence *sent)
+{
+    const struct pd_record *record = &sent->record;
+    struct slow_call *call = arena_new(arena, struct slow_call, 1);
+    *call = (struct slow_call){
+        .duration_ns = (int64_t)record->total_ns,
+        .started_at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = arena_strndup(arena, record->thread, sizeof record->thread),
+        .fields = fields_of(arena, probed, sent),
+        .stack = stack_of(engine, arena, probed, sent),
+        .time = time_use_of(sent),
+    };
+    read_inner(engine, arena, sent, call);
+    return call;
+}
+
+const struct event_sample *sighting_of_event(struct engine *engine, struct arena *arena,
+                                             const struct probed *probed,
+                                             const struct pd_evidence *sent)
+{
+    const struct pd_record *record = &sent->record;
+    struct event_sample *sample = arena_new(arena, struct event_sample, 1);
+    *sample = (struct event_sample){
+        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = arena_strndup(arena, record->thread, sizeof record->thread),
+        .fields = fields_of(arena, probed, sent),
+    };
+    if (probed->rule.stacks)
+        sample->stack = stack_of(engine, arena, probed, sent);
+    return sample;
+}
+
+void sighting_log(struct engine *engine, const void *data, size_t size)
+{
+    const struct pd_record *record = data;
+    const struct probed *probed = size >= sizeof *record ? probed_get(engine, record->row) : NULL;
+    if (!probed)
+        return;
+    const struct space *space = processes_space(engine, (pid_t)record->pid);
+    struct field fields[PD_MAX_FIELDS];
+    bool is_step = record->kind == PD_RECORD_STEP;
+    bool is_event = record->kind == PD_RECORD_EVENT;
+    struct log_row row = {
+        .kind = is_step ? LOG_STEP : (is_event ? LOG_EVENT : LOG_CALL),
+        /* The kernel numbers spans and we number the rest, so they take even and odd numbers. */
+        .serial = is_step ? record->serial * 2 : ++engine->last_log_serial * 2 + 1,
+        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = record->thread,
+        .category = probed->rule.category,
+        .name = probed->name,
+        .step = is_step ? probed->step_names.items[record->point - 1] : NULL,
+        .caller = space && record->return_address
+                      ? unwinder_describe(engine->unwinder, space, record->return_address, true)
+                      : NULL,
+        .step_ns = is_event ? UNKNOWN : (int64_t)record->step_ns,
+        .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
+        .fields = {fields, fields_decode(probed, &record->values, (const char *)(record + 1),
+                                         record->text_bytes, false, fields)},
+    };
+    if (!engine->options.log(engine->options.log_context, &row))
+        SHARED_ADD(engine->program->control->lost[PD_LOST_LOG_RECORDS], 1);
+}

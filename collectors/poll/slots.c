@@ -1,0 +1,82 @@
+#include "collectors/poll/slots.h"
+
+#include "collectors/engine.h"
+#include "collectors/poll/threads.h"
+
+#include <bpf/bpf.h>
+
+static struct pd_bucket *bucket_of(struct engine *engine, uint64_t slot)
+{
+    return mapped_at(&engine->program->buckets, slot / PD_WAYS);
+}
+
+size_t slots_capacity(const struct engine *engine)
+{
+    return engine->program->buckets.capacity * PD_WAYS;
+}
+
+bool slots_next(struct engine *engine, struct pd_handle *handle)
+{
+    size_t capacity = slots_capacity(engine);
+    if (!bucket_of(engine, capacity - 1))
+        return false;
+    struct pd_bucket *buckets = bucket_of(engine, 0);
+    for (uint64_t slot = handle->ticket ? handle->slot + 1 : 0; slot < capacity; slot++) {
+        uint64_t ticket = SHARED_LOAD(buckets[slot / PD_WAYS].tickets[slot % PD_WAYS]);
+        if (ticket) {
+            *handle = (struct pd_handle){ticket, slot};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool slot_is_open(struct engine *engine, struct pd_handle handle)
+{
+    return SHARED_LOAD(bucket_of(engine, handle.slot)->tickets[handle.slot % PD_WAYS]) ==
+           handle.ticket;
+}
+
+bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *call)
+{
+    uint32_t slot = (uint32_t)handle.slot;
+    return bpf_map_lookup_elem(engine->program->calls_fd, &slot, call) == 0 &&
+           slot_is_open(engine, handle);
+}
+
+bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text)
+{
+    return bpf_map_lookup_elem(engine->program->texts_fd, &handle.slot, text) == 0 &&
+           slot_is_open(engine, handle);
+}
+
+static void count_ending(struct pd_figures *figures, enum slot_ending ending)
+{
+    if (figures && ending == SLOT_UNTIMED)
+        SHARED_ADD(figures->untimed, 1);
+    else if (figures)
+        SHARED_ADD(figures->abandoned, 1);
+}
+
+void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
+              enum slot_ending ending)
+{
+    struct pd_bucket *bucket = bucket_of(engine, handle.slot);
+    size_t way = handle.slot % PD_WAYS;
+    if (!__sync_bool_compare_and_swap(&bucket->tickets[way], handle.ticket, 0))
+        return;
+    if (call->has_text)
+        bpf_map_delete_elem(engine->program->texts_fd, &handle.slot);
+    SHARED_STORE(bucket->keys[way], 0);
+    struct probed *probed = probed_get(engine, call->row);
+    if (!probed)
+        return;
+    /* It may well have returned, where nothing was watching. */
+    if (call->uncovered)
+        ending = SLOT_UNTIMED;
+    count_ending(probed->figures, ending);
+    if (call->split_figures)
+        count_ending(mapped_at(&engine->program->figures, call->split_figures), ending);
+    if (!probed->hidden)
+        threads_count_call(engine, (pid_t)call->tid, call->row);
+}

@@ -1,0 +1,26 @@
+/* Our side of the kernel's table of open calls; struct pd_bucket states the protocol. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct engine;
+
+/* Moves `handle` to the next open call. Start with a ticket of 0. False after the last. */
+bool slots_next(struct engine *engine, struct pd_handle *handle);
+size_t slots_capacity(const struct engine *engine);
+bool slot_is_open(struct engine *engine, struct pd_handle handle);
+/* False if the call has ended. */
+bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *call);
+bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text);
+
+enum slot_ending {
+    SLOT_ABANDONED,
+    SLOT_UNTIMED,
+};
+
+/* Ends and counts a call whose exit will not be seen, unless it has ended meanwhile. */
+void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
+              enum slot_ending ending);

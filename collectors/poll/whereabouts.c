@@ -1,0 +1,203 @@
+#include "collectors/poll/whereabouts.h"
+
+#include "collectors/engine.h"
+#include "collectors/poll/goroutines.h"
+#include "collectors/poll/sightings.h"
+#include "collectors/stacks/task.h"
+
+#include <string.h>
+
+enum {
+    MOST_THREADS_SEARCHED = 64
+};
+
+void whereabouts_clear(struct whereabouts *whereabouts)
+{
+    arena_release(whereabouts->arena);
+    *whereabouts = (struct whereabouts){0};
+}
+
+void lookout_finish(struct lookout *lookout)
+{
+    whereabouts_clear(&lookout->seen);
+    lookout->tid = 0;
+}
+
+const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
+                                       pid_t tid)
+{
+    if (lookout->tid != tid) {
+        lookout_finish(lookout);
+        lookout->tid = tid;
+        lookout->found =
+            process->space && inspect_thread(lookout->engine->inspector, process->space,
+                                             process->pid, tid, &lookout->view);
+    }
+    return lookout->found ? &lookout->view : NULL;
+}
+
+static struct whereabouts whereabouts_of(struct engine *engine, const struct process *process,
+                                         const char *state, const struct raw_frame *frames,
+                                         size_t count)
+{
+    struct arena *arena = arena_create();
+    count = MIN(count, UNWIND_MAX_FRAMES);
+    return (struct whereabouts){arena, sighting_stack(engine, arena, process->space, frames, count),
+                                state};
+}
+
+void lookout_share(struct lookout *lookout, const struct process *process,
+                   struct whereabouts *whereabouts)
+{
+    const struct thread_view *view = &lookout->view;
+    if (lookout->found && !lookout->seen.arena)
+        lookout->seen =
+            whereabouts_of(lookout->engine, process, view->state, view->frames, view->frame_count);
+    whereabouts_clear(whereabouts);
+    *whereabouts = lookout->seen;
+    arena_retain(whereabouts->arena);
+}
+
+static bool holds_return_address(pid_t tid, uint64_t address, const struct pd_call *call)
+{
+    uint64_t word = 0;
+    return process_read(tid, address, &word, sizeof word) == sizeof word &&
+           (word == call->return_address || pd_is_trampoline(word) ||
+            pd_is_trampoline(call->return_address) || !call->return_address);
+}
+
+bool call_keeps_its_frame(const struct process *process, const struct pd_call *call)
+{
+    pid_t tid = process->anchor_tid;
+    struct goroutine before = {0};
+    struct goroutine after = {0};
+    if (call->goroutine && !goroutine_read(tid, call->goroutine, &before))
+        return true;
+    if (holds_return_address(tid, call->frame + before.stack_high, call))
+        return true;
+    if (call->goroutine)
+        return !goroutine_read(tid, call->goroutine, &after) ||
+               after.stack_high != before.stack_high;
+    /* A failed read means something only if reading works at all. */
+    char byte = 0;
+    const struct space *space = process->space;
+    return !space || !space->module_count || !process_read(tid, space->modules[0].start, &byte, 1);
+}
+
+bool frame_function(const struct space *space, const struct raw_frame *frame, bool innermost,
+                    struct instance *function)
+{
+    uint64_t pc = frame->pc - !innermost;
+    const struct module *module = space_module_at(space, pc);
+    uint64_t end = 0;
+    if (!module || !image_bounds_at(module->image, pc - module->bias, &function->address, &end))
+        return false;
+    function->image = module->image;
+    return true;
+}
+
+/* One call through a pointer can reach several functions, so the right return address in the right
+ * place may belong to another function by now. */
+static enum call_verdict check_owner(struct engine *engine, const struct space *space,
+                                     const struct pd_call *call, const struct raw_frame *owner,
+                                     bool innermost)
+{
+    struct instance function;
+    if (!owner || !frame_function(space, owner, innermost, &function))
+        return CALL_UNSURE;
+    uint32_t body = spots_known_body(&engine->spots, function.image, function.address);
+    if (body == call->body || (body && call->reach >> body % 64 & 1))
+        return CALL_ON_STACK;
+    const struct symbol *symbol = image_symbol_at(function.image, function.address);
+    if (symbol && symbol->flags & SYMBOL_FRAGMENT) {
+        const char *name =
+            unwinder_describe(engine->unwinder, space, owner->pc, !innermost)->function;
+        bool is_own = name && strcmp(name, probed_get(engine, call->row)->name) == 0;
+        return is_own ? CALL_ON_STACK : CALL_UNSURE;
+    }
+    return symbol && !image_in_plt(function.image, function.address) ? CALL_LEFT : CALL_UNSURE;
+}
+
+static enum call_verdict judge_frames(struct engine *engine, const struct process *process,
+                                      const struct pd_call *call, uint64_t address,
+                                      const struct raw_frame *frames, size_t count)
+{
+    if (count && frames[0].stack_pointer > address)
+        return CALL_LEFT;
+    for (size_t i = 0; i < count && !frames[i].guessed; i++) {
+        if (frames[i].frame == address)
+            return check_owner(engine, process->space, call, &frames[i], i == 0);
+        if (frames[i].frame > address)
+            return CALL_LEFT;
+    }
+    return CALL_UNSURE;
+}
+
+static enum call_verdict judge_parked_goroutine(struct engine *engine,
+                                                const struct process *process,
+                                                const struct pd_call *call,
+                                                const struct goroutine *goroutine,
+                                                struct whereabouts *whereabouts)
+{
+    struct raw_frame *frames = xcalloc(GOROUTINE_MAX_FRAMES, sizeof *frames);
+    size_t count = goroutine_unwind(engine->unwinder, process->space, process->anchor_tid,
+                                    call->goroutine, goroutine, frames);
+    whereabouts_clear(whereabouts);
+    *whereabouts = whereabouts_of(engine, process, "sleeping", frames, count);
+    enum call_verdict verdict =
+        goroutine_has_ended(&whereabouts->stack)
+            ? CALL_LEFT
+            : judge_frames(engine, process, call, goroutine->stack_high + call->frame, frames,
+                           count);
+    free(frames);
+    return verdict;
+}
+
+static enum call_verdict judge_goroutine(struct lookout *lookout, const struct process *process,
+                                         const struct pd_call *call,
+                                         struct whereabouts *whereabouts)
+{
+    struct goroutine goroutine;
+    if (!goroutine_read(process->anchor_tid, call->goroutine, &goroutine))
+        return CALL_UNSURE;
+    if (goroutine.saved_stack_pointer)
+        return judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
+    /* It is running, most likely still on the thread where the call began. */
+    struct task_ids tids = {0};
+    vec_push(&tids, (pid_t)call->tid);
+    task_list(process->pid, &tids);
+    enum call_verdict verdict = CALL_UNSURE;
+    for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
+        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
+        if (!view || !view->has_stack || view->stack_pointer < goroutine.stack_low ||
+            view->stack_pointer >= goroutine.stack_high)
+            continue;
+        verdict = judge_frames(lookout->engine, process, call, goroutine.stack_high + call->frame,
+                               view->frames, view->depth);
+        lookout_share(lookout, process, whereabouts);
+        break;
+    }
+    vec_finish(&tids);
+    return verdict;
+}
+
+enum call_verdict lookout_judge(struct lookout *lookout, const struct process *process,
+                                const struct pd_call *call, struct whereabouts *whereabouts)
+{
+    if (!process->space)
+        return CALL_UNSURE;
+    if (call->goroutine)
+        return judge_goroutine(lookout, process, call, whereabouts);
+    const struct thread_view *view = lookout_view(lookout, process, (pid_t)call->tid);
+    enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
+    if (verdict == CALL_ON_STACK) {
+        const struct raw_frame *owner = thread_view_frame(view, call->frame);
+        verdict = check_owner(lookout->engine, process->space, call, owner, owner == view->frames);
+    }
+    lookout_share(lookout, process, whereabouts);
+    if (verdict == CALL_SUSPENDED) {
+        whereabouts_clear(whereabouts);
+        whereabouts->state = "suspended";
+    }
+    return verdict;
+}

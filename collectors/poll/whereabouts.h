@@ -1,0 +1,42 @@
+/* Finding out whether a call that has not returned is really under way, and what it is doing. */
+#pragma once
+
+#include "collectors/attach/probed.h"
+#include "collectors/attach/processes.h"
+#include "collectors/stacks/inspect.h"
+
+/* What was last seen of the thread or goroutine that a call is on. */
+struct whereabouts {
+    struct arena *arena; /* holds the stack; NULL if there is none */
+    struct stack stack;
+    const char *state;
+};
+
+void whereabouts_clear(struct whereabouts *whereabouts);
+
+/* Looks at one thread after another, and at each once however many calls it has open. */
+struct lookout {
+    struct engine *engine;
+    pid_t tid;
+    bool found;
+    struct thread_view view;
+    struct whereabouts seen;
+};
+
+void lookout_finish(struct lookout *lookout);
+/* NULL if the thread has gone. */
+const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
+                                       pid_t tid);
+/* Gives `whereabouts` what the last view showed. */
+void lookout_share(struct lookout *lookout, const struct process *process,
+                   struct whereabouts *whereabouts);
+
+/* The quick check: false if the call's return address is certainly no longer in its place. */
+bool call_keeps_its_frame(const struct process *process, const struct pd_call *call);
+/* The full check. It also fills `whereabouts`. */
+enum call_verdict lookout_judge(struct lookout *lookout, const struct process *process,
+                                const struct pd_call *call, struct whereabouts *whereabouts);
+
+/* The start of the function that a frame is in. False if that is not known. */
+bool frame_function(const struct space *space, const struct raw_frame *frame, bool innermost,
+                    struct instance *function);

@@ -1,0 +1,183 @@
+#include "collectors/schedule.h"
+
+#include "base/clock.h"
+#include "collectors/attach/libraries.h"
+#include "collectors/overhead/guard.h"
+#include "collectors/overhead/tuning.h"
+#include "collectors/poll/collect.h"
+#include "collectors/poll/evidence.h"
+#include "collectors/poll/open_calls.h"
+#include "collectors/poll/rings.h"
+#include "collectors/poll/rows.h"
+#include "collectors/poll/threads.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define SWEEP_NS (50 * NS_PER_MS)
+#define SOURCES_NS (5 * NS_PER_MS)
+
+enum {
+    /* Enough rounds to empty full rings, and a bound for when they refill as fast. */
+    MOST_DRAINING_ROUNDS = 32
+};
+
+bool schedule_init(struct schedule *schedule, struct engine *engine, int wake_fd,
+                   struct error *error)
+{
+    *schedule = (struct schedule){
+        .engine = engine,
+        .rings = rings_create(engine, error),
+        .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+        .next_tick_ns = engine->started_ns + engine->options.interval_ns,
+        .next_sweep_ns = engine->started_ns + SWEEP_NS,
+    };
+    /* A ring is readable whenever it holds a record, so only the kernel's wake-ups are waited for.
+     */
+    const struct program *program = engine->program;
+    const int fds[] = {wake_fd, engine->processes.exits_fd, program->notices_fd,
+                       program->evidence_fd, program->log_fd};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+        if (epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
+            return error_system(error, errno, "cannot wait for the kernel");
+    }
+    evidence_maintain(engine, engine->started_ns);
+    return schedule->rings != NULL;
+}
+
+void schedule_finish(struct schedule *schedule)
+{
+    if (!schedule->engine)
+        return;
+    snapshot_release(schedule->last_tick);
+    rings_destroy(schedule->rings);
+    close(schedule->epoll_fd);
+}
+
+/* Returns whether there is more to take. */
+static bool take_news(struct schedule *schedule)
+{
+    bool more = rings_read_notices(schedule->rings);
+    more |= rings_read_records(schedule->rings);
+    processes_on_exits(schedule->engine);
+    return more;
+}
+
+static void take_all_news(struct schedule *schedule)
+{
+    for (int round = 0; round < MOST_DRAINING_ROUNDS && take_news(schedule); round++)
+        continue;
+}
+
+void schedule_catch_up(struct schedule *schedule)
+{
+    take_all_news(schedule);
+    vec_each(process, &schedule->engine->processes.all)
+        libraries_catch_up(schedule->engine, *process);
+}
+
+static void report(struct schedule *schedule, enum report_kind kind, int tag, bool newly_stuck)
+{
+    struct journal *journal = &schedule->engine->journal;
+    const struct snapshot *snapshot = collect(schedule->engine, schedule->last_tick);
+    if (newly_stuck && kind != REPORT_STUCK)
+        journal_report(
+            journal, (struct report){.kind = REPORT_STUCK, .snapshot = snapshot_retain(snapshot)});
+    if (kind == REPORT_TICK || kind == REPORT_EXITED) {
+        snapshot_release(schedule->last_tick);
+        schedule->last_tick = snapshot_retain(snapshot);
+    }
+    journal_report(journal, (struct report){.kind = kind, .snapshot = snapshot, .tag = tag});
+}
+
+void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
+{
+    struct engine *engine = schedule->engine;
+    take_all_news(schedule);
+    if (kind != REPORT_TICK && kind != REPORT_STUCK)
+        meter_read(engine);
+    report(schedule, kind, tag, open_calls_check(engine, CHECK_ALL));
+}
+
+static void sweep(struct schedule *schedule, int64_t now_ns)
+{
+    struct engine *engine = schedule->engine;
+    schedule->next_sweep_ns = now_ns + SWEEP_NS;
+    meter_read(engine);
+    tuning_review(engine);
+    guard_review(engine);
+    if (open_calls_check(engine, CHECK_DUE))
+        schedule_report(schedule, REPORT_STUCK, 0);
+    evidence_maintain(engine, now_ns);
+    threads_maintain(engine);
+    rows_find_sources(engine, SOURCES_NS);
+}
+
+static void tick(struct schedule *schedule, int64_t now_ns)
+{
+    int64_t interval_ns = schedule->engine->options.interval_ns;
+    schedule->next_tick_ns += ((now_ns - schedule->next_tick_ns) / interval_ns + 1) * interval_ns;
+    if (!schedule->exit_reported)
+        schedule_report(schedule, REPORT_TICK, 0);
+    spots_drop_planners(&schedule->engine->spots);
+}
+
+/* A process that daemonizes ends just after a fork, whose notice may still be waiting. */
+static void watch_for_the_end(struct schedule *schedule)
+{
+    const struct processes *processes = &schedule->engine->processes;
+    if (!processes->all.count && !schedule->exit_reported)
+        take_all_news(schedule);
+    if (!processes->all.count && !schedule->exit_reported)
+        schedule_report(schedule, REPORT_EXITED, 0);
+    schedule->exit_reported = !processes->all.count;
+}
+
+void schedule_step(struct schedule *schedule)
+{
+    struct engine *engine = schedule->engine;
+    bool more = take_news(schedule);
+    watch_for_the_end(schedule);
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns >= schedule->next_sweep_ns)
+        sweep(schedule, now_ns);
+    if (now_ns >= schedule->next_tick_ns)
+        tick(schedule, now_ns);
+    int64_t next_ns = MIN(schedule->next_sweep_ns, schedule->next_tick_ns);
+    int64_t processes_ns = processes_maintain(engine, now_ns);
+    int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
+    next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));
+    if (!engine->processes.all.count && !schedule->exit_reported)
+        return;
+    int64_t wait_ns = more ? 0 : MAX(next_ns - clock_monotonic_ns(), 0);
+    struct epoll_event events[8];
+    epoll_wait(schedule->epoll_fd, events, COUNT_OF(events),
+               (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS));
+}
+
+const struct snapshot *schedule_stop(struct schedule *schedule)
+{
+    struct engine *engine = schedule->engine;
+    if (schedule->exit_reported && schedule->last_tick) {
+        /* Rates must not thin out over the time for which the figures stayed on screen. */
+        struct snapshot *last = snapshot_create();
+        struct arena *arena = last->arena;
+        *last = *schedule->last_tick;
+        last->arena = arena;
+        arena_keep(arena, schedule->last_tick->arena);
+        last->lost[LOST_LOG_RECORDS] =
+            (int64_t)SHARED_LOAD(engine->program->control->lost[PD_LOST_LOG_RECORDS]);
+        return last;
+    }
+    /* Open calls are judged first: once exits go unseen, a call that returns would look abandoned.
+     */
+    take_all_news(schedule);
+    open_calls_check(engine, CHECK_ALL);
+    SHARED_STORE(engine->program->control->counting, 0);
+    take_all_news(schedule);
+    meter_read(engine);
+    rows_find_sources(engine, 10 * SOURCES_NS);
+    return collect(engine, schedule->last_tick);
+}

@@ -1,0 +1,227 @@
+#include "collectors/session.h"
+
+#include "collectors/attach/requests.h"
+#include "collectors/attach/rules.h"
+#include "collectors/poll/collect.h"
+#include "collectors/poll/evidence.h"
+#include "collectors/poll/open_calls.h"
+#include "collectors/schedule.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum request_kind {
+    REQUEST_SNAPSHOT,
+    REQUEST_CATCH_UP,
+    REQUEST_ADD,
+    REQUEST_ADD_CALLEES,
+    REQUEST_REMOVE,
+    REQUEST_RESET_RECENT,
+    REQUEST_ADOPT,
+    REQUEST_STOP,
+};
+
+struct request {
+    enum request_kind kind;
+    int number; /* a tag, a row's id or a pid */
+    struct selection selection;
+};
+
+struct requests VEC_OF(struct request);
+
+struct session {
+    struct engine engine;
+    struct schedule schedule;
+    pthread_t thread;
+    bool running;
+    const struct snapshot *last;
+
+    pthread_mutex_t lock;
+    struct requests requests;
+    int wake_fd;
+};
+
+static bool change_probes(struct engine *engine, const struct request *request, struct error *error)
+{
+    switch (request->kind) {
+    case REQUEST_ADD:
+        return request_add(engine, &request->selection, error);
+    case REQUEST_ADD_CALLEES:
+        return request_add_callees(engine, (uint32_t)request->number, error);
+    case REQUEST_REMOVE:
+        return request_remove(engine, (uint32_t)request->number, error);
+    default:
+        return request_adopt(engine, request->number, error);
+    }
+}
+
+static void serve(struct session *session, const struct request *request)
+{
+    struct engine *engine = &session->engine;
+    struct error error = {0};
+    switch (request->kind) {
+    case REQUEST_SNAPSHOT:
+        schedule_report(&session->schedule, REPORT_REQUESTED, request->number);
+        break;
+    case REQUEST_CATCH_UP:
+        schedule_catch_up(&session->schedule);
+        journal_report(&engine->journal,
+                       (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
+        break;
+    case REQUEST_RESET_RECENT:
+        evidence_reset_recent(engine);
+        break;
+    case REQUEST_STOP:
+        session->last = schedule_stop(&session->schedule);
+        break;
+    default:
+        if (!change_probes(engine, request, &error))
+            journal_tell(&engine->journal, REPORT_FAILURE, "%s", error.message);
+        if (error.kind && request->kind == REQUEST_ADOPT && !processes_get(engine, request->number))
+            break;
+        open_calls_find_earlier(engine);
+        schedule_report(&session->schedule, REPORT_CHANGED, 0);
+    }
+}
+
+static void *run(void *context)
+{
+    struct session *session = context;
+    pthread_setname_np(pthread_self(), "collectors");
+    open_calls_find_earlier(&session->engine);
+    while (!session->last) {
+        schedule_step(&session->schedule);
+        pthread_mutex_lock(&session->lock);
+        struct requests requests = session->requests;
+        session->requests = (struct requests){0};
+        pthread_mutex_unlock(&session->lock);
+        vec_each(request, &requests) {
+            serve(session, request);
+            selection_copy_finish(&request->selection);
+        }
+        vec_finish(&requests);
+    }
+    return NULL;
+}
+
+static void send_request(struct session *session, struct request request)
+{
+    pthread_mutex_lock(&session->lock);
+    vec_push(&session->requests, request);
+    pthread_mutex_unlock(&session->lock);
+    eventfd_write(session->wake_fd, 1);
+}
+
+static bool start(struct session *session, const struct session_options *options,
+                  struct error *error)
+{
+    struct engine *engine = &session->engine;
+    if (!engine_init(engine, options, error) ||
+        !schedule_init(&session->schedule, engine, session->wake_fd, error))
+        return false;
+    journal_report(&engine->journal,
+                   (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
+    int code = pthread_create(&session->thread, NULL, run, session);
+    session->running = code == 0;
+    return session->running || error_system(error, code, "cannot start a thread");
+}
+
+struct session *session_create(const struct session_options *options, struct error *error)
+{
+    struct session *session = xcalloc(1, sizeof *session);
+    pthread_mutex_init(&session->lock, NULL);
+    session->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (start(session, options, error))
+        return session;
+    session_destroy(session);
+    return NULL;
+}
+
+const struct snapshot *session_stop(struct session *session)
+{
+    if (session->running) {
+        send_request(session, (struct request){.kind = REQUEST_STOP});
+        pthread_join(session->thread, NULL);
+        session->running = false;
+    }
+    return session->last ? snapshot_retain(session->last) : NULL;
+}
+
+const char *session_unmatched(const struct session *session)
+{
+    const struct rule *rule = rules_unmatched(session->engine.rules);
+    return rule ? rule->probe.text : NULL;
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    snapshot_release(session_stop(session));
+    snapshot_release(session->last);
+    schedule_finish(&session->schedule);
+    engine_finish(&session->engine);
+    vec_each(request, &session->requests)
+        selection_copy_finish(&request->selection);
+    vec_finish(&session->requests);
+    close(session->wake_fd);
+    pthread_mutex_destroy(&session->lock);
+    free(session);
+}
+
+int session_fd(const struct session *session)
+{
+    return session->engine.journal.event_fd;
+}
+
+bool session_next_report(struct session *session, struct report *report)
+{
+    return journal_next_report(&session->engine.journal, report);
+}
+
+void session_request_snapshot(struct session *session, int tag)
+{
+    send_request(session, (struct request){.kind = REQUEST_SNAPSHOT, .number = tag});
+}
+
+void session_catch_up(struct session *session, int tag)
+{
+    send_request(session, (struct request){.kind = REQUEST_CATCH_UP, .number = tag});
+}
+
+void session_add(struct session *session, const struct selection *selection)
+{
+    send_request(session,
+                 (struct request){.kind = REQUEST_ADD, .selection = selection_copy(selection)});
+}
+
+void session_add_callees(struct session *session, uint32_t row_id)
+{
+    send_request(session, (struct request){.kind = REQUEST_ADD_CALLEES, .number = (int)row_id});
+}
+
+void session_remove(struct session *session, uint32_t row_id)
+{
+    send_request(session, (struct request){.kind = REQUEST_REMOVE, .number = (int)row_id});
+}
+
+void session_reset_recent(struct session *session)
+{
+    send_request(session, (struct request){.kind = REQUEST_RESET_RECENT});
+}
+
+void session_adopt(struct session *session, pid_t pid)
+{
+    send_request(session, (struct request){.kind = REQUEST_ADOPT, .number = pid});
+}
+
+void session_set_logging(struct session *session, bool on)
+{
+    const struct engine *engine = &session->engine;
+    SHARED_STORE(engine->program->control->logging, on && engine->options.log);
+}
+
+void session_count_lost_log_rows(struct session *session, int64_t count)
+{
+    SHARED_ADD(session->engine.program->control->lost[PD_LOST_LOG_RECORDS], (uint64_t)count);
+}
