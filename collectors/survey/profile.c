@@ -37,6 +37,9 @@ static const char *const runtime_names[] = {
 /* A thread in one of these is waiting for work, however often it gets some. */
 static const char *const idle_names[] = {"epoll_wait", "epoll_pwait*", "accept", "accept4"};
 
+/* One in these is held up, even if it never gets to run. */
+static const char *const lock_names[] = {"pthread_mutex_*lock", "pthread_rwlock_*lock"};
+
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -86,6 +89,7 @@ static struct finding *create_finding(const struct cpu_profile *profile,
             matches_any(image_name(module->image), runtime_files, COUNT_OF(runtime_files)) ||
             has_name(symbol, runtime_names, COUNT_OF(runtime_names)),
         .awaits_work = has_name(symbol, idle_names, COUNT_OF(idle_names)),
+        .awaits_lock = has_name(symbol, lock_names, COUNT_OF(lock_names)),
         .is_root = has_name(symbol, mains, COUNT_OF(mains)),
     };
     return finding;
@@ -172,6 +176,8 @@ void cpu_profile_add(struct cpu_profile *profile, struct thread_trunk *trunk,
         finding->self_samples += i == 0 && sighting == SEEN_RUNNING;
         if (sighting == SEEN_WAITING && finding->awaits_work)
             sighting = SEEN_IDLE;
+        else if (sighting == SEEN_IDLE && finding->awaits_lock)
+            sighting = SEEN_WAITING;
         vec_push(&profile->stack, finding);
     }
     give_credit(profile, sighting);

@@ -17,7 +17,7 @@ struct finding {
     const struct module *module;
     const struct symbol *symbol; /* NULL if it has no name */
     uint64_t address;            /* in the module's file */
-    bool can_probe, awaits_work;
+    bool can_probe, awaits_work, awaits_lock;
     bool is_runtime;   /* of the C library or a language's runtime, not of the program */
     bool is_root;      /* `main`, a thread's start routine, or what calls them */
     bool is_constant;  /* a thread was always inside it while doing different things: a loop */
