@@ -7,3 +7,4 @@ subdir('plan')
 if get_option('fuzzers')
   subdir('fuzz')
 endif
+subdir('bench')

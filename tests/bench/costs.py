@@ -1,0 +1,149 @@
+"""What probes cost the target. Each tool has a twin of the target to itself; they run in turns."""
+
+import functools
+import itertools
+import time
+from statistics import geometric_mean, mean, median
+
+from figures import Table, interleave, ratios, spread
+from rig import PEERS, Failure, Perfdash, Redis, Shapes, cpu_ns, wait_for_breakpoint
+
+SHAPES = ("leaf_loop", "leaf_branch", "wrapper", "protected_buffer", "tail_call", "error_checks")
+RIVALS = (*PEERS, "empty")
+COLUMNS = {
+    **{"": 33, "sites": 6, "perfdash": 9, "funclat.": 9, "bpftrace": 9, "empty": 7},
+    **{"/funclat.": 12, "/bpftrace": 12, "/empty": 12, "estimate": 9},
+}
+
+
+class Contest:
+    """One shape of function under every tool."""
+
+    def __init__(self, rig, options, shape, *variant):
+        self.options = options
+        self.twins = {name: Shapes(rig, shape, *variant) for name in ("bare", "perfdash", *RIVALS)}
+        probed = self.twins["perfdash"]
+        for name in PEERS:
+            rig.start_peer(name, self.twins[name], shape)
+        self.perfdash = Perfdash(rig, probed, shape)
+        # Meanwhile perfdash learns the callers, and moves its probes.
+        probed.run_for(options.warm_up_s)
+        plain, trampolines = rig.start_empty_probes(self.perfdash, probed, self.twins["empty"])
+        self.sites = f"{plain}+T" if trampolines else f"{plain}"
+        for name in RIVALS:
+            wait_for_breakpoint(self.twins[name])
+            self.twins[name].run(options.calls)
+
+    def measure(self, threads=1):
+        """Each tool's cost per call in each round, and perfdash's own estimate over its real one."""
+        before = self.perfdash.snapshot()
+        calls = self.options.calls // threads * threads
+        runs = {
+            name: functools.partial(twin.run, calls, threads) for name, twin in self.twins.items()
+        }
+        times = interleave(self.options.rounds, runs)
+        costs = {name: [ns - median(times["bare"]) for ns in times[name]] for name in times}
+        after = self.perfdash.snapshot()
+        self.check_counts(after)
+        told_ns = after["overhead"]["cost_ns"] - before["overhead"]["cost_ns"]
+        return costs, told_ns / (calls * self.options.rounds) / mean(costs["perfdash"])
+
+    def check_counts(self, snapshot):
+        """A cost means nothing unless the calls were really timed."""
+        (row,) = snapshot["functions"]
+        made = self.twins["perfdash"].calls
+        if row["calls"] != made or row["completed"] < made * 0.999:
+            raise Failure(f"of {made} calls perfdash saw {row['calls']}, timed {row['completed']}")
+
+
+def print_contest(table, name, sites, costs, estimate):
+    table.row(
+        name,
+        sites,
+        *(f"{median(costs[tool]):.0f}" for tool in ("perfdash", *RIVALS)),
+        *(spread(ratios(costs["perfdash"], costs[rival])) for rival in RIVALS),
+        f"{estimate:.2f}",
+    )
+
+
+def shapes(rig, options, goals):
+    """cost per timed call, for each shape of function"""
+    table = Table(
+        "CPU nanoseconds added to a call, and perfdash's over the others' (median ± half the\n"
+        "interquartile range). T: a trampoline. estimate: what perfdash says it costs, over the truth.",
+        COLUMNS,
+    )
+    results = []
+    for case in itertools.product(SHAPES, ("direct", "pointer"), ("none", "full")):
+        name = f"{case[0]} {case[1]} {'cet' if case[2] == 'full' else 'plain'}"
+        if not all(word in name.split() for word in options.only):
+            continue
+        with rig:
+            contest = Contest(rig, options, *case)
+            results.append(contest.measure())
+        print_contest(table, name, contest.sites, *results[-1])
+    if not results:
+        raise Failure(f"no shape is {' and '.join(options.only)}")
+
+    over = {
+        rival: [ratios(costs["perfdash"], costs[rival]) for costs, _ in results] for rival in RIVALS
+    }
+    means = {rival: [geometric_mean(one) for one in zip(*over[rival])] for rival in RIVALS}
+    table.row("geometric mean", *[""] * 5, *(spread(means[rival]) for rival in RIVALS))
+    goals.at_most("cost over funclatency's, geometric mean", median(means["funclatency"]), 0.5)
+    goals.at_most("the same, worst shape", max(map(median, over["funclatency"])), 1.25)
+    goals.at_most("cost over empty probes, geometric mean", median(means["empty"]), 1.2)
+    goals.at_most("the same, worst shape", max(map(median, over["empty"])), 1.2)
+    worst = max(abs(estimate - 1) for _, estimate in results)
+    goals.at_most("error of the overhead estimate, worst shape", worst * 100, 25, "%")
+
+
+def threads(rig, options, goals):
+    """several threads on one function"""
+    table = Table("The same, with several threads on one function", COLUMNS)
+    per_call = {}
+    with rig:
+        contest = Contest(rig, options, "error_checks")
+        for count in (1, 2, 20):
+            costs, estimate = contest.measure(count)
+            per_call[count] = median(costs["perfdash"])
+            print_contest(table, f"error_checks, threads: {count}", contest.sites, costs, estimate)
+    goals.at_most("total cost of 20 threads over that of 2", 10 * per_call[20] / per_call[2], 11)
+
+
+def redis(rig, options, goals):
+    """redis's throughput under redis-benchmark"""
+    table = Table(
+        "redis-benchmark: GET over a unix socket, 16 to a pipeline, with getCommand probed",
+        {"": 22, "requests/s": 18, "of unprobed": 14, "server CPU ns/request": 24},
+    )
+    with rig:
+        twins = {name: Redis(rig) for name in ("bare", "perfdash", "perfdash *Command", *PEERS)}
+        Perfdash(rig, twins["perfdash"], "getCommand")
+        Perfdash(rig, twins["perfdash *Command"], "*Command")
+        for name in PEERS:
+            rig.start_peer(name, twins[name], "getCommand")
+            wait_for_breakpoint(twins[name])
+        runs = {
+            name: functools.partial(twin.run, 5 * options.calls) for name, twin in twins.items()
+        }
+        interleave(3, runs)
+        results = interleave(options.rounds, runs)
+    bare_rates = [rate for rate, _ in results["bare"]]
+    for name, rounds in results.items():
+        rates, times = zip(*rounds)
+        table.row(name, spread(rates, 0), spread(ratios(rates, bare_rates)), spread(times, 0))
+
+
+def guard(rig, options, goals):
+    """what is left of the cost under the default --max-overhead"""
+    with rig:
+        bare, probed = (Shapes(rig, "error_checks") for _ in range(2))
+        Perfdash(rig, probed, "error_checks", guard=True)
+        call_ns = bare.run(10_000_000)
+        probed.run_for(options.warm_up_s)
+        calls, spent_ns, started = probed.calls, cpu_ns(probed.pid), time.monotonic()
+        probed.run_for(options.watch_s, calls=1_000_000)
+        own_ns = (probed.calls - calls) * min(call_ns, bare.run(10_000_000))
+        share = (cpu_ns(probed.pid) - spent_ns - own_ns) / (time.monotonic() - started) / 1e9
+    goals.at_most("probe time under the guard, of one CPU, in a hot loop", share * 100, 10, "%")
