@@ -26,9 +26,9 @@ enum {
     POPULAR_PRODUCTS = 200,
     CACHE_SLOTS = 2048,
     JOURNAL_ENTRIES = 4096,
-    REQUEST_GAP_US = 5000, /* on average, in each web thread */
+    REQUEST_GAP_US = 8000, /* on average, in each web thread */
     ORDER_GAP_US = 40000,
-    BESTSELLERS_ONE_IN = 500,
+    BESTSELLERS_ONE_IN = 400,
     FIRST_COMPACTION_S = 6,
     COMPACTION_EVERY_S = 20,
     COMPACTION_STEPS = 32,
