@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "cli/rules/syntax.h"
 
-#include <langinfo.h>
 #include <string.h>
 #include <strings.h>
 
@@ -121,7 +120,6 @@ static bool read_output(struct settings *settings, const struct arguments *argum
     settings->listen_fields = arguments_has(arguments, "listen-fields");
     settings->baseline = arguments_value(arguments, "baseline");
     settings->looks = terminal_read_options(arguments);
-    settings->looks.ascii |= strcmp(nl_langinfo(CODESET), "UTF-8") != 0;
     settings->looks.interval_ns = settings->profile.tuning.interval_ns;
     settings->looks.has_log = settings->log != NULL;
     if (settings->output && settings->log && strcmp(settings->output, settings->log) == 0)
