@@ -10,7 +10,7 @@ enum {
 
 static bool needs_value(const struct option_spec *spec)
 {
-    return spec->value && spec->value[0] != '[';
+    return spec->value && strncmp(spec->value, "[=", 2) != 0;
 }
 
 static bool ends_table(const struct option_spec *spec)
