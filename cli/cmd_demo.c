@@ -1,6 +1,15 @@
+#include "cli/children.h"
 #include "cli/command.h"
 #include "cli/demo_program.h"
 #include "cli/live/live.h"
+#include "cli/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define PROGRAM_COMMAND "demo-program"
 
@@ -16,19 +25,58 @@ static bool combine(struct arguments *all, const struct arguments *given, struct
     return true;
 }
 
+static bool has_named_itself(pid_t pid)
+{
+    struct arena *arena = arena_create();
+    struct process process;
+    bool named =
+        process_describe(&process, pid, arena) && strcmp(process.name, DEMO_PROGRAM_NAME) == 0;
+    arena_release(arena);
+    return named;
+}
+
+/* In a session of its own, so that Ctrl-C and Ctrl-Z reach only perfdash. */
+static pid_t start_program(struct error *error)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execl("/proc/self/exe", "perfdash", PROGRAM_COMMAND, NULL);
+        _exit(127);
+    }
+    if (pid < 0) {
+        error_system(error, errno, "cannot start the demo's program");
+        return 0;
+    }
+    for (int status = 0; !has_named_itself(pid); child_pause()) {
+        if (waitpid(pid, &status, WNOHANG) != 0) {
+            error_fail(error, "the demo's program %s", child_describe_end(status).text);
+            return 0;
+        }
+    }
+    return pid;
+}
+
+static int attach_to_program(struct settings *settings, struct error *error)
+{
+    pid_t pid = start_program(error);
+    if (!pid)
+        return error->kind;
+    int status = live_attach(settings, &(struct pids){.items = &pid, .count = 1}, error);
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+    return status;
+}
+
 static int run_demo(const struct arguments *given, struct error *error)
 {
-    struct launch_options program = {
-        .file = "/proc/self/exe",
-        .argv = (const char *const[]){"perfdash", PROGRAM_COMMAND, NULL},
-        .dies_with_us = true,
-    };
     struct arguments all;
     struct settings settings = {0};
     int status = 0;
     if (combine(&all, given, error) &&
         settings_init(&settings, &all, all.words.items, all.words.count, -1, error))
-        status = live_run(&settings, &program, error);
+        status = attach_to_program(&settings, error);
     settings_finish(&settings);
     arguments_finish(&all);
     return status;

@@ -287,7 +287,7 @@ static bool start_thread(struct shop *shop, const char *name, void *(*run)(void 
 int demo_program_main(void)
 {
     pid_t parent = getppid();
-    prctl(PR_SET_NAME, "shop");
+    prctl(PR_SET_NAME, DEMO_PROGRAM_NAME);
     struct shop *shop = xcalloc(1, sizeof(*shop));
     pthread_mutex_init(&shop->journal_lock, NULL);
     for (uint32_t i = 0; i < PRODUCTS; i++) {

@@ -5,6 +5,9 @@
  */
 #pragma once
 
+/* What it calls its process, as soon as it runs. */
+#define DEMO_PROGRAM_NAME "shop"
+
 /* Runs until its parent process has gone. */
 int demo_program_main(void);
 

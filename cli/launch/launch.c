@@ -13,7 +13,6 @@
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,14 +88,11 @@ _Noreturn static void become_command(const struct birth *birth,
         _exit(1);
     redirect(birth, options->output);
     if (change_user(birth)) {
-        if (options->dies_with_us)
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
         bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
         signals_reset();
         if (under_nohup)
             signal(SIGHUP, SIG_IGN);
-        execvpe(options->file ? options->file : options->argv[0], (char *const *)options->argv,
-                birth->environment);
+        execvpe(options->argv[0], (char *const *)options->argv, birth->environment);
     }
     int code = errno;
     _exit(write(birth->failure[1], &code, sizeof code) < 0 ? 1 : 127);

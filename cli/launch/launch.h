@@ -11,13 +11,11 @@ enum launch_output {
 };
 
 struct launch_options {
-    const char *file; /* NULL to look argv[0] up in PATH */
     const char *const *argv;
     enum launch_output output;
     bool follows_forks;
     bool keep_root;    /* under sudo, do not go back to the calling user */
     bool keep_running; /* do not end it when perfdash ends */
-    bool dies_with_us;
 };
 
 struct launch {

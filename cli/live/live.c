@@ -116,7 +116,7 @@ static int conclude(struct live *live)
         live->session = NULL;
     }
     int status = live->launch ? holding_finish(live) : 0;
-    if (final)
+    if (final && (!live->launch || live->command_has_run))
         printing_final(live, final);
     snapshot_release(final);
     return status;

@@ -63,7 +63,7 @@ def test_a_typo_in_a_script_is_an_error_at_the_end(perfdash, build):
 
 
 def test_a_library_that_is_loaded_later(batch, build):
-    session = batch("run", "libm:cbrt", "--", build("hasty.c", flags="-DLOADS"))
+    session = batch("run", "cbrt", "--", build("hasty.c", flags="-DLOADS"))
     assert "Going on" in session.stderr.text
     session.snapshot_when(lambda now: any(row["calls"] for row in now["functions"]))
     session.close_input()
