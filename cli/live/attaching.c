@@ -81,7 +81,7 @@ static void take_session(struct live *live, const struct attempt *attempt)
         live_fail(live, &error);
     if (attempt->unmatched.kind != ERROR_NONE)
         attaching_warn_unmatched(live, &attempt->unmatched);
-    if (settings->profile.tuning.returns == RETURNS_TRAMPOLINE)
+    if (settings->tuning.returns == RETURNS_TRAMPOLINE)
         notify(&live->notifier, TUI_WARNING,
                "--returns trampoline is at your own risk: exceptions, coroutines and stack walks "
                "can crash the target");
@@ -107,7 +107,7 @@ static void attempt_done(void *data, void *owner)
 void attaching_start(struct live *live, pid_t held)
 {
     const struct settings *settings = live->settings;
-    const struct tuning *tuning = &settings->profile.tuning;
+    const struct tuning *tuning = &settings->tuning;
     profile_finish(&live->attached);
     profile_init(&live->attached);
     profile_merge(&live->attached, &settings->profile, NULL);

@@ -29,9 +29,9 @@ void dashboard_close(struct live *live)
 static void add_profile(struct live *live, const struct profile *addition)
 {
     struct profile *profile = &live->settings->profile;
-    struct tuning in_force = profile->tuning;
+    struct tuning asked = profile->tuning;
     profile_merge(profile, addition, NULL);
-    profile->tuning = in_force;
+    profile->tuning = asked;
     session_add(live->session, &addition->selection);
 }
 

@@ -120,7 +120,7 @@ static bool read_output(struct settings *settings, const struct arguments *argum
     settings->listen_fields = arguments_has(arguments, "listen-fields");
     settings->baseline = arguments_value(arguments, "baseline");
     settings->looks = terminal_read_options(arguments);
-    settings->looks.interval_ns = settings->profile.tuning.interval_ns;
+    settings->looks.interval_ns = settings->tuning.interval_ns;
     settings->looks.has_log = settings->log != NULL;
     if (settings->output && settings->log && strcmp(settings->output, settings->log) == 0)
         return error_usage(error, "-o and --log cannot both write to %s", settings->log);
@@ -134,7 +134,7 @@ static bool read_watchdog(struct settings *settings, const struct arguments *arg
                           struct error *error)
 {
     const struct profile *profile = &settings->profile;
-    bool timed = profile->tuning.returns != RETURNS_NONE;
+    bool timed = settings->tuning.returns != RETURNS_NONE;
     settings->watchdog = (struct watchdog_options){
         .on_stuck = arguments_value(arguments, "on-stuck"),
         .on_limit = arguments_value(arguments, "on-limit"),
@@ -145,6 +145,9 @@ static bool read_watchdog(struct settings *settings, const struct arguments *arg
     return read_time(arguments, "cooldown", true, &settings->watchdog.cooldown_ns, error) &&
            check_needs(arguments, "on-stuck", profile_watches_calls(profile),
                        "--stuck T; for a --limit, use --on-limit", error) &&
+           check_needs(arguments, "on-stuck",
+                       !settings->auto_count || arguments_has(arguments, "auto"),
+                       "a PROBE: sampling would also pick functions that are only idle", error) &&
            check_needs(arguments, "on-limit", profile->limits.count > 0, "a --limit", error) &&
            check_needs(arguments, "stuck", timed, "timed calls, not --count-only", error) &&
            check_needs(arguments, "limit", timed, "timed calls, not --count-only", error);
@@ -162,11 +165,12 @@ bool settings_init(struct settings *settings, const struct arguments *arguments,
     };
     struct profile *profile = &settings->profile;
     profile_init(profile);
-    profile->tuning = (struct tuning){.interval_ns = NS_PER_S, .max_overhead = default_overhead};
-    return rule_options_read_filter(&settings->filter, arguments, profile->selection.arena,
-                                    error) &&
-           rule_options_read(profile, arguments, probes, probe_count, &settings->filter, error) &&
-           read_time(arguments, "duration", false, &settings->duration_ns, error) &&
+    if (!rule_options_read_filter(&settings->filter, arguments, profile->selection.arena, error) ||
+        !rule_options_read(profile, arguments, probes, probe_count, &settings->filter, error))
+        return false;
+    settings->tuning = (struct tuning){.interval_ns = NS_PER_S, .max_overhead = default_overhead};
+    tuning_merge(&settings->tuning, &profile->tuning);
+    return read_time(arguments, "duration", false, &settings->duration_ns, error) &&
            read_output(settings, arguments, error) && read_auto(settings, arguments, error) &&
            read_watchdog(settings, arguments, error);
 }

@@ -19,7 +19,8 @@ enum display {
 };
 
 struct settings {
-    struct profile profile; /* with every default filled in */
+    struct profile profile; /* as asked for */
+    struct tuning tuning;   /* in force: the profile's, and the defaults */
     struct event_filter filter;
     size_t auto_count; /* how many functions to choose by sampling */
     bool children, wait, plain_plans, reattach;

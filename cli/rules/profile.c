@@ -65,7 +65,7 @@ static bool passes(const struct event_filter *filter, const struct probe_rule *r
     return filter->keywords.count == 0;
 }
 
-static void tuning_merge(struct tuning *tuning, const struct tuning *other)
+void tuning_merge(struct tuning *tuning, const struct tuning *other)
 {
     if (other->interval_ns)
         tuning->interval_ns = other->interval_ns;

@@ -56,6 +56,8 @@ bool profile_check_field(const struct profile *profile, const char *name, struct
 
 /* `name` is "interval", "max-overhead" or "returns". */
 bool tuning_set(struct tuning *tuning, const char *name, const char *value, struct error *error);
+/* Takes over what `other` says. */
+void tuning_merge(struct tuning *tuning, const struct tuning *other);
 /* What tuning_set reads as `returns`. */
 const char *tuning_returns_name(enum plan_returns returns);
 /* Gives the level's name in lower case. */

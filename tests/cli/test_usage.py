@@ -32,6 +32,7 @@ NO_PID = 2**22 + 1
         ("attach 1 --span-key job=id", "no span called 'job'"),
         ("attach 1 --limit read=p42>1ms", "'p42' cannot have a limit"),
         ("attach 1 read --on-stuck true", "needs --stuck"),
+        ("attach 1 --stuck 1s --on-stuck true", "needs a PROBE"),
         ("attach 1 read --log-above 1ms", "needs --log"),
         ("attach 1 read --json -o -", "only one of"),
         ("attach 1 --preset postgres", "postgresql, redis"),
