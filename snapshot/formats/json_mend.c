@@ -91,7 +91,7 @@ static void mend_row(struct row *row, const json_t *json)
     if (row->by.count && !row->by_field)
         row->by_field = "value";
     int64_t net_mean_ns = stated_count(json, "net_mean_ns");
-    if (row->nested_ns < 0 && net_mean_ns >= 0)
+    if (!json_object_get(json, "nested_ns") && net_mean_ns >= 0)
         row->nested_ns = product(row_net_mean_ns(row) - net_mean_ns, row->figures.completed);
     PUT_IN_ORDER(row->slowest, longest_first);
     PUT_IN_ORDER(row->recent, longest_first);

@@ -104,6 +104,7 @@ static inline struct row made_row(struct arena *arena, uint64_t *seed, uint32_t 
     row.probed_ns = below(seed, NS_PER_S);
     row.skipped_ns = below(seed, 2) * 1000;
     row.floor_ns = below(seed, 500) - 1;
+    row.nested_ns = below(seed, 3) - 1;
     row.figures = made_figures(arena, seed);
 
     struct slow_call *call = arena_new(arena, struct slow_call, 1);
