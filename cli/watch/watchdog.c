@@ -18,6 +18,7 @@
 
 enum {
     MOST_LISTED = 5,
+    MOST_ROWS_SAVED_AT_ONCE = 500,
     MOST_UNASKED_EVIDENCE = 100,
 };
 
@@ -154,6 +155,23 @@ static void report_calls(const struct watchdog *watchdog, const struct round *ro
                        calls->count - MOST_LISTED);
 }
 
+/* A large snapshot takes too long to save for the alarm to wait for it. */
+static void save_and_report(struct watchdog *watchdog, struct round *round,
+                            const struct calls *calls, bool for_command)
+{
+    if (round->snapshot->functions.count <= MOST_ROWS_SAVED_AT_ONCE) {
+        save_evidence(watchdog, round, "stuck", for_command);
+        report_calls(watchdog, round, calls);
+        return;
+    }
+    report_calls(watchdog, round, calls);
+    if (watchdog->notifier->tui)
+        tui_draw(watchdog->notifier->tui);
+    save_evidence(watchdog, round, "stuck", for_command);
+    if (round->evidence && *round->evidence)
+        notify_lasting(watchdog->notifier, TUI_INFO, "evidence in %s", round->evidence);
+}
+
 /* Nested calls are stuck for one reason, so they get one command, which names the innermost. */
 static void answer_call(struct watchdog *watchdog, const struct round *round,
                         const struct open_call *call)
@@ -207,8 +225,7 @@ static void inspect_calls(struct watchdog *watchdog, struct round *round)
     }
     bool runs = waiting && round->is_fresh && round->now_ns >= watchdog->next_on_stuck_ns;
     if (runs || new_calls.count > 0)
-        save_evidence(watchdog, round, "stuck", runs);
-    report_calls(watchdog, round, &new_calls);
+        save_and_report(watchdog, round, &new_calls, runs);
     if (runs)
         answer_call(watchdog, round, waiting);
     watchdog->has_waiting_call = waiting != NULL;
