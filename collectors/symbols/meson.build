@@ -1,4 +1,10 @@
-collectors_deps += [dependency('liblzma'), cc.find_library('iberty'), cc.find_library('Zydis')]
+# libiberty has an xcalloc and an xrealloc of its own. Asking for ours from the start makes the
+# linker take base's, which comes first.
+libiberty = declare_dependency(
+  dependencies: cc.find_library('iberty'),
+  link_args: '-Wl,--undefined=xcalloc',
+)
+collectors_deps += [dependency('liblzma'), libiberty, cc.find_library('Zydis')]
 collectors_sources += files(
   'cfi_program.c',
   'debug_file.c',

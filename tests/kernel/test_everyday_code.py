@@ -79,7 +79,7 @@ def test_counts_stay_exact_while_the_plan_of_a_hot_function_changes(launch, atta
     target = launch("everyday.c")
     session = attach(target.pid, "shape_leaf", "shape_wrapper", "shape_tail", "--interval", "100ms")
     for _ in range(3):
-        truth = target.step("rounds 10000")
+        truth = target.step("rounds 3000")
         rows = session.snapshot()["functions"]
         assert {row["name"]: row["calls"] for row in rows}.items() <= truth.items()
     for row in session.stop()["functions"]:

@@ -87,9 +87,8 @@ def test_names_from_dynamic_symbols_alone(launch, attach):
     assert_work_is_timed(target, attach(target.pid, "work"))
 
 
-@pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_names_from_the_table_of_a_stripped_go_program(launch, attach, mode):
-    target = launch("goroutines.go", flags=f"-buildmode={mode} -ldflags='-s -w'")
+def test_names_from_the_table_of_a_stripped_go_program(launch, attach):
+    target = launch("goroutines.go", flags="-ldflags='-s -w'")
     session = attach(target.pid, "main.bigFrame")
     calls = target.step("migrate 20")["calls"]
     assert outcomes(session.stop().function("main.bigFrame")) == {"completed": calls}

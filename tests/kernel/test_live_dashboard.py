@@ -12,7 +12,7 @@ FAST = ["--interval", "100ms", "--max-overhead", "off"]
 def save(screen, folder):
     screen.press("s")
     (path,) = wait_until(lambda: list(folder.glob("perfdash-*.json")), "a saved snapshot")
-    screen.wait_for(path.name)
+    screen.wait_for(lambda shown: str(path) in "".join(shown.split()))
     assert path.stat().st_mode & 0o777 == 0o600
     return Snapshot(path.read_text())
 

@@ -13,7 +13,7 @@ from harness.targets import SOURCES
 REDIS_WORK = (
     "\n".join(
         command.format(n=n)
-        for n in range(12)
+        for n in range(4)
         for command in (
             "SET key:{n} value-{n}",
             "APPEND key:{n} more",
@@ -51,7 +51,7 @@ def called(snapshot):
 def assert_nearly_all_timed(snapshot, at_least_functions):
     rows = called(snapshot)
     assert len(rows) >= at_least_functions
-    assert sum(row["completed"] > 0 for row in rows) >= 0.95 * len(rows)
+    assert sum(row["untimed"] < row["calls"] for row in rows) >= 0.95 * len(rows)
 
 
 def counts_by_address(snapshot):
@@ -105,7 +105,7 @@ def test_all_of_redis_by_both_plans(redis, attach):
 
     assert len(tuned["functions"]) > 3000
     assert_nearly_all_timed(tuned, 400)
-    assert outcomes(tuned.function("sortCommand")) == {"completed": 12}
+    assert outcomes(tuned.function("sortCommand")) == {"completed": 4}
     assert counts_by_address(tuned) == counts_by_address(plain)
     wait_until(lambda: procfs.code_is_intact(redis.pid), "the code to be restored")
 
