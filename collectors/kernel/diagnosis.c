@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "collectors/attach/program.h"
 #include "collectors/kernel/calibrate.h"
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
@@ -165,6 +166,22 @@ static void check_tracepoints(struct diagnosis *diagnosis, const char *subject)
                        strerror(code));
 }
 
+static void check_own_program(struct diagnosis *diagnosis, const char *subject)
+{
+    struct error error = {0};
+    struct program *program =
+        program_create(diagnosis->features.method, &(struct program_sizes){0}, &error);
+    if (program)
+        diagnosis_note(diagnosis, subject, VERDICT_OK, "accepts perfdash's own program");
+    else
+        diagnosis_note(
+            diagnosis, subject, VERDICT_FAILED,
+            "%.*s\nMend the failures above. If there are none, report what this prints:\n"
+            "  sudo PERFDASH_VERIFIER_LOG=1 perfdash doctor",
+            (int)strcspn(error.message, "\n"), error.message);
+    program_destroy(program);
+}
+
 static void check_sampling(struct diagnosis *diagnosis, const char *subject)
 {
     struct perf_event_attr attributes = {
@@ -308,6 +325,7 @@ static const struct check {
     {"locked memory", check_locked_memory, NEEDS_LOADING},
     {"ring buffer", check_ring_buffer, NEEDS_LOADING},
     {"tracepoints", check_tracepoints, NEEDS_LOADING},
+    {"verifier", check_own_program, NEEDS_LOADING},
     {"sampling", check_sampling, NEEDS_LOADING},
     {"uprobes", check_uprobes, NEEDS_LOADING},
     {"links", check_link_method, NEEDS_PROBES},

@@ -33,7 +33,8 @@ def attach_once(rig, probes):
         return {
             "functions": len(perfdash.snapshot()["functions"]),
             "attach": perfdash.attach_s,
-            "resident": resident_mb(perfdash.pid),
+            "resident": resident_mb(perfdash.pid, "VmRSS"),
+            "peak": resident_mb(perfdash.pid),
             "maps": map_memory_mb(perfdash.pid, os.sysconf("SC_NPROCESSORS_CONF")),
             "maps 128": map_memory_mb(perfdash.pid, 128),
             "detach": perfdash.stop(),
@@ -43,23 +44,29 @@ def attach_once(rig, probes):
 def size(rig, options, goals):
     """time to attach and detach, and memory, for few and for all of redis's functions"""
     table = Table(
-        "Attached to redis. Seconds, and megabytes at the peak",
+        "Attached to redis. Seconds and megabytes",
         {"": 14, "functions": 10, "attach": 13, "save, detach": 14, "resident": 10}
-        | {"kernel maps": 13, "with 128 CPUs": 15},
+        | {"at the peak": 13, "kernel maps": 13, "with 128 CPUs": 15},
     )
     typical = {}
     for name, probes in {"ten": TEN_COMMANDS, "*Command": ["*Command"], "all": ["*"]}.items():
         runs = [attach_once(rig, probes) for _ in range(options.repeats)]
         each = {key: [run[key] for run in runs] for key in runs[0]}
         typical[name] = {key: median(values) for key, values in each.items()}
-        memory = (f"{typical[name][key]:.1f}" for key in ("resident", "maps", "maps 128"))
+        memory = (f"{typical[name][key]:.1f}" for key in ("resident", "peak", "maps", "maps 128"))
         count = runs[0]["functions"]
         table.row(name, count, spread(each["attach"]), spread(each["detach"]), *memory)
     with rig:
         server = Redis(rig)
         peer = rig.start_peer("bpftrace", server, "getCommand")
         wait_for_breakpoint(server)
-        table.row("bpftrace", 1, "", "", f"{resident_mb(peer.pid):.1f}")
+        table.row(
+            "bpftrace",
+            1,
+            "",
+            "",
+            *(f"{resident_mb(peer.pid, key):.1f}" for key in ("VmRSS", "VmHWM")),
+        )
 
     everything, some = typical["all"], typical["*Command"]
     goals.at_most("all of redis: attach", everything["attach"], 1, " s")

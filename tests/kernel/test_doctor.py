@@ -22,7 +22,16 @@ def test_root_can_probe_a_process_and_leaves_it_unharmed(launch, perfdash):
     target = launch("counter.c")
     before = target.step()
     found = verdicts(perfdash("doctor", target.pid))
-    for subject in ("privileges", "BTF", "lockdown", "uprobes", "probe cost", "process", "probes"):
+    for subject in (
+        "privileges",
+        "BTF",
+        "lockdown",
+        "verifier",
+        "uprobes",
+        "probe cost",
+        "process",
+        "probes",
+    ):
         assert found[subject] == "ok"
     assert target.step() == before
 
