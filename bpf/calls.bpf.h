@@ -203,7 +203,8 @@ VERIFIED_ONCE int call_settle(struct thread *thread, const struct pd_action *exi
         split_count(row, call, slot);
 
     /* The exit's own cost is part of the floor, not of what was nested inside. */
-    call->thread_cost_ns += thread->last_cost_ns;
+    if (call->thread_cost_ns != thread->cost_ns)
+        call->thread_cost_ns += thread->last_cost_ns;
     call_record(thread, row, call, &outcome);
     node_record(call->node, outcome.total_ns, call->child_ns);
     if (call->parent.ticket)

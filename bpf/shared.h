@@ -77,12 +77,12 @@ struct pd_control {
     __u32 follow_children;
     __u32 logging;
     __u32 bucket_mask;
-    __u32 overflowed; /* some call is in its second-choice bucket */
-    __u32 pid_level;
+    __u32 spills, settled_spills; /* they differ while a call may be outside its first bucket */
+    __u64 pid_level;
     __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
     __u64 log_above_ns;
     __u64 evidence_ring_bytes;
-    __u64 padding[2]; /* keeps what is written below off the line that every hit reads */
+    __u64 padding[1]; /* keeps what is written below off the line that every hit reads */
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;

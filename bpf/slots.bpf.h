@@ -7,7 +7,8 @@
 #include "bpf/maps.bpf.h"
 
 enum {
-    NO_SLOT = -1
+    NO_SLOT = -1,
+    BUCKET_CHOICES = 12,
 };
 
 /* Keys under one frame: the first call of a chain has 0, and the others follow. */
@@ -24,13 +25,13 @@ static __always_inline __u64 slot_key(__u64 base, __u64 variant)
 
 static __always_inline __u32 bucket_choice(__u64 key, int choice)
 {
-    return (key >> (choice * 32)) & control.bucket_mask;
+    return (key + choice * (key >> 32 | 1)) & control.bucket_mask;
 }
 
 /* The published slot with this key, or NO_SLOT. */
 VERIFIED_ONCE int slot_find(__u64 key)
 {
-    for (int choice = 0; choice < 2; choice++) {
+    for (int choice = 0; choice < BUCKET_CHOICES; choice++) {
         __u32 index = bucket_choice(key, choice);
         const struct pd_bucket *bucket = bucket_at(index);
         if (!bucket)
@@ -39,15 +40,22 @@ VERIFIED_ONCE int slot_find(__u64 key)
         for (int way = 0; way < PD_WAYS; way++)
             if (bucket->keys[way] == key && bucket->tickets[way])
                 return (int)(index * PD_WAYS + way);
-        if (!control.overflowed)
+        if (control.spills == control.settled_spills)
             break;
     }
     return NO_SLOT;
 }
 
+static __always_inline int claimed(__u32 slot, int choice)
+{
+    if (choice)
+        ADD(control.spills, 1);
+    return (int)slot;
+}
+
 VERIFIED_ONCE int slot_claim(__u64 key)
 {
-    for (int choice = 0; choice < 2; choice++) {
+    for (int choice = 0; choice < BUCKET_CHOICES; choice++) {
         __u32 index = bucket_choice(key, choice);
         struct pd_bucket *bucket = bucket_at(index);
         if (!bucket)
@@ -55,8 +63,7 @@ VERIFIED_ONCE int slot_claim(__u64 key)
 #pragma unroll
         for (int way = 0; way < PD_WAYS; way++)
             if (!bucket->keys[way] && !__sync_val_compare_and_swap(&bucket->keys[way], 0, key))
-                return (int)(index * PD_WAYS + way);
-        control.overflowed = 1;
+                return claimed(index * PD_WAYS + way, choice);
     }
     return NO_SLOT;
 }

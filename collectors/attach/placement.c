@@ -2,6 +2,7 @@
 
 #include "collectors/attach/fields.h"
 #include "collectors/engine.h"
+#include "collectors/stacks/task.h"
 
 #include <string.h>
 
@@ -36,6 +37,14 @@ static bool may_handle_signals(const struct space *space)
                 return true;
     }
     return false;
+}
+
+void placement_meet(struct engine *engine, pid_t pid)
+{
+    char status[8192];
+    task_file_read(pid, 0, "status", status, sizeof status);
+    const char *features = strstr(status, "\nx86_Thread_features:");
+    engine->spots.shadow_stacks |= features && strstr(features, "shstk");
 }
 
 enum plan_returns placement_returns(const struct engine *engine, const struct space *space)
@@ -73,6 +82,7 @@ struct placing {
     uint32_t body;
     uint64_t reach;
     bool full;
+    bool chained; /* it can jump back to itself through an import */
 };
 
 static void add_use(struct placing *placing, struct spot *spot, const struct pd_action *action,
@@ -106,16 +116,26 @@ static void add_exits(struct placing *placing, struct image *image, const struct
                       int hops);
 
 /* Follows a tail jump into another file, by taking the exits of the function there. */
-static bool follow_import(struct placing *placing, struct image *from, uint64_t slot, int hops)
+static bool follow_import(struct placing *placing, struct image *from, const struct site *jump,
+                          int hops)
 {
+    struct engine *engine = placing->engine;
     const struct placement_context *context = placing->context;
     struct instance callee = {0};
     if (hops == MOST_IMPORT_HOPS ||
-        !import_resolve(context->space, context->pid, from, slot, &callee.image, &callee.address))
+        !import_resolve(context->space, context->pid, from, jump->import_slot, &callee.image,
+                        &callee.address))
         return false;
+    if (spots_known_body(&engine->spots, callee.image, callee.address) == placing->body) {
+        struct pd_action chain = action_for(jump, PD_ACTION_CHAIN, false);
+        add_use(placing, spot_get(engine, from, jump->address, false, jump->emulated), &chain,
+                USE_ENTRY);
+        placing->chained = true;
+        return true;
+    }
     struct placement_context by_sites = {context->space, context->pid, RETURNS_SITES};
     struct plan plan;
-    placement_plan(placing->engine, &by_sites, callee, &placing->probed->rule, &plan);
+    placement_plan(engine, &by_sites, callee, &placing->probed->rule, &plan);
     bool followed = plan.kind == PLAN_SITES && !plan.goroutine;
     if (followed)
         add_exits(placing, callee.image, &plan, hops + 1);
@@ -134,7 +154,7 @@ static void add_exits(struct placing *placing, struct image *image, const struct
         if (site->role == SITE_ENTRY || (hops && site->role == SITE_LAP))
             continue;
         if (site->role == SITE_LEAVE && site->import_slot) {
-            if (follow_import(placing, image, site->import_slot, hops))
+            if (follow_import(placing, image, site, hops))
                 continue;
             probed_note(engine, placing->probed,
                         "it can end in a jump to another file that could not be followed: the "
@@ -186,8 +206,8 @@ static void add_entries(struct placing *placing, struct image *image, const stru
         action.row = probed->id;
         action.body = placing->body;
         action.layout = fields_function_layout(engine, probed, site->frame_offset);
-        action.flags |= (plan->lap_or_chain ? PD_MARKED : 0) | (timed ? 0 : PD_UNTIMED) |
-                        (probed->trampoline ? PD_TRAMPOLINE : 0);
+        action.flags |= (plan->lap_or_chain || placing->chained ? PD_MARKED : 0) |
+                        (timed ? 0 : PD_UNTIMED) | (probed->trampoline ? PD_TRAMPOLINE : 0);
         add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
                 USE_ENTRY);
         if (timed)

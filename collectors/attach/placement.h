@@ -12,6 +12,8 @@ struct placement_context {
     enum plan_returns returns;
 };
 
+/* Takes note of what the process needs of every plan from now on. */
+void placement_meet(struct engine *engine, pid_t pid);
 /* What the user's choice of returns comes to in this process. */
 enum plan_returns placement_returns(const struct engine *engine, const struct space *space);
 

@@ -177,16 +177,25 @@ static bool add_running(struct engine *engine, pid_t pid, struct error *error)
     return true;
 }
 
-static const char *read_command(struct arena *arena, pid_t pid, pid_t tid)
+void processes_refresh_target(struct engine *engine)
 {
-    char text[4096];
-    size_t length = task_file_read(pid, tid, "cmdline", text, sizeof text);
+    struct processes *processes = &engine->processes;
+    struct process *process = processes_get(engine, processes->pid);
+    char text[sizeof processes->command];
+    size_t length =
+        process ? task_file_read(process->pid, process->anchor_tid, "cmdline", text, sizeof text)
+                : 0;
     while (length && (text[length - 1] == '\0' || text[length - 1] == ' '))
         length--;
+    if (!length)
+        return;
     for (size_t i = 0; i < length; i++)
-        if (text[i] == '\0')
-            text[i] = ' ';
-    return arena_strndup(arena, text, length);
+        processes->command[i] = text[i] ? text[i] : ' ';
+    processes->command[length] = '\0';
+    length = task_file_read(process->pid, 0, "comm", text, sizeof text);
+    if (length)
+        snprintf(process->name, sizeof process->name, "%.*s", (int)MIN(length - 1, 15), text);
+    memcpy(processes->name, process->name, sizeof processes->name);
 }
 
 static void describe_target(struct engine *engine, const struct process *process)
@@ -194,10 +203,9 @@ static void describe_target(struct engine *engine, const struct process *process
     struct processes *processes = &engine->processes;
     const struct space *space = process->space;
     processes->pid = process->pid;
-    processes->name = arena_strdup(engine->arena, process->name);
-    processes->command = read_command(engine->arena, process->pid, process->anchor_tid);
     processes->executable = arena_strdup(
         engine->arena, space && space->module_count ? image_path(space->modules[0].image) : "");
+    processes_refresh_target(engine);
 }
 
 bool processes_add_target(struct engine *engine, pid_t pid, struct error *error)

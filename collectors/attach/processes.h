@@ -49,7 +49,8 @@ struct processes {
 
     /* The one that the user named. */
     pid_t pid;
-    const char *name, *command, *executable;
+    char name[16], command[4096];
+    const char *executable;
 };
 
 void processes_init(struct processes *processes);
@@ -70,6 +71,9 @@ void processes_on_exits(struct engine *engine);
 int64_t processes_maintain(struct engine *engine, int64_t now_ns);
 /* The CPU time that they have used since they were attached to. */
 int64_t processes_cpu_ns(struct engine *engine);
+
+/* Reads the name and command line of the one that the user named again: servers change them. */
+void processes_refresh_target(struct engine *engine);
 
 /* Notes that a call may have run before its probe was in place. */
 void processes_note_missed_calls(struct engine *engine);

@@ -41,6 +41,8 @@ struct planner *spots_planner(struct spots *spots, struct image *image)
     struct spot_file *file = spots_file(spots, image);
     if (!file->planner)
         file->planner = planner_create(image);
+    if (spots->shadow_stacks)
+        planner_avoid_calls(file->planner);
     return file->planner;
 }
 

@@ -43,6 +43,7 @@ struct spots {
     struct table bodies; /* image and address to a number */
     uint64_t last_stamp;
     size_t wanted_count;
+    bool shadow_stacks; /* a process has one, which the kernel's emulated `call` would not update */
 };
 
 void spots_finish(struct spots *spots);

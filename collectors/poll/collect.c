@@ -29,9 +29,10 @@ static void describe_host(struct snapshot *snapshot)
 static void describe_target(struct engine *engine, struct snapshot *snapshot)
 {
     const struct processes *processes = &engine->processes;
+    processes_refresh_target(engine);
     snapshot->target.pid = processes->pid;
-    snapshot->target.name = processes->name;
-    snapshot->target.command = processes->command;
+    snapshot->target.name = arena_strdup(snapshot->arena, processes->name);
+    snapshot->target.command = arena_strdup(snapshot->arena, processes->command);
     snapshot->target.executable = processes->executable;
     snapshot->target.exited = processes->all.count == 0;
     snapshot->target.process_count = (int)processes->all.count;

@@ -250,6 +250,7 @@ bool open_calls_check(struct engine *engine, enum check_depth depth)
     }
     list.count = kept;
     bool newly_stuck = look_at_all(engine, &list, now_ns);
+    slots_settle(engine);
     vec_finish(&list);
     return earlier_calls_check(engine, &engine->open_calls->earlier, all) || newly_stuck;
 }

@@ -50,6 +50,20 @@ bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_te
            slot_is_open(engine, handle);
 }
 
+void slots_settle(struct engine *engine)
+{
+    struct pd_control *control = engine->program->control;
+    uint32_t spills = SHARED_LOAD(control->spills);
+    if (spills == control->settled_spills)
+        return;
+    for (uint64_t slot = 0; slot < slots_capacity(engine); slot++) {
+        uint64_t key = SHARED_LOAD(bucket_of(engine, slot)->keys[slot % PD_WAYS]);
+        if (key && (key & control->bucket_mask) != slot / PD_WAYS)
+            return;
+    }
+    SHARED_STORE(control->settled_spills, spills);
+}
+
 static void count_ending(struct pd_figures *figures, enum slot_ending ending)
 {
     if (figures && ending == SLOT_UNTIMED)

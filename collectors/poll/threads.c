@@ -308,6 +308,8 @@ void threads_refresh(struct engine *engine)
             name[length - 1] = '\0';
             set_name(thread->name, name);
         }
+        if (length && thread->tid == thread->pid)
+            set_name(thread->process, name);
         thread->named_ns = now_ns;
     }
     threads->recheck_due = false;
