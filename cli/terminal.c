@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 const struct option_spec terminal_options[] = {
+    {.help = "Looks"},
     {"theme", 0, "NAME|FILE", "colours: a shipped theme, or a btop theme file"},
     {"ascii", 0, NULL, "draw with ASCII characters only"},
     {"no-mouse", 0, NULL, "leave the mouse to the terminal"},

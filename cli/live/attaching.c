@@ -99,6 +99,10 @@ static void attempt_done(void *data, void *owner)
         tui_open_process_picker(live->notifier.tui);
         notify(&live->notifier, TUI_ERROR, "%s", attempt->error.message);
     } else {
+        if (live->launch && live->launch->tracer.child_ended && attempt->auto_count > 0)
+            error_fail(&attempt->error,
+                       "%s ended before its functions could be sampled; give a PROBE",
+                       live->launch->options->argv[0]);
         live_fail(live, &attempt->error);
     }
     free(attempt);

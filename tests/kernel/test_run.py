@@ -157,3 +157,7 @@ def test_with_no_probe_the_command_waits_for_the_picker(terminal, executable, bu
     screen.press("q")
     assert screen.wait_exit() == 0
     assert Snapshot((tmp_path / "a.json").read_text()).total("early") == EARLY_CALLS
+
+
+def test_a_command_too_short_to_sample(perfdash, build):
+    assert "give a PROBE" in perfdash("run", "--", build("hasty.c"), status=1).stderr

@@ -106,3 +106,23 @@ def test_from_the_pickers_to_a_preset(launch, terminal, executable, attach, buil
     assert screen.wait_exit() == 0
     rows = attach(target.pid, "--preset", preset).stop()["functions"]
     assert [row["name"] for row in rows] == ["respond"]
+
+
+def test_an_offered_preset_and_the_log_key(launch, terminal, executable, tmp_path):
+    target = launch("service.c")
+    screen = terminal([executable, "attach", target.pid, "respond", "--log=a.csv", "-o", "a.json"])
+    screen.wait_for("FUNCTION")
+    for calls, state in ((2, "off"), (5, "on")):
+        target.step(f"slow {calls}")
+        screen.press("L")
+        screen.wait_for(f"a.csv is {state}")
+    screen.press("a")
+    screen.wait_for("preset")
+    screen.type("locks")
+    screen.wait_for(lambda text: "malloc" not in text)
+    screen.press("Enter")
+    screen.wait_for(lambda text: "CALLS" in text and "pthread_" in text)
+    screen.press("q")
+    assert screen.wait_exit() == 0
+    assert (tmp_path / "a.csv").read_text().count(",respond,") == 2
+    assert Snapshot((tmp_path / "a.json").read_text()).function("respond")["calls"] == 7
