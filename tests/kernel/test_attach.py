@@ -75,7 +75,7 @@ def test_targets_by_name_thread_and_list(launch, attach, build, tmp_path):
     family.step("hang 1")
     assert attach(name, "respond").stop()["target"]["pid"] == family.pid
 
-    thread = max(int(tid) for tid in os.listdir(f"/proc/{family.pid}/task") if int(tid) != family.pid)
+    thread = (set(os.listdir(f"/proc/{family.pid}/task")) - {str(family.pid)}).pop()
     other = launch("service.c")
     session = attach(f"{thread},{other.pid}", "respond")
     family.step("slow 2")
@@ -87,7 +87,7 @@ def test_one_probe_that_matches_nothing_is_an_error(launch, perfdash):
     target = launch("counter.c")
     message = perfdash("attach", target.pid, "work", "never_caled", status=1).stderr
     assert "never_called" in message and "attached" not in message
-    message = perfdash("attach", target.pid, "work", "later", "--wait", "-d", "0.05", status=1).stderr
+    message = perfdash("attach", target.pid, "work", "later", "--wait", "-d50ms", status=1).stderr
     assert "attached" in message and "nothing ever matched 'later'" in message
 
 
@@ -114,7 +114,8 @@ def test_a_failed_save_keeps_the_data(launch, attach, tmp_path):
 
 
 def test_under_sudo_files_are_the_callers(launch, attach):
-    session = attach(launch("counter.c").pid, "work", env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
+    sudo = {"SUDO_UID": "65534", "SUDO_GID": "65534"}
+    session = attach(launch("counter.c").pid, "work", env=sudo)
     session.stop()
     status = session.output.stat()
     assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (65534, 65534, 0o600)

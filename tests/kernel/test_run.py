@@ -18,6 +18,7 @@ EARLY_CALLS = 7
 SUDO = {"SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_USER": "nobody"}
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("flags", ["", "-static"])
 def test_nothing_is_missed(perfdash, build, flags):
     program = build("hasty.c", flags=flags)

@@ -120,7 +120,7 @@ def test_an_offered_preset_and_the_log_key(launch, terminal, executable, tmp_pat
     screen.wait_for("preset")
     screen.type("locks")
     screen.wait_for(lambda text: "malloc" not in text)
-    screen.press("Enter")
+    screen.press("Home", "Enter")
     screen.wait_for(lambda text: "CALLS" in text and "pthread_" in text)
     screen.press("q")
     assert screen.wait_exit() == 0
