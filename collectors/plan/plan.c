@@ -192,6 +192,8 @@ static void set_entry(struct plan *plan, const struct outline *outline, enum pla
 static int compare_sites(const void *left, const void *right)
 {
     const struct site *a = left, *b = right;
+    if ((a->role == SITE_ENTRY) != (b->role == SITE_ENTRY))
+        return COMPARE(a->role, b->role);
     if (a->address != b->address)
         return COMPARE(a->address, b->address);
     if (a->role != b->role)

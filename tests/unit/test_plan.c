@@ -222,7 +222,7 @@ static void test_huge_function_is_only_counted(void **state)
         NOP = 0x90
     };
     uint8_t *bytes = memset(xcalloc(SIZE, 1), NOP, SIZE);
-    struct raw_code raw = {bytes, SIZE, START, {{.region = {START, START + SIZE}}}};
+    struct raw_code raw = {bytes, SIZE, START, {{.region = {.start = START, .end = START + SIZE}}}};
     struct planner *planner = raw_code_planner(&raw);
     struct plan plan;
     plan_function(planner, &(struct plan_request){.address = START}, &plan);
