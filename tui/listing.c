@@ -21,7 +21,8 @@ static int compare_items(const void *left, const void *right, void *direction)
     const struct sort_item *a = left, *b = right;
     int order = COMPARE(a->rank, b->rank);
     if (order == 0 && a->text && b->text && a->text != b->text)
-        order = *(const int *)direction * strcasecmp(a->text, b->text);
+        order = *(const int *)direction > 0 ? strcasecmp(a->text, b->text)
+                                            : strcasecmp(b->text, a->text);
     if (order == 0)
         order = COMPARE(b->line->weight, a->line->weight);
     return order ? order : COMPARE(a->line, b->line);
@@ -111,23 +112,22 @@ const struct line *listing_selected(const struct listing *listing)
 
 void listing_select(struct listing *listing, size_t index)
 {
-    if (listing->lines.count == 0 || !listing->lines.items)
+    if (listing->lines.count == 0)
         return;
     listing->cursor = MIN(index, listing->lines.count - 1);
     listing->cursor_key = listing->lines.items[listing->cursor].key;
     listing->pinned = true;
 }
 
-bool listing_seek(struct listing *listing, uint32_t row_id)
+void listing_seek(struct listing *listing, uint32_t row_id)
 {
     const struct line *selected = listing_selected(listing);
-    size_t index = selected && selected->row_id == row_id ? listing->cursor : 0;
-    while (index < listing->lines.count && listing->lines.items[index].row_id != row_id)
-        index++;
-    if (index == listing->lines.count)
-        return false;
-    listing_select(listing, index);
-    return true;
+    const struct line *found = selected && selected->row_id == row_id ? selected : NULL;
+    vec_each(line, &listing->lines)
+        if (!found && line->row_id == row_id)
+            found = line;
+    if (found)
+        listing_select(listing, (size_t)(found - listing->lines.items));
 }
 
 static size_t offset(size_t index, long by)

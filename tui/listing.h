@@ -85,8 +85,8 @@ void listing_settle(struct listing *listing);
 /* NULL if there are no lines. */
 const struct line *listing_selected(const struct listing *listing);
 void listing_select(struct listing *listing, size_t index);
-/* Selects the first line about this row, unless such a line is selected. False if there is none. */
-bool listing_seek(struct listing *listing, uint32_t row_id);
+/* Selects the first line about this row, unless such a line is selected. */
+void listing_seek(struct listing *listing, uint32_t row_id);
 enum listing_change listing_act(struct listing *listing, struct request request);
 
 void listing_draw(struct listing *listing, struct canvas *canvas, struct rect area);

@@ -329,7 +329,7 @@ static void draw_charts(const struct view *view, struct canvas *canvas, struct r
                         const struct row *row)
 {
     int graphs = area.width >= 140 ? 2 : area.width >= 70;
-    if (view->model->from_file && !view->model->now->history)
+    if (view->model->from_file && !view->listing.history)
         graphs = 0;
     int width = graphs == 2 ? area.width * 3 / 10 : area.width * 2 / 5;
     if (graphs == 2)
