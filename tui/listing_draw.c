@@ -8,6 +8,7 @@
 enum {
     MARGIN_WIDTH = 1, /* for the cursor; a line's flag takes the gap before the first column */
     INDENT_WIDTH = 2,
+    ROOMY_GAP = 6,
 };
 
 struct arrangement {
@@ -51,7 +52,13 @@ static struct arrangement arrange(const struct listing *listing, int width)
     grow(main, MIN(longest + 2, width / 2), &spare);
     for (int i = 0; i < result.count; i++)
         grow(&result.slots[i], listing->columns[i].widest + gap_before(listing, i), &spare);
-    main->width = MAX(main->width + spare, 1);
+    /* A very wide first column would part the names from their figures. */
+    grow(main, longest + ROOMY_GAP, &spare);
+    for (int i = 0; i < result.count * ROOMY_GAP; i++) {
+        struct slot *slot = &result.slots[i % result.count];
+        grow(slot, slot->width + 1, &spare);
+    }
+    main->width = MAX(main->width + MIN(spare, 0), 1);
     return result;
 }
 

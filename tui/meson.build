@@ -19,6 +19,7 @@ tui_sources = files(
   'model_rows.c',
   'picker.c',
   'row_charts.c',
+  'row_facts.c',
   'scene.c',
   'search.c',
   'terminal/palette.c',

@@ -3,8 +3,17 @@
 #include "snapshot/identity.h"
 #include "tui/draw/graph.h"
 #include "tui/draw/histogram.h"
+#include "tui/row_facts.h"
 
 #include <string.h>
+
+/* The least room for each panel beyond the histogram. */
+enum {
+    RATE_WIDTH = 70,
+    LATENCY_WIDTH = 130,
+    FACTS_WIDTH = 180,
+    STACKED_HEIGHT = 16,
+};
 
 static const struct figures *figures_to_compare(const struct model *model, const struct row *row)
 {
@@ -79,6 +88,31 @@ void row_draw_latency(const struct view *view, struct canvas *canvas, struct rec
     panel_label(&panel.title, style_gradient(INK_LATENCY, 1) | STYLE_BOLD, "p99");
     panel_label(&panel.title, style_gradient(INK_LATENCY, 0) | STYLE_BOLD, "p50");
     graph_latency(canvas, panel.inside, view->model->now->history, id, longest_ns);
+}
+
+void row_draw_overview(const struct view *view, struct canvas *canvas, struct rect area,
+                       const struct row *row)
+{
+    bool has_graphs = !view->model->from_file || view->model->now->history;
+    bool stacked = area.height >= STACKED_HEIGHT;
+    int width = area.width;
+    if (stacked && width >= FACTS_WIDTH) {
+        struct panel panel = panel_draw(canvas, rect_cut_right(&area, width / 3));
+        panel_label(&panel.title, STYLE_HEADING, "Detail");
+        row_write_facts(&(struct page){.canvas = canvas, .area = rect_inset(panel.inside, 1, 0)},
+                        view->model, row);
+    }
+    if (has_graphs && width >= RATE_WIDTH) {
+        bool beside = !stacked && width >= LATENCY_WIDTH;
+        struct rect graphs = rect_cut_right(&area, area.width * (beside ? 11 : 8) / 20);
+        if (stacked || beside)
+            row_draw_latency(view, canvas,
+                             beside ? rect_cut_right(&graphs, graphs.width / 2)
+                                    : rect_cut_bottom(&graphs, graphs.height / 2),
+                             row->id, ROW_RECENT_NS);
+        row_draw_rate(view, canvas, graphs, row->id, ROW_RECENT_NS);
+    }
+    row_draw_histogram(view, canvas, area, row, row->name);
 }
 
 const char *row_state_flag(enum row_state state, const struct glyphs *glyphs)

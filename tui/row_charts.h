@@ -1,7 +1,15 @@
 /* One row at length: its charts, and the words for what is special about it. */
 #pragma once
 
+#include "base/clock.h"
 #include "tui/view.h"
+
+/* How far back the graphs under a listing go. */
+#define ROW_RECENT_NS (120 * NS_PER_S)
+
+/* As many of the panels below as `area` has room for. */
+void row_draw_overview(const struct view *view, struct canvas *canvas, struct rect area,
+                       const struct row *row);
 
 /* Each draws a panel. `name` goes first in the title, unless it is NULL. */
 void row_draw_histogram(const struct view *view, struct canvas *canvas, struct rect area,

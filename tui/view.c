@@ -11,6 +11,7 @@ enum {
     SIDE_BY_SIDE_WIDTH = 150,
     LEAST_SPLIT_HEIGHT = 16,
     LISTING_FRAME_LINES = 3,
+    TALLEST_CHARTS = 32,
 };
 
 void view_init(struct view *view, const struct view_type *type, struct scene *scene)
@@ -254,7 +255,8 @@ struct rect view_cut_charts(const struct view *view, struct rect *area)
     int unused = area->height - (int)MIN(view->listing.lines.count, 1000) - LISTING_FRAME_LINES;
     int least = layout_clamp(area->height * 2 / 5, 7, 18);
     /* In steps, so that a line more or less does not move everything. */
-    return rect_cut_bottom(area, layout_clamp(unused / 4 * 4, least, area->height * 3 / 5));
+    return rect_cut_bottom(
+        area, layout_clamp(unused / 4 * 4, least, MIN(area->height * 3 / 5, TALLEST_CHARTS)));
 }
 
 struct rect view_draw_description(struct view *view, struct canvas *canvas, struct rect area)

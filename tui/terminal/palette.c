@@ -15,6 +15,7 @@ enum {
     DIRECT_COLORS = 1 << 24,
     /* Differences between colours, out of 255. */
     LEGIBLE_ON_SELECTION = 115,
+    VISIBLE_ON_SELECTION = 30,
     LEAST_SATURATION = 56,
 };
 
@@ -103,9 +104,10 @@ struct paint palette_paint(const struct theme *theme, int colors, unsigned style
         return paint;
     }
     int32_t paper = selected ? theme->selected_background : theme->background;
-    /* Inks keep their colour on the selection only where they can still be read. */
+    /* Inks keep their colour on the selection only where they can still be made out. */
+    int contrast = ink < INK_RATE ? LEGIBLE_ON_SELECTION : VISIBLE_ON_SELECTION;
     if (selected && (ink < INK_WARNING || color == THEME_DEFAULT_COLOR ||
-                     abs(color_brightness(color) - color_brightness(paper)) < LEGIBLE_ON_SELECTION))
+                     abs(color_brightness(color) - color_brightness(paper)) < contrast))
         color = theme->selected_text;
     paint.foreground = exact_color(color, colors);
     paint.background = exact_color(paper, colors);

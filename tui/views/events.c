@@ -42,7 +42,6 @@ enum kind {
 
 enum {
     SPLITS_SHOWN = 8,
-    GRAPH_S = 120,
 };
 
 struct state {
@@ -298,7 +297,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     if (event->measured_field)
         draw_distribution(view, canvas, chart, event);
     else
-        row_draw_rate(view, canvas, chart, event->id, GRAPH_S * NS_PER_S);
+        row_draw_rate(view, canvas, chart, event->id, ROW_RECENT_NS);
     draw_tail(canvas, below, event);
 }
 

@@ -54,7 +54,6 @@ enum kind {
 enum {
     /* A row with more splits than this starts folded. */
     SPLITS_SHOWN = 8,
-    GRAPH_S = 120,
     LONG_OPEN_MS = 100,
 };
 
@@ -325,20 +324,6 @@ static void build(struct view *view)
     vec_finish(&rows);
 }
 
-static void draw_charts(const struct view *view, struct canvas *canvas, struct rect area,
-                        const struct row *row)
-{
-    int graphs = area.width >= 140 ? 2 : area.width >= 70;
-    if (view->model->from_file && !view->listing.history)
-        graphs = 0;
-    int width = graphs == 2 ? area.width * 3 / 10 : area.width * 2 / 5;
-    if (graphs == 2)
-        row_draw_latency(view, canvas, rect_cut_right(&area, width), row->id, GRAPH_S * NS_PER_S);
-    if (graphs > 0)
-        row_draw_rate(view, canvas, rect_cut_right(&area, width), row->id, GRAPH_S * NS_PER_S);
-    row_draw_histogram(view, canvas, area, row, row->name);
-}
-
 static void label_selected(const struct view *view, struct pen *status, const struct row *row)
 {
     const struct row_stats *stats = model_row(view->model, row->id);
@@ -382,7 +367,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     if (row && line->row_id)
         label_selected(view, &panel.status, row);
     if (charts.height > 0)
-        draw_charts(view, canvas, charts, row);
+        row_draw_overview(view, canvas, charts, row);
 }
 
 static bool act(struct view *view, struct request request)

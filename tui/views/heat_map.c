@@ -311,8 +311,10 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     struct heat *cells = count_calls(&grid, now->history, row->id);
     place_cursor(state, cells);
     draw_legend(&panel.title, draw_cells(canvas, &grid, cells));
-    canvas_fill(canvas, cell_area(&grid, state->column, state->row), STYLE_KEY | STYLE_REVERSE,
-                "+");
+    struct rect cursor = cell_area(&grid, state->column, state->row);
+    canvas_fill(canvas, cursor, STYLE_KEY | STYLE_REVERSE, " ");
+    canvas_put(canvas, cursor.x + cursor.width / 2, cursor.y + cursor.height / 2,
+               STYLE_KEY | STYLE_REVERSE, "+");
     draw_scale(canvas, &grid, state->row);
     draw_time_axis(canvas, &grid, now);
     write_reading(reading, state, cells, now);
