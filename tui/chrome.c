@@ -238,7 +238,7 @@ void chrome_draw_prompt(const struct view *view, struct canvas *canvas, struct r
     pen_right(&pen, INK_MUTED, " Enter keeps it, Esc clears it ");
 }
 
-void chrome_draw_message(const struct scene *scene, struct canvas *canvas, struct rect *area)
+void chrome_draw_message(const struct scene *scene, struct canvas *canvas, struct rect area)
 {
     static const unsigned styles[] = {
         [TUI_INFO] = INK_ACCENT,
@@ -246,14 +246,15 @@ void chrome_draw_message(const struct scene *scene, struct canvas *canvas, struc
         [TUI_ERROR] = STYLE_ALARM,
     };
     const char *text = scene->message.text;
-    struct rect column = rect_inset(*area, 1, 0);
+    struct rect column = rect_inset(area, 2, 0);
     struct page trial = {.canvas = canvas, .area = column, .scroll = MESSAGE_LINES * 100};
     if (!*text)
         return;
     page_paragraph(&trial, NULL, INK_TEXT, text);
-    struct rect lines = rect_cut_bottom(area, MIN(trial.length, MESSAGE_LINES));
-    struct page page = {.canvas = canvas, .area = rect_inset(lines, 1, 0)};
+    struct rect lines = rect_cut_bottom(&area, MIN(trial.length, MESSAGE_LINES));
+    canvas_fill(canvas, lines, INK_TEXT, " ");
+    struct page page = {.canvas = canvas, .area = rect_inset(lines, 2, 0)};
     page_paragraph(&page, NULL, styles[scene->message.tone], text);
-    if (scene->message.tone != TUI_INFO)
-        canvas_put(canvas, lines.x, lines.y, styles[scene->message.tone] | STYLE_REVERSE, "!");
+    canvas_fill(canvas, rect_cut_left(&lines, 1), styles[scene->message.tone] | STYLE_REVERSE,
+                scene->message.tone == TUI_INFO ? " " : "!");
 }

@@ -9,7 +9,8 @@ void chrome_draw_tabs(const struct scene *scene, struct canvas *canvas, struct r
 void chrome_draw_footer(const struct scene *scene, struct canvas *canvas, struct rect *area);
 /* In place of the footer, while a filter is being typed. */
 void chrome_draw_prompt(const struct view *view, struct canvas *canvas, struct rect *area);
-void chrome_draw_message(const struct scene *scene, struct canvas *canvas, struct rect *area);
+/* It lies over the bottom of the view, so that nothing moves when it comes or goes. */
+void chrome_draw_message(const struct scene *scene, struct canvas *canvas, struct rect area);
 
 /* The end of what has been typed, and a cursor. */
 void chrome_write_typing(struct pen *pen, const char *text);

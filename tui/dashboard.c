@@ -184,7 +184,7 @@ static void save(struct scene *scene)
         scene_say(scene, TUI_INFO, "There is nothing to save yet.");
         return;
     }
-    bool as_shown = scene->model.paused || scene->model.from_file;
+    bool as_shown = scene->model.paused || !scene_meets(scene, NEEDS_TARGET);
     if (as_shown)
         arena_keep(scene->command_arena, now->arena);
     scene_send(scene, (struct tui_command){TUI_SAVE, .snapshot = as_shown ? now : NULL});
@@ -366,7 +366,7 @@ const struct canvas *dashboard_draw(struct dashboard *dashboard, int width, int 
         chrome_draw_prompt(view, canvas, &area);
     else
         chrome_draw_footer(scene, canvas, &area);
-    chrome_draw_message(scene, canvas, &area);
     view->type->draw(view, canvas, area);
+    chrome_draw_message(scene, canvas, area);
     return canvas;
 }

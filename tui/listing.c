@@ -130,6 +130,13 @@ void listing_seek(struct listing *listing, uint32_t row_id)
         listing_select(listing, (size_t)(found - listing->lines.items));
 }
 
+size_t listing_first_in_sight(const struct listing *listing, size_t top)
+{
+    size_t page = (size_t)MAX(listing->page, 1), count = listing->lines.count;
+    top = MIN(top, MIN(listing->cursor, count > page ? count - page : 0));
+    return listing->cursor >= top + page ? listing->cursor - page + 1 : top;
+}
+
 static size_t offset(size_t index, long by)
 {
     return by < 0 && (size_t)-by > index ? 0 : index + (size_t)by;
@@ -138,8 +145,8 @@ static size_t offset(size_t index, long by)
 static enum listing_change move(struct listing *listing, long lines, bool with_page)
 {
     listing_select(listing, offset(listing->cursor, lines));
-    if (with_page)
-        listing->top = offset(listing->top, lines);
+    listing->top = listing->first_drawn =
+        listing_first_in_sight(listing, offset(listing->first_drawn, with_page ? lines : 0));
     return LISTING_MOVED;
 }
 
@@ -169,7 +176,7 @@ static enum listing_change sort_by(struct listing *listing, int column)
 {
     if (column < 0 || (listing->columns[column].flags & COLUMN_UNSORTED))
         return LISTING_UNCHANGED;
-    listing_select(listing, listing->cursor);
+    listing->top = 0;
     listing->inverted = column == listing->sort && !listing->inverted;
     listing->sort = column;
     return LISTING_REARRANGED;

@@ -57,7 +57,9 @@ struct listing {
     unsigned hidden; /* a bit for each column that has nothing to tell */
 
     struct lines lines;
-    size_t cursor, top;
+    size_t cursor;
+    size_t top;  /* as the user left it: a cursor that its line carries off scrolls only while it is
+                    away */
     bool pinned; /* until then the cursor stays on the first line, whichever that is */
     uint64_t cursor_key;
     int sort; /* a column, or -1 for the order in which lines were added */
@@ -65,6 +67,7 @@ struct listing {
     struct table toggled; /* the keys of lines folded otherwise than by default */
 
     size_t longest_name;
+    size_t first_drawn;
     int page;       /* lines in sight when last drawn */
     unsigned shown; /* the columns that fitted then */
 };
@@ -87,6 +90,8 @@ const struct line *listing_selected(const struct listing *listing);
 void listing_select(struct listing *listing, size_t index);
 /* Selects the first line about this row, unless such a line is selected. */
 void listing_seek(struct listing *listing, uint32_t row_id);
+/* The line nearest to `top` that a page with the cursor on it can start at. */
+size_t listing_first_in_sight(const struct listing *listing, size_t top);
 enum listing_change listing_act(struct listing *listing, struct request request);
 
 void listing_draw(struct listing *listing, struct canvas *canvas, struct rect area);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    MARGIN_WIDTH = 1, /* for the cursor; a line's flag takes the gap before the first column */
+    MARGIN_WIDTH = 1, /* for a line's flag; the cursor takes the gap before the first column */
     INDENT_WIDTH = 2,
     ROOMY_GAP = 6,
 };
@@ -100,9 +100,9 @@ static void draw_indent(struct pen *pen, const struct line *line, unsigned style
 static void draw_line(const struct listing *listing, const struct arrangement *arrangement,
                       struct canvas *canvas, struct rect area, const struct line *line)
 {
-    rect_cut_left(&area, MARGIN_WIDTH);
+    struct rect margin = rect_cut_left(&area, MARGIN_WIDTH);
     if (line && line->flag) {
-        struct pen pen = pen_at(canvas, area, 0);
+        struct pen pen = pen_at(canvas, margin, 0);
         pen_text(&pen, line->style ? line->style : INK_WARNING, line->flag);
     }
     for (int i = 0; i < arrangement->count; i++) {
@@ -123,14 +123,6 @@ static void draw_line(const struct listing *listing, const struct arrangement *a
     }
 }
 
-static void scroll_to_cursor(struct listing *listing)
-{
-    size_t page = (size_t)MAX(listing->page, 1), count = listing->lines.count;
-    listing->top = MIN(listing->top, MIN(listing->cursor, count > page ? count - page : 0));
-    if (listing->cursor >= listing->top + page)
-        listing->top = listing->cursor - page + 1;
-}
-
 /* It lies on the frame, just outside the listing. */
 static void draw_scrollbar(const struct listing *listing, struct canvas *canvas, struct rect area)
 {
@@ -138,7 +130,7 @@ static void draw_scrollbar(const struct listing *listing, struct canvas *canvas,
     if (count <= page || page == 0)
         return;
     size_t length = MAX(page * page / count, 1);
-    size_t start = listing->top * (page - length) / (count - page);
+    size_t start = listing->first_drawn * (page - length) / (count - page);
     struct rect thumb = {area.x + area.width, area.y + (int)start, 1, (int)length};
     canvas_fill(canvas, thumb, INK_ACCENT, canvas->glyphs->thumb);
 }
@@ -152,14 +144,14 @@ void listing_draw(struct listing *listing, struct canvas *canvas, struct rect ar
     draw_line(listing, &arrangement, canvas, rect_cut_top(&area, 1), NULL);
 
     listing->page = area.height;
-    scroll_to_cursor(listing);
+    listing->first_drawn = listing_first_in_sight(listing, listing->top);
     draw_scrollbar(listing, canvas, area);
-    for (size_t i = listing->top; i < listing->lines.count && area.height > 0; i++) {
+    for (size_t i = listing->first_drawn; i < listing->lines.count && area.height > 0; i++) {
         struct rect strip = rect_cut_top(&area, 1);
         draw_line(listing, &arrangement, canvas, strip, &listing->lines.items[i]);
         canvas_add_hotspot(canvas, strip, ACTION_SELECT, (int)i);
         if (i == listing->cursor) {
-            canvas_put(canvas, strip.x, strip.y, INK_TEXT, canvas->glyphs->cursor);
+            canvas_put(canvas, strip.x + MARGIN_WIDTH, strip.y, INK_TEXT, canvas->glyphs->cursor);
             canvas_emphasize(canvas, strip, STYLE_SELECTED);
         }
     }

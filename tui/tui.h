@@ -18,7 +18,7 @@ struct tui_options {
 enum tui_command_kind {
     TUI_QUIT,
     TUI_SUSPEND,
-    TUI_SAVE,        /* `snapshot` while paused or on a file; else NULL, for a fresh one */
+    TUI_SAVE,        /* `snapshot` if its figures stand still; else NULL, for a fresh one */
     TUI_SAVE_PRESET, /* the present selection */
     TUI_RESET,       /* the baseline has moved */
     TUI_TOGGLE_LOG,

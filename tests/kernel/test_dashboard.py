@@ -19,7 +19,7 @@ def calls(name, count):
 def pick(screen, typed, name):
     screen.wait_for("Choose functions")
     screen.type(typed)
-    screen.wait_for(re.compile(rf"▸ {name} "))
+    screen.wait_for(re.compile(rf"▸{name} "))
 
 
 def wait_probes(screen, count):
@@ -30,7 +30,7 @@ def test_from_the_process_picker_to_live_figures(target, terminal, executable):
     screen = terminal([executable, "attach", *FAST], columns=120)
     screen.wait_for("Choose a process")
     screen.type(str(target.pid))
-    screen.wait_for(re.compile(rf"> {target.pid}\b(?s:.*)▸ +{target.pid} +layers"))
+    screen.wait_for(re.compile(rf"> {target.pid}\b(?s:.*)▸ *{target.pid} +layers"))
     screen.press("Enter")
     pick(screen, "servereq", "serve_request")
     screen.press("Space", "C-u")
@@ -68,11 +68,11 @@ def test_drilling_down_a_level_at_a_time(target, terminal, executable):
     screen.press("d")
     wait_probes(screen, 3)
     target.step()
-    screen.wait_for(re.compile(r"▸ − serve_request +50 .*\n.*  store_record +50 .*\n.*parse_request"))
+    screen.wait_for(re.compile(r"▸− serve_request +50 .*\n.*  store_record +50 .*\n.*parse_request"))
     screen.press("Down", "d")
     wait_probes(screen, 4)
     target.step()
-    screen.wait_for(re.compile(r"▸   − store_record +50 .*\n│ {8}flush_to_disk +50 "))
+    screen.wait_for(re.compile(r"▸  − store_record +50 .*\n│ {8}flush_to_disk +50 "))
 
 
 def test_probing_a_caller(target, terminal, executable):
@@ -80,7 +80,7 @@ def test_probing_a_caller(target, terminal, executable):
     wait_probes(screen, 1)
     target.step()
     screen.press("c")
-    screen.wait_for(re.compile(r"▸ store_record +50 +100"))
+    screen.wait_for(re.compile(r"▸store_record +50 +100"))
     screen.press("Enter")
     wait_probes(screen, 2)
     target.step()

@@ -60,6 +60,21 @@ static void the_cursor_rests_on_the_busiest_until_it_is_moved(void **state)
     assert_shows(rig, "▸.*shutdown");
 }
 
+static void the_list_scrolls_back_when_the_selection_returns(void **state)
+{
+    struct rig *rig = *state;
+    rig->height = 10;
+    rig_type(rig, "Cj");
+    struct snapshot *idle = sample_next(rig->latest, NULL);
+    ((struct row *)idle->spans.items)->figures = rig->latest->spans.items->figures;
+    arena_keep(idle->arena, rig->latest->arena);
+    rig_show(rig, idle);
+    assert_shows(rig, "▸. query");
+    assert_hides(rig, "handle_request");
+    rig_tick(rig, 1);
+    assert_shows(rig, "handle_request.*\n.*▸. query");
+}
+
 static void figures_are_of_the_interval_or_totals(void **state)
 {
     struct rig *rig = *state;
@@ -270,6 +285,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_selection_follows_its_function),
         RIG_TEST(the_cursor_rests_on_the_busiest_until_it_is_moved),
+        RIG_TEST(the_list_scrolls_back_when_the_selection_returns),
         RIG_TEST(figures_are_of_the_interval_or_totals),
         RIG_TEST(a_snapshot_between_ticks_does_not_shorten_the_interval),
         RIG_TEST(a_category_adds_up_its_rows_and_folds),

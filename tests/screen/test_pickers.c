@@ -84,7 +84,7 @@ static void typing_and_marks_outlast_the_ranking(void **state)
     rig_type(&rig, "strl \x15getC \x15str");
     offer(&rig, (const char *const[]){"strcmp", "getCommand", "strlen"}, 3, 0);
     assert_shows(&rig, "> str");
-    assert_shows(&rig, "●strlen");
+    assert_shows(&rig, "●.strlen");
     rig_type(&rig, "\n");
     struct tui_command command = rig_command(&rig, TUI_ADD_PROBES);
     assert_int_equal(command.probes.count, 2);

@@ -116,10 +116,10 @@ def view(own, executable, saved):
 def test_keys_and_resizing_with_many_rows(terminal, executable, tmp_path):
     rows = [function(f"fn_{n:04}", n + 1, 1000) for n in range(5000)]
     screen = terminal([executable, "view", write_snapshot(tmp_path / "big.json", rows)])
-    screen.wait_for("▸ fn_4999")
+    screen.wait_for("▸fn_4999")
     for keys, shown in [
-        (["Down", "j"], "▸ fn_4997"),
-        (["End"], "▸ fn_0000"),
+        (["Down", "j"], "▸fn_4997"),
+        (["End"], "▸fn_0000"),
         (["F4", "_", "1", "2", "3", "Enter", "Enter"], "in all 1240"),
         (["Escape"], "filter: _123"),
         (["F6"], "Sort by"),
@@ -157,11 +157,11 @@ def test_the_mouse_selects_sorts_scrolls_and_presses_keys(view):
         session.send(place + "M" + (place + "m" if button == 0 else ""))
 
     click("often")
-    session.wait_for("▸ often")
+    session.wait_for("▸often")
     click("CALLS")
     session.wait_for("CALLS▼")
     click("often", button=65)
-    session.wait_for("▸ slow")
+    session.wait_for("▸slow")
     click("Threads")
     session.wait_for("No thread")
     click("Quit")
@@ -211,7 +211,7 @@ def test_ctrl_z_gives_the_shell_back(terminal, executable, saved):
     screen.type("fg\n")
     screen.wait_for("FUNCTION")
     screen.press("Down")
-    screen.wait_for("▸ often")
+    screen.wait_for("▸often")
     assert screen.state("mouse_any_flag") == "1"
 
 
@@ -219,7 +219,7 @@ def test_a_key_sends_only_what_has_changed(view):
     session = view()
     before = len(session.output)
     session.send("j")
-    session.wait_for("▸ often")
+    session.wait_for("▸often")
     assert b"FUNCTION" not in session.output[before:]
     assert b"\x1b[2J" not in session.output[before:]
 

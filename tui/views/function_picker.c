@@ -16,8 +16,8 @@ enum {
 };
 
 static const struct column columns[] = {
-    [NAME] = {"FUNCTION", 26, 0, COLUMN_TEXT | COLUMN_MAIN, 0, NULL},
-    [MODULE] = {"MODULE", 14, 2, COLUMN_TEXT, 24, NULL},
+    [NAME] = {"FUNCTION", 32, 0, COLUMN_TEXT | COLUMN_MAIN, 0, NULL},
+    [MODULE] = {"MODULE", 13, 2, COLUMN_TEXT, 24, NULL},
     [SELF] = {"SELF", 6, 4, 0, 0, NULL},
     [TOTAL] = {"CPU", 6, 1, 0, 0, NULL},
     [METER] = {"", 8, 5, COLUMN_UNSORTED, 24, NULL},
@@ -83,7 +83,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     if (line->kind == PRESET) {
         const struct tui_preset_offer *offer = line->item;
         if (column == NAME)
-            return datum_name(offer->name, offer->description);
+            return datum_text(arena_printf(view->arena, "%s: %s", offer->name, offer->description),
+                              INK_TEXT);
         return datum_text(column == MODULE ? "preset" : NULL, INK_TEXT);
     }
     if (line->kind == AS_TYPED)
@@ -138,14 +139,14 @@ static void build(struct view *view)
                                          .aside = true, .style = INK_ACCENT, .item = offer});
     bool is_glob = search_is_glob(view->filter);
     if (is_glob)
-        add_as_typed(view, "attach all that match");
+        add_as_typed(view, "all that match");
     vec_each(item, &search->best) {
         const struct catalog_entry *entry = *item;
         uint64_t key = hash_text(hash_text(entry->address, entry->module), entry->name);
         add_line(view, (struct line){key, .kind = ENTRY, .item = entry});
     }
     if (!is_glob && search_has_prefix(view->filter))
-        add_as_typed(view, "attach as typed");
+        add_as_typed(view, "as typed");
     listing_sort(&view->listing, &view->listing.lines);
 }
 
