@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,15 @@ class Redis(Process):
 
     def cli(self, *words, **options):
         return _output(self.cli_command(*words), **options)
+
+    def converse(self, commands):
+        """The raw replies to lines of commands. redis-cli would add costly commands of its own."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(TIMEOUT_S)
+            connection.connect(str(self.socket))
+            connection.sendall(f"{commands}QUIT\n".encode())
+            with connection.makefile("rb") as replies:
+                return replies.read()
 
     def benchmark(self, *options):
         return _output([tool("redis-benchmark"), "-s", self.socket, "-q", *options])

@@ -96,10 +96,10 @@ def test_redis_commands_match_its_own_statistics(redis, attach):
 
 
 def test_all_of_redis_by_both_plans(redis, attach):
-    unprobed = redis.cli(input=REDIS_WORK)
+    unprobed = redis.converse(REDIS_WORK)
     with frozen_while_idle(redis):
         sessions = [attach(redis.pid, "*"), attach(redis.pid, "*", "--plain-plan")]
-    assert redis.cli(input=REDIS_WORK) == unprobed
+    assert redis.converse(REDIS_WORK) == unprobed
     with frozen_while_idle(redis):
         tuned, plain = (session.stop() for session in sessions)
 
