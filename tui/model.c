@@ -57,6 +57,9 @@ void model_set_snapshot(struct model *model, const struct snapshot *snapshot, bo
         hold(&model->drilled_at, snapshot);
         model->drilling = false;
     }
+    if (model->resetting && !ends_interval)
+        hold(&model->baseline, snapshot);
+    model->resetting = false;
     if (snapshot->target.exited && !(previous && previous->target.exited)) {
         model->totals = true;
         model->paused = false;
@@ -88,6 +91,7 @@ void model_reset(struct model *model)
 {
     hold(&model->baseline, model->live.now);
     hold(&model->drilled_at, NULL);
+    model->resetting = true;
     model->paused = false;
     catch_up(model);
 }

@@ -38,7 +38,7 @@ struct model {
     struct {
         const struct snapshot *now, *interval_start, *last_tick;
     } live;
-    bool drilling;
+    bool drilling, resetting;
     uint64_t summarized_version;
     VEC(struct row_stats) rows;
     struct table rows_by_id;
@@ -50,6 +50,7 @@ void model_finish(struct model *model);
 void model_set_snapshot(struct model *model, const struct snapshot *snapshot, bool ends_interval);
 void model_set_comparison(struct model *model, const struct snapshot *old, const char *name);
 void model_toggle_pause(struct model *model);
+/* Counts from the latest snapshot, or from the next if that comes before the next tick. */
 void model_reset(struct model *model);
 /* The next snapshot with more functions becomes `drilled_at`. */
 void model_expect_callees(struct model *model);

@@ -20,7 +20,7 @@ enum tui_command_kind {
     TUI_SUSPEND,
     TUI_SAVE,        /* `snapshot` if its figures stand still; else NULL, for a fresh one */
     TUI_SAVE_PRESET, /* the present selection */
-    TUI_RESET,       /* the baseline has moved */
+    TUI_RESET,       /* answer with a fresh snapshot, which becomes the baseline */
     TUI_TOGGLE_LOG,
     TUI_CHOOSE_PROCESS, /* `pid` */
     TUI_WANT_PROCESSES, /* answer with tui_set_processes */

@@ -220,6 +220,8 @@ void view_explain_empty(const struct view *view, struct canvas *canvas, struct r
         return;
     if (view->filter[0])
         panel_notice(canvas, area, "Nothing matches", "Press Esc to clear the filter.");
+    else if (view->model->from_file && view->type->none_in_file && !view->model->thread.pid)
+        panel_notice(canvas, area, view->type->none_in_file, "Press 1 for its functions.");
     else
         panel_notice(canvas, area, fact, advice);
 }

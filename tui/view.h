@@ -11,7 +11,8 @@
 struct view_type {
     const char *title;
     size_t state_size;
-    bool is_picker; /* what the user types goes to the filter */
+    const char *none_in_file; /* what it says when a saved file has nothing for it; or NULL */
+    bool is_picker;           /* what the user types goes to the filter */
 
     /* For a view with a listing. `context` is the view. */
     const struct column *columns;

@@ -143,6 +143,17 @@ static void reset_moves_the_baseline_of_every_view(void **state)
     assert_shows(rig, "cache:hit +debug +1800 ");
 }
 
+static void reset_counts_from_the_snapshot_that_answers_it(void **state)
+{
+    struct rig *rig = *state;
+    rig_type(rig, "r6");
+    struct snapshot *answer = sample_next(rig->latest, NULL);
+    dashboard_set_snapshot(rig->dashboard, answer, false);
+    snapshot_release(answer);
+    rig_tick(rig, 2);
+    assert_shows(rig, "cache:hit +debug +900 ");
+}
+
 static void the_filter_takes_keys_until_enter_and_esc_clears_it(void **state)
 {
     struct rig *rig = *state;
@@ -291,6 +302,7 @@ int main(void)
         RIG_TEST(a_category_adds_up_its_rows_and_folds),
         RIG_TEST(pause_holds_the_screen_and_saves_what_it_shows),
         RIG_TEST(reset_moves_the_baseline_of_every_view),
+        RIG_TEST(reset_counts_from_the_snapshot_that_answers_it),
         RIG_TEST(the_filter_takes_keys_until_enter_and_esc_clears_it),
         RIG_TEST(titles_tabs_and_the_footer_can_be_clicked),
         RIG_TEST(an_exited_target_shows_totals_and_cannot_be_probed),

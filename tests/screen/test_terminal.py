@@ -163,7 +163,7 @@ def test_the_mouse_selects_sorts_scrolls_and_presses_keys(view):
     click("often", button=65)
     session.wait_for("▸slow")
     click("Threads")
-    session.wait_for("No thread")
+    session.wait_for("no figures by thread")
     click("Quit")
     assert session.wait_exit() == 0
 
@@ -199,6 +199,15 @@ def test_it_ends_when_the_terminal_goes(view):
     session = view()
     session.hang_up()
     assert session.process.wait(TIMEOUT_S) == 0
+
+
+def test_it_takes_the_terminal_again_after_sigstop(view):
+    session = view()
+    raw = session.modes()
+    session.process.send_signal(signal.SIGSTOP)
+    termios.tcsetattr(session.slave, termios.TCSANOW, session.first_modes)
+    session.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: session.read() and session.modes() == raw, "raw mode")
 
 
 def test_ctrl_z_gives_the_shell_back(terminal, executable, saved):

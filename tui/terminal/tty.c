@@ -238,6 +238,8 @@ void tty_resize(struct tty *tty)
     if (tty->suspended || ioctl(fileno(tty->out), TIOCGWINSZ, &size) != 0 || size.ws_row == 0 ||
         size.ws_col == 0)
         return;
+    /* This also follows a SIGCONT, and a shell changes the modes while a job is stopped. */
+    reset_prog_mode();
     resize_term(MIN(size.ws_row, LARGEST_SIDE), MIN(size.ws_col, LARGEST_SIDE));
     clearok(tty->window, true);
 }
@@ -292,8 +294,7 @@ void tty_suspend(struct tty *tty)
 
 void tty_resume(struct tty *tty)
 {
-    /* After a SIGSTOP, of which there is no warning, the shell has changed the modes. */
-    tty_suspend(tty);
+
     tty->suspended = false;
     arm_rescue(tty);
     doupdate();

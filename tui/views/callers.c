@@ -121,6 +121,7 @@ static bool act(struct view *view, struct request request)
 
 const struct view_type callers_view = {
     .title = "Callers",
+    .none_in_file = "This file has no callers of it",
     .columns = columns,
     .sort = CALLS,
     .cell = cell,

@@ -319,6 +319,7 @@ static bool act(struct view *view, struct request request)
 
 const struct view_type events_view = {
     .title = "Events",
+    .none_in_file = "This file has no such events",
     .state_size = sizeof(struct state),
     .columns = columns,
     .sort = COUNT,

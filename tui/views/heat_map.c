@@ -299,7 +299,13 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     struct pen reading = pen_at(canvas, rect_cut_bottom(&grid.area, 1), 0);
     rect_cut_bottom(&grid.area, 2);
     rect_cut_left(&grid.area, SCALE_WIDTH);
-    if (grid.area.height < 1 || !now->history || !fit_bands(&grid, now->history, row->id)) {
+    if (!now->history) {
+        panel_notice(canvas, panel.inside, "No history",
+                     view->model->from_file ? "This file has none. Press Enter for the histogram."
+                                            : "The map begins after the first interval.");
+        return;
+    }
+    if (grid.area.height < 1 || !fit_bands(&grid, now->history, row->id)) {
         panel_notice(canvas, panel.inside,
                      grid.area.height < 1 ? "No room for the map" : "No call has returned yet",
                      "Press [ or ] for another function.");

@@ -120,6 +120,8 @@ static void describe(const struct view *view, const struct line *line, struct pa
     evidence_write_thread(&pen, call->thread, call->pid, call->tid);
     if (call->state)
         pen_printf(&pen, INK_TEXT, ", %s", call->state);
+    if (call->origin)
+        page_paragraph(page, "Origin", INK_TEXT, call->origin);
     write_enclosing(view, call, page);
     evidence_write_fields(page, &call->fields);
     evidence_write_stack(page, &call->stack, "none was taken: the call is young, or on the move");
@@ -137,6 +139,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
 
 const struct view_type in_flight_view = {
     .title = "In flight",
+    .none_in_file = "No call was under way when this was saved",
     .columns = columns,
     .sort = AGE,
     .cell = cell,

@@ -158,6 +158,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
 
 const struct view_type slowest_view = {
     .title = "Slowest",
+    .none_in_file = "This file has no such calls",
     .columns = columns,
     .sort = DURATION,
     .cell = cell,

@@ -297,6 +297,7 @@ static bool act(struct view *view, struct request request)
 
 const struct view_type threads_view = {
     .title = "Threads",
+    .none_in_file = "This file has no figures by thread",
     .columns = columns,
     .sort = BUSY,
     .cell = cell,

@@ -206,6 +206,7 @@ static bool act(struct view *view, struct request request)
 
 const struct view_type tree_view = {
     .title = "Tree",
+    .none_in_file = "This file has no call paths",
     .columns = columns,
     .sort = TOTAL,
     .cell = cell,
