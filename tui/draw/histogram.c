@@ -6,6 +6,10 @@
 #include <math.h>
 #include <stdio.h>
 
+enum {
+    LABEL_SHIFT_LIMIT = 4
+};
+
 /* Positions are decimal logarithms. */
 struct axis {
     double low, high;
@@ -149,13 +153,22 @@ static void mark_percentiles(struct canvas *canvas, struct rect labels, struct r
     static const struct {
         const char *label;
         double quantile;
-    } marks[] = {{"p50", 0.5}, {"p99", 0.99}, {"max", 1}, {"p90", 0.9}, {"p99.9", 0.999}};
+        bool needed;
+    } marks[] = {
+        {"p50", 0.5, true},  {"p99", 0.99, true},     {"max", 1, false},
+        {"p90", 0.9, false}, {"p99.9", 0.999, false},
+    };
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         int64_t value = figures_quantile_ns(figures, marks[i].quantile);
         if (value < 0)
             continue;
         int x = axis_column(axis, value), width = canvas_measure(canvas, marks[i].label);
-        if (place_label(canvas, labels, MIN(x, labels.width - width), INK_TITLE, marks[i].label))
+        /* A label gives way to the right, as far as one neighbour can push it. */
+        bool placed = false;
+        for (int shift = 0; !placed && shift <= (marks[i].needed ? LABEL_SHIFT_LIMIT : 0); shift++)
+            placed = place_label(canvas, labels, MIN(x + shift, labels.width - width), INK_TITLE,
+                                 marks[i].label);
+        if (placed)
             canvas_fill(canvas, (struct rect){plot.x + x, plot.y, 1, plot.height}, INK_RULE,
                         canvas->glyphs->dotted);
     }
