@@ -40,7 +40,8 @@ void listing_sort(const struct listing *listing, struct lines *lines)
         struct datum datum = listing->cell(listing->context, &lines->items[i], listing->sort);
         /* Unknown values go last in either direction. */
         double rank = datum_is_known(&datum) ? direction * datum_number(&datum) : INFINITY;
-        items[i] = (struct sort_item){rank, datum.text, &lines->items[i]};
+        items[i] = (struct sort_item){lines->items[i].urgent ? -INFINITY : rank, datum.text,
+                                      &lines->items[i]};
     }
     qsort_r(items, count, sizeof(*items), compare_items, &direction);
     struct lines sorted = {xcalloc(count, sizeof(struct line)), count, count};

@@ -40,6 +40,7 @@ struct line {
     int kind;        /* the view's own */
     int depth;
     enum fold fold;
+    bool urgent;      /* sorted before the rest */
     bool aside;       /* the cursor does not start here */
     unsigned style;   /* for all of the line, unless 0 */
     const char *flag; /* a glyph for the margin, or NULL */

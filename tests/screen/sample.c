@@ -238,9 +238,10 @@ static void add_activity(const struct maker *maker)
              {1, SAMPLE_REQUEST, text(maker, "handle_request"), now->elapsed_ns,
               .before_attach = true, .pid = PID, .tid = PID, .thread = main.name,
               .state = "disk wait", .stack = make_stack(maker, "fsync")},
-             {2, SAMPLE_SYNC, text(maker, "wal_sync"), 4200 * NS_PER_MS, .stuck = true, .pid = PID,
-              .tid = PID, .depth = 1, .thread = main.name, .state = "disk wait",
-              .fields = make_fields(maker), .stack = make_stack(maker, "fsync")});
+             {2, SAMPLE_SYNC, text(maker, "wal_sync"), 4200 * NS_PER_MS,
+              .stuck = maker->name || maker->second >= SAMPLE_STUCK_AFTER_S, .pid = PID, .tid = PID,
+              .depth = 1, .thread = main.name, .state = "disk wait", .fields = make_fields(maker),
+              .stack = make_stack(maker, "fsync")});
     SET_LIST(now->marks, arena, {NS_PER_S / 2, MARK_FORK, 4200, 3, text(maker, "backup")},
              {now->elapsed_ns - 1, MARK_LIBRARY, PID, 1, text(maker, "libssl.so.3")});
 }

@@ -3,6 +3,10 @@
 
 #include "snapshot/catalog.h"
 
+enum {
+    SAMPLE_STUCK_AFTER_S = 30
+};
+
 enum sample_row {
     SAMPLE_GET = 1,
     SAMPLE_REQUEST,

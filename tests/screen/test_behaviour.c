@@ -75,6 +75,16 @@ static void the_list_scrolls_back_when_the_selection_returns(void **state)
     assert_shows(rig, "handle_request.*\n.*▸. query");
 }
 
+static void a_stuck_function_comes_to_the_top(void **state)
+{
+    struct rig *rig = *state;
+    assert_hides(rig, "STUCK");
+    rig_tick(rig, SAMPLE_STUCK_AFTER_S);
+    assert_shows(rig, "!.*server .*\n.!▸ +wal_sync STUCK");
+    rig_type(rig, "\n");
+    assert_shows(rig, "Stuck +a call has been open for 4.20s");
+}
+
 static void figures_are_of_the_interval_or_totals(void **state)
 {
     struct rig *rig = *state;
@@ -182,7 +192,7 @@ static void titles_tabs_and_the_footer_can_be_clicked(void **state)
     assert_shows(rig, "FUNCTION▲.*\n.*db::Table::get");
     rig_click(rig, "wal_sync");
     rig_click(rig, "wal_sync");
-    assert_shows(rig, "Stuck +a call has been open for 4.20s");
+    assert_shows(rig, "Where +server at 0x4300");
     rig_click(rig, "5 Threads");
     rig_click(rig, "q Quit");
     assert_shows(rig, "THREAD ");
@@ -265,7 +275,7 @@ static void the_heat_map_reads_out_the_cell_under_its_cursor(void **state)
     rig_tick(rig, 3);
     assert_shows(rig, "7 calls took 1.02µs to 1.54µs in the 1s from 10:00:10");
     rig_type(rig, "g");
-    assert_shows(rig, "fork backup \\(3 times\\)");
+    assert_shows(rig, "fork backup and 2 more");
 }
 
 static void a_comparison_is_laid_over_the_histogram(void **state)
@@ -297,6 +307,7 @@ int main(void)
         RIG_TEST(the_selection_follows_its_function),
         RIG_TEST(the_cursor_rests_on_the_busiest_until_it_is_moved),
         RIG_TEST(the_list_scrolls_back_when_the_selection_returns),
+        RIG_TEST(a_stuck_function_comes_to_the_top),
         RIG_TEST(figures_are_of_the_interval_or_totals),
         RIG_TEST(a_snapshot_between_ticks_does_not_shorten_the_interval),
         RIG_TEST(a_category_adds_up_its_rows_and_folds),

@@ -17,20 +17,20 @@ static const struct screen {
     bool ascii, from_file;
 } screens[] = {
     {"functions", "", .width = 80, 24},
-    {"functions-wide", "t", .width = 180, 40},
+    {"functions-wide", "jt", .width = 180, 40},
     {"functions-ascii", "", .width = 80, 24, .ascii = true},
     {"functions-file", "Cj", .width = 100, 30, .from_file = true},
     {"functions-narrowed", "5j\n", .width = 80, 24},
-    {"detail", "\n", .width = 80, 24},
-    {"detail-wide", "\n", .width = 150, 36},
-    {"callers", "c", .width = 80, 12},
+    {"detail", "j\n", .width = 80, 24},
+    {"detail-wide", "j\n", .width = 150, 36},
+    {"callers", "jc", .width = 80, 12},
     {"slowest", "2", .width = 80, 24},
     {"in-flight", "3j", .width = 80, 24},
     {"tree", "4", .width = 80, 12},
     {"threads", "5", .width = 120, 12},
     {"events", "6", .width = 80, 24},
     {"event-tail", "6\n", .width = 80, 24},
-    {"heat-map", "7", .width = 80, 24},
+    {"heat-map", "j7", .width = 80, 24},
     {"help", "?", .width = 80, 60},
     {"picker", "a ", .width = 80, 16},
     {"too-small", "", .width = 30, 6},
@@ -104,8 +104,8 @@ static const char hostile_name[] = "\033]0;x\a\n\xff\xc2\x9b"
 static void every_size_and_name_is_drawn_soundly(void **state)
 {
     (void)state;
-    static const char *const ways[] = {"1", "1\n", "1c",  "2", "2\n", "3",    "4",
-                                       "5", "6",   "6\n", "7", "?",   "\033a"};
+    static const char *const ways[] = {"1j", "1\n", "1c",  "2", "2\n", "3",    "4",
+                                       "5",  "6",   "6\n", "7", "?",   "\033a"};
     static const int widths[] = {1, 39, 40, 41, 57, 79, 80, 101, 140, 250};
     static const int heights[] = {1, 7, 8, 9, 12, 19, 24, 70};
     for (int ascii = 0; ascii < 2; ascii++) {

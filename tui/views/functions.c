@@ -111,6 +111,12 @@ static struct datum cell(const void *context, const struct line *line, int colum
     }
 }
 
+/* A call adds to BUSY only when it returns, so a stuck row would sink out of sight. */
+static bool is_urgent(const struct view *view, const struct row_stats *stats)
+{
+    return stats->stuck && view->listing.sort == BUSY;
+}
+
 static struct line row_line(struct view *view, const struct row_stats *stats)
 {
     const struct row *row = stats->row;
@@ -118,6 +124,7 @@ static struct line row_line(struct view *view, const struct row_stats *stats)
     *entry = (struct entry){row->name, row_state_word(row->state), *stats, {0}};
     struct line line = {.key = row->id, .row_id = row->id, .kind = ROW, .item = entry};
     line.weight = MAX(row->figures.total_ns, stats->total_calls);
+    line.urgent = is_urgent(view, stats);
     line.flag = row_state_flag(row->state, view->scene->glyphs);
     if (!line.flag && row->notes.count > 0)
         line.flag = "*";
@@ -287,7 +294,8 @@ static void add_categories(struct view *view, const struct lines *rows)
         line->fold = listing_fold(&view->listing, line->key, FOLD_OPEN);
         line->style = STYLE_HEADING;
         line->weight = category->stats.total_calls;
-        line->flag = category->stats.stuck && line->fold == FOLD_CLOSED ? "!" : NULL;
+        line->urgent = is_urgent(view, &category->stats);
+        line->flag = category->stats.stuck ? "!" : NULL;
     }
     listing_sort(&view->listing, &categories);
     vec_each(line, &categories) {

@@ -213,6 +213,10 @@ static void draw_time_axis(struct canvas *canvas, const struct grid *grid,
     }
     vec_each(mark, &now->marks) {
         int column = column_at(grid, mark->elapsed_ns);
+        /* Where they share a column, an exit does not hide the fork or exec before it. */
+        const struct cell *cell = canvas_cell(canvas, cell_area(grid, column, 0).x, y);
+        if (mark->kind == MARK_EXIT && cell && (cell->style & STYLE_BOLD))
+            continue;
         if (column >= 0 &&
             (mark->elapsed_ns <= grid->end_ns || grid->end_ns + grid->column_ns > now->elapsed_ns))
             canvas_put(canvas, cell_area(grid, column, 0).x, y, INK_WARNING | STYLE_BOLD,
@@ -239,23 +243,31 @@ static void write_reading(struct pen pen, const struct state *state, const struc
         pen_printf(&pen, INK_MUTED, " (%s)", units_percent(cell->calls / all).text);
 }
 
+/* The marks under the cursor, kind by kind; then what the letters of the others mean. */
 static void label_marks(struct pen *status, const struct state *state, const struct snapshot *now)
 {
-    unsigned kinds = 0;
+    struct {
+        bool seen;
+        int64_t count;
+        const char *text;
+    } kinds[COUNT_OF(mark_kinds)] = {0};
     vec_each(mark, &now->marks) {
-        kinds |= 1U << mark->kind;
-        if (column_at(&state->grid, mark->elapsed_ns) != state->column)
-            continue;
-        char times[32] = "";
-        if (mark->count > 1)
-            snprintf(times, sizeof(times), " (%lld times)", (long long)mark->count);
-        panel_label(status, INK_WARNING, "%s %s%s", mark_kinds[mark->kind].meaning, mark->text,
-                    times);
+        kinds[mark->kind].seen = true;
+        if (column_at(&state->grid, mark->elapsed_ns) == state->column) {
+            kinds[mark->kind].count = count_add(kinds[mark->kind].count, MAX(mark->count, 1));
+            kinds[mark->kind].text = mark->text;
+        }
     }
-    for (size_t kind = 0; kind < COUNT_OF(mark_kinds); kind++)
-        if (kinds & 1U << kind)
-            panel_label(status, INK_MUTED, "%s %s", mark_kinds[kind].letter,
-                        mark_kinds[kind].meaning);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (kinds[i].count == 1)
+            panel_label(status, INK_WARNING, "%s %s", mark_kinds[i].meaning, kinds[i].text);
+        else if (kinds[i].count > 1)
+            panel_label(status, INK_WARNING, "%s %s and %s more", mark_kinds[i].meaning,
+                        kinds[i].text, units_count(kinds[i].count - 1).text);
+    }
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (kinds[i].seen)
+            panel_label(status, INK_MUTED, "%s %s", mark_kinds[i].letter, mark_kinds[i].meaning);
 }
 
 static void draw_legend(struct pen *title, double peak)
