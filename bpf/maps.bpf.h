@@ -63,8 +63,8 @@ HASH(texts, __u64, struct pd_text, 8192);   /* by slot, or by scratch_text_id */
 HASH(node_ids, struct pd_node_key, __u32, 1);
 HASH(split_ids, struct pd_split_key, __u32, 1);
 HASH(cells, struct pd_cell_key, struct pd_cell, 65536);
-HASH(callers, struct pd_caller_key, struct pd_caller, 32768);
-HASH(covered, struct pd_caller_key, __u32, 32768); /* callers that have an exit site */
+HASH(callers, struct pd_caller_key, struct pd_caller, PD_MAX_CALLERS);
+HASH(covered, struct pd_caller_key, __u32, PD_MAX_CALLERS); /* callers that have an exit site */
 MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
 
 RING(notices);

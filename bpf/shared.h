@@ -17,7 +17,8 @@ enum {
     PD_MAX_CHAIN = 64,   /* calls that share one frame through tail jumps */
     PD_MAX_FIELDS = 8,
     PD_MAX_HOPS = 2,
-    PD_MAX_SPLITS = 64, /* values of one row's `--by` field */
+    PD_MAX_SPLITS = 64,     /* values of one row's `--by` field */
+    PD_MAX_CALLERS = 32768, /* pairs of a row and a return address */
     PD_SLOWEST = 10,
     PD_RECENT = 5,
     PD_INNER = 4,

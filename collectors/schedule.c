@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define SWEEP_NS (50 * NS_PER_MS)
-#define SOURCES_NS (5 * NS_PER_MS)
 
 enum {
     /* Enough rounds to empty full rings, and a bound for when they refill as fast. */
@@ -112,7 +111,7 @@ static void sweep(struct schedule *schedule, int64_t now_ns)
         schedule_report(schedule, REPORT_STUCK, 0);
     evidence_maintain(engine, now_ns);
     threads_maintain(engine);
-    rows_find_sources(engine, SOURCES_NS);
+    rows_find_sources(engine);
 }
 
 static void tick(struct schedule *schedule, int64_t now_ns)
@@ -178,6 +177,5 @@ const struct snapshot *schedule_stop(struct schedule *schedule)
     SHARED_STORE(engine->program->control->counting, 0);
     take_all_news(schedule);
     meter_read(engine);
-    rows_find_sources(engine, 10 * SOURCES_NS);
     return collect(engine, schedule->last_tick);
 }

@@ -2,13 +2,22 @@
 
 #include "collectors/attach/requests.h"
 #include "collectors/attach/rules.h"
+#include "collectors/overhead/guard.h"
+#include "collectors/overhead/tuning.h"
 #include "collectors/poll/collect.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/open_calls.h"
+#include "collectors/poll/rows.h"
 #include "collectors/schedule.h"
 
+#include <semaphore.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+    COLLECTORS_NICENESS = -10
+};
 
 enum request_kind {
     REQUEST_SNAPSHOT,
@@ -18,6 +27,7 @@ enum request_kind {
     REQUEST_REMOVE,
     REQUEST_RESET_RECENT,
     REQUEST_ADOPT,
+    REQUEST_REST,
     REQUEST_STOP,
 };
 
@@ -25,6 +35,7 @@ struct request {
     enum request_kind kind;
     int number; /* a tag, a row's id or a pid */
     struct selection selection;
+    sem_t *done; /* posted once it is served, unless NULL */
 };
 
 struct requests VEC_OF(struct request);
@@ -51,6 +62,7 @@ static bool change_probes(struct engine *engine, const struct request *request, 
     case REQUEST_REMOVE:
         return request_remove(engine, (uint32_t)request->number, error);
     default:
+        tuning_start_over(engine);
         return request_adopt(engine, request->number, error);
     }
 }
@@ -71,6 +83,9 @@ static void serve(struct session *session, const struct request *request)
     case REQUEST_RESET_RECENT:
         evidence_reset_recent(engine);
         break;
+    case REQUEST_REST:
+        guard_rest(engine);
+        break;
     case REQUEST_STOP:
         session->last = schedule_stop(&session->schedule);
         break;
@@ -88,7 +103,9 @@ static void *run(void *context)
 {
     struct session *session = context;
     pthread_setname_np(pthread_self(), "collectors");
-    open_calls_find_earlier(&session->engine);
+    /* Forks, new callers and the guard cannot wait for a turn on a busy machine. */
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, COLLECTORS_NICENESS);
     while (!session->last) {
         schedule_step(&session->schedule);
         pthread_mutex_lock(&session->lock);
@@ -98,6 +115,8 @@ static void *run(void *context)
         vec_each(request, &requests) {
             serve(session, request);
             selection_copy_finish(&request->selection);
+            if (request->done)
+                sem_post(request->done);
         }
         vec_finish(&requests);
     }
@@ -119,6 +138,9 @@ static bool start(struct session *session, const struct session_options *options
     if (!engine_init(engine, options, error) ||
         !schedule_init(&session->schedule, engine, session->wake_fd, error))
         return false;
+    /* What is slow the first time is done now, before anything is waiting on the thread. */
+    open_calls_find_earlier(engine);
+    rows_find_sources(engine);
     journal_report(&engine->journal,
                    (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
     int code = pthread_create(&session->thread, NULL, run, session);
@@ -213,6 +235,16 @@ void session_reset_recent(struct session *session)
 void session_adopt(struct session *session, pid_t pid)
 {
     send_request(session, (struct request){.kind = REQUEST_ADOPT, .number = pid});
+}
+
+void session_prepare_to_suspend(struct session *session)
+{
+    sem_t done;
+    sem_init(&done, 0, 0);
+    send_request(session, (struct request){.kind = REQUEST_REST, .done = &done});
+    while (sem_wait(&done) != 0)
+        continue;
+    sem_destroy(&done);
 }
 
 void session_set_logging(struct session *session, bool on)

@@ -75,6 +75,8 @@ void session_remove(struct session *session, uint32_t row_id);
 void session_reset_recent(struct session *session);
 /* Goes on with a successor of the target. A REPORT_CHANGED or REPORT_FAILURE answers. */
 void session_adopt(struct session *session, pid_t pid);
+/* The guard cannot act while perfdash is stopped. This waits until sampled probes are out. */
+void session_prepare_to_suspend(struct session *session);
 void session_set_logging(struct session *session, bool on);
 /* For rows that `log` accepted and then could not write. Any thread may call it. */
 void session_count_lost_log_rows(struct session *session, int64_t count);

@@ -30,6 +30,8 @@ static void handle_signals(struct live *live)
 {
     bool from_terminal = false;
     for (int signal; (signal = signals_next(live->signal_fd, &from_terminal));) {
+        if (signal == SIGTSTP && live->session)
+            session_prepare_to_suspend(live->session);
         if (signal_asks_to_end(signal)) {
             if (live->ending && live->attaching)
                 give_up_attaching(live);

@@ -60,7 +60,8 @@ struct probed {
 
     /* See overhead/tuning.h. */
     enum exit_mode exits, next_exits;
-    bool callers_wanted, untunable;
+    bool callers_wanted, direct_callers_covered, untunable;
+    uint32_t new_callers;
     int64_t retune_ns;
     uint64_t abandoned_seen;
     double planned_share; /* of one CPU: what its planned exits cost */

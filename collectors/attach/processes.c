@@ -4,6 +4,7 @@
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
 #include "collectors/engine.h"
+#include "collectors/poll/open_calls.h"
 #include "collectors/poll/threads.h"
 #include "collectors/stacks/task.h"
 
@@ -385,10 +386,13 @@ static void renew(struct engine *engine, struct process *process, int64_t now_ns
     process->renewed_ns = now_ns;
     if (!tid)
         return;
-    if (tid != process->anchor_tid &&
-        (engine->features.method == LINK_PERF || process->anchor_tid != process->pid))
+    bool had_gap = tid != process->anchor_tid &&
+                   (engine->features.method == LINK_PERF || process->anchor_tid != process->pid);
+    if (had_gap) {
         journal_note(&engine->journal, "calls may have been missed for a moment, while probes were "
                                        "moved from a thread that had ended");
+        open_calls_drop_process(engine, process->pid);
+    }
     process->anchor_tid = tid;
     link_process(engine, process, true);
 }

@@ -63,7 +63,8 @@ static bool cover_in(struct engine *engine, struct probed *probed, const struct 
         return true;
     uint64_t in_file = return_address - module->bias;
     struct site site;
-    if (probed->uses.count >= MOST_USES || image_fd(module->image) < 0 ||
+    if (probed->uses.count >= MOST_USES || engine->cover->done.count >= PD_MAX_CALLERS ||
+        image_fd(module->image) < 0 ||
         !plan_caller_exit(spots_planner(&engine->spots, module->image), in_file, &site))
         return false;
     struct spot *spot = spot_get(engine, module->image, site.address, false, site.emulated);
@@ -111,17 +112,20 @@ static void on_direct_call(void *context, uint64_t target, uint64_t return_addre
         vec_push(&calls->return_addresses, return_address);
 }
 
-static void cover_everywhere(struct engine *engine, const struct image *image,
+/* Returns whether all of them are covered. */
+static bool cover_everywhere(struct engine *engine, const struct image *image,
                              const struct direct_calls *calls)
 {
+    bool all = true;
     vec_each(process, &engine->processes.all) {
         const struct space *space = (*process)->space;
         for (size_t i = 0; space && i < space->module_count; i++)
             if (space->modules[i].image == image)
                 vec_each(address, &calls->return_addresses)
-                    cover_in(engine, calls->probed, &space->modules[i],
-                             *address + space->modules[i].bias);
+                    all &= cover_in(engine, calls->probed, &space->modules[i],
+                                    *address + space->modules[i].bias);
     }
+    return all;
 }
 
 static void cover_direct_callers_in(struct engine *engine, struct image *image,
@@ -141,7 +145,8 @@ static void cover_direct_callers_in(struct engine *engine, struct image *image,
         x86_each_direct_call(image, on_direct_call, &by_target);
     table_each(entry, &by_target) {
         struct direct_calls *calls = entry->value;
-        if (calls->return_addresses.count <= MOST_DIRECT_CALLERS)
+        calls->probed->direct_callers_covered =
+            calls->return_addresses.count <= MOST_DIRECT_CALLERS &&
             cover_everywhere(engine, image, calls);
         vec_finish(&calls->return_addresses);
     }
@@ -160,5 +165,19 @@ void cover_publish(struct engine *engine)
     vec_each(pending, &engine->cover->pending)
         if (!pending->spot->refused)
             bpf_map_update_elem(engine->program->covered_fd, &pending->key, &yes, BPF_ANY);
+    engine->cover->pending.count = 0;
+}
+
+static void uncover(void *context, const void *key, const void *value)
+{
+    (void)value;
+    bpf_map_delete_elem(((struct program *)context)->covered_fd, key);
+}
+
+void cover_forget(struct engine *engine)
+{
+    program_each_entry(engine->program->covered_fd, sizeof(struct pd_caller_key), sizeof(uint32_t),
+                       uncover, engine->program);
+    table_finish(&engine->cover->done);
     engine->cover->pending.count = 0;
 }

@@ -13,9 +13,12 @@ bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint6
 /* Likewise, but only for a call through a pointer in the row's own file. */
 void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
                       uint64_t return_address);
-/* Covers the direct calls to these rows from their own files, whether or not they have been made.
+/* Covers the direct calls to these rows from their own files, whether or not they have been made,
+ * and sets each row's `direct_callers_covered`.
  */
 void cover_direct_callers(struct engine *engine, struct probed *const *rows, size_t count);
 
 /* Tells the kernel of the callers covered since the last time. Their probes must be in place. */
 void cover_publish(struct engine *engine);
+/* Tells it that no caller is covered. */
+void cover_forget(struct engine *engine);

@@ -241,3 +241,14 @@ int64_t guard_sample(struct engine *engine, int64_t now_ns)
     int64_t safe_ns = (int64_t)(guard->credit_ns / guard->basis_per_ns);
     return MIN(next_ns, clock_monotonic_ns() + MAX(safe_ns, 2 * NS_PER_MS));
 }
+
+void guard_rest(struct engine *engine)
+{
+    if (!engine->guard->sampling)
+        return;
+    switch_sampled(engine, false);
+    int64_t until_ns = clock_monotonic_ns() + TURN_NS;
+    while (link_closer_backlog(engine->closer) && clock_monotonic_ns() < until_ns)
+        nanosleep(&(struct timespec){.tv_nsec = 5 * NS_PER_MS}, NULL);
+    engine->guard->turn_ns = clock_monotonic_ns();
+}

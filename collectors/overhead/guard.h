@@ -15,3 +15,5 @@ void guard_destroy(struct guard *guard);
 void guard_review(struct engine *engine);
 /* Switches sampled rows on and off. Returns when to call it next. */
 int64_t guard_sample(struct engine *engine, int64_t now_ns);
+/* Ends the present turn early, and waits a moment for its probes to go. */
+void guard_rest(struct engine *engine);

@@ -11,8 +11,14 @@
 enum {
     /* Fewer calls than this say too little about who the callers are. */
     HOT_CALLS = 10000,
-    /* Worth a change: this part of one CPU, in thousandths. */
+    /* What a change must save, in thousandths of one CPU. A function with few calls can lose the
+     * times of a large part of them, so for that it takes more. */
     WORTH_PER_MILLE = 2,
+    COLD_WORTH_PER_MILLE = 20,
+    /* A function that keeps getting new callers goes back to its plan once they have cost it the
+     * time of more than one call in so many. */
+    UNTIMED_ONE_IN = 1000,
+    FEW_NEW_CALLERS = 2,
     /* Hits that end no call of the row, for each that does, that make an exit noisy. */
     NOISE = 4,
     MOST_CALLERS = 256,
@@ -47,23 +53,34 @@ static int64_t recent_cost_ns(const struct probed *probed, enum use_kind kind, u
     return cost_ns;
 }
 
+/* What dropping its exits would save: others may keep a shared one in place. */
+static int64_t exits_saving_ns(const struct probed *probed)
+{
+    int64_t saving_ns = 0;
+    vec_each(use, &probed->uses)
+        if ((use->kind == USE_OWN_EXIT || use->kind == USE_FOREIGN_EXIT) &&
+            probed_wants(probed, use))
+            saving_ns += spot_recent_cost_ns(use->spot) / MAX(use->spot->users, 1);
+    return saving_ns;
+}
+
 static enum exit_mode best_mode(const struct engine *engine, const struct probed *probed)
 {
-    int64_t worth_ns = engine->meter.last.length_ns * WORTH_PER_MILLE / 1000;
-    uint64_t own_hits = 0;
-    uint64_t foreign_hits = 0;
-    int64_t own_ns = recent_cost_ns(probed, USE_OWN_EXIT, &own_hits);
-    int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &foreign_hits);
+    int64_t per_mille_ns = engine->meter.last.length_ns / 1000;
     /* Once its callers have probes, any exit of its own is one too many. */
-    int64_t from_callers_ns =
+    int64_t added_ns =
         probed->exits == EXITS_PLANNED
             ? (int64_t)probed->recent_calls * costs_hit_ns(&engine->costs, true, false)
             : 0;
-    int64_t saving_ns = own_ns + foreign_ns - from_callers_ns;
-    if (probed->calls_seen >= HOT_CALLS && saving_ns > worth_ns && saving_ns > from_callers_ns / 2)
+    int64_t saving_ns = exits_saving_ns(probed) - added_ns;
+    bool is_hot = probed->calls_seen >= HOT_CALLS;
+    if (is_hot && saving_ns > WORTH_PER_MILLE * per_mille_ns && saving_ns > added_ns / 2)
         return EXITS_CALLERS;
-    if (foreign_ns > worth_ns && foreign_hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
-        return EXITS_OWN_AND_CALLERS;
+    uint64_t hits = 0;
+    int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+    if (foreign_ns > (is_hot ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
+        hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
+        return is_hot ? EXITS_CALLERS : EXITS_OWN_AND_CALLERS;
     return probed->exits;
 }
 
@@ -99,6 +116,14 @@ static void cover_dispatchers(struct engine *engine, struct probed *probed)
     }
 }
 
+/* Whether the callers of a function with few calls so far can be told from its code. */
+static bool callers_are_foreseen(const struct engine *engine, const struct probed *probed)
+{
+    const struct space *space = processes_space(engine, engine->processes.pid);
+    return probed->direct_callers_covered && space && space->module_count &&
+           probed->instances.items[probed->instances.count - 1].image == space->modules[0].image;
+}
+
 /* Calls that began before the kernel checked their callers must not lose their exits. */
 static void cover_open_calls(struct engine *engine)
 {
@@ -132,9 +157,16 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
         }
     }
     cover_direct_callers(engine, rows->items, rows->count);
-    vec_each(probed, rows)
-        if ((*probed)->next_exits == EXITS_OWN_AND_CALLERS && !(*probed)->calls_seen)
-            cover_dispatchers(engine, *probed);
+    vec_each(each, rows) {
+        struct probed *probed = *each;
+        if (probed->next_exits != EXITS_OWN_AND_CALLERS)
+            continue;
+        /* Without a guard, the user has put exact times before low overhead. */
+        if (!callers_are_foreseen(engine, probed) && engine->options.max_overhead < 0)
+            probed->next_exits = probed->exits;
+        else if (!probed->calls_seen)
+            cover_dispatchers(engine, probed);
+    }
     apply(engine);
     vec_each(probed, rows)
         set_kernel_mode(*probed, (*probed)->next_exits != EXITS_PLANNED);
@@ -150,14 +182,20 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
     apply(engine);
 }
 
-/* For good. Its exits are placed before the kernel stops checking callers. */
-static void restore_plan(struct engine *engine, struct probed *probed)
+/* For good. The exits are placed before the kernel stops checking callers. */
+static void restore_plans(struct engine *engine, const struct probed_list *rows)
 {
-    probed->exits = probed->next_exits = EXITS_PLANNED;
-    probed->untunable = true;
+    if (!rows->count)
+        return;
+    vec_each(probed, rows) {
+        (*probed)->exits = (*probed)->next_exits = EXITS_PLANNED;
+        (*probed)->untunable = true;
+    }
     apply(engine);
-    set_kernel_mode(probed, false);
-    probed->callers_wanted = false;
+    vec_each(probed, rows) {
+        set_kernel_mode(*probed, false);
+        (*probed)->callers_wanted = false;
+    }
     apply(engine);
 }
 
@@ -170,22 +208,26 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
     int64_t cost_ns = recent_cost_ns(probed, USE_CALLER_EXIT, &hits);
     bool noisy = hits > NOISE * (calls_from_callers + PD_EXACT_COUNT) &&
                  cost_ns > probed->planned_share * (double)engine->meter.last.length_ns;
-    return noisy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
+    bool lossy = probed->exits == EXITS_CALLERS && probed->new_callers > FEW_NEW_CALLERS &&
+                 !probed->skipped_ns &&
+                 SHARED_LOAD(probed->figures->untimed) * UNTIMED_ONE_IN > probed->calls_seen;
+    return noisy || lossy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
 }
 
 void tuning_review(struct engine *engine)
 {
-    if (!engine->meter.last.cost_ns)
-        return;
     int64_t now_ns = clock_monotonic_ns();
     uint64_t calls = 0;
     vec_each(probed, &engine->probed.all)
         calls += (*probed)->recent_calls;
     struct probed_list rows = {0};
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->exits != EXITS_PLANNED && has_gone_wrong(engine, *probed, calls))
+            vec_push(&rows, *probed);
+    restore_plans(engine, &rows);
+    rows.count = 0;
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
-        if (probed->exits != EXITS_PLANNED && has_gone_wrong(engine, probed, calls))
-            restore_plan(engine, probed);
         if (!is_tunable(engine, probed) || now_ns < probed->retune_ns ||
             SHARED_LOAD(probed->figures->abandoned))
             continue;
@@ -209,8 +251,22 @@ void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
     struct probed *probed = probed_get(engine, notice->subject);
     if (!probed || probed->exits == EXITS_PLANNED)
         return;
+    probed->new_callers++;
     if (cover_caller(engine, probed, (pid_t)notice->pid, notice->address))
         apply(engine);
     else
-        restore_plan(engine, probed);
+        restore_plans(engine, &(struct probed_list){.items = &probed, .count = 1});
+}
+
+void tuning_start_over(struct engine *engine)
+{
+    struct probed_list rows = {0};
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->exits != EXITS_PLANNED)
+            vec_push(&rows, *probed);
+    restore_plans(engine, &rows);
+    vec_each(probed, &rows)
+        (*probed)->untunable = false;
+    vec_finish(&rows);
+    cover_forget(engine);
 }

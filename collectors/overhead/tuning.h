@@ -14,3 +14,5 @@ struct engine;
 void tuning_review(struct engine *engine);
 /* Gives a new caller its probe, or else its callee its planned exits back. */
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice);
+/* Gives every row its planned exits back, for a target whose addresses mean something new. */
+void tuning_start_over(struct engine *engine);

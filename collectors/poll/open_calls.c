@@ -120,6 +120,15 @@ void open_calls_drop_stopped(struct engine *engine)
     earlier_calls_drop_stopped(&engine->open_calls->earlier);
 }
 
+void open_calls_drop_process(struct engine *engine, int pid)
+{
+    struct watched_list list = scan(engine, INT64_MAX);
+    vec_each(watched, &list)
+        if ((int)(*watched)->call.pid == pid)
+            end(engine, *watched, SLOT_UNTIMED);
+    vec_finish(&list);
+}
+
 /* NULL if the process image that made the call has gone. */
 static const struct process *process_of(const struct engine *engine, const struct pd_call *call)
 {

@@ -21,6 +21,8 @@ enum check_depth {
 bool open_calls_check(struct engine *engine, enum check_depth depth);
 /* Ends, as untimed, the open calls of rows that have stopped counting. */
 void open_calls_drop_stopped(struct engine *engine);
+/* Likewise those of a process whose probes were out for a moment. */
+void open_calls_drop_process(struct engine *engine, int pid);
 /* Looks for calls of newly placed rows that began before their probes were there. */
 void open_calls_find_earlier(struct engine *engine);
 

@@ -10,9 +10,11 @@
 
 struct notes VEC_OF(const char *);
 
-void rows_find_sources(struct engine *engine, int64_t budget_ns)
+#define SOURCES_NS (5 * NS_PER_MS)
+
+void rows_find_sources(struct engine *engine)
 {
-    int64_t until_ns = clock_monotonic_ns() + budget_ns;
+    int64_t until_ns = clock_monotonic_ns() + SOURCES_NS;
     bool any = false;
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
@@ -123,6 +125,21 @@ static void collect_steps(struct engine *engine, struct arena *arena, const stru
     row->steps.count = probed->step_names.count;
 }
 
+static void collect_plan(struct arena *arena, const struct probed *probed, struct row *row)
+{
+    struct probe_site *sites = arena_new(arena, struct probe_site, probed->plan.count + 1);
+    row->plan.items = sites;
+    vec_each(site, &probed->plan)
+        sites[row->plan.count++] = *site;
+    if (probed->exits != EXITS_PLANNED)
+        sites[row->plan.count++] = (struct probe_site){
+            row->address, "return", "callers",
+            probed->exits == EXITS_CALLERS
+                ? "cheaper: a probe after each call to it has replaced the exits above"
+                : "cheaper: a probe after each call to it has replaced the exits in other "
+                  "functions"};
+}
+
 static const char *silence_note(const struct probed *probed)
 {
     if (probed->kind == PROBED_EVENT)
@@ -210,13 +227,13 @@ static struct row row_of(struct engine *engine, struct arena *arena, struct prob
         .cost_ns = engine->costs.known ? (int64_t)probed->cost_ns : UNKNOWN,
         .stuck_after_ns = probed->rule.stuck_after_ns ? probed->rule.stuck_after_ns : UNKNOWN,
         .by_field = probed->rule.by,
-        .plan = {arena_copy_vec(arena, &probed->plan), probed->plan.count},
     };
     row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
     probed_clocks(probed, now_ns, &row.probed_ns, &row.skipped_ns);
     row.by.items = collect_splits(engine, arena, probed, &row.by.count);
     row.notes.items =
         collect_notes(engine, arena, probed, &row.figures, row.skipped_ns, &row.notes.count);
+    collect_plan(arena, probed, &row);
     collect_steps(engine, arena, probed, &row);
     evidence_collect_row(probed, arena, &row);
     callers_collect(engine, arena, &row);

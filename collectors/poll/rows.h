@@ -7,5 +7,5 @@ struct engine;
 
 /* The open calls must have been collected. */
 void rows_collect(struct engine *engine, struct snapshot *snapshot, int64_t now_ns);
-/* Finds the source lines of some more rows, for about `budget_ns`. */
-void rows_find_sources(struct engine *engine, int64_t budget_ns);
+/* Finds the source lines of some more rows, for a few milliseconds. */
+void rows_find_sources(struct engine *engine);

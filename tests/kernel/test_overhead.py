@@ -1,0 +1,126 @@
+"""What perfdash does to keep its cost down, and that the figures stay true while it does."""
+
+import pytest
+
+from harness.machine import wait_until
+from harness.snapshot import outcomes
+from harness.truth import settled
+
+
+def from_callers(session, name):
+    return any(site["role"] == "return" for site in session.snapshot().function(name)["plan"])
+
+
+def heat(target, session, line, name):
+    """Repeats `line` until the row's returns are seen from its callers. Returns the calls made."""
+    made = []
+
+    def switched():
+        made.append(target.step(line)["calls"])
+        return from_callers(session, name)
+
+    wait_until(switched, f"{name} to be timed from its callers")
+    return sum(made)
+
+
+def test_a_hot_function_is_timed_from_its_callers_without_losing_a_call(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "wrapper")
+    calls = heat(target, session, "direct 30000", "wrapper") + target.step("direct 30000")["calls"]
+    assert outcomes(session.stop().function("wrapper")) == {"completed": calls}
+
+
+def test_a_new_caller_is_counted_at_once_and_timed_once_learned(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "wrapper")
+    calls = heat(target, session, "direct 30000", "wrapper")
+    target.step("pointer 1")
+    settled(session, "wrapper", completed=calls, untimed=1)
+    target.step("pointer 5000")
+    row = session.stop().function("wrapper")
+    assert outcomes(row) == {"completed": calls + 5000, "untimed": 1}
+    assert any("new caller" in note for note in row["notes"])
+
+
+def test_a_function_that_is_left_by_longjmp_gets_its_own_exits_back(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "wrapper")
+    calls = heat(target, session, "direct 30000", "wrapper")
+    target.step("escape 5")
+    settled(session, "wrapper", completed=calls, abandoned=5)
+    wait_until(lambda: not from_callers(session, "wrapper"), "the planned exits to come back")
+    target.step("pointer 1000")
+    settled(session, "wrapper", completed=calls + 1000, abandoned=5)
+
+
+def test_a_rare_function_does_not_keep_probes_in_a_busy_one_that_it_jumps_to(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "rarely")
+    heat(target, session, "noise 30000", "rarely")
+    before = session.snapshot()["overhead"]["cost_ns"]
+    wait_until(lambda: costs_nothing(target, session), "the noisy exits to go")
+    target.step("rarely 10")
+    snapshot = session.stop()
+    assert outcomes(snapshot.function("rarely")) == {"completed": 10}
+    assert before > 0
+
+
+def costs_nothing(target, session):
+    before = session.snapshot()["overhead"]["cost_ns"]
+    target.step("noise 30000")
+    return session.snapshot()["overhead"]["cost_ns"] == before
+
+
+def test_returns_sites_never_relies_on_callers(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "wrapper", "--returns", "sites")
+    target.step("direct 60000")
+    target.step("pointer 1000")
+    assert not from_callers(session, "wrapper")
+    assert outcomes(session.stop().function("wrapper")) == {"completed": 61000}
+
+
+def test_floor_and_net_mean_take_off_the_probes_own_time(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "wrapper", "inner", "--returns", "sites")
+    target.step("direct 2000")
+    snapshot = session.stop()
+    row = snapshot.function("wrapper")
+    assert row["floor_ns"] > 0 and row["nested_ns"] > 0
+    assert 0 <= row["net_mean_ns"] < row["mean_ns"]
+    assert snapshot.function("inner")["nested_ns"] == 0
+    assert snapshot["overhead"]["cost_ns"] > 0
+
+
+def test_the_guard_samples_malloc_and_leaves_other_rows_exact(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "libc:malloc", "allocate", guard=True)
+    made = target.step("malloc 2500")["calls"]
+    snapshot = session.snapshot()
+    row = snapshot.function("malloc")
+    assert row["state"] == "sampled" and any("estimate" in note for note in row["notes"])
+    assert 0 < row["completed"] <= row["calls"] < made / 2
+    assert row["p50_ns"] > 0 and row["abandoned"] == 0
+    assert outcomes(snapshot.function("allocate")) == {"completed": 1}
+    assert session.stderr.find(lambda line: "now sampled" in line) is not None
+
+    session.snapshot_when(lambda now: now.function("malloc")["state"] == "live", "sampling to end")
+
+
+def test_the_guard_pauses_where_probes_are_slow_to_remove(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "libc:malloc", guard=True, env={"PERFDASH_LINKS": "perf"})
+    target.step("malloc 1000")
+    row = session.snapshot().function("malloc")
+    assert row["state"] == "paused" and any("paused" in note for note in row["notes"])
+    target.step("malloc 100")
+    assert session.stop().function("malloc")["calls"] == row["calls"]
+
+
+@pytest.mark.parametrize("command, limit", [("attach", 0.1), ("run", None)])
+def test_the_guard_is_on_for_attach_and_off_for_run(launch, batch, build, command, limit):
+    if command == "attach":
+        session = batch("attach", launch("hot.c").pid, "wrapper", guard=True)
+    else:
+        session = batch("run", "wrapper", "--", build("hot.c"), guard=True)
+    assert session.snapshot()["overhead"]["limit"] == limit
