@@ -43,4 +43,5 @@ perfdash = executable(
   install: true,
 )
 
+subdir('packaging')
 subdir('tests')
