@@ -250,9 +250,10 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
                              const struct place *place)
 {
     struct pd_row *row = event ? row_at(event->row) : NULL;
-    if (!thread || !row || !row->enabled)
+    struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
+    if (!thread || !sums || !row->enabled)
         return 0;
-    FIGURES_COUNT(row->figures, calls);
+    __u64 count = NEXT(sums->calls);
     call_begin(thread, event, row, place, NO_SLOT);
     const struct pd_call *fired = &thread->scratch;
     __u64 field = row->measured_field % PD_MAX_FIELDS;
@@ -264,7 +265,7 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
         else
             FIGURES_COUNT(row->distribution, untimed);
     }
-    bool sampled = row->tail_budget > 0;
+    bool sampled = is_sampled(row, count);
     if (!sampled && !is_logged(row, 0))
         return 0;
     struct outcome outcome = {
@@ -275,7 +276,8 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
     if (is_logged(row, 0))
         log_send(thread, row, fired, &outcome);
     if (sampled) {
-        ADD(row->tail_budget, -1);
+        if (row->tail_budget > 0)
+            ADD(row->tail_budget, -1);
         __u64 wanted = row->flags & PD_ROW_STACKS ? stack_wanted(thread, fired, 0) : 0;
         evidence_send(thread, row, fired, &outcome, wanted);
     }

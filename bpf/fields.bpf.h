@@ -43,40 +43,45 @@ VERIFIED_ONCE __u64 text_hash(const struct pd_text *text, __u64 offset)
     return hash;
 }
 
+/* As bits, they are those of struct pd_values: 1 for `read` and 2 for `cut`. */
 enum field_outcome {
     FIELD_UNREADABLE,
     FIELD_READ,
+    FIELD_NOT_IN_MEMORY,
     FIELD_CUT,
 };
 
 /* Leaves a NUL-terminated string of at most `field->size` bytes at the field's place in `text`. */
-VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, __u64 address)
+VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, __u64 address,
+                            __u64 *number)
 {
-    if (!field || !text)
+    if (!field || !text || !number)
         return FIELD_UNREADABLE;
-    __u64 length = 0;
-    if (field->flags & PD_FIELD_HAS_LENGTH && !operand_read(&field->length, &length))
+    bool has_length = field->flags & PD_FIELD_HAS_LENGTH;
+    __u64 length = -1;
+    if (has_length && (!operand_read(&field->length, &length) || (__s64)length < 0))
         return FIELD_UNREADABLE;
     __u64 offset = field->text_offset;
-    __u64 size = field->size;
-    if (field->flags & PD_FIELD_HAS_LENGTH && length < size)
-        size = length;
+    __u64 size = length < field->size ? length : field->size;
     OPAQUE(offset);
     OPAQUE(size);
     if (offset >= PD_TEXT_BYTES || size > PD_TEXT_BYTES - 2)
         return FIELD_UNREADABLE;
     char *place = text->bytes + offset;
-    long result = 0;
-    if (field->flags & PD_FIELD_HAS_LENGTH) {
-        result = bpf_probe_read_user(place, size, (const void *)address);
-    } else {
-        result = bpf_probe_read_user_str(place, size + 2, (const void *)address);
-        length = result - 1;
-    }
+    long result = has_length ? bpf_probe_read_user(place, size, (const void *)address)
+                             : bpf_probe_read_user_str(place, size + 2, (const void *)address);
     place[size] = '\0';
-    if (result < 0)
-        return FIELD_UNREADABLE;
-    return length > size ? FIELD_CUT : FIELD_READ;
+    if (result < 0) {
+        if (!address || address >> PD_ADDRESS_BITS)
+            return FIELD_UNREADABLE;
+        *number = address | (has_length && length > size ? size + 1 : length) << PD_ADDRESS_BITS;
+        return FIELD_NOT_IN_MEMORY;
+    }
+    if (!has_length)
+        return (__u64)result > size + 1 ? FIELD_CUT : FIELD_READ;
+    /* Copying it onto itself measures it: a NUL inside cuts it too. */
+    result = bpf_probe_read_kernel_str(place, size + 1, place);
+    return length + 1 > (__u64)result ? FIELD_CUT : FIELD_READ;
 }
 
 VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 *number)
@@ -95,8 +100,8 @@ VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 
         return FIELD_READ;
     }
     struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
-    int outcome = text_read(field, text, value);
-    if (outcome != FIELD_UNREADABLE && field->flags & PD_FIELD_HASHED)
+    int outcome = text_read(field, text, value, number);
+    if (outcome & FIELD_READ && field->flags & PD_FIELD_HASHED)
         *number = text_hash(text, field->text_offset);
     return outcome;
 }
@@ -112,7 +117,7 @@ VERIFIED_ONCE int fields_read(struct pd_call *call, __u64 text_id, __u32 when)
             continue;
         call->values.numbers[i] = 0;
         __u32 outcome = field_read(&layout->fields[i], text_id, &call->values.numbers[i]);
-        call->values.read |= ((outcome | outcome >> 1) & 1) << i;
+        call->values.read |= (outcome & 1) << i;
         call->values.cut |= (outcome >> 1 & 1) << i;
     }
     return 0;
@@ -133,7 +138,8 @@ VERIFIED_ONCE int split_find(struct pd_row *row, const struct pd_call *call, __u
         return 0;
     __u64 field = row->by_field % PD_MAX_FIELDS;
     struct pd_split_key key = {.row = call->row, .read = call->values.read >> field & 1};
-    key.number = key.read ? call->values.numbers[field] : 0;
+    key.number =
+        (call->values.read | call->values.cut) >> field & 1 ? call->values.numbers[field] : 0;
     const __u32 *found = bpf_map_lookup_elem(&split_ids, &key);
     if (found)
         return (int)*found;
@@ -147,10 +153,11 @@ VERIFIED_ONCE int split_find(struct pd_row *row, const struct pd_call *call, __u
         return (int)row->other_figures;
     split->number = key.number;
     split->figures = index;
+    split->pid = call->pid;
     split->read = key.read;
     split->cut = call->values.cut >> field & 1;
     const struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
-    if (text && layout->fields[field].flags & PD_FIELD_TEXT) {
+    if (text && key.read && layout->fields[field].flags & PD_FIELD_TEXT) {
         const char *place = text->bytes + (layout->fields[field].text_offset & 0xfff);
         if (bpf_probe_read_kernel_str(split->text, sizeof split->text, place) == PD_LABEL_BYTES)
             split->cut = 1;

@@ -118,6 +118,12 @@ enum pd_action_flags {
     PD_KEYED = 1 << 7, /* a span paired by a field, not by thread */
 };
 
+enum pd_point_flags {
+    PD_POINT_HAS_KEY = 1 << 0,  /* it pairs by a field; without PD_KEYED, by the thread as well */
+    PD_POINT_FALLBACK = 1 << 1, /* see struct span_point */
+    PD_POINT_IN_TURN = 1 << 2,  /* its probe is an earlier point too, so none may be skipped */
+};
+
 struct pd_action {
     __u64 reach; /* entry: bit (body % 64) of each body whose exits can end the call */
     __u32 next;
@@ -127,8 +133,8 @@ struct pd_action {
     __s32 frame_offset;
     __s32 past_return; /* returned: the site's address less the return address */
     __u8 kind, condition, flags;
-    __u8 point, key_field; /* point */
-    __u8 padding[3];
+    __u8 point, key_field, point_flags; /* point */
+    __u8 padding[2];
 };
 
 enum pd_operand_flags {
@@ -167,6 +173,12 @@ struct pd_field {
 struct pd_layout {
     __u64 count;
     struct pd_field fields[PD_MAX_FIELDS];
+};
+
+/* A string that is not read but cut lay on a page that was not in memory. Its number then holds its
+ * address, and above that its length, or all ones if a NUL ends it. */
+enum {
+    PD_ADDRESS_BITS = 48
 };
 
 struct pd_values {
@@ -233,7 +245,8 @@ struct pd_split {
     __u64 number;
     __u32 row; /* set last; stays 0 in one that lost a race for its value */
     __u32 figures;
-    __u32 read, cut;
+    __u32 pid; /* in which the value was first seen */
+    __u16 read, cut;
     char text[PD_LABEL_BYTES];
 };
 
@@ -286,7 +299,7 @@ struct pd_call {
     union {
         struct pd_inner inner[PD_INNER];
         struct {
-            __u64 serial, last_point_ns, point;
+            __u64 serial, last_point_ns, point, is_fallback;
         } span;
     };
     struct pd_values values;

@@ -16,20 +16,29 @@ enum {
 };
 
 enum {
-    FIELD_RESULT = -1
+    FIELD_RESULT = -1,
+    FIELD_VARIABLE = -2,
 };
 
 struct field_spec {
     const char *name;
-    int argument; /* from 0, or FIELD_RESULT */
+    int argument; /* from 0, FIELD_RESULT or FIELD_VARIABLE */
     enum value_kind kind;
     uint16_t size; /* bytes of an integer; the most bytes kept of a string */
     /* Pointers to follow: for each offset in turn, the value becomes what memory holds at value +
      * offset. */
     uint8_t hop_count;
     int32_t hops[2];
-    int length_argument; /* a string that ends by a length, as Go's do: its argument; else -1 */
+    /* A string that ends by a length, as Go's do: the argument that holds it or, for a result, the
+     * result that does. Otherwise -1. */
+    int length_argument;
+    uint8_t result;    /* FIELD_RESULT: which word of the result, from 0 */
+    bool is_type_name; /* the string is a mangled C++ type */
+    char variable[64]; /* FIELD_VARIABLE: a global of the probe's own file */
 };
+
+/* As the limit of a probe or a span: the limit for all rows does not apply to it. */
+#define STUCK_NEVER UNKNOWN
 
 struct probe_rule {
     const char *probe;
@@ -52,6 +61,7 @@ struct span_point {
     const char *probe;
     bool on_return;
     bool optional;
+    bool fallback; /* it has no effect on a span that an ordinary point began */
 };
 
 enum {
@@ -66,6 +76,7 @@ struct span_rule {
     const char *category;           /* or NULL */
     const char *by;                 /* or NULL */
     int64_t stuck_after_ns;         /* or 0 */
+    bool key_on_thread;             /* points pair by both the key and the thread */
 };
 
 struct selection {

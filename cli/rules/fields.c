@@ -11,7 +11,8 @@
 enum {
     MOST_ARGUMENTS = USDT_MAX_OPERANDS,
     LONGEST_NAME = 64,
-    NO_ARGUMENT = -2,
+    MOST_RESULTS = 9, /* words: Go returns that many in registers */
+    NO_ARGUMENT = INT_MIN,
 };
 
 static const struct {
@@ -74,10 +75,12 @@ static bool parse_type(struct field_spec *field, const char **text, bool *is_go_
         }
     }
     *is_go_string = take(text, "gostr");
-    if ((!*is_go_string && !take(text, "str")) || isalpha((unsigned char)**text))
-        return error_usage(error,
-                           "unknown type '%.*s'; use i8 to i64, u8 to u64, hex, str or gostr",
-                           length, type);
+    field->is_type_name = !*is_go_string && take(text, "cxxtype");
+    if ((!*is_go_string && !field->is_type_name && !take(text, "str")) ||
+        isalpha((unsigned char)**text))
+        return error_usage(
+            error, "unknown type '%.*s'; use i8 to i64, u8 to u64, hex, str, gostr or cxxtype",
+            length, type);
     long size = SELECTION_TEXT_BYTES;
     if (isdigit((unsigned char)**text) && !take_number(text, 1, SELECTION_MAX_TEXT_BYTES, &size))
         return error_usage(error, "a string can keep 1 to %d bytes", SELECTION_MAX_TEXT_BYTES);
@@ -98,14 +101,45 @@ static bool parse_length(struct parser *parser, const char **text, struct error 
     return take(text, ")");
 }
 
+/* Whether the first `length` bytes of `text` are `word` and perhaps a number. */
+static bool is_numbered(const char *text, size_t length, const char *word)
+{
+    size_t letters = strlen(word);
+    return strncasecmp(text, word, letters) == 0 &&
+           letters + strspn(text + letters, "0123456789") == length;
+}
+
+static bool parse_place(struct field_spec *field, const char **text, struct error *error)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)(*text)[length]) ||
+           ((*text)[length] && strchr("_./", (*text)[length])))
+        length++;
+    if (is_numbered(*text, length, "return")) {
+        long word = 0;
+        take(text, "return");
+        if (length > strlen("return") && !take_number(text, 0, MOST_RESULTS - 1, &word))
+            return error_usage(error, "expected @return0 to @return%d", MOST_RESULTS - 1);
+        field->argument = FIELD_RESULT;
+        field->result = (uint8_t)word;
+        return true;
+    }
+    if (!length || isdigit((unsigned char)**text) || is_numbered(*text, length, "arg"))
+        return take_argument(text, &field->argument) ||
+               error_usage(error, "expected @arg0 to @arg%d, @return or a global variable",
+                           MOST_ARGUMENTS - 1);
+    if (length >= sizeof field->variable)
+        return error_usage(error, "a variable's name has at most %zu characters",
+                           sizeof field->variable - 1);
+    field->argument = FIELD_VARIABLE;
+    memcpy(field->variable, *text, length);
+    return take(text, field->variable);
+}
+
 static bool parse_source(struct field_spec *field, const char **text, struct error *error)
 {
-    if (take(text, "@")) {
-        if (take(text, "return"))
-            field->argument = FIELD_RESULT;
-        else if (!take_argument(text, &field->argument))
-            return error_usage(error, "expected @arg0 to @arg%d, or @return", MOST_ARGUMENTS - 1);
-    }
+    if (take(text, "@") && !parse_place(field, text, error))
+        return false;
     while (take(text, "->")) {
         long offset = 0;
         if (field->hop_count == COUNT_OF(field->hops))
@@ -157,10 +191,13 @@ static bool parse_entry(struct parser *parser, const char *entry, struct error *
         field->argument = parser->next_argument;
         parser->next_argument += is_go_string ? 2 : 1;
     }
-    if (is_go_string && (field->argument == FIELD_RESULT || field->hop_count > 0))
-        return error_usage(error, "a gostr must be an argument itself");
+    bool is_result = field->argument == FIELD_RESULT;
+    if (is_go_string && (field->argument == FIELD_VARIABLE || field->hop_count > 0))
+        return error_usage(error, "a gostr must be an argument or a result itself");
+    if (is_result && parser->length_names[parser->count])
+        return error_usage(error, "the length of a result cannot be an argument");
     if (is_go_string)
-        field->length_argument = field->argument + 1;
+        field->length_argument = (is_result ? field->result : field->argument) + 1;
     if (MAX(field->argument, field->length_argument) >= MOST_ARGUMENTS)
         return error_usage(error, "only the first %d arguments can be read", MOST_ARGUMENTS);
     parser->count++;
@@ -221,9 +258,13 @@ static const char *describe_type(const struct field_spec *field, struct arena *a
     for (size_t i = 0; i < COUNT_OF(number_types); i++)
         if (number_types[i].kind == field->kind && number_types[i].size == field->size)
             return number_types[i].name;
-    const char *type =
-        field->size == SELECTION_TEXT_BYTES ? "str" : arena_printf(arena, "str%d", field->size);
-    if (field->length_argument < 0)
+    bool is_go_result = field->argument == FIELD_RESULT && field->length_argument >= 0;
+    const char *type = is_go_result ? "gostr" : "str";
+    if (field->is_type_name)
+        type = "cxxtype";
+    if (field->size != SELECTION_TEXT_BYTES)
+        type = arena_printf(arena, "%s%d", type, field->size);
+    if (field->length_argument < 0 || is_go_result)
         return type;
     return arena_printf(arena, "%s(arg%d)", type, field->length_argument);
 }
@@ -236,7 +277,11 @@ const char *fields_describe(const struct probe_rule *rule, struct arena *arena)
         text = arena_printf(arena, "%s%s%s:%s", text, *text ? ", " : "", field->name,
                             describe_type(field, arena));
         bool named_return = strcmp(field->name, "return") == 0;
-        if (field->argument == FIELD_RESULT)
+        if (field->argument == FIELD_VARIABLE)
+            text = arena_printf(arena, "%s@%s", text, field->variable);
+        else if (field->argument == FIELD_RESULT && field->result)
+            text = arena_printf(arena, "%s@return%d", text, field->result);
+        else if (field->argument == FIELD_RESULT)
             text = named_return ? text : arena_printf(arena, "%s@return", text);
         else if (field->argument == next_argument && !named_return)
             next_argument++;

@@ -103,7 +103,7 @@ static bool read_probes_key(struct reader *reader, const char *key, const char *
     if (strcmp(key, "measure") == 0)
         return use_field(reader, &rule->measure, value);
     if (strcmp(key, "stuck") == 0)
-        return syntax_parse_time(value, &rule->stuck_after_ns, error);
+        return syntax_parse_stuck(value, &rule->stuck_after_ns, error);
     if (strcmp(key, "level") == 0)
         return event_level_parse(value, &rule->level, error);
     if (strcmp(key, "optional") == 0)
@@ -127,7 +127,7 @@ static bool read_span_key(struct reader *reader, const char *key, const char *va
     if (strcmp(key, "cancel") == 0)
         return span_parse_cancel(reader->span, value, reader->arena, error);
     if (strcmp(key, "key") == 0)
-        return use_field(reader, &reader->span->key, value);
+        return use_field(reader, &reader->span->key, span_take_key_scope(reader->span, value));
     return read_probes_key(reader, key, value, error);
 }
 

@@ -18,7 +18,9 @@ static void write_pair(FILE *stream, const char *key, const char *value)
 
 static void write_time(FILE *stream, const char *key, int64_t ns, struct arena *arena)
 {
-    if (ns > 0)
+    if (ns == STUCK_NEVER)
+        write_pair(stream, key, "never");
+    else if (ns > 0)
         write_pair(stream, key, syntax_format_time(arena, ns));
 }
 
@@ -108,7 +110,7 @@ static void write_span(FILE *stream, const struct profile *profile, const struct
     free(name);
     write_pair(stream, "points", span_describe_points(span, arena));
     write_pair(stream, "cancel", span_describe_cancel(span, arena));
-    write_pair(stream, "key", span->key);
+    write_pair(stream, "key", span_describe_key(span, arena));
     write_pair(stream, "category", span->category);
     write_pair(stream, "by", span->by);
     write_time(stream, "stuck", span->stuck_after_ns, arena);

@@ -97,8 +97,8 @@ static bool read_span_key(struct profile *profile, const struct option_use *use,
     struct span_rule *span = named_span(profile, use, &key, error);
     if (!span)
         return false;
-    span->key = key;
-    return profile_check_field(profile, key, error);
+    span->key = span_take_key_scope(span, key);
+    return profile_check_field(profile, span->key, error);
 }
 
 /* The fields of a span are those of its first point. */
@@ -177,7 +177,7 @@ static bool read_stuck(struct profile *profile, const struct option_use *use, st
     struct probe_rule rule = {0};
     const char *time = NULL;
     if (!split_last(profile, use, &rule.probe, &time, error) ||
-        !syntax_parse_time(time, &rule.stuck_after_ns, error))
+        !syntax_parse_stuck(time, &rule.stuck_after_ns, error))
         return false;
     struct span_rule *span = profile_find_span(profile, rule.probe);
     if (span)

@@ -27,6 +27,7 @@ static bool add_point(struct points *points, int index, const char *text, struct
     size_t length = strlen(text);
     struct span_point point = {.index = index};
     point.optional = cut_suffix(text, &length, "%optional");
+    point.fallback = cut_suffix(text, &length, "%fallback");
     point.on_return = cut_suffix(text, &length, "%return");
     point.probe = syntax_trim(arena, text, length);
     if (!*point.probe)
@@ -98,9 +99,10 @@ static const char *describe(const struct span_rule *span, bool cancel, struct ar
         if ((point->index == SPAN_CANCEL) != cancel)
             continue;
         const char *separator = point->index == previous ? " | " : " .. ";
-        text = arena_printf(arena, "%s%s%s%s%s", text, *text ? separator : "",
+        text = arena_printf(arena, "%s%s%s%s%s%s", text, *text ? separator : "",
                             syntax_escape(arena, point->probe, "|;#"),
-                            point->on_return ? "%return" : "", point->optional ? "%optional" : "");
+                            point->on_return ? "%return" : "", point->fallback ? "%fallback" : "",
+                            point->optional ? "%optional" : "");
         previous = point->index;
     }
     return text;
@@ -114,4 +116,18 @@ const char *span_describe_points(const struct span_rule *span, struct arena *are
 const char *span_describe_cancel(const struct span_rule *span, struct arena *arena)
 {
     return describe(span, true, arena);
+}
+
+const char *span_take_key_scope(struct span_rule *span, const char *text)
+{
+    const char *rest =
+        strncasecmp(text, "thread", strlen("thread")) == 0 ? text + strlen("thread") : "";
+    rest += strspn(rest, " \t");
+    span->key_on_thread = *rest == '+';
+    return span->key_on_thread ? rest + 1 + strspn(rest + 1, " \t") : text;
+}
+
+const char *span_describe_key(const struct span_rule *span, struct arena *arena)
+{
+    return span->key_on_thread ? arena_printf(arena, "thread+%s", span->key) : span->key;
 }

@@ -15,3 +15,8 @@ bool span_parse_cancel(struct span_rule *span, const char *text, struct arena *a
 /* Text that the function above reads back; "" if there are no such points. */
 const char *span_describe_points(const struct span_rule *span, struct arena *arena);
 const char *span_describe_cancel(const struct span_rule *span, struct arena *arena);
+
+/* A key is FIELD or thread+FIELD. Notes which of them in `span`, and returns the FIELD. */
+const char *span_take_key_scope(struct span_rule *span, const char *text);
+/* NULL if it has none. */
+const char *span_describe_key(const struct span_rule *span, struct arena *arena);

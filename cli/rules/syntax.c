@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "collectors/selection.h"
 #include "collectors/symbols/match.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 const char *syntax_trim(struct arena *arena, const char *text, size_t length)
 {
@@ -112,4 +114,10 @@ const char *syntax_format_time(struct arena *arena, int64_t ns)
     if (ns % NS_PER_US == 0)
         return arena_printf(arena, "%" PRId64 "us", ns / NS_PER_US);
     return arena_printf(arena, "%" PRId64 "ns", ns);
+}
+
+bool syntax_parse_stuck(const char *text, int64_t *ns, struct error *error)
+{
+    *ns = STUCK_NEVER;
+    return strcasecmp(text, "never") == 0 || syntax_parse_time(text, ns, error);
 }

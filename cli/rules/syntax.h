@@ -23,5 +23,7 @@ bool syntax_check_probe(const char *probe, struct error *error);
 bool syntax_is_event(const char *probe);
 /* A time above zero. */
 bool syntax_parse_time(const char *text, int64_t *ns, struct error *error);
+/* A time, or "never". */
+bool syntax_parse_stuck(const char *text, int64_t *ns, struct error *error);
 /* Text that syntax_parse_time reads back exactly. */
 const char *syntax_format_time(struct arena *arena, int64_t ns);

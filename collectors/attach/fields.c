@@ -9,8 +9,12 @@
 _Static_assert((int)SELECTION_MAX_FIELDS == (int)PD_MAX_FIELDS, "the kernel holds every field");
 _Static_assert(SELECTION_MAX_TEXT_BYTES + 2 * PD_MAX_FIELDS <= PD_TEXT_BYTES, "and every string");
 
-/* The kernel reads one byte more than it keeps, to know whether it cut, and a NUL. */
-static size_t text_room(const struct field_spec *spec)
+enum {
+    TAIL_BUDGET = 256,
+    TAIL_BUDGET_WITH_STACKS = 32,
+};
+
+size_t fields_text_room(const struct field_spec *spec)
 {
     return spec->kind == VALUE_TEXT ? spec->size + 2U : 0;
 }
@@ -19,7 +23,8 @@ uint8_t fields_argument_count(const struct probe_rule *rule)
 {
     int count = 0;
     vec_each(spec, &rule->fields)
-        count = MAX(count, MAX(spec->argument, spec->length_argument) + 1);
+        if (spec->argument != FIELD_RESULT)
+            count = MAX(count, MAX(spec->argument, spec->length_argument) + 1);
     return (uint8_t)MIN(count, UINT8_MAX);
 }
 
@@ -27,6 +32,14 @@ bool fields_need_result(const struct probe_rule *rule)
 {
     vec_each(spec, &rule->fields)
         if (spec->argument == FIELD_RESULT)
+            return true;
+    return false;
+}
+
+bool fields_need_later_results(const struct probe_rule *rule)
+{
+    vec_each(spec, &rule->fields)
+        if (spec->argument == FIELD_RESULT && (spec->result || spec->length_argument >= 0))
             return true;
     return false;
 }
@@ -69,11 +82,16 @@ static bool configure_measure(struct engine *engine, struct probed *probed, stru
     return true;
 }
 
+int32_t fields_tail_budget(const struct probed *probed)
+{
+    return probed->rule.stacks ? TAIL_BUDGET_WITH_STACKS : TAIL_BUDGET;
+}
+
 bool fields_configure(struct engine *engine, struct probed *probed, struct error *error)
 {
     size_t text_bytes = 0;
     vec_each(spec, &probed->rule.fields)
-        text_bytes += text_room(spec);
+        text_bytes += fields_text_room(spec);
     if (probed->rule.fields.count > PD_MAX_FIELDS || text_bytes > PD_TEXT_BYTES)
         return error_usage(error,
                            "%s has too many fields: the limit is %d, with %d bytes of strings",
@@ -83,33 +101,77 @@ bool fields_configure(struct engine *engine, struct probed *probed, struct error
         probed->kernel->flags |= PD_ROW_RESULT;
     if (probed->rule.stacks)
         probed->kernel->flags |= PD_ROW_STACKS;
+    probed->kernel->tail_budget = fields_tail_budget(probed);
     return (!probed->rule.by || configure_split(engine, probed, error)) &&
            (probed->kind != PROBED_EVENT || configure_measure(engine, probed, error));
 }
 
 /* Where a site keeps its arguments. */
 struct source {
+    struct instance site;
     const struct usdt_site *event; /* NULL at a function's entry */
     bool goroutine;
     int32_t frame_offset;
 };
 
-static struct pd_operand operand_of(const struct source *source, int argument)
+static struct pd_operand argument_of(const struct source *source, int argument)
 {
-    if (source->event)
-        return argument >= 0 && (size_t)argument < source->event->operand_count
-                   ? x86_usdt_operand(&source->event->operands[argument])
-                   : (struct pd_operand){0};
-    if (argument == FIELD_RESULT)
-        return x86_result();
-    return x86_argument(argument, source->goroutine, source->frame_offset);
+    if (!source->event)
+        return x86_argument(argument, source->goroutine, source->frame_offset);
+    return (size_t)argument < source->event->operand_count
+               ? x86_usdt_operand(&source->event->operands[argument])
+               : (struct pd_operand){0};
 }
 
-static struct pd_field field_of(const struct engine *engine, const struct field_spec *spec,
-                                const struct source *source)
+static struct pd_operand result_of(const struct source *source, int word)
+{
+    return source->event ? (struct pd_operand){0} : x86_result(word, source->goroutine);
+}
+
+/* It is found from the site, since the file may be anywhere in each process. */
+static struct pd_operand variable_of(const struct source *source, const struct field_spec *spec)
+{
+    uint64_t address = 0;
+    bool is_pointer = spec->kind == VALUE_TEXT || spec->hop_count;
+    return x86_usdt_operand(&(struct usdt_operand){
+        .decoded = image_variable(source->site.image, spec->variable, &address),
+        .in_memory = true,
+        .size = is_pointer ? sizeof address : (uint8_t)spec->size,
+        .base = USDT_SITE_ADDRESS,
+        .index = USDT_NO_REGISTER,
+        .displacement = (int64_t)(address - source->site.address),
+    });
+}
+
+static struct pd_operand value_of(const struct source *source, const struct field_spec *spec)
+{
+    if (spec->argument == FIELD_VARIABLE)
+        return variable_of(source, spec);
+    return spec->argument == FIELD_RESULT ? result_of(source, spec->result)
+                                          : argument_of(source, spec->argument);
+}
+
+static struct pd_operand length_of(const struct source *source, const struct probe_rule *rule,
+                                   const struct field_spec *spec)
+{
+    if (spec->argument == FIELD_RESULT)
+        return result_of(source, spec->length_argument);
+    struct pd_operand length = argument_of(source, spec->length_argument);
+    /* The rest of the register of an `int` may hold anything. */
+    vec_each(other, &rule->fields) {
+        if (other->argument != spec->length_argument || other->hop_count || !is_quantity(other))
+            continue;
+        length.size = (uint8_t)MIN(length.size, other->size);
+        length.flags |= other->kind == VALUE_SIGNED ? PD_OPERAND_SIGNED : 0;
+    }
+    return length;
+}
+
+static struct pd_field field_of(const struct engine *engine, const struct probe_rule *rule,
+                                const struct field_spec *spec, const struct source *source)
 {
     struct pd_field field = {
-        .value = operand_of(source, spec->argument),
+        .value = value_of(source, spec),
         .hops = {spec->hops[0], spec->hops[1]},
         .size = spec->size,
         .hop_count = spec->hop_count,
@@ -123,9 +185,22 @@ static struct pd_field field_of(const struct engine *engine, const struct field_
         field.flags |= PD_FIELD_HASHED;
     if (spec->length_argument >= 0) {
         field.flags |= PD_FIELD_HAS_LENGTH;
-        field.length = operand_of(source, spec->length_argument);
+        field.length = length_of(source, rule, spec);
     }
     return field;
+}
+
+static void note_unknown(struct engine *engine, struct probed *probed,
+                         const struct field_spec *spec)
+{
+    char *note = spec->argument == FIELD_VARIABLE
+                     ? xprintf("field '%s' is null: %s has no global variable called %s",
+                               spec->name, probed->module, spec->variable)
+                     : xprintf("field '%s' is null where its argument is missing, or is kept in a "
+                               "way that cannot be decoded",
+                               spec->name);
+    probed_note(engine, probed, note);
+    free(note);
 }
 
 /* Most sites of a glob or an event have the same layout, and share it. */
@@ -149,16 +224,11 @@ static uint32_t make_layout(struct engine *engine, struct probed *probed,
     size_t text_offset = 0;
     vec_each(spec, &probed->rule.fields) {
         struct pd_field *field = &layout.fields[layout.count++];
-        *field = field_of(engine, spec, source);
+        *field = field_of(engine, &probed->rule, spec, source);
         field->text_offset = (uint16_t)text_offset;
-        text_offset += text_room(spec);
-        if (field->value.flags & PD_OPERAND_KNOWN)
-            continue;
-        char *note = xprintf("field '%s' is null where its argument is missing, or is kept in a "
-                             "way that cannot be decoded",
-                             spec->name);
-        probed_note(engine, probed, note);
-        free(note);
+        text_offset += fields_text_room(spec);
+        if (!(field->value.flags & PD_OPERAND_KNOWN))
+            note_unknown(engine, probed, spec);
     }
     uint32_t index = store_layout(&engine->program->layouts, &layout);
     if (!index)
@@ -166,48 +236,15 @@ static uint32_t make_layout(struct engine *engine, struct probed *probed,
     return index;
 }
 
-uint32_t fields_function_layout(struct engine *engine, struct probed *probed, int32_t frame_offset)
+uint32_t fields_function_layout(struct engine *engine, struct probed *probed, struct instance site,
+                                int32_t frame_offset)
 {
-    return make_layout(engine, probed, &(struct source){NULL, probed->goroutine, frame_offset});
+    return make_layout(engine, probed,
+                       &(struct source){site, NULL, probed->goroutine, frame_offset});
 }
 
-uint32_t fields_event_layout(struct engine *engine, struct probed *probed,
+uint32_t fields_event_layout(struct engine *engine, struct probed *probed, struct image *image,
                              const struct usdt_site *site)
 {
-    return make_layout(engine, probed, &(struct source){.event = site});
-}
-
-size_t fields_decode(const struct probed *probed, const struct pd_values *values, const char *text,
-                     size_t text_bytes, bool open, struct field *fields)
-{
-    size_t count = 0;
-    size_t offset = 0;
-    for (size_t i = 0; i < probed->rule.fields.count; i++) {
-        const struct field_spec *spec = &probed->rule.fields.items[i];
-        struct value value = {.kind = values->read >> i & 1 ? spec->kind : VALUE_UNREADABLE};
-        size_t room = text_room(spec);
-        if (value.kind == VALUE_TEXT) {
-            bool whole = offset + room <= text_bytes && memchr(text + offset, '\0', room);
-            value.kind = whole ? VALUE_TEXT : VALUE_UNREADABLE;
-            value.text = whole ? text + offset : NULL;
-            value.cut = whole && values->cut >> i & 1;
-        } else if (value.kind != VALUE_UNREADABLE) {
-            value.number = values->numbers[i];
-        }
-        offset += room;
-        if (!open || probed->kind == PROBED_SPAN || spec->argument != FIELD_RESULT)
-            fields[count++] = (struct field){spec->name, value};
-    }
-    return count;
-}
-
-struct fields fields_keep(struct arena *arena, const struct probed *probed,
-                          const struct pd_values *values, const char *text, size_t text_bytes,
-                          bool open)
-{
-    struct field fields[PD_MAX_FIELDS];
-    size_t count = fields_decode(probed, values, text, text_bytes, open, fields);
-    for (size_t i = 0; i < count; i++)
-        fields[i].value.text = arena_strdup(arena, fields[i].value.text);
-    return (struct fields){arena_copy(arena, fields, count, sizeof *fields), count};
+    return make_layout(engine, probed, &(struct source){{image, site->address}, .event = site});
 }

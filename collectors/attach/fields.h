@@ -1,4 +1,4 @@
-/* From a row's field specifications to what the kernel captures, and from that to values. */
+/* From a row's field specifications to what the kernel captures. */
 #pragma once
 
 #include "collectors/attach/probed.h"
@@ -8,19 +8,19 @@
 bool fields_configure(struct engine *engine, struct probed *probed, struct error *error);
 
 /* The layout for one entry site, or for one site of an event. 0 for a row without fields. */
-uint32_t fields_function_layout(struct engine *engine, struct probed *probed, int32_t frame_offset);
-uint32_t fields_event_layout(struct engine *engine, struct probed *probed,
+uint32_t fields_function_layout(struct engine *engine, struct probed *probed, struct instance site,
+                                int32_t frame_offset);
+uint32_t fields_event_layout(struct engine *engine, struct probed *probed, struct image *image,
                              const struct usdt_site *site);
 
 /* How many leading arguments a rule reads, and whether it reads the result. */
 uint8_t fields_argument_count(const struct probe_rule *rule);
 bool fields_need_result(const struct probe_rule *rule);
+/* Words past the first are certain only at the `ret` itself. */
+bool fields_need_later_results(const struct probe_rule *rule);
 
-/* Fills `fields`, which has room for all, and returns how many there are. Strings point into
- * `text`. With `open`, results are left out. */
-size_t fields_decode(const struct probed *probed, const struct pd_values *values, const char *text,
-                     size_t text_bytes, bool open, struct field *fields);
-/* Like fields_decode, with the list and its strings in `arena`. */
-struct fields fields_keep(struct arena *arena, const struct probed *probed,
-                          const struct pd_values *values, const char *text, size_t text_bytes,
-                          bool open);
+/* A string's room in what is captured: the kernel reads one byte more than it keeps, to know
+ * whether it cut, and a NUL. */
+size_t fields_text_room(const struct field_spec *spec);
+/* How many occurrences of an event may go to its tail between two refills. */
+int32_t fields_tail_budget(const struct probed *probed);

@@ -62,7 +62,7 @@ void placement_plan(struct engine *engine, const struct placement_context *conte
     struct plan_request request = {
         .address = instance.address,
         .returns = context->returns,
-        .plain = engine->options.plain_plans,
+        .plain = engine->options.plain_plans || fields_need_later_results(rule),
         .argument_count = fields_argument_count(rule),
         .needs_result = fields_need_result(rule),
     };
@@ -205,7 +205,8 @@ static void add_entries(struct placing *placing, struct image *image, const stru
         action.reach = placing->reach;
         action.row = probed->id;
         action.body = placing->body;
-        action.layout = fields_function_layout(engine, probed, site->frame_offset);
+        action.layout = fields_function_layout(
+            engine, probed, (struct instance){image, site->address}, site->frame_offset);
         action.flags |= (plan->lap_or_chain || placing->chained ? PD_MARKED : 0) |
                         (timed ? 0 : PD_UNTIMED) | (probed->trampoline ? PD_TRAMPOLINE : 0);
         add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
@@ -259,7 +260,7 @@ bool placement_add_event(struct engine *engine, struct probed *probed, const str
          site++) {
         struct pd_action action = {
             .row = probed->id,
-            .layout = fields_event_layout(engine, probed, site),
+            .layout = fields_event_layout(engine, probed, match->image, site),
             .kind = PD_ACTION_EVENT,
             .condition = PD_ALWAYS,
         };

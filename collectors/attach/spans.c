@@ -74,6 +74,25 @@ static bool check_point(const struct rule *rule, const struct probed *probed, st
     return true;
 }
 
+static bool is_later_point(const struct pd_action *point, __u32 row)
+{
+    return point->row == row && point->point && !(point->flags & PD_CANCEL);
+}
+
+/* In a..b..b, the first b must not count as the second with one skipped. */
+static void mark_repeats(struct mapped_array *actions, __u32 list, __u32 row)
+{
+    struct pd_action *later = NULL;
+    for (struct pd_action *point; list; list = point->next) {
+        point = mapped_at(actions, list);
+        if (!is_later_point(point, row))
+            continue;
+        if (later)
+            later->point_flags |= PD_POINT_IN_TURN;
+        later = point;
+    }
+}
+
 /* One hit can end a span and begin the next, so later points act first. */
 static bool link_point(struct engine *engine, __u32 *list, const struct pd_action *point)
 {
@@ -95,6 +114,7 @@ static bool link_point(struct engine *engine, __u32 *list, const struct pd_actio
     *added = *point;
     added->next = *place;
     SHARED_STORE(*place, index);
+    mark_repeats(actions, *list, point->row);
     return true;
 }
 
@@ -110,7 +130,9 @@ static bool hang_point(struct engine *engine, const struct rule *rule, struct pr
         .kind = PD_ACTION_POINT,
         .flags = (index == SPAN_CANCEL ? PD_CANCEL : 0) |
                  (index == span->last_index ? PD_LAST_POINT : 0) |
-                 (span->settings.key ? PD_KEYED : 0),
+                 (span->settings.key && !span->settings.key_on_thread ? PD_KEYED : 0),
+        .point_flags = (span->settings.key ? PD_POINT_HAS_KEY : 0) |
+                       (rule->point.fallback ? PD_POINT_FALLBACK : 0),
         .point = (uint8_t)index,
         .key_field = (uint8_t)probed_field(probed, span->settings.key),
     };

@@ -50,9 +50,11 @@ struct pd_operand x86_argument(int index, bool goroutine, int32_t frame_offset)
     return operand;
 }
 
-struct pd_operand x86_result(void)
+struct pd_operand x86_result(int word, bool goroutine)
 {
-    return in_register(RAX);
+    if (goroutine)
+        return x86_argument(word, true, 0);
+    return word < 2 ? in_register(word ? RDX : RAX) : (struct pd_operand){0};
 }
 
 struct pd_operand x86_usdt_operand(const struct usdt_operand *operand)

@@ -8,7 +8,7 @@
 /* The integer argument with this index, at a site whose frame is the stack pointer plus
  * `frame_offset`. Not known past Go's register arguments. */
 struct pd_operand x86_argument(int index, bool goroutine, int32_t frame_offset);
-struct pd_operand x86_result(void);
+struct pd_operand x86_result(int word, bool goroutine);
 struct pd_operand x86_usdt_operand(const struct usdt_operand *operand);
 
 /* From the words of the kernel's struct pt_regs. Returns the stack pointer. */

@@ -1,6 +1,7 @@
 #include "collectors/poll/evidence.h"
 
 #include "base/clock.h"
+#include "collectors/attach/fields.h"
 #include "collectors/engine.h"
 #include "collectors/poll/sightings.h"
 
@@ -136,7 +137,8 @@ void evidence_maintain(struct engine *engine, int64_t now_ns)
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
         if (probed->kind == PROBED_EVENT) {
-            SHARED_STORE(probed->kernel->tail_budget, probed->hidden ? 0 : TAIL_SAMPLES);
+            SHARED_STORE(probed->kernel->tail_budget,
+                         probed->hidden ? 0 : fields_tail_budget(probed));
             continue;
         }
         /* Rows take turns, so that their first records of a window do not all come at once. */

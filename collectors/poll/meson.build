@@ -12,5 +12,6 @@ collectors_sources += files(
   'slots.c',
   'threads.c',
   'tree.c',
+  'values.c',
   'whereabouts.c',
 )

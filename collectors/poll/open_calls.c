@@ -1,11 +1,11 @@
 #include "collectors/poll/open_calls.h"
 
 #include "base/clock.h"
-#include "collectors/attach/fields.h"
 #include "collectors/engine.h"
 #include "collectors/poll/earlier_calls.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
+#include "collectors/poll/values.h"
 #include "collectors/poll/whereabouts.h"
 
 enum {
@@ -276,6 +276,8 @@ static struct open_call describe(struct engine *engine, struct arena *arena,
     const struct probed *probed = probed_get(engine, call->row);
     struct pd_text text;
     bool has_text = call->has_text && slot_read_text(engine, watched->handle, &text);
+    struct capture capture = {&call->values, text.bytes, has_text ? PD_TEXT_BYTES : 0,
+                              (pid_t)call->pid, .open = true};
     arena_keep(arena, watched->whereabouts.arena);
     return (struct open_call){
         .id = watched->id,
@@ -288,8 +290,7 @@ static struct open_call describe(struct engine *engine, struct arena *arena,
         .depth = call->depth,
         .thread = arena_strdup(arena, threads_name(engine, (pid_t)call->tid)),
         .state = watched->whereabouts.state,
-        .fields = fields_keep(arena, probed, &call->values, text.bytes,
-                              has_text ? PD_TEXT_BYTES : 0, true),
+        .fields = values_keep(engine, arena, probed, &capture),
         .stack = watched->whereabouts.stack,
     };
 }

@@ -5,6 +5,9 @@
 #include "collectors/poll/callers.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/figures.h"
+#include "collectors/poll/values.h"
+#include "snapshot/stats.h"
+#include "snapshot/value.h"
 
 #include <string.h>
 
@@ -45,8 +48,10 @@ static void find_new_splits(struct engine *engine)
         bool known = !probed;
         for (size_t i = 0; !known && i < probed->splits.count; i++)
             known = probed->splits.items[i] == split;
-        if (!known)
+        if (!known) {
+            values_settle_split(engine, probed, split);
             vec_push(&probed->splits, split);
+        }
         /* One that has no row may be getting it at this moment, so we come back to it. */
         settled &= probed != NULL;
         engine->splits_seen += settled;
@@ -60,19 +65,6 @@ static int compare_splits(const void *a, const void *b)
     if (left->figures.calls != right->figures.calls)
         return COMPARE(right->figures.calls, left->figures.calls);
     return COMPARE(left->value.number, right->value.number);
-}
-
-static struct value value_of(struct arena *arena, const struct probed *probed,
-                             const struct pd_split *split)
-{
-    enum value_kind kind = probed->rule.fields.items[probed->kernel->by_field].kind;
-    if (!split->read)
-        return (struct value){.kind = VALUE_UNREADABLE};
-    if (kind != VALUE_TEXT)
-        return (struct value){.kind = kind, .number = split->number};
-    return (struct value){.kind = kind,
-                          .cut = split->cut,
-                          .text = arena_strndup(arena, split->text, sizeof split->text)};
 }
 
 static struct figures split_figures(struct engine *engine, struct arena *arena,
@@ -94,11 +86,18 @@ static const struct split *collect_splits(struct engine *engine, struct arena *a
     if (!probed->rule.by)
         return NULL;
     struct split *list = arena_new(arena, struct split, probed->splits.count + 1);
-    vec_each(split, &probed->splits)
-        list[(*count)++] = (struct split){
-            .value = value_of(arena, probed, *split),
-            .figures = split_figures(engine, arena, probed, (*split)->figures),
-        };
+    vec_each(split, &probed->splits) {
+        struct value value = values_of_split(arena, probed, *split);
+        struct figures figures = split_figures(engine, arena, probed, (*split)->figures);
+        /* The kernel keeps a string that it could not read under its address, apart from equals. */
+        struct split *same = list;
+        while (same < list + *count && value_compare(&same->value, &value) != 0)
+            same++;
+        if (same < list + *count)
+            same->figures = figures_add(arena, &same->figures, &figures);
+        else
+            list[(*count)++] = (struct split){.value = value, .figures = figures};
+    }
     qsort(list, *count, sizeof *list, compare_splits);
     list[*count] = (struct split){
         .other = true,
@@ -143,8 +142,8 @@ static void collect_plan(struct arena *arena, const struct probed *probed, struc
 static const char *silence_note(const struct probed *probed)
 {
     if (probed->kind == PROBED_EVENT)
-        return "it has not fired: the program has not reached it, or fires it only while another "
-               "event is enabled too";
+        return "it has not fired: the program has not reached it since attach, or fires it only "
+               "while another event is enabled too";
     if (probed->kind == PROBED_SPAN)
         return "its first point has not been reached";
     return "no calls seen: it has not run since attach, it was inlined into its callers, or it "
@@ -164,13 +163,45 @@ static const char *state_note(const struct probed *probed, int64_t skipped_ns)
     return NULL;
 }
 
+static bool is_probed(const struct engine *engine, const char *name)
+{
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->state != ROW_REMOVED && strcmp((*probed)->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* That interpreter reports most entries only from the code that traces lines. */
+static const char *python_note(const struct engine *engine, const struct probed *probed)
+{
+    bool needs_line = strcmp(probed->name, "python:function__entry") == 0;
+    vec_each(point, &probed->points)
+        needs_line |= strcmp((*point)->name, "python:function__entry") == 0;
+    if (!needs_line || !strstr(probed->module, "python3.11") || is_probed(engine, "python:line"))
+        return NULL;
+    return "calls are missed: Python 3.11 fires function__entry only while usdt:python:line is "
+           "probed too, which slows every line down";
+}
+
+static const char *distribution_note(const struct engine *engine, const struct probed *probed)
+{
+    uint32_t index = probed->kernel->distribution;
+    struct pd_figures *sums = index ? mapped_at(&engine->program->figures, index) : NULL;
+    return sums && SHARED_LOAD(sums->untimed)
+               ? "some measured values are below 0 or above 2^63, and are not in the distribution"
+               : NULL;
+}
+
 static const char *const *collect_notes(const struct engine *engine, struct arena *arena,
                                         const struct probed *probed, const struct figures *figures,
                                         int64_t skipped_ns, size_t *count)
 {
     bool unexplained = figures->untimed > 0 && probed->timed && !skipped_ns;
+    const char *quirk = python_note(engine, probed);
     const char *const added[] = {
-        figures->calls ? NULL : silence_note(probed),
+        quirk,
+        figures->calls || quirk ? NULL : silence_note(probed),
+        distribution_note(engine, probed),
         state_note(probed, skipped_ns),
         engine->options.returns == RETURNS_NONE && !probed->notes.count &&
                 probed->kind == PROBED_FUNCTION

@@ -1,9 +1,9 @@
 #include "collectors/poll/sightings.h"
 
 #include "base/clock.h"
-#include "collectors/attach/fields.h"
 #include "collectors/attach/x86.h"
 #include "collectors/engine.h"
+#include "collectors/poll/values.h"
 
 #include <string.h>
 
@@ -120,11 +120,16 @@ static void read_inner(const struct engine *engine, struct arena *arena,
     call->inner.count = count;
 }
 
-static struct fields fields_of(struct arena *arena, const struct probed *probed,
-                               const struct pd_evidence *sent)
+static struct capture capture_of(const struct pd_record *record, const char *text)
 {
-    const char *text = (const char *)(sent + 1) + sent->stack_room;
-    return fields_keep(arena, probed, &sent->record.values, text, sent->record.text_bytes, false);
+    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid};
+}
+
+static struct fields fields_of(const struct engine *engine, struct arena *arena,
+                               const struct probed *probed, const struct pd_evidence *sent)
+{
+    struct capture capture = capture_of(&sent->record, (const char *)(sent + 1) + sent->stack_room);
+    return values_keep(engine, arena, probed, &capture);
 }
 
 const struct slow_call *sighting_of_call(struct engine *engine, struct arena *arena,
@@ -139,7 +144,7 @@ const struct slow_call *sighting_of_call(struct engine *engine, struct arena *ar
         .pid = (int)record->pid,
         .tid = (int)record->tid,
         .thread = arena_strndup(arena, record->thread, sizeof record->thread),
-        .fields = fields_of(arena, probed, sent),
+        .fields = fields_of(engine, arena, probed, sent),
         .stack = stack_of(engine, arena, probed, sent),
         .time = time_use_of(sent),
     };
@@ -158,7 +163,7 @@ const struct event_sample *sighting_of_event(struct engine *engine, struct arena
         .pid = (int)record->pid,
         .tid = (int)record->tid,
         .thread = arena_strndup(arena, record->thread, sizeof record->thread),
-        .fields = fields_of(arena, probed, sent),
+        .fields = fields_of(engine, arena, probed, sent),
     };
     if (probed->rule.stacks)
         sample->stack = stack_of(engine, arena, probed, sent);
@@ -172,7 +177,8 @@ void sighting_log(struct engine *engine, const void *data, size_t size)
     if (!probed)
         return;
     const struct space *space = processes_space(engine, (pid_t)record->pid);
-    struct field fields[PD_MAX_FIELDS];
+    struct capture capture = capture_of(record, (const char *)(record + 1));
+    struct values_room room;
     bool is_step = record->kind == PD_RECORD_STEP;
     bool is_event = record->kind == PD_RECORD_EVENT;
     struct log_row row = {
@@ -191,8 +197,7 @@ void sighting_log(struct engine *engine, const void *data, size_t size)
                       : NULL,
         .step_ns = is_event ? UNKNOWN : (int64_t)record->step_ns,
         .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
-        .fields = {fields, fields_decode(probed, &record->values, (const char *)(record + 1),
-                                         record->text_bytes, false, fields)},
+        .fields = values_decode(engine, probed, &capture, &room),
     };
     if (!engine->options.log(engine->options.log_context, &row))
         SHARED_ADD(engine->program->control->lost[PD_LOST_LOG_RECORDS], 1);

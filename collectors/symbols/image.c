@@ -212,6 +212,12 @@ const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *availa
     return bytes.data;
 }
 
+const uint8_t *image_read_only_bytes(struct image *image, uint64_t address, size_t *available)
+{
+    const Elf64_Phdr *segment = image_segment_at(image, address);
+    return segment && !(segment->p_flags & PF_W) ? image_bytes(image, address, available) : NULL;
+}
+
 bool image_code_range(struct image *image, size_t index, uint64_t *start, uint64_t *end)
 {
     if (index >= image->code.count)

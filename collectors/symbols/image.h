@@ -67,6 +67,10 @@ const char *image_entry_refusal(struct image *image, uint64_t address);
 
 /* The file's bytes at `address`, and how many follow in that segment; NULL if there are none. */
 const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *available);
+/* Like image_bytes, for bytes that the process cannot have changed. */
+const uint8_t *image_read_only_bytes(struct image *image, uint64_t address, size_t *available);
+/* Where a global variable is. False also if it is per thread, or several have that name. */
+bool image_variable(struct image *image, const char *name, uint64_t *address);
 /* The index-th range of executable code. False past the last. */
 bool image_code_range(struct image *image, size_t index, uint64_t *start, uint64_t *end);
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);

@@ -96,3 +96,12 @@ bool image_find_raw_symbol(struct image *image, const char *name, Elf64_Sym *fou
     }
     return seen;
 }
+
+bool image_variable(struct image *image, const char *name, uint64_t *address)
+{
+    Elf64_Sym symbol;
+    if (!image_find_raw_symbol(image, name, &symbol) || ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT)
+        return false;
+    *address = symbol.st_value;
+    return true;
+}

@@ -52,15 +52,17 @@ static void fields_take_arguments_in_turn(void **state)
     struct probe_rule rule = {0};
     assert_true(fields_parse(&rule,
                              "fd:i32, return:i64, _, key:gostr64, data:STR(size), size:u16, "
-                             "name:str@arg1->8->-0x10",
+                             "name:str@arg1->8->-0x10, why:gostr@return1, type:cxxtype@argv->8",
                              arena, NULL));
     const struct field_spec expected[] = {
-        {"fd", 0, VALUE_SIGNED, 4, 0, {0, 0}, -1},
-        {"return", FIELD_RESULT, VALUE_SIGNED, 8, 0, {0, 0}, -1},
-        {"key", 2, VALUE_TEXT, 64, 0, {0, 0}, 3},
-        {"data", 4, VALUE_TEXT, 256, 0, {0, 0}, 5},
-        {"size", 5, VALUE_UNSIGNED, 2, 0, {0, 0}, -1},
-        {"name", 1, VALUE_TEXT, 256, 2, {8, -16}, -1},
+        {"fd", 0, VALUE_SIGNED, 4, .length_argument = -1},
+        {"return", FIELD_RESULT, VALUE_SIGNED, 8, .length_argument = -1},
+        {"key", 2, VALUE_TEXT, 64, .length_argument = 3},
+        {"data", 4, VALUE_TEXT, 256, .length_argument = 5},
+        {"size", 5, VALUE_UNSIGNED, 2, .length_argument = -1},
+        {"name", 1, VALUE_TEXT, 256, 2, {8, -16}, .length_argument = -1},
+        {"why", FIELD_RESULT, VALUE_TEXT, 256, .length_argument = 2, .result = 1},
+        {"type", FIELD_VARIABLE, VALUE_TEXT, 256, 1, {8}, -1, .is_type_name = true, "argv"},
     };
     for (int pass = 0; pass < 2; pass++) {
         assert_int_equal(rule.fields.count, COUNT_OF(expected));
@@ -71,6 +73,9 @@ static void fields_take_arguments_in_turn(void **state)
             assert_int_equal(field->kind, expected[i].kind);
             assert_int_equal(field->size, expected[i].size);
             assert_int_equal(field->length_argument, expected[i].length_argument);
+            assert_int_equal(field->result, expected[i].result);
+            assert_int_equal(field->is_type_name, expected[i].is_type_name);
+            assert_string_equal(field->variable, expected[i].variable);
             assert_int_equal(field->hop_count, expected[i].hop_count);
             assert_memory_equal(field->hops, expected[i].hops, sizeof field->hops);
         }
@@ -112,19 +117,20 @@ static void spans_keep_names_with_separators_whole(void **state)
     struct arena *arena = arena_create();
     struct span_rule span = {0};
     assert_true(span_parse_cancel(&span, "usdt:db:abort%optional", arena, NULL));
-    assert_true(
-        span_parse_points(&span, "main.F[...]|operator<<..libc:operator\\|%return", arena, NULL));
+    assert_true(span_parse_points(&span, "main.F[...]|operator<<..libc:operator\\|%return%fallback",
+                                  arena, NULL));
     const struct span_point expected[] = {
-        {0, "main.F[...]", false, false},
-        {0, "operator<<", false, false},
-        {1, "libc:operator\\|", true, false},
-        {SPAN_CANCEL, "usdt:db:abort", false, true},
+        {0, "main.F[...]", false, false, false},
+        {0, "operator<<", false, false, false},
+        {1, "libc:operator\\|", true, false, true},
+        {SPAN_CANCEL, "usdt:db:abort", false, true, false},
     };
     assert_int_equal(span.points.count, COUNT_OF(expected));
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_int_equal(span.points.items[i].index, expected[i].index);
         assert_string_equal(span.points.items[i].probe, expected[i].probe);
         assert_int_equal(span.points.items[i].on_return, expected[i].on_return);
+        assert_int_equal(span.points.items[i].fallback, expected[i].fallback);
         assert_int_equal(span.points.items[i].optional, expected[i].optional);
     }
     assert_false(span_parse_points(&span, "alone", arena, NULL));
