@@ -196,3 +196,15 @@ def test_a_function_that_is_never_called_says_why_that_may_be(launch, attach):
     assert row["calls"] == 0
     assert [row[key] for key in ("min_ns", "max_ns", "mean_ns", "p50_ns")] == [None] * 4
     assert any("inlined" in note for note in row["notes"])
+
+
+@pytest.mark.parametrize("links", ["", "perf"])
+def test_a_call_that_is_open_when_the_guard_pauses_its_probe(launch, attach, links):
+    target = launch("storm.c")
+    session = attach(target.pid, "hot", "--max-overhead", "1", env={"PERFDASH_LINKS": links})
+    target.go("storm")
+    session.snapshot_when(lambda now: now.function("hot")["state"] != "live", "the guard to act")
+    target.step("calm")
+    snapshot = session.stop()
+    assert outcomes(snapshot.function("hot")).keys() == {"completed", "untimed"}
+    assert snapshot["open_calls"] == []

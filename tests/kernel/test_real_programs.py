@@ -95,6 +95,16 @@ def test_redis_commands_match_its_own_statistics(redis, attach):
     assert abs(keys_ns / (stats["keys"]["usec"] * 1000) - 1) <= 0.02
 
 
+def test_many_perf_events_are_all_removed_after_perfdash_has_ended(redis, attach):
+    session = attach(redis.pid, "z*Command", env={"PERFDASH_LINKS": "perf"})
+    redis.cli("ZADD", "scores", 1, "player")
+    assert outcomes(session.stop().function("zaddCommand")) == {"completed": 1}
+    session.stdout.drain()
+    session.stderr.drain()
+    assert redis.cli("ZSCORE", "scores", "player") == "1"
+    wait_until(lambda: procfs.code_is_intact(redis.pid), "the code to be restored")
+
+
 def test_all_of_redis_by_both_plans(redis, attach):
     unprobed = redis.converse(REDIS_WORK)
     with frozen_while_idle(redis):
