@@ -25,9 +25,9 @@ struct gate {
 };
 
 static const struct option_spec options[] = {
-    {"fail-above", 0, "WHAT=PERCENT", "exit 3 if mean, p50, p90, p99 or max rose more; repeatable"},
-    {"min-calls", 0, "N", "--fail-above passes over functions with fewer timed calls"},
-    {"view", 0, NULL, "open the dashboard, with OLD's histograms laid over NEW's"},
+    {"fail-above", 0, "WHAT=PERCENT", "exit 3 if mean, p50, p90, p99 or max rose more"},
+    {"min-calls", 0, "N", "never fail on a function with fewer timed calls"},
+    {"view", 0, NULL, "open the dashboard, with the histograms overlaid"},
     {0},
 };
 

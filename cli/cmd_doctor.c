@@ -73,10 +73,9 @@ const struct command doctor_command = {
     .name = "doctor",
     .summary = "check what this machine allows, and say how to mend it",
     .usage = "[TARGET]",
-    .details =
-        "Tries everything that perfdash needs of the kernel, on a process of its own. With a\n"
-        "TARGET, also reads that process and briefly probes its entry point, which has\n"
-        "already run. Exits with 1 if perfdash cannot work.\n",
+    .details = "Tries everything that perfdash needs of the kernel, on a process of its own.\n"
+               "With a TARGET, also reads that process and briefly probes its entry point,\n"
+               "which has already run. Exits with 1 if perfdash cannot work.\n",
     .examples = "perfdash doctor\n"
                 "sudo perfdash doctor redis-server\n",
     .run = run,

@@ -319,9 +319,8 @@ const struct command list_command = {
     .name = "list",
     .summary = "show what can be probed in a process or a file, and how",
     .usage = "TARGET|FILE [PROBE...] [--plan]",
-    .details =
-        "Without a PROBE, lists every function and static event; for a process, those of its\n"
-        "libraries too. It attaches nothing, and a file needs no privileges.\n",
+    .details = "Without a PROBE, lists every function and static event; for a process, those\n"
+               "of its libraries too. It attaches nothing, and a file needs no privileges.\n",
     .examples = "perfdash list /usr/bin/redis-server '*Command'\n"
                 "perfdash list ./server 'db::Table::*' --plan\n"
                 "sudo perfdash list 4182 'libc:str*' 'usdt:*'\n",

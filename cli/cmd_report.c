@@ -25,9 +25,9 @@ struct request {
 };
 
 static const struct option_spec options[] = {
-    {"format", 'f', "FORMAT", "text (the default), csv, json, prometheus or folded"},
+    {"format", 'f', "FORMAT", "text (default), csv, json, prometheus or folded"},
     {"output", 'o', "FILE", "write to FILE, not to standard output"},
-    {"with-fields", 0, NULL, "prometheus: add the series of --by, with their captured values"},
+    {"with-fields", 0, NULL, "prometheus: add the values captured by --by"},
     {"ascii", 0, NULL, "text: ASCII characters only"},
     {0},
 };

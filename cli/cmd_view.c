@@ -25,8 +25,7 @@ const struct command view_command = {
     .name = "view",
     .summary = "open a saved snapshot in the dashboard",
     .usage = "FILE",
-    .details =
-        "FILE may be - for standard input. Without a terminal, the text report is printed.\n",
+    .details = "FILE may be - for standard input. Without a terminal, it prints the report.\n",
     .examples = "perfdash view slow.json\n"
                 "ssh db1 cat slow.json | perfdash view -\n",
     .options = {terminal_options},

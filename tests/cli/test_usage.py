@@ -47,10 +47,10 @@ def test_bad_usage(perfdash, words, message):
     assert len(result.stderr.splitlines()) <= 2 and result.stdout == ""
 
 
-@pytest.mark.parametrize("command", ["attach", "run", "demo"])
+@pytest.mark.parametrize("command", "attach run demo list doctor view report diff merge".split())
 def test_help_fits_a_terminal_and_has_examples(perfdash, command):
     text = perfdash(command, "--help").stdout
-    assert f"sudo perfdash {command}" in text.partition("Examples:")[2]
+    assert f"perfdash {command}" in text.partition("Examples:")[2]
     assert max(len(line) for line in text.splitlines()) <= 80
 
 
