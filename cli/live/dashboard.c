@@ -111,6 +111,7 @@ static void handle_session_command(struct live *live, const struct tui_command *
         break;
     case TUI_RESET:
         session_reset_recent(live->session);
+        session_request_snapshot(live->session, FOR_RESET);
         break;
     case TUI_TOGGLE_LOG:
         toggle_log(live);

@@ -13,6 +13,7 @@ enum request {
     FOR_OUTPUT,
     FOR_NEW_FILE,
     FOR_WATCHDOG,
+    FOR_RESET,
 };
 
 struct live {

@@ -60,6 +60,18 @@ def test_adding_and_removing_leave_the_other_rows_exact(target, terminal, execut
     assert calls("parse_request", 50).search(screen.wait_for(calls("serve_request", 150)))
 
 
+def test_reset_counts_from_the_key_press_whatever_the_interval(target, terminal, executable):
+    slow = ["--interval", "1h", "--max-overhead", "off"]
+    screen = terminal([executable, "attach", target.pid, "serve_request", *slow], columns=120)
+    wait_probes(screen, 1)
+    target.step()
+    screen.press("r", "s")
+    assert calls("serve_request", 0).search(screen.wait_for("saved"))
+    target.step()
+    target.finish()
+    assert calls("serve_request", 50).search(screen.wait_for(" exited "))
+
+
 def test_drilling_down_a_level_at_a_time(target, terminal, executable):
     screen = terminal([executable, "attach", target.pid, "serve_request", *FAST], columns=120)
     wait_probes(screen, 1)
