@@ -54,6 +54,20 @@ static void add_state(struct facts *facts, const struct scene *scene)
         add_fact(facts, 8, INK_TEXT, "%s", clock_format_iso(now->taken_at_ns, 0).text);
 }
 
+/* Losses that leave all the figures right are no cause for alarm. */
+static void add_losses(struct facts *facts, const struct snapshot *now)
+{
+    int64_t evidence = count_add(MAX(now->lost[LOST_STACKS], 0), MAX(now->lost[LOST_FIELDS], 0));
+    int64_t all = 0;
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        all = count_add(all, MAX(now->lost[loss], 0));
+    if (all > evidence)
+        add_fact(facts, 1, STYLE_ALARM, "lost %s (?)", units_count(all).text);
+    else if (all > 0)
+        add_fact(facts, 2, INK_MUTED, "lost %s %s%s", units_count(all).text,
+                 now->lost[LOST_FIELDS] > 0 ? "detail" : "stack", all == 1 ? "" : "s");
+}
+
 static void add_costs(struct facts *facts, const struct scene *scene)
 {
     const struct snapshot *now = scene->model.now;
@@ -70,12 +84,8 @@ static void add_costs(struct facts *facts, const struct scene *scene)
     if (scene->has_log)
         add_fact(facts, 3, scene->logging ? INK_TEXT : INK_WARNING, "log %s",
                  scene->logging ? "on" : "off");
-    int64_t lost = 0;
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
-        lost = count_add(lost, MAX(now->lost[loss], 0));
-    if (lost > 0)
-        add_fact(facts, 1, STYLE_ALARM, "lost %s (?)", units_count(lost).text);
-    else if (now->notes.count > 0)
+    add_losses(facts, now);
+    if (now->notes.count > 0)
         add_fact(facts, 3, INK_WARNING, "%zu note%s (?)", now->notes.count,
                  now->notes.count == 1 ? "" : "s");
 }

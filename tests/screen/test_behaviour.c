@@ -85,6 +85,18 @@ static void a_stuck_function_comes_to_the_top(void **state)
     assert_shows(rig, "Stuck +a call has been open for 4.20s");
 }
 
+static void the_header_counts_losses_and_the_help_explains_them(void **state)
+{
+    struct rig *rig = *state;
+    assert_shows(rig, "lost 3 stacks");
+    struct snapshot *next = sample_next(rig->latest, NULL);
+    next->lost[LOST_DEEP_CALLS] = 40;
+    rig_show(rig, next);
+    assert_shows(rig, "lost 43 \\(\\?\\)");
+    rig_type(rig, "?");
+    assert_shows(rig, "40 +calls untimed: nested too deeply");
+}
+
 static void figures_are_of_the_interval_or_totals(void **state)
 {
     struct rig *rig = *state;
@@ -308,6 +320,7 @@ int main(void)
         RIG_TEST(the_cursor_rests_on_the_busiest_until_it_is_moved),
         RIG_TEST(the_list_scrolls_back_when_the_selection_returns),
         RIG_TEST(a_stuck_function_comes_to_the_top),
+        RIG_TEST(the_header_counts_losses_and_the_help_explains_them),
         RIG_TEST(figures_are_of_the_interval_or_totals),
         RIG_TEST(a_snapshot_between_ticks_does_not_shorten_the_interval),
         RIG_TEST(a_category_adds_up_its_rows_and_folds),
