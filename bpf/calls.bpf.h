@@ -32,32 +32,41 @@ VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 ret
     return 0;
 }
 
-/* Counts a new call, and tells whether its exit will be seen. */
-VERIFIED_ONCE int call_count(struct thread *thread, const struct pd_action *entry,
-                             const struct pd_row *row, struct place *place)
+VERIFIED_ONCE int caller_is_covered(struct pd_row *row, __u32 row_index, __u64 return_address)
 {
-    struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
-    if (!thread || !entry || !sums || !place)
+    struct pd_caller_key key = {return_address, row_index};
+    if (!row || !bpf_map_lookup_elem(&covered, &key))
         return 0;
+    if (!row->covered_caller)
+        row->covered_caller = return_address;
+    return 1;
+}
+
+/* Counts a new call, and tells whether its exit will be seen. */
+HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct pd_row *row,
+                    struct place *place)
+{
+    struct pd_figures *sums = figures_at(row->figures);
+    if (!sums)
+        return false;
     __u64 weight = sample_weight(thread, NEXT(sums->calls));
-    struct pd_caller_key caller = {place->return_address, entry->row};
-    place->uncovered = row->flags & PD_ROW_FROM_CALLERS && !bpf_map_lookup_elem(&covered, &caller);
+    place->uncovered = row->flags & PD_ROW_FROM_CALLERS &&
+                       place->return_address != row->covered_caller &&
+                       !caller_is_covered(row, entry->row, place->return_address);
     if (weight || place->uncovered)
         caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
     if (entry->flags & PD_TRAMPOLINE &&
         bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES) {
         lose(PD_LOST_DEEP_CALLS);
-        return 0;
+        return false;
     }
     return !(entry->flags & PD_UNTIMED);
 }
 
 /* Claims a slot for a new call and places it among the open ones. NO_SLOT if there is no room. */
-VERIFIED_ONCE int call_place(const struct thread *thread, const struct pd_action *entry,
-                             struct pd_row *row, const struct place *place, int link)
+HOT int call_place(const struct thread *thread, const struct pd_action *entry, struct pd_row *row,
+                   const struct place *place, int link)
 {
-    if (!thread || !entry || !row || !place)
-        return NO_SLOT;
     struct pd_handle outer = {0};
     const struct pd_call *parent = NULL;
     if ((thread->top.ticket || place->goroutine) && parent_find(thread, place, &outer))
@@ -66,7 +75,7 @@ VERIFIED_ONCE int call_place(const struct thread *thread, const struct pd_action
         lose(PD_LOST_DEEP_CALLS);
         return NO_SLOT;
     }
-    int slot = slot_claim(slot_key(place->key_base, link));
+    int slot = slot_claim_quickly(slot_key(place->key_base, link));
     struct pd_call *call = call_at(slot);
     if (!call) {
         lose(PD_LOST_OPEN_CALLS);
@@ -86,14 +95,12 @@ VERIFIED_ONCE int call_place(const struct thread *thread, const struct pd_action
 
 /* Fills in a new call, or the thread's scratch for a hit that has no slot, and passes its points.
  */
-VERIFIED_ONCE int call_begin(struct thread *thread, const struct pd_action *action,
-                             struct pd_row *row, const struct place *place, int slot)
+HOT void call_begin(struct thread *thread, const struct pd_action *action, struct pd_row *row,
+                    const struct place *place, int slot)
 {
-    if (!thread || !action || !row || !place)
-        return 0;
     struct pd_call *call = slot == NO_SLOT ? &thread->scratch : call_at(slot);
     if (!call)
-        return 0;
+        return;
     __u64 text_id = slot == NO_SLOT ? scratch_text_id(thread) : (__u64)slot;
     call_init(call, thread, action->row, action->layout, action->flags);
     call->frame = place->frame;
@@ -108,7 +115,6 @@ VERIFIED_ONCE int call_begin(struct thread *thread, const struct pd_action *acti
         fields_capture(row, call, text_id);
     if (row->entry_points)
         points_reach(thread, row->entry_points, call, text_id);
-    return 0;
 }
 
 VERIFIED_ONCE int call_enter(struct thread *thread, const struct pd_action *entry,
@@ -121,7 +127,7 @@ VERIFIED_ONCE int call_enter(struct thread *thread, const struct pd_action *entr
     if (!row->enabled || mark == PD_ACTION_LAP)
         return 0;
     place->return_address = user_word(place->address);
-    int first_slot = slot_find(slot_key(place->key_base, 0));
+    int first_slot = slot_find_quickly(slot_key(place->key_base, 0));
     int link = first_slot == NO_SLOT ? 0 : chain_join(thread, entry, place, first_slot, mark);
     int slot = NO_SLOT;
     if (call_count(thread, entry, row, place))
@@ -182,21 +188,21 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
            same_return(user_word(place->address), call->return_address);
 }
 
-/* Takes the call in `slot` and adds it up. 0 if this exit does not end it. */
-VERIFIED_ONCE int call_settle(struct thread *thread, const struct pd_action *exit,
-                              const struct place *place, int slot, __u64 now)
+HOT void call_complete(struct thread *thread, const struct pd_action *exit,
+                       const struct place *place, int slot, __u64 now)
 {
     struct pd_call *call = call_at(slot);
     struct pd_row *row = call ? row_at(call->row) : NULL;
-    if (!thread || !exit || !place || !row || !exit_ends(exit, place, call))
-        return 0;
-    struct outcome outcome = {
-        .start_ns = slot_take(slot), .text_id = slot, .frame = place->address};
-    if (!outcome.start_ns)
-        return 0;
-    outcome.total_ns = outcome.step_ns = now > outcome.start_ns ? now - outcome.start_ns : 1;
-    if (call->child_ns > outcome.total_ns)
-        call->child_ns = outcome.total_ns;
+    if (!row || !exit_ends(exit, place, call))
+        return;
+    struct outcome *outcome = &thread->outcome;
+    *outcome =
+        (struct outcome){.start_ns = slot_take(slot), .text_id = slot, .frame = place->address};
+    if (!outcome->start_ns)
+        return;
+    outcome->total_ns = outcome->step_ns = now > outcome->start_ns ? now - outcome->start_ns : 1;
+    if (call->child_ns > outcome->total_ns)
+        call->child_ns = outcome->total_ns;
     if (row->flags & PD_ROW_RESULT && !(exit->flags & PD_NO_RESULT))
         fields_read(call, slot, PD_FIELD_AT_EXIT);
     if (row->flags & PD_ROW_SPLIT_AT_EXIT)
@@ -205,45 +211,49 @@ VERIFIED_ONCE int call_settle(struct thread *thread, const struct pd_action *exi
     /* The exit's own cost is part of the floor, not of what was nested inside. */
     if (call->thread_cost_ns != thread->cost_ns)
         call->thread_cost_ns += thread->last_cost_ns;
-    call_record(thread, row, call, &outcome);
-    node_record(call->node, outcome.total_ns, call->child_ns);
+    call_record(thread, row, call, outcome);
+    node_record(call->node, outcome->total_ns, call->child_ns);
     if (call->parent.ticket)
-        parent_charge(call, outcome.total_ns);
-    if (is_logged(row, outcome.total_ns))
-        log_send(thread, row, call, &outcome);
-    return 1;
-}
-
-/* Apart from call_settle, whose stack would otherwise lie under that of the spans. */
-VERIFIED_ONCE int call_complete(struct thread *thread, const struct pd_action *exit,
-                                const struct place *place, int slot, __u64 now)
-{
-    struct pd_call *call = call_at(slot);
-    const struct pd_row *row = call ? row_at(call->row) : NULL;
-    if (!thread || !row || !call_settle(thread, exit, place, slot, now))
-        return 0;
+        parent_charge(call, outcome->total_ns);
+    if (is_logged(row, outcome->total_ns))
+        log_send(thread, row, call, outcome);
     if (row->exit_points)
         points_reach(thread, row->exit_points, call, slot);
     top_set(thread, call->goroutine, &call->parent);
     slot_release(slot, call);
+}
+
+/* Ends the call with this place in the chain at a frame. With a `now` of 0, a call that has
+ * others after it is left open, and their number is returned. */
+VERIFIED_ONCE int link_exit(struct thread *thread, const struct pd_action *exit,
+                            const struct place *place, __u64 link, __u64 now)
+{
+    if (!thread || !exit || !place)
+        return 0;
+    int slot = slot_find_quickly(slot_key(place->key_base, link));
+    const struct pd_call *call = call_at(slot);
+    if (!call)
+        return 0;
+    if (!now && call->chained)
+        return call->chained;
+    call_complete(thread, exit, place, slot, now ? now : bpf_ktime_get_ns());
     return 0;
 }
 
 /* Ends the calls that have this frame, the last of a chain first. */
-VERIFIED_ONCE int call_exit(struct thread *thread, const struct pd_action *exit,
-                            const struct place *place)
+VERIFIED_ONCE int chain_exit(struct thread *thread, const struct pd_action *exit,
+                             const struct place *place, __u64 chained)
 {
-    int first_slot = place ? slot_find(slot_key(place->key_base, 0)) : NO_SLOT;
-    const struct pd_call *first = call_at(first_slot);
-    if (!first || !place)
-        return 0;
     __u64 now = bpf_ktime_get_ns();
-    __u64 chained = first->chained;
-    for (__u64 i = 0; i < PD_MAX_CHAIN && i < chained; i++) {
-        __u64 link = FRESH(first->chained) - i;
-        call_complete(thread, exit, place, slot_find(slot_key(place->key_base, link)), now);
-    }
-    return call_complete(thread, exit, place, first_slot, now);
+    for (__u64 i = 0; i < PD_MAX_CHAIN && i <= chained; i++)
+        link_exit(thread, exit, place, chained - i, now);
+    return 0;
+}
+
+HOT int call_exit(struct thread *thread, const struct pd_action *exit, const struct place *place)
+{
+    __u64 chained = link_exit(thread, exit, place, 0, 0);
+    return chained ? chain_exit(thread, exit, place, chained) : 0;
 }
 
 VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *event,
@@ -251,7 +261,7 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
 {
     struct pd_row *row = event ? row_at(event->row) : NULL;
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
-    if (!thread || !sums || !row->enabled)
+    if (!thread || !place || !sums || !row->enabled)
         return 0;
     __u64 count = NEXT(sums->calls);
     call_begin(thread, event, row, place, NO_SLOT);
@@ -268,18 +278,19 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
     bool sampled = is_sampled(row, count);
     if (!sampled && !is_logged(row, 0))
         return 0;
-    struct outcome outcome = {
+    struct outcome *outcome = &thread->outcome;
+    *outcome = (struct outcome){
         .start_ns = bpf_ktime_get_ns(),
         .text_id = scratch_text_id(thread),
         .kind = PD_RECORD_EVENT,
     };
     if (is_logged(row, 0))
-        log_send(thread, row, fired, &outcome);
+        log_send(thread, row, fired, outcome);
     if (sampled) {
         if (row->tail_budget > 0)
             ADD(row->tail_budget, -1);
         __u64 wanted = row->flags & PD_ROW_STACKS ? stack_wanted(thread, fired, 0) : 0;
-        evidence_send(thread, row, fired, &outcome, wanted);
+        evidence_send(thread, row, fired, outcome, wanted);
     }
     return 0;
 }

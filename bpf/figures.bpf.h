@@ -39,44 +39,59 @@ static __always_inline __u32 next_index(__u64 *last)
     return index > 0x7fffffff ? 0x7fffffff : (__u32)index;
 }
 
-/* Counts one completed call. Without room for its bucket it counts as untimed, and gives 0. */
-VERIFIED_ONCE int figures_record(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
+/* For a duration that is a new extreme, or the first in its octave. Without room for its bucket the
+ * call counts as untimed. */
+VERIFIED_ONCE int figures_widen(struct pd_figures *sums, __u64 duration_ns, __u64 octave)
+{
+    if (!sums || octave >= PD_OCTAVES)
+        return 0;
+    __u32 *chunk_index = &sums->chunks[octave];
+    if (!*chunk_index)
+        __sync_val_compare_and_swap(chunk_index, 0, next_index(&control.last_chunk));
+    if (!chunk_at(FRESH(*chunk_index))) {
+        lose(PD_LOST_HISTOGRAM);
+        ADD(sums->untimed, 1);
+        return 0;
+    }
+    raise_to(&sums->max_ns, duration_ns);
+    raise_to(&sums->inverted_min_ns, ~duration_ns);
+    return 0;
+}
+
+/* Counts one completed call. False if it had to count as untimed. */
+HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
 {
     struct pd_figures *sums = figures_at(index);
     if (!sums)
-        return 0;
-    __u64 octave = 0;
-    __u64 bucket = duration_ns;
-    if (duration_ns >= PD_SUB_BUCKETS) {
-        octave = highest_bit(duration_ns) - 4;
-        bucket = duration_ns >> ((octave - 1) & 63);
-    }
+        return false;
+    __u64 octave = highest_bit(duration_ns | (PD_SUB_BUCKETS - 1)) - 4;
+    __u64 bucket = duration_ns >> ((octave ? octave - 1 : 0) & 63);
     OPAQUE(octave);
     if (octave >= PD_OCTAVES) {
         octave = PD_OCTAVES - 1;
         bucket = PD_SUB_BUCKETS - 1;
     }
     __u32 *chunk_index = &sums->chunks[octave];
-    if (!*chunk_index)
-        __sync_val_compare_and_swap(chunk_index, 0, next_index(&control.last_chunk));
+    __u32 known = *chunk_index;
+    if (!known || !chunk_at(known) || duration_ns > sums->max_ns ||
+        ~duration_ns > sums->inverted_min_ns)
+        figures_widen(sums, duration_ns, octave);
     struct pd_chunk *chunk = chunk_at(FRESH(*chunk_index));
-    if (!chunk) {
-        lose(PD_LOST_HISTOGRAM);
-        ADD(sums->untimed, 1);
-        return 0;
-    }
-    /* The bucket comes last, so that a reader who has seen it sees extremes that include it. */
-    if (duration_ns > sums->max_ns)
-        raise_to(&sums->max_ns, duration_ns);
-    if (~duration_ns > sums->inverted_min_ns)
-        raise_to(&sums->inverted_min_ns, ~duration_ns);
+    if (!chunk)
+        return false;
     if (child_ns)
         ADD(sums->child_ns, child_ns);
     if (nested_ns)
         ADD(sums->nested_ns, nested_ns);
     ADD(sums->total_ns, duration_ns);
+    /* The bucket comes last, so that a reader who has seen it sees extremes that include it. */
     ADD(chunk->counts[bucket % PD_SUB_BUCKETS], 1);
-    return 1;
+    return true;
+}
+
+VERIFIED_ONCE int figures_record(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
+{
+    return figures_add(index, duration_ns, child_ns, nested_ns);
 }
 
 /* Adds one to a counter of the figures with this index, unless the index is 0. */
@@ -119,31 +134,33 @@ static __always_inline void node_record(__u32 index, __u64 duration_ns, __u64 ch
     ADD(node->calls, 1);
 }
 
-/* Counts a call that has ended on this thread: the only writer of its cells. A `duration_ns` of 0
- * stands for a call that did not complete. */
-VERIFIED_ONCE int cell_record(const struct thread *thread, __u32 row, __u64 duration_ns,
-                              __u64 child_ns)
+VERIFIED_ONCE int cell_create(const struct thread *thread, __u32 row)
 {
     if (!thread)
         return 0;
     struct pd_cell_key key = {thread->tid, row};
+    struct pd_cell fresh = {.pid = thread->pid};
+    return bpf_map_update_elem(&cells, &key, &fresh, BPF_NOEXIST) == 0;
+}
+
+/* Counts a call that has ended on this thread: the only writer of its cells. A `duration_ns` of 0
+ * stands for a call that did not complete. */
+HOT void cell_record(const struct thread *thread, __u32 row, __u64 duration_ns, __u64 child_ns)
+{
+    struct pd_cell_key key = {thread->tid, row};
     struct pd_cell *cell = bpf_map_lookup_elem(&cells, &key);
-    if (!cell) {
-        struct pd_cell fresh = {.pid = thread->pid};
-        bpf_map_update_elem(&cells, &key, &fresh, BPF_NOEXIST);
+    if (!cell && cell_create(thread, row))
         cell = bpf_map_lookup_elem(&cells, &key);
-    }
     if (!cell) {
         lose(PD_LOST_THREAD_ROWS);
-        return 0;
+        return;
     }
     cell->calls++;
     if (!duration_ns)
-        return 0;
+        return;
     cell->completed++;
     cell->total_ns += duration_ns;
     cell->child_ns += child_ns;
     if (duration_ns > cell->max_ns)
         cell->max_ns = duration_ns;
-    return 0;
 }

@@ -15,6 +15,10 @@
  * of stack in all, each one's rounded up to 32: scripts/test-kernels checks that. */
 #define VERIFIED_ONCE __attribute__((noinline))
 
+/* On the path of every timed call. Where the kernel guards returns against speculation, a function
+ * call costs about 15 ns, so that path is inlined and only its rare branches are calls. */
+#define HOT static __always_inline
+
 /* Hides a value's origin from the compiler, so that a bound check stays where the verifier sees it.
  */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
@@ -124,7 +128,7 @@ static __always_inline __u64 user_word(__u64 address)
 }
 
 /* Whether a conditional jump with this code would be taken. */
-VERIFIED_ONCE int condition_holds(__u64 condition, __u64 flags)
+HOT int condition_holds(__u64 condition, __u64 flags)
 {
     __u64 carry = flags & 1;
     __u64 parity = flags >> 2 & 1;

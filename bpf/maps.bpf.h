@@ -5,6 +5,14 @@
 
 struct pd_control control;
 
+/* What is being reported about a call, a span or an event. */
+struct outcome {
+    __u64 start_ns, total_ns, step_ns;
+    __u64 text_id;
+    __u64 frame;
+    __u32 kind, point;
+};
+
 struct thread {
     struct pd_handle top; /* its innermost open call, as far as is known */
     __u64 cost_ns;        /* of all the probes that it has hit */
@@ -12,6 +20,7 @@ struct thread {
     __u32 pid, tid, token;
     __u32 last_site, last_serial, last_cost_ns;
     __u32 dice;
+    struct outcome outcome; /* here, since old kernels leave little room on the stack */
     struct pd_call scratch; /* for an event, or a call that gets no slot */
 };
 

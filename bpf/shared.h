@@ -229,7 +229,8 @@ struct pd_row {
     __u32 split_count;
     __u16 text_bytes;
     __u8 by_field, measured_field;
-    __s32 tail_budget;                       /* samples of an event that may still be sent */
+    __s32 tail_budget;    /* samples of an event that may still be sent */
+    __u64 covered_caller; /* one return address that is known to be covered, or 0 */
     __u64 slowest_floor_ns, recent_floor_ns; /* a call above either is sent as evidence */
     __u64 listing;                           /* a thread is changing the two lists */
     __u64 slowest_ns[PD_SLOWEST];

@@ -68,6 +68,31 @@ VERIFIED_ONCE int slot_claim(__u64 key)
     return NO_SLOT;
 }
 
+/* Nearly always a bucket holds one call at most, and that needs no search. */
+HOT int slot_find_quickly(__u64 key)
+{
+    __u32 index = bucket_choice(key, 0);
+    const struct pd_bucket *bucket = bucket_at(index);
+    if (!bucket)
+        return NO_SLOT;
+    if (bucket->keys[0] == key && bucket->tickets[0])
+        return (int)(index * PD_WAYS);
+    __u64 others = control.spills ^ control.settled_spills;
+#pragma unroll
+    for (int way = 1; way < PD_WAYS; way++)
+        others |= bucket->keys[way];
+    return others ? slot_find(key) : NO_SLOT;
+}
+
+HOT int slot_claim_quickly(__u64 key)
+{
+    __u32 index = bucket_choice(key, 0);
+    struct pd_bucket *bucket = bucket_at(index);
+    if (bucket && !__sync_val_compare_and_swap(&bucket->keys[0], 0, key))
+        return (int)(index * PD_WAYS);
+    return slot_claim(key);
+}
+
 static __always_inline __u64 *slot_ticket(__u32 slot)
 {
     struct pd_bucket *bucket = bucket_at(slot / PD_WAYS);

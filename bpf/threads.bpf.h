@@ -60,7 +60,7 @@ VERIFIED_ONCE int thread_create(__u32 key)
 
 static __always_inline struct thread *thread_current(void)
 {
-    __u32 key = (__u32)bpf_get_current_pid_tgid();
+    __u32 key = bpf_get_current_task_btf()->pid;
     struct thread *thread = bpf_map_lookup_elem(&threads, &key);
     if (thread || !thread_create(key))
         return thread;

@@ -178,6 +178,8 @@ void cover_forget(struct engine *engine)
 {
     program_each_entry(engine->program->covered_fd, sizeof(struct pd_caller_key), sizeof(uint32_t),
                        uncover, engine->program);
+    vec_each(probed, &engine->probed.all)
+        SHARED_STORE((*probed)->kernel->covered_caller, 0);
     table_finish(&engine->cover->done);
     engine->cover->pending.count = 0;
 }
