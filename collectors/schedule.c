@@ -16,10 +16,12 @@
 #include <unistd.h>
 
 #define SWEEP_NS (50 * NS_PER_MS)
+#define UNWATCHED_CHECK_NS (500 * NS_PER_MS)
 
 enum {
     /* Enough rounds to empty full rings, and a bound for when they refill as fast. */
-    MOST_DRAINING_ROUNDS = 32
+    MOST_DRAINING_ROUNDS = 32,
+    MANY_SPOTS = 1000,
 };
 
 bool schedule_init(struct schedule *schedule, struct engine *engine, int wake_fd,
@@ -97,18 +99,31 @@ void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
     take_all_news(schedule);
     if (kind != REPORT_TICK && kind != REPORT_STUCK)
         meter_read(engine);
+    schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
     report(schedule, kind, tag, open_calls_check(engine, CHECK_ALL));
+}
+
+/* A sweep visits every spot. With many, it comes only as often as the promises of the guard and the
+ * watchdog need. */
+static int64_t sweep_period_ns(const struct engine *engine)
+{
+    if (engine->spots.all.count < MANY_SPOTS || engine->probed.has_stuck_limits)
+        return SWEEP_NS;
+    return engine->options.max_overhead >= 0 ? SWEEP_NS * 3 / 2 : SWEEP_NS * 5;
 }
 
 static void sweep(struct schedule *schedule, int64_t now_ns)
 {
     struct engine *engine = schedule->engine;
-    schedule->next_sweep_ns = now_ns + SWEEP_NS;
+    schedule->next_sweep_ns = now_ns + sweep_period_ns(engine);
     meter_read(engine);
     tuning_review(engine);
     guard_review(engine);
-    if (open_calls_check(engine, CHECK_DUE))
-        schedule_report(schedule, REPORT_STUCK, 0);
+    if (engine->probed.has_stuck_limits || now_ns >= schedule->next_check_ns) {
+        schedule->next_check_ns = now_ns + UNWATCHED_CHECK_NS;
+        if (open_calls_check(engine, CHECK_DUE))
+            schedule_report(schedule, REPORT_STUCK, 0);
+    }
     evidence_maintain(engine, now_ns);
     threads_maintain(engine);
     rows_find_sources(engine);

@@ -7,7 +7,7 @@ struct schedule {
     struct engine *engine;
     struct rings *rings;
     int epoll_fd;
-    int64_t next_tick_ns, next_sweep_ns;
+    int64_t next_tick_ns, next_sweep_ns, next_check_ns;
     const struct snapshot *last_tick;
     bool exit_reported;
 };

@@ -54,6 +54,7 @@ struct probed *probed_create(struct engine *engine, enum probed_kind kind, const
     probed->kernel->figures = figures;
     if (!probed->rule.stuck_after_ns)
         probed->rule.stuck_after_ns = engine->options.selection->stuck_after_ns;
+    engine->probed.has_stuck_limits |= probed->rule.stuck_after_ns > 0;
     vec_push(&engine->probed.all, probed);
     table_put(&engine->probed.by_id, id, probed);
     return probed;

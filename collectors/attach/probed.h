@@ -90,6 +90,7 @@ struct probed_set {
     struct table by_id;
     struct table by_address; /* image and address to a function */
     struct table by_name;
+    bool has_stuck_limits;
 };
 
 void probed_set_finish(struct probed_set *set);

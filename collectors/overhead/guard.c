@@ -5,12 +5,12 @@
 #include "collectors/engine.h"
 
 enum {
-    /* Of the meter's 50 ms: a burst shorter than this stays exact. */
-    WINDOWS_OVER = 3,
     /* Turns in a row that fit in the limit, after which sampling ends. */
     TURNS_WITHIN = 4,
 };
 
+/* A shorter burst stays exact. */
+#define LONGEST_OVER_NS (140 * NS_PER_MS)
 #define TURN_NS (500 * NS_PER_MS)
 #define AVERAGING_NS (2 * NS_PER_S)
 /* The parts of the limit that rows which are not sampled may use, and that all aim for. */
@@ -18,7 +18,7 @@ enum {
 #define AIMED_PART 0.85
 
 struct guard {
-    int windows_over;
+    int64_t over_ns; /* for how long the windows have been over the limit */
     double average_share, steady_share;
     double basis_per_ns; /* the CPUs that the target uses, and at least one */
 
@@ -181,12 +181,13 @@ void guard_review(struct engine *engine)
     guard->steady_share = share;
     /* While some rows are sampled, the others must leave them something. */
     double room = guard->sampling ? limit * AIMED_PART : limit;
-    guard->windows_over = share > room ? guard->windows_over + 1 : 0;
-    if (guard->windows_over < WINDOWS_OVER && !(share > room && guard->average_share > room))
+    guard->over_ns = share > room ? guard->over_ns + window->length_ns : 0;
+    if (guard->over_ns < LONGEST_OVER_NS && !(share > room && guard->average_share > room))
         return;
     hold_back_dearest(engine, count_steady_users(engine),
                       (int64_t)(limit * STEADY_PART * (double)window->basis_ns));
-    guard->windows_over = guard->turns_within = 0;
+    guard->over_ns = 0;
+    guard->turns_within = 0;
     guard->average_share = guard->steady_share;
     guard->turn_ns = clock_monotonic_ns();
     list_sampled_spots(engine);

@@ -87,23 +87,21 @@ void callers_collect(const struct engine *engine, struct arena *arena, struct ro
     const struct known_callers *known = callers_of(engine, row->id);
     if (!known)
         return;
-    VEC(struct caller) list = {0};
+    struct caller *list = arena_new(arena, struct caller, known->count);
+    size_t count = 0;
     vec_each(caller, known)
         if ((*caller)->frame && (*caller)->calls)
-            vec_push(&list, (struct caller){(*caller)->frame, (*caller)->calls});
+            list[count++] = (struct caller){(*caller)->frame, (*caller)->calls};
     /* One call site has a different address in each process that was started anew. */
-    vec_sort(&list, compare_by_frame);
+    qsort(list, count, sizeof *list, compare_by_frame);
     size_t kept = 0;
-    vec_each(caller, &list) {
-        if (kept && list.items[kept - 1].frame == caller->frame)
-            list.items[kept - 1].calls += caller->calls;
+    for (size_t i = 0; i < count; i++) {
+        if (kept && list[kept - 1].frame == list[i].frame)
+            list[kept - 1].calls += list[i].calls;
         else
-            list.items[kept++] = *caller;
+            list[kept++] = list[i];
     }
-    list.count = kept;
-    vec_sort(&list, compare_by_calls);
-    list.count = MIN(list.count, MOST_SHOWN);
-    row->callers.items = arena_copy_vec(arena, &list);
-    row->callers.count = list.count;
-    vec_finish(&list);
+    qsort(list, kept, sizeof *list, compare_by_calls);
+    row->callers.items = list;
+    row->callers.count = MIN(kept, MOST_SHOWN);
 }
