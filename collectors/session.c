@@ -7,7 +7,6 @@
 #include "collectors/poll/collect.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/open_calls.h"
-#include "collectors/poll/rows.h"
 #include "collectors/schedule.h"
 
 #include <semaphore.h>
@@ -138,9 +137,7 @@ static bool start(struct session *session, const struct session_options *options
     if (!engine_init(engine, options, error) ||
         !schedule_init(&session->schedule, engine, session->wake_fd, error))
         return false;
-    /* What is slow the first time is done now, before anything is waiting on the thread. */
     open_calls_find_earlier(engine);
-    rows_find_sources(engine);
     journal_report(&engine->journal,
                    (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
     int code = pthread_create(&session->thread, NULL, run, session);

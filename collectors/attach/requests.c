@@ -6,6 +6,7 @@
 #include "collectors/attach/resolve.h"
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
+#include "collectors/poll/rows.h"
 
 /* Fails for the first rule from `first` on that has to match and has not. */
 static bool check_matches(struct engine *engine, size_t first, const struct space *space, pid_t pid,
@@ -60,6 +61,16 @@ static bool load_for(struct engine *engine, struct findings *findings, struct er
     return true;
 }
 
+/* The first look at a thread loads a BPF program and unwind tables. It is taken before the probes
+ * are in place, since from then on the guard and the rings must not be kept waiting. */
+static void warm_up(struct engine *engine, const struct space *space, pid_t pid)
+{
+    struct thread_view view;
+    if (engine->probed.all.count)
+        inspect_thread(engine->inspector, space, pid, process_live_thread(pid), &view);
+    rows_find_sources(engine);
+}
+
 bool request_start(struct engine *engine, struct error *error)
 {
     const struct session_options *options = &engine->options;
@@ -78,8 +89,10 @@ bool request_start(struct engine *engine, struct error *error)
         ok = processes_add_target(engine, options->pids[i], error);
     if (ok)
         processes_add_descendants(engine);
-    ok = ok && check_matches(engine, 0, space, options->pids[0], error) &&
-         linking_apply(engine, error);
+    ok = ok && check_matches(engine, 0, space, options->pids[0], error);
+    if (ok)
+        warm_up(engine, space, options->pids[0]);
+    ok = ok && linking_apply(engine, error);
     calibrator_destroy(calibrator);
     space_release(space);
     if (ok && options->returns == RETURNS_TRAMPOLINE)

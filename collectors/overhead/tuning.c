@@ -73,12 +73,16 @@ static enum exit_mode best_mode(const struct engine *engine, const struct probed
             ? (int64_t)probed->recent_calls * costs_hit_ns(&engine->costs, true, false)
             : 0;
     int64_t saving_ns = exits_saving_ns(probed) - added_ns;
-    bool is_hot = probed->calls_seen >= HOT_CALLS;
+    /* Over the limit, the alternative is sampling, which loses far more. */
+    const struct meter_window *window = &engine->meter.last;
+    double limit = engine->options.max_overhead;
+    bool pressed = limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
+    bool is_hot = probed->calls_seen >= (pressed ? HOT_CALLS / 20 : HOT_CALLS);
     if (is_hot && saving_ns > WORTH_PER_MILLE * per_mille_ns && saving_ns > added_ns / 2)
         return EXITS_CALLERS;
     uint64_t hits = 0;
     int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
-    if (foreign_ns > (is_hot ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
+    if (foreign_ns > (is_hot || pressed ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
         hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
         return is_hot ? EXITS_CALLERS : EXITS_OWN_AND_CALLERS;
     return probed->exits;
