@@ -30,6 +30,7 @@ cli_sources = files(
   'live/pickers.c',
   'live/printing.c',
   'live/reports.c',
+  'live/saves.c',
   'live/settings.c',
   'log_file.c',
   'message.c',

@@ -75,32 +75,62 @@ struct program_habits program_habits(pid_t pid)
     return habits;
 }
 
-static bool check_probe(const char *text, struct image_cache *cache, const struct space *space,
-                        pid_t pid, struct error *error)
+struct check {
+    struct image_cache *cache;
+    struct space *space;
+    pid_t pid;
+    struct error *error;
+    enum program_match worst;
+};
+
+/* Not the executable: a launcher may make way for a program of its own name. */
+static bool names_loaded_library(const struct check *check, const struct probe *probe)
 {
-    struct probe probe;
-    if (!probe_parse(&probe, text, error))
+    if (!probe->module || strpbrk(probe->module, "*?"))
         return false;
+    char anything[] = "*";
+    const struct probe all = {.text = anything, .module = probe->module, .pattern = anything};
     struct matches matches = {0};
-    bool found = probe_resolve(&probe, cache, space, pid, &matches, error);
+    bool loaded = probe_resolve(&all, check->cache, check->space, check->pid, &matches, NULL) &&
+                  matches.items[0].image != check->space->modules[0].image;
     matches_finish(&matches);
-    probe_finish(&probe);
-    return found;
+    return loaded;
 }
 
-bool program_check_probes(pid_t pid, const struct selection *selection, struct error *error)
+static void check_probe(struct check *check, const char *text)
 {
-    struct image_cache *cache = image_cache_create();
-    struct space *space = space_read(cache, pid, error);
-    bool ok = space != NULL;
+    struct probe probe;
+    if (check->worst == MATCH_NEVER || !probe_parse(&probe, text, NULL))
+        return;
+    struct matches matches = {0};
+    if (!probe_resolve(&probe, check->cache, check->space, check->pid, &matches, NULL)) {
+        enum program_match match = names_loaded_library(check, &probe) ? MATCH_NEVER : MATCH_LATER;
+        if (match > check->worst) {
+            check->worst = match;
+            probe_resolve(&probe, check->cache, check->space, check->pid, &matches, check->error);
+        }
+    }
+    matches_finish(&matches);
+    probe_finish(&probe);
+}
+
+enum program_match program_check_probes(pid_t pid, const struct selection *selection,
+                                        struct error *error)
+{
+    struct check check = {.cache = image_cache_create(), .pid = pid, .error = error};
+    check.space = space_read(check.cache, pid, error);
+    check.worst = check.space ? MATCH_NOW : MATCH_NEVER;
     vec_each(rule, &selection->probes)
-        if (ok && !rule->optional && !rule->implied)
-            ok = check_probe(rule->probe, cache, space, pid, error);
+        if (!rule->optional && !rule->implied)
+            check_probe(&check, rule->probe);
     vec_each(span, &selection->spans)
         vec_each(point, &span->points)
-            if (ok && !point->optional)
-                ok = check_probe(point->probe, cache, space, pid, error);
-    space_release(space);
-    image_cache_destroy(cache);
-    return ok;
+            if (!point->optional)
+                check_probe(&check, point->probe);
+    space_release(check.space);
+    image_cache_destroy(check.cache);
+    if (check.worst != MATCH_LATER)
+        return check.worst;
+    struct program_habits habits = program_habits(pid);
+    return habits.loads_libraries || habits.starts_programs ? MATCH_LATER : MATCH_NEVER;
 }

@@ -15,5 +15,12 @@ struct program_habits {
 /* By the functions that it imports. */
 struct program_habits program_habits(pid_t pid);
 
-/* False, with the nearest names, if a probe that is not optional matches nothing in it. */
-bool program_check_probes(pid_t pid, const struct selection *selection, struct error *error);
+enum program_match {
+    MATCH_NOW,
+    MATCH_LATER, /* perhaps, in a library that it loads or a program that it starts */
+    MATCH_NEVER,
+};
+
+/* When every probe that must match will. Unless that is now, `error` explains the worst one. */
+enum program_match program_check_probes(pid_t pid, const struct selection *selection,
+                                        struct error *error);

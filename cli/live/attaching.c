@@ -50,10 +50,16 @@ static void attempt_session(void *data)
     if (attempt->session || !attempt->held || attempt->options.wait_for_matches ||
         attempt->error.kind != ERROR_FAILED)
         return;
-    /* If the second try works, the first failed only because something did not match. */
     struct program_habits habits = program_habits(attempt->held);
-    if (habits.loads_libraries || habits.starts_programs) {
-        attempt->unmatched = attempt->error;
+    if (!habits.loads_libraries && !habits.starts_programs)
+        return;
+    struct error cause = {0};
+    enum program_match match = program_check_probes(attempt->held, attempt->selection, &cause);
+    if (match == MATCH_NEVER) {
+        attempt->error = cause;
+    } else if (match == MATCH_LATER) {
+        /* If the second try works, the first failed only because something did not match. */
+        attempt->unmatched = cause;
         attempt->options.wait_for_matches = true;
         attempt->session = session_create(&attempt->options, &attempt->error);
     }

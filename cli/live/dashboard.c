@@ -82,7 +82,7 @@ static void save_preset(struct live *live)
 static void save_snapshot(struct live *live, const struct snapshot *shown)
 {
     if (shown)
-        outputs_save(live, FOR_NEW_FILE, shown);
+        saves_add(live, FOR_NEW_FILE, shown);
     else
         session_request_snapshot(live->session, FOR_NEW_FILE);
 }
@@ -111,7 +111,7 @@ static void handle_session_command(struct live *live, const struct tui_command *
         break;
     case TUI_RESET:
         session_reset_recent(live->session);
-        session_request_snapshot(live->session, FOR_RESET);
+        session_request_snapshot(live->session, FOR_A_LOOK);
         break;
     case TUI_TOGGLE_LOG:
         toggle_log(live);

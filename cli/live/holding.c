@@ -31,14 +31,14 @@ static void release(struct live *live, pid_t pid)
 static bool check_real_program(struct live *live, pid_t pid)
 {
     struct error error = {0};
-    if (live->settings->wait ||
-        program_check_probes(pid, &live->settings->profile.selection, &error))
-        return true;
-    struct program_habits habits = program_habits(pid);
-    if (habits.loads_libraries || habits.starts_programs) {
+    const struct settings *settings = live->settings;
+    enum program_match match =
+        settings->wait ? MATCH_NOW
+                       : program_check_probes(pid, &settings->profile.selection, &error);
+    if (match == MATCH_LATER)
         attaching_warn_unmatched(live, &error);
+    if (match != MATCH_NEVER)
         return true;
-    }
     live->command_has_run = false;
     live_fail(live, &error);
     return false;

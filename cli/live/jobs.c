@@ -3,6 +3,7 @@
 #include "base/vec.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -97,4 +98,10 @@ void jobs_collect(struct jobs *jobs, void *owner)
     vec_each(job, &finished)
         job->done(job->data, owner);
     vec_finish(&finished);
+}
+
+void jobs_await(struct jobs *jobs, void *owner)
+{
+    poll(&(struct pollfd){jobs->wake_fd, POLLIN, 0}, 1, -1);
+    jobs_collect(jobs, owner);
 }

@@ -19,3 +19,5 @@ void jobs_start(struct jobs *jobs, job_work *work, job_done *done, void *data);
 int jobs_fd(const struct jobs *jobs);
 /* Calls `done` for each job that has finished. */
 void jobs_collect(struct jobs *jobs, void *owner);
+/* The same, after waiting until one has. */
+void jobs_await(struct jobs *jobs, void *owner);

@@ -58,7 +58,7 @@ static int tend(struct live *live)
     bool wants_snapshot = false;
     int64_t next_ns = watchdog_tend(live->watchdog, &wants_snapshot);
     if (wants_snapshot && !live->target_gone)
-        session_request_snapshot(live->session, FOR_WATCHDOG);
+        session_request_snapshot(live->session, FOR_A_LOOK);
     int64_t look_ns = reports_tend_successors(live);
     next_ns = MIN(MIN(next_ns, look_ns), live->end_ns);
 
@@ -112,7 +112,7 @@ static int conclude(struct live *live)
     if (live->session) {
         outputs_flush_log(live);
         final = session_stop(live->session);
-        outputs_save_final(live, final);
+        saves_conclude(live, final);
         check_matched(live);
         session_destroy(live->session);
         live->session = NULL;

@@ -1,7 +1,6 @@
 #include "cli/live/state.h"
 
 #include "base/file.h"
-#include "cli/saving.h"
 #include "snapshot/formats/json.h"
 
 #include <errno.h>
@@ -72,49 +71,12 @@ void outputs_tick(struct live *live, const struct snapshot *snapshot)
     }
 }
 
-void outputs_save(struct live *live, enum request request, const struct snapshot *snapshot)
-{
-    const char *output = live->settings->output;
-    struct error error = {0};
-    char *path = NULL;
-    if (request == FOR_NEW_FILE)
-        path = saving_new_snapshot(NULL, NULL, snapshot, &error);
-    else if (file_save(output, snapshot_write_json, snapshot, &error))
-        path = xstrdup(strcmp(output, "-") == 0 ? "to standard output" : output);
-    if (path)
-        notify_lasting(&live->notifier, TUI_INFO, "saved %s", path);
-    else
-        notify(&live->notifier, TUI_ERROR, "%s; the figures are kept, so you can save again",
-               error.message);
-    free(path);
-}
-
 void outputs_flush_log(struct live *live)
 {
     if (live->log) {
         call_log_flush(live->log);
         count_lost_rows(live);
     }
-}
-
-void outputs_save_final(struct live *live, const struct snapshot *snapshot)
-{
-    const char *output = live->settings->output;
-    struct error error = {0};
-    if (!output)
-        return;
-    if (file_save(output, snapshot_write_json, snapshot, &error)) {
-        if (live->settings->display == DISPLAY_DASHBOARD)
-            notify(&live->notifier, TUI_INFO, "saved %s", output);
-        return;
-    }
-    clearerr(stdout);
-    char *path = saving_anywhere(NULL, snapshot);
-    if (path)
-        error_fail(live->error, "%s\nThe snapshot is in %s instead.", error.message, path);
-    else
-        error_fail(live->error, "%s\nNo temporary folder could take it either.", error.message);
-    free(path);
 }
 
 void outputs_close(struct live *live)

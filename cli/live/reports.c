@@ -68,9 +68,8 @@ static void handle_snapshot(struct live *live, const struct report *report)
 
     if (report->kind == REPORT_TICK)
         outputs_tick(live, snapshot);
-    else if (report->kind == REPORT_REQUESTED &&
-             (report->tag == FOR_OUTPUT || report->tag == FOR_NEW_FILE))
-        outputs_save(live, report->tag, snapshot);
+    else if (report->kind == REPORT_REQUESTED && report->tag != FOR_A_LOOK)
+        saves_add(live, report->tag, snapshot);
     else if (report->kind == REPORT_CHANGED)
         handle_change(live, snapshot);
     else if (report->kind == REPORT_EXITED)

@@ -12,8 +12,7 @@
 enum request {
     FOR_OUTPUT,
     FOR_NEW_FILE,
-    FOR_WATCHDOG,
-    FOR_RESET,
+    FOR_A_LOOK, /* by the watchdog or the dashboard: nothing is saved */
 };
 
 struct live {
@@ -43,6 +42,8 @@ struct live {
     const struct snapshot *baseline;
     const struct snapshot *printed; /* where the next interval of batch output starts */
     bool printing, stdout_closed;
+    const struct snapshot *unsaved[FOR_A_LOOK]; /* by request; they wait while `saving` */
+    bool saving;
 
     struct launch *launch; /* NULL unless this is `run` */
     pid_t first_held;      /* the program that waits for its first probes, or 0 */
@@ -75,11 +76,15 @@ void pickers_list_functions(struct live *live);
 /* Opens and checks everything, so that a fault shows before anything is attached. */
 bool outputs_open(struct live *live, struct error *error);
 void outputs_tick(struct live *live, const struct snapshot *snapshot);
-void outputs_save(struct live *live, enum request request, const struct snapshot *snapshot);
-/* Before and after the session is stopped. */
+/* Call it before the session is stopped. */
 void outputs_flush_log(struct live *live);
-void outputs_save_final(struct live *live, const struct snapshot *snapshot);
 void outputs_close(struct live *live);
+
+/* saves.c */
+/* Saves in the background. It takes the place of a like request that is still waiting. */
+void saves_add(struct live *live, enum request request, const struct snapshot *snapshot);
+/* Once the session has stopped: waits for those, and writes the last snapshot to -o. */
+void saves_conclude(struct live *live, const struct snapshot *snapshot);
 
 /* printing.c: batch output. */
 void printing_interval(struct live *live, const struct snapshot *snapshot);

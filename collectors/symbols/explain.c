@@ -130,7 +130,7 @@ static void explain_no_event(struct search *search, const char *place, struct er
                    place, names);
     else
         error_fail(error, "no event matches '%s' in %s.\n%s", search->probe->text, place,
-                   count ? "`perfdash list TARGET 'usdt:*'` shows those that there are."
+                   count ? "To see them all: perfdash list TARGET 'usdt:*'"
                          : "It was built without static events (USDT).");
     free(names);
 }
@@ -171,7 +171,7 @@ static void explain_no_function(struct search *search, const char *place, struct
         fclose(out);
     }
     error_fail(error, "no function matches '%.200s' in %s.\n%s", search->probe->text, place,
-               advice[0] ? advice + 1 : "`perfdash list` shows what can be probed.");
+               advice[0] ? advice + 1 : "'perfdash list' shows what can be probed.");
     free(names);
 }
 

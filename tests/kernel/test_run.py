@@ -58,6 +58,13 @@ def test_a_typo_is_an_error_before_main(perfdash, build, wrapper):
     assert result.stdout == "" and "to stderr" not in result.stderr
 
 
+@pytest.mark.parametrize("wrapper", [[], ["env"]])
+def test_a_typo_in_a_loaded_library_is_not_waited_for(perfdash, build, wrapper):
+    program = build("hasty.c", flags="-DLOADS")
+    result = perfdash("run", "cbrt", "libc:maloc", "--", *wrapper, program, status=1)
+    assert "malloc" in result.stderr and "to stderr" not in result.stderr
+
+
 def test_a_typo_in_a_script_is_an_error_at_the_end(perfdash, build):
     result = perfdash("run", "eraly", "--", "sh", "-c", f"{build('hasty.c')}; :", status=1)
     assert "nothing ever matched 'eraly'" in result.stderr
