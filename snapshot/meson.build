@@ -3,6 +3,7 @@ jansson = dependency('jansson')
 snapshot_sources = files(
   'catalog.c',
   'diff.c',
+  'excerpt.c',
   'formats/csv.c',
   'formats/folded.c',
   'formats/json_build.c',
@@ -16,6 +17,7 @@ snapshot_sources = files(
   'formats/text.c',
   'formats/text_calls.c',
   'formats/text_diff.c',
+  'formats/text_notes.c',
   'formats/text_table.c',
   'history.c',
   'identity.c',

@@ -6,6 +6,7 @@
 #include "cli/saving.h"
 #include "cli/watch/hooks.h"
 #include "cli/watch/limits.h"
+#include "snapshot/excerpt.h"
 #include "snapshot/value.h"
 
 #include <inttypes.h>
@@ -18,7 +19,8 @@
 
 enum {
     MOST_LISTED = 5,
-    MOST_ROWS_SAVED_AT_ONCE = 500,
+    MOST_ROWS_SAVED_WHOLE = 500,
+    ROWS_IN_EXCERPT = 50,
     MOST_UNASKED_EVIDENCE = 100,
 };
 
@@ -77,6 +79,14 @@ void watchdog_destroy(struct watchdog *watchdog)
     free(watchdog);
 }
 
+/* Thousands of functions take too long to write for the alarm about a stuck call to wait. */
+static const struct snapshot *evidence_of(const struct snapshot *snapshot, const char *label)
+{
+    if (strcmp(label, "stuck") == 0 && snapshot->functions.count > MOST_ROWS_SAVED_WHOLE)
+        return snapshot_excerpt(snapshot, ROWS_IN_EXCERPT);
+    return snapshot_retain(snapshot);
+}
+
 /* Alarms that start no command are rationed, so that too low a limit cannot fill the disk. */
 static void save_evidence(struct watchdog *watchdog, struct round *round, const char *label,
                           bool for_command)
@@ -90,12 +100,13 @@ static void save_evidence(struct watchdog *watchdog, struct round *round, const 
                        "after %d files, evidence is saved only for alarms that run a command",
                        MOST_UNASKED_EVIDENCE);
     struct error error = {0};
-    char *path =
-        saving_new_snapshot(watchdog->options->evidence_folder, label, round->snapshot, &error);
+    const struct snapshot *evidence = evidence_of(round->snapshot, label);
+    char *path = saving_new_snapshot(watchdog->options->evidence_folder, label, evidence, &error);
     if (!path) {
         notify_lasting(watchdog->notifier, TUI_ERROR, "%s", error.message);
-        path = saving_anywhere(label, round->snapshot);
+        path = saving_anywhere(label, evidence);
     }
+    snapshot_release(evidence);
     round->evidence = arena_strdup(round->arena, path ? path : "");
     free(path);
 }
@@ -155,23 +166,6 @@ static void report_calls(const struct watchdog *watchdog, const struct round *ro
                        calls->count - MOST_LISTED);
 }
 
-/* A large snapshot takes too long to save for the alarm to wait for it. */
-static void save_and_report(struct watchdog *watchdog, struct round *round,
-                            const struct calls *calls, bool for_command)
-{
-    if (round->snapshot->functions.count <= MOST_ROWS_SAVED_AT_ONCE) {
-        save_evidence(watchdog, round, "stuck", for_command);
-        report_calls(watchdog, round, calls);
-        return;
-    }
-    report_calls(watchdog, round, calls);
-    if (watchdog->notifier->tui)
-        tui_draw(watchdog->notifier->tui);
-    save_evidence(watchdog, round, "stuck", for_command);
-    if (round->evidence && *round->evidence)
-        notify_lasting(watchdog->notifier, TUI_INFO, "evidence in %s", round->evidence);
-}
-
 /* Nested calls are stuck for one reason, so they get one command, which names the innermost. */
 static void answer_call(struct watchdog *watchdog, const struct round *round,
                         const struct open_call *call)
@@ -225,7 +219,8 @@ static void inspect_calls(struct watchdog *watchdog, struct round *round)
     }
     bool runs = waiting && round->is_fresh && round->now_ns >= watchdog->next_on_stuck_ns;
     if (runs || new_calls.count > 0)
-        save_and_report(watchdog, round, &new_calls, runs);
+        save_evidence(watchdog, round, "stuck", runs);
+    report_calls(watchdog, round, &new_calls);
     if (runs)
         answer_call(watchdog, round, waiting);
     watchdog->has_waiting_call = waiting != NULL;

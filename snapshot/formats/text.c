@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "snapshot/formats/text_calls.h"
+#include "snapshot/formats/text_notes.h"
 #include "snapshot/formats/text_table.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
@@ -26,11 +27,13 @@ struct page {
     struct arena *arena;
     struct text_table table;
     VEC(const struct row *) shown;
+    struct table earlier_calls; /* of int64_t by row id: open calls that began before attach */
 };
 
 struct line {
     const struct row *row;
     struct summary summary;
+    int64_t open; /* with the calls that began before attach, which its figures do not count */
 };
 
 struct part {
@@ -97,7 +100,7 @@ static void add_line(struct page *page, const struct line *line)
     for (size_t i = 0; i < COUNT_OF(times); i++)
         text_table_add_duration(table, times[i], page->ascii);
     add_estimate(page, units_percent(summary->busy), summary->estimated);
-    text_table_add_count(table, row->figures.in_flight);
+    text_table_add_count(table, line->open);
     if (page->whole) {
         text_table_add_duration(table, summary->total_ns, page->ascii);
         text_table_add_duration(table, summary->self_ns, page->ascii);
@@ -181,8 +184,8 @@ static void add_row_parts(struct page *page, const struct row *row)
 static bool is_idle(const struct line *line)
 {
     const struct row *row = line->row;
-    return line->summary.calls == 0 && line->summary.completed <= 0 &&
-           row->figures.in_flight <= 0 && !(row_is_sampled(row) && row->state != ROW_REMOVED);
+    return line->summary.calls == 0 && line->summary.completed <= 0 && line->open <= 0 &&
+           !(row_is_sampled(row) && row->state != ROW_REMOVED);
 }
 
 static void write_rows(struct page *page, const struct rows *rows, const char *title)
@@ -193,7 +196,10 @@ static void write_rows(struct page *page, const struct rows *rows, const char *t
     size_t idle = 0;
     page->has_modules = false;
     vec_each(row, rows) {
-        struct line line = {row, row_summarize(row, page->now, page->before)};
+        struct line line = {row, row_summarize(row, page->now, page->before),
+                            row->figures.in_flight};
+        const int64_t *earlier = table_get(&page->earlier_calls, row->id);
+        line.open = earlier ? MAX(line.open, 0) + *earlier : line.open;
         idle += is_idle(&line);
         page->has_modules |= strcmp(row->module, rows->items[0].module) != 0;
         vec_push(&lines, line);
@@ -289,34 +295,48 @@ static void write_heading(const struct page *page)
     fputc('\n', stream);
 }
 
+static void count_earlier_calls(struct page *page)
+{
+    vec_each(call, &page->now->open_calls) {
+        if (!call->before_attach)
+            continue;
+        if (!table_get(&page->earlier_calls, call->row_id))
+            table_put(&page->earlier_calls, call->row_id, arena_new(page->arena, int64_t, 1));
+        ++*(int64_t *)table_get(&page->earlier_calls, call->row_id);
+    }
+}
+
 static void write_tables(struct page *page)
 {
+    count_earlier_calls(page);
     write_heading(page);
     write_rows(page, &page->now->functions, "FUNCTION");
     write_rows(page, &page->now->spans, "SPAN");
     write_events(page);
+    if (page->now->functions.count + page->now->spans.count + page->now->events.count == 0)
+        fputs("(nothing is probed)\n", page->stream);
     if (page->has_estimates)
         fputs("~ estimated: probed for only a part of the time, to limit overhead\n", page->stream);
     if (page->has_near_floor)
         fputs("* mostly the probes' own time\n", page->stream);
 }
 
-/* Writes those of `notes` that are not among `old`. */
-static void write_notes(FILE *stream, const char *name, const char *const *notes, size_t count,
-                        const char *const *old, size_t old_count)
+/* Adds those of `notes` that are not among `old`. */
+static void add_notes(struct text_notes *shown, const char *name, const char *const *notes,
+                      size_t count, const char *const *old, size_t old_count)
 {
     for (size_t i = 0; i < count; i++) {
         bool known = false;
         for (size_t j = 0; j < old_count; j++)
             known |= strcmp(notes[i], old[j]) == 0;
         if (!known)
-            text_put_line(stream, "note: %s%s%s", name, *name ? ": " : "", notes[i]);
+            text_notes_add(shown, name, notes[i]);
     }
 }
 
-#define WRITE_NEW_NOTES(stream, name, owner, old)                         \
-    write_notes(stream, name, (owner)->notes.items, (owner)->notes.count, \
-                (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
+#define ADD_NEW_NOTES(shown, name, owner, old)                         \
+    add_notes(shown, name, (owner)->notes.items, (owner)->notes.count, \
+              (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
 
 static void write_unfinished(FILE *stream, const struct row *row, const struct row *old)
 {
@@ -336,19 +356,22 @@ static void write_remarks(const struct page *page)
 {
     FILE *stream = page->stream;
     const struct snapshot *before = page->before;
-    WRITE_NEW_NOTES(stream, "", page->now, before);
+    struct text_notes notes = {0};
+    ADD_NEW_NOTES(&notes, "", page->now, before);
     vec_each(shown, &page->shown) {
         const struct row *row = *shown;
         const struct row *old = snapshot_row(before, row->id);
         bool first_calls = old && old->figures.calls == 0 && row->figures.calls > 0;
         const struct row *told = first_calls ? NULL : old;
-        WRITE_NEW_NOTES(stream, row->name, row, told);
-        write_unfinished(stream, row, old);
+        ADD_NEW_NOTES(&notes, row->name, row, told);
     }
     vec_each(event, &page->now->events) {
         const struct event *old = snapshot_event(before, event->id);
-        WRITE_NEW_NOTES(stream, event->name, event, old);
+        ADD_NEW_NOTES(&notes, event->name, event, old);
     }
+    text_notes_flush(&notes, stream);
+    vec_each(shown, &page->shown)
+        write_unfinished(stream, *shown, snapshot_row(before, (*shown)->id));
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
         int64_t count = page->now->lost[loss] - (before ? before->lost[loss] : 0);
         if (count > 0)
@@ -358,6 +381,7 @@ static void write_remarks(const struct page *page)
 
 static void page_finish(struct page *page)
 {
+    table_finish(&page->earlier_calls);
     vec_finish(&page->shown);
     arena_release(page->arena);
 }

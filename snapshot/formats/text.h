@@ -10,5 +10,3 @@ void snapshot_write_interval(FILE *stream, const struct snapshot *now,
                              const struct snapshot *before, bool ascii);
 /* Everything since attach: tables, open and slowest calls, notes and losses. */
 void snapshot_write_report(FILE *stream, const struct snapshot *snapshot, bool ascii);
-/* One open call with its fields and stack, as in the report. */
-void open_call_write_text(FILE *stream, const struct open_call *call, bool ascii);

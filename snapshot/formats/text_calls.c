@@ -1,7 +1,6 @@
 #include "snapshot/formats/text_calls.h"
 
 #include "base/clock.h"
-#include "snapshot/formats/text.h"
 #include "snapshot/formats/text_table.h"
 #include "snapshot/value.h"
 
@@ -68,10 +67,13 @@ static void write_open_call_line(FILE *stream, const struct open_call *call, boo
     fputc('\n', stream);
 }
 
-void open_call_write_text(FILE *stream, const struct open_call *call, bool ascii)
+/* The nested calls of a thread all have its present stack. */
+static bool share_a_stack(const struct open_call *a, const struct open_call *b)
 {
-    write_open_call_line(stream, call, ascii);
-    write_stack(stream, &call->stack);
+    bool same = a->tid == b->tid && a->stack.count == b->stack.count;
+    for (size_t i = 0; same && i < a->stack.count; i++)
+        same = a->stack.items[i]->address == b->stack.items[i]->address;
+    return same;
 }
 
 void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool ascii)
@@ -79,8 +81,13 @@ void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool a
     size_t count = snapshot->open_calls.count;
     if (count)
         fputs("\nOpen calls, oldest first:\n", stream);
-    for (size_t i = 0; i < MIN(count, OPEN_CALLS_SHOWN); i++)
-        open_call_write_text(stream, &snapshot->open_calls.items[i], ascii);
+    size_t shown = MIN(count, OPEN_CALLS_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        const struct open_call *call = &snapshot->open_calls.items[i];
+        write_open_call_line(stream, call, ascii);
+        if (i + 1 == shown || !share_a_stack(call, call + 1))
+            write_stack(stream, &call->stack);
+    }
     if (count > OPEN_CALLS_SHOWN)
         fprintf(stream, "  and %zu more\n", count - OPEN_CALLS_SHOWN);
 }

@@ -114,6 +114,22 @@ def test_unknown_is_not_shown_as_zero(perfdash, saved):
     assert "0ns" not in perfdash("report", path).stdout
 
 
+def test_a_shared_note_is_written_once(perfdash, saved):
+    rows = [function(f"f{i}", notes=["it is inlined"]) for i in range(10)]
+    text = perfdash("report", saved(snapshot(*rows))).stdout
+    assert text.count("it is inlined") == 1 and "f6, f7 and 2 more: it is inlined" in text
+
+
+def test_a_call_from_before_attach_shows_in_the_table(perfdash, saved):
+    rows = [{"name": f"f{i}", "calls": 0} for i in range(20)]
+    call = {"age_ns": 10**9, "before_attach": True, "tid": 7, "stack": [{"function": "nap"}]}
+    calls = [{"function": name, **call} for name in ("f3", "f4")]
+    text = perfdash("report", saved(snapshot(*rows, open_calls=calls))).stdout
+    titles, first = (line.split() for line in text.splitlines()[2:4])
+    assert (first[0], first[titles.index("OPEN")]) == ("f3", "1")
+    assert "(18 not called)" in text and text.count("at nap") == 1
+
+
 def test_folded_stacks_weigh_self_time(perfdash, saved):
     rows = function("outer", id=1), function("[u8; 4]::inner", id=2)
     tree = [{"row_id": 1, "self_ns": 30}, {"parent": 0, "row_id": 2, "self_ns": 70}]

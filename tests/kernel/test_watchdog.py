@@ -42,6 +42,19 @@ def test_evidence_comes_first_and_details_by_environment(launch, attach, tmp_pat
     assert "stuck: stall for " in session.stderr.text and "  done\n" in session.stderr.text
 
 
+def test_evidence_among_many_functions_is_an_excerpt(launch, attach, perfdash, tmp_path):
+    target = launch("service.c")
+    session = attach(target.pid, "stall", "libc:_*", "--stuck=stall=50ms", "-q")
+    target.step("hang 1")
+    session.stderr.wait_for("evidence in")
+    (path,) = tmp_path.glob("perfdash-stuck-*.json")
+    evidence = Snapshot(path.read_text())
+    assert evidence.function("stall")["in_flight"] == 1
+    kept, probed = len(evidence["functions"]), len(session.stop()["functions"])
+    assert kept < 100
+    assert f"{kept} of {probed} functions" in perfdash("report", path).stdout
+
+
 def test_many_stuck_threads_start_one_command(launch, attach):
     target = launch("service.c")
     session = attach(target.pid, "stall", "--stuck=50ms", "--cooldown=1h", "--on-stuck=exit 3")
