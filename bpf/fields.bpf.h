@@ -51,6 +51,11 @@ enum field_outcome {
     FIELD_CUT,
 };
 
+/* Above an outcome's bits stands how far its string reaches in the call's text. */
+enum {
+    OUTCOME_BITS = 2
+};
+
 /* Leaves a NUL-terminated string of at most `field->size` bytes at the field's place in `text`. */
 VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, __u64 address,
                             __u64 *number)
@@ -77,11 +82,11 @@ VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, 
         *number = address | (has_length && length > size ? size + 1 : length) << PD_ADDRESS_BITS;
         return FIELD_NOT_IN_MEMORY;
     }
-    if (!has_length)
-        return (__u64)result > size + 1 ? FIELD_CUT : FIELD_READ;
     /* Copying it onto itself measures it: a NUL inside cuts it too. */
-    result = bpf_probe_read_kernel_str(place, size + 1, place);
-    return length + 1 > (__u64)result ? FIELD_CUT : FIELD_READ;
+    if (has_length)
+        result = bpf_probe_read_kernel_str(place, size + 1, place);
+    bool cut = has_length ? length + 1 > (__u64)result : (__u64)result > size + 1;
+    return (int)((offset + result) << OUTCOME_BITS) | (cut ? FIELD_CUT : FIELD_READ);
 }
 
 VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 *number)
@@ -119,6 +124,8 @@ VERIFIED_ONCE int fields_read(struct pd_call *call, __u64 text_id, __u32 when)
         __u32 outcome = field_read(&layout->fields[i], text_id, &call->values.numbers[i]);
         call->values.read |= (outcome & 1) << i;
         call->values.cut |= (outcome >> 1 & 1) << i;
+        /* Cheaper to verify than a maximum, and never less than it. */
+        call->text_used |= outcome >> OUTCOME_BITS;
     }
     return 0;
 }

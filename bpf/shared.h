@@ -293,9 +293,10 @@ struct pd_call {
     __u8 chained; /* in the first call of a chain: how many follow */
     __u8 flags;   /* of the action that opened it */
     __u8 inner_count, has_text;
-    __u8 own_stack; /* its frame is on the stack that its thread was born with */
-    __u8 uncovered; /* its caller had no exit site, so its end may go unseen */
-    __u8 padding[4];
+    __u8 own_stack;  /* its frame is on the stack that its thread was born with */
+    __u8 uncovered;  /* its caller had no exit site, so its end may go unseen */
+    __u16 text_used; /* how far its strings reach */
+    __u8 padding[2];
     struct pd_usage usage;
     union {
         struct pd_inner inner[PD_INNER];

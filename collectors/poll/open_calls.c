@@ -186,14 +186,8 @@ static enum call_verdict look(struct lookout *lookout, struct watched *watched)
     struct engine *engine = lookout->engine;
     const struct pd_call *call = &watched->call;
     const struct process *process = process_of(engine, call);
-    if (probed_get(engine, call->row)->kind == PROBED_SPAN) {
-        /* A span has no frame to find. Its thread's stack tells something only if it stays there.
-         */
-        if (process && !(call->flags & PD_KEYED) && !call->goroutine &&
-            lookout_view(lookout, process, (pid_t)call->tid))
-            lookout_share(lookout, process, &watched->whereabouts);
-        return CALL_ON_STACK;
-    }
+    if (probed_get(engine, call->row)->kind == PROBED_SPAN)
+        return lookout_judge_span(lookout, process, call, &watched->whereabouts);
     enum call_verdict verdict = lookout_judge(lookout, process, call, &watched->whereabouts);
     /* It may have been caught between its return and the probe that sees that: it gets a second
      * look. */

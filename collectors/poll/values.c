@@ -59,9 +59,12 @@ static struct value text_of(const struct engine *engine, const struct field_spec
 {
     bool read = capture->values->read >> index & 1;
     bool cut = capture->values->cut >> index & 1;
-    size_t bytes = fields_text_room(spec);
+    /* The kernel sends little more of the text than is used. */
+    size_t bytes = offset < capture->text_bytes
+                       ? MIN(fields_text_room(spec), capture->text_bytes - offset)
+                       : 0;
     struct value value = {.kind = VALUE_UNREADABLE};
-    if (read && offset + bytes <= capture->text_bytes && memchr(capture->text + offset, 0, bytes))
+    if (read && bytes && memchr(capture->text + offset, 0, bytes))
         value = (struct value){.kind = VALUE_TEXT, .cut = cut, .text = capture->text + offset};
     else if (!read && cut)
         value = constant_at(processes_space(engine, capture->pid), capture->values->numbers[index],

@@ -144,13 +144,20 @@ static enum call_verdict judge_parked_goroutine(struct engine *engine,
                                     call->goroutine, goroutine, frames);
     whereabouts_clear(whereabouts);
     *whereabouts = whereabouts_of(engine, process, "sleeping", frames, count);
-    enum call_verdict verdict =
-        goroutine_has_ended(&whereabouts->stack)
-            ? CALL_LEFT
-            : judge_frames(engine, process, call, goroutine->stack_high + call->frame, frames,
-                           count);
+    enum call_verdict verdict = CALL_ON_STACK;
+    if (goroutine_has_ended(&whereabouts->stack))
+        verdict = CALL_LEFT;
+    else if (probed_get(engine, call->row)->kind != PROBED_SPAN)
+        verdict =
+            judge_frames(engine, process, call, goroutine->stack_high + call->frame, frames, count);
     free(frames);
     return verdict;
+}
+
+static bool is_running(const struct thread_view *view, const struct goroutine *goroutine)
+{
+    return view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
+           view->stack_pointer < goroutine->stack_high;
 }
 
 static enum call_verdict judge_goroutine(struct lookout *lookout, const struct process *process,
@@ -169,8 +176,7 @@ static enum call_verdict judge_goroutine(struct lookout *lookout, const struct p
     enum call_verdict verdict = CALL_UNSURE;
     for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
         const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
-        if (!view || !view->has_stack || view->stack_pointer < goroutine.stack_low ||
-            view->stack_pointer >= goroutine.stack_high)
+        if (!is_running(view, &goroutine))
             continue;
         verdict = judge_frames(lookout->engine, process, call, goroutine.stack_high + call->frame,
                                view->frames, view->depth);
@@ -200,4 +206,24 @@ enum call_verdict lookout_judge(struct lookout *lookout, const struct process *p
         whereabouts->state = "suspended";
     }
     return verdict;
+}
+
+enum call_verdict lookout_judge_span(struct lookout *lookout, const struct process *process,
+                                     const struct pd_call *span, struct whereabouts *whereabouts)
+{
+    /* With a key, the thread that began it has gone on to other work. */
+    if (!process || !process->space || span->flags & PD_KEYED)
+        return CALL_ON_STACK;
+    const struct thread_view *view = lookout_view(lookout, process, (pid_t)span->tid);
+    struct goroutine goroutine;
+    if (span->goroutine && !goroutine_read(process->anchor_tid, span->goroutine, &goroutine))
+        return CALL_UNSURE;
+    if (!span->goroutine || is_running(view, &goroutine)) {
+        lookout_share(lookout, process, whereabouts);
+        return CALL_ON_STACK;
+    }
+    /* The runtime frees a stack that had grown when its goroutine ends. */
+    if (!goroutine.stack_high)
+        return CALL_LEFT;
+    return judge_parked_goroutine(lookout->engine, process, span, &goroutine, whereabouts);
 }

@@ -36,6 +36,9 @@ bool call_keeps_its_frame(const struct process *process, const struct pd_call *c
 /* The full check. It also fills `whereabouts`. */
 enum call_verdict lookout_judge(struct lookout *lookout, const struct process *process,
                                 const struct pd_call *call, struct whereabouts *whereabouts);
+/* The same for a span, which has no frame: it is left only by a goroutine that has ended. */
+enum call_verdict lookout_judge_span(struct lookout *lookout, const struct process *process,
+                                     const struct pd_call *span, struct whereabouts *whereabouts);
 
 /* The start of the function that a frame is in. False if that is not known. */
 bool frame_function(const struct space *space, const struct raw_frame *frame, bool innermost,

@@ -98,6 +98,9 @@ def test_each_goroutine_has_its_own_span(launch, attach):
     session = attach(target.pid, "--span=request=main.begin..main.end")
     target.step("spans")
     assert ended(session, completed=200)["min_ns"] >= 5e6
+    target.step("lose")
+    ended(session, completed=200, abandoned=1, in_flight=1)
+    session.snapshot_when(lambda seen: "runtime.block" in str(seen["open_calls"]), "its stack")
 
 
 def test_the_watchdog_reports_an_open_span_and_no_other(launch, attach):

@@ -42,6 +42,12 @@ func main() {
 				}()
 			}
 			group.Wait()
+		case "lose":
+			var group sync.WaitGroup
+			group.Add(2)
+			go func() { begin(&group); group.Done() }()
+			go func() { begin(&group); group.Done(); select {} }()
+			group.Wait()
 		case "collect":
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
