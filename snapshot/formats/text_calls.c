@@ -103,6 +103,19 @@ void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool 
         fprintf(stream, "  and %zu more\n", count - STUCK_CALLS_SHOWN);
 }
 
+static void write_time_use(FILE *stream, const struct time_use *time, bool ascii)
+{
+    if (time->running_ns <= 0 && time->waiting_ns <= 0 && time->blocked_ns <= 0)
+        return;
+    fprintf(stream, "      running %s, waiting for a CPU %s, blocked %s",
+            units_duration(time->running_ns, ascii).text,
+            units_duration(time->waiting_ns, ascii).text,
+            units_duration(time->blocked_ns, ascii).text);
+    if (time->precision_ns > 0)
+        fprintf(stream, " (within %s)", units_duration(time->precision_ns, ascii).text);
+    fputc('\n', stream);
+}
+
 static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_full, bool ascii)
 {
     fprintf(stream, "    %s", units_duration(call->duration_ns, ascii).text);
@@ -114,13 +127,7 @@ static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_
     fputc('\n', stream);
     if (!in_full)
         return;
-    const struct time_use *time = &call->time;
-    if (time->running_ns > 0 || time->waiting_ns > 0 || time->blocked_ns > 0)
-        fprintf(stream, "      running %s, waiting for a CPU %s, blocked %s (within %s)\n",
-                units_duration(time->running_ns, ascii).text,
-                units_duration(time->waiting_ns, ascii).text,
-                units_duration(time->blocked_ns, ascii).text,
-                units_duration(time->precision_ns, ascii).text);
+    write_time_use(stream, &call->time, ascii);
     vec_each(inner, &call->inner)
         text_put_line(stream, "      %s in %s, called %s time%s",
                       units_duration(inner->total_ns, ascii).text, inner->function,
