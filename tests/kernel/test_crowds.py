@@ -40,7 +40,7 @@ def test_calls_of_ended_threads_are_reclaimed(launch, attach):
     session = attach(target.pid, "nest")
     calls = 0
     while calls < 1.2 * OPEN_CALL_LIMIT:
-        calls = target.step("abandon 80")["calls"]
+        calls = target.step("abandon 200")["calls"]
         snapshot = settled(session, "nest", abandoned=calls)
     assert calls_lost(snapshot) == {}
     assert snapshot["open_calls"] == []
@@ -75,7 +75,7 @@ def test_a_full_table_is_counted_as_lost_and_recovers(launch, attach):
     calls = target.step("hold 40")["calls"]
     snapshot = session.snapshot()
     timed = snapshot.function("nest")["in_flight"]
-    assert OPEN_CALL_LIMIT * 0.9 <= timed <= OPEN_CALL_LIMIT < calls
+    assert OPEN_CALL_LIMIT * 0.98 <= timed <= OPEN_CALL_LIMIT < calls
     assert outcomes(snapshot.function("nest")) == {"in_flight": timed, "untimed": calls - timed}
     assert calls_lost(snapshot) == {"open_calls": calls - timed}
     assert session.stdout.find(lambda line: "lost" in line.lower()) is not None

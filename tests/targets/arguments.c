@@ -53,7 +53,7 @@ static void show_hard_ones(void)
 {
     char *pages = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     MUST(pages != MAP_FAILED && mprotect(pages + PAGE, PAGE, PROT_NONE) == 0);
-    show(strcpy(pages + PAGE - sizeof "edge", "edge"));
+    show(memcpy(pages + PAGE - sizeof "edge", "edge", sizeof "edge"));
     show(far.text);
     show("far away");
     show(pages + 2 * PAGE);

@@ -77,7 +77,8 @@ int main(void)
     }
     for (const char *line; !is_helper && (line = target_next());) {
         int64_t outside_ns = 0;
-        TIMED(outside_ns, follow(strcpy(words, line)));
+        snprintf(words, sizeof words, "%.*s", (int)sizeof words - 1, line);
+        TIMED(outside_ns, follow(words));
         target_tell("outside_ns", outside_ns);
     }
 }
