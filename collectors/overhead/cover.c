@@ -91,6 +91,14 @@ bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint6
     return module && cover_in(engine, probed, module, return_address);
 }
 
+int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,
+                      uint64_t return_address)
+{
+    const struct spot *spot =
+        table_get(&engine->cover->done, hash_number(probed->id, return_address));
+    return spot ? spot->kernel->cost_ns : 0;
+}
+
 void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
                       uint64_t return_address)
 {

@@ -10,7 +10,10 @@ void cover_destroy(struct cover *cover);
 
 /* False if the planner finds no site there. `return_address` is in process `pid`. */
 bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint64_t return_address);
-/* Likewise, but only for a call through a pointer in the row's own file. */
+/* What one return to a covered caller costs; 0 for any other. */
+int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,
+                      uint64_t return_address);
+/* Like cover_caller, but only for a call through a pointer in the row's own file. */
 void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
                       uint64_t return_address);
 /* Covers the direct calls to these rows from their own files, whether or not they have been made,

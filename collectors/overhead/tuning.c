@@ -24,6 +24,8 @@ enum {
     MOST_CALLERS = 256,
 };
 
+/* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
+#define BEARABLE_SHARE 0.1
 #define RETRY_NS (2 * NS_PER_S)
 
 struct probed_list VEC_OF(struct probed *);
@@ -96,16 +98,26 @@ static void apply(struct engine *engine)
     cover_publish(engine);
 }
 
+/* False if one cannot be covered, or if their probes would cost more than the exits do. */
 static bool cover_known_callers(struct engine *engine, struct probed *probed)
 {
     const struct known_callers *callers = callers_of(engine, probed->id);
-    if (callers && callers->count > MOST_CALLERS)
+    if (!callers)
+        return true;
+    if (callers->count > MOST_CALLERS)
         return false;
-    for (size_t i = 0; callers && i < callers->count; i++)
-        if (!cover_caller(engine, probed, callers->items[i]->pid,
-                          callers->items[i]->return_address))
+    double calls = 0;
+    double cost_ns = 0;
+    vec_each(each, callers) {
+        const struct known_caller *caller = *each;
+        if (!cover_caller(engine, probed, caller->pid, caller->return_address))
             return false;
-    return true;
+        calls += (double)caller->calls;
+        cost_ns +=
+            (double)caller->calls * (double)cover_cost_ns(engine, probed, caller->return_address);
+    }
+    return probed->exits != EXITS_PLANNED ||
+           cost_ns * (double)probed->recent_calls <= calls * (double)exits_saving_ns(probed);
 }
 
 /* A function that has not been called yet will likely be called from where its like are: the
@@ -165,8 +177,9 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
         struct probed *probed = *each;
         if (probed->next_exits != EXITS_OWN_AND_CALLERS)
             continue;
-        /* Without a guard, the user has put exact times before low overhead. */
-        if (!callers_are_foreseen(engine, probed) && engine->options.max_overhead < 0)
+        /* Without a guard, the user has put exact times before low overhead, within reason. */
+        if (!callers_are_foreseen(engine, probed) && engine->options.max_overhead < 0 &&
+            probed->planned_share < BEARABLE_SHARE)
             probed->next_exits = probed->exits;
         else if (!probed->calls_seen)
             cover_dispatchers(engine, probed);

@@ -27,6 +27,16 @@ static bool walk_to_emulated(const struct graph *graph, uint32_t call, struct si
     return false;
 }
 
+static bool step_at_return(const struct graph *graph, uint32_t sequel, struct site *site)
+{
+    if (!graph_has_one_way_in(graph, sequel) ||
+        !(graph->nodes.items[sequel].instruction.traits & TRAIT_FIT))
+        return false;
+    *site = outline_site(graph, sequel, SITE_EXIT, "in the caller, at the return address");
+    site->frame_offset = -ISA_CALL_BYTES;
+    return true;
+}
+
 bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site *site)
 {
     struct region region;
@@ -40,7 +50,8 @@ bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site 
     if (call != NO_NODE && !graph.partial && !graph.hidden_ways) {
         const struct node *node = &graph.nodes.items[call];
         found = (node->marks & NODE_REACHED) && instruction_is_call(&node->instruction) &&
-                walk_to_emulated(&graph, call, site);
+                node->next == sequel &&
+                (walk_to_emulated(&graph, call, site) || step_at_return(&graph, sequel, site));
     }
     graph_finish(&graph);
     return found;

@@ -83,8 +83,9 @@ void plan_finish(struct plan *plan);
 const char *site_role_name(enum site_role role);
 
 /*
- * A SITE_EXIT in the caller for calls that return to `return_address`: an emulated instruction that
- * every such return reaches at once and that nothing else reaches. False if there is none.
+ * A SITE_EXIT in the caller for calls that return to `return_address`: an instruction, emulated if
+ * possible, that every such return reaches at once and that nothing else reaches. False if there is
+ * none.
  */
 bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct site *site);
 

@@ -185,7 +185,8 @@ case caller_joins_another_path, REFUSED, OPTION_CALLER
         ud2
 finish caller_joins_another_path
 
-case caller_returns_at_once, REFUSED, OPTION_CALLER
+case caller_returns_at_once, SITES, OPTION_CALLER
         call *%rbx
+        site EXIT, -8
         ret
 finish caller_returns_at_once
