@@ -1,92 +1,46 @@
 #include "cli/processes.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <inttypes.h>
+#include "collectors/stacks/task.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-    STAT_STATE = 3,
-    STAT_PARENT = 4,
-    STAT_FLAGS = 9,
-    STAT_THREADS = 20,
-    STAT_START = 22,
-    STAT_STACK = 28,
-};
-
-enum {
-    FLAG_FORKED_WITHOUT_EXEC = 0x40
-};
-
-/* The start of a file, with a NUL after it. Returns its length: 0 if it cannot be read. */
-static size_t read_start(pid_t pid, const char *file, char *buffer, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? 0 : read(fd, buffer, size - 1);
-    if (fd >= 0)
-        close(fd);
-    size_t length = got > 0 ? (size_t)got : 0;
-    buffer[length] = '\0';
-    return length;
-}
-
 static bool read_status(struct process *process, pid_t id)
 {
     char text[1024];
-    read_start(id, "status", text, sizeof text);
-    const char *group = strstr(text, "\nTgid:");
-    const char *user = strstr(text, "\nUid:");
-    if (!group || !user)
+    uint64_t group = 0;
+    uint64_t user = 0;
+    task_file_read(id, 0, "status", text, sizeof text);
+    if (!task_status_number(text, "Tgid", &group) || !task_status_number(text, "Uid", &user))
         return false;
-    process->pid = (pid_t)strtol(group + strlen("\nTgid:"), NULL, 10);
-    process->uid = (uid_t)strtoul(user + strlen("\nUid:"), NULL, 10);
+    process->pid = (pid_t)group;
+    process->uid = (uid_t)user;
     return true;
 }
 
 static bool read_stat(struct process *process, struct arena *arena)
 {
-    char text[1024];
-    read_start(process->pid, "stat", text, sizeof text);
-    char *name = strchr(text, '(');
-    char *rest = strrchr(text, ')');
-    if (!name || !rest || rest < name)
+    struct task_stat stat;
+    if (!task_stat_read(process->pid, 0, &stat))
         return false;
-    process->name = arena_strndup(arena, name + 1, (size_t)(rest - name - 1));
-
-    const char *fields[STAT_STACK + 1];
-    char *position = NULL;
-    for (int i = STAT_STATE; i <= STAT_STACK; i++) {
-        fields[i] = strtok_r(i == STAT_STATE ? rest + 1 : NULL, " ", &position);
-        if (!fields[i])
-            return false;
-    }
-    process->parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10);
-    process->start_ticks = strtoull(fields[STAT_START], NULL, 10);
-    process->stack_address = strtoull(fields[STAT_STACK], NULL, 10);
-    process->has_executed = !(strtoul(fields[STAT_FLAGS], NULL, 10) & FLAG_FORKED_WITHOUT_EXEC);
-    /* A process whose main thread has ended shows as a zombie while the others run on. */
-    process->ended =
-        strchr("ZX", fields[STAT_STATE][0]) && strtol(fields[STAT_THREADS], NULL, 10) <= 1;
+    process->name = arena_strdup(arena, stat.name);
+    process->parent = stat.parent_pid;
+    process->start_ticks = stat.start_ticks;
+    process->stack_address = stat.first_stack_pointer;
+    process->has_executed = stat.has_executed;
+    process->ended = stat.ended;
     return true;
 }
 
 static void read_command(struct process *process, struct arena *arena)
 {
     char text[4096];
-    size_t length = read_start(process->pid, "cmdline", text, sizeof text);
+    size_t length = task_file_read(process->pid, 0, "cmdline", text, sizeof text);
     process->program = arena_strdup(arena, text);
-    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
-        length--;
-    for (size_t i = 0; i < length; i++)
-        if (text[i] == '\0')
-            text[i] = ' ';
-    process->command = arena_strndup(arena, text, length);
+    task_join_arguments(text, length);
+    process->command = arena_strdup(arena, text);
 }
 
 static void read_executable(struct process *process, struct arena *arena)
@@ -135,17 +89,15 @@ void processes_scan(struct processes *processes)
     pid_t sudo = next_launcher(self, processes->arena);
     pid_t outer_sudo = next_launcher(sudo, processes->arena);
 
-    DIR *folder = opendir("/proc");
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    struct task_ids pids = {0};
+    task_list(0, &pids);
+    vec_each(pid, &pids) {
         struct process process;
-        if (pid > 0 && pid != self && pid != sudo && pid != outer_sudo &&
-            process_describe(&process, pid, processes->arena) && !process.ended)
+        if (*pid != self && *pid != sudo && *pid != outer_sudo &&
+            process_describe(&process, *pid, processes->arena) && !process.ended)
             vec_push(&processes->all, process);
     }
-    closedir(folder);
+    vec_finish(&pids);
     vec_sort(&processes->all, compare_pids);
 }
 
@@ -155,7 +107,7 @@ void processes_finish(struct processes *processes)
     arena_release(processes->arena);
 }
 
-const struct process *processes_find(const struct processes *processes, pid_t pid)
+static const struct process *find_pid(const struct processes *processes, pid_t pid)
 {
     if (processes->all.count == 0)
         return NULL;
@@ -170,7 +122,7 @@ const struct process *processes_find_ancestor(const struct processes *processes,
 {
     /* A scan is not atomic, so a reused pid could close a loop. */
     for (size_t steps = 0; steps < processes->all.count; steps++) {
-        process = processes_find(processes, process->parent);
+        process = find_pid(processes, process->parent);
         if (!process || accept(process, context))
             return process;
     }

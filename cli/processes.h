@@ -31,7 +31,6 @@ bool process_describe(struct process *process, pid_t id, struct arena *arena);
 /* Every live process except perfdash itself and the sudo that started it. */
 void processes_scan(struct processes *processes);
 void processes_finish(struct processes *processes);
-const struct process *processes_find(const struct processes *processes, pid_t pid);
 /* The nearest ancestor of `process` for which `accept` holds, or NULL. */
 const struct process *processes_find_ancestor(const struct processes *processes,
                                               const struct process *process,

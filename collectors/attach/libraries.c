@@ -18,8 +18,9 @@ static uint64_t read_code_size(const struct process *process)
 {
     char status[4096];
     task_file_read(process->pid, process->anchor_tid, "status", status, sizeof status);
-    const char *line = strstr(status, "\nVmLib:");
-    return line ? strtoull(line + strlen("\nVmLib:"), NULL, 10) : 0;
+    uint64_t size = 0;
+    task_status_number(status, "VmLib", &size);
+    return size;
 }
 
 static bool has_image(const struct space *space, const struct image *image)

@@ -186,16 +186,11 @@ void processes_refresh_target(struct engine *engine)
     size_t length =
         process ? task_file_read(process->pid, process->anchor_tid, "cmdline", text, sizeof text)
                 : 0;
-    while (length && (text[length - 1] == '\0' || text[length - 1] == ' '))
-        length--;
-    if (!length)
+    if (!length || !task_join_arguments(text, length))
         return;
-    for (size_t i = 0; i < length; i++)
-        processes->command[i] = text[i] ? text[i] : ' ';
-    processes->command[length] = '\0';
-    length = task_file_read(process->pid, 0, "comm", text, sizeof text);
-    if (length)
-        snprintf(process->name, sizeof process->name, "%.*s", (int)MIN(length - 1, 15), text);
+    snprintf(processes->command, sizeof processes->command, "%s", text);
+    if (task_name_read(process->pid, 0, text, sizeof text))
+        snprintf(process->name, sizeof process->name, "%.15s", text);
     memcpy(processes->name, process->name, sizeof processes->name);
 }
 

@@ -303,12 +303,10 @@ void threads_refresh(struct engine *engine)
         if (thread->ended_ns || (thread->named_ns && now_ns - thread->named_ns < stale_ns))
             continue;
         char name[32];
-        size_t length = task_file_read(thread->pid, thread->tid, "comm", name, sizeof name);
-        if (length) {
-            name[length - 1] = '\0';
+        bool named = task_name_read(thread->pid, thread->tid, name, sizeof name);
+        if (named)
             set_name(thread->name, name);
-        }
-        if (length && thread->tid == thread->pid)
+        if (named && thread->tid == thread->pid)
             set_name(thread->process, name);
         thread->named_ns = now_ns;
     }

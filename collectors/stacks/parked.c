@@ -58,18 +58,14 @@ static void load_bpf(struct parked_reader *reader)
 
 static bool read_switches(pid_t pid, pid_t tid, uint64_t *switches)
 {
-    static const char *const keys[] = {"\nvoluntary_ctxt_switches:",
-                                       "\nnonvoluntary_ctxt_switches:"};
     char text[16384];
+    uint64_t voluntary = 0;
+    uint64_t forced = 0;
     task_file_read(pid, tid, "status", text, sizeof(text));
-    *switches = 0;
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *line = strstr(text, keys[i]);
-        if (!line)
-            return false;
-        *switches += strtoull(line + strlen(keys[i]), NULL, 10);
-    }
-    return true;
+    bool known = task_status_number(text, "voluntary_ctxt_switches", &voluntary) &&
+                 task_status_number(text, "nonvoluntary_ctxt_switches", &forced);
+    *switches = voluntary + forced;
+    return known;
 }
 
 /* The file says "running", or ends in the stack pointer and the address. */

@@ -15,12 +15,14 @@ enum stat_field {
     STAT_USER_TICKS = 14,
     STAT_SYSTEM_TICKS = 15,
     STAT_THREADS = 20,
+    STAT_START_TICKS = 22,
     STAT_RESIDENT_PAGES = 24,
     STAT_START_STACK = 28,
 };
 
 enum {
-    KERNEL_THREAD_FLAG = 0x00200000
+    FORKED_WITHOUT_EXEC_FLAG = 0x40,
+    KERNEL_THREAD_FLAG = 0x00200000,
 };
 
 size_t task_file_read(pid_t pid, pid_t tid, const char *name, char *text, size_t capacity)
@@ -41,6 +43,34 @@ size_t task_file_read(pid_t pid, pid_t tid, const char *name, char *text, size_t
     return (size_t)length;
 }
 
+bool task_name_read(pid_t pid, pid_t tid, char *name, size_t capacity)
+{
+    size_t length = task_file_read(pid, tid, "comm", name, capacity);
+    if (length && name[length - 1] == '\n')
+        name[length - 1] = '\0';
+    return length > 0;
+}
+
+size_t task_join_arguments(char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] == '\0')
+            text[i] = ' ';
+    while (length > 0 && text[length - 1] == ' ')
+        text[--length] = '\0';
+    return length;
+}
+
+bool task_status_number(const char *status, const char *key, uint64_t *number)
+{
+    char start[64];
+    int length = snprintf(start, sizeof(start), "\n%s:", key);
+    const char *line = strstr(status, start);
+    if (line)
+        *number = strtoull(line + length, NULL, 10);
+    return line != NULL;
+}
+
 bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat)
 {
     char text[1024];
@@ -58,6 +88,9 @@ bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat)
     *stat = (struct task_stat){
         .state = name_end[2],
         .is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG,
+        .has_executed = !(fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC_FLAG),
+        .ended = strchr("ZX", name_end[2]) && fields[STAT_THREADS] <= 1,
+        .start_ticks = fields[STAT_START_TICKS],
         .parent_pid = (pid_t)fields[STAT_PARENT],
         .threads = (int)fields[STAT_THREADS],
         .cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) *

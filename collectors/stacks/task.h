@@ -10,9 +10,12 @@ struct task_stat {
     char name[64];
     char state; /* 'R', 'S', 'D' and so on */
     bool is_kernel_thread;
+    bool has_executed; /* false for a fork that still runs its parent's program */
+    bool ended;        /* a zombie with no other thread that runs on */
     pid_t parent_pid;
     int threads;
-    int64_t cpu_ns; /* in whole clock ticks */
+    uint64_t start_ticks; /* since boot */
+    int64_t cpu_ns;       /* in whole clock ticks */
     int64_t resident_bytes;
     uint64_t first_stack_pointer; /* the main thread's, at exec; 0 without permission */
 };
@@ -23,6 +26,13 @@ struct task_ids VEC_OF(pid_t);
 bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat);
 /* The start of one of its files, with a NUL after it. Returns the length, which is 0 on failure. */
 size_t task_file_read(pid_t pid, pid_t tid, const char *name, char *text, size_t capacity);
+/* The kernel's name for it. `name` is "" on failure. */
+bool task_name_read(pid_t pid, pid_t tid, char *name, size_t capacity);
+
+/* Turns the `length` bytes of a `cmdline` file into one line, in place. Returns its length. */
+size_t task_join_arguments(char *text, size_t length);
+/* The first number after `key`, such as "Uid", in the text of a `status` file. */
+bool task_status_number(const char *status, const char *key, uint64_t *number);
 
 /* Appends the threads of `pid`, or every process for 0. */
 void task_list(pid_t pid, struct task_ids *ids);

@@ -5,7 +5,6 @@
 #include "collectors/stacks/task.h"
 
 #include <pwd.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,23 +17,15 @@ struct first_look {
 
 static bool is_candidate(pid_t pid, struct task_stat *stat)
 {
-    if (pid == getpid() || !task_stat_read(pid, 0, stat) || stat->is_kernel_thread)
-        return false;
-    /* A process whose main thread has ended looks like a zombie too. */
-    return (stat->state != 'Z' && stat->state != 'X') || stat->threads > 1;
+    return pid != getpid() && task_stat_read(pid, 0, stat) && !stat->is_kernel_thread &&
+           !stat->ended;
 }
 
 static const char *read_command(struct arena *arena, pid_t pid, const char *name)
 {
     char text[1024];
     size_t length = task_file_read(pid, 0, "cmdline", text, sizeof(text));
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '\0')
-            text[i] = ' ';
-    }
-    while (length > 0 && text[length - 1] == ' ')
-        length--;
-    return length > 0 ? arena_strndup(arena, text, length) : name;
+    return task_join_arguments(text, length) ? arena_strdup(arena, text) : name;
 }
 
 /* The owner of /proc/PID will not do: it is root for a process that has changed its user. */
@@ -42,10 +33,10 @@ static const char *read_user(struct arena *arena, struct table *users, pid_t pid
 {
     char text[2048];
     task_file_read(pid, 0, "status", text, sizeof(text));
-    const char *line = strstr(text, "\nUid:");
-    if (!line)
+    uint64_t number = 0;
+    if (!task_status_number(text, "Uid", &number))
         return "";
-    uid_t uid = (uid_t)strtoul(line + strlen("\nUid:"), NULL, 10);
+    uid_t uid = (uid_t)number;
     char *name = table_get(users, uid);
     if (name)
         return name;

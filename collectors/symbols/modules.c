@@ -1,5 +1,6 @@
 /* From the MODULE of a probe to images. */
 #include "base/text.h"
+#include "collectors/stacks/task.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/search.h"
@@ -36,10 +37,9 @@ static bool is_process_name(pid_t pid, const char *module)
     enum {
         KEPT_NAME_BYTES = 15
     };
-    char *name = process_short_name(pid);
-    bool same = strncmp(name, module, KEPT_NAME_BYTES) == 0;
-    free(name);
-    return same;
+    char name[KEPT_NAME_BYTES + 1];
+    task_name_read(pid, 0, name, sizeof name);
+    return strncmp(name, module, KEPT_NAME_BYTES) == 0;
 }
 
 static void fail_with_modules(const struct search *search, struct error *error)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/privileges.h"
+#include "collectors/stacks/task.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
 
@@ -104,7 +105,8 @@ static bool is_executable(const struct reader *reader, const struct stat *status
 /* A process can call itself anything, so its name counts only if a link of that name is there. */
 static void name_as_started(const struct reader *reader, struct image *image)
 {
-    char *name = process_short_name(reader->tid);
+    char name[32];
+    task_name_read(reader->tid, 0, name, sizeof name);
     const char *path = image_path(image);
     char *link = xprintf("%.*s%s", (int)(basename(path) - path), path, name);
     int fd = strchr(name, '/') ? -1 : open_regular_file(reader->root, link);
@@ -114,7 +116,6 @@ static void name_as_started(const struct reader *reader, struct image *image)
     if (fd >= 0)
         close(fd);
     free(link);
-    free(name);
 }
 
 static struct image *mapped_image(struct reader *reader, const struct mapping *mapping,

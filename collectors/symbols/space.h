@@ -46,7 +46,5 @@ const struct module *space_module_at(const struct space *space, uint64_t process
 /* A thread of `pid` that still has the address space: `pid` itself unless that thread has ended.
  * 0 if there is none. */
 pid_t process_live_thread(pid_t pid);
-/* The kernel's name for a thread, of at most 15 bytes; "" if it is gone. The caller frees it. */
-char *process_short_name(pid_t tid);
 /* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
 size_t process_read(pid_t tid, uint64_t address, void *buffer, size_t size);
