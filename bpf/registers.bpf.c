@@ -72,4 +72,4 @@ int read_registers(struct bpf_iter__task *context)
     return 0;
 }
 
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
