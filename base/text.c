@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -106,4 +107,34 @@ bool text_glob(const char *pattern, const char *text)
         }
     }
     return !pattern[strspn(pattern, "*")];
+}
+
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+size_t text_edit_distance(const char *typed, const char *name, size_t limit)
+{
+    size_t width = strlen(typed), height = strlen(name);
+    if (width > TEXT_MAX_TYPED_BYTES || MAX(width, height) - MIN(width, height) > limit)
+        return SIZE_MAX;
+    size_t rows[3][TEXT_MAX_TYPED_BYTES + 1] = {0};
+    for (size_t x = 0; x <= width; x++)
+        rows[0][x] = x;
+    for (size_t y = 1; y <= height; y++) {
+        size_t *row = rows[y % 3], *above = rows[(y + 2) % 3], *two_above = rows[(y + 1) % 3];
+        size_t least = row[0] = y;
+        for (size_t x = 1; x <= width; x++) {
+            row[x] = MIN(MIN(row[x - 1], above[x]) + 1,
+                         above[x - 1] + !same_letter(typed[x - 1], name[y - 1]));
+            if (x > 1 && y > 1 && same_letter(typed[x - 2], name[y - 1]) &&
+                same_letter(typed[x - 1], name[y - 2]))
+                row[x] = MIN(row[x], two_above[x - 2] + 1);
+            least = MIN(least, row[x]);
+        }
+        if (least > limit)
+            return SIZE_MAX;
+    }
+    return rows[height % 3][width] <= limit ? rows[height % 3][width] : SIZE_MAX;
 }

@@ -1,4 +1,4 @@
-/* Untrusted bytes made safe to show or store. */
+/* Untrusted bytes made safe to show or store, and matched against what the user typed. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,3 +16,11 @@ char *text_valid_utf8(const char *bytes, size_t length);
 /* Matches all of `text` against `*`, `?` and `\` escapes, without backtracking blow-up. Brackets
  * are plain characters, since C++ and Go names hold them. */
 bool text_glob(const char *pattern, const char *text);
+
+enum {
+    TEXT_MAX_TYPED_BYTES = 128
+};
+
+/* The insertions, deletions, changes and swaps of neighbours that turn `typed` into `name`,
+ * ignoring case. SIZE_MAX if there are more than `limit`, or `typed` is too long. */
+size_t text_edit_distance(const char *typed, const char *name, size_t limit);

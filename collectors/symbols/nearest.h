@@ -1,15 +1,14 @@
 /* Keeps the few names, of many offered, that are most like one that was typed. */
 #pragma once
 
-#include <stddef.h>
+#include "base/text.h"
 
 enum {
-    NEAREST_COUNT = 3,
-    NEAREST_MAX_BYTES = 128, /* of the typed name; more is ignored */
+    NEAREST_COUNT = 3
 };
 
 struct nearest {
-    char wanted[NEAREST_MAX_BYTES + 1];
+    char wanted[TEXT_MAX_TYPED_BYTES + 1]; /* more is ignored */
     struct {
         char *text;
         size_t distance;

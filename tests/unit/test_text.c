@@ -104,6 +104,22 @@ static void a_hostile_glob_ends(void **state)
     free(text);
 }
 
+static void each_typing_mistake_is_one_edit(void **state)
+{
+    (void)state;
+    assert_int_equal(text_edit_distance("Report", "rePORT", 0), 0);
+    assert_int_equal(text_edit_distance("reprot", "report", 1), 1);
+    assert_int_equal(text_edit_distance("repot", "report", 1), 1);
+    assert_int_equal(text_edit_distance("reporrt", "report", 1), 1);
+    assert_int_equal(text_edit_distance("kitten", "sitting", 3), 3);
+    assert_int_equal(text_edit_distance("kitten", "sitting", 2), SIZE_MAX);
+    assert_int_equal(text_edit_distance("", "run", 3), 3);
+
+    char *too_long = xprintf("%*s", TEXT_MAX_TYPED_BYTES + 1, "");
+    assert_int_equal(text_edit_distance(too_long, too_long, 1), SIZE_MAX);
+    free(too_long);
+}
+
 static void an_error_keeps_its_cause_under_a_prefix(void **state)
 {
     (void)state;
@@ -130,6 +146,7 @@ int main(void)
         cmocka_unit_test(globs_agree_with_fnmatch),
         cmocka_unit_test(globs_take_brackets_and_escapes_literally),
         cmocka_unit_test(a_hostile_glob_ends),
+        cmocka_unit_test(each_typing_mistake_is_one_edit),
         cmocka_unit_test(an_error_keeps_its_cause_under_a_prefix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
