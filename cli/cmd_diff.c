@@ -67,8 +67,9 @@ static void report_regression(const struct diff_entry *entry, const struct limit
 {
     enum measure measure = limit->measure;
     bool weak = diff_support(entry, measure) < measure_calls_needed(measure);
-    message_print("regression: %s: %s %s (%s to %s) is above the limit of %g%%%s", entry->name,
-                  measure_name(measure), diff_format_change(diff_change(entry, measure)).text,
+    message_print("regression: %s: %s %s (%s to %s) is above the limit of %g%%%s",
+                  message_name(entry->name).text, measure_name(measure),
+                  diff_format_change(diff_change(entry, measure)).text,
                   units_duration((int64_t)MIN(entry->old.values[measure], 9e18), ascii).text,
                   units_duration((int64_t)MIN(entry->new.values[measure], 9e18), ascii).text,
                   limit->share * 100, weak ? ", though on too few calls to trust" : "");

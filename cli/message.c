@@ -24,3 +24,12 @@ void message_print(const char *format, ...)
         line += length + (line[length] == '\n');
     }
 }
+
+struct message_name message_name(const char *name)
+{
+    struct message_name result;
+    char *clean = text_clean(name, strnlen(name, sizeof result.text));
+    snprintf(result.text, sizeof result.text, "%s", clean);
+    free(clean);
+    return result;
+}

@@ -6,3 +6,10 @@
 /* Prints "perfdash: " and the text, cleaned of whatever a terminal could take for a command. Lines
  * after the first are indented, so that a name with a newline cannot pass for a message. */
 void message_print(const char *format, ...) PRINTF_LIKE(1);
+
+struct message_name {
+    char text[256];
+};
+
+/* A name that others chose, for use in a message: cut short, and unable to start a new line. */
+struct message_name message_name(const char *name);

@@ -1,5 +1,6 @@
 #include "cli/target.h"
 
+#include "cli/message.h"
 #include "cli/processes.h"
 #include "cli/suggest.h"
 
@@ -94,8 +95,9 @@ static bool fail_ambiguous(const struct candidates *eldest, const char *name, st
     char list[MOST_LISTED * 80] = "";
     size_t used = 0;
     for (size_t i = 0; i < MIN(eldest->count, MOST_LISTED); i++)
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%d (%.50s)", i ? ", " : "",
-                                 eldest->items[i]->pid, eldest->items[i]->command);
+        used +=
+            (size_t)snprintf(list + used, sizeof list - used, "%s%d (%.50s)", i ? ", " : "",
+                             eldest->items[i]->pid, message_name(eldest->items[i]->command).text);
     return error_fail(
         error, "'%s' matches %zu unrelated processes; give a pid, or pids with commas:\n%s%s", name,
         eldest->count, list, eldest->count > MOST_LISTED ? ", ..." : "");

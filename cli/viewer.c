@@ -1,6 +1,6 @@
 #include "cli/viewer.h"
 
-#include "cli/saving.h"
+#include "cli/saver.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
@@ -14,19 +14,8 @@ static const char *display_name(const struct viewed_file *file)
     return strcmp(file->path, "-") == 0 ? "standard input" : file->path;
 }
 
-static void save(struct tui *tui, const struct snapshot *snapshot)
-{
-    struct error error = {0};
-    char *path = saving_new_snapshot(NULL, NULL, snapshot, &error);
-    if (path)
-        tui_message(tui, TUI_INFO, "saved %s", path);
-    else
-        tui_message(tui, TUI_ERROR, "%s", error.message);
-    free(path);
-}
-
 /* This and the next return false when it is time to end. */
-static bool handle_keys(struct tui *tui, const struct snapshot *snapshot)
+static bool handle_keys(struct tui *tui, struct saver *saver, const struct snapshot *snapshot)
 {
     struct tui_command command;
     while (tui_next_command(tui, &command)) {
@@ -35,7 +24,7 @@ static bool handle_keys(struct tui *tui, const struct snapshot *snapshot)
         if (command.kind == TUI_SUSPEND)
             terminal_suspend(tui);
         else if (command.kind == TUI_SAVE)
-            save(tui, snapshot);
+            saver_add(saver, TO_NEW_FILE, snapshot);
         else
             tui_message(tui, TUI_WARNING, "that needs a running process, and this is a saved file");
     }
@@ -52,17 +41,19 @@ static bool handle_signals(struct tui *tui, int fd)
     return true;
 }
 
-static bool run_loop(struct tui *tui, int signal_fd, const struct snapshot *snapshot,
-                     struct error *error)
+static bool run_loop(struct tui *tui, int signal_fd, struct saver *saver,
+                     const struct snapshot *snapshot, struct error *error)
 {
     for (;;) {
         tui_draw(tui);
-        struct pollfd fds[] = {{tui_fd(tui), POLLIN, 0}, {signal_fd, POLLIN, 0}};
+        struct pollfd fds[] = {
+            {tui_fd(tui), POLLIN, 0}, {signal_fd, POLLIN, 0}, {jobs_fd(saver->jobs), POLLIN, 0}};
         if (poll(fds, COUNT_OF(fds), -1) < 0 && errno != EINTR)
             return error_system(error, errno, "cannot wait for input");
         if (terminal_is_gone(fds[0].revents) || !handle_signals(tui, signal_fd) ||
-            !handle_keys(tui, snapshot))
+            !handle_keys(tui, saver, snapshot))
             return true;
+        jobs_collect(saver->jobs, NULL);
     }
 }
 
@@ -74,15 +65,21 @@ bool viewer_run(const struct arguments *arguments, const struct viewed_file *fil
     int signal_fd = signals_open(error);
     if (signal_fd < 0)
         return false;
-    struct tui *tui = tui_create(&options, error);
+    struct jobs *jobs = jobs_create(error);
+    struct tui *tui = jobs ? tui_create(&options, error) : NULL;
     bool ok = tui != NULL;
     if (ok) {
+        struct notifier notifier = {.tui = tui};
+        struct saver saver = {.jobs = jobs, .notifier = &notifier};
         tui_set_snapshot(tui, file->snapshot, true);
         if (old)
             tui_set_comparison(tui, old->snapshot, display_name(old));
-        ok = run_loop(tui, signal_fd, file->snapshot, error);
+        ok = run_loop(tui, signal_fd, &saver, file->snapshot, error);
         tui_destroy(tui);
+        notifier_leave_dashboard(&notifier);
+        saver_finish(&saver, NULL);
     }
+    jobs_destroy(jobs);
     close(signal_fd);
     return ok;
 }

@@ -82,9 +82,9 @@ static void save_preset(struct live *live)
 static void save_snapshot(struct live *live, const struct snapshot *shown)
 {
     if (shown)
-        saves_add(live, FOR_NEW_FILE, shown);
+        saver_add(&live->saver, TO_NEW_FILE, shown);
     else
-        session_request_snapshot(live->session, FOR_NEW_FILE);
+        session_request_snapshot(live->session, TO_NEW_FILE);
 }
 
 static void toggle_log(struct live *live)

@@ -40,7 +40,7 @@ static void handle_signals(struct live *live)
             live->signalled_by_terminal = from_terminal && signal != SIGHUP;
         } else if (signal == SIGUSR1 && live->session) {
             session_request_snapshot(live->session,
-                                     live->settings->output ? FOR_OUTPUT : FOR_NEW_FILE);
+                                     live->settings->output ? TO_OUTPUT : TO_NEW_FILE);
         } else if (live->notifier.tui) {
             terminal_handle_signal(live->notifier.tui, signal);
         } else if (signal == SIGTSTP) {
@@ -112,7 +112,7 @@ static int conclude(struct live *live)
     if (live->session) {
         outputs_flush_log(live);
         final = session_stop(live->session);
-        saves_conclude(live, final);
+        outputs_save_final(live, final);
         check_matched(live);
         session_destroy(live->session);
         live->session = NULL;

@@ -1,6 +1,7 @@
 #include "cli/live/state.h"
 
 #include "base/file.h"
+#include "cli/saving.h"
 #include "snapshot/formats/json.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ static bool check_evidence_folder(const char *folder, struct error *error)
 bool outputs_open(struct live *live, struct error *error)
 {
     const struct settings *settings = live->settings;
+    live->saver = (struct saver){live->jobs, &live->notifier, .output = settings->output};
     const char *evidence = settings->watchdog.evidence_folder;
     if ((settings->output && !file_check_writable(settings->output, error)) ||
         (evidence && !check_evidence_folder(evidence, error)))
@@ -77,6 +79,36 @@ void outputs_flush_log(struct live *live)
         call_log_flush(live->log);
         count_lost_rows(live);
     }
+}
+
+/* `s` and `q` in one breath: the answer to the request comes after the loop has ended. */
+static void add_late_answers(struct live *live)
+{
+    for (struct report report; session_next_report(live->session, &report); report_finish(&report))
+        if (report.kind == REPORT_REQUESTED && report.tag == TO_NEW_FILE)
+            saver_add(&live->saver, TO_NEW_FILE, report.snapshot);
+}
+
+void outputs_save_final(struct live *live, const struct snapshot *snapshot)
+{
+    add_late_answers(live);
+    saver_finish(&live->saver, live);
+    const char *output = live->settings->output;
+    struct error error = {0};
+    if (!output)
+        return;
+    if (file_save(output, snapshot_write_json, snapshot, &error)) {
+        if (live->settings->display == DISPLAY_DASHBOARD)
+            notify(&live->notifier, TUI_INFO, "saved %s", output);
+        return;
+    }
+    clearerr(stdout);
+    char *path = saving_anywhere(NULL, snapshot);
+    if (path)
+        error_fail(live->error, "%s\nThe snapshot is in %s instead.", error.message, path);
+    else
+        error_fail(live->error, "%s\nNo temporary folder could take it either.", error.message);
+    free(path);
 }
 
 void outputs_close(struct live *live)

@@ -25,8 +25,8 @@ static void announce(struct live *live, const struct snapshot *snapshot)
     append_count(counts, sizeof counts, snapshot->functions.count, "function");
     append_count(counts, sizeof counts, snapshot->spans.count, "span");
     append_count(counts, sizeof counts, snapshot->events.count, "event");
-    message_print("attached to %s (pid %d): %s", snapshot->target.name, snapshot->target.pid,
-                  *counts ? counts : "nothing matches yet");
+    message_print("attached to %s (pid %d): %s", message_name(snapshot->target.name).text,
+                  snapshot->target.pid, *counts ? counts : "nothing matches yet");
 }
 
 static void handle_exit(struct live *live, const struct snapshot *snapshot)
@@ -34,8 +34,9 @@ static void handle_exit(struct live *live, const struct snapshot *snapshot)
     bool waits = live->settings->reattach;
     live->target_gone = true;
     if (waits || !live->launch || live->notifier.tui)
-        notify(&live->notifier, TUI_WARNING, "%s (pid %d) has exited%s", snapshot->target.name,
-               snapshot->target.pid, waits ? "; waiting for its successor" : "");
+        notify(&live->notifier, TUI_WARNING, "%s (pid %d) has exited%s",
+               message_name(snapshot->target.name).text, snapshot->target.pid,
+               waits ? "; waiting for its successor" : "");
     live->ending |= !waits && !live->notifier.tui;
 }
 
@@ -45,7 +46,7 @@ static void handle_change(struct live *live, const struct snapshot *snapshot)
         live->adopting = live->target_gone = false;
         watchdog_start_afresh(live->watchdog);
         notify_lasting(&live->notifier, TUI_INFO, "reattached to %s (pid %d)",
-                       snapshot->target.name, live->survey_pid);
+                       message_name(snapshot->target.name).text, live->survey_pid);
     }
     if (live->launch)
         holding_release_first(live);
@@ -69,7 +70,7 @@ static void handle_snapshot(struct live *live, const struct report *report)
     if (report->kind == REPORT_TICK)
         outputs_tick(live, snapshot);
     else if (report->kind == REPORT_REQUESTED && report->tag != FOR_A_LOOK)
-        saves_add(live, report->tag, snapshot);
+        saver_add(&live->saver, report->tag, snapshot);
     else if (report->kind == REPORT_CHANGED)
         handle_change(live, snapshot);
     else if (report->kind == REPORT_EXITED)

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "cli/call_log.h"
-#include "cli/live/jobs.h"
+#include "cli/jobs.h"
 #include "cli/live/live.h"
 #include "cli/metrics_server.h"
+#include "cli/saver.h"
 #include "cli/watch/successor.h"
 #include "collectors/session.h"
 
-/* Why a snapshot was requested. */
-enum request {
-    FOR_OUTPUT,
-    FOR_NEW_FILE,
-    FOR_A_LOOK, /* by the watchdog or the dashboard: nothing is saved */
+/* The tag of a request for a snapshot is an enum destination, or this if it is not to be saved. */
+enum {
+    FOR_A_LOOK = DESTINATION_COUNT
 };
 
 struct live {
@@ -42,8 +41,7 @@ struct live {
     const struct snapshot *baseline;
     const struct snapshot *printed; /* where the next interval of batch output starts */
     bool printing, stdout_closed;
-    const struct snapshot *unsaved[FOR_A_LOOK]; /* by request; they wait while `saving` */
-    bool saving;
+    struct saver saver;
 
     struct launch *launch; /* NULL unless this is `run` */
     pid_t first_held;      /* the program that waits for its first probes, or 0 */
@@ -76,15 +74,10 @@ void pickers_list_functions(struct live *live);
 /* Opens and checks everything, so that a fault shows before anything is attached. */
 bool outputs_open(struct live *live, struct error *error);
 void outputs_tick(struct live *live, const struct snapshot *snapshot);
-/* Call it before the session is stopped. */
+/* Before and after the session is stopped. */
 void outputs_flush_log(struct live *live);
+void outputs_save_final(struct live *live, const struct snapshot *snapshot);
 void outputs_close(struct live *live);
-
-/* saves.c */
-/* Saves in the background. It takes the place of a like request that is still waiting. */
-void saves_add(struct live *live, enum request request, const struct snapshot *snapshot);
-/* Once the session has stopped: waits for those, and writes the last snapshot to -o. */
-void saves_conclude(struct live *live, const struct snapshot *snapshot);
 
 /* printing.c: batch output. */
 void printing_interval(struct live *live, const struct snapshot *snapshot);

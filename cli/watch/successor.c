@@ -1,6 +1,7 @@
 #include "cli/watch/successor.h"
 
 #include "base/clock.h"
+#include "cli/message.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -183,7 +184,7 @@ static pid_t find(const struct successors *successors, struct lineage *lineage,
         } else if (settled && process->pid > lineage->last_near_miss) {
             lineage->last_near_miss = process->pid;
             notify(notifier, TUI_INFO, "pid %d is not taken for the successor: it runs '%.100s'",
-                   process->pid, process->command);
+                   process->pid, message_name(process->command).text);
         }
     }
     return eldest ? eldest->pid : 0;

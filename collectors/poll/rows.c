@@ -146,7 +146,7 @@ static const char *silence_note(const struct probed *probed)
                "while another event is enabled too";
     if (probed->kind == PROBED_SPAN)
         return "its first point has not been reached";
-    return "no calls seen: it has not run since attach, it was inlined into its callers, or it "
+    return "no calls seen: none has begun since attach, it was inlined into its callers, or it "
            "runs in a process that is not probed";
 }
 

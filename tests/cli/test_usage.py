@@ -62,9 +62,9 @@ def test_no_such_process(perfdash):
 def test_unrelated_namesakes_are_listed(perfdash, spawn, tmp_path):
     name = f"sleeper-with-a-long-name-{os.getpid()}"
     program = shutil.copy(tool("sleep"), tmp_path / name)
-    pids = [spawn([program, seconds]).pid for seconds in (100, 200)]
+    pids = [spawn(["a\ntitle", seconds], executable=program).pid for seconds in (100, 200)]
     message = perfdash("attach", name, "f", status=1).stderr
-    assert "2 unrelated processes" in message
+    assert "2 unrelated processes" in message and len(message.splitlines()) == 2
     assert all(f"{pid} (" in message for pid in pids)
 
 

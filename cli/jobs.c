@@ -1,4 +1,4 @@
-#include "cli/live/jobs.h"
+#include "cli/jobs.h"
 
 #include "base/vec.h"
 
