@@ -1,6 +1,7 @@
 #include "collectors/schedule.h"
 
 #include "base/clock.h"
+#include "collectors/attach/following.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/overhead/guard.h"
 #include "collectors/overhead/tuning.h"
@@ -62,7 +63,7 @@ static bool take_news(struct schedule *schedule)
 {
     bool more = rings_read_notices(schedule->rings);
     more |= rings_read_records(schedule->rings);
-    processes_on_exits(schedule->engine);
+    following_on_exits(schedule->engine);
     return more;
 }
 
@@ -160,7 +161,7 @@ void schedule_step(struct schedule *schedule)
     if (now_ns >= schedule->next_tick_ns)
         tick(schedule, now_ns);
     int64_t next_ns = MIN(schedule->next_sweep_ns, schedule->next_tick_ns);
-    int64_t processes_ns = processes_maintain(engine, now_ns);
+    int64_t processes_ns = following_maintain(engine, now_ns);
     int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
     next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));
     if (!engine->processes.all.count && !schedule->exit_reported)

@@ -1,5 +1,6 @@
 collectors_sources += files(
   'fields.c',
+  'following.c',
   'libraries.c',
   'linking.c',
   'placement.c',

@@ -1,4 +1,4 @@
-/* The target's processes: those named, and their descendants as they come, exec and go. */
+/* The target's processes as they are now. following.h keeps the set up to date. */
 #pragma once
 
 #include "base/table.h"
@@ -60,20 +60,26 @@ void processes_release(struct engine *engine);
 bool processes_add_target(struct engine *engine, pid_t pid, struct error *error);
 /* Adds the descendants that exist now, likewise. */
 void processes_add_descendants(struct engine *engine);
+/* Adds one whose files and threads are not read yet. `token` is the kernel's for it, or 0 if the
+ * kernel does not watch it yet. NULL, with errno set, on failure. */
+struct process *processes_add(struct engine *engine, pid_t pid, uint32_t token);
+/* Drops its links and moves it to `gone`. */
+void processes_retire(struct engine *engine, struct process *process);
+void processes_forget_gone(struct processes *processes, int64_t now_ns);
 
 struct process *processes_get(const struct engine *engine, pid_t pid);
 /* Also of one that has just ended. NULL if unknown. */
 const struct space *processes_space(const struct engine *engine, pid_t pid);
 
-void processes_on_notice(struct engine *engine, const struct pd_notice *notice);
-void processes_on_exits(struct engine *engine);
-/* Does what has come due, and returns when to call it next. */
-int64_t processes_maintain(struct engine *engine, int64_t now_ns);
 /* The CPU time that they have used since they were attached to. */
 int64_t processes_cpu_ns(struct engine *engine);
 
-/* Reads the name and command line of the one that the user named again: servers change them. */
+/* Makes it the one that snapshots describe. */
+void processes_set_target(struct engine *engine, const struct process *process);
+/* Reads the name and command line of that one again: servers change them. */
 void processes_refresh_target(struct engine *engine);
 
 /* Notes that a call may have run before its probe was in place. */
 void processes_note_missed_calls(struct engine *engine);
+/* Counts a process that should have been probed and is not. */
+void processes_count_unfollowed(struct engine *engine);

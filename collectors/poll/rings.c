@@ -1,5 +1,6 @@
 #include "collectors/poll/rings.h"
 
+#include "collectors/attach/following.h"
 #include "collectors/engine.h"
 #include "collectors/overhead/tuning.h"
 #include "collectors/poll/evidence.h"
@@ -35,7 +36,7 @@ static void on_notice(struct engine *engine, const void *data, size_t size)
     if (notice->kind == PD_NOTICE_CALLER)
         tuning_on_caller(engine, notice);
     else
-        processes_on_notice(engine, notice);
+        following_on_notice(engine, notice);
 }
 
 /* libbpf goes on for as long as records keep coming, unless it gets a negative value. */
