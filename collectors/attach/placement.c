@@ -148,6 +148,8 @@ static void add_exits(struct placing *placing, struct image *image, const struct
 {
     struct engine *engine = placing->engine;
     probed_note(engine, placing->probed, plan->note);
+    if (plan->note && !hops)
+        placing->probed->exits_note = arena_strdup(engine->arena, plan->note);
     vec_each(body, &plan->bodies)
         placing->reach |= UINT64_C(1) << spots_body(&engine->spots, image, *body) % 64;
     vec_each(site, &plan->sites) {

@@ -52,6 +52,7 @@ struct probed {
     VEC(struct use) uses;
     VEC(struct probe_site) plan;
     VEC(const char *) notes;
+    const char *exits_note;      /* the one of them that is only about its end, or NULL */
     VEC(struct probed *) points; /* a span's */
     VEC(const char *) step_names;
     VEC(const struct pd_split *) splits;

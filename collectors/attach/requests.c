@@ -12,9 +12,10 @@
 static bool check_matches(struct engine *engine, size_t first, const struct space *space, pid_t pid,
                           struct error *error)
 {
+    const struct rule *in_vain = rules_all_unmatched(engine->rules);
     for (size_t i = first; i < engine->rules->all.count; i++) {
         const struct rule *rule = engine->rules->all.items[i];
-        if (rule->matched || !rule_is_required(rule) ||
+        if (rule->matched || (!rule_is_required(rule) && rule != in_vain) ||
             (first == 0 && engine->options.wait_for_matches))
             continue;
         if (!resolve_awaits_module(engine, rule, space, pid)) {

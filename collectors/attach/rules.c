@@ -90,7 +90,21 @@ const struct rule *rules_unmatched(const struct rules *rules)
     vec_each(rule, &rules->all)
         if (rule_is_required(*rule) && !(*rule)->matched)
             return *rule;
-    return NULL;
+    return rules_all_unmatched(rules);
+}
+
+const struct rule *rules_all_unmatched(const struct rules *rules)
+{
+    const struct rule *first = NULL;
+    vec_each(rule, &rules->all) {
+        if ((*rule)->settings.implied)
+            continue;
+        if ((*rule)->matched)
+            return NULL;
+        if (!first || ((*rule)->span && !first->span))
+            first = *rule;
+    }
+    return first;
 }
 
 static bool is_named(const char *field, const char *name)

@@ -46,6 +46,9 @@ void rules_truncate(struct rules *rules, size_t count);
 bool rule_is_required(const struct rule *rule);
 /* The first required rule that has matched nothing, or NULL. */
 const struct rule *rules_unmatched(const struct rules *rules);
+/* If no rule has matched, that is a failure even where all are optional. This is the one to blame:
+ * the first point of a span, or else the first rule. Otherwise NULL. */
+const struct rule *rules_all_unmatched(const struct rules *rules);
 /* Whether values of the field with this name are compared: by `--by`, or as a span's key. */
 bool rules_compare_field(const struct rules *rules, const char *name);
 

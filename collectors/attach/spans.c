@@ -144,6 +144,8 @@ static bool hang_point(struct engine *engine, const struct rule *rule, struct pr
     vec_push(&span->row->points, probed);
     /* A point that only serves the span has no row to show its notes. */
     vec_each(note, &probed->notes) {
+        if (!rule->point.on_return && probed->exits_note && strcmp(*note, probed->exits_note) == 0)
+            continue;
         char *text = xprintf("%s: %s", probed->name, *note);
         probed_note(engine, span->row, text);
         free(text);

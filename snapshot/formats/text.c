@@ -167,7 +167,8 @@ static void add_parts(struct page *page, const char *field, struct parts parts, 
 static void add_row_parts(struct page *page, const struct row *row)
 {
     const struct row *old = snapshot_row(page->before, row->id);
-    for (size_t i = 0; i < row->steps.count; i++) {
+    /* A single step would only repeat its span. */
+    for (size_t i = 0; row->steps.count > 1 && i < row->steps.count; i++) {
         const struct step *step = &row->steps.items[i];
         struct figures figures =
             figures_since(page->arena, &step->figures,
@@ -232,6 +233,15 @@ static void add_distribution(struct page *page, const struct event *event)
     text_table_end_row(&page->table);
 }
 
+static void add_share_of_category(struct page *page, const struct event *event, int64_t count)
+{
+    double total = 0;
+    vec_each(other, &page->now->events)
+        if (strcmp(other->category, event->category) == 0)
+            total += (double)event_count_since(other, page->before);
+    text_table_add(&page->table, "%s", total > 0 ? units_percent((double)count / total).text : "-");
+}
+
 static void write_events(struct page *page)
 {
     struct text_table *table = &page->table;
@@ -242,7 +252,7 @@ static void write_events(struct page *page)
     vec_each(event, &now->events)
         idle += event_count_since(event, page->before) == 0;
     table->text_columns = 1;
-    text_table_add_all(table, (const char *[]){"EVENT", "COUNT", "RATE/s",
+    text_table_add_all(table, (const char *[]){"EVENT", "COUNT", "RATE/s", "SHARE",
                                                page->whole ? NULL : "ALL EVENTS", NULL});
     text_table_end_row(table);
     vec_each(event, &now->events) {
@@ -254,6 +264,7 @@ static void write_events(struct page *page)
         text_table_add_count(table, count);
         add_estimate(page, units_rate(event_rate(event, now, page->before)),
                      event->skipped_ns > (old ? old->skipped_ns : 0));
+        add_share_of_category(page, event, count);
         if (!page->whole)
             text_table_add_count(table, event->count);
         text_table_end_row(table);

@@ -1,5 +1,6 @@
 """Static events: counts, operands, splits, distributions, the tail, and filters."""
 
+import re
 import signal
 
 import pytest
@@ -27,6 +28,7 @@ def test_counts_stay_exact_under_a_flood(launch, attach):
     assert split(snapshot.event("shop:hit")) == {"1": 40_000, "2": 40_000, "3": 40_000}
     assert 0 < len(snapshot.event("shop:hit")["recent"]) <= 32
     assert not any(snapshot["lost"].values())
+    assert re.search(r"shop:miss +40000 +\S+ +25.0%", session.stdout.drain())
 
 
 @builds("gcc -O2", "clang -O0 -no-pie")

@@ -156,7 +156,8 @@ def test_go_pauses(launch, preset):
     span = session.stop().span("stop the world")
     # Each of the two readings of the runtime's statistics stops the world too.
     assert outcomes(span) == {"completed": 2 * truth["collections"] + 2}
-    assert span["total_ns"] >= truth["paused_ns"] / 2
+    readings_ns = sum(pause["duration_ns"] for pause in span["slowest"][:2])
+    assert 0 < span["total_ns"] - readings_ns <= truth["paused_ns"]
 
 
 @pytest.mark.parametrize("flags", ["", "-static-libstdc++"])
@@ -173,6 +174,7 @@ def test_cpp_throws_by_type(launch, preset, flags):
         "(anonymous namespace)::Private": 2,
         "std::runtime_error": 1,
     }
+    assert snapshot.span("throw")["notes"] == []
     assert outcomes(snapshot.span("rethrow")) == {"completed": 1}
     first = snapshot.event("libstdcxx:throw")["recent"][-1]
     assert first["fields"] == {"type": "shop::SoldOut<int>"}
@@ -186,6 +188,11 @@ def test_rust_panics(launch, preset):
     target.step()
     assert session.stop().total("rust_panic") == 5
     target.finish()
+
+
+def test_a_preset_of_which_nothing_matches_is_an_error(launch, perfdash):
+    refusal = perfdash("attach", launch("libc_calls.c").pid, "--preset=exceptions", status=1)
+    assert "no function matches" in refusal.stderr
 
 
 def test_malloc(launch, preset):
