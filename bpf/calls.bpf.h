@@ -184,7 +184,7 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
         return false;
     if (exit->kind == PD_ACTION_RETURNED)
         return call->return_address == place->return_address;
-    return call->reach >> (exit->body % 64) & 1 &&
+    return can_jump_to(call, exit->body) &&
            same_return(user_word(place->address), call->return_address);
 }
 
@@ -236,6 +236,9 @@ VERIFIED_ONCE int link_exit(struct thread *thread, const struct pd_action *exit,
         return 0;
     if (!now && call->chained)
         return call->chained;
+    /* It is over by now, and must not be mistaken for one that may yet be timed. */
+    if (call->uncovered && exit->kind == PD_ACTION_RETURNED)
+        return slot_abandon(thread, slot);
     call_complete(thread, exit, place, slot, now ? now : bpf_ktime_get_ns());
     return 0;
 }

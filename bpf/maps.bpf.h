@@ -14,8 +14,9 @@ struct outcome {
 };
 
 struct thread {
-    struct pd_handle top; /* its innermost open call, as far as is known */
-    __u64 cost_ns;        /* of all the probes that it has hit */
+    struct pd_handle top;         /* its innermost open call, as far as is known */
+    __u64 cost_ns;                /* of all the probes that it has hit */
+    struct pd_handle thrown_from; /* its `top` when it last threw an exception */
     __u64 stack_top, stack_reach;
     __u32 pid, tid, token;
     __u32 last_site, last_serial, last_cost_ns;
@@ -74,6 +75,7 @@ HASH(split_ids, struct pd_split_key, __u32, 1);
 HASH(cells, struct pd_cell_key, struct pd_cell, 65536);
 HASH(callers, struct pd_caller_key, struct pd_caller, PD_MAX_CALLERS);
 HASH(covered, struct pd_caller_key, __u32, PD_MAX_CALLERS); /* callers that have an exit site */
+HASH(jumps, __u64, __u32, 65536);                           /* a set of pd_jump_key */
 MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
 
 RING(notices);

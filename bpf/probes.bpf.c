@@ -35,6 +35,10 @@ static __always_inline int action_run(struct thread *thread, const struct pd_act
         return call_exit(thread, action, &place);
     case PD_ACTION_EXIT:
         return call_exit(thread, action, &place);
+    case PD_ACTION_LONGJMP:
+    case PD_ACTION_THROW:
+    case PD_ACTION_CATCH:
+        return calls_escape(thread, &place, action->kind);
     case PD_ACTION_EVENT:
         /* An event's caller is the function that holds it. */
         place.return_address = hit->address + 1;

@@ -104,6 +104,9 @@ enum pd_action_kind {
     PD_ACTION_CHAIN,
     PD_ACTION_EXIT,
     PD_ACTION_EVENT,
+    PD_ACTION_LONGJMP, /* these three are at the entries of the runtime's functions */
+    PD_ACTION_THROW,
+    PD_ACTION_CATCH,
     PD_ACTION_POINT, /* in a row's list, not a site's */
 };
 
@@ -125,7 +128,7 @@ enum pd_point_flags {
 };
 
 struct pd_action {
-    __u64 reach; /* entry: bit (body % 64) of each body whose exits can end the call */
+    __u64 reach; /* entry: bit (body % 64) of each other body that it can jump to */
     __u32 next;
     __u32 row;
     __u32 body;   /* entry and exit: a number for the function that holds the site */
@@ -306,6 +309,12 @@ struct pd_call {
     };
     struct pd_values values;
 };
+
+/* A call of one body can get to another by tail jumps. An action's `reach` is a quick filter. */
+static inline __u64 pd_jump_key(__u32 from_body, __u32 to_body)
+{
+    return (__u64)from_body << 32 | to_body;
+}
 
 struct pd_node_key {
     __u32 parent, row;

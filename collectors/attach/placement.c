@@ -94,6 +94,14 @@ static void add_use(struct placing *placing, struct spot *spot, const struct pd_
     placing->full |= !added;
 }
 
+static void add_reach(struct placing *placing, uint32_t body)
+{
+    if (body == placing->body)
+        return;
+    placing->reach |= UINT64_C(1) << body % 64;
+    placing->full |= !spots_add_jump(placing->engine, placing->body, body);
+}
+
 static void show_site(struct probed *probed, const struct site *site)
 {
     if (probed->plan.count < MOST_SHOWN_SITES)
@@ -151,7 +159,7 @@ static void add_exits(struct placing *placing, struct image *image, const struct
     if (plan->note && !hops)
         placing->probed->exits_note = arena_strdup(engine->arena, plan->note);
     vec_each(body, &plan->bodies)
-        placing->reach |= UINT64_C(1) << spots_body(&engine->spots, image, *body) % 64;
+        add_reach(placing, spots_body(&engine->spots, image, *body));
     vec_each(site, &plan->sites) {
         if (site->role == SITE_ENTRY || (hops && site->role == SITE_LAP))
             continue;

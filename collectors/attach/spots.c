@@ -2,6 +2,7 @@
 
 #include "collectors/engine.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 
 void spots_drop_planners(struct spots *spots)
@@ -61,6 +62,20 @@ uint32_t spots_body(struct spots *spots, const struct image *image, uint64_t add
     return (uint32_t)number;
 }
 
+bool spots_add_jump(struct engine *engine, uint32_t from_body, uint32_t to_body)
+{
+    uint64_t key = pd_jump_key(from_body, to_body);
+    uint32_t yes = 1;
+    return bpf_map_update_elem(engine->program->jumps_fd, &key, &yes, BPF_ANY) == 0;
+}
+
+bool spots_can_jump(const struct engine *engine, uint32_t from_body, uint32_t to_body)
+{
+    uint64_t key = pd_jump_key(from_body, to_body);
+    uint32_t yes = 0;
+    return bpf_map_lookup_elem(engine->program->jumps_fd, &key, &yes) == 0;
+}
+
 struct spot *spot_get(struct engine *engine, struct image *image, uint64_t address, bool on_return,
                       bool emulated)
 {
@@ -115,6 +130,19 @@ struct pd_action *spot_add_action(struct engine *engine, struct spot *spot,
     spot->opens |= opens;
     spot->closes |= !opens;
     return added;
+}
+
+bool spot_serve_callers(struct engine *engine, struct spot *spot, const struct pd_action *action,
+                        struct probed *probed)
+{
+    struct pd_action *added = spot_add_action(engine, spot, action);
+    if (!added)
+        return false;
+    vec_each(use, &probed->uses)
+        if (use->action == added)
+            return true;
+    vec_push(&probed->uses, (struct use){spot, added, USE_CALLER_EXIT});
+    return true;
 }
 
 /* In a process that is being probed, no call may start before its exits are in place. */

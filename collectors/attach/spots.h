@@ -11,6 +11,7 @@
 #include "collectors/symbols/image.h"
 
 struct engine;
+struct probed;
 struct spot;
 
 /* The spots of one image. */
@@ -56,12 +57,20 @@ uint32_t spots_body(struct spots *spots, const struct image *image, uint64_t add
 /* Likewise, but 0 for a function that no plan has reached. */
 uint32_t spots_known_body(const struct spots *spots, const struct image *image, uint64_t address);
 
+/* Records that a call of one body can get to another by tail jumps. False if there is no room. */
+bool spots_add_jump(struct engine *engine, uint32_t from_body, uint32_t to_body);
+bool spots_can_jump(const struct engine *engine, uint32_t from_body, uint32_t to_body);
+
 /* Finds or makes a spot. NULL if there is no room, or the address is not in the file. */
 struct spot *spot_get(struct engine *engine, struct image *image, uint64_t address, bool on_return,
                       bool emulated);
 /* Adds an action to a spot unless it has its like. Returns it, or NULL if there is no room. */
 struct pd_action *spot_add_action(struct engine *engine, struct spot *spot,
                                   const struct pd_action *action);
+
+/* Adds an action that the row needs while its returns are seen from its callers. */
+bool spot_serve_callers(struct engine *engine, struct spot *spot, const struct pd_action *action,
+                        struct probed *probed);
 
 /* Works out which spots the rows want now. */
 void spots_refresh(struct engine *engine);

@@ -114,9 +114,31 @@ void x86_each_direct_call(struct image *image, x86_call_visitor *visit, void *co
     }
 }
 
-bool x86_follows_direct_call(struct image *image, uint64_t return_address)
+/* The address named by an instruction that ends at `end`, and has `opcode` and then a distance. */
+static uint64_t relative_operand(struct image *image, uint64_t end, const uint8_t *opcode,
+                                 size_t opcode_bytes)
 {
+    int32_t distance = 0;
+    size_t length = opcode_bytes + sizeof distance;
     size_t size = 0;
-    const uint8_t *call = image_bytes(image, return_address - CALL_BYTES, &size);
-    return call && size && *call == CALL_OPCODE;
+    const uint8_t *code = image_bytes(image, end - length, &size);
+    if (!code || size < length || memcmp(code, opcode, opcode_bytes) != 0)
+        return 0;
+    memcpy(&distance, code + opcode_bytes, sizeof distance);
+    return end + (uint64_t)(int64_t)distance;
+}
+
+uint64_t x86_direct_callee(struct image *image, uint64_t return_address)
+{
+    static const uint8_t opcode[] = {CALL_OPCODE};
+    uint64_t callee = relative_operand(image, return_address, opcode, sizeof opcode);
+    /* The byte may be part of a shorter call, and then leads nowhere. */
+    uint64_t offset = 0;
+    return image_file_offset(image, callee, &offset) ? callee : 0;
+}
+
+uint64_t x86_callee_slot(struct image *image, uint64_t return_address)
+{
+    static const uint8_t opcode[] = {0xff, 0x15};
+    return relative_operand(image, return_address, opcode, sizeof opcode);
 }

@@ -17,4 +17,7 @@ uint64_t x86_registers(const __u64 words[PD_REGISTERS], struct stack_copy *copy)
 /* These go by the bytes alone, without decoding, so what they find is only a candidate. */
 typedef void x86_call_visitor(void *context, uint64_t target, uint64_t return_address);
 void x86_each_direct_call(struct image *image, x86_call_visitor *visit, void *context);
-bool x86_follows_direct_call(struct image *image, uint64_t return_address);
+/* Where the call before `return_address` goes if it is a direct one, or else 0. */
+uint64_t x86_direct_callee(struct image *image, uint64_t return_address);
+/* The slot that it takes its target from if that has a fixed address, or else 0. */
+uint64_t x86_callee_slot(struct image *image, uint64_t return_address);

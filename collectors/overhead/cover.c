@@ -2,6 +2,7 @@
 
 #include "collectors/attach/x86.h"
 #include "collectors/engine.h"
+#include "collectors/overhead/escapes.h"
 
 #include <bpf/bpf.h>
 
@@ -19,6 +20,7 @@ struct pending {
 struct cover {
     struct table done; /* row and return address in the process */
     VEC(struct pending) pending;
+    struct escapes escapes;
 };
 
 struct cover *cover_create(void)
@@ -32,6 +34,7 @@ void cover_destroy(struct cover *cover)
         return;
     table_finish(&cover->done);
     vec_finish(&cover->pending);
+    escapes_finish(&cover->escapes);
     free(cover);
 }
 
@@ -45,18 +48,26 @@ static bool add_use(struct engine *engine, struct probed *probed, struct spot *s
         .condition = site->condition,
         .flags = PD_NO_RESULT | (probed->goroutine ? PD_GOROUTINE : 0),
     };
-    struct pd_action *added = spot_add_action(engine, spot, &action);
-    if (!added)
-        return false;
-    vec_each(use, &probed->uses)
-        if (use->action == added)
-            return true;
-    vec_push(&probed->uses, (struct use){spot, added, USE_CALLER_EXIT});
-    return true;
+    return spot_serve_callers(engine, spot, &action, probed);
 }
 
-static bool cover_in(struct engine *engine, struct probed *probed, const struct module *module,
-                     uint64_t return_address)
+/* Whether the call before `return_address`, which is in the file, can only be one to the row. */
+static bool calls_only(struct image *image, uint64_t return_address, const struct probed *probed)
+{
+    uint64_t callee = x86_direct_callee(image, return_address);
+    uint64_t slot = x86_callee_slot(image, return_address);
+    if ((callee && image_in_plt(image, callee)) || (slot && image_import_at(image, slot)))
+        return true;
+    if (slot && !image_constant_at(image, slot, &callee))
+        return false;
+    vec_each(instance, &probed->instances)
+        if (instance->image == image && instance->address == callee)
+            return true;
+    return false;
+}
+
+static bool cover_in(struct engine *engine, struct probed *probed, const struct space *space,
+                     const struct module *module, uint64_t return_address)
 {
     uint64_t key = hash_number(probed->id, return_address);
     if (table_get(&engine->cover->done, key))
@@ -66,6 +77,9 @@ static bool cover_in(struct engine *engine, struct probed *probed, const struct 
     if (probed->uses.count >= MOST_USES || engine->cover->done.count >= PD_MAX_CALLERS ||
         image_fd(module->image) < 0 ||
         !plan_caller_exit(spots_planner(&engine->spots, module->image), in_file, &site))
+        return false;
+    if (!calls_only(module->image, in_file, probed) &&
+        !escapes_watch(engine, &engine->cover->escapes, probed, space, module->image))
         return false;
     struct spot *spot = spot_get(engine, module->image, site.address, false, site.emulated);
     if (!spot || spot->refused || !add_use(engine, probed, spot, &site, in_file))
@@ -88,7 +102,7 @@ bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint6
     if (!processes_space(engine, pid))
         return true;
     const struct module *module = module_at(engine, pid, return_address);
-    return module && cover_in(engine, probed, module, return_address);
+    return module && cover_in(engine, probed, processes_space(engine, pid), module, return_address);
 }
 
 int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,
@@ -104,8 +118,8 @@ void cover_dispatcher(struct engine *engine, struct probed *probed, pid_t pid,
 {
     const struct module *module = module_at(engine, pid, return_address);
     if (module && module->image == probed->instances.items[probed->instances.count - 1].image &&
-        !x86_follows_direct_call(module->image, return_address - module->bias))
-        cover_in(engine, probed, module, return_address);
+        !x86_direct_callee(module->image, return_address - module->bias))
+        cover_in(engine, probed, processes_space(engine, pid), module, return_address);
 }
 
 struct direct_calls {
@@ -130,7 +144,7 @@ static bool cover_everywhere(struct engine *engine, const struct image *image,
         for (size_t i = 0; space && i < space->module_count; i++)
             if (space->modules[i].image == image)
                 vec_each(address, &calls->return_addresses)
-                    all &= cover_in(engine, calls->probed, &space->modules[i],
+                    all &= cover_in(engine, calls->probed, space, &space->modules[i],
                                     *address + space->modules[i].bias);
     }
     return all;

@@ -8,7 +8,8 @@
 struct cover *cover_create(void);
 void cover_destroy(struct cover *cover);
 
-/* False if the planner finds no site there. `return_address` is in process `pid`. */
+/* False if the planner finds no site there, or escapes.h rules it out. `return_address` is in
+ * process `pid`. */
 bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint64_t return_address);
 /* What one return to a covered caller costs; 0 for any other. */
 int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,

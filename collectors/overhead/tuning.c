@@ -6,6 +6,7 @@
 #include "collectors/engine.h"
 #include "collectors/overhead/cover.h"
 #include "collectors/poll/callers.h"
+#include "collectors/poll/open_calls.h"
 #include "collectors/poll/slots.h"
 
 enum {
@@ -273,6 +274,7 @@ void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
         apply(engine);
     else
         restore_plans(engine, &(struct probed_list){.items = &probed, .count = 1});
+    open_calls_cover(engine, probed->id, notice->address);
 }
 
 void tuning_start_over(struct engine *engine)

@@ -2,7 +2,7 @@
  * Seeing returns from the caller's side. A plan's exits are exact, but can be dear: a `ret` must be
  * single-stepped, and the exits of a function that is jumped to fire for all of its other callers
  * too. A row for which that shows gets a probe after each call to it instead. Its counts stay
- * exact; a call from a new caller is untimed until that caller has its probe.
+ * exact; calls from a new caller are untimed if they end before that caller has its probe.
  */
 #pragma once
 

@@ -1,12 +1,14 @@
 #include "collectors/poll/earlier_calls.h"
 
 #include "base/clock.h"
+#include "collectors/attach/x86.h"
 #include "collectors/engine.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
 #include "collectors/stacks/task.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
 enum {
     MOST_CALLS = 2048,
@@ -64,13 +66,53 @@ static void drop_replaced(struct engine *engine, struct earlier_calls *calls)
     close_gaps(calls);
 }
 
-static struct probed *probed_in(const struct engine *engine, const struct process *process,
-                                const struct thread_view *view, size_t index)
+/* The row of the function that a `.cold` part belongs to. */
+static struct probed *probed_of_fragment(struct engine *engine, const struct space *space,
+                                         const struct raw_frame *frame, bool innermost,
+                                         struct instance fragment)
 {
-    struct instance function;
-    if (!frame_function(process->space, &view->frames[index], index == 0, &function))
+    const struct symbol *symbol = image_symbol_at(fragment.image, fragment.address);
+    if (!symbol || !(symbol->flags & SYMBOL_FRAGMENT))
         return NULL;
-    return probed_at(engine, function.image, function.address);
+    const char *name = unwinder_describe(engine->unwinder, space, frame->pc, !innermost)->function;
+    vec_each(probed, &engine->probed.all)
+        vec_each(instance, &(*probed)->instances)
+            if (name && instance->image == fragment.image && strcmp((*probed)->name, name) == 0)
+                return *probed;
+    return NULL;
+}
+
+/* The row that a frame's caller has called. After a tail jump nothing else shows it. */
+static struct probed *probed_called(const struct engine *engine, const struct space *space,
+                                    uint64_t return_address)
+{
+    const struct module *module = space_module_at(space, return_address - 1);
+    uint64_t callee = module ? x86_direct_callee(module->image, return_address - module->bias) : 0;
+    return callee ? probed_at(engine, module->image, callee) : NULL;
+}
+
+/* The rows whose calls a frame stands for, the outer one first. Either may be NULL. */
+struct owners {
+    struct probed *rows[2];
+};
+
+static struct owners owners_of(struct engine *engine, const struct space *space,
+                               const struct thread_view *view, size_t index)
+{
+    const struct raw_frame *frame = &view->frames[index];
+    struct probed *running = NULL;
+    struct instance function;
+    if (frame_function(space, frame, index == 0, &function)) {
+        running = probed_at(engine, function.image, function.address);
+        if (!running)
+            running = probed_of_fragment(engine, space, frame, index == 0, function);
+    }
+    struct probed *called =
+        index + 1 < view->depth ? probed_called(engine, space, frame[1].pc) : NULL;
+    /* A row that bears the same name is a clone or a part, which the same call passes. */
+    if (called && running && strcmp(called->name, running->name) == 0)
+        running = NULL;
+    return (struct owners){{called, running}};
 }
 
 static void search_thread(struct lookout *lookout, const struct process *process, pid_t tid,
@@ -81,8 +123,10 @@ static void search_thread(struct lookout *lookout, const struct process *process
     while (view && trusted < view->depth && (view->complete || !view->frames[trusted].guessed))
         trusted++;
     int depth = 0;
-    for (size_t i = trusted; i-- > 0 && calls->count < MOST_CALLS;) {
-        struct probed *probed = probed_in(lookout->engine, process, view, i);
+    for (size_t turn = 2 * trusted; turn-- > 0 && calls->count < MOST_CALLS;) {
+        size_t i = turn / 2;
+        struct probed *probed =
+            owners_of(lookout->engine, process->space, view, i).rows[1 - turn % 2];
         /* Without exits, or with stacks that move, a later call could not be told from this one. */
         if (!probed || !probed->timed || !probed->counting || probed->hidden || probed->goroutine ||
             i + 1 >= view->depth)
@@ -141,9 +185,11 @@ static enum call_verdict look(struct lookout *lookout, struct earlier_call *call
         return CALL_LEFT;
     enum call_verdict verdict = judge_call(view, call->frame);
     const struct raw_frame *owner = thread_view_frame(view, call->frame);
-    if (verdict == CALL_ON_STACK &&
-        (!owner ||
-         probed_in(lookout->engine, process, view, (size_t)(owner - view->frames)) != call->probed))
+    struct owners owners = {0};
+    if (owner)
+        owners = owners_of(lookout->engine, process->space, view, (size_t)(owner - view->frames));
+    if (verdict == CALL_ON_STACK && owners.rows[0] != call->probed &&
+        owners.rows[1] != call->probed)
         return CALL_LEFT;
     lookout_share(lookout, process, &call->whereabouts);
     return verdict;

@@ -9,6 +9,7 @@ enum {
     /* Words of struct g. */
     G_STACK_LOW = 0,
     G_STACK_HIGH = 1,
+    G_MACHINE = 6,
     G_SCHED_SP = 7,
     G_SCHED_PC = 8,
 
@@ -22,7 +23,7 @@ bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine)
     if (process_read(tid, address, words, sizeof words) != sizeof words)
         return false;
     *goroutine = (struct goroutine){words[G_STACK_LOW], words[G_STACK_HIGH], words[G_SCHED_SP],
-                                    words[G_SCHED_PC]};
+                                    words[G_SCHED_PC], words[G_MACHINE]};
     return true;
 }
 

@@ -9,7 +9,8 @@ enum {
 
 struct goroutine {
     uint64_t stack_low, stack_high;
-    uint64_t saved_stack_pointer, saved_pc; /* the stack pointer is 0 while it runs */
+    uint64_t saved_stack_pointer, saved_pc;
+    uint64_t machine; /* 0 while it is parked; otherwise what was saved may be out of date */
 };
 
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine);

@@ -258,6 +258,25 @@ bool open_calls_check(struct engine *engine, enum check_depth depth)
     return earlier_calls_check(engine, &engine->open_calls->earlier, all) || newly_stuck;
 }
 
+void open_calls_cover(struct engine *engine, uint32_t row_id, uint64_t return_address)
+{
+    struct watched_list list = scan(engine, INT64_MAX);
+    struct lookout lookout = {.engine = engine};
+    vec_each(each, &list) {
+        struct watched *watched = *each;
+        struct pd_call *call = &watched->call;
+        const struct process *process = process_of(engine, call);
+        if (!call->uncovered || call->row != row_id || call->return_address != return_address ||
+            !process ||
+            lookout_judge(&lookout, process, call, &watched->whereabouts) != CALL_ON_STACK)
+            continue;
+        slot_cover(engine, watched->handle);
+        call->uncovered = false;
+    }
+    lookout_finish(&lookout);
+    vec_finish(&list);
+}
+
 void open_calls_find_earlier(struct engine *engine)
 {
     earlier_calls_find(engine, &engine->open_calls->earlier, &engine->open_calls->last_id);

@@ -23,6 +23,8 @@ bool open_calls_check(struct engine *engine, enum check_depth depth);
 void open_calls_drop_stopped(struct engine *engine);
 /* Likewise those of a process whose probes were out for a moment. */
 void open_calls_drop_process(struct engine *engine, int pid);
+/* Lets those from a caller that has just got its probe be timed, if they are still under way. */
+void open_calls_cover(struct engine *engine, uint32_t row_id, uint64_t return_address);
 /* Looks for calls of newly placed rows that began before their probes were there. */
 void open_calls_find_earlier(struct engine *engine);
 

@@ -4,6 +4,8 @@
 #include "collectors/poll/threads.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct pd_bucket *bucket_of(struct engine *engine, uint64_t slot)
 {
@@ -48,6 +50,20 @@ bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_te
 {
     return bpf_map_lookup_elem(engine->program->texts_fd, &handle.slot, text) == 0 &&
            slot_is_open(engine, handle);
+}
+
+/* The table is large and this is rare, so one page is mapped for a moment. */
+void slot_cover(struct engine *engine, struct pd_handle handle)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    size_t offset = handle.slot * sizeof(struct pd_call) + offsetof(struct pd_call, uncovered);
+    uint8_t *page = mmap(NULL, page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                         engine->program->calls_fd, (off_t)(offset - offset % page_bytes));
+    if (page == MAP_FAILED)
+        return;
+    if (slot_is_open(engine, handle))
+        SHARED_STORE(page[offset % page_bytes], 0);
+    munmap(page, page_bytes);
 }
 
 void slots_settle(struct engine *engine)

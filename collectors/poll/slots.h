@@ -16,6 +16,9 @@ bool slot_is_open(struct engine *engine, struct pd_handle handle);
 bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *call);
 bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text);
 
+/* Lets the probe that its caller has got by now end the call. */
+void slot_cover(struct engine *engine, struct pd_handle handle);
+
 /* Lets the kernel go back to looking in one bucket a call, once a crowd has gone. */
 void slots_settle(struct engine *engine);
 

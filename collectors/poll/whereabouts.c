@@ -106,7 +106,7 @@ static enum call_verdict check_owner(struct engine *engine, const struct space *
     if (!owner || !frame_function(space, owner, innermost, &function))
         return CALL_UNSURE;
     uint32_t body = spots_known_body(&engine->spots, function.image, function.address);
-    if (body == call->body || (body && call->reach >> body % 64 & 1))
+    if (body == call->body || spots_can_jump(engine, call->body, body))
         return CALL_ON_STACK;
     const struct symbol *symbol = image_symbol_at(function.image, function.address);
     if (symbol && symbol->flags & SYMBOL_FRAGMENT) {
@@ -167,24 +167,34 @@ static enum call_verdict judge_goroutine(struct lookout *lookout, const struct p
     struct goroutine goroutine;
     if (!goroutine_read(process->anchor_tid, call->goroutine, &goroutine))
         return CALL_UNSURE;
-    if (goroutine.saved_stack_pointer)
+    if (!goroutine.machine)
         return judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
     /* It is running, most likely still on the thread where the call began. */
     struct task_ids tids = {0};
     vec_push(&tids, (pid_t)call->tid);
     task_list(process->pid, &tids);
     enum call_verdict verdict = CALL_UNSURE;
-    for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
+    bool found = false;
+    for (size_t i = 0; !found && i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
         const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
         if (!is_running(view, &goroutine))
             continue;
         verdict = judge_frames(lookout->engine, process, call, goroutine.stack_high + call->frame,
                                view->frames, view->depth);
         lookout_share(lookout, process, whereabouts);
-        break;
+        found = true;
     }
     vec_finish(&tids);
-    return verdict;
+    /* The stack may have moved, or gone to another goroutine, since it was read. */
+    struct goroutine after = {0};
+    goroutine_read(process->anchor_tid, call->goroutine, &after);
+    if (after.stack_high != goroutine.stack_high)
+        return CALL_UNSURE;
+    if (found)
+        return verdict;
+    /* Its thread is on another stack, in C code perhaps. */
+    verdict = judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
+    return verdict == CALL_ON_STACK ? verdict : CALL_UNSURE;
 }
 
 enum call_verdict lookout_judge(struct lookout *lookout, const struct process *process,

@@ -48,3 +48,19 @@ def assert_followed(session, name, work, calls=100):
 
     wait_until(counted, f"calls of {name} to be seen")
     assert counted() == calls
+
+
+def from_callers(session, name):
+    return any(site["role"] == "return" for site in session.snapshot().function(name)["plan"])
+
+
+def heat(target, session, line, name):
+    """Repeats `line` until the row's returns are seen from its callers. Returns the calls made."""
+    made = []
+
+    def switched():
+        made.append(target.step(line)["calls"])
+        return from_callers(session, name)
+
+    wait_until(switched, f"{name} to be timed from its callers")
+    return sum(made)

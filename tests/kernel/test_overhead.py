@@ -4,23 +4,7 @@ import pytest
 
 from harness.machine import wait_until
 from harness.snapshot import outcomes
-from harness.truth import settled
-
-
-def from_callers(session, name):
-    return any(site["role"] == "return" for site in session.snapshot().function(name)["plan"])
-
-
-def heat(target, session, line, name):
-    """Repeats `line` until the row's returns are seen from its callers. Returns the calls made."""
-    made = []
-
-    def switched():
-        made.append(target.step(line)["calls"])
-        return from_callers(session, name)
-
-    wait_until(switched, f"{name} to be timed from its callers")
-    return sum(made)
+from harness.truth import from_callers, heat, settled
 
 
 def test_a_hot_function_is_timed_from_its_callers_without_losing_a_call(launch, attach):

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -53,9 +54,33 @@ func leave(depth int, how string) int {
 	return 0
 }
 
+// It is called right after a system call, which leaves old registers saved in the goroutine.
+//
+//go:noinline
+func compute() {
+	atomic.AddInt64(&calls, 1)
+	for start := time.Now(); time.Since(start) < 4*time.Millisecond; {
+	}
+}
+
+//go:noinline
+func deeper(next func()) {
+	var padding [128]int64
+	padding[calls%128] = 1
+	next()
+	atomic.AddInt64(&sum, padding[0])
+}
+
 func task(how string, group *sync.WaitGroup) {
 	defer group.Done()
 	defer func() { _ = recover() }()
+	if how == "compute" {
+		for i := 0; i < 100; i++ {
+			_ = syscall.Close(-1)
+			deeper(compute)
+		}
+		return
+	}
 	if how != "migrate" {
 		leave(10, how)
 		return
@@ -65,7 +90,7 @@ func task(how string, group *sync.WaitGroup) {
 	atomic.AddInt64(&outsideNs, int64(time.Since(start)))
 }
 
-// Each line is "migrate", "goexit", "panic" or "return", and a number of goroutines.
+// Each line is "migrate", "compute", "goexit", "panic" or "return", and a number of goroutines.
 func main() {
 	runtime.GOMAXPROCS(4)
 	fmt.Println("ready")

@@ -1,0 +1,59 @@
+"""Telling a call that is under way from one that was left, where the two look most alike."""
+
+from pathlib import Path
+
+from harness.machine import wait_until
+from harness.snapshot import outcomes
+from harness.truth import builds, from_callers, heat, settled
+
+ESCAPES = builds("gcc -O2", "gcc -DLONGJMP -D_FORTIFY_SOURCE=2")
+
+
+@ESCAPES
+def test_the_next_return_to_a_dispatcher_does_not_end_a_call_that_escaped(launch, attach, built):
+    target = launch("dispatch.cpp", **built)
+    session = attach(target.pid, "handler")
+    calls = heat(target, session, "hot 30000", "handler")
+    target.step("inside 3")
+    assert from_callers(session, "handler")
+    target.step("escape 20")
+    settled(session, "handler", completed=calls + 3, abandoned=20)
+
+
+def test_one_handler_of_many_is_not_taken_for_a_jump_from_another(launch, attach):
+    target = launch("dispatch.cpp")
+    session = attach(target.pid, "plain<*", "jumping<*")
+    target.step("table 3000")
+    target.finish()
+    rows = session.result()["functions"]
+    assert len(rows) == 200
+    assert sum(row["completed"] for row in rows) == 3000
+    assert sum(row["abandoned"] for row in rows) == 3000
+
+
+def test_a_slow_call_from_a_new_caller_is_timed(launch, attach):
+    target = launch("dispatch.cpp", flags="-DLONGJMP")
+    session = attach(target.pid, "handler")
+    calls = heat(target, session, "hot 30000", "handler")
+    target.step("slow 1000")
+    row = session.stop().function("handler")
+    assert outcomes(row) == {"completed": calls + 1} and row["max_ns"] >= 1_000_000_000
+
+
+def test_a_goroutine_that_runs_on_after_a_system_call_has_not_left(launch, attach):
+    target = launch("goroutines.go")
+    session = attach(target.pid, "main.compute", "-i", "100ms")
+    calls = target.step("compute 1")["calls"]
+    assert outcomes(session.stop().function("main.compute")) == {"completed": calls}
+
+
+def test_calls_from_before_attach_are_found_without_their_own_frames(launch, attach):
+    target = launch("waiting.c")
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_until(
+        lambda: all(") S " in stat.read_text() for stat in tasks.glob("*/stat")), "threads to wait"
+    )
+    names = ["by_import", "by_jump", "in_cold_part", "wait_for_ever"]
+    calls = attach(target.pid, *names).stop()["open_calls"]
+    assert sorted(call["function"] for call in calls) == names
+    assert all(call["before_attach"] for call in calls)
