@@ -163,7 +163,8 @@ def test_a_target_in_its_own_namespaces(build, launch, attach, tmp_path):
 def test_perfdash_in_a_pid_namespace(launch, attach, env):
     target = launch("family.c", prefix=NEW_NAMESPACES)
     (outside_pid,) = procfs.children(target.pid)
-    session = attach(1, "work", env=env, prefix=["nsenter", "-t", outside_pid, "--pid", "--mount"])
+    inside = ["nsenter", "--target", outside_pid, "--pid", "--mount", "--root"]
+    session = attach(1, "work", env=env, prefix=inside)
     (perfdash_pid,) = procfs.children(session.pid)
     session.signal = lambda number: os.kill(perfdash_pid, number)
 
