@@ -14,6 +14,7 @@ subdir('poll')
 subdir('stacks')
 subdir('survey')
 subdir('symbols')
+subdir('x86')
 
 collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)
 collectors_dep = declare_dependency(link_with: collectors_lib, dependencies: collectors_deps)

@@ -3,6 +3,7 @@
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
 #include "collectors/symbols/space.h"
+#include "collectors/x86/machine.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -63,7 +64,7 @@ static bool try_probe(struct diagnosis *diagnosis, const struct patient *patient
     link_close(diagnosis->closer, link);
     close(request.program_fd);
     return readable &&
-           (byte == LINK_BREAKPOINT ||
+           (byte == MACHINE_BREAKPOINT ||
             error_fail(error, "the kernel took a probe and did not place it\n"
                               "Run the program from a local file system, with its code neither "
                               "writable nor moved to huge pages."));

@@ -20,11 +20,6 @@ enum {
     LINK_MULTI_ATTACH_TYPE = 48
 };
 
-/* The byte that a site holds in the process while its probe is in. */
-enum {
-    LINK_BREAKPOINT = 0xcc
-};
-
 struct link_site {
     uint64_t file_offset;
     uint64_t semaphore_offset; /* 0 for none */

@@ -7,6 +7,5 @@ collectors_sources += files(
   'helper.c',
   'links.c',
   'privileges.c',
-  'specimens.c',
   'trial.c',
 )

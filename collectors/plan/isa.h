@@ -1,6 +1,6 @@
 /*
  * The instruction set, as the rest of the planner sees it: where control goes, what happens to the
- * stack, and what the kernel does under a probe. The x86_*.c files implement it.
+ * stack, and what the kernel does under a probe. x86/isa_*.c implement it.
  */
 #pragma once
 

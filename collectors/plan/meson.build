@@ -11,8 +11,4 @@ collectors_sources += files(
   'graph_weights.c',
   'outline.c',
   'plan.c',
-  'x86_decode.c',
-  'x86_idioms.c',
-  'x86_stack.c',
-  'x86_traits.c',
 )

@@ -2,7 +2,6 @@ collectors_sources += files(
   'expression.c',
   'inspect.c',
   'judge.c',
-  'machine.c',
   'parked.c',
   'rule.c',
   'sampler.c',

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "collectors/symbols/space.h"
+#include "collectors/x86/machine.h"
 #include "snapshot/snapshot.h"
 
 enum {
-    UNWIND_REGISTERS = 17, /* by DWARF number; the last is the instruction pointer */
+    UNWIND_REGISTERS = MACHINE_REGISTERS, /* by DWARF number; the last is the instruction pointer */
     UNWIND_MAX_FRAMES = 128,
 };
 

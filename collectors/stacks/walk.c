@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-_Static_assert((int)UNWIND_REGISTERS == (int)MACHINE_REGISTERS, "one set of registers");
-
 static bool find_cfa(const struct walk *walk, const struct place *place, uint64_t *cfa)
 {
     if (place->expression.count > 0)

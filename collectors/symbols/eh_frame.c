@@ -1,7 +1,7 @@
 /* The unwind table, which bounds every compiled function, with or without a name. */
 #include "collectors/symbols/cfi_program.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/symbols/x86.h"
+#include "collectors/x86/machine.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -329,7 +329,7 @@ bool image_unwinds_as_entry(struct image *image, uint64_t address)
     Dwarf_Op *rule = NULL;
     size_t count = 0;
     bool is_entry = dwarf_frame_cfa(frame, &rule, &count) == 0 && count == 1 &&
-                    rule->atom == DW_OP_bregx && rule->number == X86_DWARF_STACK_POINTER &&
+                    rule->atom == DW_OP_bregx && rule->number == MACHINE_STACK_POINTER &&
                     rule->number2 == sizeof(uint64_t);
     free(frame);
     return is_entry;

@@ -1,6 +1,7 @@
 #include "collectors/symbols/elf_file.h"
 
 #include "base/memory.h"
+#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,7 +54,7 @@ static bool check_header(const Elf64_Ehdr *header, struct error *error)
     if (header->e_ident[EI_CLASS] == ELFCLASS32)
         return error_fail(error, "it is a 32-bit program, and perfdash probes only x86-64 code");
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
+        header->e_machine != MACHINE_ELF)
         return error_usage(error, "it is built for another processor than x86-64");
     return true;
 }

@@ -1,7 +1,8 @@
 /* Builds an image's list of functions from its symbol tables: one entry for each address. */
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
-#include "collectors/symbols/x86.h"
+#include "collectors/x86/machine.h"
+#include "collectors/x86/scan.h"
 
 enum {
     MAX_ALIASES = 1024,
@@ -315,5 +316,6 @@ const char *image_entry_refusal(struct image *image, uint64_t address)
         return not_called;
     if (symbol ? symbol->flags & SYMBOL_FRAGMENT : !image_unwinds_as_entry(image, address))
         return fragment;
-    return x86_is_signal_return(image_bytes_from(image, address)) ? not_called : NULL;
+    struct bytes code = image_bytes_from(image, address);
+    return machine_is_signal_return(code.data, code.size) ? not_called : NULL;
 }

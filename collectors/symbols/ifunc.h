@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collectors/symbols/space.h"
-#include "collectors/symbols/x86.h"
+#include "collectors/x86/scan.h"
 
 enum ifunc_choice {
     IFUNC_CHOSEN,  /* the variant in use */

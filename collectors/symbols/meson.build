@@ -31,6 +31,4 @@ collectors_sources += files(
   'space.c',
   'symbol_tables.c',
   'usdt.c',
-  'usdt_operand.c',
-  'x86.c',
 )

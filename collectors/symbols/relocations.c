@@ -1,6 +1,8 @@
 /* What the loader writes into an image: imported functions, and pointers to the image itself. */
 #include "collectors/symbols/image_private.h"
 
+#include "collectors/x86/machine.h"
+
 enum {
     MAX_TABLES = 4,
     MAX_RELOCATIONS = 16 << 20,
@@ -28,10 +30,10 @@ static size_t find_tables(const struct image *image, struct bytes tables[MAX_TAB
 static const char *import_name(struct symbol_table table, const Elf64_Rela *entry)
 {
     uint32_t type = ELF64_R_TYPE(entry->r_info);
-    if (type == R_X86_64_IRELATIVE)
+    if (type == MACHINE_RELOCATION_IRELATIVE)
         return "";
     Elf64_Sym symbol;
-    if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
+    if ((type != MACHINE_RELOCATION_JUMP_SLOT && type != MACHINE_RELOCATION_GLOB_DAT) ||
         !bytes_item(table.symbols, ELF64_R_SYM(entry->r_info), &symbol, sizeof symbol))
         return NULL;
     const char *name = bytes_string(table.strings, symbol.st_name);
@@ -132,5 +134,5 @@ bool image_pointer_at(struct image *image, uint64_t address, uint64_t *value)
         return bytes_item(image_bytes_from(image, address), 0, value, sizeof *value);
     memcpy(&entry, stored, sizeof entry);
     *value = (uint64_t)entry.r_addend;
-    return ELF64_R_TYPE(entry.r_info) == R_X86_64_RELATIVE;
+    return ELF64_R_TYPE(entry.r_info) == MACHINE_RELOCATION_RELATIVE;
 }

@@ -2,7 +2,7 @@
 
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/usdt_operand.h"
-#include "collectors/symbols/x86.h"
+#include "collectors/x86/scan.h"
 
 enum {
     NOTE_TYPE = 3,

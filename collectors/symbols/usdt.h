@@ -2,12 +2,12 @@
 #pragma once
 
 #include "collectors/symbols/image.h"
+#include "collectors/x86/machine.h"
 
-/* General registers by their DWARF numbers: rax 0, rdx 1, rcx 2, rbx 3, rsi 4, rdi 5, rbp 6, rsp 7,
- * r8 to r15, and the site's own address as 16. */
+/* Registers go by their DWARF numbers. */
 enum {
     USDT_NO_REGISTER = -1,
-    USDT_SITE_ADDRESS = 16,
+    USDT_SITE_ADDRESS = MACHINE_PC,
     USDT_MAX_OPERANDS = 12,
 };
 

@@ -4,6 +4,7 @@
 #include "collectors/kernel/calibrate.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/trial.h"
+#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,7 +79,7 @@ static size_t count_breakpoints(void)
     const volatile uint8_t *code = (const volatile uint8_t *)sled;
     size_t count = 0;
     for (size_t i = 0; i < SLED_LENGTH; i++)
-        count += code[i] == LINK_BREAKPOINT;
+        count += code[i] == MACHINE_BREAKPOINT;
     return count;
 }
 

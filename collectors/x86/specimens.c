@@ -1,6 +1,6 @@
 #include "collectors/kernel/specimens.h"
 
-#include "collectors/kernel/links.h"
+#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,7 +61,7 @@ static bool file_holds_specimens(int fd, uintptr_t bias)
         pread(fd, stored, size, (off_t)((uintptr_t)running - bias)) != (ssize_t)size)
         return false;
     for (size_t i = 0; i < size; i++)
-        if (running[i] != stored[i] && running[i] != LINK_BREAKPOINT)
+        if (running[i] != stored[i] && running[i] != MACHINE_BREAKPOINT)
             return false;
     return true;
 }

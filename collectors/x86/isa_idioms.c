@@ -1,5 +1,5 @@
 /* Sequences that compilers and linkers emit: thunks, PLT stubs, jump tables and jump encodings. */
-#include "collectors/plan/x86.h"
+#include "collectors/x86/isa_private.h"
 
 #include <string.h>
 

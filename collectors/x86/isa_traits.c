@@ -3,7 +3,7 @@
  * list of what is known to work, since the kernel accepts some instructions that it then gets
  * wrong.
  */
-#include "collectors/plan/x86.h"
+#include "collectors/x86/isa_private.h"
 
 enum {
     OPCODE_NOP = 0x90,

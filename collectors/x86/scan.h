@@ -5,16 +5,9 @@
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image.h"
 
-enum {
-
-    X86_DWARF_STACK_POINTER = 7,
-};
-
 /* Finds the next bytes from `*offset` on that read as a direct call, and steps past their first. */
 bool x86_next_call(struct bytes code, uint64_t address, size_t *offset, uint64_t *target);
 /* Appends the addresses that the code loads into registers. */
 void x86_loaded_addresses(struct bytes code, uint64_t address, struct addresses *addresses);
 /* Whether the code starts with a no-op of any length. */
 bool x86_is_nop(struct bytes code);
-/* Whether the code starts with the system call that ends a signal handler. */
-bool x86_is_signal_return(struct bytes code);

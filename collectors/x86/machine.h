@@ -1,6 +1,7 @@
-/* What unwinding needs to know about the instruction set: x86-64. */
+/* The registers and numbers of x86-64, and what unwinding needs to know about its code. */
 #pragma once
 
+#include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,9 +17,18 @@ enum {
 enum {
     MACHINE_WORD = 8,
     MACHINE_PAGE = 4096,
+    MACHINE_BREAKPOINT = 0xcc, /* what a site holds in the process while its probe is in */
     MACHINE_ALL_REGISTERS = (1 << MACHINE_REGISTERS) - 1,
     /* rbx, rbp and r12 to r15 */
     MACHINE_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
+};
+
+enum {
+    MACHINE_ELF = EM_X86_64,
+    MACHINE_RELOCATION_RELATIVE = R_X86_64_RELATIVE,
+    MACHINE_RELOCATION_IRELATIVE = R_X86_64_IRELATIVE,
+    MACHINE_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    MACHINE_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
 };
 
 struct registers {
@@ -50,6 +60,7 @@ bool machine_ends_in_call(const uint8_t *end, size_t size);
 /* The code is that of a new thread, which has just come out of the `clone` system call. */
 bool machine_follows_clone(const uint8_t *end, size_t size);
 
+/* Whether the code starts with the system call that ends a signal handler. */
 bool machine_is_signal_return(const uint8_t *code, size_t size);
 
 /* How far a function with a frame pointer has come in making its frame, by its next instruction. */

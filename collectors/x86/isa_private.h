@@ -1,4 +1,4 @@
-/* What the x86_*.c files share. Registers go by their numbers in the instruction encoding. */
+/* What the isa_*.c files share. Registers go by their numbers in the instruction encoding. */
 #pragma once
 
 #include "collectors/plan/isa.h"

@@ -1,4 +1,4 @@
-#include "collectors/stacks/machine.h"
+#include "collectors/x86/machine.h"
 
 #include "base/memory.h"
 

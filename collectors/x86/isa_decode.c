@@ -1,5 +1,5 @@
 /* Zydis's account of an instruction, cut down to what the planner needs. */
-#include "collectors/plan/x86.h"
+#include "collectors/x86/isa_private.h"
 
 enum {
     PREFIX_LOCK = 0xf0,

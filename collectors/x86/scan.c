@@ -1,4 +1,4 @@
-#include "collectors/symbols/x86.h"
+#include "collectors/x86/scan.h"
 
 #include <Zydis/Zydis.h>
 
@@ -49,13 +49,4 @@ bool x86_is_nop(struct bytes code)
            ZYAN_SUCCESS(
                ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &instruction)) &&
            instruction.mnemonic == ZYDIS_MNEMONIC_NOP;
-}
-
-bool x86_is_signal_return(struct bytes code)
-{
-    /* `mov $SYS_rt_sigreturn, %rax` or `%eax`, then `syscall`. */
-    static const uint8_t wide[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    static const uint8_t narrow[] = {0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    return (code.size >= sizeof wide && memcmp(code.data, wide, sizeof wide) == 0) ||
-           (code.size >= sizeof narrow && memcmp(code.data, narrow, sizeof narrow) == 0);
 }

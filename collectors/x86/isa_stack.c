@@ -1,11 +1,10 @@
 /* What instructions do to the stack pointer and the frame pointer. */
-#include "collectors/plan/x86.h"
+#include "collectors/x86/isa_private.h"
+
+#include "collectors/x86/machine.h"
 
 enum {
-    WORD_BYTES = 8,
     MAX_HEIGHT = 1 << 30,
-    DWARF_RBP = 6,
-    DWARF_RSP = 7,
 };
 
 static int32_t raise_height(int32_t height, int64_t growth)
@@ -17,10 +16,11 @@ static int32_t raise_height(int32_t height, int64_t growth)
 
 struct unwind_rule isa_unwind_rule(uint64_t number, int64_t offset)
 {
-    if ((number != DWARF_RSP && number != DWARF_RBP) || offset < 0 || offset > MAX_HEIGHT)
+    if ((number != MACHINE_STACK_POINTER && number != MACHINE_FRAME_POINTER) || offset < 0 ||
+        offset > MAX_HEIGHT)
         return (struct unwind_rule){.base = UNWIND_OTHER};
     return (struct unwind_rule){
-        .base = number == DWARF_RSP ? UNWIND_STACK_POINTER : UNWIND_FRAME_POINTER,
+        .base = number == MACHINE_STACK_POINTER ? UNWIND_STACK_POINTER : UNWIND_FRAME_POINTER,
         .offset = (int32_t)offset - ISA_CALL_BYTES,
     };
 }
@@ -44,7 +44,7 @@ static int32_t height_of(int number, struct stack_state state)
 /* The height of the value that the instruction gives its destination. */
 static int32_t assigned_height(const struct instruction *instruction, struct stack_state state)
 {
-    if (instruction->width != WORD_BYTES || instruction->destination == NO_REGISTER)
+    if (instruction->width != MACHINE_WORD || instruction->destination == NO_REGISTER)
         return HEIGHT_UNKNOWN;
     int32_t before = height_of(instruction->destination, state);
     switch (instruction->mnemonic) {
@@ -101,7 +101,7 @@ struct stack_state isa_stack_after(const struct instruction *instruction, struct
         after.height = raise_height(state.height, growth);
     } else {
         after.height = instruction->mnemonic == ZYDIS_MNEMONIC_LEAVE
-                           ? raise_height(state.base_height, -WORD_BYTES)
+                           ? raise_height(state.base_height, -MACHINE_WORD)
                            : assigned_height(instruction, state);
         if (after.height != HEIGHT_UNKNOWN)
             after.foreign = false;
@@ -132,7 +132,7 @@ static bool exposes_frame_chain(const struct instruction *instruction, struct st
         return false;
     if (state.callers_base)
         return instruction->mnemonic != ZYDIS_MNEMONIC_PUSH || instruction->source != RBP;
-    if (state.base_height != WORD_BYTES)
+    if (state.base_height != MACHINE_WORD)
         return false;
     return instruction->base != RBP || instruction->displacement >= 0;
 }
@@ -143,8 +143,8 @@ bool isa_may_see_return_address(const struct instruction *instruction, struct st
         exposes_frame_chain(instruction, state))
         return true;
     /* A copy of the stack pointer, at the return address or the saved frame pointer. */
-    if (instruction->source == RSP && state.height <= WORD_BYTES)
-        return instruction->destination != RBP || state.height != WORD_BYTES;
+    if (instruction->source == RSP && state.height <= MACHINE_WORD)
+        return instruction->destination != RBP || state.height != MACHINE_WORD;
     int32_t height = height_of(instruction->base, state);
     if (height == HEIGHT_UNKNOWN || instruction->destination == RSP)
         return false;

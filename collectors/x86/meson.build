@@ -1,0 +1,10 @@
+collectors_sources += files(
+  'isa_decode.c',
+  'isa_idioms.c',
+  'isa_stack.c',
+  'isa_traits.c',
+  'machine.c',
+  'scan.c',
+  'specimens.c',
+  'usdt_operand.c',
+)
