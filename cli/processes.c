@@ -1,6 +1,6 @@
 #include "cli/processes.h"
 
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <limits.h>
 #include <stdio.h>

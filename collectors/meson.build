@@ -4,6 +4,7 @@ collectors_sources = files(
   'journal.c',
   'schedule.c',
   'session.c',
+  'task.c',
 )
 
 subdir('attach')

@@ -6,7 +6,7 @@
 #include "collectors/engine.h"
 #include "collectors/poll/open_calls.h"
 #include "collectors/poll/threads.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -36,7 +36,7 @@ static void mark(struct engine *engine, enum mark_kind kind, const struct proces
 static void link_process(struct engine *engine, struct process *process, bool renew)
 {
     struct error error = {0};
-    if (linking_update(engine, process, renew, &error) || !process_live_thread(process->pid))
+    if (linking_update(engine, process, renew, &error) || !task_live_thread(process->pid))
         return;
     processes_count_unfollowed(engine);
     journal_note(&engine->journal, "%s", error.message);
@@ -162,7 +162,7 @@ void following_on_exits(struct engine *engine)
 
 static void renew(struct engine *engine, struct process *process, int64_t now_ns)
 {
-    pid_t tid = process_live_thread(process->pid);
+    pid_t tid = task_live_thread(process->pid);
     process->renew_at_ns = 0;
     process->renewed_ns = now_ns;
     if (!tid)

@@ -4,7 +4,7 @@
 #include "collectors/attach/linking.h"
 #include "collectors/attach/resolve.h"
 #include "collectors/engine.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "collectors/attach/fields.h"
 #include "collectors/engine.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "collectors/attach/linking.h"
 #include "collectors/engine.h"
 #include "collectors/poll/threads.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -161,7 +161,7 @@ static bool add_running(struct engine *engine, pid_t pid, struct error *error)
     struct task_stat stat = {0};
     task_stat_read(pid, 0, &stat);
     snprintf(process->name, sizeof process->name, "%.15s", stat.name);
-    process->anchor_tid = process_live_thread(pid);
+    process->anchor_tid = task_live_thread(pid);
     process->cpu_seen_ns = cpu_used_ns(process);
     if (!libraries_read(engine, process, error)) {
         processes_retire(engine, process);
@@ -222,7 +222,7 @@ static bool add_children(struct engine *engine, struct table *tried)
         struct error error = {0};
         if (add_running(engine, *pid, &error)) {
             found = true;
-        } else if (process_live_thread(*pid)) {
+        } else if (task_live_thread(*pid)) {
             processes_count_unfollowed(engine);
             journal_note(&engine->journal, "a child is not probed: %s", error.message);
         }

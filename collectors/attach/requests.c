@@ -7,6 +7,7 @@
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
 #include "collectors/poll/rows.h"
+#include "collectors/task.h"
 
 /* Fails for the first rule from `first` on that has to match and has not. */
 static bool check_matches(struct engine *engine, size_t first, const struct space *space, pid_t pid,
@@ -68,7 +69,7 @@ static void warm_up(struct engine *engine, const struct space *space, pid_t pid)
 {
     struct thread_view view;
     if (engine->probed.all.count)
-        inspect_thread(engine->inspector, space, pid, process_live_thread(pid), &view);
+        inspect_thread(engine->inspector, space, pid, task_live_thread(pid), &view);
     rows_find_sources(engine);
 }
 

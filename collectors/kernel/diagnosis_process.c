@@ -3,6 +3,7 @@
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
 #include "collectors/symbols/space.h"
+#include "collectors/task.h"
 #include "collectors/x86/machine.h"
 
 #include <elf.h>
@@ -40,7 +41,7 @@ static bool find_entry_point(struct patient *patient, struct error *error)
 
 static bool read_entry_byte(const struct patient *patient, uint8_t *byte, struct error *error)
 {
-    return process_read(patient->live_tid, patient->entry_address, byte, 1) == 1 ||
+    return task_memory_read(patient->live_tid, patient->entry_address, byte, 1) == 1 ||
            error_system(error, errno, "cannot read the memory of process %d", patient->pid);
 }
 
@@ -74,7 +75,7 @@ static void examine(struct diagnosis *diagnosis, pid_t pid, const struct space *
 {
     struct error error = {0};
     struct patient patient = {
-        .pid = pid, .live_tid = process_live_thread(pid), .executable = space->modules};
+        .pid = pid, .live_tid = task_live_thread(pid), .executable = space->modules};
     uint8_t byte = 0;
     if (!find_entry_point(&patient, &error) || !read_entry_byte(&patient, &byte, &error)) {
         note_failure(diagnosis, "process", &error);

@@ -5,7 +5,7 @@
 #include "collectors/engine.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

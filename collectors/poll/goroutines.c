@@ -1,6 +1,7 @@
 #include "collectors/poll/goroutines.h"
 
 #include "base/memory.h"
+#include "collectors/task.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ enum {
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine)
 {
     uint64_t words[G_SCHED_PC + 1];
-    if (process_read(tid, address, words, sizeof words) != sizeof words)
+    if (task_memory_read(tid, address, words, sizeof words) != sizeof words)
         return false;
     *goroutine = (struct goroutine){words[G_STACK_LOW], words[G_STACK_HIGH], words[G_SCHED_SP],
                                     words[G_SCHED_PC], words[G_MACHINE]};
@@ -37,7 +38,7 @@ size_t goroutine_unwind(struct unwinder *unwinder, const struct space *space, pi
     size_t size = MIN(goroutine->stack_high - stack_pointer, MOST_STACK_BYTES);
     uint8_t *bytes = xrealloc(NULL, size, 1);
     struct stack_copy copy = {.bytes = bytes,
-                              .size = process_read(tid, stack_pointer, bytes, size)};
+                              .size = task_memory_read(tid, stack_pointer, bytes, size)};
     copy.registers[DWARF_STACK_POINTER] = stack_pointer;
     copy.registers[UNWIND_REGISTERS - 1] = goroutine->saved_pc;
     struct goroutine after;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/engine.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

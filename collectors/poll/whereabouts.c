@@ -3,7 +3,7 @@
 #include "collectors/engine.h"
 #include "collectors/poll/goroutines.h"
 #include "collectors/poll/sightings.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <string.h>
 
@@ -61,7 +61,7 @@ void lookout_share(struct lookout *lookout, const struct process *process,
 static bool holds_return_address(pid_t tid, uint64_t address, const struct pd_call *call)
 {
     uint64_t word = 0;
-    return process_read(tid, address, &word, sizeof word) == sizeof word &&
+    return task_memory_read(tid, address, &word, sizeof word) == sizeof word &&
            (word == call->return_address || pd_is_trampoline(word) ||
             pd_is_trampoline(call->return_address) || !call->return_address);
 }
@@ -81,7 +81,8 @@ bool call_keeps_its_frame(const struct process *process, const struct pd_call *c
     /* A failed read means something only if reading works at all. */
     char byte = 0;
     const struct space *space = process->space;
-    return !space || !space->module_count || !process_read(tid, space->modules[0].start, &byte, 1);
+    return !space || !space->module_count ||
+           !task_memory_read(tid, space->modules[0].start, &byte, 1);
 }
 
 bool frame_function(const struct space *space, const struct raw_frame *frame, bool innermost,

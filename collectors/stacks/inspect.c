@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "collectors/stacks/parked.h"
 #include "collectors/stacks/sampler.h"
-#include "collectors/stacks/task.h"
 #include "collectors/stacks/walk.h"
+#include "collectors/task.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -6,7 +6,6 @@ collectors_sources += files(
   'rule.c',
   'sampler.c',
   'stack_memory.c',
-  'task.c',
   'unwinder.c',
   'walk.c',
 )

@@ -3,7 +3,7 @@
 #include "bpf/analyzer.h"
 #include "bpf/registers.h"
 #include "bpf/registers.skel.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

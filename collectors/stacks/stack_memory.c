@@ -1,6 +1,7 @@
 #include "collectors/stacks/stack_memory.h"
 
 #include "collectors/symbols/space.h"
+#include "collectors/task.h"
 
 #include <string.h>
 
@@ -31,6 +32,7 @@ bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *
         return true;
     /* A frame's saved registers lie a little below its return address, which is read first. */
     window->address = address & ~UINT64_C(0x3ff);
-    window->size = process_read(window->tid, window->address, window->bytes, sizeof(window->bytes));
+    window->size =
+        task_memory_read(window->tid, window->address, window->bytes, sizeof(window->bytes));
     return read_word(window->bytes, window->size, address - window->address, word);
 }

@@ -1,9 +1,9 @@
 #include "collectors/survey.h"
 
-#include "collectors/stacks/task.h"
 #include "collectors/survey/watch.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/usdt.h"
+#include "collectors/task.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 #include <pwd.h>
 #include <time.h>

@@ -2,6 +2,7 @@
 
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/match.h"
+#include "collectors/task.h"
 
 enum {
     MAX_RESOLVER_BYTES = 4096,
@@ -72,7 +73,7 @@ static const struct module *read_slot(const struct space *space, pid_t tid,
                                       const struct module *from, uint64_t slot, uint64_t *address)
 {
     uint64_t value = 0;
-    if (!tid || process_read(tid, from->bias + slot, &value, sizeof value) != sizeof value)
+    if (!tid || task_memory_read(tid, from->bias + slot, &value, sizeof value) != sizeof value)
         return NULL;
     const struct module *module = space_module_at(space, value);
     if (!module || image_in_plt(module->image, value - module->bias))
@@ -159,7 +160,7 @@ bool import_resolve(const struct space *space, pid_t pid, struct image *from, ui
     const char *name = image_import_at(from, slot);
     if (!name)
         return false;
-    pid_t tid = pid ? process_live_thread(pid) : 0;
+    pid_t tid = pid ? task_live_thread(pid) : 0;
     for (size_t i = 0; i < space->module_count; i++) {
         if (space->modules[i].image != from)
             continue;

@@ -5,6 +5,7 @@
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/search.h"
+#include "collectors/task.h"
 
 static void refuse(struct search *search, const char *name, const char *refusal)
 {
@@ -38,7 +39,7 @@ static void add_ifunc(struct search *search, struct image *image, const struct s
                       const char *name)
 {
     struct addresses variants = {0};
-    pid_t tid = search->pid ? process_live_thread(search->pid) : 0;
+    pid_t tid = search->pid ? task_live_thread(search->pid) : 0;
     enum ifunc_choice choice = ifunc_variants(search->space, tid, image, ifunc, &variants);
     if (choice == IFUNC_IN_VDSO)
         refuse(search, name, "runs in the vDSO, the kernel's own code, where no probe can go");

@@ -26,7 +26,6 @@ collectors_sources += files(
   'nearest.c',
   'pattern.c',
   'probe.c',
-  'process.c',
   'relocations.c',
   'space.c',
   'symbol_tables.c',

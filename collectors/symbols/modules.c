@@ -1,9 +1,9 @@
 /* From the MODULE of a probe to images. */
 #include "base/text.h"
-#include "collectors/stacks/task.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/search.h"
+#include "collectors/task.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -87,8 +87,7 @@ static bool select_by_path(struct search *search, struct error *error)
     if (search->images.count)
         return true;
     char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root",
-             search->pid ? process_live_thread(search->pid) : 0);
+    snprintf(root, sizeof root, "/proc/%d/root", search->pid ? task_live_thread(search->pid) : 0);
     int fd = search->pid && path[0] == '/' ? open_regular_file(root, path) : -1;
     struct image *image = fd >= 0 ? image_cache_add(search->cache, fd, path, root, error)
                                   : image_cache_open(search->cache, path, error);

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/privileges.h"
-#include "collectors/stacks/task.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
+#include "collectors/task.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -274,7 +274,7 @@ static void explain_no_executable(const struct reader *reader, pid_t pid, struct
 
 struct space *space_read(struct image_cache *cache, pid_t pid, struct error *error)
 {
-    struct reader reader = {.cache = cache, .tid = process_live_thread(pid)};
+    struct reader reader = {.cache = cache, .tid = task_live_thread(pid)};
     if (!reader.tid) {
         explain_no_memory(pid, error);
         return NULL;

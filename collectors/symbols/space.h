@@ -42,9 +42,3 @@ void space_release(struct space *space);
 
 /* Also finds "[vdso]", which cannot be probed and so is not among `modules`. */
 const struct module *space_module_at(const struct space *space, uint64_t process_address);
-
-/* A thread of `pid` that still has the address space: `pid` itself unless that thread has ended.
- * 0 if there is none. */
-pid_t process_live_thread(pid_t pid);
-/* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
-size_t process_read(pid_t tid, uint64_t address, void *buffer, size_t size);

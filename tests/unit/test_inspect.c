@@ -1,6 +1,6 @@
 #include "tests/unit/scene.h"
 
-#include "collectors/stacks/task.h"
+#include "collectors/task.h"
 
 static const struct {
     const char *name;

@@ -5,6 +5,7 @@
 #include "collectors/symbols/nearest.h"
 #include "collectors/symbols/pattern.h"
 #include "collectors/symbols/usdt_operand.h"
+#include "collectors/task.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -302,7 +303,7 @@ static void a_child_shares_images_also_after_its_main_thread_ends(void **state)
         pthread_create(&thread, NULL, wait_forever, NULL);
         syscall(SYS_exit, 0);
     }
-    while (process_live_thread(child) == child)
+    while (task_live_thread(child) == child)
         usleep(1000);
     struct space *space = space_read(self->cache, child, NULL);
     kill(child, SIGKILL);

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "collectors/stacks/expression.h"
 #include "collectors/symbols/cfi_program.h"
+#include "collectors/task.h"
 
 #include <dwarf.h>
 #include <sys/ptrace.h>
@@ -40,7 +41,7 @@ static void capture_traced(struct scene *scene, struct capture *capture)
     machine_from_pt_regs((const uint64_t *)&registers, capture->copy.registers);
     capture->copy.bytes = (const uint8_t *)capture->words;
     capture->copy.size =
-        process_read(scene->tid, registers.rsp, capture->words, sizeof(capture->words));
+        task_memory_read(scene->tid, registers.rsp, capture->words, sizeof(capture->words));
     unwind_capture(scene, capture);
 }
 

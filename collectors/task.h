@@ -1,4 +1,4 @@
-/* What /proc says about a process or a thread. */
+/* A process or a thread, looked at from outside: what /proc says of it, and its memory. */
 #pragma once
 
 #include "base/vec.h"
@@ -36,3 +36,9 @@ bool task_status_number(const char *status, const char *key, uint64_t *number);
 
 /* Appends the threads of `pid`, or every process for 0. */
 void task_list(pid_t pid, struct task_ids *ids);
+
+/* A thread of `pid` that still has the address space: `pid` itself unless that thread has ended.
+ * 0 if there is none. */
+pid_t task_live_thread(pid_t pid);
+/* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
+size_t task_memory_read(pid_t tid, uint64_t address, void *buffer, size_t size);
