@@ -1,8 +1,8 @@
+#include "cli/census.h"
 #include "cli/children.h"
 #include "cli/command.h"
 #include "cli/demo_program.h"
 #include "cli/live/live.h"
-#include "cli/processes.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,7 +28,7 @@ static bool combine(struct arguments *all, const struct arguments *given, struct
 static bool has_named_itself(pid_t pid)
 {
     struct arena *arena = arena_create();
-    struct process process;
+    struct process_facts process;
     bool named =
         process_describe(&process, pid, arena) && strcmp(process.name, DEMO_PROGRAM_NAME) == 0;
     arena_release(arena);

@@ -6,6 +6,7 @@ cli_deps += dependency('dl')
 
 cli_sources = files(
   'call_log.c',
+  'census.c',
   'children.c',
   'cmd_attach.c',
   'cmd_demo.c',
@@ -36,7 +37,6 @@ cli_sources = files(
   'metrics_server.c',
   'notifier.c',
   'options.c',
-  'processes.c',
   'rules/fields.c',
   'rules/ini_file.c',
   'rules/present.c',

@@ -1,7 +1,7 @@
 #include "cli/target.h"
 
+#include "cli/census.h"
 #include "cli/message.h"
-#include "cli/processes.h"
 #include "cli/suggest.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@ enum {
     MOST_LISTED = 10,
 };
 
-struct candidates VEC_OF(const struct process *);
+struct candidates VEC_OF(const struct process_facts *);
 
 static void add_once(struct pids *pids, pid_t pid)
 {
@@ -28,7 +28,7 @@ static void add_once(struct pids *pids, pid_t pid)
 static bool resolve_id(long id, struct pids *pids, struct error *error)
 {
     struct arena *arena = arena_create();
-    struct process process;
+    struct process_facts process;
     bool found = id <= INT_MAX && process_describe(&process, (pid_t)id, arena);
     arena_release(arena);
     if (!found)
@@ -62,7 +62,7 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static bool has_name(const struct process *process, const void *context)
+static bool has_name(const struct process_facts *process, const void *context)
 {
     const char *name = context;
     if (strchr(name, '/'))
@@ -75,10 +75,10 @@ static bool has_name(const struct process *process, const void *context)
            strncmp(process->name, name, KERNEL_NAME_LENGTH) == 0 && strstr(process->command, name);
 }
 
-static bool fail_unknown(const struct processes *processes, const char *name, struct error *error)
+static bool fail_unknown(const struct census *census, const char *name, struct error *error)
 {
     struct suggestion nearest = {.typed = name};
-    vec_each(process, &processes->all)
+    vec_each(process, &census->all)
         if (*process->program)
             suggestion_consider(&nearest, process->name);
     if (nearest.best)
@@ -107,23 +107,22 @@ static bool resolve_name(const char *typed, struct pids *pids, struct error *err
 {
     char *path = strchr(typed, '/') ? realpath(typed, NULL) : NULL;
     const char *name = path ? path : typed;
-    struct processes processes;
-    processes_scan(&processes);
+    struct census census;
+    census_take(&census);
     struct candidates eldest = {0};
-    vec_each(process, &processes.all)
-        if (has_name(process, name) &&
-            !processes_find_ancestor(&processes, process, has_name, name))
+    vec_each(process, &census.all)
+        if (has_name(process, name) && !census_find_ancestor(&census, process, has_name, name))
             vec_push(&eldest, process);
 
     bool found = eldest.count == 1;
     if (found)
         add_once(pids, eldest.items[0]->pid);
     else if (eldest.count == 0)
-        fail_unknown(&processes, typed, error);
+        fail_unknown(&census, typed, error);
     else
         fail_ambiguous(&eldest, typed, error);
     vec_finish(&eldest);
-    processes_finish(&processes);
+    census_finish(&census);
     free(path);
     return found;
 }

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/census.h"
 #include "cli/children.h"
 #include "cli/message.h"
-#include "cli/processes.h"
 #include "cli/signals.h"
 
 #include <errno.h>
@@ -146,7 +146,7 @@ bool launch_check_started(const struct launch *launch, struct error *error)
     return error_system(error, code, "cannot run %s", name);
 }
 
-static bool has_pid(const struct process *process, const void *pid)
+static bool has_pid(const struct process_facts *process, const void *pid)
 {
     return process->pid == *(const pid_t *)pid;
 }
@@ -154,13 +154,13 @@ static bool has_pid(const struct process *process, const void *pid)
 /* Its descendants too, as Ctrl-C would: a shell passes no signal on. */
 static void terminate_family(pid_t eldest)
 {
-    struct processes processes;
-    processes_scan(&processes);
+    struct census census;
+    census_take(&census);
     kill(eldest, SIGTERM);
-    vec_each(process, &processes.all)
-        if (processes_find_ancestor(&processes, process, has_pid, &eldest))
+    vec_each(process, &census.all)
+        if (census_find_ancestor(&census, process, has_pid, &eldest))
             kill(process->pid, SIGTERM);
-    processes_finish(&processes);
+    census_finish(&census);
 }
 
 static int end_command(struct launch *launch, enum launch_ending ending)

@@ -1,7 +1,7 @@
 #include "cli/launch/program.h"
 
 #include "base/text.h"
-#include "cli/processes.h"
+#include "cli/census.h"
 #include "collectors/symbols/match.h"
 
 #include <fcntl.h>
@@ -28,7 +28,7 @@ bool program_is_wrapper(pid_t pid)
         "timeout", "unshare", "xargs",   "ld-linux*", NULL,
     };
     struct arena *arena = arena_create();
-    struct process process;
+    struct process_facts process;
     const char *slash =
         process_describe(&process, pid, arena) ? strrchr(process.executable, '/') : NULL;
     bool is_wrapper = slash && matches_any(slash + 1, wrappers);

@@ -41,7 +41,7 @@ static void take_up(struct lineage *lineage, pid_t pid, bool is_successor)
         .is_successor = is_successor,
     };
     if (!process_describe(&lineage->holder, pid, lineage->arena))
-        lineage->holder = (struct process){
+        lineage->holder = (struct process_facts){
             .pid = pid, .name = "", .executable = "", .program = "", .command = ""};
     lineage->first_command = lineage->holder.command;
 }
@@ -64,7 +64,7 @@ void successors_finish(struct successors *successors)
 static void observe(struct lineage *lineage)
 {
     struct arena *arena = arena_create();
-    struct process now;
+    struct process_facts now;
     if (!process_describe(&now, lineage->holder.pid, arena) || now.ended ||
         now.start_ticks != lineage->holder.start_ticks) {
         lineage->ended_ticks = ticks_now();
@@ -80,7 +80,7 @@ static void observe(struct lineage *lineage)
 }
 
 /* A title is written as one string, over all of the arguments. */
-static bool has_title(const struct process *process)
+static bool has_title(const struct process_facts *process)
 {
     size_t length = strlen(process->command);
     return strncmp(process->program, process->command, length) == 0 &&
@@ -102,7 +102,7 @@ static const char *next_address(const char *text, size_t *length)
 }
 
 /* "./server -p 1" and "/opt/server -p 1" are the same. */
-static const char *without_folder(const struct process *process)
+static const char *without_folder(const struct process_facts *process)
 {
     size_t length = strnlen(process->command, strlen(process->program));
     const char *slash = memrchr(process->command, '/', length);
@@ -122,29 +122,29 @@ static bool same_addresses(const char *a, const char *b)
     }
 }
 
-bool successor_titles_agree(const struct process *old, const struct process *candidate)
+bool successor_titles_agree(const struct process_facts *old, const struct process_facts *candidate)
 {
     if (has_title(old) && has_title(candidate))
         return same_addresses(strchr(old->command, ' '), strchr(candidate->command, ' '));
     return strcmp(without_folder(old), without_folder(candidate)) == 0;
 }
 
-static bool has_same_command(const struct lineage *lineage, const struct process *process)
+static bool has_same_command(const struct lineage *lineage, const struct process_facts *process)
 {
     return strcmp(process->command, lineage->holder.command) == 0 ||
            strcmp(process->command, lineage->first_command) == 0;
 }
 
 /* A new release may lie in another folder, behind a link: then the names have to do. */
-static bool runs_same_program(const struct lineage *lineage, const struct process *process)
+static bool runs_same_program(const struct lineage *lineage, const struct process_facts *process)
 {
-    const struct process *old = &lineage->holder;
+    const struct process_facts *old = &lineage->holder;
     return process->uid == old->uid && *process->command && *process->executable &&
            (strcmp(process->executable, old->executable) == 0 ||
             strcmp(process->name, old->name) == 0);
 }
 
-static bool looks_alike(const struct process *process, const void *context)
+static bool looks_alike(const struct process_facts *process, const void *context)
 {
     const struct lineage *lineage = context;
     return process->pid != lineage->holder.parent && runs_same_program(lineage, process) &&
@@ -153,9 +153,9 @@ static bool looks_alike(const struct process *process, const void *context)
 }
 
 static bool is_newcomer(const struct successors *successors, const struct lineage *lineage,
-                        const struct process *process)
+                        const struct process_facts *process)
 {
-    const struct process *old = &lineage->holder;
+    const struct process_facts *old = &lineage->holder;
     vec_each(other, &successors->lineages)
         if (other->holder.pid == process->pid && other->holder.start_ticks == process->start_ticks)
             return false;
@@ -168,12 +168,12 @@ static bool is_newcomer(const struct successors *successors, const struct lineag
 }
 
 static pid_t find(const struct successors *successors, struct lineage *lineage,
-                  const struct processes *processes, struct notifier *notifier)
+                  const struct census *census, struct notifier *notifier)
 {
-    const struct process *eldest = NULL;
-    vec_each(process, &processes->all) {
+    const struct process_facts *eldest = NULL;
+    vec_each(process, &census->all) {
         if (!runs_same_program(lineage, process) || !is_newcomer(successors, lineage, process) ||
-            processes_find_ancestor(processes, process, looks_alike, lineage))
+            census_find_ancestor(census, process, looks_alike, lineage))
             continue;
         uint64_t age = ticks_now() - process->start_ticks;
         bool settled =
@@ -204,10 +204,10 @@ pid_t successors_look(struct successors *successors, struct notifier *notifier)
             gap_ns = LOOK_GAP_NS;
         if (!lineage->ended_ticks || found)
             continue;
-        struct processes processes;
-        processes_scan(&processes);
-        found = find(successors, lineage, &processes, notifier);
-        processes_finish(&processes);
+        struct census census;
+        census_take(&census);
+        found = find(successors, lineage, &census, notifier);
+        census_finish(&census);
         if (found)
             take_up(lineage, found, true);
     }

@@ -4,16 +4,16 @@
  */
 #pragma once
 
+#include "cli/census.h"
 #include "cli/notifier.h"
-#include "cli/processes.h"
 
 /* The line of one target: the process, then its successor, and so on. */
 struct lineage {
     struct arena *arena;
-    struct process holder;     /* as last seen */
-    const char *first_command; /* before the holder wrote a title over it, if we saw that */
-    uint64_t since_ticks;      /* when we took it up: what ran before then is no successor */
-    uint64_t ended_ticks;      /* 0 while it lives */
+    struct process_facts holder; /* as last seen */
+    const char *first_command;   /* before the holder wrote a title over it, if we saw that */
+    uint64_t since_ticks;        /* when we took it up: what ran before then is no successor */
+    uint64_t ended_ticks;        /* 0 while it lives */
     bool is_successor;
     pid_t last_near_miss;
 };
@@ -30,4 +30,4 @@ void successors_finish(struct successors *successors);
 pid_t successors_look(struct successors *successors, struct notifier *notifier);
 
 /* Whether two command lines of one program are those of the same service. */
-bool successor_titles_agree(const struct process *old, const struct process *candidate);
+bool successor_titles_agree(const struct process_facts *old, const struct process_facts *candidate);

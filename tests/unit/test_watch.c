@@ -134,11 +134,11 @@ static void titles_tell_services_apart(void **state)
         {"app: master", "app: master", "app", "app -s reload", false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct process old = {
+        const struct process_facts old = {
             .executable = "/opt/app", .program = cases[i].program, .command = cases[i].command};
-        const struct process other = {.executable = "/opt/app",
-                                      .program = cases[i].other_program,
-                                      .command = cases[i].other_command};
+        const struct process_facts other = {.executable = "/opt/app",
+                                            .program = cases[i].other_program,
+                                            .command = cases[i].other_command};
         if (successor_titles_agree(&old, &other) != cases[i].same)
             fail_msg("'%s' and '%s'", old.command, other.command);
     }

@@ -1,4 +1,4 @@
-#include "cli/processes.h"
+#include "cli/census.h"
 
 #include "collectors/task.h"
 
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool read_status(struct process *process, pid_t id)
+static bool read_status(struct process_facts *process, pid_t id)
 {
     char text[1024];
     uint64_t group = 0;
@@ -20,7 +20,7 @@ static bool read_status(struct process *process, pid_t id)
     return true;
 }
 
-static bool read_stat(struct process *process, struct arena *arena)
+static bool read_stat(struct process_facts *process, struct arena *arena)
 {
     struct task_stat stat;
     if (!task_stat_read(process->pid, 0, &stat))
@@ -34,7 +34,7 @@ static bool read_stat(struct process *process, struct arena *arena)
     return true;
 }
 
-static void read_command(struct process *process, struct arena *arena)
+static void read_command(struct process_facts *process, struct arena *arena)
 {
     char text[4096];
     size_t length = task_file_read(process->pid, 0, "cmdline", text, sizeof text);
@@ -43,7 +43,7 @@ static void read_command(struct process *process, struct arena *arena)
     process->command = arena_strdup(arena, text);
 }
 
-static void read_executable(struct process *process, struct arena *arena)
+static void read_executable(struct process_facts *process, struct arena *arena)
 {
     static const char deleted[] = " (deleted)";
     char link[64];
@@ -57,9 +57,9 @@ static void read_executable(struct process *process, struct arena *arena)
     process->executable = length ? arena_strndup(arena, path, length) : "";
 }
 
-bool process_describe(struct process *process, pid_t id, struct arena *arena)
+bool process_describe(struct process_facts *process, pid_t id, struct arena *arena)
 {
-    *process = (struct process){0};
+    *process = (struct process_facts){0};
     if (!read_status(process, id) || !read_stat(process, arena))
         return false;
     read_command(process, arena);
@@ -69,60 +69,60 @@ bool process_describe(struct process *process, pid_t id, struct arena *arena)
 
 static int compare_pids(const void *a, const void *b)
 {
-    return COMPARE(((const struct process *)a)->pid, ((const struct process *)b)->pid);
+    return COMPARE(((const struct process_facts *)a)->pid, ((const struct process_facts *)b)->pid);
 }
 
 /* sudo may run us under a second copy of itself, which holds the terminal. */
 static pid_t next_launcher(pid_t pid, struct arena *arena)
 {
-    struct process process;
+    struct process_facts process;
     if (!process_describe(&process, pid, arena) ||
         !process_describe(&process, process.parent, arena))
         return 0;
     return strcmp(process.name, "sudo") == 0 ? process.pid : 0;
 }
 
-void processes_scan(struct processes *processes)
+void census_take(struct census *census)
 {
-    *processes = (struct processes){.arena = arena_create()};
+    *census = (struct census){.arena = arena_create()};
     pid_t self = getpid();
-    pid_t sudo = next_launcher(self, processes->arena);
-    pid_t outer_sudo = next_launcher(sudo, processes->arena);
+    pid_t sudo = next_launcher(self, census->arena);
+    pid_t outer_sudo = next_launcher(sudo, census->arena);
 
     struct task_ids pids = {0};
     task_list(0, &pids);
     vec_each(pid, &pids) {
-        struct process process;
+        struct process_facts process;
         if (*pid != self && *pid != sudo && *pid != outer_sudo &&
-            process_describe(&process, *pid, processes->arena) && !process.ended)
-            vec_push(&processes->all, process);
+            process_describe(&process, *pid, census->arena) && !process.ended)
+            vec_push(&census->all, process);
     }
     vec_finish(&pids);
-    vec_sort(&processes->all, compare_pids);
+    vec_sort(&census->all, compare_pids);
 }
 
-void processes_finish(struct processes *processes)
+void census_finish(struct census *census)
 {
-    vec_finish(&processes->all);
-    arena_release(processes->arena);
+    vec_finish(&census->all);
+    arena_release(census->arena);
 }
 
-static const struct process *find_pid(const struct processes *processes, pid_t pid)
+static const struct process_facts *find_pid(const struct census *census, pid_t pid)
 {
-    if (processes->all.count == 0)
+    if (census->all.count == 0)
         return NULL;
-    const struct process key = {.pid = pid};
-    return bsearch(&key, processes->all.items, processes->all.count, sizeof key, compare_pids);
+    const struct process_facts key = {.pid = pid};
+    return bsearch(&key, census->all.items, census->all.count, sizeof key, compare_pids);
 }
 
-const struct process *processes_find_ancestor(const struct processes *processes,
-                                              const struct process *process,
-                                              bool (*accept)(const struct process *, const void *),
-                                              const void *context)
+const struct process_facts *
+census_find_ancestor(const struct census *census, const struct process_facts *process,
+                     bool (*accept)(const struct process_facts *, const void *),
+                     const void *context)
 {
     /* A scan is not atomic, so a reused pid could close a loop. */
-    for (size_t steps = 0; steps < processes->all.count; steps++) {
-        process = find_pid(processes, process->parent);
+    for (size_t steps = 0; steps < census->all.count; steps++) {
+        process = find_pid(census, process->parent);
         if (!process || accept(process, context))
             return process;
     }

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct process {
+struct process_facts {
     pid_t pid, parent;
     uid_t uid;
     uint64_t start_ticks;   /* since boot; with the pid, it names a process for good */
@@ -20,19 +20,19 @@ struct process {
     const char *command;    /* all arguments, joined by spaces */
 };
 
-struct processes {
+struct census {
     struct arena *arena;
-    VEC(struct process) all; /* by ascending pid */
+    VEC(struct process_facts) all; /* by ascending pid */
 };
 
 /* `id` is a pid, or the id of any thread of the process. False if there is no such process. */
-bool process_describe(struct process *process, pid_t id, struct arena *arena);
+bool process_describe(struct process_facts *process, pid_t id, struct arena *arena);
 
 /* Every live process except perfdash itself and the sudo that started it. */
-void processes_scan(struct processes *processes);
-void processes_finish(struct processes *processes);
+void census_take(struct census *census);
+void census_finish(struct census *census);
 /* The nearest ancestor of `process` for which `accept` holds, or NULL. */
-const struct process *processes_find_ancestor(const struct processes *processes,
-                                              const struct process *process,
-                                              bool (*accept)(const struct process *, const void *),
-                                              const void *context);
+const struct process_facts *
+census_find_ancestor(const struct census *census, const struct process_facts *process,
+                     bool (*accept)(const struct process_facts *, const void *),
+                     const void *context);
