@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static void print_finding(const struct finding *finding)
+static void print_finding(const struct diagnosis_finding *finding)
 {
     static const char *const labels[] = {
         [VERDICT_OK] = "ok",

@@ -33,7 +33,7 @@ bool diagnosis_note(struct diagnosis *diagnosis, const char *subject, enum verdi
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    vec_push(&diagnosis->findings, (struct finding){subject, verdict, xstrdup(text)});
+    vec_push(&diagnosis->findings, (struct diagnosis_finding){subject, verdict, xstrdup(text)});
     return verdict == VERDICT_OK;
 }
 

@@ -12,14 +12,14 @@ enum verdict {
     VERDICT_UNTRIED, /* it depends on something that failed */
 };
 
-struct finding {
+struct diagnosis_finding {
     const char *subject; /* static */
     enum verdict verdict;
     char *text; /* what was seen; further lines are the remedy. It may hold untrusted names */
 };
 
 struct diagnosis {
-    VEC(struct finding) findings;
+    VEC(struct diagnosis_finding) findings;
     struct features features;
     struct link_closer *closer;
     bool can_load, can_probe;

@@ -1,9 +1,9 @@
 collectors_sources += files(
   'expression.c',
+  'frame_rule.c',
   'inspect.c',
   'judge.c',
   'parked.c',
-  'rule.c',
   'sampler.c',
   'stack_memory.c',
   'unwinder.c',

@@ -86,22 +86,23 @@ static uint64_t address_key(uint64_t address, bool is_return_address)
     return address << 1 | is_return_address;
 }
 
-const struct rule *unwinder_rule(struct unwinder *unwinder, const struct space *space, uint64_t pc,
-                                 bool is_return_address)
+const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct space *space,
+                                       uint64_t pc, bool is_return_address)
 {
     const struct module *module = space_module_at(space, pc - is_return_address);
     if (!module)
         return NULL;
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
-    const struct rule *rule = table_get(&notes->rules, key);
+    const struct frame_rule *rule = table_get(&notes->rules, key);
     if (rule)
         return rule;
     if (unwinder->rule_count == MAX_RULES) {
         forget_rules(unwinder);
         unwinder->rule_arena = arena_create();
     }
-    rule = rule_find(unwinder->rule_arena, module->image, pc - module->bias, is_return_address);
+    rule =
+        frame_rule_find(unwinder->rule_arena, module->image, pc - module->bias, is_return_address);
     table_put(&notes->rules, key, (void *)rule);
     unwinder->rule_count++;
     return rule;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool find_cfa(const struct walk *walk, const struct place *place, uint64_t *cfa)
+static bool find_cfa(const struct walk *walk, const struct frame_place *place, uint64_t *cfa)
 {
     if (place->expression.count > 0)
         return expression_evaluate(place->expression, &walk->registers, 0, walk->memory, cfa);
@@ -11,7 +11,7 @@ static bool find_cfa(const struct walk *walk, const struct place *place, uint64_
 }
 
 /* Returns the address that the register was loaded from, or 0. */
-static uint64_t restore(const struct walk *walk, const struct place *place, uint64_t cfa,
+static uint64_t restore(const struct walk *walk, const struct frame_place *place, uint64_t cfa,
                         struct registers *caller)
 {
     uint64_t found = cfa + (uint64_t)place->offset;
@@ -31,7 +31,8 @@ static uint64_t restore(const struct walk *walk, const struct place *place, uint
 }
 
 /* Moves to the caller, and notes in `frame` where the way there was stored. */
-static enum walk_state step(struct walk *walk, const struct rule *rule, struct raw_frame *frame)
+static enum walk_state step(struct walk *walk, const struct frame_rule *rule,
+                            struct raw_frame *frame)
 {
     uint64_t cfa;
     if (!find_cfa(walk, &rule->cfa, &cfa))
@@ -73,10 +74,10 @@ bool walk_next(struct walk *walk, struct raw_frame *frame)
     if (walk->state != WALK_GOING)
         return false;
     uint64_t pc = walk->registers.values[MACHINE_PC];
-    const struct rule *rule =
+    const struct frame_rule *rule =
         unwinder_rule(walk->unwinder, walk->space, pc, walk->at_return_address);
     if (!rule && may_be_generated(walk, pc))
-        rule = rule_frame_pointer();
+        rule = frame_rule_frame_pointer();
 
     walk->state = WALK_LOST;
     if (rule ? rule->kind == RULE_BAD_RETURN : walk->started)

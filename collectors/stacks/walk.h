@@ -1,7 +1,7 @@
 /* A walk up a stack, one frame at a time: for callers that need more than unwind() gives. */
 #pragma once
 
-#include "collectors/stacks/rule.h"
+#include "collectors/stacks/frame_rule.h"
 #include "collectors/stacks/unwind.h"
 
 enum walk_state {
@@ -33,5 +33,5 @@ bool walk_is_complete(const struct walk *walk);
 bool walk_next(struct walk *walk, struct raw_frame *frame);
 
 /* The rule for `pc`, valid until the next call; NULL outside of any file. */
-const struct rule *unwinder_rule(struct unwinder *unwinder, const struct space *space, uint64_t pc,
-                                 bool is_return_address);
+const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct space *space,
+                                       uint64_t pc, bool is_return_address);

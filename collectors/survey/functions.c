@@ -106,7 +106,7 @@ static struct catalog_entry function_entry(struct arena *arena, const struct lis
 }
 
 static struct ranked_entry rank(struct catalog_entry entry, const struct cpu_profile *profile,
-                                const struct finding *finding)
+                                const struct survey_finding *finding)
 {
     float samples = (float)MAX(profile->samples, 1);
     entry.self_share = (float)finding->self_samples / samples;
@@ -137,7 +137,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
 {
     for (size_t i = 0; i < listing->functions.count; i++) {
         struct catalog_entry entry = function_entry(arena, listing, i);
-        const struct finding *finding =
+        const struct survey_finding *finding =
             table_get(&profile->findings, entry.address + listing->module->bias);
         if (finding)
             vec_push(&lists->seen, rank(entry, profile, finding));
@@ -145,7 +145,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
             lists->unseen[lists->unseen_count++] = entry;
     }
     table_each(found, &profile->findings) {
-        const struct finding *finding = found->value;
+        const struct survey_finding *finding = found->value;
         if (finding->symbol || !finding->can_probe ||
             finding->module->image != listing->module->image)
             continue;

@@ -74,13 +74,13 @@ static bool can_be_probed(const struct space *space, const struct module *module
            !image_entry_refusal(module->image, address);
 }
 
-static struct finding *create_finding(const struct cpu_profile *profile,
-                                      const struct module *module, uint64_t address)
+static struct survey_finding *create_finding(const struct cpu_profile *profile,
+                                             const struct module *module, uint64_t address)
 {
     static const char *const mains[] = {"main", "main.main", "runtime.main", "_ZN*4main17h*"};
     const struct symbol *symbol = image_symbol_at(module->image, address);
-    struct finding *finding = xcalloc(1, sizeof(*finding));
-    *finding = (struct finding){
+    struct survey_finding *finding = xcalloc(1, sizeof(*finding));
+    *finding = (struct survey_finding){
         .module = module,
         .symbol = symbol,
         .address = address,
@@ -95,9 +95,9 @@ static struct finding *create_finding(const struct cpu_profile *profile,
     return finding;
 }
 
-static struct finding *finding_at(struct cpu_profile *profile, uint64_t pc)
+static struct survey_finding *finding_at(struct cpu_profile *profile, uint64_t pc)
 {
-    struct finding *finding = table_get(&profile->by_pc, pc);
+    struct survey_finding *finding = table_get(&profile->by_pc, pc);
     if (finding)
         return finding;
     const struct module *module = space_module_at(profile->space, pc);
@@ -137,11 +137,12 @@ static void narrow_trunk(struct thread_trunk *trunk, const struct findings *stac
 
 static void give_credit(struct cpu_profile *profile, enum sighting sighting)
 {
-    struct finding *runtime_entry = NULL; /* what the program called, rather than its insides */
+    struct survey_finding *runtime_entry =
+        NULL; /* what the program called, rather than its insides */
     double caller_credit = 0;
     profile->stacks++;
     vec_each(item, &profile->stack) {
-        struct finding *finding = *item;
+        struct survey_finding *finding = *item;
         if (finding->last_stack == profile->stacks)
             continue;
         finding->last_stack = profile->stacks;
@@ -170,7 +171,7 @@ void cpu_profile_add(struct cpu_profile *profile, struct thread_trunk *trunk,
     profile->samples += sighting == SEEN_RUNNING;
     profile->stack.count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct finding *finding = finding_at(profile, frames[i].pc - (i > 0));
+        struct survey_finding *finding = finding_at(profile, frames[i].pc - (i > 0));
         if (!finding || !finding->can_probe)
             continue;
         finding->self_samples += i == 0 && sighting == SEEN_RUNNING;
@@ -189,14 +190,14 @@ void cpu_profile_end_round(struct cpu_profile *profile)
 {
     profile->rounds++;
     table_each(entry, &profile->findings) {
-        struct finding *finding = entry->value;
+        struct survey_finding *finding = entry->value;
         finding->blocked_threads = MAX(finding->blocked_threads, finding->blocked_this_round);
         finding->blocked_this_round = 0;
     }
 }
 
 /* The thread wrappers of C++ and Rust are made for each start routine, which is often inlined. */
-static bool may_hold_start_routine(const struct finding *finding)
+static bool may_hold_start_routine(const struct survey_finding *finding)
 {
     return finding->module->is_executable && finding->symbol &&
            name_is_mangled(finding->symbol->names[0]);
@@ -206,7 +207,7 @@ void cpu_profile_end_thread(struct thread_trunk *trunk)
 {
     bool in_program = false;
     vec_each(item, &trunk->shared) {
-        struct finding *finding = *item;
+        struct survey_finding *finding = *item;
         finding->is_root |= !in_program;
         finding->is_constant |= trunk->varied && trunk->stacks >= TELLING_STACKS;
         finding->has_returned |= trunk->has_ended && !finding->is_runtime;
@@ -215,21 +216,21 @@ void cpu_profile_end_thread(struct thread_trunk *trunk)
     vec_finish(&trunk->shared);
 }
 
-static double credit(const struct finding *finding, enum sighting sighting)
+static double credit(const struct survey_finding *finding, enum sighting sighting)
 {
     return finding->direct[sighting] +
            finding->indirect[sighting] * (finding->is_constant ? LOOP_WEIGHT : 1);
 }
 
 /* Approaches 1, so that a large pool of threads does not outweigh everything else. */
-static double blocked_score(const struct cpu_profile *profile, const struct finding *finding,
+static double blocked_score(const struct cpu_profile *profile, const struct survey_finding *finding,
                             enum sighting sighting)
 {
     double threads = credit(finding, sighting) / (double)MAX(profile->rounds, 1);
     return threads / (threads + 1);
 }
 
-double cpu_profile_score(const struct cpu_profile *profile, const struct finding *finding)
+double cpu_profile_score(const struct cpu_profile *profile, const struct survey_finding *finding)
 {
     double running = credit(finding, SEEN_RUNNING) / (double)MAX(profile->samples, TELLING_SAMPLES);
     double blocked = WAITING_WEIGHT * blocked_score(profile, finding, SEEN_WAITING) +

@@ -13,7 +13,7 @@ enum sighting {
 };
 
 /* A function that was on some stack. */
-struct finding {
+struct survey_finding {
     const struct module *module;
     const struct symbol *symbol; /* NULL if it has no name */
     uint64_t address;            /* in the module's file */
@@ -28,7 +28,7 @@ struct finding {
     uint64_t last_stack;
 };
 
-struct findings VEC_OF(struct finding *);
+struct findings VEC_OF(struct survey_finding *);
 
 /* The frames that all of one thread's stacks share, outermost first. Zeroed is ready. */
 struct thread_trunk {
@@ -59,6 +59,6 @@ void cpu_profile_end_round(struct cpu_profile *profile);
 void cpu_profile_end_thread(struct thread_trunk *trunk);
 
 /* Higher for a function whose probe would explain more of where the time goes. */
-double cpu_profile_score(const struct cpu_profile *profile, const struct finding *finding);
+double cpu_profile_score(const struct cpu_profile *profile, const struct survey_finding *finding);
 
 bool symbol_can_be_probed(const struct symbol *symbol);

@@ -8,7 +8,7 @@
 #include "collectors/stacks/expression.h"
 #include "collectors/symbols/image.h"
 
-enum rule_kind {
+enum frame_rule_kind {
     RULE_CALL,
     RULE_SIGNAL,    /* a signal trampoline: its "caller" was interrupted, on any stack */
     RULE_OUTERMOST, /* the first frame of a thread or a coroutine */
@@ -17,24 +17,24 @@ enum rule_kind {
 };
 
 /* An expression's value; without one, a base plus `offset`. */
-struct place {
+struct frame_place {
     struct expression expression;
     int32_t offset;
     uint8_t number; /* the CFA's base register, or the register that is restored */
     bool is_value;  /* the register's value itself, not the address of it */
 };
 
-struct rule {
-    enum rule_kind kind;
-    bool guessed;       /* there is no unwind table: it assumes a frame pointer */
-    bool starts_thread; /* RULE_OUTERMOST in the code that a new thread begins with */
-    struct place cfa;   /* the canonical frame address: the stack pointer before the call */
+struct frame_rule {
+    enum frame_rule_kind kind;
+    bool guessed;           /* there is no unwind table: it assumes a frame pointer */
+    bool starts_thread;     /* RULE_OUTERMOST in the code that a new thread begins with */
+    struct frame_place cfa; /* the canonical frame address: the stack pointer before the call */
     size_t saved_count;
-    const struct place *saved; /* based on the CFA */
+    const struct frame_place *saved; /* based on the CFA */
 };
 
 /* The rule for a thread at `address`, or for one that will return there. Never NULL. */
-const struct rule *rule_find(struct arena *arena, struct image *image, uint64_t address,
-                             bool is_return_address);
+const struct frame_rule *frame_rule_find(struct arena *arena, struct image *image, uint64_t address,
+                                         bool is_return_address);
 /* The guess for code of which nothing is known. */
-const struct rule *rule_frame_pointer(void);
+const struct frame_rule *frame_rule_frame_pointer(void);

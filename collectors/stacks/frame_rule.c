@@ -1,4 +1,4 @@
-#include "collectors/stacks/rule.h"
+#include "collectors/stacks/frame_rule.h"
 
 #include "base/memory.h"
 
@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct place linked_frame[] = {
+static const struct frame_place linked_frame[] = {
     {.number = MACHINE_PC, .offset = -MACHINE_WORD},
     {.number = MACHINE_FRAME_POINTER, .offset = -2 * MACHINE_WORD},
 };
 
-static const struct rule guesses[] = {
+static const struct frame_rule guesses[] = {
     [FRAME_ABSENT] = {.guessed = true,
                       .cfa = {.number = MACHINE_STACK_POINTER, .offset = MACHINE_WORD},
                       .saved_count = 1,
@@ -26,12 +26,12 @@ static const struct rule guesses[] = {
                       .saved = linked_frame},
 };
 
-static const struct rule outermost = {.kind = RULE_OUTERMOST};
-static const struct rule thread_start = {.kind = RULE_OUTERMOST, .starts_thread = true};
-static const struct rule dead_end = {.kind = RULE_DEAD_END};
-static const struct rule bad_return = {.kind = RULE_BAD_RETURN};
+static const struct frame_rule outermost = {.kind = RULE_OUTERMOST};
+static const struct frame_rule thread_start = {.kind = RULE_OUTERMOST, .starts_thread = true};
+static const struct frame_rule dead_end = {.kind = RULE_DEAD_END};
+static const struct frame_rule bad_return = {.kind = RULE_BAD_RETURN};
 
-const struct rule *rule_frame_pointer(void)
+const struct frame_rule *frame_rule_frame_pointer(void)
 {
     return &guesses[FRAME_LINKED];
 }
@@ -48,17 +48,19 @@ static struct expression keep_expression(struct arena *arena, const Dwarf_Op *op
     return (struct expression){arena_copy(arena, ops, count, sizeof(*ops)), count};
 }
 
-static struct place cfa_place(struct arena *arena, const Dwarf_Op *ops, size_t count)
+static struct frame_place cfa_place(struct arena *arena, const Dwarf_Op *ops, size_t count)
 {
     if (count == 1 && ops->atom == DW_OP_bregx && ops->number < MACHINE_REGISTERS &&
         fits_offset(ops->number2))
-        return (struct place){.number = (uint8_t)ops->number, .offset = (int32_t)ops->number2};
-    return (struct place){.expression = keep_expression(arena, ops, count)};
+        return (struct frame_place){.number = (uint8_t)ops->number,
+                                    .offset = (int32_t)ops->number2};
+    return (struct frame_place){.expression = keep_expression(arena, ops, count)};
 }
 
-static struct place saved_place(struct arena *arena, int number, const Dwarf_Op *ops, size_t count)
+static struct frame_place saved_place(struct arena *arena, int number, const Dwarf_Op *ops,
+                                      size_t count)
 {
-    struct place place = {.number = (uint8_t)number, .is_value = ops->atom == DW_OP_regx};
+    struct frame_place place = {.number = (uint8_t)number, .is_value = ops->atom == DW_OP_regx};
     if (count > 1 && ops[count - 1].atom == DW_OP_stack_value) {
         place.is_value = true;
         count--;
@@ -71,7 +73,7 @@ static struct place saved_place(struct arena *arena, int number, const Dwarf_Op 
     return place;
 }
 
-static const struct rule *rule_from_row(struct arena *arena, Dwarf_Frame *row)
+static const struct frame_rule *rule_from_row(struct arena *arena, Dwarf_Frame *row)
 {
     bool is_signal = false;
     Dwarf_Op *ops;
@@ -79,10 +81,10 @@ static const struct rule *rule_from_row(struct arena *arena, Dwarf_Frame *row)
     if (dwarf_frame_info(row, NULL, NULL, &is_signal) != MACHINE_PC ||
         dwarf_frame_cfa(row, &ops, &count) != 0 || count == 0)
         return &dead_end;
-    struct rule rule = {.kind = is_signal ? RULE_SIGNAL : RULE_CALL,
-                        .cfa = cfa_place(arena, ops, count)};
+    struct frame_rule rule = {.kind = is_signal ? RULE_SIGNAL : RULE_CALL,
+                              .cfa = cfa_place(arena, ops, count)};
 
-    struct place saved[MACHINE_REGISTERS];
+    struct frame_place saved[MACHINE_REGISTERS];
     for (int number = MACHINE_PC; number >= 0; number--) {
         Dwarf_Op room[3];
         if (dwarf_frame_register(row, number, room, &ops, &count) != 0)
@@ -96,35 +98,36 @@ static const struct rule *rule_from_row(struct arena *arena, Dwarf_Frame *row)
     return arena_copy(arena, &rule, 1, sizeof(rule));
 }
 
-static const struct rule *rule_from_table(struct arena *arena, Dwarf_CFI *table, uint64_t address)
+static const struct frame_rule *rule_from_table(struct arena *arena, Dwarf_CFI *table,
+                                                uint64_t address)
 {
     Dwarf_Frame *row;
     if (!table || dwarf_cfi_addrframe(table, address, &row) != 0)
         return NULL;
-    const struct rule *rule = rule_from_row(arena, row);
+    const struct frame_rule *rule = rule_from_row(arena, row);
     free(row);
     return rule;
 }
 
 /* The kernel's layout, since the trampolines of Go and musl have no unwind table. */
-static const struct rule *signal_rule(struct arena *arena)
+static const struct frame_rule *signal_rule(struct arena *arena)
 {
-    struct place *saved = arena_new(arena, struct place, MACHINE_REGISTERS);
+    struct frame_place *saved = arena_new(arena, struct frame_place, MACHINE_REGISTERS);
     for (unsigned i = 0; i < MACHINE_REGISTERS; i++)
-        saved[i] = (struct place){.number = (uint8_t)i, .offset = machine_signal_offset(i)};
-    struct rule rule = {.kind = RULE_SIGNAL,
-                        .cfa = {.number = MACHINE_STACK_POINTER},
-                        .saved_count = MACHINE_REGISTERS,
-                        .saved = saved};
+        saved[i] = (struct frame_place){.number = (uint8_t)i, .offset = machine_signal_offset(i)};
+    struct frame_rule rule = {.kind = RULE_SIGNAL,
+                              .cfa = {.number = MACHINE_STACK_POINTER},
+                              .saved_count = MACHINE_REGISTERS,
+                              .saved = saved};
     return arena_copy(arena, &rule, 1, sizeof(rule));
 }
 
 /* The functions of Go's runtime that begin a stack, or move to another one. */
-static const struct rule *go_stack_end(const struct symbol *symbol)
+static const struct frame_rule *go_stack_end(const struct symbol *symbol)
 {
     static const struct {
         const char *name;
-        const struct rule *rule;
+        const struct frame_rule *rule;
     } ends[] = {
         {"runtime.goexit", &outermost},    {"runtime.mstart", &outermost},
         {"runtime.rt0_go", &outermost},    {"runtime.mcall", &dead_end},
@@ -143,16 +146,16 @@ static const struct rule *go_stack_end(const struct symbol *symbol)
 }
 
 /* Go's own table of frame sizes survives stripping. */
-static const struct rule *go_rule(struct arena *arena, struct image *image, uint64_t address)
+static const struct frame_rule *go_rule(struct arena *arena, struct image *image, uint64_t address)
 {
     uint32_t frame_bytes;
     if (!image_is_go(image) || !image_go_frame_size(image, address, &frame_bytes) ||
         frame_bytes > INT32_MAX - MACHINE_WORD)
         return NULL;
-    const struct rule *end = go_stack_end(image_symbol_at(image, address));
+    const struct frame_rule *end = go_stack_end(image_symbol_at(image, address));
     if (end)
         return end;
-    struct rule rule = {
+    struct frame_rule rule = {
         .cfa = {.number = MACHINE_STACK_POINTER, .offset = (int32_t)frame_bytes + MACHINE_WORD},
         .saved_count = 1,
         .saved = linked_frame,
@@ -180,8 +183,8 @@ static bool starts_function(struct image *image, uint64_t address)
     return image_bounds_at(image, address, &start, &end) && start == address;
 }
 
-const struct rule *rule_find(struct arena *arena, struct image *image, uint64_t address,
-                             bool is_return_address)
+const struct frame_rule *frame_rule_find(struct arena *arena, struct image *image, uint64_t address,
+                                         bool is_return_address)
 {
     size_t size = 0;
     const uint8_t *code = image_bytes(image, address, &size);
@@ -190,7 +193,7 @@ const struct rule *rule_find(struct arena *arena, struct image *image, uint64_t 
 
     /* A call that does not return can be the last instruction of its function. */
     uint64_t inside = address - is_return_address;
-    const struct rule *rule = go_rule(arena, image, inside);
+    const struct frame_rule *rule = go_rule(arena, image, inside);
     if (rule)
         return rule;
     rule = rule_from_table(arena, image_eh_frame(image), inside);
