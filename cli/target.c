@@ -56,19 +56,13 @@ static bool resolve_ids(const char *text, struct pids *pids, struct error *error
     return true;
 }
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool has_name(const struct process_facts *process, const void *context)
 {
     const char *name = context;
     if (strchr(name, '/'))
         return strcmp(process->executable, name) == 0 || strcmp(process->name, name) == 0;
-    if (strcmp(process->name, name) == 0 || strcmp(file_name(process->executable), name) == 0 ||
-        strcmp(file_name(process->program), name) == 0)
+    if (strcmp(process->name, name) == 0 || strcmp(basename(process->executable), name) == 0 ||
+        strcmp(basename(process->program), name) == 0)
         return true;
     /* The kernel cuts the name short; a script's whole name is only among its arguments. */
     return strlen(process->name) == KERNEL_NAME_LENGTH &&

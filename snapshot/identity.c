@@ -30,25 +30,19 @@ static size_t stem_length(const char *module)
     return start > 1 && start < length && module[start - 1] == '-' ? start - 1 : length;
 }
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 struct identity row_identity(const struct row *row, const struct snapshot *snapshot)
 {
     const struct rows *spans = &snapshot->spans;
     bool is_span = spans->count && row->id >= spans->items[0].id &&
                    snapshot_row(&(struct snapshot){.spans = *spans}, row->id);
-    const char *module = is_span ? "" : file_name(row->module);
+    const char *module = is_span ? "" : basename(row->module);
     return (struct identity){
         .module = module,
         .module_length = stem_length(module),
         .name = row->name,
         .name_length = without_hash(row->name, strlen(row->name), "::h"),
         .is_span = is_span,
-        .in_executable = *module && strcmp(module, file_name(snapshot->target.executable)) == 0,
+        .in_executable = *module && strcmp(module, basename(snapshot->target.executable)) == 0,
     };
 }
 

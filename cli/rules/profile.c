@@ -218,8 +218,7 @@ bool tuning_set(struct tuning *tuning, const char *name, const char *value, stru
 /* "libc" and "/lib/libc.so.6" both name libc.so.6. */
 static bool names_module(const char *typed, const char *module)
 {
-    const char *slash = strrchr(typed, '/');
-    const char *name = slash ? slash + 1 : typed;
+    const char *name = basename(typed);
     size_t length = strlen(name);
     return text_glob(name, module) ||
            (strncmp(name, module, length) == 0 && strchr(".-", module[length]));

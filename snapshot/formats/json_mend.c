@@ -244,10 +244,8 @@ static bool check_history(struct reader *reader, const struct history *history)
 
 bool mend_snapshot(struct reader *reader, struct snapshot *snapshot)
 {
-    if (!*snapshot->target.name) {
-        const char *slash = strrchr(snapshot->target.executable, '/');
-        snapshot->target.name = slash ? slash + 1 : snapshot->target.executable;
-    }
+    if (!*snapshot->target.name)
+        snapshot->target.name = basename(snapshot->target.executable);
     mend_ids(snapshot);
     mend_open_calls(snapshot);
     mend_threads(snapshot);
