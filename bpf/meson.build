@@ -1,5 +1,7 @@
 clang = find_program('clang')
-bpftool = find_program('bpftool', '/usr/sbin/bpftool')
+# Ubuntu's bpftool on the path is a wrapper that wants the running kernel's tools. Any version does.
+ubuntu_bpftools = run_command('sh', '-c', 'ls /usr/lib/linux-tools/*/bpftool', check: false)
+bpftool = find_program(ubuntu_bpftools.stdout().split(), 'bpftool', '/usr/sbin/bpftool')
 libbpf = dependency('libbpf', version: '>= 1.1')
 
 # The BPF target has no system headers of its own, so it borrows the host's <asm/types.h>.
