@@ -50,7 +50,8 @@ static int channel(int32_t color, int shift)
     return color >> shift & 0xff;
 }
 
-int32_t color_mix(int32_t from, int32_t to, double share)
+/* The colour at `share` (0 to 1) of the way between two. */
+static int32_t color_mix(int32_t from, int32_t to, double share)
 {
     if (from == THEME_DEFAULT_COLOR || to == THEME_DEFAULT_COLOR)
         return share < 0.5 ? from : to;

@@ -32,7 +32,5 @@ void theme_load_shipped(size_t index, struct theme *theme);
 /* Replaces `theme` with the shipped one after it. */
 void theme_cycle(struct theme *theme, const struct theme *own);
 
-/* The colour at `share` (0 to 1) of the way between two. */
-int32_t color_mix(int32_t from, int32_t to, double share);
 /* From 0 to 255. */
 int color_brightness(int32_t color);

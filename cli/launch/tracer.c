@@ -160,6 +160,12 @@ static struct tracee *find_tracee(const struct tracer *tracer, pid_t pid)
     return NULL;
 }
 
+static bool tracer_holds(const struct tracer *tracer, pid_t pid)
+{
+    const struct tracee *tracee = find_tracee(tracer, pid);
+    return tracee && tracee->held;
+}
+
 /* Waits for each by its pid: other parts of perfdash have children too. */
 pid_t tracer_next_held(struct tracer *tracer)
 {
@@ -184,12 +190,6 @@ pid_t tracer_next_held(struct tracer *tracer)
     if (!tracer->child_ended && !find_tracee(tracer, tracer->child))
         tracer->child_ended = waitpid(tracer->child, &tracer->child_status, WNOHANG) != 0;
     return 0;
-}
-
-bool tracer_holds(const struct tracer *tracer, pid_t pid)
-{
-    const struct tracee *tracee = find_tracee(tracer, pid);
-    return tracee && tracee->held;
 }
 
 void tracer_release(struct tracer *tracer, pid_t pid, bool follow)

@@ -37,7 +37,6 @@ void tracer_finish(struct tracer *tracer);
 
 /* Call it on SIGCHLD until it returns 0. Returns a process that is now being held. */
 pid_t tracer_next_held(struct tracer *tracer);
-bool tracer_holds(const struct tracer *tracer, pid_t pid);
 /* With `follow`, the programs that it starts will be held too; otherwise its tracing is over. */
 void tracer_release(struct tracer *tracer, pid_t pid, bool follow);
 /* Releases all, and holds no more. */

@@ -9,7 +9,8 @@ struct rules *rules_create(struct arena *arena)
     return rules;
 }
 
-void rules_truncate(struct rules *rules, size_t count)
+/* Takes back the rules past the first `count`. */
+static void rules_truncate(struct rules *rules, size_t count)
 {
     while (rules->all.count > count) {
         struct rule *rule = rules->all.items[--rules->all.count];

@@ -39,8 +39,6 @@ void rules_destroy(struct rules *rules);
 
 /* Adds all of the selection's rules, whose strings must last, or none. */
 bool rules_add(struct rules *rules, const struct selection *selection, struct error *error);
-/* Takes back the rules past the first `count`. */
-void rules_truncate(struct rules *rules, size_t count);
 
 /* Whether it has to match something. */
 bool rule_is_required(const struct rule *rule);

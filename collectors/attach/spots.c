@@ -26,7 +26,7 @@ void spots_finish(struct spots *spots)
     table_finish(&spots->bodies);
 }
 
-struct spot_file *spots_file(struct spots *spots, struct image *image)
+static struct spot_file *spots_file(struct spots *spots, struct image *image)
 {
     vec_each(file, &spots->files)
         if ((*file)->image == image)

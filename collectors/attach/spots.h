@@ -48,7 +48,6 @@ struct spots {
 };
 
 void spots_finish(struct spots *spots);
-struct spot_file *spots_file(struct spots *spots, struct image *image);
 struct planner *spots_planner(struct spots *spots, struct image *image);
 /* Frees what the planners have decoded. */
 void spots_drop_planners(struct spots *spots);

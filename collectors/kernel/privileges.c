@@ -22,7 +22,8 @@ static const struct need {
     {"cap_sys_admin", CAP_SYS_ADMIN, true},
 };
 
-bool privileges_have(int capability)
+/* Whether this process has a capability, such as CAP_BPF. */
+static bool privileges_have(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};

@@ -9,8 +9,6 @@ struct privileges_text {
     char text[PATH_MAX + 256];
 };
 
-/* Whether this process has a capability, such as CAP_BPF. */
-bool privileges_have(int capability);
 /* "cap_bpf,cap_perfmon": those that perfdash would use and lacks. Empty if it has them all. */
 struct privileges_text privileges_missing(enum link_method method);
 /* The setcap command that lets any user run this executable. */

@@ -117,7 +117,8 @@ static void set_fields(json_t *object, const struct fields *fields)
     json_decref(cut);
 }
 
-void json_set_split_value(json_t *object, const struct split *split)
+/* Sets "value" and the keys that go with it. */
+static void json_set_split_value(json_t *object, const struct split *split)
 {
     bool unreadable = !split->other && split->value.kind == VALUE_UNREADABLE;
     json_put(object, "value", unreadable ? json_null() : from_owned_text(split_format(split)));

@@ -22,8 +22,6 @@ json_t *json_from_shape(struct json_builder *builder, const struct shape *shape,
 /* Sets the key or keys of one member of `owner`. */
 void json_set_member(struct json_builder *builder, json_t *object, const struct member *member,
                      const void *owner);
-/* Sets "value" and the keys that go with it. */
-void json_set_split_value(json_t *object, const struct split *split);
 
 /* Takes over `value`. `key` is valid UTF-8. */
 void json_put(json_t *object, const char *key, json_t *value);
