@@ -110,6 +110,7 @@ HOT void call_begin(struct thread *thread, const struct pd_action *action, struc
     call->body = action->body;
     call->last_row = action->row;
     call->own_stack = on_own_stack(thread, place->address);
+    call->pages_deep = (thread->stack_top - place->address) / PD_PAGE_BYTES;
     call->uncovered = place->uncovered;
     if (action->layout)
         fields_capture(row, call, text_id);

@@ -30,6 +30,7 @@ enum {
 
     PD_TEXT_BYTES = 2080, /* all string fields of one call */
     PD_LABEL_BYTES = 256, /* of a string that is a `--by` value or a span's key */
+    PD_PAGE_BYTES = 4096,
     PD_STACK_BLOCK = 1024,
     PD_STACK_BYTES = 32768,
 
@@ -296,10 +297,10 @@ struct pd_call {
     __u8 chained; /* in the first call of a chain: how many follow */
     __u8 flags;   /* of the action that opened it */
     __u8 inner_count, has_text;
-    __u8 own_stack;  /* its frame is on the stack that its thread was born with */
-    __u8 uncovered;  /* its caller had no exit site, so its end may go unseen */
-    __u16 text_used; /* how far its strings reach */
-    __u8 padding[2];
+    __u8 own_stack;   /* its frame is within reach of the stack that its thread was born with */
+    __u8 uncovered;   /* its caller had no exit site, so its end may go unseen */
+    __u16 text_used;  /* how far its strings reach */
+    __u16 pages_deep; /* with `own_stack`: how far its frame is below the top, rounded down */
     struct pd_usage usage;
     union {
         struct pd_inner inner[PD_INNER];
@@ -314,6 +315,11 @@ struct pd_call {
 static inline __u64 pd_jump_key(__u32 from_body, __u32 to_body)
 {
     return (__u64)from_body << 32 | to_body;
+}
+
+static inline __u64 pd_goroutine_key(__u32 token, __u64 goroutine)
+{
+    return (__u64)token << (64 - PD_TOKEN_BITS) ^ goroutine;
 }
 
 struct pd_node_key {

@@ -179,6 +179,7 @@ static void add_exits(struct placing *placing, struct image *image, const struct
         } else {
             action.body = body;
             action.flags |= site->role == SITE_LEAVE ? PD_NO_RESULT : 0;
+            kind = site->role == SITE_LEAVE ? USE_LEAVE : kind;
         }
         add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
                 kind);

@@ -97,6 +97,8 @@ bool probed_wants(const struct probed *probed, const struct use *use)
         return probed->timed && probed->exits != EXITS_CALLERS;
     case USE_FOREIGN_EXIT:
         return probed->timed && probed->exits == EXITS_PLANNED;
+    case USE_LEAVE:
+        return probed->timed;
     case USE_CALLER_EXIT:
         return probed->callers_wanted;
     default:

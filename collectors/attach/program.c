@@ -159,6 +159,7 @@ static bool map_arrays(struct program *program, struct error *error)
     program->callers_fd = bpf_map__fd(skeleton->maps.callers);
     program->covered_fd = bpf_map__fd(skeleton->maps.covered);
     program->jumps_fd = bpf_map__fd(skeleton->maps.jumps);
+    program->goroutine_tops_fd = bpf_map__fd(skeleton->maps.goroutine_tops);
     program->notices_fd = bpf_map__fd(skeleton->maps.notices);
     program->evidence_fd = bpf_map__fd(skeleton->maps.evidence);
     program->log_fd = bpf_map__fd(skeleton->maps.log_records);

@@ -28,7 +28,8 @@ struct program {
     struct pd_control *control;
     struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits;
     int hit_fd; /* the program for every uprobe */
-    int calls_fd, processes_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd;
+    int calls_fd, processes_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd,
+        goroutine_tops_fd;
     int notices_fd, evidence_fd, log_fd;
 };
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/x86.h"
 #include "collectors/engine.h"
+#include "collectors/poll/goroutines.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
 #include "collectors/task.h"
@@ -45,6 +46,15 @@ static bool thread_has_ended_a_call(const struct engine *engine, const struct ea
     return bpf_map_lookup_elem(engine->program->cells_fd, &key, &cell) == 0;
 }
 
+/* Nothing is kept by goroutine and row, so any probed call puts it in doubt. */
+static bool goroutine_has_made_a_call(const struct engine *engine, const struct earlier_call *call)
+{
+    uint64_t key = pd_goroutine_key(call->token, call->goroutine);
+    struct pd_handle top;
+    return SHARED_LOAD(call->probed->figures->untimed) ||
+           bpf_map_lookup_elem(engine->program->goroutine_tops_fd, &key, &top) == 0;
+}
+
 /* A later call with the same frame looks the same on the stack. But the kernel has seen that one
  * begin, so after a look at the stack it is either open or has ended. */
 static void drop_replaced(struct engine *engine, struct earlier_calls *calls)
@@ -59,7 +69,8 @@ static void drop_replaced(struct engine *engine, struct earlier_calls *calls)
             continue;
         uint64_t key =
             hash_number(hash_number(earlier->probed->id, earlier->token), earlier->frame);
-        if (table_get(&open, key) || thread_has_ended_a_call(engine, earlier))
+        if (earlier->goroutine ? goroutine_has_made_a_call(engine, earlier)
+                               : table_get(&open, key) || thread_has_ended_a_call(engine, earlier))
             drop(earlier);
     }
     table_finish(&open);
@@ -115,6 +126,84 @@ static struct owners owners_of(struct engine *engine, const struct space *space,
     return (struct owners){{called, running}};
 }
 
+static bool is_sought(const struct probed *probed)
+{
+    return probed && probed->timed && probed->counting && !probed->hidden;
+}
+
+static enum call_verdict look_at_goroutine(struct lookout *lookout, const struct process *process,
+                                           struct earlier_call *call)
+{
+    struct pd_call as_open = {
+        .frame = call->frame,
+        .goroutine = call->goroutine,
+        .return_address = call->return_address,
+        .row = call->probed->id,
+        .body = call->body,
+        .tid = (uint32_t)call->tid,
+    };
+    return call_keeps_its_frame(process, &as_open)
+               ? lookout_judge(lookout, process, &as_open, &call->whereabouts)
+               : CALL_LEFT;
+}
+
+static void search_goroutine(struct lookout *lookout, const struct process *process,
+                             uint64_t address, struct earlier_calls *calls, uint64_t *last_id)
+{
+    struct engine *engine = lookout->engine;
+    struct goroutine goroutine;
+    if (!goroutine_read(process->anchor_tid, address, &goroutine))
+        return;
+    const struct thread_view *view =
+        lookout_view_goroutine(lookout, process, &goroutine, process->anchor_tid);
+    pid_t tid = view ? view->tid : process->pid;
+    struct raw_frame *frames = xrealloc(NULL, GOROUTINE_MAX_FRAMES, sizeof *frames);
+    size_t count = view ? MIN(view->depth, GOROUTINE_MAX_FRAMES)
+                        : goroutine_unwind(engine->unwinder, process->space, process->anchor_tid,
+                                           address, &goroutine, frames);
+    if (view)
+        memcpy(frames, view->frames, count * sizeof *frames);
+    int depth = 0;
+    for (size_t i = count ? count - 1 : 0; i-- > 0 && calls->count < MOST_CALLS;) {
+        struct instance function;
+        struct probed *probed = frame_function(process->space, &frames[i], i == 0, &function)
+                                    ? probed_at(engine, function.image, function.address)
+                                    : NULL;
+        if (!is_sought(probed) || !probed->goroutine)
+            continue;
+        struct earlier_call call = {
+            .id = ++*last_id,
+            .probed = probed,
+            .pid = process->pid,
+            .tid = tid,
+            .token = process->token,
+            .frame = frames[i].frame - goroutine.stack_high,
+            .goroutine = address,
+            .return_address = frames[i + 1].pc,
+            .body = spots_known_body(&engine->spots, function.image, function.address),
+            .depth = depth++,
+            .found_ns = clock_monotonic_ns(),
+        };
+        if (!(probed->stacks_searched && process->stacks_searched) &&
+            look_at_goroutine(lookout, process, &call) == CALL_ON_STACK)
+            vec_push(calls, call);
+        else
+            whereabouts_clear(&call.whereabouts);
+    }
+    free(frames);
+}
+
+static void search_goroutines(struct lookout *lookout, const struct process *process,
+                              struct earlier_calls *calls, uint64_t *last_id)
+{
+    struct addresses goroutines = {0};
+    if (process->space && process->space->has_managed_runtime)
+        goroutines_list(process->space, process->anchor_tid, MOST_THREADS, &goroutines);
+    vec_each(address, &goroutines)
+        search_goroutine(lookout, process, *address, calls, last_id);
+    vec_finish(&goroutines);
+}
+
 static void search_thread(struct lookout *lookout, const struct process *process, pid_t tid,
                           struct earlier_calls *calls, uint64_t *last_id)
 {
@@ -127,9 +216,8 @@ static void search_thread(struct lookout *lookout, const struct process *process
         size_t i = turn / 2;
         struct probed *probed =
             owners_of(lookout->engine, process->space, view, i).rows[1 - turn % 2];
-        /* Without exits, or with stacks that move, a later call could not be told from this one. */
-        if (!probed || !probed->timed || !probed->counting || probed->hidden || probed->goroutine ||
-            i + 1 >= view->depth)
+        /* Without exits, a later call could not be told from this one. */
+        if (!is_sought(probed) || probed->goroutine || i + 1 >= view->depth)
             continue;
         depth++;
         if (probed->stacks_searched && process->stacks_searched)
@@ -164,6 +252,8 @@ void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint
             task_list((*process)->pid, &tids);
         for (size_t i = 0; i < tids.count && searched < MOST_THREADS; i++, searched++)
             search_thread(&lookout, *process, tids.items[i], calls, last_id);
+        if (tids.count)
+            search_goroutines(&lookout, *process, calls, last_id);
         vec_finish(&tids);
         (*process)->stacks_searched = true;
     }
@@ -176,8 +266,11 @@ void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint
 static enum call_verdict look(struct lookout *lookout, struct earlier_call *call)
 {
     const struct process *process = processes_get(lookout->engine, call->pid);
-    const struct thread_view *view =
-        process && process->token == call->token ? lookout_view(lookout, process, call->tid) : NULL;
+    if (!process || process->token != call->token)
+        return CALL_LEFT;
+    if (call->goroutine)
+        return look_at_goroutine(lookout, process, call);
+    const struct thread_view *view = lookout_view(lookout, process, call->tid);
     if (!view)
         return CALL_LEFT;
     struct pd_call as_open = {.frame = call->frame, .return_address = call->return_address};

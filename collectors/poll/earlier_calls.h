@@ -11,7 +11,8 @@ struct earlier_call {
     struct probed *probed;
     pid_t pid, tid;
     uint32_t token;
-    uint64_t frame, return_address;
+    uint64_t frame, goroutine, return_address; /* as in struct pd_call */
+    uint32_t body;
     int depth;
     int64_t found_ns;
     bool stuck;

@@ -18,6 +18,24 @@ enum {
     MOST_STACK_BYTES = 256 << 10,
 };
 
+void goroutines_list(const struct space *space, pid_t tid, size_t most, struct addresses *addresses)
+{
+    const struct module *program = &space->modules[0];
+    uint64_t variable = 0;
+    struct {
+        uint64_t items, count;
+    } all;
+    if (!space->module_count || !image_variable(program->image, "runtime.allgs", &variable) ||
+        process_read(tid, variable + program->bias, &all, sizeof all) != sizeof all)
+        return;
+    size_t count = MIN(all.count, most);
+    uint64_t *items = xcalloc(count, sizeof *items);
+    count = process_read(tid, all.items, items, count * sizeof *items) / sizeof *items;
+    for (size_t i = 0; i < count; i++)
+        vec_push(addresses, items[i]);
+    free(items);
+}
+
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine)
 {
     uint64_t words[G_SCHED_PC + 1];

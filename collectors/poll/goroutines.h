@@ -13,6 +13,9 @@ struct goroutine {
     uint64_t machine; /* 0 while it is parked; otherwise what was saved may be out of date */
 };
 
+/* Appends the addresses of the first `most`. A program without symbols shows none. */
+void goroutines_list(const struct space *space, pid_t tid, size_t most,
+                     struct addresses *addresses);
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine);
 /* The frames of one that is not running. 0 if it ran meanwhile. */
 size_t goroutine_unwind(struct unwinder *unwinder, const struct space *space, pid_t tid,

@@ -9,7 +9,8 @@
 #include "collectors/poll/whereabouts.h"
 
 enum {
-    MOST_LISTED = 4096
+    MOST_LISTED = 4096,
+    SMALLEST_STACK_PAGES = 4,
 };
 
 /* Younger calls are left to end by themselves: between snapshots, and for one. */
@@ -136,17 +137,28 @@ static const struct process *process_of(const struct engine *engine, const struc
     return process && process->token == call->token ? process : NULL;
 }
 
+/* The kernel does not know how small a thread's stack is, and a coroutine's may lie just below. */
+static bool is_on_own_stack(const struct engine *engine, const struct process *process,
+                            const struct pd_call *call)
+{
+    uint64_t top = call->frame + (uint64_t)call->pages_deep * PD_PAGE_BYTES;
+    return call->own_stack && (call->pages_deep < SMALLEST_STACK_PAGES ||
+                               !inspect_are_apart(engine->inspector, process->pid,
+                                                  process->anchor_tid, call->frame, top));
+}
+
 static bool has_been_left(const struct engine *engine, const struct watched *watched,
                           const struct probed *probed, const struct process *process)
 {
     const struct pd_call *call = &watched->call;
     bool is_span = probed->kind == PROBED_SPAN;
-    /* A coroutine or a goroutine can go on without the thread that it began on. */
-    bool needs_thread = !call->goroutine && (is_span || call->own_stack);
-    if (needs_thread &&
-        !threads_is_alive(engine, process->pid, (pid_t)call->tid, (int64_t)watched->handle.ticket))
+    if (!is_span && !call_keeps_its_frame(process, call))
         return true;
-    return !is_span && !call_keeps_its_frame(process, call);
+    /* A coroutine or a goroutine can go on without the thread that it began on. */
+    if (call->goroutine ||
+        threads_is_alive(engine, process->pid, (pid_t)call->tid, (int64_t)watched->handle.ticket))
+        return false;
+    return is_span || is_on_own_stack(engine, process, call);
 }
 
 /* The checks that need no stack. Returns whether the call is still open. */

@@ -1,14 +1,14 @@
 #include "collectors/poll/whereabouts.h"
 
 #include "collectors/engine.h"
-#include "collectors/poll/goroutines.h"
 #include "collectors/poll/sightings.h"
 #include "collectors/task.h"
 
 #include <string.h>
 
 enum {
-    MOST_THREADS_SEARCHED = 64
+    MOST_THREADS_SEARCHED = 64,
+    RETURNING_BYTES = 64, /* how far past a return address its probe can be */
 };
 
 void whereabouts_clear(struct whereabouts *whereabouts)
@@ -20,14 +20,15 @@ void whereabouts_clear(struct whereabouts *whereabouts)
 void lookout_finish(struct lookout *lookout)
 {
     whereabouts_clear(&lookout->seen);
-    lookout->tid = 0;
+    vec_finish(&lookout->stacks);
+    lookout->tid = lookout->surveyed_pid = 0;
 }
 
 const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
                                        pid_t tid)
 {
     if (lookout->tid != tid) {
-        lookout_finish(lookout);
+        whereabouts_clear(&lookout->seen);
         lookout->tid = tid;
         lookout->found =
             process->space && inspect_thread(lookout->engine->inspector, process->space,
@@ -161,6 +162,27 @@ static bool is_running(const struct thread_view *view, const struct goroutine *g
            view->stack_pointer < goroutine->stack_high;
 }
 
+const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
+                                                 const struct process *process,
+                                                 const struct goroutine *goroutine,
+                                                 pid_t likely_tid)
+{
+    if (!goroutine->machine)
+        return NULL;
+    struct task_ids tids = {0};
+    vec_push(&tids, likely_tid);
+    task_list(process->pid, &tids);
+    const struct thread_view *found = NULL;
+    for (size_t i = 0; !found && i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
+        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
+        if (view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
+            view->stack_pointer < goroutine->stack_high)
+            found = view;
+    }
+    vec_finish(&tids);
+    return found;
+}
+
 static enum call_verdict judge_goroutine(struct lookout *lookout, const struct process *process,
                                          const struct pd_call *call,
                                          struct whereabouts *whereabouts)
@@ -168,34 +190,61 @@ static enum call_verdict judge_goroutine(struct lookout *lookout, const struct p
     struct goroutine goroutine;
     if (!goroutine_read(process->anchor_tid, call->goroutine, &goroutine))
         return CALL_UNSURE;
-    if (!goroutine.machine)
-        return judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
-    /* It is running, most likely still on the thread where the call began. */
-    struct task_ids tids = {0};
-    vec_push(&tids, (pid_t)call->tid);
-    task_list(process->pid, &tids);
-    enum call_verdict verdict = CALL_UNSURE;
-    bool found = false;
-    for (size_t i = 0; !found && i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
-        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
-        if (!is_running(view, &goroutine))
-            continue;
-        verdict = judge_frames(lookout->engine, process, call, goroutine.stack_high + call->frame,
-                               view->frames, view->depth);
-        lookout_share(lookout, process, whereabouts);
-        found = true;
+    const struct thread_view *view =
+        lookout_view_goroutine(lookout, process, &goroutine, (pid_t)call->tid);
+    if (!view) {
+        /* If it is not parked, its thread is on another stack, in C code perhaps. */
+        enum call_verdict verdict =
+            judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
+        return verdict == CALL_LEFT && goroutine.machine ? CALL_UNSURE : verdict;
     }
-    vec_finish(&tids);
-    /* The stack may have moved, or gone to another goroutine, since it was read. */
+    /* The stack may have moved, and gone to another goroutine, since it was read. */
     struct goroutine after = {0};
     goroutine_read(process->anchor_tid, call->goroutine, &after);
     if (after.stack_high != goroutine.stack_high)
         return CALL_UNSURE;
-    if (found)
-        return verdict;
-    /* Its thread is on another stack, in C code perhaps. */
-    verdict = judge_parked_goroutine(lookout->engine, process, call, &goroutine, whereabouts);
-    return verdict == CALL_ON_STACK ? verdict : CALL_UNSURE;
+    lookout_share(lookout, process, whereabouts);
+    return judge_frames(lookout->engine, process, call, goroutine.stack_high + call->frame,
+                        view->frames, view->depth);
+}
+
+/* The thread that runs on the stack that holds `frame`, or 0. */
+static pid_t find_host(struct lookout *lookout, const struct process *process, uint64_t frame)
+{
+    struct task_ids tids = {0};
+    if (lookout->surveyed_pid != process->pid) {
+        lookout->surveyed_pid = process->pid;
+        lookout->stacks.count = 0;
+        task_list(process->pid, &tids);
+    }
+    for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
+        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
+        if (view && view->has_stack)
+            vec_push(&lookout->stacks,
+                     (struct stack_in_use){view->tid, view->stack_pointer,
+                                           view->frames[view->depth - 1].stack_pointer});
+    }
+    vec_finish(&tids);
+    vec_each(stack, &lookout->stacks)
+        if (frame >= stack->low && frame < stack->high)
+            return stack->tid;
+    return 0;
+}
+
+static enum call_verdict judge_on_thread(struct lookout *lookout, const struct process *process,
+                                         const struct pd_call *call, pid_t tid)
+{
+    const struct thread_view *view = lookout_view(lookout, process, tid);
+    enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
+    if (verdict == CALL_ON_STACK) {
+        const struct raw_frame *owner = thread_view_frame(view, call->frame);
+        return check_owner(lookout->engine, process->space, call, owner, owner == view->frames);
+    }
+    /* A thread can wait long for a CPU between a return and the caller's probe. */
+    if (verdict == CALL_LEFT && view->frames[0].pc - call->return_address <= RETURNING_BYTES &&
+        probed_get(lookout->engine, call->row)->exits != EXITS_PLANNED)
+        return CALL_UNSURE;
+    return verdict;
 }
 
 enum call_verdict lookout_judge(struct lookout *lookout, const struct process *process,
@@ -205,12 +254,11 @@ enum call_verdict lookout_judge(struct lookout *lookout, const struct process *p
         return CALL_UNSURE;
     if (call->goroutine)
         return judge_goroutine(lookout, process, call, whereabouts);
-    const struct thread_view *view = lookout_view(lookout, process, (pid_t)call->tid);
-    enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
-    if (verdict == CALL_ON_STACK) {
-        const struct raw_frame *owner = thread_view_frame(view, call->frame);
-        verdict = check_owner(lookout->engine, process->space, call, owner, owner == view->frames);
-    }
+    enum call_verdict verdict = judge_on_thread(lookout, process, call, (pid_t)call->tid);
+    /* A coroutine may have been resumed by another thread. */
+    pid_t host = verdict == CALL_SUSPENDED ? find_host(lookout, process, call->frame) : 0;
+    if (host)
+        verdict = judge_on_thread(lookout, process, call, host);
     lookout_share(lookout, process, whereabouts);
     if (verdict == CALL_SUSPENDED) {
         whereabouts_clear(whereabouts);

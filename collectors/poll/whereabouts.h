@@ -3,6 +3,7 @@
 
 #include "collectors/attach/probed.h"
 #include "collectors/attach/processes.h"
+#include "collectors/poll/goroutines.h"
 #include "collectors/stacks/inspect.h"
 
 /* What was last seen of the thread or goroutine that a call is on. */
@@ -14,6 +15,12 @@ struct whereabouts {
 
 void whereabouts_clear(struct whereabouts *whereabouts);
 
+/* The part of a stack that a thread was seen to be using. */
+struct stack_in_use {
+    pid_t tid;
+    uint64_t low, high;
+};
+
 /* Looks at one thread after another, and at each once however many calls it has open. */
 struct lookout {
     struct engine *engine;
@@ -21,12 +28,19 @@ struct lookout {
     bool found;
     struct thread_view view;
     struct whereabouts seen;
+    pid_t surveyed_pid; /* the process that `stacks` are of */
+    VEC(struct stack_in_use) stacks;
 };
 
 void lookout_finish(struct lookout *lookout);
 /* NULL if the thread has gone. */
 const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
                                        pid_t tid);
+/* The view of the thread that runs on the goroutine's stack, or NULL. */
+const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
+                                                 const struct process *process,
+                                                 const struct goroutine *goroutine,
+                                                 pid_t likely_tid);
 /* Gives `whereabouts` what the last view showed. */
 void lookout_share(struct lookout *lookout, const struct process *process,
                    struct whereabouts *whereabouts);

@@ -94,16 +94,29 @@ static const struct mapping *find_mapping(const struct inspector *inspector, uin
     return NULL;
 }
 
+static const struct mapping *fresh_mapping(struct inspector *inspector, pid_t pid, pid_t tid,
+                                           uint64_t address)
+{
+    if (inspector->mappings_pid != pid ||
+        clock_monotonic_ns() - inspector->mappings_read_ns > MAPPINGS_FRESH_NS ||
+        !find_mapping(inspector, address))
+        read_mappings(inspector, pid, tid);
+    return find_mapping(inspector, address);
+}
+
+bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64_t low,
+                       uint64_t high)
+{
+    const struct mapping *mapping = fresh_mapping(inspector, pid, tid, low);
+    return mapping && high >= mapping->end;
+}
+
 /* `top` is the stack pointer of the thread's first frame. A stack that the program carved out of
  * its heap has no known lower end. */
 static void find_own_stack(struct inspector *inspector, pid_t pid, uint64_t top,
                            struct thread_view *view)
 {
-    if (inspector->mappings_pid != pid ||
-        clock_monotonic_ns() - inspector->mappings_read_ns > MAPPINGS_FRESH_NS ||
-        !find_mapping(inspector, top))
-        read_mappings(inspector, pid, view->tid);
-    const struct mapping *mapping = find_mapping(inspector, top);
+    const struct mapping *mapping = fresh_mapping(inspector, pid, view->tid, top);
     if (mapping && mapping->is_stack) {
         view->stack_low = mapping->start;
         view->stack_high = top;

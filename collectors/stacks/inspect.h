@@ -35,6 +35,10 @@ void inspector_avoid_bpf(struct inspector *inspector);
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
                     struct thread_view *view);
 
+/* Whether a guard page or a gap lies between two addresses, the first of which is writable. */
+bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64_t low,
+                       uint64_t high);
+
 enum call_verdict {
     CALL_ON_STACK,  /* the thread is inside the call */
     CALL_SUSPENDED, /* it is on a stack that the thread is not running on: a coroutine's */

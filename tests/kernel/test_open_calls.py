@@ -57,3 +57,30 @@ def test_calls_from_before_attach_are_found_without_their_own_frames(launch, att
     calls = attach(target.pid, *names).stop()["open_calls"]
     assert sorted(call["function"] for call in calls) == names
     assert all(call["before_attach"] for call in calls)
+
+
+def test_a_goroutine_that_was_waiting_before_attach_is_found(launch, attach):
+    target = launch("goroutines.go")
+    session = attach(target.pid, "main.wait", "--stuck=50ms")
+    session.stderr.wait_for("stuck: main.wait for at least")
+    (call,) = session.stop()["open_calls"]
+    assert call["before_attach"] and "main.wait" in [frame["function"] for frame in call["stack"]]
+
+
+def test_a_jump_through_a_pointer_still_ends_a_call_that_is_timed_from_callers(launch, attach):
+    target = launch("dispatch.cpp")
+    session = attach(target.pid, "relay", "handler")
+    calls = heat(target, session, "relay 30000", "relay") + target.step("relay 1000")["calls"]
+    assert outcomes(session.stop().function("relay")) == {"completed": calls}
+
+
+def test_a_coroutine_outlives_its_thread_and_is_found_stuck_on_another(launch, attach):
+    target = launch("handover.c")
+    session = attach(target.pid, "travel", "--stuck=50ms")
+    target.step()
+    session.snapshot_when(lambda now: now["open_calls"][0]["age_ns"] > 200_000_000, "it to age")
+    assert "stuck" not in session.stderr.text
+    target.step()
+    target.step("hang")
+    session.stderr.wait_for("stuck: travel")
+    assert outcomes(session.stop().function("travel")) == {"completed": 1, "in_flight": 1}

@@ -6,6 +6,7 @@
  *   escape N  N calls of handler() that escape, each followed by one of bystander()
  *   inside N  N calls of handler() in which something escapes and is caught
  *   table N   N calls that escape and N that do not, of 200 functions in turn
+ *   relay N   N calls of relay(), which can end in a jump through a pointer to handler()
  *   slow N    one call of handler(), of N ms and from a caller of its own
  */
 #include "target.h"
@@ -64,6 +65,11 @@ template <int N> PROBED long jumping(long value)
     return bystander(N);
 }
 
+PROBED long relay(function next, long value)
+{
+    return value % 64 ? work(value) + 1 : next(value);
+}
+
 PROBED long call(function callee, long value)
 {
     KEEP(callee(value));
@@ -107,6 +113,9 @@ int main()
         long count = target_number(line);
         if (target_asks(line, "table")) {
             call_table(count, std::make_integer_sequence<int, 100>());
+        } else if (target_asks(line, "relay")) {
+            for (long i = 0; i < count; i++)
+                KEEP(relay(handler, i));
         } else if (target_asks(line, "slow")) {
             sleep_ms = count;
             call_from_elsewhere(handler, SLEEP);

@@ -71,6 +71,11 @@ func deeper(next func()) {
 	atomic.AddInt64(&sum, padding[0])
 }
 
+//go:noinline
+func wait(never chan int) {
+	<-never
+}
+
 func task(how string, group *sync.WaitGroup) {
 	defer group.Done()
 	defer func() { _ = recover() }()
@@ -93,6 +98,8 @@ func task(how string, group *sync.WaitGroup) {
 // Each line is "migrate", "compute", "goexit", "panic" or "return", and a number of goroutines.
 func main() {
 	runtime.GOMAXPROCS(4)
+	go wait(make(chan int))
+	time.Sleep(10 * time.Millisecond)
 	fmt.Println("ready")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		how, number, _ := strings.Cut(lines.Text(), " ")
