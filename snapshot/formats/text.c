@@ -1,6 +1,7 @@
 #include "snapshot/formats/text.h"
 
 #include "base/clock.h"
+#include "base/table.h"
 #include "snapshot/formats/text_calls.h"
 #include "snapshot/formats/text_notes.h"
 #include "snapshot/formats/text_table.h"
@@ -332,64 +333,6 @@ static void write_tables(struct page *page)
         fputs("* mostly the probes' own time\n", page->stream);
 }
 
-/* Adds those of `notes` that are not among `old`. */
-static void add_notes(struct text_notes *shown, const char *name, const char *const *notes,
-                      size_t count, const char *const *old, size_t old_count)
-{
-    for (size_t i = 0; i < count; i++) {
-        bool known = false;
-        for (size_t j = 0; j < old_count; j++)
-            known |= strcmp(notes[i], old[j]) == 0;
-        if (!known)
-            text_notes_add(shown, name, notes[i]);
-    }
-}
-
-#define ADD_NEW_NOTES(shown, name, owner, old)                         \
-    add_notes(shown, name, (owner)->notes.items, (owner)->notes.count, \
-              (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
-
-static void write_unfinished(FILE *stream, const struct row *row, const struct row *old)
-{
-    int64_t abandoned = row->figures.abandoned - (old ? old->figures.abandoned : 0);
-    int64_t untimed = row->figures.untimed - (old ? old->figures.untimed : 0);
-    if (abandoned > 0)
-        text_put_line(stream, "note: %s: %" PRId64 " abandoned (left without returning)", row->name,
-                      abandoned);
-    if (untimed > 0 && row->figures.completed != 0)
-        text_put_line(stream, "note: %s: %" PRId64 " untimed (the end was not seen)", row->name,
-                      untimed);
-}
-
-/* A batch table repeats no remark; a row's notes come again with its first calls, as it may not
- * have been shown until then. */
-static void write_remarks(const struct page *page)
-{
-    FILE *stream = page->stream;
-    const struct snapshot *before = page->before;
-    struct text_notes notes = {0};
-    ADD_NEW_NOTES(&notes, "", page->now, before);
-    vec_each(shown, &page->shown) {
-        const struct row *row = *shown;
-        const struct row *old = snapshot_row(before, row->id);
-        bool first_calls = old && old->figures.calls == 0 && row->figures.calls > 0;
-        const struct row *told = first_calls ? NULL : old;
-        ADD_NEW_NOTES(&notes, row->name, row, told);
-    }
-    vec_each(event, &page->now->events) {
-        const struct event *old = snapshot_event(before, event->id);
-        ADD_NEW_NOTES(&notes, event->name, event, old);
-    }
-    text_notes_flush(&notes, stream);
-    vec_each(shown, &page->shown)
-        write_unfinished(stream, *shown, snapshot_row(before, (*shown)->id));
-    for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
-        int64_t count = page->now->lost[loss] - (before ? before->lost[loss] : 0);
-        if (count > 0)
-            fprintf(stream, "lost: %s: %" PRId64 "\n", loss_name(loss), count);
-    }
-}
-
 static void page_finish(struct page *page)
 {
     table_finish(&page->earlier_calls);
@@ -403,7 +346,7 @@ void snapshot_write_interval(FILE *stream, const struct snapshot *now,
     struct page page = {stream, now, before, .ascii = ascii, .arena = arena_create()};
     write_tables(&page);
     text_write_stuck_calls(stream, now, ascii);
-    write_remarks(&page);
+    text_write_remarks(stream, page.now, page.before, page.shown.items, page.shown.count);
     fputc('\n', stream);
     page_finish(&page);
 }
@@ -412,7 +355,7 @@ void snapshot_write_report(FILE *stream, const struct snapshot *snapshot, bool a
 {
     struct page page = {stream, snapshot, .whole = true, .ascii = ascii, .arena = arena_create()};
     write_tables(&page);
-    write_remarks(&page);
+    text_write_remarks(stream, page.now, page.before, page.shown.items, page.shown.count);
     text_write_open_calls(stream, snapshot, ascii);
     text_write_slowest_calls(stream, snapshot, ascii);
     text_write_recent_events(stream, snapshot);

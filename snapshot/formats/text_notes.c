@@ -1,6 +1,11 @@
 #include "snapshot/formats/text_notes.h"
 
+#include "base/table.h"
 #include "snapshot/formats/text_table.h"
+#include "snapshot/stats.h"
+
+#include <inttypes.h>
+#include <string.h>
 
 enum {
     NAMES_SHOWN = 8
@@ -12,7 +17,13 @@ struct shared_note {
     size_t name_count;
 };
 
-void text_notes_add(struct text_notes *notes, const char *name, const char *text)
+struct text_notes {
+    VEC(struct shared_note *) all; /* in the order of their first mention */
+    struct table by_text;
+};
+
+/* `name` is "" for a note on the whole snapshot. Both strings must last until the flush. */
+static void text_notes_add(struct text_notes *notes, const char *name, const char *text)
 {
     struct shared_note *note = table_get(&notes->by_text, hash_text(0, text));
     if (!note) {
@@ -25,7 +36,8 @@ void text_notes_add(struct text_notes *notes, const char *name, const char *text
         note->names[note->name_count - 1] = name;
 }
 
-void text_notes_flush(struct text_notes *notes, FILE *stream)
+/* Writes and frees them. */
+static void text_notes_flush(struct text_notes *notes, FILE *stream)
 {
     vec_each(item, &notes->all) {
         const struct shared_note *note = *item;
@@ -38,4 +50,59 @@ void text_notes_flush(struct text_notes *notes, FILE *stream)
     }
     vec_finish(&notes->all);
     table_finish_freeing(&notes->by_text);
+}
+
+/* Adds those of `notes` that are not among `old`. */
+static void add_notes(struct text_notes *shown, const char *name, const char *const *notes,
+                      size_t count, const char *const *old, size_t old_count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool known = false;
+        for (size_t j = 0; j < old_count; j++)
+            known |= strcmp(notes[i], old[j]) == 0;
+        if (!known)
+            text_notes_add(shown, name, notes[i]);
+    }
+}
+
+#define ADD_NEW_NOTES(shown, name, owner, old)                         \
+    add_notes(shown, name, (owner)->notes.items, (owner)->notes.count, \
+              (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
+
+static void write_unfinished(FILE *stream, const struct row *row, const struct row *old)
+{
+    int64_t abandoned = row->figures.abandoned - (old ? old->figures.abandoned : 0);
+    int64_t untimed = row->figures.untimed - (old ? old->figures.untimed : 0);
+    if (abandoned > 0)
+        text_put_line(stream, "note: %s: %" PRId64 " abandoned (left without returning)", row->name,
+                      abandoned);
+    if (untimed > 0 && row->figures.completed != 0)
+        text_put_line(stream, "note: %s: %" PRId64 " untimed (the end was not seen)", row->name,
+                      untimed);
+}
+
+void text_write_remarks(FILE *stream, const struct snapshot *now, const struct snapshot *before,
+                        const struct row *const *rows, size_t row_count)
+{
+    struct text_notes notes = {0};
+    ADD_NEW_NOTES(&notes, "", now, before);
+    for (size_t i = 0; i < row_count; i++) {
+        const struct row *row = rows[i];
+        const struct row *old = snapshot_row(before, row->id);
+        bool first_calls = old && old->figures.calls == 0 && row->figures.calls > 0;
+        const struct row *told = first_calls ? NULL : old;
+        ADD_NEW_NOTES(&notes, row->name, row, told);
+    }
+    vec_each(event, &now->events) {
+        const struct event *old = snapshot_event(before, event->id);
+        ADD_NEW_NOTES(&notes, event->name, event, old);
+    }
+    text_notes_flush(&notes, stream);
+    for (size_t i = 0; i < row_count; i++)
+        write_unfinished(stream, rows[i], snapshot_row(before, rows[i]->id));
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
+        int64_t count = now->lost[loss] - (before ? before->lost[loss] : 0);
+        if (count > 0)
+            fprintf(stream, "lost: %s: %" PRId64 "\n", loss_name(loss), count);
+    }
 }

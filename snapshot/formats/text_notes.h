@@ -1,18 +1,14 @@
-/* The notes below a table. One that many rows share is written once, with their names. */
+/* The remarks below the tables of a text report: notes, calls that did not finish, and losses. */
 #pragma once
 
-#include "base/table.h"
-#include "base/vec.h"
+#include "snapshot/snapshot.h"
 
 #include <stdio.h>
 
-/* Zeroed is ready for use. */
-struct text_notes {
-    VEC(struct shared_note *) all; /* in the order of their first mention */
-    struct table by_text;
-};
-
-/* `name` is "" for a note on the whole snapshot. Both strings must last until the flush. */
-void text_notes_add(struct text_notes *notes, const char *name, const char *text);
-/* Writes and frees them. */
-void text_notes_flush(struct text_notes *notes, FILE *stream);
+/*
+ * Writes what is new since `before`, which may be NULL, about the snapshot, its events and `rows`.
+ * A row's notes come again with its first calls, as it may not have been shown until then. A note
+ * that many rows share is written once, with their names.
+ */
+void text_write_remarks(FILE *stream, const struct snapshot *now, const struct snapshot *before,
+                        const struct row *const *rows, size_t row_count);
