@@ -26,11 +26,11 @@ void goroutines_list(const struct space *space, pid_t tid, size_t most, struct a
         uint64_t items, count;
     } all;
     if (!space->module_count || !image_variable(program->image, "runtime.allgs", &variable) ||
-        process_read(tid, variable + program->bias, &all, sizeof all) != sizeof all)
+        task_memory_read(tid, variable + program->bias, &all, sizeof all) != sizeof all)
         return;
     size_t count = MIN(all.count, most);
     uint64_t *items = xcalloc(count, sizeof *items);
-    count = process_read(tid, all.items, items, count * sizeof *items) / sizeof *items;
+    count = task_memory_read(tid, all.items, items, count * sizeof *items) / sizeof *items;
     for (size_t i = 0; i < count; i++)
         vec_push(addresses, items[i]);
     free(items);
