@@ -46,6 +46,7 @@ void engine_finish(struct engine *engine)
     cover_destroy(engine->cover);
     guard_destroy(engine->guard);
     probed_set_finish(&engine->probed);
+    escapes_finish(&engine->escapes);
     spots_finish(&engine->spots);
     rules_destroy(engine->rules);
     inspector_destroy(engine->inspector);

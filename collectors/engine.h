@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "collectors/attach/escapes.h"
 #include "collectors/attach/probed.h"
 #include "collectors/attach/processes.h"
 #include "collectors/attach/program.h"
@@ -35,6 +36,7 @@ struct engine {
     struct rules *rules;
     struct probed_set probed;
     struct spots spots;
+    struct escapes escapes;
     struct processes processes;
     struct journal journal;
 

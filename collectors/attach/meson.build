@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'escapes.c',
   'fields.c',
   'following.c',
   'libraries.c',

@@ -17,7 +17,7 @@ enum use_kind {
     USE_ENTRY,        /* also an event's site, and a lap */
     USE_OWN_EXIT,     /* in the function itself */
     USE_FOREIGN_EXIT, /* in a function that it jumps to, where other calls pass too */
-    USE_LEAVE,        /* a jump at which its time ends, which no caller's probe can stand in for */
+    USE_LEAVE,        /* where it can end without a return, which no caller's probe would see */
     USE_CALLER_EXIT,  /* after a call to it */
 };
 

@@ -221,6 +221,7 @@ static bool make_row(struct engine *engine, const struct placement_context *cont
         placement_add_event(engine, *made, match);
     } else {
         placement_add_function(engine, context, *made, instance_of(match), &plan);
+        escapes_watch_for_jumps(engine, *made, context->space, match->image);
     }
     plan_finish(&plan);
     free(naming.name);

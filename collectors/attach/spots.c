@@ -132,8 +132,8 @@ struct pd_action *spot_add_action(struct engine *engine, struct spot *spot,
     return added;
 }
 
-bool spot_serve_callers(struct engine *engine, struct spot *spot, const struct pd_action *action,
-                        struct probed *probed)
+bool spot_serve(struct engine *engine, struct spot *spot, const struct pd_action *action,
+                struct probed *probed, enum use_kind kind)
 {
     struct pd_action *added = spot_add_action(engine, spot, action);
     if (!added)
@@ -141,7 +141,7 @@ bool spot_serve_callers(struct engine *engine, struct spot *spot, const struct p
     vec_each(use, &probed->uses)
         if (use->action == added)
             return true;
-    vec_push(&probed->uses, (struct use){spot, added, USE_CALLER_EXIT});
+    vec_push(&probed->uses, (struct use){spot, added, kind});
     return true;
 }
 

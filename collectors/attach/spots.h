@@ -8,10 +8,10 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "bpf/shared.h"
+#include "collectors/attach/probed.h"
 #include "collectors/symbols/image.h"
 
 struct engine;
-struct probed;
 struct spot;
 
 /* The spots of one image. */
@@ -67,9 +67,9 @@ struct spot *spot_get(struct engine *engine, struct image *image, uint64_t addre
 struct pd_action *spot_add_action(struct engine *engine, struct spot *spot,
                                   const struct pd_action *action);
 
-/* Adds an action that the row needs while its returns are seen from its callers. */
-bool spot_serve_callers(struct engine *engine, struct spot *spot, const struct pd_action *action,
-                        struct probed *probed);
+/* Adds an action, and makes it one of the row's uses unless it is that already. */
+bool spot_serve(struct engine *engine, struct spot *spot, const struct pd_action *action,
+                struct probed *probed, enum use_kind kind);
 
 /* Works out which spots the rows want now. */
 void spots_refresh(struct engine *engine);

@@ -1,8 +1,8 @@
 #include "collectors/overhead/cover.h"
 
+#include "collectors/attach/escapes.h"
 #include "collectors/attach/x86.h"
 #include "collectors/engine.h"
-#include "collectors/overhead/escapes.h"
 
 #include <bpf/bpf.h>
 
@@ -20,7 +20,6 @@ struct pending {
 struct cover {
     struct table done; /* row and return address in the process */
     VEC(struct pending) pending;
-    struct escapes escapes;
 };
 
 struct cover *cover_create(void)
@@ -34,7 +33,6 @@ void cover_destroy(struct cover *cover)
         return;
     table_finish(&cover->done);
     vec_finish(&cover->pending);
-    escapes_finish(&cover->escapes);
     free(cover);
 }
 
@@ -48,7 +46,7 @@ static bool add_use(struct engine *engine, struct probed *probed, struct spot *s
         .condition = site->condition,
         .flags = PD_NO_RESULT | (probed->goroutine ? PD_GOROUTINE : 0),
     };
-    return spot_serve_callers(engine, spot, &action, probed);
+    return spot_serve(engine, spot, &action, probed, USE_CALLER_EXIT);
 }
 
 /* Whether the call before `return_address`, which is in the file, can only be one to the row. */
@@ -79,7 +77,7 @@ static bool cover_in(struct engine *engine, struct probed *probed, const struct 
         !plan_caller_exit(spots_planner(&engine->spots, module->image), in_file, &site))
         return false;
     if (!calls_only(module->image, in_file, probed) &&
-        !escapes_watch(engine, &engine->cover->escapes, probed, space, module->image))
+        !escapes_watch_for_callers(engine, probed, space, module->image))
         return false;
     struct spot *spot = spot_get(engine, module->image, site.address, false, site.emulated);
     if (!spot || spot->refused || !add_use(engine, probed, spot, &site, in_file))

@@ -162,6 +162,36 @@ static bool is_running(const struct thread_view *view, const struct goroutine *g
            view->stack_pointer < goroutine->stack_high;
 }
 
+/* The thread whose stack, as far as it is in use, overlaps a range; 0 if there is none. */
+static pid_t find_host(struct lookout *lookout, const struct process *process, uint64_t low,
+                       uint64_t high)
+{
+    struct task_ids tids = {0};
+    if (lookout->surveyed_pid != process->pid) {
+        lookout->surveyed_pid = process->pid;
+        lookout->stacks.count = 0;
+        task_list(process->pid, &tids);
+    }
+    for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
+        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
+        if (view && view->has_stack)
+            vec_push(&lookout->stacks,
+                     (struct stack_in_use){view->tid, view->stack_pointer,
+                                           view->frames[view->depth - 1].stack_pointer});
+    }
+    vec_finish(&tids);
+    vec_each(stack, &lookout->stacks)
+        if (high > stack->low && low <= stack->high)
+            return stack->tid;
+    return 0;
+}
+
+static bool runs_on(const struct thread_view *view, const struct goroutine *goroutine)
+{
+    return view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
+           view->stack_pointer < goroutine->stack_high;
+}
+
 const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
                                                  const struct process *process,
                                                  const struct goroutine *goroutine,
@@ -169,18 +199,12 @@ const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
 {
     if (!goroutine->machine)
         return NULL;
-    struct task_ids tids = {0};
-    vec_push(&tids, likely_tid);
-    task_list(process->pid, &tids);
-    const struct thread_view *found = NULL;
-    for (size_t i = 0; !found && i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
-        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
-        if (view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
-            view->stack_pointer < goroutine->stack_high)
-            found = view;
-    }
-    vec_finish(&tids);
-    return found;
+    const struct thread_view *view = lookout_view(lookout, process, likely_tid);
+    if (runs_on(view, goroutine))
+        return view;
+    pid_t host = find_host(lookout, process, goroutine->stack_low, goroutine->stack_high);
+    view = host ? lookout_view(lookout, process, host) : NULL;
+    return runs_on(view, goroutine) ? view : NULL;
 }
 
 static enum call_verdict judge_goroutine(struct lookout *lookout, const struct process *process,
@@ -208,29 +232,6 @@ static enum call_verdict judge_goroutine(struct lookout *lookout, const struct p
                         view->frames, view->depth);
 }
 
-/* The thread that runs on the stack that holds `frame`, or 0. */
-static pid_t find_host(struct lookout *lookout, const struct process *process, uint64_t frame)
-{
-    struct task_ids tids = {0};
-    if (lookout->surveyed_pid != process->pid) {
-        lookout->surveyed_pid = process->pid;
-        lookout->stacks.count = 0;
-        task_list(process->pid, &tids);
-    }
-    for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
-        const struct thread_view *view = lookout_view(lookout, process, tids.items[i]);
-        if (view && view->has_stack)
-            vec_push(&lookout->stacks,
-                     (struct stack_in_use){view->tid, view->stack_pointer,
-                                           view->frames[view->depth - 1].stack_pointer});
-    }
-    vec_finish(&tids);
-    vec_each(stack, &lookout->stacks)
-        if (frame >= stack->low && frame < stack->high)
-            return stack->tid;
-    return 0;
-}
-
 static enum call_verdict judge_on_thread(struct lookout *lookout, const struct process *process,
                                          const struct pd_call *call, pid_t tid)
 {
@@ -256,7 +257,8 @@ enum call_verdict lookout_judge(struct lookout *lookout, const struct process *p
         return judge_goroutine(lookout, process, call, whereabouts);
     enum call_verdict verdict = judge_on_thread(lookout, process, call, (pid_t)call->tid);
     /* A coroutine may have been resumed by another thread. */
-    pid_t host = verdict == CALL_SUSPENDED ? find_host(lookout, process, call->frame) : 0;
+    pid_t host =
+        verdict == CALL_SUSPENDED ? find_host(lookout, process, call->frame, call->frame + 1) : 0;
     if (host)
         verdict = judge_on_thread(lookout, process, call, host);
     lookout_share(lookout, process, whereabouts);

@@ -20,6 +20,15 @@ def test_the_next_return_to_a_dispatcher_does_not_end_a_call_that_escaped(launch
     settled(session, "handler", completed=calls + 3, abandoned=20)
 
 
+@ESCAPES
+def test_a_call_that_escaped_is_not_stuck_in_what_it_would_have_jumped_to(launch, attach, built):
+    target = launch("dispatch.cpp", **built)
+    session = attach(target.pid, "napper", "--stuck=200ms")
+    target.step("idle 400")
+    assert outcomes(session.stop().function("napper")) == {"abandoned": 1}
+    assert "stuck" not in session.stderr.drain()
+
+
 def test_one_handler_of_many_is_not_taken_for_a_jump_from_another(launch, attach):
     target = launch("dispatch.cpp")
     session = attach(target.pid, "plain<*", "jumping<*")

@@ -7,6 +7,7 @@
  *   inside N  N calls of handler() in which something escapes and is caught
  *   table N   N calls that escape and N that do not, of 200 functions in turn
  *   relay N   N calls of relay(), which can end in a jump through a pointer to handler()
+ *   idle N    a call of napper() that escapes, and one of idler() that sleeps for N ms
  *   slow N    one call of handler(), of N ms and from a caller of its own
  */
 #include "target.h"
@@ -65,6 +66,17 @@ template <int N> PROBED long jumping(long value)
     return bystander(N);
 }
 
+PROBED long napper(long value)
+{
+    work(value);
+    return work(0);
+}
+
+PROBED long idler(long)
+{
+    return work(SLEEP);
+}
+
 PROBED long relay(function next, long value)
 {
     return value % 64 ? work(value) + 1 : next(value);
@@ -116,6 +128,10 @@ int main()
         } else if (target_asks(line, "relay")) {
             for (long i = 0; i < count; i++)
                 KEEP(relay(handler, i));
+        } else if (target_asks(line, "idle")) {
+            sleep_ms = count;
+            dispatch(napper, ESCAPE);
+            dispatch(idler, 0);
         } else if (target_asks(line, "slow")) {
             sleep_ms = count;
             call_from_elsewhere(handler, SLEEP);

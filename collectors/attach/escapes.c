@@ -1,4 +1,4 @@
-#include "collectors/overhead/escapes.h"
+#include "collectors/attach/escapes.h"
 
 #include "collectors/engine.h"
 
@@ -69,7 +69,7 @@ static const struct traits *traits_of(struct escapes *escapes, struct image *ima
 }
 
 static bool watch_passage(struct engine *engine, struct probed *probed, struct image *image,
-                          struct passage passage)
+                          struct passage passage, enum use_kind kind)
 {
     struct plan_request request = {
         .address = passage.address, .returns = RETURNS_NONE, .argument_count = 1};
@@ -84,7 +84,7 @@ static bool watch_passage(struct engine *engine, struct probed *probed, struct i
             .condition = entry->condition,
         };
         struct spot *spot = spot_get(engine, image, entry->address, false, entry->emulated);
-        ok = spot && !spot->refused && spot_serve_callers(engine, spot, &action, probed);
+        ok = spot && !spot->refused && spot_serve(engine, spot, &action, probed, kind);
     }
     plan_finish(&plan);
     return ok;
@@ -101,8 +101,8 @@ static bool is_runtime(const struct image *image)
     return false;
 }
 
-bool escapes_watch(struct engine *engine, struct escapes *escapes, struct probed *probed,
-                   const struct space *space, struct image *caller)
+static bool watch(struct engine *engine, struct probed *probed, const struct space *space,
+                  struct image *caller, enum use_kind kind)
 {
     if (space->module_count == 1 && image_is_stripped(space->modules[0].image))
         return false;
@@ -110,12 +110,41 @@ bool escapes_watch(struct engine *engine, struct escapes *escapes, struct probed
         struct image *image = space->modules[i].image;
         if (i > 0 && image != caller && !is_runtime(image))
             continue;
-        const struct traits *traits = traits_of(escapes, image);
+        const struct traits *traits = traits_of(&engine->escapes, image);
         if (traits->panics || traits->hides_runtime)
             return false;
         vec_each(passage, &traits->passages)
-            if (!watch_passage(engine, probed, image, *passage))
+            if (!watch_passage(engine, probed, image, *passage, kind))
                 return false;
     }
     return true;
+}
+
+bool escapes_watch_for_callers(struct engine *engine, struct probed *probed,
+                               const struct space *space, struct image *caller)
+{
+    return watch(engine, probed, space, caller, USE_CALLER_EXIT);
+}
+
+static bool is_caught_in(struct image *image)
+{
+    static const char *const catchers[] = {"__cxa_begin_catch", "setjmp", "_setjmp", "__sigsetjmp",
+                                           "sigsetjmp"};
+    for (size_t i = 0; i < COUNT_OF(catchers); i++)
+        if (image_imports_name(image, catchers[i]))
+            return true;
+    return false;
+}
+
+void escapes_watch_for_jumps(struct engine *engine, struct probed *probed,
+                             const struct space *space, struct image *image)
+{
+    bool jumps = false;
+    vec_each(use, &probed->uses)
+        jumps |= use->kind == USE_FOREIGN_EXIT;
+    if (!jumps || !probed->timed)
+        return;
+    struct image *program = space->modules[0].image;
+    if (is_caught_in(program) || (image != program && is_caught_in(image)))
+        watch(engine, probed, space, image, USE_LEAVE);
 }
