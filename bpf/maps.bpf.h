@@ -68,6 +68,7 @@ ARRAY(splits, split_at, struct pd_split)
 ARRAY(blanks, blank_at, union blank)
 
 HASH(processes, __u32, __u32, 8192);        /* pid to token */
+HASH(ready_tokens, __u32, __u32, 8192);     /* process images that have all of their probes */
 HASH(threads, __u32, struct thread, 65536); /* by the kernel's own thread id */
 HASH(texts, __u64, struct pd_text, 8192);   /* by slot, or by scratch_text_id */
 HASH(node_ids, struct pd_node_key, __u32, 1);

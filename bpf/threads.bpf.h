@@ -38,7 +38,8 @@ VERIFIED_ONCE int thread_create(__u32 key)
     __u32 pid = visible_pid(task);
     const __u32 *token = bpf_map_lookup_elem(&processes, &pid);
     const union blank *blank = blank_at(0);
-    if (!token || !blank)
+    /* Until every probe is in place, a span could be seen to begin and not to end. */
+    if (!token || !blank || !bpf_map_lookup_elem(&ready_tokens, token))
         return 0;
     bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
     struct thread *thread = bpf_map_lookup_elem(&threads, &key);

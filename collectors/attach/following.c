@@ -63,6 +63,7 @@ static bool has_ended(const struct process *process)
 
 static void on_exec(struct engine *engine, struct process *process, uint32_t token)
 {
+    program_set_ready(engine->program, process->token, false);
     process->token = token;
     process->anchor_tid = process->pid;
     process->image_since_ns = clock_monotonic_ns();

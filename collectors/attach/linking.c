@@ -136,6 +136,8 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
     vec_each(placed, &retired)
         close_link(engine, placed);
     vec_finish(&retired);
+    if (ok)
+        program_set_ready(engine->program, process->token, true);
     if (ok || cause.code == ESRCH)
         return true;
     if (error)

@@ -128,6 +128,7 @@ void processes_retire(struct engine *engine, struct process *process)
     struct processes *processes = &engine->processes;
     if (program_token(engine->program, process->pid) == process->token)
         program_unwatch(engine->program, process->pid);
+    program_set_ready(engine->program, process->token, false);
     count_cpu(processes, process);
     linking_drop(engine, process);
     epoll_ctl(processes->exits_fd, EPOLL_CTL_DEL, process->pidfd, NULL);

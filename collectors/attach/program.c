@@ -154,6 +154,7 @@ static bool map_arrays(struct program *program, struct error *error)
     program->hit_fd = bpf_program__fd(skeleton->progs.on_hit);
     program->calls_fd = bpf_map__fd(skeleton->maps.calls);
     program->processes_fd = bpf_map__fd(skeleton->maps.processes);
+    program->ready_fd = bpf_map__fd(skeleton->maps.ready_tokens);
     program->texts_fd = bpf_map__fd(skeleton->maps.texts);
     program->cells_fd = bpf_map__fd(skeleton->maps.cells);
     program->callers_fd = bpf_map__fd(skeleton->maps.callers);
@@ -222,6 +223,14 @@ uint32_t program_token(const struct program *program, pid_t pid)
 {
     uint32_t token = 0;
     return bpf_map_lookup_elem(program->processes_fd, &pid, &token) == 0 ? token : 0;
+}
+
+void program_set_ready(struct program *program, uint32_t token, bool ready)
+{
+    if (ready)
+        bpf_map_update_elem(program->ready_fd, &token, &token, BPF_NOEXIST);
+    else
+        bpf_map_delete_elem(program->ready_fd, &token);
 }
 
 uint64_t program_cookie(uint32_t site, uint32_t token, uint32_t serial)

@@ -28,7 +28,7 @@ struct program {
     struct pd_control *control;
     struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits;
     int hit_fd; /* the program for every uprobe */
-    int calls_fd, processes_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd,
+    int calls_fd, processes_fd, ready_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd,
         goroutine_tops_fd;
     int notices_fd, evidence_fd, log_fd;
 };
@@ -45,6 +45,8 @@ uint32_t program_watch(struct program *program, pid_t pid);
 void program_unwatch(struct program *program, pid_t pid);
 /* 0 if `pid` is not a target, or no longer. */
 uint32_t program_token(const struct program *program, pid_t pid);
+/* A process image's probes count only once it is ready. It is unready when it has gone. */
+void program_set_ready(struct program *program, uint32_t token, bool ready);
 uint64_t program_cookie(uint32_t site, uint32_t token, uint32_t serial);
 
 /* Calls `visit` for each entry of a hash map. It may delete the entry. */

@@ -57,6 +57,7 @@ struct calibrator *costs_measure(struct engine *engine)
         calibrator_create(engine->features.method, engine->closer, &error);
     bool ok = calibrator != NULL;
     uint32_t token = ok ? program_watch(engine->program, calibrator_pid(calibrator)) : 0;
+    program_set_ready(engine->program, token, ok);
     uint32_t logging = engine->program->control->logging;
     engine->program->control->logging = 0;
     for (int shape = 0; ok && shape < SHAPE_COUNT; shape++) {
