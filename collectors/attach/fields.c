@@ -1,8 +1,8 @@
 #include "collectors/attach/fields.h"
 
 #include "collectors/attach/rules.h"
-#include "collectors/attach/x86.h"
 #include "collectors/engine.h"
+#include "collectors/x86/operands.h"
 
 #include <string.h>
 

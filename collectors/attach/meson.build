@@ -13,5 +13,4 @@ collectors_sources += files(
   'rules.c',
   'spans.c',
   'spots.c',
-  'x86.c',
 )

@@ -1,8 +1,8 @@
 #include "collectors/overhead/cover.h"
 
 #include "collectors/attach/escapes.h"
-#include "collectors/attach/x86.h"
 #include "collectors/engine.h"
+#include "collectors/x86/scan.h"
 
 #include <bpf/bpf.h>
 

@@ -1,12 +1,12 @@
 #include "collectors/poll/earlier_calls.h"
 
 #include "base/clock.h"
-#include "collectors/attach/x86.h"
 #include "collectors/engine.h"
 #include "collectors/poll/goroutines.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
 #include "collectors/task.h"
+#include "collectors/x86/scan.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

@@ -14,7 +14,6 @@ enum {
     G_SCHED_SP = 7,
     G_SCHED_PC = 8,
 
-    DWARF_STACK_POINTER = 7,
     MOST_STACK_BYTES = 256 << 10,
 };
 
@@ -57,8 +56,8 @@ size_t goroutine_unwind(struct unwinder *unwinder, const struct space *space, pi
     uint8_t *bytes = xrealloc(NULL, size, 1);
     struct stack_copy copy = {.bytes = bytes,
                               .size = task_memory_read(tid, stack_pointer, bytes, size)};
-    copy.registers[DWARF_STACK_POINTER] = stack_pointer;
-    copy.registers[UNWIND_REGISTERS - 1] = goroutine->saved_pc;
+    copy.registers[MACHINE_STACK_POINTER] = stack_pointer;
+    copy.registers[MACHINE_PC] = goroutine->saved_pc;
     struct goroutine after;
     size_t count = 0;
     if (goroutine_read(tid, address, &after) && memcmp(&after, goroutine, sizeof after) == 0)

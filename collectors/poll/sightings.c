@@ -1,9 +1,9 @@
 #include "collectors/poll/sightings.h"
 
 #include "base/clock.h"
-#include "collectors/attach/x86.h"
 #include "collectors/engine.h"
 #include "collectors/poll/values.h"
+#include "collectors/x86/machine.h"
 
 #include <string.h>
 
@@ -50,7 +50,8 @@ static struct stack stack_of(struct engine *engine, struct arena *arena,
 {
     const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
     struct stack_copy copy;
-    size_t skipped = x86_registers(sent->registers, &copy) % PD_STACK_BLOCK;
+    machine_from_pt_regs((const uint64_t *)sent->registers, copy.registers);
+    size_t skipped = copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK;
     struct raw_frame frames[UNWIND_MAX_FRAMES];
     size_t count = 0;
     if (space && sent->stack_bytes > skipped) {

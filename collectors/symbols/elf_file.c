@@ -34,9 +34,9 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
+    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % MACHINE_PAGE;
     if (info->si_code != BUS_ADRERR ||
-        mmap(page, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+        mmap(page, MACHINE_PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
             MAP_FAILED) {
         signal(number, SIG_DFL);
         raise(number);
@@ -116,7 +116,7 @@ void elf_file_finish(struct elf_file *file)
 void elf_file_trim(const struct elf_file *file)
 {
     /* Where libelf could not map the file it read it to the heap, which is never page-aligned. */
-    if (file->elf && !file->buffer && (uintptr_t)file->content.data % PAGE_BYTES == 0)
+    if (file->elf && !file->buffer && (uintptr_t)file->content.data % MACHINE_PAGE == 0)
         madvise((void *)file->content.data, file->content.size, MADV_DONTNEED);
 }
 

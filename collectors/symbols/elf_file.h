@@ -11,7 +11,6 @@
 #include <string.h>
 
 enum {
-    PAGE_BYTES = 4096,
     MAX_STRING_BYTES = 64 * 1024,
 };
 

@@ -6,6 +6,7 @@
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/task.h"
+#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -147,7 +148,7 @@ static struct image *mapped_image(struct reader *reader, const struct mapping *m
 static bool find_bias(const struct image *image, const struct mapping *mapping, uint64_t *bias)
 {
     vec_each(segment, &image->segments) {
-        uint64_t first_page = segment->p_offset - segment->p_offset % PAGE_BYTES;
+        uint64_t first_page = segment->p_offset - segment->p_offset % MACHINE_PAGE;
         if ((segment->p_flags & PF_X) && mapping->offset < segment->p_offset + segment->p_filesz &&
             mapping->offset + (mapping->end - mapping->start) > first_page) {
             *bias = mapping->start - mapping->offset - (segment->p_vaddr - segment->p_offset);

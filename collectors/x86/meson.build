@@ -4,6 +4,7 @@ collectors_sources += files(
   'isa_stack.c',
   'isa_traits.c',
   'machine.c',
+  'operands.c',
   'scan.c',
   'specimens.c',
   'usdt_operand.c',

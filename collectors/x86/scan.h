@@ -1,4 +1,4 @@
-/* The little that finding functions needs to know of the instruction set. */
+/* Quick looks at code, for finding functions and their callers without the planner. */
 #pragma once
 
 #include "base/vec.h"
@@ -11,3 +11,11 @@ bool x86_next_call(struct bytes code, uint64_t address, size_t *offset, uint64_t
 void x86_loaded_addresses(struct bytes code, uint64_t address, struct addresses *addresses);
 /* Whether the code starts with a no-op of any length. */
 bool x86_is_nop(struct bytes code);
+
+/* These go by the bytes alone, without decoding, so what they find is only a candidate. */
+typedef void x86_call_visitor(void *context, uint64_t target, uint64_t return_address);
+void x86_each_direct_call(struct image *image, x86_call_visitor *visit, void *context);
+/* Where the call before `return_address` goes if it is a direct one, or else 0. */
+uint64_t x86_direct_callee(struct image *image, uint64_t return_address);
+/* The slot that it takes its target from if that has a fixed address, or else 0. */
+uint64_t x86_callee_slot(struct image *image, uint64_t return_address);
