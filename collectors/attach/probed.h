@@ -60,7 +60,15 @@ struct probed {
     bool timed, trampoline, goroutine;
     int64_t floor_ns;
 
-    /* See overhead/tuning.h. */
+    enum row_state state;
+    bool placed;                   /* its probes are wanted now */
+    bool counting;                 /* they are in place, and the kernel counts */
+    int64_t since_ns;              /* when `counting` or `state` last changed */
+    int64_t probed_ns, skipped_ns; /* up to then */
+
+    /* The rest is kept for each row by the module named above it. */
+
+    /* overhead/tuning.h, with cover.h */
     enum exit_mode exits, next_exits;
     bool callers_wanted, direct_callers_covered, untunable;
     uint32_t new_callers;
@@ -68,22 +76,24 @@ struct probed {
     uint64_t abandoned_seen;
     double planned_share; /* of one CPU: what its planned exits cost */
 
+    /* overhead/meter.h */
+    uint64_t calls_seen, recent_calls;
+    double cost_ns;
+
+    /* poll/rows.h */
     const char *file;
     int line;
     bool source_sought;
-
-    enum row_state state;
-    bool placed;                   /* its probes are wanted now */
-    bool counting;                 /* they are in place, and the kernel counts */
-    int64_t since_ns;              /* when `counting` or `state` last changed */
-    int64_t probed_ns, skipped_ns; /* up to then */
-
     int64_t calls_shown;
-    uint32_t open_count;               /* as of the last scan of the open calls */
-    uint64_t calls_seen, recent_calls; /* by the overhead meter */
-    double cost_ns;
+
+    /* poll/evidence.h */
     struct evidence *evidence;
-    int64_t window;       /* of its recent slow calls */
+    int64_t window; /* of its recent slow calls */
+
+    /* poll/open_calls.h */
+    uint32_t open_count; /* as of the last scan */
+
+    /* poll/earlier_calls.h */
     bool stacks_searched; /* for calls that began before it was probed */
 };
 
