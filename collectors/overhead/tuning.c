@@ -67,6 +67,14 @@ static int64_t exits_saving_ns(const struct probed *probed)
     return saving_ns;
 }
 
+/* Over the limit, the alternative is sampling, which loses far more. */
+static bool is_over_limit(const struct engine *engine)
+{
+    const struct meter_window *window = &engine->meter.last;
+    double limit = engine->options.max_overhead;
+    return limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
+}
+
 static enum exit_mode best_mode(const struct engine *engine, const struct probed *probed)
 {
     int64_t per_mille_ns = engine->meter.last.length_ns / 1000;
@@ -76,10 +84,7 @@ static enum exit_mode best_mode(const struct engine *engine, const struct probed
             ? (int64_t)probed->recent_calls * costs_hit_ns(&engine->costs, true, false)
             : 0;
     int64_t saving_ns = exits_saving_ns(probed) - added_ns;
-    /* Over the limit, the alternative is sampling, which loses far more. */
-    const struct meter_window *window = &engine->meter.last;
-    double limit = engine->options.max_overhead;
-    bool pressed = limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
+    bool pressed = is_over_limit(engine);
     bool is_hot = probed->calls_seen >= (pressed ? HOT_CALLS / 20 : HOT_CALLS);
     if (is_hot && saving_ns > WORTH_PER_MILLE * per_mille_ns && saving_ns > added_ns / 2)
         return EXITS_CALLERS;
@@ -141,6 +146,25 @@ static bool callers_are_foreseen(const struct engine *engine, const struct probe
            probed->instances.items[probed->instances.count - 1].image == space->modules[0].image;
 }
 
+static bool has_covered_caller(const struct probed *probed)
+{
+    vec_each(use, &probed->uses)
+        if (use->kind == USE_CALLER_EXIT)
+            return true;
+    return false;
+}
+
+/* Whether a function with few calls so far is to give up its noisy exits. Each call of such a one
+ * matters, so it takes a fair chance that they will be timed, or else a cost too high to bear. */
+static bool prepare_rare(struct engine *engine, struct probed *probed)
+{
+    if (!probed->calls_seen)
+        cover_dispatchers(engine, probed);
+    return is_over_limit(engine) ||
+           (has_covered_caller(probed) &&
+            (callers_are_foreseen(engine, probed) || probed->planned_share >= BEARABLE_SHARE));
+}
+
 /* Calls that began before the kernel checked their callers must not lose their exits. */
 static void cover_open_calls(struct engine *engine)
 {
@@ -174,17 +198,9 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
         }
     }
     cover_direct_callers(engine, rows->items, rows->count);
-    vec_each(each, rows) {
-        struct probed *probed = *each;
-        if (probed->next_exits != EXITS_OWN_AND_CALLERS)
-            continue;
-        /* Without a guard, the user has put exact times before low overhead, within reason. */
-        if (!callers_are_foreseen(engine, probed) && engine->options.max_overhead < 0 &&
-            probed->planned_share < BEARABLE_SHARE)
-            probed->next_exits = probed->exits;
-        else if (!probed->calls_seen)
-            cover_dispatchers(engine, probed);
-    }
+    vec_each(probed, rows)
+        if ((*probed)->next_exits == EXITS_OWN_AND_CALLERS && !prepare_rare(engine, *probed))
+            (*probed)->next_exits = (*probed)->exits;
     apply(engine);
     vec_each(probed, rows)
         set_kernel_mode(*probed, (*probed)->next_exits != EXITS_PLANNED);

@@ -208,8 +208,9 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
             ? "counted and not timed, as asked"
             : NULL,
         unexplained && probed->state != ROW_REMOVED
-            ? "some calls are untimed: they came from a new caller before its probe was in place, "
-              "were nested too deeply, or found a table full (see the losses)"
+            ? "some calls are untimed: they came from a new caller before its probe was in place "
+              "(--returns sites avoids that), were nested too deeply, or found a table full (see "
+              "the losses)"
             : NULL,
         engine->processes.first_calls_missed
             ? "the first calls in a new process or a newly loaded library may have been missed"

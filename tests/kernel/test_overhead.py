@@ -49,6 +49,16 @@ def test_a_rare_function_does_not_keep_probes_in_a_busy_one_that_it_jumps_to(lau
     assert before > 0
 
 
+def test_a_rare_function_whose_caller_is_unknown_keeps_its_exits(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "handler")
+    for _ in range(3):
+        target.step("noise 20000")
+        session.snapshot()
+    target.step("handler 3")
+    assert outcomes(session.stop().function("handler")) == {"completed": 3}
+
+
 def costs_nothing(target, session):
     before = session.snapshot()["overhead"]["cost_ns"]
     target.step("noise 30000")

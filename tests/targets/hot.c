@@ -6,6 +6,7 @@
  *   escape N   of wrapper(), which is left by longjmp
  *   noise N    of shared(), which rarely() ends by jumping to
  *   rarely N   of rarely()
+ *   handler N  of handler(), which does the same and is only called through a pointer
  *   malloc N   of malloc() and free(), for N milliseconds
  */
 #include "target.h"
@@ -36,6 +37,11 @@ PROBED long rarely(long value)
 {
     inner(value);
     return shared(value + 1);
+}
+
+PROBED long handler(long value)
+{
+    return shared(value + 2);
 }
 
 PROBED void call_through(long (*function)(long), long count)
@@ -80,6 +86,8 @@ int main(void)
         else if (target_asks(line, "escape"))
             for (long i = 0; i < count; i++)
                 escape();
+        else if (target_asks(line, "handler"))
+            call_through(handler, count);
         else if (target_asks(line, "pointer"))
             call_through(wrapper, count);
         else
