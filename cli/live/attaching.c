@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/launch/program.h"
 #include "collectors/survey.h"
+#include "collectors/task.h"
 
 /* The job's thread has `live->attached` to itself, and reads nothing else of `live`. */
 struct attempt {
@@ -105,7 +106,8 @@ static void attempt_done(void *data, void *owner)
         tui_open_process_picker(live->notifier.tui);
         notify(&live->notifier, TUI_ERROR, "%s", attempt->error.message);
     } else {
-        if (live->launch && live->launch->tracer.child_ended && attempt->auto_count > 0)
+        if (live->launch && attempt->auto_count > 0 &&
+            !task_live_thread(live->launch->tracer.child))
             error_fail(&attempt->error,
                        "%s ended before its functions could be sampled; give a PROBE",
                        live->launch->options->argv[0]);
