@@ -1,6 +1,7 @@
 #include "collectors/attach/placement.h"
 
 #include "collectors/attach/fields.h"
+#include "collectors/attach/rules.h"
 #include "collectors/engine.h"
 #include "collectors/task.h"
 
@@ -56,6 +57,16 @@ enum plan_returns placement_returns(const struct engine *engine, const struct sp
     return ruled_out ? RETURNS_SITES : RETURNS_AUTO;
 }
 
+/* Functions that tail jumps join share their exits, and one that comes before the result is known
+ * would end the calls of both. */
+static bool any_result_is_read(const struct rules *rules)
+{
+    vec_each(rule, &rules->all)
+        if (fields_need_result(&(*rule)->settings))
+            return true;
+    return false;
+}
+
 void placement_plan(struct engine *engine, const struct placement_context *context,
                     struct instance instance, const struct probe_rule *rule, struct plan *plan)
 {
@@ -64,7 +75,7 @@ void placement_plan(struct engine *engine, const struct placement_context *conte
         .returns = context->returns,
         .plain = engine->options.plain_plans || fields_need_later_results(rule),
         .argument_count = fields_argument_count(rule),
-        .needs_result = fields_need_result(rule),
+        .needs_result = fields_need_result(rule) || any_result_is_read(engine->rules),
     };
     /* A library's code also runs in the programs that the target starts, of which nothing is known.
      */

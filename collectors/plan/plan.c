@@ -182,7 +182,8 @@ static void set_entry(struct plan *plan, const struct outline *outline, enum pla
     plan->kind = kind;
     plan->note = note;
     plan->sites.count = 0;
-    plan->bodies.count = 1;
+    if (kind != PLAN_TRAMPOLINE)
+        plan->bodies.count = 1;
     plan->lap_or_chain = outline->laps.count > 0;
     vec_push(&plan->sites, kind == PLAN_TRAMPOLINE ? outline->bare_entry : outline->entry);
     vec_each(lap, &outline->laps)

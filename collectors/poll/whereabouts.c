@@ -232,12 +232,21 @@ static enum call_verdict judge_goroutine(struct lookout *lookout, const struct p
                         view->frames, view->depth);
 }
 
+/* Then the frame is still the call's, wherever it has jumped to. */
+static bool holds_trampoline(pid_t tid, const struct pd_call *call)
+{
+    uint64_t word = 0;
+    return call->flags & PD_TRAMPOLINE &&
+           task_memory_read(tid, call->frame, &word, sizeof word) == sizeof word &&
+           pd_is_trampoline(word);
+}
+
 static enum call_verdict judge_on_thread(struct lookout *lookout, const struct process *process,
                                          const struct pd_call *call, pid_t tid)
 {
     const struct thread_view *view = lookout_view(lookout, process, tid);
     enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
-    if (verdict == CALL_ON_STACK) {
+    if (verdict == CALL_ON_STACK && !holds_trampoline(tid, call)) {
         const struct raw_frame *owner = thread_view_frame(view, call->frame);
         return check_owner(lookout->engine, process->space, call, owner, owner == view->frames);
     }
