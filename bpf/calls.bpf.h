@@ -177,14 +177,15 @@ VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns)
 /* Whether `exit` ends `call`, and not some other call that has got the frame of an abandoned one.
  */
 static __always_inline bool exit_ends(const struct pd_action *exit, const struct place *place,
-                                      const struct pd_call *call)
+                                      const struct pd_row *row, const struct pd_call *call)
 {
     if (exit->body == call->body)
         return true;
     if (call->uncovered)
         return false;
     if (exit->kind == PD_ACTION_RETURNED)
-        return call->return_address == place->return_address;
+        return row->flags & PD_ROW_ONCE_FROM_CALLERS &&
+               call->return_address == place->return_address;
     return can_jump_to(call, exit->body) &&
            same_return(user_word(place->address), call->return_address);
 }
@@ -194,7 +195,7 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
 {
     struct pd_call *call = call_at(slot);
     struct pd_row *row = call ? row_at(call->row) : NULL;
-    if (!row || !exit_ends(exit, place, call))
+    if (!row || !exit_ends(exit, place, row, call))
         return;
     struct outcome *outcome = &thread->outcome;
     *outcome =

@@ -218,7 +218,8 @@ enum pd_row_flags {
     PD_ROW_FROM_CALLERS = 1 << 3, /* it relies on exit sites in its callers */
     PD_ROW_MEASURED = 1 << 4,
     PD_ROW_STACKS = 1 << 5,
-    PD_ROW_HIDDEN = 1 << 6, /* it only serves a span */
+    PD_ROW_HIDDEN = 1 << 6,            /* it only serves a span */
+    PD_ROW_ONCE_FROM_CALLERS = 1 << 7, /* exit sites in callers may end its calls */
 };
 
 struct pd_row {

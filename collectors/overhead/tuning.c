@@ -181,7 +181,8 @@ static void cover_open_calls(struct engine *engine)
 static void set_kernel_mode(struct probed *probed, bool from_callers)
 {
     uint32_t flags = probed->kernel->flags & ~(uint32_t)PD_ROW_FROM_CALLERS;
-    SHARED_STORE(probed->kernel->flags, flags | (from_callers ? PD_ROW_FROM_CALLERS : 0));
+    SHARED_STORE(probed->kernel->flags,
+                 flags | (from_callers ? PD_ROW_FROM_CALLERS | PD_ROW_ONCE_FROM_CALLERS : 0));
 }
 
 /* The callers' probes are placed, then the kernel starts checking callers, and only then do the

@@ -29,6 +29,14 @@ def test_a_call_that_escaped_is_not_stuck_in_what_it_would_have_jumped_to(launch
     assert "stuck" not in session.stderr.drain()
 
 
+def test_the_probe_in_a_caller_ends_no_call_of_a_row_that_has_its_own_exits(launch, attach):
+    target = launch("dispatch.cpp")
+    session = attach(target.pid, "handler", "seldom")
+    heat(target, session, "hot 30000", "handler")
+    target.step("seldom 20")
+    settled(session, "seldom", abandoned=20)
+
+
 def test_one_handler_of_many_is_not_taken_for_a_jump_from_another(launch, attach):
     target = launch("dispatch.cpp")
     session = attach(target.pid, "plain<*", "jumping<*")

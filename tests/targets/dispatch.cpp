@@ -4,6 +4,7 @@
  *
  *   hot N     N calls of handler()
  *   escape N  N calls of handler() that escape, each followed by one of bystander()
+ *   seldom N  the same with seldom()
  *   inside N  N calls of handler() in which something escapes and is caught
  *   table N   N calls that escape and N that do not, of 200 functions in turn
  *   relay N   N calls of relay(), which can end in a jump through a pointer to handler()
@@ -48,6 +49,11 @@ PROBED long work(long value)
 PROBED long handler(long value)
 {
     return work(value) + value;
+}
+
+PROBED long seldom(long value)
+{
+    return work(value) - value;
 }
 
 PROBED long bystander(long value)
@@ -135,9 +141,10 @@ int main()
         } else if (target_asks(line, "slow")) {
             sleep_ms = count;
             call_from_elsewhere(handler, SLEEP);
-        } else if (target_asks(line, "escape")) {
+        } else if (target_asks(line, "escape") || target_asks(line, "seldom")) {
+            function escaping = target_asks(line, "escape") ? handler : seldom;
             for (long i = 0; i < 2 * count; i++)
-                dispatch(i % 2 ? bystander : handler, ESCAPE);
+                dispatch(i % 2 ? bystander : escaping, ESCAPE);
         } else {
             long value = target_asks(line, "inside") ? CATCH_INSIDE : 1;
             for (long i = 0; i < count; i++)
