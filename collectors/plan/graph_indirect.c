@@ -19,8 +19,8 @@ enum {
 struct search {
     struct graph *graph;
     size_t parts_with_pads, departures_read, nodes_read, entries_read;
-    struct table tables_read;
-    bool sweeps; /* all bytes of all parts are taken for code */
+    struct table tables_read, offset_tables; /* the second holds some of the first */
+    bool sweeps;                             /* all bytes of all parts are taken for code */
 };
 
 static void mark(struct graph *graph, uint32_t node, uint16_t marks)
@@ -153,6 +153,8 @@ static bool read_table(struct search *search, const struct jump_table *table)
         }
     }
     graph->has_cases |= found;
+    if (found && table->relative)
+        table_put(&search->offset_tables, table->address, search);
     return found;
 }
 
@@ -165,6 +167,10 @@ static void read_indirect_jump(struct search *search, uint32_t jump)
         run[count++] = &graph->nodes.items[at].instruction;
     struct jump_table table;
     if (!isa_jump_table(run, count, &table))
+        return;
+
+    /* The register has since been given a table of pointers, whose address is not known. */
+    if (!table.relative && table.address && table_get(&search->offset_tables, table.address))
         return;
 
     bool stays = table.relative;
@@ -321,4 +327,5 @@ void graph_find_indirect_ways(struct graph *graph)
     while (!graph->partial && step(&search))
         continue;
     table_finish(&search.tables_read);
+    table_finish(&search.offset_tables);
 }

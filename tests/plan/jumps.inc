@@ -140,6 +140,26 @@ finish tail_jump_through_table_of_functions
         .quad helper, system_call
         .popsection
 
+case tail_jump_with_the_register_of_a_switch, SITES, OPTION_PLAIN, "through a pointer"
+        site ENTRY
+        lea .Lswitch_before_jump(%rip), %rax
+        movslq (%rax, %rdi, 4), %rcx
+        add %rax, %rcx
+        jmp *%rcx
+.Lreturning_case:
+        site EXIT
+        ret
+.Ljumping_case:
+        mov (%rsi), %rax
+        site LEAVE
+        jmp *(%rax, %rdx, 8)
+finish tail_jump_with_the_register_of_a_switch
+        .pushsection .rodata
+        .balign 4
+.Lswitch_before_jump:
+        .long .Lreturning_case - .Lswitch_before_jump, .Ljumping_case - .Lswitch_before_jump, 0
+        .popsection
+
 case untracked_tail_jump, COUNTED, 0, "one of its exits"
         site ENTRY
         mov (%rdi), %rax
