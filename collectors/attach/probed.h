@@ -103,6 +103,7 @@ struct probed_set {
     struct table by_address; /* image and address to a function */
     struct table by_name;
     bool has_stuck_limits;
+    bool some_held_back; /* by the overhead guard, now or earlier */
 };
 
 void probed_set_finish(struct probed_set *set);

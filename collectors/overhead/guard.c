@@ -150,6 +150,7 @@ static void hold_back_dearest(struct engine *engine, int64_t steady_ns, int64_t 
             if (probed_wants(probed, use) && --use->spot->steady_users == 0)
                 steady_ns -= spot_recent_cost_ns(use->spot);
         probed_set_state(probed, state);
+        engine->probed.some_held_back = true;
         probed->placed = false;
     }
     if (count)

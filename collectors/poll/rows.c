@@ -203,6 +203,10 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
         figures->calls || quirk ? NULL : silence_note(probed),
         distribution_note(engine, probed),
         state_note(probed, skipped_ns),
+        engine->probed.some_held_back && !skipped_ns && figures->self_ns < figures->total_ns
+            ? "its self time may be too high: it takes in the functions that it calls while those "
+              "are sampled or paused"
+            : NULL,
         engine->options.returns == RETURNS_NONE && !probed->notes.count &&
                 probed->kind == PROBED_FUNCTION
             ? "counted and not timed, as asked"

@@ -96,6 +96,7 @@ def test_the_guard_samples_malloc_and_leaves_other_rows_exact(launch, attach):
     assert 0 < row["completed"] <= row["calls"] < made / 2
     assert row["p50_ns"] > 0 and row["abandoned"] == 0
     assert outcomes(snapshot.function("allocate")) == {"completed": 1}
+    assert any("self time" in note for note in snapshot.function("allocate")["notes"])
     assert session.stderr.find(lambda line: "now sampled" in line) is not None
 
     session.snapshot_when(lambda now: now.function("malloc")["state"] == "live", "sampling to end")
