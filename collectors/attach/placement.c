@@ -10,7 +10,8 @@
 _Static_assert((int)SITE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the kernel unchanged");
 
 enum {
-    MOST_IMPORT_HOPS = 3,
+    /* A jump that one row does not follow ends the calls of all that pass it, so this is ample. */
+    MOST_IMPORT_HOPS = 16,
     MOST_SHOWN_SITES = 64,
 };
 
@@ -145,7 +146,10 @@ static bool follow_import(struct placing *placing, struct image *from, const str
         !import_resolve(context->space, context->pid, from, jump->import_slot, &callee.image,
                         &callee.address))
         return false;
-    if (spots_known_body(&engine->spots, callee.image, callee.address) == placing->body) {
+    uint32_t body = spots_known_body(&engine->spots, callee.image, callee.address);
+    if (spots_can_jump(engine, placing->body, body))
+        return true; /* Its exits have been taken already. */
+    if (body == placing->body) {
         struct pd_action chain = action_for(jump, PD_ACTION_CHAIN, false);
         add_use(placing, spot_get(engine, from, jump->address, false, jump->emulated), &chain,
                 USE_ENTRY);
