@@ -184,6 +184,20 @@ static bool catch_thread(struct inspector *inspector, pid_t pid, const struct th
     return caught;
 }
 
+/* A thread that has trapped at a probe can wait for a CPU with its address just past the
+ * breakpoint, although the instruction there has not run. A walk from that address finds the wrong
+ * frames. */
+static bool may_be_in_trap(const struct thread_view *view, uint64_t pc)
+{
+    const struct module *module = space_module_at(view->space, pc - 1);
+    size_t size = 0;
+    const uint8_t *in_file =
+        module ? image_bytes(module->image, pc - 1 - module->bias, &size) : NULL;
+    uint8_t in_memory = 0;
+    return in_file && size && task_memory_read(view->tid, pc - 1, &in_memory, 1) == 1 &&
+           in_memory != *in_file;
+}
+
 /* NULL for a thread that has ended. */
 static const char *state_name(char state)
 {
@@ -215,6 +229,9 @@ bool inspect_thread(struct inspector *inspector, const struct space *space, pid_
         return false;
     enum walk_state end;
     if (!catch_thread(inspector, pid, view, &end) || inspector->frames.count == 0)
+        return true;
+
+    if (stat.state == 'R' && may_be_in_trap(view, inspector->frames.items[0].pc))
         return true;
 
     view->has_stack = true;
