@@ -28,6 +28,7 @@ enum {
 /* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
 #define BEARABLE_SHARE 0.1
 #define RETRY_NS (2 * NS_PER_S)
+#define LINGER_NS NS_PER_S
 
 struct probed_list VEC_OF(struct probed *);
 
@@ -229,9 +230,25 @@ static void restore_plans(struct engine *engine, const struct probed_list *rows)
     apply(engine);
     vec_each(probed, rows) {
         set_kernel_mode(*probed, false);
-        (*probed)->callers_wanted = false;
+        (*probed)->retune_ns = clock_monotonic_ns() + LINGER_NS;
     }
-    apply(engine);
+}
+
+/* A thread that returned before the exits were back may still be waiting for a CPU, short of its
+ * caller's probe. So those probes go a while later. */
+static void release_callers(struct engine *engine, int64_t now_ns)
+{
+    bool any = false;
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        if (probed->exits == EXITS_PLANNED && probed->callers_wanted &&
+            now_ns >= probed->retune_ns) {
+            probed->callers_wanted = false;
+            any = true;
+        }
+    }
+    if (any)
+        apply(engine);
 }
 
 /* After a call was left without a return, the next return to its caller could be taken for its
@@ -252,6 +269,7 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
 void tuning_review(struct engine *engine)
 {
     int64_t now_ns = clock_monotonic_ns();
+    release_callers(engine, now_ns);
     uint64_t calls = 0;
     vec_each(probed, &engine->probed.all)
         calls += (*probed)->recent_calls;

@@ -204,7 +204,7 @@ static enum call_verdict look(struct lookout *lookout, struct watched *watched)
     /* It may have been caught between its return and the probe that sees that: it gets a second
      * look. */
     const struct probed *probed = probed_get(engine, call->row);
-    bool may_be_returning = probed->exits != EXITS_PLANNED || probed->trampoline;
+    bool may_be_returning = probed->callers_wanted || probed->trampoline;
     bool in_doubt = verdict == CALL_LEFT && may_be_returning && !watched->seemed_left;
     watched->seemed_left = verdict == CALL_LEFT;
     return in_doubt ? CALL_UNSURE : verdict;

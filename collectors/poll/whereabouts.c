@@ -252,7 +252,7 @@ static enum call_verdict judge_on_thread(struct lookout *lookout, const struct p
     }
     /* A thread can wait long for a CPU between a return and the caller's probe. */
     if (verdict == CALL_LEFT && view->frames[0].pc - call->return_address <= RETURNING_BYTES &&
-        probed_get(lookout->engine, call->row)->exits != EXITS_PLANNED)
+        probed_get(lookout->engine, call->row)->callers_wanted)
         return CALL_UNSURE;
     return verdict;
 }
