@@ -137,6 +137,7 @@ static void tick(struct schedule *schedule, int64_t now_ns)
     if (!schedule->exit_reported)
         schedule_report(schedule, REPORT_TICK, 0);
     spots_drop_planners(&schedule->engine->spots);
+    image_cache_trim(schedule->engine->images);
 }
 
 /* A process that daemonizes ends just after a fork, whose notice may still be waiting. */

@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 enum {
-    BATCH_CALLS = 8,
-    MIN_BATCHES = 9,
+    BATCH_CALLS = 16,
+    MIN_BATCHES = 5,
     MAX_BATCHES = 256,
     ANSWER_TIMEOUT_S = 10,
 };
 
-#define RUN_BUDGET_NS (2 * NS_PER_MS)
+#define RUN_BUDGET_NS (5 * NS_PER_MS)
 
 struct batches {
     size_t count;

@@ -10,7 +10,8 @@ static uint64_t add_site(struct program *program, const struct pd_action *action
     uint32_t site = mapped_add(&program->sites);
     uint32_t index = mapped_add(&program->actions);
     *(struct pd_action *)mapped_at(&program->actions, index) = *action;
-    ((struct pd_site *)mapped_at(&program->sites, site))->first_action = index;
+    *(struct pd_site *)mapped_at(&program->sites, site) =
+        (struct pd_site){.first_action = index, .hits = PD_EXACT_COUNT};
     return program_cookie(site, token, 1);
 }
 
@@ -21,13 +22,15 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
     bool trampoline = shape == SHAPE_TRAMPOLINE;
     uint32_t row_id = mapped_add(&program->rows);
     struct pd_row *row = mapped_at(&program->rows, row_id);
-    /* No call is slow enough to be sent, as in a function that has run for a while. */
+    /* As in a function that has run for a while, no call is slow enough to be sent, and hits and
+     * callers are only sampled. */
     *row = (struct pd_row){
         .enabled = 1,
         .figures = program_add_figures(program, 1),
         .slowest_floor_ns = UINT64_MAX,
         .recent_floor_ns = UINT64_MAX,
     };
+    ((struct pd_figures *)mapped_at(&program->figures, row->figures))->calls = PD_EXACT_COUNT;
     struct pd_action entry = {
         .row = row_id, .body = 1, .kind = PD_ACTION_ENTRY, .condition = PD_ALWAYS};
     struct pd_action exit = {.body = 1, .kind = PD_ACTION_EXIT, .condition = PD_ALWAYS};

@@ -6,7 +6,7 @@ import time
 from statistics import geometric_mean, mean, median
 
 from figures import Table, interleave, ratios, spread
-from rig import PEERS, Failure, Perfdash, Redis, Shapes, cpu_ns, wait_for_breakpoint
+from rig import PEERS, Failure, Perfdash, Redis, Shapes, wait_for_breakpoint
 
 SHAPES = ("leaf_loop", "leaf_branch", "wrapper", "protected_buffer", "tail_call", "error_checks")
 RIVALS = (*PEERS, "empty")
@@ -138,12 +138,14 @@ def redis(rig, options, goals):
 def guard(rig, options, goals):
     """what is left of the cost under the default --max-overhead"""
     with rig:
-        bare, probed = (Shapes(rig, "error_checks") for _ in range(2))
-        Perfdash(rig, probed, "error_checks", guard=True)
-        call_ns = bare.run(10_000_000)
-        probed.run_for(options.warm_up_s)
-        calls, spent_ns, started = probed.calls, cpu_ns(probed.pid), time.monotonic()
-        probed.run_for(options.watch_s, calls=1_000_000)
-        own_ns = (probed.calls - calls) * min(call_ns, bare.run(10_000_000))
-        share = (cpu_ns(probed.pid) - spent_ns - own_ns) / (time.monotonic() - started) / 1e9
+        target = Shapes(rig, "error_checks")
+        Perfdash(rig, target, "error_checks", guard=True)
+        target.run_for(options.warm_up_s)
+        calls, steps, started = 500_000, [], time.monotonic()
+        while time.monotonic() < started + options.watch_s:
+            steps.append(target.run(calls) * calls)
+        # Most steps meet no probe. They tell what a step takes, on the machine as it is just now.
+        usual_ns = median(steps)
+        probes_ns = sum(ns - usual_ns for ns in steps if ns > 1.5 * usual_ns)
+        share = probes_ns / (time.monotonic() - started) / 1e9
     goals.at_most("probe time under the guard, of one CPU, in a hot loop", share * 100, 10, "%")
