@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness.snapshot import Snapshot, outcomes
+
 FAST = ["--interval", "100ms", "--max-overhead", "off"]
 
 
@@ -58,6 +60,23 @@ def test_adding_and_removing_leave_the_other_rows_exact(target, terminal, execut
     screen.press("Escape")
     target.step()
     assert calls("parse_request", 50).search(screen.wait_for(calls("serve_request", 150)))
+
+
+def test_a_busy_row_stays_exact_while_its_link_is_replaced(launch, terminal, executable, tmp_path):
+    target = launch("hot.c")
+    probes = ["libc:malloc", "libc:free", "allocate", "--returns", "sites", "-o", "end.json"]
+    screen = terminal([executable, "attach", target.pid, *probes, *FAST], columns=120)
+    wait_probes(screen, 3)
+    target.go("malloc 2000")
+    screen.type("/free\nx")
+    wait_probes(screen, 2)
+    made = target.wait_ready()["calls"]
+    screen.press("q")
+    screen.wait_exit()
+    snapshot = Snapshot((tmp_path / "end.json").read_text())
+    assert outcomes(snapshot.function("malloc")) == {"completed": made}
+    assert snapshot.function("free")["calls"] <= made
+    assert snapshot.function("free")["state"] == "removed"
 
 
 def test_reset_counts_from_the_key_press_whatever_the_interval(target, terminal, executable):
