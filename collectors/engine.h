@@ -49,7 +49,7 @@ struct engine {
     struct tree *tree;
     uint32_t splits_seen;
     uint64_t last_log_serial;
-    int64_t evidence_due_ns;
+    int64_t evidence_due_ns, quiet_review_ns;
 };
 
 /* Attaches. Finish it also after a failure. */

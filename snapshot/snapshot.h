@@ -163,7 +163,7 @@ struct row {
     int64_t cost_ns;   /* what its own probes have cost the target */
     int64_t stuck_after_ns;
     struct slow_calls slowest; /* since the start */
-    struct slow_calls recent;  /* of about the last minute */
+    struct slow_calls recent;  /* of about the last minute; five, among 500 rows or more */
     const char *by_field;      /* NULL if it is not split */
     LIST(struct split) by;
     LIST(struct step) steps;

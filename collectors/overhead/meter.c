@@ -6,6 +6,10 @@
 /* A share over less time than this would jump with each turn of sampling. */
 #define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
 
+enum {
+    QUIET_ONE_IN = 1000
+};
+
 int64_t spot_recent_cost_ns(const struct spot *spot)
 {
     return (int64_t)(spot->recent_hits * spot->kernel->cost_ns);
@@ -21,11 +25,19 @@ static void charge_rows(struct engine *engine)
         probed->calls_seen = calls;
         vec_each(use, &probed->uses) {
             const struct spot *spot = use->spot;
-            if (spot->recent_hits &&
-                (probed_wants(probed, use) || (!spot->users && !probed->placed)))
-                probed->cost_ns += (double)spot_recent_cost_ns(spot) / MAX(spot->users, 1);
+            uint64_t hits = spot->hits_seen - spot->hits_charged;
+            if (hits && (probed_wants(probed, use) || (!spot->users && !probed->placed)))
+                probed->cost_ns += (double)(hits * spot->kernel->cost_ns) / MAX(spot->users, 1);
         }
     }
+    vec_each(spot, &engine->spots.all)
+        (*spot)->hits_charged = (*spot)->hits_seen;
+    engine->meter.charged_ns = engine->meter.cost_ns;
+}
+
+bool meter_is_quiet(const struct meter *meter)
+{
+    return meter->last.cost_ns * QUIET_ONE_IN <= meter->last.length_ns;
 }
 
 void meter_read(struct engine *engine)
@@ -42,18 +54,21 @@ void meter_read(struct engine *engine)
         spot->hits_seen = hits;
         window.cost_ns += spot_recent_cost_ns(spot);
     }
-    if (window.cost_ns || meter->last.cost_ns || !engine->costs.known)
-        charge_rows(engine);
+    bool was_quiet = meter_is_quiet(meter);
     meter->read_ns = now_ns;
     meter->cpu_ns = cpu_ns;
     meter->cost_ns += window.cost_ns;
     meter->basis_ns += window.basis_ns;
     meter->last = window;
+    if (!was_quiet || !meter_is_quiet(meter))
+        charge_rows(engine);
 }
 
 void meter_collect(struct engine *engine, struct snapshot *snapshot)
 {
     struct meter *meter = &engine->meter;
+    if (meter->charged_ns != meter->cost_ns)
+        charge_rows(engine);
     int64_t basis_ns = meter->basis_ns - meter->shown_basis_ns;
     if (basis_ns > 0 && (basis_ns >= SHORTEST_SHOWN_NS || !meter->shown_basis_ns))
         meter->share = (double)(meter->cost_ns - meter->shown_cost_ns) / (double)basis_ns;

@@ -12,6 +12,7 @@ struct meter_window {
 struct meter {
     int64_t read_ns, cpu_ns;
     int64_t cost_ns, basis_ns; /* since attach */
+    int64_t charged_ns;        /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
     int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
     double share;
@@ -19,6 +20,8 @@ struct meter {
 
 /* Ends a window: sets the spots' and rows' recent figures. */
 void meter_read(struct engine *engine);
+/* Whether the last window cost next to nothing. The rows' recent figures may then be stale. */
+bool meter_is_quiet(const struct meter *meter);
 /* Sets the snapshot's overhead. */
 void meter_collect(struct engine *engine, struct snapshot *snapshot);
 

@@ -27,6 +27,7 @@ enum {
 
 /* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
 #define BEARABLE_SHARE 0.1
+#define QUIET_REVIEW_NS (250 * NS_PER_MS)
 #define RETRY_NS (2 * NS_PER_S)
 #define LINGER_NS NS_PER_S
 
@@ -269,6 +270,12 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
 void tuning_review(struct engine *engine)
 {
     int64_t now_ns = clock_monotonic_ns();
+    /* While probes cost nothing there is nothing to save, and only an abandoned call to look for.
+     */
+    bool quiet = meter_is_quiet(&engine->meter);
+    if (quiet && now_ns < engine->quiet_review_ns)
+        return;
+    engine->quiet_review_ns = now_ns + QUIET_REVIEW_NS;
     release_callers(engine, now_ns);
     uint64_t calls = 0;
     vec_each(probed, &engine->probed.all)
@@ -281,7 +288,7 @@ void tuning_review(struct engine *engine)
     rows.count = 0;
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
-        if (!is_tunable(engine, probed) || now_ns < probed->retune_ns ||
+        if (quiet || !is_tunable(engine, probed) || now_ns < probed->retune_ns ||
             SHARED_LOAD(probed->figures->abandoned))
             continue;
         probed->next_exits = MAX(best_mode(engine, probed), probed->exits);

@@ -11,6 +11,7 @@ _Static_assert((int)SLOWEST_KEPT == (int)PD_SLOWEST, "the kernel sends what make
 
 enum {
     RECENT_WINDOWS = 4,
+    MANY_ROWS = 500,
     TAIL_SAMPLES = 32,
 };
 
@@ -134,6 +135,8 @@ void evidence_maintain(struct engine *engine, int64_t now_ns)
     if (now_ns < engine->evidence_due_ns)
         return;
     engine->evidence_due_ns = now_ns + TAIL_REFILL_NS;
+    /* Each window costs every busy row some stacks to unwind, so many rows get longer ones. */
+    int64_t window_ns = WINDOW_NS * (engine->probed.all.count < MANY_ROWS ? 1 : 4);
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
         if (probed->kind == PROBED_EVENT) {
@@ -143,7 +146,7 @@ void evidence_maintain(struct engine *engine, int64_t now_ns)
         }
         /* Rows take turns, so that their first records of a window do not all come at once. */
         int64_t window =
-            (now_ns - engine->started_ns + probed->id % 64 * WINDOW_NS / 128) / WINDOW_NS;
+            (now_ns - engine->started_ns + probed->id % 64 * window_ns / 128) / window_ns;
         if (probed->evidence && window != probed->window) {
             /* Starting from nothing would send dozens of ordinary calls before the list settles. */
             const struct ranking *last = &probed->evidence->recent[0];

@@ -148,7 +148,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     area = view_draw_description(view, canvas, area);
     struct panel panel = view_draw_listing(view, canvas, area, "Slowest calls");
     const char *since = view->model->baseline ? "since reset" : "since the start";
-    panel_label(&panel.title, INK_ACCENT, "%s", view->variant ? "of the last minute" : since);
+    panel_label(&panel.title, INK_ACCENT, "%s", view->variant ? "of the recent past" : since);
     row_label_thread(&panel.title, view->model);
     view_explain_empty(view, canvas, panel.inside,
                        view->variant ? "No call has returned lately" : "No call has returned yet",
