@@ -43,6 +43,7 @@ void engine_finish(struct engine *engine)
     callers_destroy(engine->callers);
     open_calls_destroy(engine->open_calls);
     threads_destroy(engine->threads);
+    vec_finish(&engine->new_callers);
     cover_destroy(engine->cover);
     guard_destroy(engine->guard);
     probed_set_finish(&engine->probed);

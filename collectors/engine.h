@@ -16,6 +16,7 @@
 #include "collectors/kernel/features.h"
 #include "collectors/overhead/costs.h"
 #include "collectors/overhead/meter.h"
+#include "collectors/overhead/tuning.h"
 #include "collectors/session.h"
 #include "collectors/stacks/inspect.h"
 
@@ -43,6 +44,7 @@ struct engine {
     struct meter meter;
     struct guard *guard;
     struct cover *cover;
+    VEC(struct new_caller) new_callers;
     struct threads *threads;
     struct open_calls *open_calls;
     struct callers *callers;

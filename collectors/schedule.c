@@ -155,13 +155,14 @@ void schedule_step(struct schedule *schedule)
 {
     struct engine *engine = schedule->engine;
     bool more = take_news(schedule);
+    int64_t follow_up_ns = tuning_follow_up(engine, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns >= schedule->next_sweep_ns)
         sweep(schedule, now_ns);
     if (now_ns >= schedule->next_tick_ns)
         tick(schedule, now_ns);
-    int64_t next_ns = MIN(schedule->next_sweep_ns, schedule->next_tick_ns);
+    int64_t next_ns = MIN(MIN(schedule->next_sweep_ns, schedule->next_tick_ns), follow_up_ns);
     int64_t processes_ns = following_maintain(engine, now_ns);
     int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
     next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));

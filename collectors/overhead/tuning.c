@@ -28,6 +28,7 @@ enum {
 /* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
 #define BEARABLE_SHARE 0.1
 #define QUIET_REVIEW_NS (250 * NS_PER_MS)
+#define FOLLOW_UP_NS NS_PER_S
 #define RETRY_NS (2 * NS_PER_S)
 #define LINGER_NS NS_PER_S
 
@@ -316,7 +317,29 @@ void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
         apply(engine);
     else
         restore_plans(engine, &(struct probed_list){.items = &probed, .count = 1});
-    open_calls_cover(engine, probed->id, notice->address);
+    int64_t now_ns = clock_monotonic_ns();
+    vec_push(&engine->new_callers,
+             (struct new_caller){notice->address, probed->id, now_ns, now_ns});
+}
+
+/* One look is not enough: the notice can overtake the call that sent it, and a thread that is
+ * caught inside a probe shows no stack. */
+int64_t tuning_follow_up(struct engine *engine, int64_t now_ns)
+{
+    int64_t next_ns = INT64_MAX;
+    for (size_t i = engine->new_callers.count; i-- > 0;) {
+        struct new_caller *caller = &engine->new_callers.items[i];
+        int64_t waited_ns = now_ns - caller->covered_ns;
+        if (now_ns >= caller->next_look_ns) {
+            open_calls_cover(engine, caller->row_id, caller->return_address);
+            caller->next_look_ns = now_ns + MAX(3 * waited_ns, NS_PER_MS);
+        }
+        if (caller->next_look_ns - caller->covered_ns > FOLLOW_UP_NS)
+            vec_swap_remove(&engine->new_callers, i);
+        else
+            next_ns = MIN(next_ns, caller->next_look_ns);
+    }
+    return next_ns;
 }
 
 void tuning_start_over(struct engine *engine)

@@ -8,7 +8,16 @@
 
 #include "bpf/shared.h"
 
+#include <stdint.h>
+
 struct engine;
+
+/* A caller that has just got its probe, and may have a call open that can still be timed. */
+struct new_caller {
+    uint64_t return_address;
+    uint32_t row_id;
+    int64_t covered_ns, next_look_ns;
+};
 
 /* Judges the meter's last window. */
 void tuning_review(struct engine *engine);
@@ -16,3 +25,6 @@ void tuning_review(struct engine *engine);
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice);
 /* Gives every row its planned exits back, for a target whose addresses mean something new. */
 void tuning_start_over(struct engine *engine);
+/* Looks again for open calls from callers that have just got their probes. Returns when to call it
+ * next. */
+int64_t tuning_follow_up(struct engine *engine, int64_t now_ns);
