@@ -44,64 +44,55 @@ VERIFIED_ONCE int caller_is_covered(struct pd_row *row, __u32 row_index, __u64 r
 
 /* Counts a new call, and tells whether its exit will be seen. */
 HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct pd_row *row,
-                    struct place *place)
+                    struct pd_figures *sums, struct place *place)
 {
-    struct pd_figures *sums = figures_at(row->figures);
-    if (!sums)
-        return false;
     __u64 weight = sample_weight(thread, NEXT(sums->calls));
-    place->uncovered = row->flags & PD_ROW_FROM_CALLERS &&
-                       place->return_address != row->covered_caller &&
-                       !caller_is_covered(row, entry->row, place->return_address);
-    if (weight || place->uncovered)
+    if (RARELY(row->flags & PD_ROW_FROM_CALLERS && place->return_address != row->covered_caller))
+        place->uncovered = !caller_is_covered(row, entry->row, place->return_address);
+    if (RARELY(weight || place->uncovered))
         caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
     if (entry->flags & PD_TRAMPOLINE &&
-        bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES) {
+        RARELY(bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES)) {
         lose(PD_LOST_DEEP_CALLS);
         return false;
     }
     return !(entry->flags & PD_UNTIMED);
 }
 
-/* Claims a slot for a new call and places it among the open ones. NO_SLOT if there is no room. */
-HOT int call_place(const struct thread *thread, const struct pd_action *entry, struct pd_row *row,
-                   const struct place *place, int link)
+/* Claims a slot for a new call and places it among the open ones. False if there is no room. */
+HOT bool call_place(const struct thread *thread, const struct pd_action *entry, struct pd_row *row,
+                    const struct place *place, int link, struct slot *slot)
 {
     struct pd_handle outer = {0};
     const struct pd_call *parent = NULL;
-    if ((thread->top.ticket || place->goroutine) && parent_find(thread, place, &outer))
+    if (RARELY(thread->top.ticket || place->goroutine) && parent_find(thread, place, &outer))
         parent = call_at(outer.slot);
-    if (link >= PD_MAX_CHAIN || (parent && parent->depth + 1 >= PD_MAX_DEPTH)) {
+    if (RARELY(link >= PD_MAX_CHAIN || (parent && parent->depth + 1 >= PD_MAX_DEPTH))) {
         lose(PD_LOST_DEEP_CALLS);
-        return NO_SLOT;
+        return false;
     }
-    int slot = slot_claim_quickly(slot_key(place->key_base, link));
-    struct pd_call *call = call_at(slot);
-    if (!call) {
+    if (RARELY(!slot_claim_quickly(slot, slot_key(place->key_base, link)))) {
         lose(PD_LOST_OPEN_CALLS);
-        return NO_SLOT;
+        return false;
     }
+    struct pd_call *call = slot->call;
     call->parent = outer;
     call->depth = parent ? parent->depth + 1 : 0;
     if (parent) {
         call->node = parent->node ? node_find(parent->node, entry->row) : 0;
     } else {
-        if (!row->root_node)
+        if (RARELY(!row->root_node))
             row->root_node = node_find(0, entry->row);
         call->node = row->root_node;
     }
-    return slot;
+    return true;
 }
 
 /* Fills in a new call, or the thread's scratch for a hit that has no slot, and passes its points.
  */
 HOT void call_begin(struct thread *thread, const struct pd_action *action, struct pd_row *row,
-                    const struct place *place, int slot)
+                    const struct place *place, struct pd_call *call, __u64 text_id)
 {
-    struct pd_call *call = slot == NO_SLOT ? &thread->scratch : call_at(slot);
-    if (!call)
-        return;
-    __u64 text_id = slot == NO_SLOT ? scratch_text_id(thread) : (__u64)slot;
     call_init(call, thread, action->row, action->layout, action->flags);
     call->frame = place->frame;
     call->goroutine = place->goroutine;
@@ -112,37 +103,58 @@ HOT void call_begin(struct thread *thread, const struct pd_action *action, struc
     call->own_stack = on_own_stack(thread, place->address);
     call->pages_deep = (thread->stack_top - place->address) / PD_PAGE_BYTES;
     call->uncovered = place->uncovered;
-    if (action->layout)
+    if (RARELY(action->layout))
         fields_capture(row, call, text_id);
-    if (row->entry_points)
+    if (RARELY(row->entry_points))
         points_reach(thread, row->entry_points, call, text_id);
 }
 
-VERIFIED_ONCE int call_enter(struct thread *thread, const struct pd_action *entry,
-                             struct place *place)
+HOT int call_open(struct thread *thread, const struct pd_action *entry, struct place *place,
+                  enum route route)
 {
     struct pd_row *row = entry ? row_at(entry->row) : NULL;
-    if (!thread || !place || !row)
+    if (RARELY(!thread || !place || !row))
         return 0;
-    int mark = entry->flags & PD_MARKED ? mark_take(place) : PD_ACTION_ENTRY;
-    if (!row->enabled || mark == PD_ACTION_LAP)
+    int mark = RARELY(entry->flags & PD_MARKED) ? mark_take(place) : PD_ACTION_ENTRY;
+    if (RARELY(!row->enabled || mark == PD_ACTION_LAP))
         return 0;
-    place->return_address = user_word(place->address);
-    int first_slot = slot_find_quickly(slot_key(place->key_base, 0));
-    int link = first_slot == NO_SLOT ? 0 : chain_join(thread, entry, place, first_slot, mark);
-    int slot = NO_SLOT;
-    if (call_count(thread, entry, row, place))
-        slot = call_place(thread, entry, row, place, link);
-    call_begin(thread, entry, row, place, slot);
-    if (slot == NO_SLOT) {
+    __u32 choice = bucket_choice(slot_key(place->key_base, 0), 0);
+    const struct pd_bucket *bucket = bucket_at(choice);
+    const struct pd_call *likely_call = call_at(choice * PD_WAYS);
+    struct pd_figures *sums = figures_at(row->figures);
+    if (RARELY(!bucket || !likely_call || !sums))
+        return 0;
+    TOUCH(bucket);
+    TOUCH(likely_call);
+    TOUCH(sums);
+    read_return_address(&place->return_address, place->address, route);
+    int link = RARELY(slot_may_exist(bucket)) ? chain_join(thread, entry, place, mark) : 0;
+    struct slot slot;
+    if (RARELY(!call_count(thread, entry, row, sums, place) ||
+               !call_place(thread, entry, row, place, link, &slot))) {
+        call_begin(thread, entry, row, place, &thread->scratch, scratch_text_id(thread));
         FIGURES_COUNT(row->figures, untimed);
         FIGURES_COUNT(thread->scratch.split_figures, untimed);
         cell_record(thread, entry->row, 0, 0);
         return 0;
     }
-    struct pd_handle top = {.slot = slot, .ticket = slot_publish(slot)};
+    call_begin(thread, entry, row, place, slot.call, slot.index);
+    struct pd_handle top = {.slot = slot.index, .ticket = slot_publish(&slot)};
     top_set(thread, place->goroutine, &top);
     return 0;
+}
+
+VERIFIED_ONCE int call_open_apart(struct thread *thread, const struct pd_action *entry,
+                                  struct place *place)
+{
+    return call_open(thread, entry, place, BY_CALL);
+}
+
+HOT int call_enter(struct thread *thread, const struct pd_action *entry, struct place *place,
+                   enum route route)
+{
+    return route == INLINE ? call_open(thread, entry, place, INLINE)
+                           : call_open_apart(thread, entry, place);
 }
 
 /* Charges a completed call to the call around it, which keeps its few dearest callees. */
@@ -179,7 +191,7 @@ VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns)
 static __always_inline bool exit_ends(const struct pd_action *exit, const struct place *place,
                                       const struct pd_row *row, const struct pd_call *call)
 {
-    if (exit->body == call->body)
+    if (MOSTLY(exit->body == call->body))
         return true;
     if (call->uncovered)
         return false;
@@ -191,58 +203,64 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
 }
 
 HOT void call_complete(struct thread *thread, const struct pd_action *exit,
-                       const struct place *place, int slot, __u64 now)
+                       const struct place *place, const struct slot *slot, __u64 now)
 {
-    struct pd_call *call = call_at(slot);
-    struct pd_row *row = call ? row_at(call->row) : NULL;
-    if (!row || !exit_ends(exit, place, row, call))
+    struct pd_call *call = slot->call;
+    struct pd_row *row = row_at(call->row);
+    if (RARELY(!row || !exit_ends(exit, place, row, call)))
         return;
     struct outcome *outcome = &thread->outcome;
-    *outcome =
-        (struct outcome){.start_ns = slot_take(slot), .text_id = slot, .frame = place->address};
-    if (!outcome->start_ns)
+    *outcome = (struct outcome){
+        .start_ns = slot_take(slot), .text_id = slot->index, .frame = place->address};
+    if (RARELY(!outcome->start_ns))
         return;
     outcome->total_ns = outcome->step_ns = now > outcome->start_ns ? now - outcome->start_ns : 1;
-    if (call->child_ns > outcome->total_ns)
+    if (RARELY(call->child_ns > outcome->total_ns))
         call->child_ns = outcome->total_ns;
-    if (row->flags & PD_ROW_RESULT && !(exit->flags & PD_NO_RESULT))
-        fields_read(call, slot, PD_FIELD_AT_EXIT);
-    if (row->flags & PD_ROW_SPLIT_AT_EXIT)
-        split_count(row, call, slot);
+    if (RARELY(row->flags & PD_ROW_RESULT) && !(exit->flags & PD_NO_RESULT))
+        fields_read(call, slot->index, PD_FIELD_AT_EXIT);
+    if (RARELY(row->flags & PD_ROW_SPLIT_AT_EXIT))
+        split_count(row, call, slot->index);
 
     /* The exit's own cost is part of the floor, not of what was nested inside. */
     if (call->thread_cost_ns != thread->cost_ns)
         call->thread_cost_ns += thread->last_cost_ns;
     call_record(thread, row, call, outcome);
     node_record(call->node, outcome->total_ns, call->child_ns);
-    if (call->parent.ticket)
+    if (RARELY(call->parent.ticket))
         parent_charge(call, outcome->total_ns);
-    if (is_logged(row, outcome->total_ns))
+    if (RARELY(is_logged(row, outcome->total_ns)))
         log_send(thread, row, call, outcome);
-    if (row->exit_points)
-        points_reach(thread, row->exit_points, call, slot);
+    if (RARELY(row->exit_points))
+        points_reach(thread, row->exit_points, call, slot->index);
     top_set(thread, call->goroutine, &call->parent);
-    slot_release(slot, call);
+    slot_release(slot);
 }
 
 /* Ends the call with this place in the chain at a frame. With a `now` of 0, a call that has
  * others after it is left open, and their number is returned. */
-VERIFIED_ONCE int link_exit(struct thread *thread, const struct pd_action *exit,
-                            const struct place *place, __u64 link, __u64 now)
+HOT int link_exit(struct thread *thread, const struct pd_action *exit, const struct place *place,
+                  __u64 link, __u64 now)
 {
-    if (!thread || !exit || !place)
+    if (RARELY(!thread || !exit || !place))
         return 0;
-    int slot = slot_find_quickly(slot_key(place->key_base, link));
-    const struct pd_call *call = call_at(slot);
-    if (!call)
+    struct slot slot;
+    if (!slot_find_quickly(&slot, slot_key(place->key_base, link)))
         return 0;
-    if (!now && call->chained)
+    const struct pd_call *call = slot.call;
+    if (!now && RARELY(call->chained))
         return call->chained;
     /* It is over by now, and must not be mistaken for one that may yet be timed. */
-    if (call->uncovered && exit->kind == PD_ACTION_RETURNED)
-        return slot_abandon(thread, slot);
-    call_complete(thread, exit, place, slot, now ? now : bpf_ktime_get_ns());
+    if (RARELY(call->uncovered) && exit->kind == PD_ACTION_RETURNED)
+        return slot_abandon(thread, (int)slot.index);
+    call_complete(thread, exit, place, &slot, now ? now : bpf_ktime_get_ns());
     return 0;
+}
+
+VERIFIED_ONCE int link_exit_apart(struct thread *thread, const struct pd_action *exit,
+                                  const struct place *place, __u64 link, __u64 now)
+{
+    return link_exit(thread, exit, place, link, now);
 }
 
 /* Ends the calls that have this frame, the last of a chain first. */
@@ -251,14 +269,16 @@ VERIFIED_ONCE int chain_exit(struct thread *thread, const struct pd_action *exit
 {
     __u64 now = bpf_ktime_get_ns();
     for (__u64 i = 0; i < PD_MAX_CHAIN && i <= chained; i++)
-        link_exit(thread, exit, place, chained - i, now);
+        link_exit_apart(thread, exit, place, chained - i, now);
     return 0;
 }
 
-HOT int call_exit(struct thread *thread, const struct pd_action *exit, const struct place *place)
+HOT int call_exit(struct thread *thread, const struct pd_action *exit, const struct place *place,
+                  enum route route)
 {
-    __u64 chained = link_exit(thread, exit, place, 0, 0);
-    return chained ? chain_exit(thread, exit, place, chained) : 0;
+    __u64 chained = route == INLINE ? link_exit(thread, exit, place, 0, 0)
+                                    : link_exit_apart(thread, exit, place, 0, 0);
+    return RARELY(chained) ? chain_exit(thread, exit, place, chained) : 0;
 }
 
 VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *event,
@@ -269,7 +289,7 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
     if (!thread || !place || !sums || !row->enabled)
         return 0;
     __u64 count = NEXT(sums->calls);
-    call_begin(thread, event, row, place, NO_SLOT);
+    call_begin(thread, event, row, place, &thread->scratch, scratch_text_id(thread));
     const struct pd_call *fired = &thread->scratch;
     __u64 field = row->measured_field % PD_MAX_FIELDS;
     if (row->flags & PD_ROW_MEASURED && fired->values.read >> field & 1) {

@@ -7,20 +7,22 @@ enum {
     SWAP_TRIES = 16
 };
 
-/* Without branches, each of which would double the verifier's work. */
-static __always_inline __u64 highest_bit(__u64 value)
+/* Each of the 64 runs of ones that start at bit 0, times this, has other top six bits. */
+#define RUN_MULTIPLIER 0x03f79d71b4cb0a89ULL
+#define RUN_INDEX(run) ((run)*RUN_MULTIPLIER >> 58)
+#define RUN_1(bit) [RUN_INDEX(~0ULL >> (63 - (bit)))] = (bit)
+#define RUN_4(bit) RUN_1(bit), RUN_1((bit) + 1), RUN_1((bit) + 2), RUN_1((bit) + 3)
+#define RUN_16(bit) RUN_4(bit), RUN_4((bit) + 4), RUN_4((bit) + 8), RUN_4((bit) + 12)
+
+static const __u8 run_ends[64] = {RUN_16(0), RUN_16(16), RUN_16(32), RUN_16(48)};
+
+/* Without branches, each of which would double the verifier's work. `value` is not 0. */
+HOT __u64 highest_bit(__u64 value)
 {
-    __u64 bit = 0;
 #pragma unroll
-    for (__u64 width = 32; width; width /= 2) {
-        __u64 above = value >> width;
-        __u64 negated = -above;
-        OPAQUE(negated);
-        __u64 step = (negated >> 63) * width;
-        value >>= step;
-        bit += step;
-    }
-    return bit;
+    for (int width = 1; width < 64; width *= 2)
+        value |= value >> width;
+    return run_ends[RUN_INDEX(value)];
 }
 
 static __always_inline void raise_to(__u64 *place, __u64 value)
@@ -62,26 +64,27 @@ VERIFIED_ONCE int figures_widen(struct pd_figures *sums, __u64 duration_ns, __u6
 HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
 {
     struct pd_figures *sums = figures_at(index);
-    if (!sums)
+    if (RARELY(!sums))
         return false;
     __u64 octave = highest_bit(duration_ns | (PD_SUB_BUCKETS - 1)) - 4;
     __u64 bucket = duration_ns >> ((octave ? octave - 1 : 0) & 63);
     OPAQUE(octave);
-    if (octave >= PD_OCTAVES) {
+    if (RARELY(octave >= PD_OCTAVES)) {
         octave = PD_OCTAVES - 1;
         bucket = PD_SUB_BUCKETS - 1;
     }
     __u32 *chunk_index = &sums->chunks[octave];
     __u32 known = *chunk_index;
-    if (!known || !chunk_at(known) || duration_ns > sums->max_ns ||
-        ~duration_ns > sums->inverted_min_ns)
+    struct pd_chunk *chunk = MOSTLY(known) ? chunk_at(known) : NULL;
+    if (RARELY(!chunk || duration_ns > sums->max_ns || ~duration_ns > sums->inverted_min_ns)) {
         figures_widen(sums, duration_ns, octave);
-    struct pd_chunk *chunk = chunk_at(FRESH(*chunk_index));
-    if (!chunk)
+        chunk = chunk_at(FRESH(*chunk_index));
+    }
+    if (RARELY(!chunk))
         return false;
-    if (child_ns)
+    if (RARELY(child_ns))
         ADD(sums->child_ns, child_ns);
-    if (nested_ns)
+    if (RARELY(nested_ns))
         ADD(sums->nested_ns, nested_ns);
     ADD(sums->total_ns, duration_ns);
     /* The bucket comes last, so that a reader who has seen it sees extremes that include it. */
@@ -123,23 +126,31 @@ VERIFIED_ONCE int node_find(__u32 parent, __u32 row)
 
 static __always_inline void node_record(__u32 index, __u64 duration_ns, __u64 child_ns)
 {
-    struct pd_node *node = index ? node_at(index) : NULL;
-    if (!node) {
+    struct pd_node *node = MOSTLY(index) ? node_at(index) : NULL;
+    if (RARELY(!node)) {
         lose(PD_LOST_TREE_PATHS);
         return;
     }
     ADD(node->total_ns, duration_ns);
-    if (child_ns)
+    if (RARELY(child_ns))
         ADD(node->child_ns, child_ns);
     ADD(node->calls, 1);
 }
 
-VERIFIED_ONCE int cell_create(const struct thread *thread, __u32 row)
+HOT struct pd_cell *cell_find(__u64 key)
 {
-    if (!thread)
-        return 0;
-    struct pd_cell_key key = {thread->tid, row};
-    struct pd_cell fresh = {.pid = thread->pid};
+    struct pd_cell *cell = cell_seat_at(pd_cell_seat(key));
+    return MOSTLY(cell && cell->key == key) ? cell : bpf_map_lookup_elem(&cells, &key);
+}
+
+VERIFIED_ONCE int cell_create(__u64 key, __u32 pid)
+{
+    struct pd_cell *seat = cell_seat_at(pd_cell_seat(key));
+    if (seat && !__sync_val_compare_and_swap(&seat->key, 0, key)) {
+        FRESH(seat->pid) = pid;
+        return 1;
+    }
+    struct pd_cell fresh = {.key = key, .pid = pid};
     return bpf_map_update_elem(&cells, &key, &fresh, BPF_NOEXIST) == 0;
 }
 
@@ -147,11 +158,11 @@ VERIFIED_ONCE int cell_create(const struct thread *thread, __u32 row)
  * stands for a call that did not complete. */
 HOT void cell_record(const struct thread *thread, __u32 row, __u64 duration_ns, __u64 child_ns)
 {
-    struct pd_cell_key key = {thread->tid, row};
-    struct pd_cell *cell = bpf_map_lookup_elem(&cells, &key);
-    if (!cell && cell_create(thread, row))
-        cell = bpf_map_lookup_elem(&cells, &key);
-    if (!cell) {
+    __u64 key = pd_cell_key(thread->tid, row);
+    struct pd_cell *cell = cell_find(key);
+    if (RARELY(!cell) && cell_create(key, thread->pid))
+        cell = cell_find(key);
+    if (RARELY(!cell)) {
         lose(PD_LOST_THREAD_ROWS);
         return;
     }
@@ -161,6 +172,6 @@ HOT void cell_record(const struct thread *thread, __u32 row, __u64 duration_ns, 
     cell->completed++;
     cell->total_ns += duration_ns;
     cell->child_ns += child_ns;
-    if (duration_ns > cell->max_ns)
+    if (RARELY(duration_ns > cell->max_ns))
         cell->max_ns = duration_ns;
 }

@@ -19,10 +19,24 @@
  * call costs about 15 ns, so that path is inlined and only its rare branches are calls. */
 #define HOT static __always_inline
 
+/* Most sites have one action. Theirs is inlined whole; a copy for each turn of the loop over
+ * several would take the verifier too long. */
+enum route {
+    INLINE,
+    BY_CALL,
+};
+
+/* Moves a branch out of the hot path, which then runs straight through. */
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define MOSTLY(condition) __builtin_expect(!!(condition), 1)
+
 /* Hides a value's origin from the compiler, so that a bound check stays where the verifier sees it.
  */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 #define FRESH(place) (*(volatile __typeof__(place) *)&(place))
+/* The first touch of each page in a hit stalls. Stalls overlap, unless a helper or an atomic
+ * operation lies between them. */
+#define TOUCH(pointer) ((void)FRESH(*(const char *)(pointer)))
 #define ORDER() __asm__ volatile("" ::: "memory")
 
 struct pt_regs {
@@ -99,6 +113,7 @@ struct hit {
 
 static __always_inline struct hit hit_of(const struct pt_regs *regs)
 {
+    ORDER(); /* so that each is read where it is used, and none is spilled */
     return (struct hit){regs->ip, regs->sp, regs->flags, regs->r14};
 }
 
@@ -130,6 +145,20 @@ static __always_inline __u64 user_word(__u64 address)
     return word;
 }
 
+/* Set at load time, if the program behind the uprobes may sleep. */
+const volatile bool may_sleep = false;
+
+/* Reads a return address that has only just been written, or sets 0. Where the program may sleep,
+ * that needs no switching off of page faults, and costs a third less. A function that is verified
+ * on its own must not even mention such a read. */
+HOT void read_return_address(__u64 *word, __u64 address, enum route route)
+{
+    if (route == INLINE && MOSTLY(may_sleep))
+        bpf_copy_from_user(word, sizeof *word, (const void *)address);
+    else
+        bpf_probe_read_user(word, sizeof *word, (const void *)address);
+}
+
 /* At the entry of glibc's longjmp: the stack pointer that it will restore, which is kept scrambled
  * with a secret of the thread's. */
 static __always_inline __u64 longjmp_stack_pointer(void)
@@ -142,6 +171,7 @@ static __always_inline __u64 longjmp_stack_pointer(void)
 /* Whether a conditional jump with this code would be taken. */
 HOT int condition_holds(__u64 condition, __u64 flags)
 {
+    OPAQUE(flags); /* or all of this would be hoisted, and done for every hit */
     __u64 carry = flags & 1;
     __u64 parity = flags >> 2 & 1;
     __u64 zero = flags >> 6 & 1;

@@ -14,10 +14,12 @@ struct outcome {
 };
 
 struct thread {
+    __u64 seated_key;             /* in a seat: the kernel's id of its thread; 0 if free */
     struct pd_handle top;         /* its innermost open call, as far as is known */
     __u64 cost_ns;                /* of all the probes that it has hit */
     struct pd_handle thrown_from; /* its `top` when it last threw an exception */
     __u64 stack_top, stack_reach;
+    __u64 key_seed; /* tells its process image from others in the keys of open calls */
     __u32 pid, tid, token;
     __u32 last_site, last_serial, last_cost_ns;
     __u32 dice;
@@ -65,6 +67,8 @@ ARRAY(buckets, bucket_at, struct pd_bucket)
 ARRAY(calls, call_at, struct pd_call)
 ARRAY(nodes, node_at, struct pd_node)
 ARRAY(splits, split_at, struct pd_split)
+ARRAY(thread_seats, thread_seat_at, struct thread)
+ARRAY(cell_seats, cell_seat_at, struct pd_cell)
 ARRAY(blanks, blank_at, union blank)
 
 HASH(processes, __u32, __u32, 8192);        /* pid to token */
@@ -73,7 +77,7 @@ HASH(threads, __u32, struct thread, 65536); /* by the kernel's own thread id */
 HASH(texts, __u64, struct pd_text, 8192);   /* by slot, or by scratch_text_id */
 HASH(node_ids, struct pd_node_key, __u32, 1);
 HASH(split_ids, struct pd_split_key, __u32, 1);
-HASH(cells, struct pd_cell_key, struct pd_cell, 65536);
+HASH(cells, __u64, struct pd_cell, 65536);
 HASH(callers, struct pd_caller_key, struct pd_caller, PD_MAX_CALLERS);
 HASH(covered, struct pd_caller_key, __u32, PD_MAX_CALLERS); /* callers that have an exit site */
 HASH(jumps, __u64, __u32, 65536);                           /* a set of pd_jump_key */

@@ -13,35 +13,53 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 static __always_inline bool already_handled(struct thread *thread, __u32 site, __u32 serial)
 {
     __u32 newer_by = (thread->last_serial - serial) & PD_MASK(PD_SERIAL_BITS);
-    if (thread->last_site == site && newer_by && newer_by < 1U << (PD_SERIAL_BITS - 1))
+    if (RARELY(thread->last_site == site) && newer_by && newer_by < 1U << (PD_SERIAL_BITS - 1))
         return true;
     thread->last_site = site;
     thread->last_serial = serial;
     return false;
 }
 
-static __always_inline int action_run(struct thread *thread, const struct pd_action *action,
-                                      const struct hit *hit)
+/* Charges the hit to its site and thread. False if it is not ours to act on. */
+HOT bool hit_admit(struct thread *thread, struct pd_site *site, __u64 cookie)
 {
-    if (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit->flags))
+    /* The token rules out a link from before an exec, and one for a parent whose memory is shared.
+     */
+    if (RARELY(thread->token != (cookie >> PD_SITE_BITS & PD_MASK(PD_TOKEN_BITS)) ||
+               already_handled(thread, cookie & PD_MASK(PD_SITE_BITS),
+                               cookie >> (PD_SITE_BITS + PD_TOKEN_BITS))))
+        return false;
+    __u64 weight = sample_weight(thread, site->hits);
+    if (RARELY(weight))
+        ADD(site->hits, weight);
+    thread->last_cost_ns = site->cost_ns;
+    thread->cost_ns += site->cost_ns;
+    return true;
+}
+
+HOT int action_run(struct thread *thread, const struct pd_action *action,
+                   const struct pt_regs *regs, enum route route)
+{
+    const struct hit hit = hit_of(regs);
+    if (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit.flags))
         return 0;
     struct place place;
-    place_init(&place, thread, action, hit);
+    place_init(&place, thread, action, &hit);
     switch (action->kind) {
     case PD_ACTION_ENTRY:
-        return call_enter(thread, action, &place);
+        return call_enter(thread, action, &place, route);
     case PD_ACTION_RETURNED:
-        place.return_address = hit->address - action->past_return;
-        return call_exit(thread, action, &place);
+        place.return_address = hit.address - action->past_return;
+        __attribute__((fallthrough));
     case PD_ACTION_EXIT:
-        return call_exit(thread, action, &place);
+        return call_exit(thread, action, &place, route);
     case PD_ACTION_LONGJMP:
     case PD_ACTION_THROW:
     case PD_ACTION_CATCH:
         return calls_escape(thread, &place, action->kind);
     case PD_ACTION_EVENT:
         /* An event's caller is the function that holds it. */
-        place.return_address = hit->address + 1;
+        place.return_address = hit.address + 1;
         return event_fire(thread, action, &place);
     default:
         return mark_leave(&place, action->kind);
@@ -52,32 +70,27 @@ static __always_inline int action_run(struct thread *thread, const struct pd_act
 SEC("uprobe")
 int on_hit(struct pt_regs *regs)
 {
-    if (!control.counting)
+    if (RARELY(!control.counting))
         return 0;
     __u64 cookie = bpf_get_attach_cookie(regs);
-    __u32 site_index = cookie & PD_MASK(PD_SITE_BITS);
-    __u32 token = cookie >> PD_SITE_BITS & PD_MASK(PD_TOKEN_BITS);
-    struct pd_site *site = site_at(site_index);
-    struct thread *thread = thread_current();
-    /* The token rules out a link from before an exec, and one for a parent whose memory is shared.
-     */
-    if (!site || !thread || thread->token != token ||
-        already_handled(thread, site_index, cookie >> (PD_SITE_BITS + PD_TOKEN_BITS)))
+    struct pd_site *site = site_at(cookie & PD_MASK(PD_SITE_BITS));
+    __u32 index = site ? site->first_action : 0;
+    const struct pd_action *action = action_at(index);
+    if (RARELY(!index || !action))
         return 0;
-    __u64 weight = sample_weight(thread, site->hits);
-    if (weight)
-        ADD(site->hits, weight);
-    thread->last_cost_ns = site->cost_ns;
-    thread->cost_ns += site->cost_ns;
-
-    const struct hit hit = hit_of(regs);
-    __u32 index = site->first_action;
-    for (int i = 0; i < PD_MAX_ACTIONS && index; i++) {
-        const struct pd_action *action = action_at(index);
-        if (!action)
-            break;
-        action_run(thread, action, &hit);
+    struct thread *thread = thread_seated(bpf_get_current_task_btf()->pid);
+    if (MOSTLY(thread && !action->next)) {
+        if (hit_admit(thread, site, cookie))
+            action_run(thread, action, regs, INLINE);
+        return 0;
+    }
+    thread = thread_current();
+    if (!thread || !hit_admit(thread, site, cookie))
+        return 0;
+    for (int i = 0; i < PD_MAX_ACTIONS && action; i++) {
+        action_run(thread, action, regs, BY_CALL);
         index = action->next;
+        action = index ? action_at(index) : NULL;
     }
     return 0;
 }

@@ -28,6 +28,11 @@ enum {
     PD_OCTAVES = 48,
     PD_WAYS = 8,
 
+    /* A thread or a cell takes the one seat of an array that its key names, and goes to a hash map
+     * only if that is taken: a lookup there costs ten times as much. */
+    PD_THREAD_SEATS = 1024,
+    PD_CELL_SEATS = 4096,
+
     PD_TEXT_BYTES = 2080, /* all string fields of one call */
     PD_LABEL_BYTES = 256, /* of a string that is a `--by` value or a span's key */
     PD_PAGE_BYTES = 4096,
@@ -332,15 +337,24 @@ struct pd_node {
     __u64 calls, total_ns, child_ns;
 };
 
-struct pd_cell_key {
-    __u32 tid, row;
+/* One thread's calls of one row that have ended. It fills a cache line. */
+struct pd_cell {
+    __u64 key; /* 0 in a free seat */
+    __u64 pid; /* set last */
+    __u64 calls, completed, total_ns, child_ns, max_ns;
+    __u64 padding;
 };
 
-/* One thread's calls of one row that have ended. */
-struct pd_cell {
-    __u64 calls, completed, total_ns, child_ns, max_ns;
-    __u64 pid;
-};
+static inline __u64 pd_cell_key(__u32 tid, __u32 row)
+{
+    return (__u64)tid << 32 | row;
+}
+
+/* A thread's rows get consecutive seats, and consecutive threads start far apart. */
+static inline __u32 pd_cell_seat(__u64 key)
+{
+    return ((__u32)(key >> 32) * (PD_CELL_SEATS * 618 / 1000 | 1) + (__u32)key) % PD_CELL_SEATS;
+}
 
 struct pd_caller_key {
     __u64 return_address;

@@ -20,7 +20,7 @@ enum {
 /* Keys are 64-bit hashes: two open calls share one far less often than memory fails. */
 static __always_inline __u64 slot_key(__u64 base, __u64 variant)
 {
-    return mix(base, variant) | 1ULL << 63;
+    return (base + variant * 0xd6e8feb86659fd93ULL) | 1ULL << 63;
 }
 
 static __always_inline __u32 bucket_choice(__u64 key, int choice)
@@ -68,37 +68,14 @@ VERIFIED_ONCE int slot_claim(__u64 key)
     return NO_SLOT;
 }
 
-/* Nearly always a bucket holds one call at most, and that needs no search. */
-HOT int slot_find_quickly(__u64 key)
-{
-    __u32 index = bucket_choice(key, 0);
-    const struct pd_bucket *bucket = bucket_at(index);
-    if (!bucket)
-        return NO_SLOT;
-    if (bucket->keys[0] == key && bucket->tickets[0])
-        return (int)(index * PD_WAYS);
-    __u64 others = control.spills ^ control.settled_spills;
-#pragma unroll
-    for (int way = 1; way < PD_WAYS; way++)
-        others |= bucket->keys[way];
-    return others ? slot_find(key) : NO_SLOT;
-}
-
-HOT int slot_claim_quickly(__u64 key)
-{
-    __u32 index = bucket_choice(key, 0);
-    struct pd_bucket *bucket = bucket_at(index);
-    if (bucket && !__sync_val_compare_and_swap(&bucket->keys[0], 0, key))
-        return (int)(index * PD_WAYS);
-    return slot_claim(key);
-}
-
 static __always_inline __u64 *slot_ticket(__u32 slot)
 {
     struct pd_bucket *bucket = bucket_at(slot / PD_WAYS);
+    if (!bucket)
+        return NULL;
     __u64 way = slot;
     OPAQUE(way);
-    return bucket ? &bucket->tickets[way % PD_WAYS] : NULL;
+    return &bucket->tickets[way % PD_WAYS];
 }
 
 static __always_inline bool handle_is_open(const struct pd_handle *handle)
@@ -107,31 +84,82 @@ static __always_inline bool handle_is_open(const struct pd_handle *handle)
     return ticket && handle->ticket && *ticket == handle->ticket;
 }
 
-/* Starts the call's clock, and returns its ticket. */
-static __always_inline __u64 slot_publish(__u32 slot)
+/* A slot's parts, looked up once. */
+struct slot {
+    struct pd_call *call;
+    __u64 *ticket;
+    __u64 index;
+};
+
+/* False for NO_SLOT. */
+HOT bool slot_get(struct slot *slot, int index)
 {
-    __u64 *ticket = slot_ticket(slot);
+    slot->index = (__u32)index;
+    slot->call = call_at(index);
+    if (!slot->call)
+        return false;
+    slot->ticket = slot_ticket(index);
+    return slot->ticket != NULL;
+}
+
+/* Nearly always a key's first bucket holds its call alone, in the first way, or nothing. Those
+ * cases need no search. */
+HOT bool slot_in_first_way(struct slot *slot, struct pd_bucket *bucket, __u32 bucket_index)
+{
+    slot->index = bucket_index * PD_WAYS;
+    slot->ticket = &bucket->tickets[0];
+    slot->call = call_at(slot->index);
+    return slot->call != NULL;
+}
+
+/* False only if no slot has this key. */
+HOT bool slot_may_exist(const struct pd_bucket *first_choice)
+{
+    __u64 any = control.spills ^ control.settled_spills;
+#pragma unroll
+    for (int way = 0; way < PD_WAYS; way++)
+        any |= first_choice->keys[way];
+    return any;
+}
+
+HOT bool slot_find_quickly(struct slot *slot, __u64 key)
+{
+    __u32 index = bucket_choice(key, 0);
+    struct pd_bucket *bucket = bucket_at(index);
+    if (MOSTLY(bucket && bucket->keys[0] == key && bucket->tickets[0]))
+        return slot_in_first_way(slot, bucket, index);
+    return bucket && slot_may_exist(bucket) && slot_get(slot, slot_find(key));
+}
+
+HOT bool slot_claim_quickly(struct slot *slot, __u64 key)
+{
+    __u32 index = bucket_choice(key, 0);
+    struct pd_bucket *bucket = bucket_at(index);
+    if (MOSTLY(bucket && !__sync_val_compare_and_swap(&bucket->keys[0], 0, key)))
+        return slot_in_first_way(slot, bucket, index);
+    return slot_get(slot, slot_claim(key));
+}
+
+/* Starts the call's clock, and returns its ticket. */
+HOT __u64 slot_publish(const struct slot *slot)
+{
     __u64 now = bpf_ktime_get_ns();
-    if (ticket)
-        FRESH(*ticket) = now;
+    FRESH(*slot->ticket) = now;
     return now;
 }
 
 /* The call's start time, if its end is now ours to count; otherwise 0. */
-static __always_inline __u64 slot_take(__u32 slot)
+HOT __u64 slot_take(const struct slot *slot)
 {
-    __u64 *ticket = slot_ticket(slot);
-    return ticket ? __sync_lock_test_and_set(ticket, 0) : 0;
+    return __sync_lock_test_and_set(slot->ticket, 0);
 }
 
-static __always_inline void slot_release(__u32 slot, const struct pd_call *call)
+HOT void slot_release(const struct slot *slot)
 {
-    if (call->has_text) {
-        __u64 text_id = slot;
+    if (RARELY(slot->call->has_text)) {
+        __u64 text_id = slot->index;
         bpf_map_delete_elem(&texts, &text_id);
     }
-    __u64 *ticket = slot_ticket(slot);
     ORDER();
-    if (ticket)
-        FRESH(ticket[-PD_WAYS]) = 0;
+    FRESH(slot->ticket[-PD_WAYS]) = 0;
 }

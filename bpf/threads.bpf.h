@@ -32,6 +32,18 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
+HOT struct thread *thread_seated(__u32 key)
+{
+    struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
+    return MOSTLY(thread && thread->seated_key == key) ? thread : NULL;
+}
+
+static __always_inline struct thread *thread_find(__u32 key)
+{
+    struct thread *thread = thread_seated(key);
+    return thread ? thread : bpf_map_lookup_elem(&threads, &key);
+}
+
 VERIFIED_ONCE int thread_create(__u32 key)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
@@ -41,8 +53,15 @@ VERIFIED_ONCE int thread_create(__u32 key)
     /* Until every probe is in place, a span could be seen to begin and not to end. */
     if (!token || !blank || !bpf_map_lookup_elem(&ready_tokens, token))
         return 0;
-    bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
-    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
+    if (thread && !__sync_val_compare_and_swap(&thread->seated_key, 0, key)) {
+        /* From `outcome` on, all is written before it is read. */
+        __builtin_memset(&thread->top, 0,
+                         offsetof(struct thread, outcome) - offsetof(struct thread, top));
+    } else {
+        bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
+        thread = bpf_map_lookup_elem(&threads, &key);
+    }
     if (!thread) {
         lose(PD_LOST_THREADS);
         return 0;
@@ -50,6 +69,7 @@ VERIFIED_ONCE int thread_create(__u32 key)
     thread->pid = pid;
     thread->tid = visible_tid(task);
     thread->token = *token;
+    thread->key_seed = mix(*token, 0);
     thread->dice = key;
     /* C libraries keep a thread's own data just above its stack. */
     bool is_main = thread->tid == pid;
@@ -62,10 +82,10 @@ VERIFIED_ONCE int thread_create(__u32 key)
 static __always_inline struct thread *thread_current(void)
 {
     __u32 key = bpf_get_current_task_btf()->pid;
-    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
-    if (thread || !thread_create(key))
-        return thread;
-    return bpf_map_lookup_elem(&threads, &key);
+    /* With one way out, since the verifier follows each of them to the end. */
+    if (!thread_find(key))
+        thread_create(key);
+    return thread_find(key);
 }
 
 static __always_inline __u64 scratch_text_id(const struct thread *thread)
@@ -75,12 +95,15 @@ static __always_inline __u64 scratch_text_id(const struct thread *thread)
 
 static __always_inline void thread_forget(__u32 key)
 {
-    const struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    struct thread *thread = thread_find(key);
     if (!thread)
         return;
     __u64 text_id = scratch_text_id(thread);
     bpf_map_delete_elem(&texts, &text_id);
-    bpf_map_delete_elem(&threads, &key);
+    if (thread->seated_key)
+        FRESH(thread->seated_key) = 0;
+    else
+        bpf_map_delete_elem(&threads, &key);
 }
 
 static __always_inline bool on_own_stack(const struct thread *thread, __u64 address)
@@ -91,10 +114,10 @@ static __always_inline bool on_own_stack(const struct thread *thread, __u64 addr
 /* What to add to a statistical counter that stands at `count`: mostly 0, once it is large. */
 static __always_inline __u64 sample_weight(struct thread *thread, __u64 count)
 {
-    if (count <= PD_EXACT_COUNT)
+    if (RARELY(count <= PD_EXACT_COUNT))
         return 1;
     thread->dice = thread->dice * 1664525 + 1013904223;
-    return thread->dice < 0xffffffffU / PD_SAMPLE_EVERY ? PD_SAMPLE_EVERY : 0;
+    return RARELY(thread->dice < 0xffffffffU / PD_SAMPLE_EVERY) ? PD_SAMPLE_EVERY : 0;
 }
 
 static __always_inline void read_usage(struct pd_usage *usage)

@@ -91,6 +91,8 @@ static void set_sizes(struct probes_bpf *skeleton, const struct program_sizes *s
         {skeleton->maps.chunks, sizes->rows * CHUNKS_PER_ROW + SPARE_CHUNKS},
         {skeleton->maps.buckets, open_calls / PD_WAYS},
         {skeleton->maps.calls, open_calls},
+        {skeleton->maps.thread_seats, PD_THREAD_SEATS},
+        {skeleton->maps.cell_seats, PD_CELL_SEATS},
         {skeleton->maps.nodes, TREE_NODES + sizes->rows},
         {skeleton->maps.node_ids, TREE_NODES + sizes->rows},
         {skeleton->maps.splits, SPLITS},
@@ -128,9 +130,13 @@ static bool load(struct program *program, enum link_method method,
     if (!skeleton)
         return error_system(error, errno, "cannot open the built-in BPF program");
     set_sizes(skeleton, sizes);
-    if (method == LINK_MULTI)
+    /* Every kernel that has these links also lets such a program sleep. */
+    if (method == LINK_MULTI) {
         bpf_program__set_expected_attach_type(skeleton->progs.on_hit,
                                               (enum bpf_attach_type)LINK_MULTI_ATTACH_TYPE);
+        bpf_program__set_flags(skeleton->progs.on_hit, BPF_F_SLEEPABLE);
+        skeleton->rodata->may_sleep = true;
+    }
     int result = load_skeleton(skeleton);
     /* Loading reads the kernel's type information, megabytes that are free again by now. */
     malloc_trim(0);
@@ -172,7 +178,8 @@ static bool map_arrays(struct program *program, struct error *error)
            mapped_init(&program->chunks, skeleton->maps.chunks, error) &&
            mapped_init(&program->buckets, skeleton->maps.buckets, error) &&
            mapped_init(&program->nodes, skeleton->maps.nodes, error) &&
-           mapped_init(&program->splits, skeleton->maps.splits, error);
+           mapped_init(&program->splits, skeleton->maps.splits, error) &&
+           mapped_init(&program->cell_seats, skeleton->maps.cell_seats, error);
 }
 
 struct program *program_create(enum link_method method, const struct program_sizes *sizes,
@@ -190,8 +197,9 @@ void program_destroy(struct program *program)
     if (!program)
         return;
     struct mapped_array *arrays[] = {
-        &program->sites,  &program->actions, &program->layouts, &program->rows,   &program->figures,
-        &program->chunks, &program->buckets, &program->nodes,   &program->splits,
+        &program->sites,   &program->actions,    &program->layouts, &program->rows,
+        &program->figures, &program->chunks,     &program->buckets, &program->nodes,
+        &program->splits,  &program->cell_seats,
     };
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         if (arrays[i]->base)

@@ -26,7 +26,8 @@ struct program_sizes {
 struct program {
     struct probes_bpf *skeleton;
     struct pd_control *control;
-    struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits;
+    struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits,
+        cell_seats;
     int hit_fd; /* the program for every uprobe */
     int calls_fd, processes_fd, ready_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd,
         goroutine_tops_fd;

@@ -11,8 +11,10 @@ static const struct bpf_insn empty_program[] = {
 
 static int load(enum bpf_prog_type type, int attach_type, const struct bpf_insn *code, size_t count)
 {
+    /* As the real program is loaded. */
     LIBBPF_OPTS(bpf_prog_load_opts, options,
-                .expected_attach_type = (enum bpf_attach_type)attach_type);
+                .expected_attach_type = (enum bpf_attach_type)attach_type,
+                .prog_flags = attach_type == LINK_MULTI_ATTACH_TYPE ? BPF_F_SLEEPABLE : 0);
     return bpf_prog_load(type, "perfdash_trial", "GPL", code, count, &options);
 }
 

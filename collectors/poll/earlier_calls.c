@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/engine.h"
+#include "collectors/poll/cells.h"
 #include "collectors/poll/goroutines.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/threads.h"
@@ -9,6 +10,7 @@
 #include "collectors/x86/scan.h"
 
 #include <bpf/bpf.h>
+
 #include <string.h>
 
 enum {
@@ -41,9 +43,7 @@ static void close_gaps(struct earlier_calls *calls)
 
 static bool thread_has_ended_a_call(const struct engine *engine, const struct earlier_call *call)
 {
-    struct pd_cell_key key = {(uint32_t)call->tid, call->probed->id};
-    struct pd_cell cell;
-    return bpf_map_lookup_elem(engine->program->cells_fd, &key, &cell) == 0;
+    return cells_have(engine->program, call->tid, call->probed->id);
 }
 
 /* Nothing is kept by goroutine and row, so any probed call puts it in doubt. */

@@ -1,5 +1,6 @@
 collectors_sources += files(
   'callers.c',
+  'cells.c',
   'collect.c',
   'earlier_calls.c',
   'evidence.c',

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "collectors/engine.h"
+#include "collectors/poll/cells.h"
 #include "collectors/task.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -130,26 +130,23 @@ static bool exists(pid_t pid, pid_t tid)
     return tgkill(pid, tid, 0) == 0 || errno == EPERM;
 }
 
-static void on_cell(void *context, const void *key_bytes, const void *value)
+static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
 {
     struct engine *engine = context;
-    const struct pd_cell_key *key = key_bytes;
-    const struct pd_cell *cell = value;
-    const struct probed *probed = probed_get(engine, key->row);
-    struct known_thread *thread = probed ? thread_get(engine, (pid_t)key->tid) : NULL;
+    const struct probed *probed = probed_get(engine, row_id);
+    struct known_thread *thread = probed ? thread_get(engine, tid) : NULL;
     if (probed && !thread) {
-        thread = thread_add(engine, (pid_t)cell->pid, (pid_t)key->tid);
+        thread = thread_add(engine, (pid_t)cell->pid, tid);
         if (!exists(thread->pid, thread->tid))
             thread_end(engine->threads, thread, clock_monotonic_ns());
     }
     if (thread && !probed->hidden)
         vec_push(&thread->kernel,
-                 (struct thread_row){key->row, (int64_t)cell->calls, (int64_t)cell->completed,
+                 (struct thread_row){row_id, (int64_t)cell->calls, (int64_t)cell->completed,
                                      (int64_t)cell->total_ns,
                                      MAX((int64_t)(cell->total_ns - cell->child_ns), 0),
                                      cell->completed ? (int64_t)cell->max_ns : UNKNOWN});
-    if (!thread || thread->ended_ns)
-        bpf_map_delete_elem(engine->program->cells_fd, key);
+    return thread && !thread->ended_ns;
 }
 
 static int compare_endings(const void *a, const void *b)
@@ -181,8 +178,7 @@ static void read_cells(struct engine *engine)
     struct threads *threads = engine->threads;
     table_each(entry, &threads->by_tid)
         ((struct known_thread *)entry->value)->kernel.count = 0;
-    program_each_entry(engine->program->cells_fd, sizeof(struct pd_cell_key),
-                       sizeof(struct pd_cell), on_cell, engine);
+    cells_each(engine->program, on_cell, engine);
     size_t first = threads->ended.count;
     table_each(entry, &threads->by_tid) {
         struct known_thread *thread = entry->value;
