@@ -71,7 +71,7 @@ HOT bool call_place(const struct thread *thread, const struct pd_action *entry, 
         lose(PD_LOST_DEEP_CALLS);
         return false;
     }
-    if (RARELY(!slot_claim_quickly(slot, slot_key(place->key_base, link)))) {
+    if (RARELY(!slot_claim_quickly(slot, pd_slot_key(place->key_base, link)))) {
         lose(PD_LOST_OPEN_CALLS);
         return false;
     }
@@ -118,7 +118,7 @@ HOT int call_open(struct thread *thread, const struct pd_action *entry, struct p
     int mark = RARELY(entry->flags & PD_MARKED) ? mark_take(place) : PD_ACTION_ENTRY;
     if (RARELY(!row->enabled || mark == PD_ACTION_LAP))
         return 0;
-    __u32 choice = bucket_choice(slot_key(place->key_base, 0), 0);
+    __u32 choice = bucket_choice(pd_slot_key(place->key_base, 0), 0);
     const struct pd_bucket *bucket = bucket_at(choice);
     const struct pd_call *likely_call = call_at(choice * PD_WAYS);
     struct pd_figures *sums = figures_at(row->figures);
@@ -245,7 +245,7 @@ HOT int link_exit(struct thread *thread, const struct pd_action *exit, const str
     if (RARELY(!thread || !exit || !place))
         return 0;
     struct slot slot;
-    if (!slot_find_quickly(&slot, slot_key(place->key_base, link)))
+    if (!slot_find_quickly(&slot, pd_slot_key(place->key_base, link)))
         return 0;
     const struct pd_call *call = slot.call;
     if (!now && RARELY(call->chained))

@@ -39,7 +39,7 @@ VERIFIED_ONCE __u64 text_hash(const struct pd_text *text, __u64 offset)
     if (!text || offset >= PD_TEXT_BYTES)
         return 0;
     for (int i = 0; i < PD_LABEL_BYTES - 1 && text->bytes[offset + i]; i++)
-        hash = mix(hash, (__u8)text->bytes[offset + i]);
+        hash = pd_mix(hash, (__u8)text->bytes[offset + i]);
     return hash;
 }
 

@@ -103,9 +103,3 @@ static __always_inline __u64 wake_if_filling(void *ring)
     __u64 mark = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 16;
     return waiting > mark && waiting < 2 * mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
-
-static __always_inline __u64 mix(__u64 seed, __u64 value)
-{
-    __u64 hash = (seed ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
-}

@@ -22,6 +22,7 @@ enum {
     PD_SLOWEST = 10,
     PD_RECENT = 5,
     PD_INNER = 4,
+    PD_HIDDEN_RETURNS = 8,
     PD_REGISTERS = 21, /* the words of struct pt_regs */
 
     PD_SUB_BUCKETS = 32,
@@ -271,6 +272,19 @@ struct pd_bucket {
     __u64 tickets[PD_WAYS];
 };
 
+static inline __u64 pd_mix(__u64 seed, __u64 value)
+{
+    __u64 hash = (seed ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}
+
+/* Keys are 64-bit hashes: two open calls share one far less often than memory fails. A call's base
+ * is pd_mix(pd_mix(token, goroutine), frame), and its variant is its place in the chain there. */
+static inline __u64 pd_slot_key(__u64 base, __u64 variant)
+{
+    return (base + variant * 0xd6e8feb86659fd93ULL) | 1ULL << 63;
+}
+
 struct pd_usage {
     __u64 running_ns, waiting_ns;
     __u32 voluntary_switches, involuntary_switches, minor_faults, major_faults;
@@ -402,6 +416,12 @@ struct pd_record {
     struct pd_values values;
 };
 
+/* The return addresses that the trampoline has replaced in the calls around one. Unused frames
+ * are 0. */
+struct pd_hidden_returns {
+    __u64 frames[PD_HIDDEN_RETURNS], addresses[PD_HIDDEN_RETURNS];
+};
+
 /* `stack_room` bytes follow, from the stack pointer rounded down to a block, and then the text. */
 struct pd_evidence {
     struct pd_record record;
@@ -412,6 +432,7 @@ struct pd_evidence {
     struct pd_usage usage;
     struct pd_inner inner[PD_INNER];
     __u64 registers[PD_REGISTERS];
+    struct pd_hidden_returns hidden;
 };
 
 /* Whether a return probe, ours or another tool's, has put its trampoline where a return address

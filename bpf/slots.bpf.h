@@ -17,12 +17,6 @@ enum {
     KEY_SPAN,
 };
 
-/* Keys are 64-bit hashes: two open calls share one far less often than memory fails. */
-static __always_inline __u64 slot_key(__u64 base, __u64 variant)
-{
-    return (base + variant * 0xd6e8feb86659fd93ULL) | 1ULL << 63;
-}
-
 static __always_inline __u32 bucket_choice(__u64 key, int choice)
 {
     return (key + choice * (key >> 32 | 1)) & control.bucket_mask;

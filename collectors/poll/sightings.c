@@ -45,11 +45,20 @@ static struct stack stack_of_call(struct engine *engine, struct arena *arena,
     return stack;
 }
 
+static uint64_t hidden_return_address(const void *context, uint64_t frame)
+{
+    const struct pd_hidden_returns *hidden = context;
+    for (size_t i = 0; i < PD_HIDDEN_RETURNS; i++)
+        if (hidden->frames[i] == frame)
+            return hidden->addresses[i];
+    return 0;
+}
+
 static struct stack stack_of(struct engine *engine, struct arena *arena,
                              const struct probed *probed, const struct pd_evidence *sent)
 {
     const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
-    struct stack_copy copy;
+    struct stack_copy copy = {.revealer = {hidden_return_address, &sent->hidden}};
     machine_from_pt_regs((const uint64_t *)sent->registers, copy.registers);
     size_t skipped = copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK;
     struct raw_frame frames[UNWIND_MAX_FRAMES];

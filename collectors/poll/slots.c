@@ -46,6 +46,15 @@ bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *c
            slot_is_open(engine, handle);
 }
 
+bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, struct pd_call *call)
+{
+    uint64_t key = pd_slot_key(pd_mix(pd_mix(token, 0), frame), 0);
+    for (struct pd_handle handle = {0}; slots_next(engine, &handle);)
+        if (SHARED_LOAD(bucket_of(engine, handle.slot)->keys[handle.slot % PD_WAYS]) == key)
+            return slot_read(engine, handle, call);
+    return false;
+}
+
 bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text)
 {
     return bpf_map_lookup_elem(engine->program->texts_fd, &handle.slot, text) == 0 &&

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct engine;
 
@@ -14,6 +15,9 @@ size_t slots_capacity(const struct engine *engine);
 bool slot_is_open(struct engine *engine, struct pd_handle handle);
 /* False if the call has ended. */
 bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *call);
+/* The first call of the chain at a frame that is not a goroutine's. False if there is none. */
+bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame,
+                        struct pd_call *call);
 bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text);
 
 /* Lets the probe that its caller has got by now end the call. */

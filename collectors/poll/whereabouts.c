@@ -2,6 +2,7 @@
 
 #include "collectors/engine.h"
 #include "collectors/poll/sightings.h"
+#include "collectors/poll/slots.h"
 #include "collectors/task.h"
 
 #include <string.h>
@@ -24,15 +25,31 @@ void lookout_finish(struct lookout *lookout)
     lookout->tid = lookout->surveyed_pid = 0;
 }
 
+struct open_frames {
+    struct engine *engine;
+    uint32_t token;
+};
+
+static uint64_t hidden_return_address(const void *context, uint64_t frame)
+{
+    const struct open_frames *frames = context;
+    struct pd_call call;
+    bool found = slot_read_at_frame(frames->engine, frames->token, frame, &call);
+    return found && call.flags & PD_TRAMPOLINE ? call.return_address : 0;
+}
+
 const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
                                        pid_t tid)
 {
     if (lookout->tid != tid) {
         whereabouts_clear(&lookout->seen);
         lookout->tid = tid;
-        lookout->found =
-            process->space && inspect_thread(lookout->engine->inspector, process->space,
-                                             process->pid, tid, &lookout->view);
+        struct inspector *inspector = lookout->engine->inspector;
+        const struct open_frames frames = {lookout->engine, process->token};
+        inspector_set_revealer(inspector, (struct revealer){hidden_return_address, &frames});
+        lookout->found = process->space && inspect_thread(inspector, process->space, process->pid,
+                                                          tid, &lookout->view);
+        inspector_set_revealer(inspector, (struct revealer){0});
     }
     return lookout->found ? &lookout->view : NULL;
 }
@@ -156,7 +173,7 @@ static enum call_verdict judge_parked_goroutine(struct engine *engine,
     return verdict;
 }
 
-static bool is_running(const struct thread_view *view, const struct goroutine *goroutine)
+static bool runs_on(const struct thread_view *view, const struct goroutine *goroutine)
 {
     return view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
            view->stack_pointer < goroutine->stack_high;
@@ -184,12 +201,6 @@ static pid_t find_host(struct lookout *lookout, const struct process *process, u
         if (high > stack->low && low <= stack->high)
             return stack->tid;
     return 0;
-}
-
-static bool runs_on(const struct thread_view *view, const struct goroutine *goroutine)
-{
-    return view && view->has_stack && view->stack_pointer >= goroutine->stack_low &&
-           view->stack_pointer < goroutine->stack_high;
 }
 
 const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
@@ -288,7 +299,7 @@ enum call_verdict lookout_judge_span(struct lookout *lookout, const struct proce
     struct goroutine goroutine;
     if (span->goroutine && !goroutine_read(process->anchor_tid, span->goroutine, &goroutine))
         return CALL_UNSURE;
-    if (!span->goroutine || is_running(view, &goroutine)) {
+    if (!span->goroutine || runs_on(view, &goroutine)) {
         lookout_share(lookout, process, whereabouts);
         return CALL_ON_STACK;
     }

@@ -26,6 +26,7 @@ struct mapping {
 
 struct inspector {
     struct unwinder *unwinder;
+    struct revealer revealer;
     struct parked_reader parked;
     struct memory_window window;
     VEC(struct raw_frame) frames;
@@ -50,6 +51,11 @@ void inspector_destroy(struct inspector *inspector)
     vec_finish(&inspector->frames);
     vec_finish(&inspector->mappings);
     free(inspector);
+}
+
+void inspector_set_revealer(struct inspector *inspector, struct revealer revealer)
+{
+    inspector->revealer = revealer;
 }
 
 void inspector_avoid_bpf(struct inspector *inspector)
@@ -129,6 +135,7 @@ static enum walk_state walk_thread(struct inspector *inspector, const struct thr
 {
     memory_window_reset(&inspector->window, view->tid);
     struct stack_memory memory = stack_memory_of(copy, &inspector->window);
+    memory.revealer = inspector->revealer;
     struct walk walk = walk_from(inspector->unwinder, view->space, &memory, copy);
     walk.registers.known = known;
     inspector->frames.count = 0;

@@ -31,6 +31,9 @@ void inspector_destroy(struct inspector *inspector);
  * pointer and address, so the walk may end early in code that has frame pointers. */
 void inspector_avoid_bpf(struct inspector *inspector);
 
+/* For the walks that follow. */
+void inspector_set_revealer(struct inspector *inspector, struct revealer revealer);
+
 /* False if the thread is gone. Waits a few milliseconds at most, for a thread that is on a CPU. */
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
                     struct thread_view *view);

@@ -123,9 +123,8 @@ bool sampler_next(struct sampler *sampler, struct stack_copy *copy)
         uint64_t filled = 0;
         if (record->stack_bytes > 0)
             memcpy(&filled, record->stack + record->stack_bytes, sizeof(filled));
+        *copy = (struct stack_copy){.bytes = record->stack, .size = filled};
         machine_from_perf(record->registers, copy->registers);
-        copy->bytes = record->stack;
-        copy->size = filled;
         return true;
     }
     return false;

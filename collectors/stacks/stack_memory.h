@@ -14,12 +14,20 @@ struct memory_window {
     uint8_t bytes[8192];
 };
 
+/* Knows the return addresses that the kernel's trampoline has replaced. */
+struct revealer {
+    /* The one that was stored at `frame`, or 0. May be NULL. */
+    uint64_t (*return_address_at)(const void *context, uint64_t frame);
+    const void *context;
+};
+
 struct stack_memory {
     uint64_t address;
     const uint8_t *bytes;
     size_t size;
     struct memory_window *live; /* NULL: there is only the copy */
-    bool left_copy;             /* set once a word has come from `live` */
+    struct revealer revealer;
+    bool left_copy; /* set once a word has come from `live` */
 };
 
 /* Empties the window and points it at the process that `tid` is in. */

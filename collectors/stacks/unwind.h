@@ -1,6 +1,7 @@
 /* From registers and stack memory to named frames, by the unwind tables of the mapped files. */
 #pragma once
 
+#include "collectors/stacks/stack_memory.h"
 #include "collectors/symbols/space.h"
 #include "collectors/x86/machine.h"
 #include "snapshot/snapshot.h"
@@ -14,6 +15,7 @@ struct stack_copy {
     uint64_t registers[UNWIND_REGISTERS];
     const uint8_t *bytes; /* from the stack pointer up */
     size_t size;
+    struct revealer revealer;
 };
 
 struct raw_frame {

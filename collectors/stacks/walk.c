@@ -30,6 +30,16 @@ static uint64_t restore(const struct walk *walk, const struct frame_place *place
     return place->is_value ? 0 : found;
 }
 
+/* The trampoline starts a page. */
+static void reveal(const struct revealer *revealer, uint64_t slot, uint64_t *return_address)
+{
+    if (*return_address % MACHINE_PAGE != 0 || !revealer->return_address_at)
+        return;
+    uint64_t hidden = revealer->return_address_at(revealer->context, slot);
+    if (hidden)
+        *return_address = hidden;
+}
+
 /* Moves to the caller, and notes in `frame` where the way there was stored. */
 static enum walk_state step(struct walk *walk, const struct frame_rule *rule,
                             struct raw_frame *frame)
@@ -55,6 +65,8 @@ static enum walk_state step(struct walk *walk, const struct frame_rule *rule,
     if (is_call && caller.values[MACHINE_STACK_POINTER] < lowest)
         return WALK_LOST;
     frame->frame = is_call ? slot : 0;
+    if (frame->frame)
+        reveal(&walk->memory->revealer, slot, &caller.values[MACHINE_PC]);
     walk->registers = caller;
     walk->at_return_address = is_call;
     if (is_call && caller.values[MACHINE_PC] == 0)
@@ -100,6 +112,7 @@ struct stack_memory stack_memory_of(const struct stack_copy *copy, struct memory
     return (struct stack_memory){.address = copy->registers[MACHINE_STACK_POINTER],
                                  .bytes = copy->bytes,
                                  .size = copy->size,
+                                 .revealer = copy->revealer,
                                  .live = live};
 }
 

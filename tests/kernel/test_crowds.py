@@ -26,6 +26,19 @@ def test_64_threads_on_one_function(launch, attach, links):
     assert calls_lost(snapshot) == {}
 
 
+def test_more_threads_at_once_than_have_a_seat_in_the_kernels_arrays(launch, attach):
+    target = launch("crowd.c")
+    session = attach(target.pid, "work")
+    for rounds in (1, 2):
+        calls = target.step("throng 4500")["calls"]
+        snapshot = settled(session, "work", completed=calls)
+        by_thread = [sum(row["completed"] for row in one["rows"]) for one in snapshot["threads"]]
+        assert calls == sum(by_thread) == rounds * 9000
+        # The last stands for all those that are no longer listed, and main() made no call.
+        assert set(by_thread[:-1]) == {0, 2}
+    assert calls_lost(snapshot) == {} and snapshot["lost"]["thread_rows"] == 0
+
+
 @pytest.mark.short
 def test_threads_started_after_attach_are_probed(launch, attach):
     target = launch("crowd.c")

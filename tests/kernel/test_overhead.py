@@ -77,6 +77,26 @@ def test_returns_sites_never_relies_on_callers(launch, attach):
     assert outcomes(session.stop().function("wrapper")) == {"completed": 61000}
 
 
+@pytest.mark.guest
+def test_the_trampoline_hides_no_caller_from_a_stack(launch, attach, tmp_path):
+    release = tmp_path / "release"
+    release.write_bytes(b"\0")
+    target = launch("trampolined.c")
+    session = attach(target.pid, "spin", "outer")
+    target.go(str(release))
+    snapshot = session.snapshot_when(
+        lambda now: len(now["open_calls"]) == 2 and all(one["stack"] for one in now["open_calls"]),
+        "both calls to have a stack",
+    )
+    with release.open("r+b") as file:
+        file.write(b"\1")
+    target.wait_ready()
+    for name in ("spin", "outer"):
+        assert any(site["instruction"] == "trampoline" for site in snapshot.function(name)["plan"])
+    for call in (*snapshot["open_calls"], *session.stop().function("spin")["slowest"]):
+        assert [frame["function"] for frame in call["stack"][:3]] == ["spin", "outer", "main"]
+
+
 def test_floor_and_net_mean_take_off_the_probes_own_time(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper", "inner", "--returns", "sites")
