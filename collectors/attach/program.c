@@ -1,6 +1,7 @@
 #include "collectors/attach/program.h"
 
 #include "base/memory.h"
+#include "collectors/kernel/kernel_types.h"
 
 #include "bpf/probes.skel.h"
 
@@ -126,9 +127,15 @@ static int load_skeleton(struct probes_bpf *skeleton)
 static bool load(struct program *program, enum link_method method,
                  const struct program_sizes *sizes, struct error *error)
 {
-    struct probes_bpf *skeleton = program->skeleton = probes_bpf__open();
-    if (!skeleton)
-        return error_system(error, errno, "cannot open the built-in BPF program");
+    struct kernel_types types;
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = kernel_types_init(&types));
+    struct probes_bpf *skeleton = program->skeleton = probes_bpf__open_opts(&opening);
+    if (!skeleton) {
+        error_system(error, errno, "cannot open the built-in BPF program");
+        kernel_types_finish(&types);
+        return false;
+    }
+    kernel_types_select(&types, bpf_object__btf(skeleton->obj), NULL);
     set_sizes(skeleton, sizes);
     /* Every kernel that has these links also lets such a program sleep. */
     if (method == LINK_MULTI) {
@@ -138,7 +145,8 @@ static bool load(struct program *program, enum link_method method,
         skeleton->rodata->may_sleep = true;
     }
     int result = load_skeleton(skeleton);
-    /* Loading reads the kernel's type information, megabytes that are free again by now. */
+    kernel_types_finish(&types);
+    /* What loading took is free again by now. */
     malloc_trim(0);
     LIBBPF_OPTS(bpf_test_run_opts, run);
     if (result == 0)

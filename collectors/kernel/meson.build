@@ -5,6 +5,7 @@ collectors_sources += files(
   'diagnosis_process.c',
   'features.c',
   'helper.c',
+  'kernel_types.c',
   'links.c',
   'privileges.c',
   'trial.c',

@@ -3,6 +3,7 @@
 #include "bpf/analyzer.h"
 #include "bpf/registers.h"
 #include "bpf/registers.skel.h"
+#include "collectors/kernel/kernel_types.h"
 #include "collectors/task.h"
 
 #include <bpf/bpf.h>
@@ -46,11 +47,44 @@ static bool read_record(struct registers_bpf *bpf, pid_t tid, struct register_re
     return size == sizeof(*record);
 }
 
+static int aim_at_kernel(struct bpf_program *program, struct bpf_prog_load_opts *options,
+                         long iterator_id)
+{
+    (void)program;
+    options->attach_prog_fd = 0;
+    options->attach_btf_id = *(const uint32_t *)iterator_id;
+    return 0;
+}
+
+/* libbpf would read all of the kernel's types to find the iterator's id, unless it takes the target
+ * for another program. So it is told that, and is put right at the last moment. */
+static struct registers_bpf *load_iterator(void)
+{
+    struct kernel_types types;
+    uint32_t id = 0;
+    LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)&id,
+                .prog_prepare_load_fn = aim_at_kernel);
+    int handler =
+        libbpf_register_prog_handler("iter/task", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, &handling);
+    LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = kernel_types_init(&types));
+    struct registers_bpf *bpf = registers_bpf__open_opts(&opening);
+    if (bpf)
+        id = kernel_types_select(&types, bpf_object__btf(bpf->obj), "bpf_iter_task");
+    if (!id || bpf_program__set_attach_target(bpf->progs.read_registers, types.excerpt_fd, NULL) ||
+        registers_bpf__load(bpf)) {
+        registers_bpf__destroy(bpf);
+        bpf = NULL;
+    }
+    libbpf_unregister_prog_handler(handler);
+    kernel_types_finish(&types);
+    return bpf || id ? bpf : registers_bpf__open_and_load();
+}
+
 static void load_bpf(struct parked_reader *reader)
 {
     reader->bpf_tried = true;
     libbpf_set_print(NULL); /* a refusal is no error here */
-    reader->bpf = registers_bpf__open_and_load();
+    reader->bpf = load_iterator();
     struct register_record record;
     if (reader->bpf && !read_record(reader->bpf, gettid(), &record))
         parked_reader_finish(reader);

@@ -4,6 +4,7 @@ unit_tests = [
   'containers',
   'file',
   'formats',
+  'kernel_types',
   'links',
   'metrics_server',
   'stats',
