@@ -138,6 +138,7 @@ static bool start(struct session *session, const struct session_options *options
         !schedule_init(&session->schedule, engine, session->wake_fd, error))
         return false;
     open_calls_find_earlier(engine);
+    image_cache_trim(engine->images);
     journal_report(&engine->journal,
                    (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
     int code = pthread_create(&session->thread, NULL, run, session);
