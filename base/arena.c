@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    FIRST_BLOCK_BYTES = 256,
+    FIRST_BLOCK_BYTES = 320, /* holds a slow call with a short stack */
     LARGEST_BLOCK_BYTES = 64 * 1024,
 };
 
@@ -25,12 +25,15 @@ struct arena {
     size_t free_bytes;
     size_t total_bytes;
     VEC(struct arena *) kept;
+    uint64_t first_block[FIRST_BLOCK_BYTES / sizeof(uint64_t)];
 };
 
 struct arena *arena_create(void)
 {
     struct arena *arena = xcalloc(1, sizeof *arena);
     atomic_init(&arena->references, 1);
+    arena->free_start = (char *)arena->first_block;
+    arena->free_bytes = sizeof arena->first_block;
     return arena;
 }
 

@@ -11,6 +11,26 @@
 
 static const struct unit_text unknown = {"-"};
 
+/* What printf makes of "%.*f%s", for a value below 1e15. A table of a thousand rows holds ten
+ * thousand numbers, and printf would take most of the time that it is written in. */
+static struct unit_text fixed(double value, int decimals, const char *unit)
+{
+    static const int scales[] = {1, 10, 100};
+    /* The product fits in a long double, so that it is rounded only once. */
+    long long rest = llrintl((long double)value * scales[decimals]);
+    char digits[sizeof(struct unit_text)];
+    char *first = digits + sizeof digits;
+    for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
+        if (place && place == decimals)
+            *--first = '.';
+        *--first = (char)('0' + rest % 10);
+    }
+    struct unit_text result;
+    memcpy(mempcpy(result.text, first, (size_t)(digits + sizeof digits - first)), unit,
+           strlen(unit) + 1);
+    return result;
+}
+
 /* Three significant digits of `value`, in the first of the units, each a thousand times the one
  * before, in which it rounds to less than 1000. */
 static struct unit_text scaled(double value, const char *const *units, size_t unit_count)
@@ -19,9 +39,7 @@ static struct unit_text scaled(double value, const char *const *units, size_t un
     for (; value >= 999.5 && unit + 1 < unit_count; unit++)
         value /= 1000;
     int decimals = (value < 99.95) + (value < 9.995);
-    struct unit_text result;
-    snprintf(result.text, sizeof result.text, "%.*f%s", decimals, MIN(value, 999.0), units[unit]);
-    return result;
+    return fixed(MIN(value, 999.0), decimals, units[unit]);
 }
 
 static struct unit_text pair(int64_t amount, int64_t per_major, char major, char minor)
@@ -34,13 +52,10 @@ static struct unit_text pair(int64_t amount, int64_t per_major, char major, char
 
 struct unit_text units_duration(int64_t ns, bool ascii)
 {
-    struct unit_text result;
     if (ns < 0)
         return unknown;
-    if (ns < 1000) {
-        snprintf(result.text, sizeof result.text, "%dns", (int)ns);
-        return result;
-    }
+    if (ns < 1000)
+        return fixed((double)ns, 0, "ns");
     if (ns < 59950 * NS_PER_MS) {
         const char *const units[] = {ascii ? "us" : "µs", "ms", "s"};
         return scaled((double)ns / 1000, units, COUNT_OF(units));
@@ -50,8 +65,8 @@ struct unit_text units_duration(int64_t ns, bool ascii)
         return pair(seconds, 60, 'm', 's');
     if (seconds / 3600 < 100)
         return pair(seconds / 60, 60, 'h', 'm');
-    snprintf(result.text, sizeof result.text, "%dd", (int)MIN(seconds / 86400, 99999));
-    return result;
+    int64_t days = MIN(seconds / 86400, 99999);
+    return fixed((double)days, 0, "d");
 }
 
 static struct unit_text thousands(double value)
@@ -64,11 +79,7 @@ struct unit_text units_count(int64_t count)
 {
     if (count < 0)
         return unknown;
-    if (count >= 10000)
-        return thousands((double)count);
-    struct unit_text result;
-    snprintf(result.text, sizeof result.text, "%d", (int)count);
-    return result;
+    return count >= 10000 ? thousands((double)count) : fixed((double)count, 0, "");
 }
 
 struct unit_text units_rate(double per_second)
@@ -81,10 +92,7 @@ struct unit_text units_rate(double per_second)
         return (struct unit_text){"<0.01"};
     if (per_second >= 999.5)
         return thousands(per_second);
-    struct unit_text result;
-    int decimals = (per_second < 99.95) + (per_second < 0.995);
-    snprintf(result.text, sizeof result.text, "%.*f", decimals, per_second);
-    return result;
+    return fixed(per_second, (per_second < 99.95) + (per_second < 0.995), "");
 }
 
 struct unit_text units_percent(double share)
@@ -95,10 +103,8 @@ struct unit_text units_percent(double share)
         return (struct unit_text){"0%"};
     if (share < 0.0005)
         return (struct unit_text){"<0.1%"};
-    struct unit_text result;
     double percent = MIN(share * 100, 1e12);
-    snprintf(result.text, sizeof result.text, "%.*f%%", percent < 99.95, percent);
-    return result;
+    return fixed(percent, percent < 99.95, "%");
 }
 
 /* Reads a plain decimal, which rules out the signs, exponents, hex and "nan" that strtod takes.

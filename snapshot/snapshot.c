@@ -34,7 +34,13 @@ static int compare_ids(const void *a, const void *b)
 
 static const void *find_id(uint32_t id, const void *items, size_t count, size_t size)
 {
-    return count ? bsearch(&id, items, count, size, compare_ids) : NULL;
+    if (!count)
+        return NULL;
+    /* Ids are mostly consecutive. */
+    size_t likely = id - *(const uint32_t *)items;
+    const void *item = likely < count ? (const char *)items + likely * size : NULL;
+    return item && compare_ids(&id, item) == 0 ? item
+                                               : bsearch(&id, items, count, size, compare_ids);
 }
 
 const struct row *snapshot_row(const struct snapshot *snapshot, uint32_t id)

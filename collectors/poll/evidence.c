@@ -80,16 +80,25 @@ void evidence_destroy(struct evidence *evidence)
     free(evidence);
 }
 
+/* Whether enough slower calls to fill both lists have been sent after it. */
+static bool is_overtaken(const struct probed *probed, const struct pd_evidence *sent)
+{
+    return sent->record.total_ns < SHARED_LOAD(probed->kernel->slowest_floor_ns) &&
+           sent->record.total_ns < SHARED_LOAD(probed->kernel->recent_floor_ns);
+}
+
 void evidence_on_record(struct engine *engine, const void *data, size_t size)
 {
     const struct pd_evidence *sent = data;
     struct probed *probed = size >= sizeof *sent ? probed_get(engine, sent->record.row) : NULL;
     if (!probed)
         return;
+    bool is_event = probed->kind == PROBED_EVENT;
+    if (!is_event && is_overtaken(probed, sent))
+        return;
     if (!probed->evidence)
         probed->evidence = xcalloc(1, sizeof *probed->evidence);
     struct evidence *evidence = probed->evidence;
-    bool is_event = probed->kind == PROBED_EVENT;
     /* Samples rank by their time, which puts the newest first. */
     struct kept kept = {.duration_ns =
                             (int64_t)(is_event ? sent->record.start_ns : sent->record.total_ns)};

@@ -80,7 +80,7 @@ static void add_estimate(struct page *page, struct unit_text text, bool estimate
 {
     estimated = estimated && strcmp(text.text, "-") != 0;
     page->has_estimates |= estimated;
-    text_table_add(&page->table, "%s%s", estimated ? "~" : "", text.text);
+    text_table_add_units(&page->table, estimated ? '~' : 0, text);
 }
 
 static void add_line(struct page *page, const struct line *line)
@@ -95,8 +95,8 @@ static void add_line(struct page *page, const struct line *line)
     text_table_add_count(table, summary->calls);
     add_estimate(page, units_rate(summary->rate), summary->estimated);
     page->has_near_floor |= summary->near_floor;
-    text_table_add(table, "%s%s", summary->near_floor ? "*" : "",
-                   units_duration(summary->mean_ns, page->ascii).text);
+    text_table_add_units(table, summary->near_floor ? '*' : 0,
+                         units_duration(summary->mean_ns, page->ascii));
     const int64_t times[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns, summary->max_ns};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         text_table_add_duration(table, times[i], page->ascii);

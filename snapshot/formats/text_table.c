@@ -43,41 +43,6 @@ void text_put_line(FILE *stream, const char *format, ...)
     free(text);
 }
 
-void text_table_add(struct text_table *table, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vec_push(&table->cells, format_clean(format, arguments));
-    va_end(arguments);
-}
-
-void text_table_add_all(struct text_table *table, const char *const *titles)
-{
-    for (; *titles; titles++)
-        text_table_add(table, "%s", *titles);
-}
-
-void text_table_add_count(struct text_table *table, int64_t count)
-{
-    if (count < 0)
-        text_table_add(table, "-");
-    else
-        text_table_add(table, "%" PRId64, count);
-}
-
-void text_table_add_duration(struct text_table *table, int64_t ns, bool ascii)
-{
-    text_table_add(table, "%s", units_duration(ns, ascii).text);
-}
-
-void text_table_end_row(struct text_table *table)
-{
-    if (!table->columns)
-        table->columns = table->cells.count;
-    while (table->columns && table->cells.count % table->columns)
-        vec_push(&table->cells, xstrdup(""));
-}
-
 /* Outside a UTF-8 locale, each character counts as one column. */
 static int width_of(const char *text)
 {
@@ -88,41 +53,97 @@ static int width_of(const char *text)
             continue;
         bool decoded =
             (*text & 0x80) && mbrtowc(&wide, text, strnlen(text, 4), &(mbstate_t){0}) <= 4;
-        width += decoded && wcwidth(wide) >= 0 ? wcwidth(wide) : 1;
+        int columns = decoded ? wcwidth(wide) : -1;
+        width += columns >= 0 ? columns : 1;
     }
     return width;
 }
 
-static void write_row(const struct text_table *table, char *const *cells, const int *widths,
-                      FILE *stream)
+/* `text` is clean. */
+static void add_cell(struct text_table *table, char mark, const char *text)
+{
+    struct text_cell cell = {.start = table->bytes.count, .width = (mark != 0) + width_of(text)};
+    if (mark)
+        vec_push(&table->bytes, mark);
+    for (; *text; text++)
+        vec_push(&table->bytes, *text);
+    cell.size = table->bytes.count - cell.start;
+    vec_push(&table->cells, cell);
+}
+
+void text_table_add(struct text_table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_clean(format, arguments);
+    va_end(arguments);
+    add_cell(table, 0, text);
+    free(text);
+}
+
+void text_table_add_units(struct text_table *table, char mark, struct unit_text text)
+{
+    add_cell(table, mark, text.text);
+}
+
+void text_table_add_all(struct text_table *table, const char *const *titles)
+{
+    for (; *titles; titles++)
+        text_table_add(table, "%s", *titles);
+}
+
+void text_table_add_count(struct text_table *table, int64_t count)
+{
+    char text[24] = "-";
+    if (count >= 0)
+        snprintf(text, sizeof text, "%" PRId64, count);
+    add_cell(table, 0, text);
+}
+
+void text_table_add_duration(struct text_table *table, int64_t ns, bool ascii)
+{
+    text_table_add_units(table, 0, units_duration(ns, ascii));
+}
+
+void text_table_end_row(struct text_table *table)
+{
+    if (!table->columns)
+        table->columns = table->cells.count;
+    while (table->columns && table->cells.count % table->columns)
+        add_cell(table, 0, "");
+}
+
+static void write_row(const struct text_table *table, const struct text_cell *cells,
+                      const int *widths, FILE *stream)
 {
     int owed = 0; /* spaces are written only before text, so that no line ends with any */
     for (size_t i = 0; i < table->columns; i++) {
-        int padding = MAX(widths[i] - width_of(cells[i]), 0);
+        int padding = MAX(widths[i] - cells[i].width, 0);
         bool left = i < table->text_columns;
         owed += left ? 0 : padding;
-        if (*cells[i]) {
-            fprintf(stream, "%*s%s", owed, "", cells[i]);
-            owed = 0;
+        if (cells[i].size) {
+            for (; owed; owed--)
+                fputc_unlocked(' ', stream);
+            fwrite_unlocked(table->bytes.items + cells[i].start, 1, cells[i].size, stream);
         }
         owed += 2 + (left ? padding : 0);
     }
-    fputc('\n', stream);
+    fputc_unlocked('\n', stream);
 }
 
 void text_table_flush(struct text_table *table, FILE *stream)
 {
     int *widths = xcalloc(table->columns + 1, sizeof *widths);
     for (size_t i = 0; table->columns && i < table->cells.count; i++) {
-        int width = width_of(table->cells.items[i]);
         int *widest = &widths[i % table->columns];
-        *widest = MAX(*widest, MIN(width, WIDEST_COLUMN));
+        *widest = MAX(*widest, MIN(table->cells.items[i].width, WIDEST_COLUMN));
     }
+    flockfile(stream);
     for (size_t i = 0; table->columns && i < table->cells.count; i += table->columns)
         write_row(table, table->cells.items + i, widths, stream);
+    funlockfile(stream);
     free(widths);
-    vec_each(cell, &table->cells)
-        free(*cell);
     vec_finish(&table->cells);
+    vec_finish(&table->bytes);
     table->columns = 0;
 }

@@ -6,15 +6,23 @@
 
 #include <stdio.h>
 
+struct text_cell {
+    size_t start, size; /* in the table's `bytes` */
+    int width;
+};
+
 struct text_table {
     size_t columns;
     size_t text_columns; /* the first ones, which are aligned to the left */
-    VEC(char *) cells;
+    VEC(struct text_cell) cells;
+    VEC(char) bytes;
 };
 
 void text_table_add(struct text_table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Adds each of `titles`, which ends with NULL. */
 void text_table_add_all(struct text_table *table, const char *const *titles);
+/* `mark` is one of ours, and comes first; 0 for none. */
+void text_table_add_units(struct text_table *table, char mark, struct unit_text text);
 /* The exact number, or "-" for unknown. */
 void text_table_add_count(struct text_table *table, int64_t count);
 void text_table_add_duration(struct text_table *table, int64_t ns, bool ascii);
