@@ -11,13 +11,13 @@
 
 static const struct unit_text unknown = {"-"};
 
-/* What printf makes of "%.*f%s", for a value below 1e15. A table of a thousand rows holds ten
+/* What printf makes of "%.*f%s". A table of a thousand rows holds ten
  * thousand numbers, and printf would take most of the time that it is written in. */
-static struct unit_text fixed(double value, int decimals, const char *unit)
+static struct unit_text fixed(long double value, int decimals, const char *unit)
 {
     static const int scales[] = {1, 10, 100};
-    /* The product fits in a long double, so that it is rounded only once. */
-    long long rest = llrintl((long double)value * scales[decimals]);
+    /* A long double holds any count, or a double times 100, without rounding. */
+    long long rest = llrintl(value * scales[decimals]);
     char digits[sizeof(struct unit_text)];
     char *first = digits + sizeof digits;
     for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
@@ -75,11 +75,14 @@ static struct unit_text thousands(double value)
     return scaled(value / 1000, units, COUNT_OF(units));
 }
 
+struct unit_text units_exact(int64_t count)
+{
+    return count < 0 ? unknown : fixed((long double)count, 0, "");
+}
+
 struct unit_text units_count(int64_t count)
 {
-    if (count < 0)
-        return unknown;
-    return count >= 10000 ? thousands((double)count) : fixed((double)count, 0, "");
+    return count >= 10000 ? thousands((double)count) : units_exact(count);
 }
 
 struct unit_text units_rate(double per_second)

@@ -14,6 +14,8 @@ struct unit_text {
 struct unit_text units_duration(int64_t ns, bool ascii);
 /* "41", "9999", "14.3k", "1.92M". At most 5 columns. Negative gives "-". */
 struct unit_text units_count(int64_t count);
+/* All of its digits. Negative gives "-". */
+struct unit_text units_exact(int64_t count);
 /* "0", "0.25", "1.0", "612", "14.3k". At most 5 columns. Negative or NaN gives "-". */
 struct unit_text units_rate(double per_second);
 /* 0.013 gives "1.3%". Negative or NaN gives "-". */

@@ -150,6 +150,7 @@ VERIFIED_ONCE int cell_create(__u64 key, __u32 pid)
         FRESH(seat->pid) = pid;
         return 1;
     }
+    FRESH(control.has_hashed_cells) = 1;
     struct pd_cell fresh = {.key = key, .pid = pid};
     return bpf_map_update_elem(&cells, &key, &fresh, BPF_NOEXIST) == 0;
 }

@@ -94,6 +94,7 @@ struct pd_control {
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;
+    __u64 has_hashed_cells; /* a cell has found its seat taken */
     __u64 lost[PD_LOSS_COUNT];
 };
 

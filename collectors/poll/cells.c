@@ -31,8 +31,10 @@ void cells_each(struct program *program, cell_visitor *visit, void *context)
         memset(&cell->pid, 0, sizeof *cell - offsetof(struct pd_cell, pid));
         SHARED_STORE(cell->key, 0);
     }
-    program_each_entry(program->cells_fd, sizeof(uint64_t), sizeof(struct pd_cell), on_hashed_cell,
-                       &round);
+    /* Even an empty hash map has a megabyte of buckets to go through. */
+    if (SHARED_LOAD(program->control->has_hashed_cells))
+        program_each_entry(program->cells_fd, sizeof(uint64_t), sizeof(struct pd_cell),
+                           on_hashed_cell, &round);
 }
 
 bool cells_have(struct program *program, pid_t tid, uint32_t row_id)

@@ -44,6 +44,11 @@ static void ranking_clear(struct ranking *ranking)
     vec_finish(ranking);
 }
 
+static void ranking_prefetch(const struct ranking *ranking)
+{
+    prefetch(ranking->items, ranking->count * sizeof *ranking->items);
+}
+
 static bool ranking_takes(const struct ranking *ranking, size_t room, int64_t duration_ns)
 {
     return ranking->count < room || duration_ns > ranking->items[room - 1].duration_ns;
@@ -90,6 +95,7 @@ static bool is_overtaken(const struct probed *probed, const struct pd_evidence *
 void evidence_on_record(struct engine *engine, const void *data, size_t size)
 {
     const struct pd_evidence *sent = data;
+    prefetch(data, MIN(size, sizeof *sent + 2 * (size_t)PD_STACK_BLOCK));
     struct probed *probed = size >= sizeof *sent ? probed_get(engine, sent->record.row) : NULL;
     if (!probed)
         return;
@@ -99,6 +105,8 @@ void evidence_on_record(struct engine *engine, const void *data, size_t size)
     if (!probed->evidence)
         probed->evidence = xcalloc(1, sizeof *probed->evidence);
     struct evidence *evidence = probed->evidence;
+    ranking_prefetch(&evidence->slowest);
+    ranking_prefetch(&evidence->recent[0]);
     /* Samples rank by their time, which puts the newest first. */
     struct kept kept = {.duration_ns =
                             (int64_t)(is_event ? sent->record.start_ns : sent->record.total_ns)};
@@ -180,6 +188,8 @@ static const void **publish_ranking(struct arena *arena, const struct ranking *r
 static void publish(struct evidence *evidence, struct arena *arena)
 {
     if (!evidence->published) {
+        vec_each(kept, &evidence->slowest)
+            prefetch(kept->arena, 1);
         evidence->published = arena_create();
         struct ranking recent = {0};
         for (size_t i = 0; i < RECENT_WINDOWS; i++)

@@ -35,6 +35,9 @@ struct figures figures_read(struct program *program, struct arena *arena, uint32
     struct pd_figures *sums = index ? mapped_at(&program->figures, index) : NULL;
     if (!sums || !SHARED_LOAD(sums->calls))
         return figures;
+    for (size_t octave = 0; octave < PD_OCTAVES; octave++)
+        if (sums->chunks[octave])
+            prefetch(mapped_at(&program->chunks, sums->chunks[octave]), sizeof(struct pd_chunk));
     struct bucket buckets[PD_OCTAVES * PD_SUB_BUCKETS];
     size_t count = 0;
     /* A sum and its buckets agree if no call ended in between, which a few tries mostly bring. */

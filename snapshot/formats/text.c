@@ -167,6 +167,8 @@ static void add_parts(struct page *page, const char *field, struct parts parts, 
 
 static void add_row_parts(struct page *page, const struct row *row)
 {
+    if (!row->steps.count && !row->by.count)
+        return;
     const struct row *old = snapshot_row(page->before, row->id);
     /* A single step would only repeat its span. */
     for (size_t i = 0; row->steps.count > 1 && i < row->steps.count; i++) {

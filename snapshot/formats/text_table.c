@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 #include <wchar.h>
@@ -94,10 +93,7 @@ void text_table_add_all(struct text_table *table, const char *const *titles)
 
 void text_table_add_count(struct text_table *table, int64_t count)
 {
-    char text[24] = "-";
-    if (count >= 0)
-        snprintf(text, sizeof text, "%" PRId64, count);
-    add_cell(table, 0, text);
+    text_table_add_units(table, 0, units_exact(count));
 }
 
 void text_table_add_duration(struct text_table *table, int64_t ns, bool ascii)
