@@ -44,9 +44,11 @@ static void ranking_clear(struct ranking *ranking)
     vec_finish(ranking);
 }
 
+/* The last item is about to be dropped. */
 static void ranking_prefetch(const struct ranking *ranking)
 {
-    prefetch(ranking->items, ranking->count * sizeof *ranking->items);
+    if (ranking->count)
+        prefetch(ranking->items[ranking->count - 1].arena, 1);
 }
 
 static bool ranking_takes(const struct ranking *ranking, size_t room, int64_t duration_ns)
@@ -105,6 +107,7 @@ void evidence_on_record(struct engine *engine, const void *data, size_t size)
     if (!probed->evidence)
         probed->evidence = xcalloc(1, sizeof *probed->evidence);
     struct evidence *evidence = probed->evidence;
+    prefetch(evidence->published, 1);
     ranking_prefetch(&evidence->slowest);
     ranking_prefetch(&evidence->recent[0]);
     /* Samples rank by their time, which puts the newest first. */
