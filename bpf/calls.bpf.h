@@ -42,6 +42,17 @@ VERIFIED_ONCE int caller_is_covered(struct pd_row *row, __u32 row_index, __u64 r
     return 1;
 }
 
+/* It comes before an entry's clock is read, so it is no part of that call's time. */
+VERIFIED_ONCE int pace_take(__u64 readable, __u32 dice)
+{
+    user_word(readable); /* warms the caches */
+    __u64 start_ns = bpf_ktime_get_ns();
+    user_word(readable);
+    user_word(readable);
+    control.paces_ns[(dice >> 16) % PD_PACES] = bpf_ktime_get_ns() - start_ns;
+    return 0;
+}
+
 /* Counts a new call, and tells whether its exit will be seen. */
 HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct pd_row *row,
                     struct pd_figures *sums, struct place *place)
@@ -49,8 +60,11 @@ HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct
     __u64 weight = sample_weight(thread, NEXT(sums->calls));
     if (RARELY(row->flags & PD_ROW_FROM_CALLERS && place->return_address != row->covered_caller))
         place->uncovered = !caller_is_covered(row, entry->row, place->return_address);
-    if (RARELY(weight || place->uncovered))
+    if (RARELY(weight || place->uncovered)) {
         caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
+        if (weight == PD_SAMPLE_EVERY && thread->dice < control.pace_below)
+            pace_take(place->address, thread->dice);
+    }
     if (entry->flags & PD_TRAMPOLINE &&
         RARELY(bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES)) {
         lose(PD_LOST_DEEP_CALLS);

@@ -44,6 +44,8 @@ enum {
     PD_EXACT_COUNT = 1024,
     PD_SAMPLE_EVERY = 16,
 
+    PD_PACES = 32,
+
     PD_ALWAYS = 16, /* not a condition code */
 };
 
@@ -90,12 +92,15 @@ struct pd_control {
     __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
     __u64 log_above_ns;
     __u64 evidence_ring_bytes;
+    __u64 pace_below; /* a sampled entry takes the pace if its thread's dice show less */
     __u64 padding[1]; /* keeps what is written below off the line that every hit reads */
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;
     __u64 has_hashed_cells; /* a cell has found its seat taken */
     __u64 lost[PD_LOSS_COUNT];
+    /* What a fixed piece of work has lately taken on the target's CPUs; 0 at first. */
+    __u32 paces_ns[PD_PACES];
 };
 
 struct pd_site {

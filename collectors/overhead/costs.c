@@ -4,6 +4,40 @@
 #include "collectors/poll/figures.h"
 #include "snapshot/stats.h"
 
+#include <math.h>
+
+enum {
+    /* Calls for each pace that is taken. */
+    PACE_EVERY = 256,
+    CALIBRATING_PACE_EVERY = 32,
+    FEWEST_PACES = 5,
+};
+
+#define NOTABLE_CHANGE 0.03
+
+static int compare_paces(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* The median, which an interruption does not move; 0 if too few have been taken. */
+static int64_t latest_pace_ns(const struct program *program)
+{
+    uint32_t paces_ns[PD_PACES];
+    size_t count = 0;
+    for (size_t i = 0; i < PD_PACES; i++) {
+        paces_ns[count] = SHARED_LOAD(program->control->paces_ns[i]);
+        count += paces_ns[count] != 0;
+    }
+    qsort(paces_ns, count, sizeof *paces_ns, compare_paces);
+    return count < FEWEST_PACES ? 0 : paces_ns[count / 2];
+}
+
+static double slowdown_of(const struct costs *costs, int64_t pace_ns)
+{
+    return costs->pace_ns && pace_ns ? (double)pace_ns / (double)costs->pace_ns : 1;
+}
+
 /* A site with one action, outside the engine's spots. */
 static uint64_t add_site(struct program *program, const struct pd_action *action, uint32_t token)
 {
@@ -47,8 +81,13 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
         return false;
     struct arena *arena = arena_create();
     struct figures figures = figures_read(program, arena, row->figures, 0);
-    engine->costs.call_ns[shape] = (int64_t)result.call_ns;
-    engine->costs.floor_ns[shape] = figures_quantile_ns(&figures, 0.5);
+    struct costs *costs = &engine->costs;
+    int64_t latest_ns = latest_pace_ns(program);
+    if (!costs->pace_ns)
+        costs->pace_ns = latest_ns;
+    double slowdown = slowdown_of(costs, latest_ns);
+    costs->call_ns[shape] = (int64_t)(result.call_ns / slowdown);
+    costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / slowdown);
     arena_release(arena);
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
 }
@@ -63,6 +102,8 @@ struct calibrator *costs_measure(struct engine *engine)
     program_set_ready(engine->program, token, ok);
     uint32_t logging = engine->program->control->logging;
     engine->program->control->logging = 0;
+    engine->program->control->pace_below = UINT32_MAX / CALIBRATING_PACE_EVERY;
+    engine->costs.slowdown = 1;
     for (int shape = 0; ok && shape < SHAPE_COUNT; shape++) {
         /* Where it is not safe for a target, it is not safe for us. */
         if (shape != SHAPE_TRAMPOLINE || engine->features.trampoline_is_safe) {
@@ -73,6 +114,7 @@ struct calibrator *costs_measure(struct engine *engine)
         }
     }
     engine->program->control->logging = logging;
+    engine->program->control->pace_below = UINT32_MAX / PACE_EVERY;
     if (calibrator)
         program_unwatch(engine->program, calibrator_pid(calibrator));
     engine->costs.known = ok;
@@ -80,6 +122,16 @@ struct calibrator *costs_measure(struct engine *engine)
         journal_note(&engine->journal, "overhead is unknown, and is not limited: %s",
                      error.message);
     return calibrator;
+}
+
+bool costs_follow_pace(struct engine *engine)
+{
+    struct costs *costs = &engine->costs;
+    double slowdown = slowdown_of(costs, latest_pace_ns(engine->program));
+    if (fabs(slowdown / costs->slowdown - 1) < NOTABLE_CHANGE)
+        return false;
+    costs->slowdown = slowdown;
+    return true;
 }
 
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
@@ -93,7 +145,7 @@ uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
         pair_ns = call_ns[SHAPE_TRAMPOLINE];
     else if (!emulated)
         pair_ns = (call_ns[SHAPE_STEPPED_ENTRY] + call_ns[SHAPE_STEPPED_EXIT]) / 2;
-    return (uint32_t)MAX(pair_ns - emulated_ns, 1);
+    return (uint32_t)MAX((double)(pair_ns - emulated_ns) * costs->slowdown, 1);
 }
 
 int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline)

@@ -1,4 +1,10 @@
-/* What a probe costs on this machine, measured with the real program on a process of our own. */
+/*
+ * What a probe costs on this machine, measured with the real program on a process of our own.
+ *
+ * A CPU that is shared or throttled changes its speed by a half and more within seconds. So now and
+ * then the kernel program times a fixed piece of work where the target runs. That is the pace, and
+ * costs rise and fall with it.
+ */
 #pragma once
 
 #include "collectors/kernel/calibrate.h"
@@ -7,6 +13,8 @@ struct engine;
 
 struct costs {
     bool known;
+    int64_t pace_ns;               /* at which the figures below hold; 0 if it is not known */
+    double slowdown;               /* the latest pace over that one */
     int64_t call_ns[SHAPE_COUNT];  /* to the target, for one timed call of each shape */
     int64_t floor_ns[SHAPE_COUNT]; /* what that call then reads */
 };
@@ -14,7 +22,10 @@ struct costs {
 /* Fills the engine's costs. Returns the calibrator, or NULL, for the caller to destroy. */
 struct calibrator *costs_measure(struct engine *engine);
 
-/* One hit at a site; 0 if costs are not known. */
+/* Returns whether the cost of a hit has changed. */
+bool costs_follow_pace(struct engine *engine);
+
+/* One hit at a site, at the latest pace; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);
-/* What an empty function would read; UNKNOWN if costs are not known. */
+/* What an empty function would read, with no slowdown; UNKNOWN if costs are not known. */
 int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline);

@@ -24,7 +24,7 @@ struct guard {
 
     VEC(struct spot *) spots; /* those that only sampled rows want */
     bool sampling, on;
-    int64_t turn_ns, counted_cost_ns;
+    int64_t turn_ns;
     double credit_ns;
     int turns_within;
 };
@@ -62,19 +62,14 @@ static int64_t count_steady_users(struct engine *engine)
     return cost_ns;
 }
 
-static int64_t total_cost_ns(const struct guard *guard)
-{
-    int64_t cost_ns = 0;
-    vec_each(spot, &guard->spots)
-        cost_ns += (int64_t)(SHARED_LOAD((*spot)->kernel->hits) * (*spot)->kernel->cost_ns);
-    return cost_ns;
-}
-
 static void charge(struct guard *guard)
 {
-    int64_t cost_ns = total_cost_ns(guard);
-    guard->credit_ns -= (double)(cost_ns - guard->counted_cost_ns);
-    guard->counted_cost_ns = cost_ns;
+    vec_each(each, &guard->spots) {
+        struct spot *spot = *each;
+        uint64_t hits = SHARED_LOAD(spot->kernel->hits);
+        guard->credit_ns -= (double)((hits - spot->hits_paid) * spot->kernel->cost_ns);
+        spot->hits_paid = hits;
+    }
 }
 
 static void list_sampled_spots(struct engine *engine)
@@ -90,10 +85,10 @@ static void list_sampled_spots(struct engine *engine)
             if ((*probed)->state != ROW_SAMPLED || spot->steady_users || spot->stamp == stamp)
                 continue;
             spot->stamp = stamp;
+            spot->hits_paid = SHARED_LOAD(spot->kernel->hits);
             vec_push(&guard->spots, spot);
         }
     }
-    guard->counted_cost_ns = total_cost_ns(guard);
 }
 
 static void switch_sampled(struct engine *engine, bool on)
@@ -204,7 +199,6 @@ static void end_sampling(struct engine *engine)
     guard->sampling = false;
     guard->spots.count = 0;
     guard->credit_ns = 0;
-    guard->counted_cost_ns = 0;
     journal_tell(&engine->journal, REPORT_NOTICE, "overhead is low again: sampling has ended");
 }
 

@@ -47,8 +47,11 @@ void meter_read(struct engine *engine)
     int64_t cpu_ns = processes_cpu_ns(engine);
     struct meter_window window = {.length_ns = now_ns - MAX(meter->read_ns, engine->started_ns)};
     window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
+    bool repriced = costs_follow_pace(engine);
     vec_each(each, &engine->spots.all) {
         struct spot *spot = *each;
+        if (repriced)
+            spot->kernel->cost_ns = costs_hit_ns(&engine->costs, spot->emulated, spot->on_return);
         uint64_t hits = SHARED_LOAD(spot->kernel->hits);
         spot->recent_hits = hits - spot->hits_seen;
         spot->hits_seen = hits;
@@ -58,10 +61,18 @@ void meter_read(struct engine *engine)
     meter->read_ns = now_ns;
     meter->cpu_ns = cpu_ns;
     meter->cost_ns += window.cost_ns;
+    meter->calibrated_cost_ns += (double)window.cost_ns / engine->costs.slowdown;
     meter->basis_ns += window.basis_ns;
     meter->last = window;
     if (!was_quiet || !meter_is_quiet(meter))
         charge_rows(engine);
+}
+
+int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns)
+{
+    if (calibrated_ns < 0 || !meter->cost_ns)
+        return calibrated_ns;
+    return (int64_t)((double)calibrated_ns * (double)meter->cost_ns / meter->calibrated_cost_ns);
 }
 
 void meter_collect(struct engine *engine, struct snapshot *snapshot)

@@ -12,6 +12,7 @@ struct meter_window {
 struct meter {
     int64_t read_ns, cpu_ns;
     int64_t cost_ns, basis_ns; /* since attach */
+    double calibrated_cost_ns; /* what cost_ns would be with no slowdown */
     int64_t charged_ns;        /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
     int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
@@ -22,6 +23,8 @@ struct meter {
 void meter_read(struct engine *engine);
 /* Whether the last window cost next to nothing. The rows' recent figures may then be stale. */
 bool meter_is_quiet(const struct meter *meter);
+/* A floor from costs.h, at the mean pace of all hits so far. */
+int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns);
 /* Sets the snapshot's overhead. */
 void meter_collect(struct engine *engine, struct snapshot *snapshot);
 

@@ -257,7 +257,7 @@ static struct row row_of(struct engine *engine, struct arena *arena, struct prob
         .line = probed->line,
         .state = probed->state,
         .figures = row_figures(engine, arena, probed),
-        .floor_ns = probed->floor_ns,
+        .floor_ns = meter_floor_ns(&engine->meter, probed->floor_ns),
         .nested_ns =
             engine->costs.known ? (int64_t)SHARED_LOAD(probed->figures->nested_ns) : UNKNOWN,
         .cost_ns = engine->costs.known ? (int64_t)probed->cost_ns : UNKNOWN,
