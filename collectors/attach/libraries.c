@@ -104,8 +104,7 @@ void libraries_catch_up(struct engine *engine, struct process *process)
     if (!changed)
         return;
     processes_note_missed_calls(engine);
-    if (!linking_apply(engine, &error))
-        journal_note(&engine->journal, "%s", error.message);
+    linking_apply_or_note(engine);
 }
 
 void libraries_inherit(struct process *child, const struct process *parent)

@@ -167,3 +167,10 @@ bool linking_apply(struct engine *engine, struct error *error)
     switch_rows(engine, true);
     return ok;
 }
+
+void linking_apply_or_note(struct engine *engine)
+{
+    struct error error = {0};
+    if (!linking_apply(engine, &error))
+        journal_note(&engine->journal, "%s", error.message);
+}

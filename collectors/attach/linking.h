@@ -13,3 +13,5 @@ void linking_drop(struct engine *engine, struct process *process);
  * then starts those that are. Other rows count on, exactly.
  */
 bool linking_apply(struct engine *engine, struct error *error);
+/* For a change that nobody has asked for: a failure becomes a note on the snapshots. */
+void linking_apply_or_note(struct engine *engine);

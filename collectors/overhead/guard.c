@@ -97,9 +97,7 @@ static void switch_sampled(struct engine *engine, bool on)
     vec_each(probed, &engine->probed.all)
         if ((*probed)->state == ROW_SAMPLED)
             (*probed)->placed = on;
-    struct error error = {0};
-    if (!linking_apply(engine, &error))
-        journal_note(&engine->journal, "%s", error.message);
+    linking_apply_or_note(engine);
 }
 
 struct candidate {

@@ -101,9 +101,7 @@ static enum exit_mode best_mode(const struct engine *engine, const struct probed
 
 static void apply(struct engine *engine)
 {
-    struct error error = {0};
-    if (!linking_apply(engine, &error))
-        journal_note(&engine->journal, "%s", error.message);
+    linking_apply_or_note(engine);
     cover_publish(engine);
 }
 
