@@ -45,6 +45,7 @@ struct engine {
     struct guard *guard;
     struct cover *cover;
     VEC(struct new_caller) new_callers;
+    bool foresight_has_failed; /* rare functions' callers cannot be told in advance */
     struct threads *threads;
     struct open_calls *open_calls;
     struct callers *callers;

@@ -71,6 +71,7 @@ struct probed {
     /* overhead/tuning.h, with cover.h */
     enum exit_mode exits, next_exits;
     bool callers_wanted, direct_callers_covered, untunable;
+    bool pressed; /* it changed its exits because the probes were over the limit */
     uint32_t new_callers;
     int64_t retune_ns;
     uint64_t abandoned_seen;

@@ -16,13 +16,14 @@ enum {
      * times of a large part of them, so for that it takes more. */
     WORTH_PER_MILLE = 2,
     COLD_WORTH_PER_MILLE = 20,
-    /* A function that keeps getting new callers goes back to its plan once they have cost it the
-     * time of more than one call in so many. */
+    /* A function goes back to its plan before new callers have cost it the time of more than one
+     * call in so many. */
     UNTIMED_ONE_IN = 1000,
-    FEW_NEW_CALLERS = 2,
     /* Hits that end no call of the row, for each that does, that make an exit noisy. */
     NOISE = 4,
     MOST_CALLERS = 256,
+    /* With more, the functions are no table of handlers, and any pointer may lead to them. */
+    MOST_DISPATCHERS = 4,
 };
 
 /* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
@@ -31,6 +32,8 @@ enum {
 #define FOLLOW_UP_NS NS_PER_S
 #define RETRY_NS (2 * NS_PER_S)
 #define LINGER_NS NS_PER_S
+/* About how long a new caller goes without its probe. */
+#define COVERING_NS (2 * NS_PER_MS)
 
 struct probed_list VEC_OF(struct probed *);
 
@@ -93,6 +96,8 @@ static enum exit_mode best_mode(const struct engine *engine, const struct probed
         return EXITS_CALLERS;
     uint64_t hits = 0;
     int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+    if (!is_hot && !pressed && engine->foresight_has_failed)
+        return probed->exits;
     if (foreign_ns > (is_hot || pressed ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
         hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
         return is_hot ? EXITS_CALLERS : EXITS_OWN_AND_CALLERS;
@@ -127,16 +132,33 @@ static bool cover_known_callers(struct engine *engine, struct probed *probed)
            cost_ns * (double)probed->recent_calls <= calls * (double)exits_saving_ns(probed);
 }
 
-/* A function that has not been called yet will likely be called from where its like are: the
- * dispatcher of a table of handlers. */
-static void cover_dispatchers(struct engine *engine, struct probed *probed)
+/* The calls through pointers by which probed functions have been reached, in the row's file. */
+struct dispatchers {
+    const struct known_caller *items[MOST_DISPATCHERS];
+    size_t count;
+    bool are_too_many;
+};
+
+static struct dispatchers find_dispatchers(const struct engine *engine, const struct probed *probed)
 {
+    struct dispatchers found = {0};
     vec_each(other, &engine->probed.all) {
         const struct known_callers *callers = callers_of(engine, (*other)->id);
-        for (size_t i = 0; callers && i < MIN(callers->count, MOST_CALLERS); i++)
-            cover_dispatcher(engine, probed, callers->items[i]->pid,
-                             callers->items[i]->return_address);
+        for (size_t i = 0; callers && i < MIN(callers->count, MOST_CALLERS); i++) {
+            const struct known_caller *caller = callers->items[i];
+            bool is_known = false;
+            vec_each(known, &found)
+                is_known |= (*known)->return_address == caller->return_address;
+            if (is_known ||
+                !cover_is_dispatcher(engine, probed, caller->pid, caller->return_address))
+                continue;
+            found.are_too_many = found.count == MOST_DISPATCHERS;
+            if (found.are_too_many)
+                return found;
+            found.items[found.count++] = caller;
+        }
     }
+    return found;
 }
 
 /* Whether the callers of a function with few calls so far can be told from its code. */
@@ -159,11 +181,37 @@ static bool has_covered_caller(const struct probed *probed)
  * matters, so it takes a fair chance that they will be timed, or else a cost too high to bear. */
 static bool prepare_rare(struct engine *engine, struct probed *probed)
 {
-    if (!probed->calls_seen)
-        cover_dispatchers(engine, probed);
-    return is_over_limit(engine) ||
+    struct dispatchers dispatchers = find_dispatchers(engine, probed);
+    if (dispatchers.are_too_many && !probed->pressed) {
+        engine->foresight_has_failed = true;
+        return false;
+    }
+    /* One that has not been called yet will likely be called from where its like are. */
+    for (size_t i = 0; !probed->calls_seen && i < dispatchers.count; i++)
+        cover_caller(engine, probed, dispatchers.items[i]->pid,
+                     dispatchers.items[i]->return_address);
+    return probed->pressed ||
            (has_covered_caller(probed) &&
             (callers_are_foreseen(engine, probed) || probed->planned_share >= BEARABLE_SHARE));
+}
+
+/* Whether the row would stay within UNTIMED_ONE_IN, if all of its calls came from a new caller. */
+static bool can_afford_new_caller(const struct engine *engine, const struct probed *probed)
+{
+    double burst =
+        (double)probed->recent_calls * COVERING_NS / (double)engine->meter.last.length_ns;
+    double untimed = (double)SHARED_LOAD(probed->figures->untimed) + MAX(burst, 1);
+    return untimed * UNTIMED_ONE_IN <= (double)probed->calls_seen;
+}
+
+/* Whether a row is to go on with its change, now that the callers in its file are known. */
+static bool prepare(struct engine *engine, struct probed *probed)
+{
+    probed->pressed = is_over_limit(engine);
+    if (probed->next_exits == EXITS_OWN_AND_CALLERS)
+        return prepare_rare(engine, probed);
+    return probed->pressed || probed->direct_callers_covered ||
+           can_afford_new_caller(engine, probed);
 }
 
 /* Calls that began before the kernel checked their callers must not lose their exits. */
@@ -201,7 +249,7 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
     }
     cover_direct_callers(engine, rows->items, rows->count);
     vec_each(probed, rows)
-        if ((*probed)->next_exits == EXITS_OWN_AND_CALLERS && !prepare_rare(engine, *probed))
+        if ((*probed)->next_exits != (*probed)->exits && !prepare(engine, *probed))
             (*probed)->next_exits = (*probed)->exits;
     apply(engine);
     vec_each(probed, rows)
@@ -260,10 +308,7 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
     int64_t cost_ns = recent_cost_ns(probed, USE_CALLER_EXIT, &hits);
     bool noisy = hits > NOISE * (calls_from_callers + PD_EXACT_COUNT) &&
                  cost_ns > probed->planned_share * (double)engine->meter.last.length_ns;
-    bool lossy = probed->exits == EXITS_CALLERS && probed->new_callers > FEW_NEW_CALLERS &&
-                 !probed->skipped_ns &&
-                 SHARED_LOAD(probed->figures->untimed) * UNTIMED_ONE_IN > probed->calls_seen;
-    return noisy || lossy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
+    return noisy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
 }
 
 void tuning_review(struct engine *engine)
@@ -305,16 +350,48 @@ void tuning_review(struct engine *engine)
     vec_finish(&rows);
 }
 
+/* Gives rows their planned exits back, but not for good. */
+static void restore_for_now(struct engine *engine, bool (*is_meant)(const struct probed *))
+{
+    struct probed_list rows = {0};
+    vec_each(probed, &engine->probed.all)
+        if (is_meant(*probed))
+            vec_push(&rows, *probed);
+    restore_plans(engine, &rows);
+    vec_each(probed, &rows)
+        (*probed)->untunable = false;
+    vec_finish(&rows);
+}
+
+static bool relies_on_callers(const struct probed *probed)
+{
+    return probed->exits != EXITS_PLANNED;
+}
+
+static bool relies_on_foresight(const struct probed *probed)
+{
+    return probed->exits == EXITS_OWN_AND_CALLERS && !probed->pressed;
+}
+
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
 {
     struct probed *probed = probed_get(engine, notice->subject);
-    if (!probed || probed->exits == EXITS_PLANNED)
+    if (!probed || !relies_on_callers(probed))
         return;
-    probed->new_callers++;
-    if (cover_caller(engine, probed, (pid_t)notice->pid, notice->address))
+    /* What its first new caller has cost, later calls make up for. A second may not be the last. */
+    bool is_lossy = probed->exits == EXITS_CALLERS && probed->new_callers++ && !probed->pressed &&
+                    !can_afford_new_caller(engine, probed);
+    bool covered = cover_caller(engine, probed, (pid_t)notice->pid, notice->address);
+    if (covered)
         apply(engine);
-    else
+    /* A rare function can spare no call. If callers cannot be foreseen in this program, one miss is
+     * enough to show it. */
+    if (relies_on_foresight(probed)) {
+        engine->foresight_has_failed = true;
+        restore_for_now(engine, relies_on_foresight);
+    } else if (!covered || is_lossy) {
         restore_plans(engine, &(struct probed_list){.items = &probed, .count = 1});
+    }
     int64_t now_ns = clock_monotonic_ns();
     vec_push(&engine->new_callers,
              (struct new_caller){notice->address, probed->id, now_ns, now_ns});
@@ -342,13 +419,6 @@ int64_t tuning_follow_up(struct engine *engine, int64_t now_ns)
 
 void tuning_start_over(struct engine *engine)
 {
-    struct probed_list rows = {0};
-    vec_each(probed, &engine->probed.all)
-        if ((*probed)->exits != EXITS_PLANNED)
-            vec_push(&rows, *probed);
-    restore_plans(engine, &rows);
-    vec_each(probed, &rows)
-        (*probed)->untunable = false;
-    vec_finish(&rows);
+    restore_for_now(engine, relies_on_callers);
     cover_forget(engine);
 }

@@ -52,6 +52,21 @@ def test_a_rare_function_does_not_keep_probes_in_a_busy_one_that_it_jumps_to(lau
     assert before > 0
 
 
+def test_one_unforeseen_caller_gives_all_rare_functions_their_exits_back(launch, attach):
+    target = launch("hot.c")
+    session = attach(target.pid, "rarely", "seldom")
+    for name in ("rarely", "seldom"):
+        heat(target, session, "noise 30000", name)
+    target.step("aside 1")
+    wait_until(lambda: not from_callers(session, "seldom"), "the planned exits to come back")
+    # Long enough for a change of mind.
+    for _ in range(8):
+        target.step("noise 30000")
+    assert not from_callers(session, "rarely") and not from_callers(session, "seldom")
+    target.step("seldom 50")
+    assert outcomes(session.stop().function("seldom")) == {"completed": 50}
+
+
 def test_a_rare_function_whose_caller_is_unknown_keeps_its_exits(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "handler")

@@ -6,6 +6,8 @@
  *   escape N   of wrapper(), which is left by longjmp
  *   noise N    of shared(), which rarely() ends by jumping to
  *   rarely N   of rarely()
+ *   aside N    of rarely(), through a pointer
+ *   seldom N   of seldom(), which is like it: directly if N is 1, or else through a pointer
  *   handler N  of handler(), which does the same and is only called through a pointer
  *   malloc N   of malloc() and free(), for N milliseconds
  */
@@ -37,6 +39,12 @@ PROBED long rarely(long value)
 {
     inner(value);
     return shared(value + 1);
+}
+
+PROBED long seldom(long value)
+{
+    inner(value);
+    return shared(value + 3);
 }
 
 PROBED long handler(long value)
@@ -88,6 +96,12 @@ int main(void)
                 escape();
         else if (target_asks(line, "handler"))
             call_through(handler, count);
+        else if (target_asks(line, "seldom") && count == 1)
+            KEEP(seldom(0));
+        else if (target_asks(line, "seldom"))
+            call_through(seldom, count);
+        else if (target_asks(line, "aside"))
+            call_through(rarely, count);
         else if (target_asks(line, "pointer"))
             call_through(wrapper, count);
         else
