@@ -15,7 +15,7 @@ enum {
 #define AVERAGING_NS (2 * NS_PER_S)
 /* The parts of the limit that rows which are not sampled may use, and that all aim for. */
 #define STEADY_PART 0.5
-#define AIMED_PART 0.85
+#define AIMED_PART 0.8
 
 struct guard {
     int64_t over_ns; /* for how long the windows have been over the limit */
