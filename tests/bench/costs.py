@@ -36,7 +36,7 @@ class Contest:
 
     def measure(self, threads=1):
         """Each tool's cost per call in each round, and perfdash's own estimate over its real one."""
-        before = self.perfdash.snapshot()
+        before_ns = self.perfdash.cost_ns()
         calls = self.options.calls // threads * threads
         runs = {
             name: functools.partial(twin.run, calls, threads) for name, twin in self.twins.items()
@@ -45,7 +45,7 @@ class Contest:
         costs = {name: [ns - median(times["bare"]) for ns in times[name]] for name in times}
         after = self.perfdash.snapshot()
         self.check_counts(after)
-        told_ns = after["overhead"]["cost_ns"] - before["overhead"]["cost_ns"]
+        told_ns = after["overhead"]["cost_ns"] - before_ns
         return costs, told_ns / (calls * self.options.rounds) / mean(costs["perfdash"])
 
     def check_counts(self, snapshot):
@@ -115,24 +115,46 @@ def redis(rig, options, goals):
     """redis's throughput under redis-benchmark"""
     table = Table(
         "redis-benchmark: GET over a unix socket, 16 to a pipeline, with getCommand probed",
-        {"": 22, "requests/s": 18, "of unprobed": 14, "server CPU ns/request": 24},
+        {"": 22, "requests/s": 18, "of unprobed": 14, "server CPU ns/request": 24, "estimate": 10},
     )
+    requests = 5 * options.calls
     with rig:
-        twins = {name: Redis(rig) for name in ("bare", "perfdash", "perfdash *Command", *PEERS)}
-        Perfdash(rig, twins["perfdash"], "getCommand")
-        Perfdash(rig, twins["perfdash *Command"], "*Command")
+        probes = {"perfdash": "getCommand", "perfdash *Command": "*Command"}
+        twins = {name: Redis(rig) for name in ("bare", *probes, *PEERS)}
+        sessions = {name: Perfdash(rig, twins[name], probe) for name, probe in probes.items()}
         for name in PEERS:
             rig.start_peer(name, twins[name], "getCommand")
             wait_for_breakpoint(twins[name])
-        runs = {
-            name: functools.partial(twin.run, 5 * options.calls) for name, twin in twins.items()
-        }
+        runs = {name: functools.partial(twin.run, requests) for name, twin in twins.items()}
         interleave(3, runs)
+        before_ns = {name: session.cost_ns() for name, session in sessions.items()}
         results = interleave(options.rounds, runs)
-    bare_rates = [rate for rate, _ in results["bare"]]
+        told_ns = {name: session.cost_ns() - before_ns[name] for name, session in sessions.items()}
+    bare_rates, bare_times = zip(*results["bare"])
+    errors = []
     for name, rounds in results.items():
         rates, times = zip(*rounds)
-        table.row(name, spread(rates, 0), spread(ratios(rates, bare_rates)), spread(times, 0))
+        cells = [spread(rates, 0), spread(ratios(rates, bare_rates)), spread(times, 0)]
+        if name in told_ns:
+            estimate = told_ns[name] / requests / (sum(times) - sum(bare_times))
+            errors.append(abs(estimate - 1))
+            cells.append(f"{estimate:.2f}")
+        table.row(name, *cells)
+    goals.at_most("error of the overhead estimate, on redis", max(errors) * 100, 25, "%")
+
+
+def learning(rig, options, goals):
+    """calls that go untimed while callers are learned, with all of redis probed"""
+    with rig:
+        server = Redis(rig)
+        perfdash = Perfdash(rig, server, "*")
+        for _ in range(options.repeats):
+            server.run(options.calls // 5)
+        server.run(options.calls // 40, "set,incr,lpush,rpush,lpop,rpop,sadd,hset,spop,zadd,mset")
+        rows = perfdash.snapshot()["functions"]
+    timed = [row for row in rows if row["calls"] and any(s["role"] == "exit" for s in row["plan"])]
+    worst = max(row["untimed"] / row["calls"] for row in timed)
+    goals.at_most("untimed calls in 1,000, in the worst of redis's functions", worst * 1000, 1)
 
 
 def guard(rig, options, goals):

@@ -161,6 +161,10 @@ class Perfdash:
         wait_until(self.output.exists, "a snapshot")
         return json.loads(self.output.read_text())
 
+    def cost_ns(self):
+        """What it says that its probes have cost so far."""
+        return self.snapshot()["overhead"]["cost_ns"]
+
     def stop(self):
         """Returns the seconds that it took to save, detach and end."""
         started = time.monotonic()
@@ -202,9 +206,9 @@ class Redis:
         self.pid = rig.start(self.path, *options, cwd=self.path.parent).pid
         wait_until(self.socket.exists, "redis")
 
-    def run(self, requests):
-        """GET requests a second, and the server's CPU nanoseconds for each."""
-        options = ("-s", self.socket, "-t", "get", "-n", str(requests), "-P", "16", "--csv")
+    def run(self, requests, tests="get"):
+        """For one test: requests a second, and the server's CPU nanoseconds for each."""
+        options = ("-s", self.socket, "-t", tests, "-n", str(requests), "-P", "16", "--csv")
         before_ns = cpu_ns(self.pid)
         said = subprocess.check_output([tool("redis-benchmark"), *options], text=True)
         rate = float(said.splitlines()[-1].split(",")[1].strip('"'))
