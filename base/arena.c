@@ -30,10 +30,11 @@ struct arena {
 
 struct arena *arena_create(void)
 {
-    struct arena *arena = xcalloc(1, sizeof *arena);
+    /* Not calloc, which passes over the blocks that this thread has just freed. */
+    struct arena *arena = xrealloc(NULL, 1, sizeof *arena);
+    *arena = (struct arena){.free_start = (char *)arena->first_block,
+                            .free_bytes = sizeof arena->first_block};
     atomic_init(&arena->references, 1);
-    arena->free_start = (char *)arena->first_block;
-    arena->free_bytes = sizeof arena->first_block;
     return arena;
 }
 

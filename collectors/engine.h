@@ -51,7 +51,7 @@ struct engine {
     struct callers *callers;
     struct tree *tree;
     uint32_t splits_seen;
-    uint64_t last_log_serial;
+    uint64_t last_log_serial, charges_reviewed;
     int64_t evidence_due_ns, quiet_review_ns;
 };
 

@@ -25,7 +25,6 @@ void probed_set_finish(struct probed_set *set)
         free(probed);
     }
     vec_finish(&set->all);
-    table_finish(&set->by_id);
     table_finish(&set->by_address);
     table_finish(&set->by_name);
 }
@@ -56,13 +55,14 @@ struct probed *probed_create(struct engine *engine, enum probed_kind kind, const
         probed->rule.stuck_after_ns = engine->options.selection->stuck_after_ns;
     engine->probed.has_stuck_limits |= probed->rule.stuck_after_ns > 0;
     vec_push(&engine->probed.all, probed);
-    table_put(&engine->probed.by_id, id, probed);
     return probed;
 }
 
 struct probed *probed_get(const struct engine *engine, uint32_t id)
 {
-    return table_get(&engine->probed.by_id, id);
+    const struct probed_set *set = &engine->probed;
+    size_t index = set->all.count ? id - set->all.items[0]->id : 0;
+    return index < set->all.count ? set->all.items[index] : NULL;
 }
 
 struct probed *probed_at(const struct engine *engine, const struct image *image, uint64_t address)

@@ -78,7 +78,7 @@ struct probed {
     double planned_share; /* of one CPU: what its planned exits cost */
 
     /* overhead/meter.h */
-    uint64_t calls_seen, recent_calls;
+    uint64_t calls_seen, charged_calls;
     double cost_ns;
 
     /* poll/rows.h */
@@ -99,9 +99,8 @@ struct probed {
 };
 
 struct probed_set {
-    VEC(struct probed *) all; /* by ascending id */
-    struct table by_id;
-    struct table by_address; /* image and address to a function */
+    VEC(struct probed *) all; /* their ids are consecutive */
+    struct table by_address;  /* image and address to a function */
     struct table by_name;
     bool has_stuck_limits;
     bool some_held_back; /* by the overhead guard, now or earlier */

@@ -34,8 +34,9 @@ struct spot {
     uint32_t steady_users; /* of those, the ones that are not sampled */
     uint64_t stamp;        /* for whoever walks the spots */
     uint64_t hits_seen, hits_charged;
-    uint64_t hits_paid;   /* from the guard's credit */
-    uint64_t recent_hits; /* in the last window of the overhead meter */
+    uint64_t hits_paid;    /* from the guard's credit */
+    uint64_t recent_hits;  /* in the last window of the overhead meter */
+    uint64_t charged_hits; /* in its last charge to the rows */
 };
 
 struct spots {

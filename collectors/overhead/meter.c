@@ -6,8 +6,12 @@
 /* A share over less time than this would jump with each turn of sampling. */
 #define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
 
+/* Between charges to many rows, unless the guard is about to act. */
+#define MANY_ROWS_REST_NS (1100 * NS_PER_MS)
+
 enum {
-    QUIET_ONE_IN = 1000
+    QUIET_ONE_IN = 1000,
+    MANY_ROWS = 500,
 };
 
 int64_t spot_recent_cost_ns(const struct spot *spot)
@@ -15,24 +19,43 @@ int64_t spot_recent_cost_ns(const struct spot *spot)
     return (int64_t)(spot->recent_hits * spot->kernel->cost_ns);
 }
 
+int64_t spot_charged_cost_ns(const struct spot *spot)
+{
+    return (int64_t)(spot->charged_hits * spot->kernel->cost_ns);
+}
+
 /* A spot's cost is divided among the rows that use it, wanted at this moment or not. */
 static void charge_rows(struct engine *engine)
 {
+    struct meter *meter = &engine->meter;
+    vec_each(each, &engine->spots.all) {
+        struct spot *spot = *each;
+        spot->charged_hits = spot->hits_seen - spot->hits_charged;
+        spot->hits_charged = spot->hits_seen;
+    }
     vec_each(each, &engine->probed.all) {
         struct probed *probed = *each;
         uint64_t calls = SHARED_LOAD(probed->figures->calls);
-        probed->recent_calls = calls - probed->calls_seen;
+        probed->charged_calls = calls - probed->calls_seen;
         probed->calls_seen = calls;
         vec_each(use, &probed->uses) {
             const struct spot *spot = use->spot;
-            uint64_t hits = spot->hits_seen - spot->hits_charged;
-            if (hits && (probed_wants(probed, use) || (!spot->users && !probed->placed)))
-                probed->cost_ns += (double)(hits * spot->kernel->cost_ns) / MAX(spot->users, 1);
+            if (spot->charged_hits &&
+                (probed_wants(probed, use) || (!spot->users && !probed->placed)))
+                probed->cost_ns += (double)spot_charged_cost_ns(spot) / MAX(spot->users, 1);
         }
     }
-    vec_each(spot, &engine->spots.all)
-        (*spot)->hits_charged = (*spot)->hits_seen;
-    engine->meter.charged_ns = engine->meter.cost_ns;
+    meter->charged_ns = meter->cost_ns;
+    meter->charge_length_ns = MAX(meter->uncharged_length_ns, 1);
+    meter->uncharged_length_ns = 0;
+    meter->charges++;
+}
+
+bool meter_is_over_limit(const struct engine *engine)
+{
+    const struct meter_window *window = &engine->meter.last;
+    double limit = engine->options.max_overhead;
+    return limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
 }
 
 bool meter_is_quiet(const struct meter *meter)
@@ -64,7 +87,11 @@ void meter_read(struct engine *engine)
     meter->calibrated_cost_ns += (double)window.cost_ns / engine->costs.slowdown;
     meter->basis_ns += window.basis_ns;
     meter->last = window;
-    if (!was_quiet || !meter_is_quiet(meter))
+    meter->uncharged_length_ns += window.length_ns;
+    if (was_quiet && meter_is_quiet(meter))
+        meter->uncharged_length_ns = window.length_ns;
+    else if (engine->probed.all.count < MANY_ROWS || meter_is_over_limit(engine) ||
+             meter->uncharged_length_ns >= MANY_ROWS_REST_NS)
         charge_rows(engine);
 }
 

@@ -15,14 +15,20 @@ struct meter {
     double calibrated_cost_ns; /* what cost_ns would be with no slowdown */
     int64_t charged_ns;        /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
+    /* The rows are charged after each window, unless it was quiet or they are many. The charged
+     * hits of spots and calls of rows are of the stretch that the last charge was for. */
+    int64_t charge_length_ns, uncharged_length_ns;
+    uint64_t charges;
     int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
     double share;
 };
 
-/* Ends a window: sets the spots' and rows' recent figures. */
+/* Ends a window: sets the spots' recent hits, and may charge the rows. */
 void meter_read(struct engine *engine);
-/* Whether the last window cost next to nothing. The rows' recent figures may then be stale. */
+/* Whether the last window cost next to nothing. */
 bool meter_is_quiet(const struct meter *meter);
+/* Whether it was over --max-overhead. */
+bool meter_is_over_limit(const struct engine *engine);
 /* A floor from costs.h, at the mean pace of all hits so far. */
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns);
 /* Sets the snapshot's overhead. */
@@ -30,3 +36,5 @@ void meter_collect(struct engine *engine, struct snapshot *snapshot);
 
 /* What the spot has cost in the last window. */
 int64_t spot_recent_cost_ns(const struct spot *spot);
+/* What it has cost in the stretch of the last charge. */
+int64_t spot_charged_cost_ns(const struct spot *spot);

@@ -47,16 +47,16 @@ static bool is_tunable(const struct engine *engine, const struct probed *probed)
            !probed->kernel->exit_points && !fields_need_result(&probed->rule);
 }
 
-/* What the row's present uses of one kind have cost in the last window, and how often they were
+/* What the row's present uses of one kind have cost in the last charge, and how often they were
  * hit. */
-static int64_t recent_cost_ns(const struct probed *probed, enum use_kind kind, uint64_t *hits)
+static int64_t charged_cost_ns(const struct probed *probed, enum use_kind kind, uint64_t *hits)
 {
     int64_t cost_ns = 0;
     *hits = 0;
     vec_each(use, &probed->uses) {
         if (use->kind == kind && probed_wants(probed, use)) {
-            cost_ns += spot_recent_cost_ns(use->spot);
-            *hits += use->spot->recent_hits;
+            cost_ns += spot_charged_cost_ns(use->spot);
+            *hits += use->spot->charged_hits;
         }
     }
     return cost_ns;
@@ -69,37 +69,30 @@ static int64_t exits_saving_ns(const struct probed *probed)
     vec_each(use, &probed->uses)
         if ((use->kind == USE_OWN_EXIT || use->kind == USE_FOREIGN_EXIT) &&
             probed_wants(probed, use))
-            saving_ns += spot_recent_cost_ns(use->spot) / MAX(use->spot->users, 1);
+            saving_ns += spot_charged_cost_ns(use->spot) / MAX(use->spot->users, 1);
     return saving_ns;
-}
-
-/* Over the limit, the alternative is sampling, which loses far more. */
-static bool is_over_limit(const struct engine *engine)
-{
-    const struct meter_window *window = &engine->meter.last;
-    double limit = engine->options.max_overhead;
-    return limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
 }
 
 static enum exit_mode best_mode(const struct engine *engine, const struct probed *probed)
 {
-    int64_t per_mille_ns = engine->meter.last.length_ns / 1000;
+    int64_t per_mille_ns = engine->meter.charge_length_ns / 1000;
     /* Once its callers have probes, any exit of its own is one too many. */
     int64_t added_ns =
         probed->exits == EXITS_PLANNED
-            ? (int64_t)probed->recent_calls * costs_hit_ns(&engine->costs, true, false)
+            ? (int64_t)probed->charged_calls * costs_hit_ns(&engine->costs, true, false)
             : 0;
     int64_t saving_ns = exits_saving_ns(probed) - added_ns;
-    bool pressed = is_over_limit(engine);
+    /* Over the limit, the alternative is sampling, which loses far more. */
+    bool pressed = meter_is_over_limit(engine);
     bool is_hot = probed->calls_seen >= (pressed ? HOT_CALLS / 20 : HOT_CALLS);
     if (is_hot && saving_ns > WORTH_PER_MILLE * per_mille_ns && saving_ns > added_ns / 2)
         return EXITS_CALLERS;
     uint64_t hits = 0;
-    int64_t foreign_ns = recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+    int64_t foreign_ns = charged_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
     if (!is_hot && !pressed && engine->foresight_has_failed)
         return probed->exits;
     if (foreign_ns > (is_hot || pressed ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
-        hits > NOISE * (probed->recent_calls + PD_SAMPLE_EVERY))
+        hits > NOISE * (probed->charged_calls + PD_SAMPLE_EVERY))
         return is_hot ? EXITS_CALLERS : EXITS_OWN_AND_CALLERS;
     return probed->exits;
 }
@@ -129,7 +122,7 @@ static bool cover_known_callers(struct engine *engine, struct probed *probed)
             (double)caller->calls * (double)cover_cost_ns(engine, probed, caller->return_address);
     }
     return probed->exits != EXITS_PLANNED ||
-           cost_ns * (double)probed->recent_calls <= calls * (double)exits_saving_ns(probed);
+           cost_ns * (double)probed->charged_calls <= calls * (double)exits_saving_ns(probed);
 }
 
 /* The calls through pointers by which probed functions have been reached, in the row's file. */
@@ -199,7 +192,7 @@ static bool prepare_rare(struct engine *engine, struct probed *probed)
 static bool can_afford_new_caller(const struct engine *engine, const struct probed *probed)
 {
     double burst =
-        (double)probed->recent_calls * COVERING_NS / (double)engine->meter.last.length_ns;
+        (double)probed->charged_calls * COVERING_NS / (double)engine->meter.charge_length_ns;
     double untimed = (double)SHARED_LOAD(probed->figures->untimed) + MAX(burst, 1);
     return untimed * UNTIMED_ONE_IN <= (double)probed->calls_seen;
 }
@@ -207,7 +200,7 @@ static bool can_afford_new_caller(const struct engine *engine, const struct prob
 /* Whether a row is to go on with its change, now that the callers in its file are known. */
 static bool prepare(struct engine *engine, struct probed *probed)
 {
-    probed->pressed = is_over_limit(engine);
+    probed->pressed = meter_is_over_limit(engine);
     if (probed->next_exits == EXITS_OWN_AND_CALLERS)
         return prepare_rare(engine, probed);
     return probed->pressed || probed->direct_callers_covered ||
@@ -305,25 +298,27 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
                            uint64_t calls_from_callers)
 {
     uint64_t hits = 0;
-    int64_t cost_ns = recent_cost_ns(probed, USE_CALLER_EXIT, &hits);
+    int64_t cost_ns = charged_cost_ns(probed, USE_CALLER_EXIT, &hits);
     bool noisy = hits > NOISE * (calls_from_callers + PD_EXACT_COUNT) &&
-                 cost_ns > probed->planned_share * (double)engine->meter.last.length_ns;
+                 cost_ns > probed->planned_share * (double)engine->meter.charge_length_ns;
     return noisy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
 }
 
 void tuning_review(struct engine *engine)
 {
     int64_t now_ns = clock_monotonic_ns();
-    /* While probes cost nothing there is nothing to save, and only an abandoned call to look for.
-     */
-    bool quiet = meter_is_quiet(&engine->meter);
+    /* While probes cost nothing or there are no new figures, there is only an abandoned call to
+     * look for. */
+    bool quiet =
+        meter_is_quiet(&engine->meter) || engine->charges_reviewed == engine->meter.charges;
+    engine->charges_reviewed = engine->meter.charges;
     if (quiet && now_ns < engine->quiet_review_ns)
         return;
     engine->quiet_review_ns = now_ns + QUIET_REVIEW_NS;
     release_callers(engine, now_ns);
     uint64_t calls = 0;
     vec_each(probed, &engine->probed.all)
-        calls += (*probed)->recent_calls;
+        calls += (*probed)->charged_calls;
     struct probed_list rows = {0};
     vec_each(probed, &engine->probed.all)
         if ((*probed)->exits != EXITS_PLANNED && has_gone_wrong(engine, *probed, calls))
@@ -339,10 +334,10 @@ void tuning_review(struct engine *engine)
         if (probed->next_exits == probed->exits)
             continue;
         uint64_t hits = 0;
-        int64_t exits_ns = recent_cost_ns(probed, USE_OWN_EXIT, &hits) +
-                           recent_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+        int64_t exits_ns = charged_cost_ns(probed, USE_OWN_EXIT, &hits) +
+                           charged_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
         probed->planned_share =
-            MAX(probed->planned_share, (double)exits_ns / (double)engine->meter.last.length_ns);
+            MAX(probed->planned_share, (double)exits_ns / (double)engine->meter.charge_length_ns);
         vec_push(&rows, probed);
     }
     if (rows.count)

@@ -19,7 +19,7 @@ struct new_caller {
     int64_t covered_ns, next_look_ns;
 };
 
-/* Judges the meter's last window. */
+/* Judges the meter's last charge. */
 void tuning_review(struct engine *engine);
 /* Gives a new caller its probe, or else its callee its planned exits back. */
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice);

@@ -26,7 +26,10 @@ struct kept {
 };
 
 /* Longest or newest first. */
-struct ranking VEC_OF(struct kept);
+struct ranking {
+    struct kept *items;
+    size_t count, room;
+};
 
 struct evidence {
     struct ranking slowest;                /* or an event's tail */
@@ -35,13 +38,34 @@ struct evidence {
     struct arena *published;
     const void **published_slowest, **published_recent;
     size_t published_recent_count;
+    struct kept places[]; /* of all its rankings */
 };
 
 static void ranking_clear(struct ranking *ranking)
 {
     vec_each(kept, ranking)
         arena_release(kept->arena);
-    vec_finish(ranking);
+    ranking->count = 0;
+}
+
+static bool ranking_takes(const struct ranking *ranking, int64_t duration_ns)
+{
+    return ranking->count < ranking->room ||
+           (ranking->room && duration_ns > ranking->items[ranking->room - 1].duration_ns);
+}
+
+/* Returns the arena of the item that has no place now, which may be the new one, or NULL. */
+static struct arena *ranking_insert(struct ranking *ranking, struct kept kept)
+{
+    if (!ranking_takes(ranking, kept.duration_ns))
+        return kept.arena;
+    struct arena *dropped =
+        ranking->count == ranking->room ? ranking->items[--ranking->count].arena : NULL;
+    size_t place = ranking->count++;
+    for (; place && ranking->items[place - 1].duration_ns < kept.duration_ns; place--)
+        ranking->items[place] = ranking->items[place - 1];
+    ranking->items[place] = kept;
+    return dropped;
 }
 
 /* The last item is about to be dropped. */
@@ -51,23 +75,17 @@ static void ranking_prefetch(const struct ranking *ranking)
         prefetch(ranking->items[ranking->count - 1].arena, 1);
 }
 
-static bool ranking_takes(const struct ranking *ranking, size_t room, int64_t duration_ns)
+static struct evidence *evidence_create(bool is_event)
 {
-    return ranking->count < room || duration_ns > ranking->items[room - 1].duration_ns;
-}
-
-static void ranking_add(struct ranking *ranking, size_t room, struct kept kept)
-{
-    if (!ranking_takes(ranking, room, kept.duration_ns))
-        return;
-    if (ranking->count == room)
-        arena_release(ranking->items[--ranking->count].arena);
-    arena_retain(kept.arena);
-    vec_push(ranking, kept);
-    size_t place = ranking->count - 1;
-    for (; place && ranking->items[place - 1].duration_ns < kept.duration_ns; place--)
-        ranking->items[place] = ranking->items[place - 1];
-    ranking->items[place] = kept;
+    size_t room = is_event ? TAIL_SAMPLES : SLOWEST_KEPT;
+    size_t window_room = is_event ? 0 : PD_RECENT;
+    struct evidence *evidence =
+        xcalloc(1, sizeof *evidence + (room + RECENT_WINDOWS * window_room) * sizeof(struct kept));
+    evidence->slowest = (struct ranking){evidence->places, 0, room};
+    for (size_t i = 0; i < RECENT_WINDOWS; i++)
+        evidence->recent[i] =
+            (struct ranking){evidence->places + room + i * window_room, 0, window_room};
+    return evidence;
 }
 
 static void unpublish(struct evidence *evidence)
@@ -102,42 +120,40 @@ void evidence_on_record(struct engine *engine, const void *data, size_t size)
     if (!probed)
         return;
     bool is_event = probed->kind == PROBED_EVENT;
+    if (!probed->evidence)
+        probed->evidence = evidence_create(is_event);
+    struct evidence *evidence = probed->evidence;
+    prefetch(evidence, sizeof *evidence + (SLOWEST_KEPT + PD_RECENT) * sizeof(struct kept));
     if (!is_event && is_overtaken(probed, sent))
         return;
-    if (!probed->evidence)
-        probed->evidence = xcalloc(1, sizeof *probed->evidence);
-    struct evidence *evidence = probed->evidence;
     prefetch(evidence->published, 1);
     ranking_prefetch(&evidence->slowest);
     ranking_prefetch(&evidence->recent[0]);
     /* Samples rank by their time, which puts the newest first. */
     struct kept kept = {.duration_ns =
                             (int64_t)(is_event ? sent->record.start_ns : sent->record.total_ns)};
-    if (!is_event && !ranking_takes(&evidence->slowest, SLOWEST_KEPT, kept.duration_ns) &&
-        !ranking_takes(&evidence->recent[0], PD_RECENT, kept.duration_ns))
+    if (!ranking_takes(&evidence->slowest, kept.duration_ns) &&
+        !ranking_takes(&evidence->recent[0], kept.duration_ns))
         return;
     kept.arena = arena_create();
-    if (is_event) {
-        kept.item = sighting_of_event(engine, kept.arena, probed, sent);
-        ranking_add(&evidence->slowest, TAIL_SAMPLES, kept);
-    } else {
-        kept.item = sighting_of_call(engine, kept.arena, probed, sent);
-        ranking_add(&evidence->slowest, SLOWEST_KEPT, kept);
-        ranking_add(&evidence->recent[0], PD_RECENT, kept);
-    }
-    arena_release(kept.arena);
+    kept.item = is_event ? (const void *)sighting_of_event(engine, kept.arena, probed, sent)
+                         : sighting_of_call(engine, kept.arena, probed, sent);
+    /* Each ranking holds a reference. */
+    arena_retain(kept.arena);
+    arena_release(ranking_insert(&evidence->slowest, kept));
+    arena_release(ranking_insert(&evidence->recent[0], kept));
     unpublish(evidence);
 }
 
 /* The kernel sends only what is above `floor_ns` in the new window. */
 static void start_window(struct probed *probed, uint64_t floor_ns)
 {
-    struct evidence *evidence = probed->evidence;
-    ranking_clear(&evidence->recent[RECENT_WINDOWS - 1]);
-    memmove(evidence->recent + 1, evidence->recent,
-            (RECENT_WINDOWS - 1) * sizeof *evidence->recent);
-    evidence->recent[0] = (struct ranking){0};
-    unpublish(evidence);
+    struct ranking *recent = probed->evidence->recent;
+    struct ranking oldest = recent[RECENT_WINDOWS - 1];
+    ranking_clear(&oldest);
+    memmove(recent + 1, recent, (RECENT_WINDOWS - 1) * sizeof *recent);
+    recent[0] = oldest;
+    unpublish(probed->evidence);
     for (size_t i = 0; i < PD_RECENT; i++)
         SHARED_STORE(probed->kernel->recent_ns[i], floor_ns);
     SHARED_STORE(probed->kernel->recent_floor_ns, floor_ns);
@@ -194,14 +210,14 @@ static void publish(struct evidence *evidence, struct arena *arena)
         vec_each(kept, &evidence->slowest)
             prefetch(kept->arena, 1);
         evidence->published = arena_create();
-        struct ranking recent = {0};
+        struct kept places[SLOWEST_KEPT];
+        struct ranking recent = {places, 0, SLOWEST_KEPT};
         for (size_t i = 0; i < RECENT_WINDOWS; i++)
             vec_each(kept, &evidence->recent[i])
-                ranking_add(&recent, SLOWEST_KEPT, *kept);
+                ranking_insert(&recent, *kept);
         evidence->published_slowest = publish_ranking(evidence->published, &evidence->slowest);
         evidence->published_recent = publish_ranking(evidence->published, &recent);
         evidence->published_recent_count = recent.count;
-        ranking_clear(&recent);
     }
     arena_keep(arena, evidence->published);
 }
