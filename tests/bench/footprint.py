@@ -87,20 +87,31 @@ def watch(target, perfdash, seconds):
     return share * 100, resident_mb(perfdash.pid, "VmRSS")
 
 
+def watch_stages(rig, options, probe, stages_s):
+    with rig:
+        target = Shapes(rig, "many")
+        perfdash = Perfdash(rig, target, probe)
+        return [watch(target, perfdash, seconds) for seconds in stages_s]
+
+
 def busy(rig, options, goals):
     """perfdash's own CPU and memory with 1,000 busy functions, early and late"""
-    table = Table("perfdash itself, in batch mode", {"": 40, "% of a CPU": 12, "resident MB": 13})
+    table = Table("perfdash itself, in batch mode", {"": 44, "% of a CPU": 14, "resident MB": 13})
+
+    def show(name, readings):
+        shares, sizes = zip(*readings)
+        table.row(name, spread(shares), f"{median(sizes):.2f}")
+        return median(shares), median(sizes)
+
+    first_s, watch_s = options.warm_up_s, options.watch_s
     for count, probe in ((100, "busy_0*"), (1000, "busy_*")):
-        with rig:
-            target = Shapes(rig, "many")
-            perfdash = Perfdash(rig, target, probe)
-            target.run_for(options.warm_up_s, calls=20)
-            early = watch(target, perfdash, options.watch_s)
-            table.row(f"{count} busy functions", *(f"{value:.2f}" for value in early))
-            if count == 1000 and not options.quick:
-                target.run_for(8 * options.watch_s, calls=20)
-                late = watch(target, perfdash, options.watch_s)
-                table.row("the same, ten times as long", *(f"{value:.2f}" for value in late))
-                goals.at_most("own CPU, late over early", late[0] / early[0], 1.25)
-                goals.at_most("own memory, late over early", late[1] / early[1], 1.25)
+        runs = [watch_stages(rig, options, probe, (first_s, watch_s)) for _ in range(options.repeats)]
+        show(f"{count} busy functions, the first {first_s:g} s", (run[0] for run in runs))
+        early = show(f"the same, the next {watch_s:g} s", (run[1] for run in runs))
     goals.at_most("own CPU with 1,000 busy functions", early[0], 2, "%")
+    if not options.quick:
+        run = watch_stages(rig, options, "busy_*", (first_s + 9 * watch_s, *[watch_s] * 3))
+        late = show("the same, after ten times as long", run[1:])
+        goals.at_most("own CPU from attach until then", run[0][0], 2, "%")
+        goals.at_most("own CPU, late over early", late[0] / early[0], 1.25)
+        goals.at_most("own memory, late over early", late[1] / early[1], 1.25)
