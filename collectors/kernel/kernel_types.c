@@ -239,11 +239,10 @@ static bool make_excerpt(struct reader *reader, const struct table *wanted, uint
     return ok;
 }
 
-uint32_t kernel_types_select(struct kernel_types *types, const struct btf *program,
-                             const char *function)
+/* Returns the function's id if it has come across it. */
+static uint32_t write_excerpt(const struct kernel_types *types, const struct btf *program,
+                              const char *function)
 {
-    if (types->excerpt_fd < 0)
-        return 0;
     struct table wanted = {0};
     for (uint32_t id = 1; id < btf__type_cnt(program); id++) {
         const struct btf_type *type = btf__type_by_id(program, id);
@@ -269,4 +268,16 @@ uint32_t kernel_types_select(struct kernel_types *types, const struct btf *progr
     table_finish(&reader.copies);
     table_finish(&wanted);
     return function_id;
+}
+
+uint32_t kernel_types_select(struct kernel_types *types, const struct btf *program,
+                             const char *function)
+{
+    uint32_t id = types->excerpt_fd < 0 ? 0 : write_excerpt(types, program, function);
+    if (id || !function)
+        return id;
+    struct btf *whole = btf__load_vmlinux_btf();
+    int found = whole ? btf__find_by_name_kind(whole, function, BTF_KIND_FUNC) : 0;
+    btf__free(whole);
+    return (uint32_t)MAX(found, 0);
 }

@@ -90,7 +90,10 @@ static void types_of_an_unknown_form_are_passed_on_whole(void **state)
     types.kernel = tmpfile();
     fwrite(bytes, 1, size, types.kernel);
     rewind(types.kernel);
-    assert_int_equal(kernel_types_select(&types, program, "bpf_iter_task"), 0);
+    struct btf *whole = btf__load_vmlinux_btf();
+    assert_int_equal(kernel_types_select(&types, program, "bpf_iter_task"),
+                     btf__find_by_name_kind(whole, "bpf_iter_task", BTF_KIND_FUNC));
+    btf__free(whole);
 
     uint8_t *found = test_malloc(size);
     FILE *file = fopen(path, "re");
