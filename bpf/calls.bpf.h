@@ -27,7 +27,8 @@ VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 ret
             .pid = thread->pid,
             .subject = row,
         };
-        send_notice(&notice, true);
+        if (!send_notice(&notice, true))
+            caller->announced = 0;
     }
     return 0;
 }

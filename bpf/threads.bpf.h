@@ -132,10 +132,13 @@ static __always_inline void read_usage(struct pd_usage *usage)
     usage->major_faults = task->maj_flt;
 }
 
-static __always_inline void send_notice(struct pd_notice *notice, bool urgent)
+/* False if the ring is full. */
+static __always_inline bool send_notice(struct pd_notice *notice, bool urgent)
 {
     notice->at_ns = bpf_ktime_get_ns();
     __u64 flags = urgent ? BPF_RB_FORCE_WAKEUP : wake_if_filling(&notices);
-    if (bpf_ringbuf_output(&notices, notice, sizeof *notice, flags) != 0)
-        lose(PD_LOST_PROCESS_EVENTS);
+    if (bpf_ringbuf_output(&notices, notice, sizeof *notice, flags) == 0)
+        return true;
+    lose(PD_LOST_PROCESS_EVENTS);
+    return false;
 }

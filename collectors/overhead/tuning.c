@@ -19,6 +19,7 @@ enum {
     /* A function goes back to its plan before new callers have cost it the time of more than one
      * call in so many. */
     UNTIMED_ONE_IN = 1000,
+    FEW_NEW_CALLERS = 2,
     /* Hits that end no call of the row, for each that does, that make an exit noisy. */
     NOISE = 4,
     MOST_CALLERS = 256,
@@ -172,10 +173,10 @@ static bool has_covered_caller(const struct probed *probed)
 
 /* Whether a function with few calls so far is to give up its noisy exits. Each call of such a one
  * matters, so it takes a fair chance that they will be timed, or else a cost too high to bear. */
-static bool prepare_rare(struct engine *engine, struct probed *probed)
+static bool prepare_rare(struct engine *engine, struct probed *probed, bool pressed)
 {
     struct dispatchers dispatchers = find_dispatchers(engine, probed);
-    if (dispatchers.are_too_many && !probed->pressed) {
+    if (dispatchers.are_too_many && !pressed) {
         engine->foresight_has_failed = true;
         return false;
     }
@@ -183,9 +184,8 @@ static bool prepare_rare(struct engine *engine, struct probed *probed)
     for (size_t i = 0; !probed->calls_seen && i < dispatchers.count; i++)
         cover_caller(engine, probed, dispatchers.items[i]->pid,
                      dispatchers.items[i]->return_address);
-    return probed->pressed ||
-           (has_covered_caller(probed) &&
-            (callers_are_foreseen(engine, probed) || probed->planned_share >= BEARABLE_SHARE));
+    return pressed || (has_covered_caller(probed) && (callers_are_foreseen(engine, probed) ||
+                                                      probed->planned_share >= BEARABLE_SHARE));
 }
 
 /* Whether the row would stay within UNTIMED_ONE_IN, if all of its calls came from a new caller. */
@@ -200,11 +200,14 @@ static bool can_afford_new_caller(const struct engine *engine, const struct prob
 /* Whether a row is to go on with its change, now that the callers in its file are known. */
 static bool prepare(struct engine *engine, struct probed *probed)
 {
-    probed->pressed = meter_is_over_limit(engine);
-    if (probed->next_exits == EXITS_OWN_AND_CALLERS)
-        return prepare_rare(engine, probed);
-    return probed->pressed || probed->direct_callers_covered ||
-           can_afford_new_caller(engine, probed);
+    bool pressed = meter_is_over_limit(engine);
+    bool is_ready =
+        probed->next_exits == EXITS_OWN_AND_CALLERS
+            ? prepare_rare(engine, probed, pressed)
+            : pressed || probed->direct_callers_covered || can_afford_new_caller(engine, probed);
+    if (is_ready)
+        probed->pressed = pressed;
+    return is_ready;
 }
 
 /* Calls that began before the kernel checked their callers must not lose their exits. */
@@ -241,18 +244,21 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
         }
     }
     cover_direct_callers(engine, rows->items, rows->count);
-    vec_each(probed, rows)
-        if ((*probed)->next_exits != (*probed)->exits && !prepare(engine, *probed))
-            (*probed)->next_exits = (*probed)->exits;
+    vec_each(each, rows) {
+        struct probed *probed = *each;
+        if (probed->next_exits != probed->exits && !prepare(engine, probed))
+            probed->next_exits = probed->exits;
+        probed->callers_wanted = probed->next_exits != EXITS_PLANNED;
+    }
     apply(engine);
     vec_each(probed, rows)
         set_kernel_mode(*probed, (*probed)->next_exits != EXITS_PLANNED);
     cover_open_calls(engine);
     vec_each(each, rows) {
         struct probed *probed = *each;
+        probed->retune_ns = now_ns + (probed->next_exits == probed->exits ? RETRY_NS : 0);
         probed->exits = probed->next_exits;
         probed->callers_wanted = probed->exits != EXITS_PLANNED;
-        probed->retune_ns = now_ns + (probed->callers_wanted ? 0 : RETRY_NS);
         probed->abandoned_seen = SHARED_LOAD(probed->figures->abandoned);
         set_kernel_mode(probed, probed->callers_wanted);
     }
@@ -301,7 +307,12 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
     int64_t cost_ns = charged_cost_ns(probed, USE_CALLER_EXIT, &hits);
     bool noisy = hits > NOISE * (calls_from_callers + PD_EXACT_COUNT) &&
                  cost_ns > probed->planned_share * (double)engine->meter.charge_length_ns;
-    return noisy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
+    /* Once its table of callers is full, the kernel tells of no new one. */
+    uint64_t untimed = SHARED_LOAD(probed->figures->untimed);
+    bool lossy = (probed->new_callers > FEW_NEW_CALLERS || callers_are_full(engine)) &&
+                 probed->exits == EXITS_CALLERS && !probed->skipped_ns &&
+                 untimed * UNTIMED_ONE_IN > probed->calls_seen;
+    return noisy || lossy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
 }
 
 void tuning_review(struct engine *engine)

@@ -66,6 +66,11 @@ void callers_poll(struct engine *engine)
                        sizeof(struct pd_caller), on_caller, engine);
 }
 
+bool callers_are_full(const struct engine *engine)
+{
+    return engine->callers->by_key.count >= PD_MAX_CALLERS;
+}
+
 const struct known_callers *callers_of(const struct engine *engine, uint32_t row_id)
 {
     return table_get(&engine->callers->by_row, row_id);

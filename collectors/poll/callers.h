@@ -18,6 +18,8 @@ struct callers *callers_create(void);
 void callers_destroy(struct callers *callers);
 
 void callers_poll(struct engine *engine);
+/* Whether the kernel has no room for more, as of the last poll. */
+bool callers_are_full(const struct engine *engine);
 /* As of the last poll; NULL if there are none. */
 const struct known_callers *callers_of(const struct engine *engine, uint32_t row_id);
 void callers_collect(const struct engine *engine, struct arena *arena, struct row *row);
