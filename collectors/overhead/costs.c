@@ -14,6 +14,8 @@ enum {
 };
 
 #define NOTABLE_CHANGE 0.03
+/* Beyond this, either way, the calibration was disturbed rather than the machine changed. */
+#define MOST_SLOWDOWN 4.0
 
 static int compare_paces(const void *a, const void *b)
 {
@@ -35,7 +37,8 @@ static int64_t latest_pace_ns(const struct program *program)
 
 static double slowdown_of(const struct costs *costs, int64_t pace_ns)
 {
-    return costs->pace_ns && pace_ns ? (double)pace_ns / (double)costs->pace_ns : 1;
+    double slowdown = costs->pace_ns && pace_ns ? (double)pace_ns / (double)costs->pace_ns : 1;
+    return MIN(MAX(slowdown, 1 / MOST_SLOWDOWN), MOST_SLOWDOWN);
 }
 
 /* A site with one action, outside the engine's spots. */
@@ -139,12 +142,14 @@ uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
     if (!costs->known)
         return 0;
     const int64_t *call_ns = costs->call_ns;
-    int64_t emulated_ns = call_ns[SHAPE_EMULATED] / 2;
     int64_t pair_ns = call_ns[SHAPE_EMULATED];
     if (on_return)
         pair_ns = call_ns[SHAPE_TRAMPOLINE];
     else if (!emulated)
         pair_ns = (call_ns[SHAPE_STEPPED_ENTRY] + call_ns[SHAPE_STEPPED_EXIT]) / 2;
+    /* Each pair has an emulated hit. A disturbed reading of that must not make the other one free.
+     */
+    int64_t emulated_ns = MIN(call_ns[SHAPE_EMULATED] / 2, pair_ns * 2 / 3);
     return (uint32_t)MAX((double)(pair_ns - emulated_ns) * costs->slowdown, 1);
 }
 
