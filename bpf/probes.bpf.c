@@ -66,12 +66,26 @@ HOT int action_run(struct thread *thread, const struct pd_action *action,
     }
 }
 
+/*
+ * From Linux 6.13 on, many kernels move large frames to a stack of the CPU's, although a uprobe's
+ * program can be preempted. Two threads would then share frames, and could crash the kernel. They
+ * leave any program that has a tail call on the thread's stack, even if that call is dead code.
+ */
+static __always_inline void keep_frames_on_the_threads_stack(struct pt_regs *regs)
+{
+    static const volatile bool never = false;
+    if (never)
+        bpf_tail_call(regs, NULL, 0);
+}
+
 /* It always returns 0: anything else would make the kernel remove the probe or record a sample. */
 SEC("uprobe")
 int on_hit(struct pt_regs *regs)
 {
-    if (RARELY(!control.counting))
+    if (RARELY(!control.counting)) {
+        keep_frames_on_the_threads_stack(regs);
         return 0;
+    }
     __u64 cookie = bpf_get_attach_cookie(regs);
     struct pd_site *site = site_at(cookie & PD_MASK(PD_SITE_BITS));
     __u32 index = site ? site->first_action : 0;

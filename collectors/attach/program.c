@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collectors/kernel/kernel_types.h"
+#include "collectors/x86/machine.h"
 
 #include "bpf/probes.skel.h"
 
@@ -26,6 +27,7 @@ enum {
     LAYOUTS = 2048,
     FEW_ROWS = 64,
     BATCH_ENTRIES = 1024,
+    MOST_COMPILED_BYTES = 1 << 20,
     VERIFIER_LOG_BYTES = 1 << 24,
 };
 
@@ -161,6 +163,22 @@ static bool load(struct program *program, enum link_method method,
                       strerror(-result));
 }
 
+/* probes.bpf.c says why it must not be, and how it keeps the kernel from that. This is for a kernel
+ * on which that has stopped working. One that hides its code from us has to be trusted. */
+static bool check_stack_is_not_shared(const struct program *program, struct error *error)
+{
+    uint8_t *code = xcalloc(MOST_COMPILED_BYTES, 1);
+    struct bpf_prog_info info = {.jited_prog_insns = (uintptr_t)code,
+                                 .jited_prog_len = MOST_COMPILED_BYTES};
+    uint32_t size = sizeof info;
+    bool is_shared = bpf_obj_get_info_by_fd(program->hit_fd, &info, &size) == 0 &&
+                     machine_uses_cpu_stack(code, MIN(info.jited_prog_len, MOST_COMPILED_BYTES));
+    free(code);
+    return !is_shared ||
+           error_fail(error, "this kernel would let threads share the stack of perfdash's probes, "
+                             "which can crash it\nuse a kernel that has that bug mended");
+}
+
 static bool map_arrays(struct program *program, struct error *error)
 {
     struct probes_bpf *skeleton = program->skeleton;
@@ -194,7 +212,8 @@ struct program *program_create(enum link_method method, const struct program_siz
                                struct error *error)
 {
     struct program *program = xcalloc(1, sizeof *program);
-    if (load(program, method, sizes, error) && map_arrays(program, error))
+    if (load(program, method, sizes, error) && map_arrays(program, error) &&
+        check_stack_is_not_shared(program, error))
         return program;
     program_destroy(program);
     return NULL;

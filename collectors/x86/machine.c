@@ -109,3 +109,15 @@ enum frame_stage machine_frame_stage(const uint8_t *code, size_t size)
         return FRAME_PUSHED;
     return FRAME_LINKED;
 }
+
+bool machine_uses_cpu_stack(const uint8_t *code, size_t size)
+{
+    static const uint8_t load_r9[] = {0x49, 0xb9};              /* movabs $stack, %r9 */
+    static const uint8_t add_cpu_offset[] = {0x65, 0x4c, 0x03}; /* add %gs:..., %r9 */
+    const size_t load_bytes = sizeof load_r9 + sizeof(uint64_t);
+    for (size_t at = 0; at + load_bytes + sizeof add_cpu_offset <= size; at++)
+        if (memcmp(code + at, load_r9, sizeof load_r9) == 0 &&
+            memcmp(code + at + load_bytes, add_cpu_offset, sizeof add_cpu_offset) == 0)
+            return true;
+    return false;
+}

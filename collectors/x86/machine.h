@@ -63,6 +63,9 @@ bool machine_follows_clone(const uint8_t *end, size_t size);
 /* Whether the code starts with the system call that ends a signal handler. */
 bool machine_is_signal_return(const uint8_t *code, size_t size);
 
+/* Whether BPF code, as the kernel has compiled it, keeps a frame on a stack of the CPU's. */
+bool machine_uses_cpu_stack(const uint8_t *code, size_t size);
+
 /* How far a function with a frame pointer has come in making its frame, by its next instruction. */
 enum frame_stage {
     FRAME_ABSENT, /* the return address is on top of the stack */

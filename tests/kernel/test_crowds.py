@@ -15,9 +15,10 @@ def calls_lost(snapshot):
     }
 
 
-@pytest.mark.guest
+@pytest.mark.short
 @pytest.mark.parametrize("links", ["", "perf"])
 def test_64_threads_on_one_function(launch, attach, links):
+    """Under full preemption they also interrupt each other inside the kernel program."""
     target = launch("crowd.c")
     session = attach(target.pid, "work", env={"PERFDASH_LINKS": links})
     assert target.step("race 64") == {"calls": 64000}
