@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,6 +64,21 @@ static int64_t duration_of(const char *text)
 
     assert_true(units_parse_duration(text, &ns, NULL));
     return ns;
+}
+
+static void digits_are_those_of_printf(void **state)
+{
+    (void)state;
+    char expected[sizeof(struct unit_text)];
+    /* Every tie between two roundings is among these. */
+    for (int ns = 1000; ns < 999500; ns += ns < 100000 ? 1 : 250) {
+        double us = ns / 1000.0;
+        snprintf(expected, sizeof expected, "%.*fus", (us < 99.95) + (us < 9.995), us);
+        assert_shown(units_duration(ns, true), expected);
+    }
+    assert_shown(units_exact(0), "0");
+    assert_shown(units_exact(INT64_MAX), "9223372036854775807");
+    assert_shown(units_exact(-1), "-");
 }
 
 static void times_and_percentages_are_read(void **state)
@@ -133,6 +149,7 @@ int main(void)
         cmocka_unit_test(durations_round_into_the_next_unit),
         cmocka_unit_test(unknown_and_small_are_not_shown_as_zero),
         cmocka_unit_test(every_magnitude_fits_its_column),
+        cmocka_unit_test(digits_are_those_of_printf),
         cmocka_unit_test(times_and_percentages_are_read),
         cmocka_unit_test(bad_quantities_are_named_in_the_error),
         cmocka_unit_test(times_of_day_survive_a_round_trip),
