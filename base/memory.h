@@ -18,7 +18,7 @@
  * left the caches, and misses that are asked for together take no longer than one. */
 static inline void prefetch(const void *memory, size_t bytes)
 {
-    for (size_t offset = 0; offset < bytes; offset += 64)
+    for (size_t offset = 0; memory && offset < bytes; offset += 64)
         __builtin_prefetch((const char *)memory + offset);
 }
 
