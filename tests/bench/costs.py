@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import time
 from statistics import geometric_mean, mean, median
 
@@ -35,7 +36,11 @@ class Contest:
             self.twins[name].run(options.calls)
 
     def measure(self, threads=1):
-        """Each tool's cost per call in each round, and perfdash's own estimate over its real one."""
+        """Each tool's cost per call in each round, and perfdash's estimate over its real one."""
+        # Two CPUs of a virtual machine can differ in speed by more than the tools do.
+        cpus = sorted(os.sched_getaffinity(0))[-threads:]
+        for twin in self.twins.values():
+            os.sched_setaffinity(twin.pid, cpus)
         before_ns = self.perfdash.cost_ns()
         calls = self.options.calls // threads * threads
         runs = {
@@ -70,7 +75,8 @@ def shapes(rig, options, goals):
     """cost per timed call, for each shape of function"""
     table = Table(
         "CPU nanoseconds added to a call, and perfdash's over the others' (median ± half the\n"
-        "interquartile range). T: a trampoline. estimate: what perfdash says it costs, over the truth.",
+        "interquartile range). T: a trampoline. "
+        "estimate: what perfdash says it costs, over the truth.",
         COLUMNS,
     )
     results = []

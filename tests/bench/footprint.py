@@ -105,7 +105,8 @@ def busy(rig, options, goals):
 
     first_s, watch_s = options.warm_up_s, options.watch_s
     for count, probe in ((100, "busy_0*"), (1000, "busy_*")):
-        runs = [watch_stages(rig, options, probe, (first_s, watch_s)) for _ in range(options.repeats)]
+        stages_s = (first_s, watch_s)
+        runs = [watch_stages(rig, options, probe, stages_s) for _ in range(options.repeats)]
         show(f"{count} busy functions, the first {first_s:g} s", (run[0] for run in runs))
         early = show(f"the same, the next {watch_s:g} s", (run[1] for run in runs))
     goals.at_most("own CPU with 1,000 busy functions", early[0], 2, "%")
