@@ -3,6 +3,10 @@
 
 #include "bpf/frames.bpf.h"
 
+enum {
+    PACE_LOOKUPS = 20
+};
+
 /* Counts the call under its caller. With `uncovered`, asks once for an exit site there. */
 VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 return_address,
                                __u64 weight, int uncovered)
@@ -43,14 +47,24 @@ VERIFIED_ONCE int caller_is_covered(struct pd_row *row, __u32 row_index, __u64 r
     return 1;
 }
 
+/* A CPU that is shared slows reads and clocks by half as much as it slows a hit. With the lookups,
+ * this work keeps step with one. */
+VERIFIED_ONCE __u64 pace_work_ns(__u64 readable)
+{
+    __u32 no_token = 0;
+    __u64 start_ns = bpf_ktime_get_ns();
+    user_word(readable);
+#pragma unroll
+    for (int i = 0; i < PACE_LOOKUPS; i++)
+        bpf_map_lookup_elem(&ready_tokens, &no_token);
+    return bpf_ktime_get_ns() - start_ns;
+}
+
 /* It comes before an entry's clock is read, so it is no part of that call's time. */
 VERIFIED_ONCE int pace_take(__u64 readable, __u32 dice)
 {
-    user_word(readable); /* warms the caches */
-    __u64 start_ns = bpf_ktime_get_ns();
-    user_word(readable);
-    user_word(readable);
-    control.paces_ns[(dice >> 16) % PD_PACES] = bpf_ktime_get_ns() - start_ns;
+    pace_work_ns(readable); /* warms the caches */
+    control.paces_ns[(dice >> 16) % PD_PACES] = pace_work_ns(readable);
     return 0;
 }
 

@@ -16,7 +16,7 @@ enum {
     ANSWER_TIMEOUT_S = 10,
 };
 
-#define RUN_BUDGET_NS (5 * NS_PER_MS)
+#define RUN_BUDGET_NS (2 * NS_PER_MS)
 
 struct batches {
     size_t count;

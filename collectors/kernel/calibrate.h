@@ -30,6 +30,6 @@ struct calibration {
     int64_t calls;
 };
 
-/* Calls a shape for about 5 ms; longer only where a few dozen calls take longer than that. */
+/* Calls a shape for about 2 ms; longer only where a few dozen calls take longer than that. */
 bool calibrator_run(struct calibrator *calibrator, enum specimen_shape shape,
                     struct calibration *result, struct error *error);

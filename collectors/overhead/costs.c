@@ -11,6 +11,7 @@ enum {
     PACE_EVERY = 256,
     CALIBRATING_PACE_EVERY = 32,
     FEWEST_PACES = 5,
+    ROUNDS = 3,
 };
 
 #define NOTABLE_CHANGE 0.03
@@ -39,6 +40,40 @@ static double slowdown_of(const struct costs *costs, int64_t pace_ns)
 {
     double slowdown = costs->pace_ns && pace_ns ? (double)pace_ns / (double)costs->pace_ns : 1;
     return MIN(MAX(slowdown, 1 / MOST_SLOWDOWN), MOST_SLOWDOWN);
+}
+
+/* What one run of a shape would have cost at the calibration's pace. */
+struct round {
+    double call_ns, slowdown;
+};
+
+static int compare_rounds(const void *a, const void *b)
+{
+    return COMPARE(((const struct round *)a)->call_ns, ((const struct round *)b)->call_ns);
+}
+
+/* If the speed changes during a run, its time and its pace may not match. So this gives the median
+ * of a few, each with paces of its own. */
+static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
+                       enum specimen_shape shape, struct round *median, struct error *error)
+{
+    struct costs *costs = &engine->costs;
+    struct round rounds[ROUNDS];
+    for (size_t i = 0; i < ROUNDS; i++) {
+        struct calibration result;
+        if (!calibrator_run(calibrator, shape, &result, error))
+            return false;
+        int64_t pace_ns = latest_pace_ns(engine->program);
+        for (size_t used = 0; pace_ns && used < PD_PACES; used++)
+            SHARED_STORE(engine->program->control->paces_ns[used], 0);
+        if (!costs->pace_ns)
+            costs->pace_ns = pace_ns;
+        double slowdown = slowdown_of(costs, pace_ns);
+        rounds[i] = (struct round){result.call_ns / slowdown, slowdown};
+    }
+    qsort(rounds, ROUNDS, sizeof *rounds, compare_rounds);
+    *median = rounds[ROUNDS / 2];
+    return true;
 }
 
 /* A site with one action, outside the engine's spots. */
@@ -78,19 +113,15 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
         .entry_cookie = add_site(program, &entry, token),
         .exit_cookie = add_site(program, &exit, token),
     };
-    struct calibration result;
+    struct round round;
     if (!calibrator_attach(calibrator, shape, &probes, error) ||
-        !calibrator_run(calibrator, shape, &result, error))
+        !run_rounds(engine, calibrator, shape, &round, error))
         return false;
     struct arena *arena = arena_create();
     struct figures figures = figures_read(program, arena, row->figures, 0);
     struct costs *costs = &engine->costs;
-    int64_t latest_ns = latest_pace_ns(program);
-    if (!costs->pace_ns)
-        costs->pace_ns = latest_ns;
-    double slowdown = slowdown_of(costs, latest_ns);
-    costs->call_ns[shape] = (int64_t)(result.call_ns / slowdown);
-    costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / slowdown);
+    costs->call_ns[shape] = (int64_t)round.call_ns;
+    costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / round.slowdown);
     arena_release(arena);
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
 }
