@@ -28,6 +28,7 @@ enum {
     PD_SUB_BUCKETS = 32,
     PD_OCTAVES = 48,
     PD_WAYS = 8,
+    PD_BUCKET_CHOICES = 12,
 
     /* A thread or a cell takes the one seat of an array that its key names, and goes to a hash map
      * only if that is taken: a lookup there costs ten times as much. */
@@ -289,6 +290,12 @@ static inline __u64 pd_mix(__u64 seed, __u64 value)
 static inline __u64 pd_slot_key(__u64 base, __u64 variant)
 {
     return (base + variant * 0xd6e8feb86659fd93ULL) | 1ULL << 63;
+}
+
+/* One of the buckets that a key can be in, before the control's mask. */
+static inline __u64 pd_bucket_choice(__u64 key, int choice)
+{
+    return key + choice * (key >> 32 | 1);
 }
 
 struct pd_usage {

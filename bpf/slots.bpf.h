@@ -7,8 +7,7 @@
 #include "bpf/maps.bpf.h"
 
 enum {
-    NO_SLOT = -1,
-    BUCKET_CHOICES = 12,
+    NO_SLOT = -1
 };
 
 /* Keys under one frame: the first call of a chain has 0, and the others follow. */
@@ -19,13 +18,13 @@ enum {
 
 static __always_inline __u32 bucket_choice(__u64 key, int choice)
 {
-    return (key + choice * (key >> 32 | 1)) & control.bucket_mask;
+    return pd_bucket_choice(key, choice) & control.bucket_mask;
 }
 
 /* The published slot with this key, or NO_SLOT. */
 VERIFIED_ONCE int slot_find(__u64 key)
 {
-    for (int choice = 0; choice < BUCKET_CHOICES; choice++) {
+    for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
         __u32 index = bucket_choice(key, choice);
         const struct pd_bucket *bucket = bucket_at(index);
         if (!bucket)
@@ -49,7 +48,7 @@ static __always_inline int claimed(__u32 slot, int choice)
 
 VERIFIED_ONCE int slot_claim(__u64 key)
 {
-    for (int choice = 0; choice < BUCKET_CHOICES; choice++) {
+    for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
         __u32 index = bucket_choice(key, choice);
         struct pd_bucket *bucket = bucket_at(index);
         if (!bucket)

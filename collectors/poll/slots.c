@@ -49,9 +49,16 @@ bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *c
 bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, struct pd_call *call)
 {
     uint64_t key = pd_slot_key(pd_mix(pd_mix(token, 0), frame), 0);
-    for (struct pd_handle handle = {0}; slots_next(engine, &handle);)
-        if (SHARED_LOAD(bucket_of(engine, handle.slot)->keys[handle.slot % PD_WAYS]) == key)
-            return slot_read(engine, handle, call);
+    uint64_t mask = engine->program->control->bucket_mask;
+    for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
+        uint64_t first = (pd_bucket_choice(key, choice) & mask) * PD_WAYS;
+        const struct pd_bucket *bucket = bucket_of(engine, first);
+        for (size_t way = 0; bucket && way < PD_WAYS; way++) {
+            struct pd_handle handle = {SHARED_LOAD(bucket->tickets[way]), first + way};
+            if (handle.ticket && SHARED_LOAD(bucket->keys[way]) == key)
+                return slot_read(engine, handle, call);
+        }
+    }
     return false;
 }
 
