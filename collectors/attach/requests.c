@@ -69,7 +69,7 @@ static void warm_up(struct engine *engine, const struct space *space, pid_t pid)
 {
     struct thread_view view;
     if (engine->probed.all.count)
-        inspect_thread(engine->inspector, space, pid, task_live_thread(pid), &view);
+        inspect_thread(engine->inspector, space, pid, task_live_thread(pid), NULL, &view);
     rows_find_sources(engine);
 }
 

@@ -44,12 +44,11 @@ const struct thread_view *lookout_view(struct lookout *lookout, const struct pro
     if (lookout->tid != tid) {
         whereabouts_clear(&lookout->seen);
         lookout->tid = tid;
-        struct inspector *inspector = lookout->engine->inspector;
         const struct open_frames frames = {lookout->engine, process->token};
-        inspector_set_revealer(inspector, (struct revealer){hidden_return_address, &frames});
-        lookout->found = process->space && inspect_thread(inspector, process->space, process->pid,
-                                                          tid, &lookout->view);
-        inspector_set_revealer(inspector, (struct revealer){0});
+        const struct revealer revealer = {hidden_return_address, &frames};
+        lookout->found =
+            process->space && inspect_thread(lookout->engine->inspector, process->space,
+                                             process->pid, tid, &revealer, &lookout->view);
     }
     return lookout->found ? &lookout->view : NULL;
 }

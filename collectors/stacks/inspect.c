@@ -26,7 +26,7 @@ struct mapping {
 
 struct inspector {
     struct unwinder *unwinder;
-    struct revealer revealer;
+    struct revealer revealer; /* of the inspection that is under way */
     struct parked_reader parked;
     struct memory_window window;
     VEC(struct raw_frame) frames;
@@ -51,11 +51,6 @@ void inspector_destroy(struct inspector *inspector)
     vec_finish(&inspector->frames);
     vec_finish(&inspector->mappings);
     free(inspector);
-}
-
-void inspector_set_revealer(struct inspector *inspector, struct revealer revealer)
-{
-    inspector->revealer = revealer;
 }
 
 void inspector_avoid_bpf(struct inspector *inspector)
@@ -225,8 +220,9 @@ static const char *state_name(char state)
 }
 
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
-                    struct thread_view *view)
+                    const struct revealer *revealer, struct thread_view *view)
 {
+    inspector->revealer = revealer ? *revealer : (struct revealer){0};
     *view = (struct thread_view){.tid = tid, .unwinder = inspector->unwinder, .space = space};
     struct task_stat stat;
     if (!task_stat_read(pid, tid, &stat))

@@ -31,12 +31,10 @@ void inspector_destroy(struct inspector *inspector);
  * pointer and address, so the walk may end early in code that has frame pointers. */
 void inspector_avoid_bpf(struct inspector *inspector);
 
-/* For the walks that follow. */
-void inspector_set_revealer(struct inspector *inspector, struct revealer revealer);
-
-/* False if the thread is gone. Waits a few milliseconds at most, for a thread that is on a CPU. */
+/* False if the thread is gone. Waits a few milliseconds at most, for a thread that is on a CPU.
+ * `revealer` may be NULL. */
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
-                    struct thread_view *view);
+                    const struct revealer *revealer, struct thread_view *view);
 
 /* Whether a guard page or a gap lies between two addresses, the first of which is writable. */
 bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64_t low,

@@ -126,7 +126,7 @@ static void look_at(struct watch *watch, struct watched_thread *thread)
     thread->has_run |= stat.state == 'R';
     struct thread_view view;
     if (stat.state != 'R' &&
-        inspect_thread(watch->inspector, profile->space, watch->pid, thread->tid, &view) &&
+        inspect_thread(watch->inspector, profile->space, watch->pid, thread->tid, NULL, &view) &&
         view.has_stack && strcmp(view.state, "running") != 0)
         cpu_profile_add(profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
                         view.frames, view.depth, view.complete);

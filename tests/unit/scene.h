@@ -127,7 +127,8 @@ static inline void scene_await(struct scene *scene, const char *state, const cha
 {
     struct thread_view *view = &scene->view;
     for (int64_t end_ns = clock_monotonic_ns() + 20 * NS_PER_S; clock_monotonic_ns() < end_ns;) {
-        assert_true(inspect_thread(scene->inspector, scene->space, scene->pid, scene->tid, view));
+        assert_true(
+            inspect_thread(scene->inspector, scene->space, scene->pid, scene->tid, NULL, view));
         scene_name_frames(scene, view->frames, view->frame_count);
         if (strcmp(view->state, state) == 0 && strstr(scene->stack, functions))
             return;

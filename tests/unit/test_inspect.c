@@ -109,7 +109,7 @@ static void sees_stopped_and_ended_threads(void **state)
     kill(scene->pid, SIGKILL);
     waitid(P_PID, (id_t)scene->pid, &info, WEXITED | WNOWAIT);
     assert_false(
-        inspect_thread(scene->inspector, scene->space, scene->pid, scene->tid, &scene->view));
+        inspect_thread(scene->inspector, scene->space, scene->pid, scene->tid, NULL, &scene->view));
 }
 
 static void sees_every_thread_of_a_pool(void **state)
