@@ -101,9 +101,6 @@ struct task_struct {
 enum {
     MAX_NESTED_TRAMPOLINES = 64, /* the kernel's limit */
     GO_STACK_TOP_OFFSET = 8,     /* of stack.hi in Go's struct g */
-    JMP_BUF_STACK_OFFSET = 0x30,
-    POINTER_GUARD_OFFSET = 0x30,
-    POINTER_ROTATION = 17,
 };
 
 /* The registers that every action needs. */
@@ -157,15 +154,6 @@ HOT void read_return_address(__u64 *word, __u64 address, enum route route)
         bpf_copy_from_user(word, sizeof *word, (const void *)address);
     else
         bpf_probe_read_user(word, sizeof *word, (const void *)address);
-}
-
-/* At the entry of glibc's longjmp: the stack pointer that it will restore, which is kept scrambled
- * with a secret of the thread's. */
-static __always_inline __u64 longjmp_stack_pointer(void)
-{
-    __u64 word = user_word(user_registers()->di + JMP_BUF_STACK_OFFSET);
-    __u64 secret = user_word(bpf_get_current_task_btf()->thread.fsbase + POINTER_GUARD_OFFSET);
-    return (word >> POINTER_ROTATION | word << (64 - POINTER_ROTATION)) ^ secret;
 }
 
 /* Whether a conditional jump with this code would be taken. */

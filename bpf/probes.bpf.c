@@ -3,6 +3,7 @@
  * children. They only read the target.
  */
 #include "bpf/calls.bpf.h"
+#include "bpf/escapes.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
