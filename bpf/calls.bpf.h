@@ -231,8 +231,33 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
            same_return(user_word(place->address), call->return_address);
 }
 
+/* Adds a completed call, which the thread's outcome describes, to all that it counts in. */
+HOT void call_account(struct thread *thread, struct pd_row *row, struct pd_call *call,
+                      enum route route)
+{
+    const struct outcome *outcome = &thread->outcome;
+    /* The exit's own cost is part of the floor, not of what was nested inside. */
+    if (call->thread_cost_ns != thread->cost_ns)
+        call->thread_cost_ns += thread->last_cost_ns;
+    call_record(thread, row, call, outcome, route);
+    node_record(call->node, outcome->total_ns, call->child_ns);
+    if (RARELY(call->parent.ticket))
+        parent_charge(call, outcome->total_ns);
+    if (RARELY(is_logged(row, outcome->total_ns)))
+        log_send(thread, row, call, outcome);
+}
+
+VERIFIED_ONCE int call_account_apart(struct thread *thread, struct pd_row *row,
+                                     struct pd_call *call)
+{
+    if (thread && row && call)
+        call_account(thread, row, call, BY_CALL);
+    return 0;
+}
+
 HOT void call_complete(struct thread *thread, const struct pd_action *exit,
-                       const struct place *place, const struct slot *slot, __u64 now)
+                       const struct place *place, const struct slot *slot, __u64 now,
+                       enum route route)
 {
     struct pd_call *call = slot->call;
     struct pd_row *row = row_at(call->row);
@@ -251,15 +276,10 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
     if (RARELY(row->flags & PD_ROW_SPLIT_AT_EXIT))
         split_count(row, call, slot->index);
 
-    /* The exit's own cost is part of the floor, not of what was nested inside. */
-    if (call->thread_cost_ns != thread->cost_ns)
-        call->thread_cost_ns += thread->last_cost_ns;
-    call_record(thread, row, call, outcome);
-    node_record(call->node, outcome->total_ns, call->child_ns);
-    if (RARELY(call->parent.ticket))
-        parent_charge(call, outcome->total_ns);
-    if (RARELY(is_logged(row, outcome->total_ns)))
-        log_send(thread, row, call, outcome);
+    if (route == INLINE)
+        call_account(thread, row, call, INLINE);
+    else
+        call_account_apart(thread, row, call);
     if (RARELY(row->exit_points))
         points_reach(thread, row->exit_points, call, slot->index);
     top_set(thread, call->goroutine, &call->parent);
@@ -268,10 +288,11 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
 
 /* Ends the call with this place in the chain at a frame. With a `now` of 0, a call that has
  * others after it is left open, and their number is returned. */
-HOT int link_exit(struct thread *thread, const struct pd_action *exit, const struct place *place,
-                  __u64 link, __u64 now)
+HOT int link_exit(struct thread *thread, const struct pd_action *exit, __u64 link, __u64 now,
+                  enum route route)
 {
-    if (RARELY(!thread || !exit || !place))
+    const struct place *place = &thread->place;
+    if (RARELY(!exit))
         return 0;
     struct slot slot;
     if (!slot_find_quickly(&slot, pd_slot_key(place->key_base, link)))
@@ -282,32 +303,30 @@ HOT int link_exit(struct thread *thread, const struct pd_action *exit, const str
     /* It is over by now, and must not be mistaken for one that may yet be timed. */
     if (RARELY(call->uncovered) && exit->kind == PD_ACTION_RETURNED)
         return slot_abandon(thread, (int)slot.index);
-    call_complete(thread, exit, place, &slot, now ? now : bpf_ktime_get_ns());
+    call_complete(thread, exit, place, &slot, now ? now : bpf_ktime_get_ns(), route);
     return 0;
 }
 
-VERIFIED_ONCE int link_exit_apart(struct thread *thread, const struct pd_action *exit,
-                                  const struct place *place, __u64 link, __u64 now)
+VERIFIED_ONCE int link_exit_apart(struct thread *thread, const struct pd_action *exit, __u64 link,
+                                  __u64 now)
 {
-    return link_exit(thread, exit, place, link, now);
+    return thread ? link_exit(thread, exit, link, now, BY_CALL) : 0;
 }
 
 /* Ends the calls that have this frame, the last of a chain first. */
-VERIFIED_ONCE int chain_exit(struct thread *thread, const struct pd_action *exit,
-                             const struct place *place, __u64 chained)
+VERIFIED_ONCE int chain_exit(struct thread *thread, const struct pd_action *exit, __u64 chained)
 {
     __u64 now = bpf_ktime_get_ns();
     for (__u64 i = 0; i < PD_MAX_CHAIN && i <= chained; i++)
-        link_exit_apart(thread, exit, place, chained - i, now);
+        link_exit_apart(thread, exit, chained - i, now);
     return 0;
 }
 
-HOT int call_exit(struct thread *thread, const struct pd_action *exit, const struct place *place,
-                  enum route route)
+HOT int call_exit(struct thread *thread, const struct pd_action *exit, enum route route)
 {
-    __u64 chained = route == INLINE ? link_exit(thread, exit, place, 0, 0)
-                                    : link_exit_apart(thread, exit, place, 0, 0);
-    return RARELY(chained) ? chain_exit(thread, exit, place, chained) : 0;
+    __u64 chained = route == INLINE ? link_exit(thread, exit, 0, 0, INLINE)
+                                    : link_exit_apart(thread, exit, 0, 0);
+    return RARELY(chained) ? chain_exit(thread, exit, chained) : 0;
 }
 
 VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *event,

@@ -56,16 +56,14 @@ enum {
     OUTCOME_BITS = 2
 };
 
-/* Leaves a NUL-terminated string of at most `field->size` bytes at the field's place in `text`. */
+/* Leaves a NUL-terminated string of at most `field->size` bytes at the field's place in `text`.
+ * `length` is all ones for a string that a NUL ends. */
 VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, __u64 address,
-                            __u64 *number)
+                            __u64 length, __u64 *number)
 {
     if (!field || !text || !number)
         return FIELD_UNREADABLE;
     bool has_length = field->flags & PD_FIELD_HAS_LENGTH;
-    __u64 length = -1;
-    if (has_length && (!operand_read(&field->length, &length) || (__s64)length < 0))
-        return FIELD_UNREADABLE;
     __u64 offset = field->text_offset;
     __u64 size = length < field->size ? length : field->size;
     OPAQUE(offset);
@@ -104,8 +102,12 @@ VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 
         *number = narrow(value, field->size, field->flags & PD_FIELD_SIGNED);
         return FIELD_READ;
     }
+    __u64 length = -1;
+    if (field->flags & PD_FIELD_HAS_LENGTH &&
+        (!operand_read(&field->length, &length) || (__s64)length < 0))
+        return FIELD_UNREADABLE;
     struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
-    int outcome = text_read(field, text, value, number);
+    int outcome = text_read(field, text, value, length, number);
     if (outcome & FIELD_READ && field->flags & PD_FIELD_HASHED)
         *number = text_hash(text, field->text_offset);
     return outcome;

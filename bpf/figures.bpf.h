@@ -43,7 +43,7 @@ static __always_inline __u32 next_index(__u64 *last)
 
 /* For a duration that is a new extreme, or the first in its octave. Without room for its bucket the
  * call counts as untimed. */
-VERIFIED_ONCE int figures_widen(struct pd_figures *sums, __u64 duration_ns, __u64 octave)
+static __always_inline int figures_widen(struct pd_figures *sums, __u64 duration_ns, __u64 octave)
 {
     if (!sums || octave >= PD_OCTAVES)
         return 0;
@@ -60,8 +60,14 @@ VERIFIED_ONCE int figures_widen(struct pd_figures *sums, __u64 duration_ns, __u6
     return 0;
 }
 
+VERIFIED_ONCE int figures_widen_apart(struct pd_figures *sums, __u64 duration_ns, __u64 octave)
+{
+    return figures_widen(sums, duration_ns, octave);
+}
+
 /* Counts one completed call. False if it had to count as untimed. */
-HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
+HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns,
+                     enum route route)
 {
     struct pd_figures *sums = figures_at(index);
     if (RARELY(!sums))
@@ -77,7 +83,10 @@ HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 neste
     __u32 known = *chunk_index;
     struct pd_chunk *chunk = MOSTLY(known) ? chunk_at(known) : NULL;
     if (RARELY(!chunk || duration_ns > sums->max_ns || ~duration_ns > sums->inverted_min_ns)) {
-        figures_widen(sums, duration_ns, octave);
+        if (route == INLINE)
+            figures_widen_apart(sums, duration_ns, octave);
+        else
+            figures_widen(sums, duration_ns, octave);
         chunk = chunk_at(FRESH(*chunk_index));
     }
     if (RARELY(!chunk))
@@ -94,7 +103,7 @@ HOT bool figures_add(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 neste
 
 VERIFIED_ONCE int figures_record(__u32 index, __u64 duration_ns, __u64 child_ns, __u64 nested_ns)
 {
-    return figures_add(index, duration_ns, child_ns, nested_ns);
+    return figures_add(index, duration_ns, child_ns, nested_ns, BY_CALL);
 }
 
 /* Adds one to a counter of the figures with this index, unless the index is 0. */
@@ -137,36 +146,35 @@ static __always_inline void node_record(__u32 index, __u64 duration_ns, __u64 ch
     ADD(node->calls, 1);
 }
 
-HOT struct pd_cell *cell_find(__u64 key)
+HOT struct pd_cell *cell_seated(__u64 key)
 {
     struct pd_cell *cell = cell_seat_at(pd_cell_seat(key));
-    return MOSTLY(cell && cell->key == key) ? cell : bpf_map_lookup_elem(&cells, &key);
+    return MOSTLY(cell && cell->key == key) ? cell : NULL;
 }
 
-VERIFIED_ONCE int cell_create(__u64 key, __u32 pid)
+/* For a cell that is not in its seat. NULL if there is no room. */
+static __always_inline struct pd_cell *cell_find_or_create(__u64 key, __u32 pid)
 {
-    struct pd_cell *seat = cell_seat_at(pd_cell_seat(key));
-    if (seat && !__sync_val_compare_and_swap(&seat->key, 0, key)) {
-        FRESH(seat->pid) = pid;
-        return 1;
+    struct pd_cell *cell = bpf_map_lookup_elem(&cells, &key);
+    if (cell)
+        return cell;
+    cell = cell_seat_at(pd_cell_seat(key));
+    if (!cell || __sync_val_compare_and_swap(&cell->key, 0, key)) {
+        const union blank *blank = blank_at(0);
+        FRESH(control.has_hashed_cells) = 1;
+        if (blank)
+            bpf_map_update_elem(&cells, &key, blank, BPF_NOEXIST);
+        cell = bpf_map_lookup_elem(&cells, &key);
     }
-    FRESH(control.has_hashed_cells) = 1;
-    struct pd_cell fresh = {.key = key, .pid = pid};
-    return bpf_map_update_elem(&cells, &key, &fresh, BPF_NOEXIST) == 0;
+    if (cell) {
+        cell->key = key;
+        FRESH(cell->pid) = pid;
+    }
+    return cell;
 }
 
-/* Counts a call that has ended on this thread: the only writer of its cells. A `duration_ns` of 0
- * stands for a call that did not complete. */
-HOT void cell_record(const struct thread *thread, __u32 row, __u64 duration_ns, __u64 child_ns)
+HOT void cell_add(struct pd_cell *cell, __u64 duration_ns, __u64 child_ns)
 {
-    __u64 key = pd_cell_key(thread->tid, row);
-    struct pd_cell *cell = cell_find(key);
-    if (RARELY(!cell) && cell_create(key, thread->pid))
-        cell = cell_find(key);
-    if (RARELY(!cell)) {
-        lose(PD_LOST_THREAD_ROWS);
-        return;
-    }
     cell->calls++;
     if (!duration_ns)
         return;
@@ -175,4 +183,22 @@ HOT void cell_record(const struct thread *thread, __u32 row, __u64 duration_ns, 
     cell->child_ns += child_ns;
     if (RARELY(duration_ns > cell->max_ns))
         cell->max_ns = duration_ns;
+}
+
+/* Counts a call that has ended on this thread: the only writer of its cells. A `duration_ns` of 0
+ * stands for a call that did not complete. */
+VERIFIED_ONCE int cell_record(const struct thread *thread, __u32 row, __u64 duration_ns,
+                              __u64 child_ns)
+{
+    if (!thread)
+        return 0;
+    __u64 key = pd_cell_key(thread->tid, row);
+    struct pd_cell *cell = cell_seated(key);
+    if (!cell)
+        cell = cell_find_or_create(key, thread->pid);
+    if (cell)
+        cell_add(cell, duration_ns, child_ns);
+    else
+        lose(PD_LOST_THREAD_ROWS);
+    return 0;
 }

@@ -5,6 +5,16 @@
 
 struct pd_control control;
 
+/* Where a probe was hit, in terms of the call that it concerns. */
+struct place {
+    __u64 address; /* of the return address */
+    __u64 frame;   /* the same, in terms that hold when Go moves the stack */
+    __u64 goroutine;
+    __u64 key_base;
+    __u64 return_address; /* 0 until it is known */
+    __u64 uncovered;      /* as in struct pd_call */
+};
+
 /* What is being reported about a call, a span or an event. */
 struct outcome {
     __u64 start_ns, total_ns, step_ns;
@@ -23,7 +33,9 @@ struct thread {
     __u32 pid, tid, token;
     __u32 last_site, last_serial, last_cost_ns;
     __u32 dice;
-    struct outcome outcome; /* here, since old kernels leave little room on the stack */
+    /* These are here since old kernels leave little room on the stack. */
+    struct place place;
+    struct outcome outcome;
     struct pd_call scratch; /* for an event, or a call that gets no slot */
 };
 

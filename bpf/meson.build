@@ -1,4 +1,4 @@
-clang = find_program('clang')
+clang = find_program(get_option('bpf_clang'))
 # Ubuntu's bpftool on the path is a wrapper that wants the running kernel's tools. Any version does.
 ubuntu_bpftools = run_command('sh', '-c', 'ls /usr/lib/linux-tools/*/bpftool', check: false)
 bpftool = find_program(ubuntu_bpftools.stdout().split(), 'bpftool', '/usr/sbin/bpftool')

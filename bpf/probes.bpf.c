@@ -44,26 +44,26 @@ HOT int action_run(struct thread *thread, const struct pd_action *action,
     const struct hit hit = hit_of(regs);
     if (action->condition != PD_ALWAYS && !condition_holds(action->condition, hit.flags))
         return 0;
-    struct place place;
-    place_init(&place, thread, action, &hit);
+    struct place *place = &thread->place;
+    place_init(place, thread, action, &hit);
     switch (action->kind) {
     case PD_ACTION_ENTRY:
-        return call_enter(thread, action, &place, route);
+        return call_enter(thread, action, place, route);
     case PD_ACTION_RETURNED:
-        place.return_address = hit.address - action->past_return;
+        place->return_address = hit.address - action->past_return;
         __attribute__((fallthrough));
     case PD_ACTION_EXIT:
-        return call_exit(thread, action, &place, route);
+        return call_exit(thread, action, route);
     case PD_ACTION_LONGJMP:
     case PD_ACTION_THROW:
     case PD_ACTION_CATCH:
-        return calls_escape(thread, &place, action->kind);
+        return calls_escape(thread, place, action->kind);
     case PD_ACTION_EVENT:
         /* An event's caller is the function that holds it. */
-        place.return_address = hit.address + 1;
-        return event_fire(thread, action, &place);
+        place->return_address = hit.address + 1;
+        return event_fire(thread, action, place);
     default:
-        return mark_leave(&place, action->kind);
+        return mark_leave(place, action->kind);
     }
 }
 

@@ -55,9 +55,9 @@ VERIFIED_ONCE int thread_create(__u32 key)
         return 0;
     struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
     if (thread && !__sync_val_compare_and_swap(&thread->seated_key, 0, key)) {
-        /* From `outcome` on, all is written before it is read. */
+        /* From `place` on, all is written before it is read. */
         __builtin_memset(&thread->top, 0,
-                         offsetof(struct thread, outcome) - offsetof(struct thread, top));
+                         offsetof(struct thread, place) - offsetof(struct thread, top));
     } else {
         bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
         thread = bpf_map_lookup_elem(&threads, &key);

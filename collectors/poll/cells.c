@@ -17,7 +17,7 @@ static bool stays(const struct round *round, const struct pd_cell *cell)
 static void on_hashed_cell(void *context, const void *key, const void *cell)
 {
     const struct round *round = context;
-    if (!stays(round, cell))
+    if (((const struct pd_cell *)cell)->pid && !stays(round, cell))
         bpf_map_delete_elem(round->program->cells_fd, key);
 }
 
