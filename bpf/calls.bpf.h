@@ -186,13 +186,15 @@ HOT int call_enter(struct thread *thread, const struct pd_action *entry, struct 
                            : call_open_apart(thread, entry, place);
 }
 
-/* Charges a completed call to the call around it, which keeps its few dearest callees. */
-VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns)
+/* Charges a completed call to the call around it, which keeps its few dearest callees.
+ * `cost_ns` is that of its exit and of the probes inside it. */
+VERIFIED_ONCE int parent_charge(const struct pd_call *call, __u64 duration_ns, __u64 cost_ns)
 {
     struct pd_call *parent = call ? call_at(call->parent.slot) : NULL;
     if (!parent || !handle_is_open(&call->parent))
         return 0;
     parent->child_ns += duration_ns;
+    parent->handed_up_ns += call->entry_cost_ns + cost_ns;
     struct pd_inner *least = &parent->inner[0];
 #pragma unroll
     for (int i = 0; i < PD_INNER; i++) {
@@ -235,14 +237,15 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
 HOT void call_account(struct thread *thread, struct pd_row *row, struct pd_call *call,
                       enum route route)
 {
-    const struct outcome *outcome = &thread->outcome;
+    struct outcome *outcome = &thread->outcome;
     /* The exit's own cost is part of the floor, not of what was nested inside. */
     if (call->thread_cost_ns != thread->cost_ns)
         call->thread_cost_ns += thread->last_cost_ns;
+    outcome->nested_ns = nested_cost_ns(thread, call);
     call_record(thread, row, call, outcome, route);
     node_record(call->node, outcome->total_ns, call->child_ns);
     if (RARELY(call->parent.ticket))
-        parent_charge(call, outcome->total_ns);
+        parent_charge(call, outcome->total_ns, outcome->nested_ns + thread->last_cost_ns);
     if (RARELY(is_logged(row, outcome->total_ns)))
         log_send(thread, row, call, outcome);
 }

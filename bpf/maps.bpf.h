@@ -18,6 +18,7 @@ struct place {
 /* What is being reported about a call, a span or an event. */
 struct outcome {
     __u64 start_ns, total_ns, step_ns;
+    __u64 nested_ns; /* of total_ns, the cost of probes */
     __u64 text_id;
     __u64 frame;
     __u32 kind, point;

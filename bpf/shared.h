@@ -285,8 +285,17 @@ static inline __u64 pd_mix(__u64 seed, __u64 value)
     return hash ^ hash >> 32;
 }
 
+/* Stands for a process image's native stacks, with a `goroutine` of 0, or for one of its
+ * goroutines. The token is hashed first, or a small difference in it could cancel one between two
+ * addresses. */
+static inline __u64 pd_stack_key(__u32 token, __u64 goroutine)
+{
+    __u64 image = pd_mix(token, 0);
+    return goroutine ? pd_mix(image, goroutine) : image;
+}
+
 /* Keys are 64-bit hashes: two open calls share one far less often than memory fails. A call's base
- * is pd_mix(pd_mix(token, goroutine), frame), and its variant is its place in the chain there. */
+ * is pd_mix(pd_stack_key(), frame), and its variant is its place in the chain there. */
 static inline __u64 pd_slot_key(__u64 base, __u64 variant)
 {
     return (base + variant * 0xd6e8feb86659fd93ULL) | 1ULL << 63;
@@ -321,7 +330,10 @@ struct pd_call {
     __u64 return_address;
     __u64 reach;
     __u64 child_ns;
-    __u64 thread_cost_ns; /* the thread's at the entry */
+    /* The cost of the probes inside it is what its thread's total has grown by since the entry. But
+     * a goroutine shares threads, so there the completed calls inside it hand their cost up. */
+    __u64 thread_cost_ns, handed_up_ns;
+    __u64 entry_cost_ns;
     struct pd_handle parent;
     __u32 row, body, layout, split_figures, node;
     __u32 pid, tid, token;
@@ -348,11 +360,6 @@ struct pd_call {
 static inline __u64 pd_jump_key(__u32 from_body, __u32 to_body)
 {
     return (__u64)from_body << 32 | to_body;
-}
-
-static inline __u64 pd_goroutine_key(__u32 token, __u64 goroutine)
-{
-    return (__u64)token << (64 - PD_TOKEN_BITS) ^ goroutine;
 }
 
 struct pd_node_key {

@@ -69,7 +69,7 @@ VERIFIED_ONCE int thread_create(__u32 key)
     thread->pid = pid;
     thread->tid = visible_tid(task);
     thread->token = *token;
-    thread->key_seed = pd_mix(*token, 0);
+    thread->key_seed = pd_stack_key(*token, 0);
     thread->dice = key;
     /* C libraries keep a thread's own data just above its stack. */
     bool is_main = thread->tid == pid;

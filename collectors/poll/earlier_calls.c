@@ -49,7 +49,7 @@ static bool thread_has_ended_a_call(const struct engine *engine, const struct ea
 /* Nothing is kept by goroutine and row, so any probed call puts it in doubt. */
 static bool goroutine_has_made_a_call(const struct engine *engine, const struct earlier_call *call)
 {
-    uint64_t key = pd_goroutine_key(call->token, call->goroutine);
+    uint64_t key = pd_stack_key(call->token, call->goroutine);
     struct pd_handle top;
     return SHARED_LOAD(call->probed->figures->untimed) ||
            bpf_map_lookup_elem(engine->program->goroutine_tops_fd, &key, &top) == 0;

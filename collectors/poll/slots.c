@@ -48,7 +48,7 @@ bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *c
 
 bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, struct pd_call *call)
 {
-    uint64_t key = pd_slot_key(pd_mix(pd_mix(token, 0), frame), 0);
+    uint64_t key = pd_slot_key(pd_mix(pd_stack_key(token, 0), frame), 0);
     uint64_t mask = engine->program->control->bucket_mask;
     for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
         uint64_t first = (pd_bucket_choice(key, choice) & mask) * PD_WAYS;
