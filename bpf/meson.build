@@ -46,4 +46,10 @@ foreach name : bpf_programs
   )
 endforeach
 
-bpf_dep = declare_dependency(sources: bpf_skeletons, dependencies: libbpf)
+clang_version = run_command(clang, '-dumpversion', check: true).stdout().strip()
+bpf_compiler = configure_file(
+  output: 'compiler.h',
+  configuration: {'BPF_COMPILER': '"clang @0@"'.format(clang_version)},
+)
+
+bpf_dep = declare_dependency(sources: [bpf_skeletons, bpf_compiler], dependencies: libbpf)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collectors/kernel/kernel_types.h"
+#include "collectors/kernel/loader.h"
 #include "collectors/x86/machine.h"
 
 #include "bpf/probes.skel.h"
@@ -28,7 +29,6 @@ enum {
     FEW_ROWS = 64,
     BATCH_ENTRIES = 1024,
     MOST_COMPILED_BYTES = 1 << 20,
-    VERIFIER_LOG_BYTES = 1 << 24,
 };
 
 static size_t round_up(size_t bytes, size_t step)
@@ -111,21 +111,6 @@ static void set_sizes(struct probes_bpf *skeleton, const struct program_sizes *s
     skeleton->bss->control.evidence_ring_bytes = evidence_bytes;
 }
 
-/* With PERFDASH_VERIFIER_LOG set, the kernel's reasons for refusing the program go to stderr. */
-static int load_skeleton(struct probes_bpf *skeleton)
-{
-    if (!getenv("PERFDASH_VERIFIER_LOG"))
-        return probes_bpf__load(skeleton);
-    char *log = xcalloc(VERIFIER_LOG_BYTES, 1);
-    struct bpf_program *each = NULL;
-    bpf_object__for_each_program(each, skeleton->obj)
-        bpf_program__set_log_buf(each, log, VERIFIER_LOG_BYTES);
-    int result = probes_bpf__load(skeleton);
-    fputs(log, stderr);
-    free(log);
-    return result;
-}
-
 static bool load(struct program *program, enum link_method method,
                  const struct program_sizes *sizes, struct error *error)
 {
@@ -146,19 +131,19 @@ static bool load(struct program *program, enum link_method method,
         bpf_program__set_flags(skeleton->progs.on_hit, BPF_F_SLEEPABLE);
         skeleton->rodata->may_sleep = true;
     }
-    int result = load_skeleton(skeleton);
+    bool loaded = loader_load(skeleton->skeleton, error);
     kernel_types_finish(&types);
     /* What loading took is free again by now. */
     malloc_trim(0);
+    if (!loaded)
+        return false;
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    if (result == 0)
-        result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
+    int result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
     if (result == 0)
         result = probes_bpf__attach(skeleton);
-    if (result == 0)
-        return true;
-    return error_fail(error,
-                      "the kernel refused perfdash's BPF program: %s\n"
+    return result == 0 ||
+           error_fail(error,
+                      "cannot follow forks and exits: %s\n"
                       "run 'perfdash doctor' to see what this machine lacks",
                       strerror(-result));
 }

@@ -7,6 +7,7 @@ collectors_sources += files(
   'helper.c',
   'kernel_types.c',
   'links.c',
+  'loader.c',
   'privileges.c',
   'trial.c',
 )
