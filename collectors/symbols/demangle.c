@@ -13,7 +13,11 @@
 #define xrealloc libiberty_xrealloc
 #define xstrdup libiberty_xstrdup
 #define xstrndup libiberty_xstrndup
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* as on Fedora and RHEL */
+#endif
 #undef xcalloc
 #undef xrealloc
 #undef xstrdup
