@@ -6,6 +6,7 @@
 #include "cli/rules/profile.h"
 #include "cli/target.h"
 #include "collectors/plan/plan.h"
+#include "collectors/plan/shadow_stack.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 
@@ -29,6 +30,7 @@ struct list_rows VEC_OF(struct list_row);
 struct listing {
     bool shows_plan;
     enum plan_returns returns;
+    bool avoids_calls;
     struct image_cache *cache;
     struct space *space;
     pid_t pid; /* 0 for a file */
@@ -57,6 +59,10 @@ static bool read_options(struct listing *listing, const struct arguments *argume
     if (returns && !tuning_set(&tuning, "returns", returns, error))
         return error_prefix(error, "--returns");
     listing->returns = count_only ? RETURNS_NONE : tuning.returns;
+    struct shadow_stack_rules shadow = shadow_stack_rules_here();
+    listing->avoids_calls = shadow.avoid_calls;
+    if (shadow.avoid_trampoline && !count_only)
+        listing->returns = RETURNS_SITES;
     return true;
 }
 
@@ -277,6 +283,8 @@ static void print_listing(struct listing *listing)
         if (i == 0 || match->image != rows.items[i - 1].match->image) {
             planner_destroy(planner);
             planner = planner_create(match->image);
+            if (listing->avoids_calls)
+                planner_avoid_calls(planner);
         }
         if (match->sites)
             print_event_sites(match);

@@ -3,7 +3,7 @@
 #include "collectors/attach/fields.h"
 #include "collectors/attach/rules.h"
 #include "collectors/engine.h"
-#include "collectors/task.h"
+#include "collectors/plan/shadow_stack.h"
 
 #include <string.h>
 
@@ -41,20 +41,22 @@ static bool may_handle_signals(const struct space *space)
     return false;
 }
 
-void placement_meet(struct engine *engine, pid_t pid)
+enum plan_returns placement_returns(struct engine *engine, const struct space *space)
 {
-    char status[8192];
-    task_file_read(pid, 0, "status", status, sizeof status);
-    const char *features = strstr(status, "\nx86_Thread_features:");
-    engine->spots.shadow_stacks |= features && strstr(features, "shstk");
-}
-
-enum plan_returns placement_returns(const struct engine *engine, const struct space *space)
-{
-    if (engine->options.returns != RETURNS_AUTO)
-        return engine->options.returns;
-    bool ruled_out = !engine->features.trampoline_is_safe || space->has_managed_runtime ||
-                     space->has_generated_code || may_handle_signals(space);
+    struct shadow_stack_rules shadow = shadow_stack_rules_here();
+    engine->spots.shadow_stacks |= shadow.avoid_calls;
+    enum plan_returns asked = engine->options.returns;
+    if (asked == RETURNS_TRAMPOLINE && shadow.avoid_trampoline) {
+        journal_note(&engine->journal,
+                     "the trampoline is not used: programs can have a shadow stack here, and "
+                     "before Linux 6.11 it would crash those");
+        return RETURNS_SITES;
+    }
+    if (asked != RETURNS_AUTO)
+        return asked;
+    bool ruled_out = shadow.avoid_trampoline || !engine->features.trampoline_is_safe ||
+                     space->has_managed_runtime || space->has_generated_code ||
+                     may_handle_signals(space);
     return ruled_out ? RETURNS_SITES : RETURNS_AUTO;
 }
 

@@ -12,10 +12,9 @@ struct placement_context {
     enum plan_returns returns;
 };
 
-/* Takes note of what the process needs of every plan from now on. */
-void placement_meet(struct engine *engine, pid_t pid);
-/* What the user's choice of returns comes to in this process. */
-enum plan_returns placement_returns(const struct engine *engine, const struct space *space);
+/* What the user's choice of returns comes to in this process. It comes before any plan, since it
+ * also tells the planners whether to keep off calls. */
+enum plan_returns placement_returns(struct engine *engine, const struct space *space);
 
 void placement_plan(struct engine *engine, const struct placement_context *context,
                     struct instance instance, const struct probe_rule *rule, struct plan *plan);

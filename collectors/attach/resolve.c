@@ -244,7 +244,6 @@ bool resolve_make_rows(struct engine *engine, const struct findings *findings, s
 {
     if (!findings->all.count)
         return true;
-    placement_meet(engine, findings->pid);
     struct placement_context context = {findings->space, findings->pid,
                                         placement_returns(engine, findings->space)};
     bool ok = true;

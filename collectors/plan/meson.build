@@ -11,4 +11,5 @@ collectors_sources += files(
   'graph_weights.c',
   'outline.c',
   'plan.c',
+  'shadow_stack.c',
 )

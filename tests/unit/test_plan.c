@@ -1,4 +1,5 @@
 /* Plans the functions of tests/plan/cases.S, as this program's own file holds them. */
+#include "collectors/plan/shadow_stack.h"
 #include "tests/plan/cases.h"
 #include "tests/plan/raw_code.h"
 
@@ -233,6 +234,28 @@ static void test_huge_function_is_only_counted(void **state)
     free(bytes);
 }
 
+static void test_shadow_stacks_rule_out_what_would_crash(void **state)
+{
+    (void)state;
+    static const char with[] = "flags\t\t: fpu user_shstk avx_vnni\n";
+    static const char without[] = "flags\t\t: fpu ibt\n";
+    static const struct {
+        const char *cpuinfo;
+        int major, minor;
+        struct shadow_stack_rules rules;
+    } cases[] = {
+        {with, 6, 6, {true, true}},  {with, 6, 10, {true, true}}, {with, 6, 11, {true, false}},
+        {with, 7, 0, {true, false}}, {with, 5, 14, {true, true}}, {without, 6, 8, {false, false}},
+        {"", 6, 8, {true, true}},    {"", 5, 15, {false, false}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct shadow_stack_rules rules =
+            shadow_stack_rules_for(cases[i].cpuinfo, cases[i].major, cases[i].minor);
+        assert_int_equal(rules.avoid_calls, cases[i].rules.avoid_calls);
+        assert_int_equal(rules.avoid_trampoline, cases[i].rules.avoid_trampoline);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,6 +264,7 @@ int main(void)
         cmocka_unit_test(test_tail_jumps_name_their_targets),
         cmocka_unit_test(test_callees),
         cmocka_unit_test(test_huge_function_is_only_counted),
+        cmocka_unit_test(test_shadow_stacks_rule_out_what_would_crash),
     };
     return cmocka_run_group_tests(tests, open_self, close_self);
 }
