@@ -174,3 +174,5 @@ bool image_dwarf_is_cheap(struct image *image);
 void inlining_destroy(struct inlining *index);
 /* The index-th function that was inlined somewhere; NULL past the last. */
 const char *image_inlined_function(struct image *image, size_t index);
+/* The index-th of the functions that start at `address`, if there are several; otherwise NULL. */
+const char *image_folded_function(struct image *image, uint64_t address, size_t index);

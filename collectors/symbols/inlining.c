@@ -1,4 +1,4 @@
-/* An index, from DWARF, of which functions were inlined into which. */
+/* An index, from DWARF, of which functions were inlined into which, and which share their code. */
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 
@@ -7,6 +7,7 @@
 
 enum {
     MAX_DEPTH = 128,
+    MAX_FOLDED = 256,
     MAX_ENTRIES = 20 * 1000 * 1000, /* a few seconds of reading */
 };
 
@@ -18,11 +19,15 @@ struct inlined {
 struct inlining {
     VEC(struct inlined *) functions;
     struct table by_name;
+    struct table by_address; /* the address of folded functions, to their `struct folded` */
 };
+
+struct folded VEC_OF(const char *);
 
 struct walk {
     struct inlining *index;
     struct table pairs;
+    struct table starts; /* an address to the name of the first function there */
     size_t entries_left;
 };
 
@@ -57,6 +62,27 @@ static void record(struct walk *walk, const char *name, const char *host)
     vec_push(&function->hosts, host);
 }
 
+static void record_start(struct walk *walk, Dwarf_Die *function)
+{
+    Dwarf_Addr address = 0;
+    const char *name = dwarf_lowpc(function, &address) == 0 ? function_name(function) : NULL;
+    if (!name || !address)
+        return;
+    const char *first = table_get(&walk->starts, address);
+    if (!first)
+        table_put(&walk->starts, address, (void *)name);
+    if (!first || strcmp(first, name) == 0)
+        return;
+    struct folded *folded = table_get(&walk->index->by_address, address);
+    if (!folded) {
+        folded = xcalloc(1, sizeof *folded);
+        table_put(&walk->index->by_address, address, folded);
+        vec_push(folded, first);
+    }
+    if (folded->count < MAX_FOLDED)
+        vec_push(folded, name);
+}
+
 static bool may_hold_code(int tag)
 {
     return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
@@ -77,6 +103,8 @@ static void walk_unit(struct walk *walk, Dwarf_Die *unit)
         int tag = dwarf_tag(entry);
         if (tag == DW_TAG_inlined_subroutine)
             record(walk, function_name(entry), levels[depth].host);
+        else if (tag == DW_TAG_subprogram)
+            record_start(walk, entry);
         if (may_hold_code(tag) && depth + 1 < MAX_DEPTH &&
             !dwarf_hasattr(entry, DW_AT_declaration) &&
             dwarf_child(entry, &levels[depth + 1].entry) == 0) {
@@ -108,6 +136,7 @@ static const struct inlining *inlining(struct image *image)
             walk_unit(&walk, &unit);
     }
     table_finish(&walk.pairs);
+    table_finish(&walk.starts);
     image_trim(image);
     return image->inlining;
 }
@@ -120,7 +149,16 @@ void inlining_destroy(struct inlining *index)
         vec_finish(&(*function)->hosts);
     vec_finish(&index->functions);
     table_finish_freeing(&index->by_name);
+    table_each(entry, &index->by_address)
+        vec_finish((struct folded *)entry->value);
+    table_finish_freeing(&index->by_address);
     free(index);
+}
+
+const char *image_folded_function(struct image *image, uint64_t address, size_t index)
+{
+    const struct folded *folded = table_get(&inlining(image)->by_address, address);
+    return folded && index < folded->count ? folded->items[index] : NULL;
 }
 
 const char *image_inlined_function(struct image *image, size_t index)

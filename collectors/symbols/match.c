@@ -1,6 +1,7 @@
 #include "collectors/symbols/match.h"
 
 #include "base/text.h"
+#include "collectors/symbols/folding.h"
 #include "collectors/symbols/ifunc.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
@@ -62,6 +63,14 @@ static void add_ifunc(struct search *search, struct image *image, const struct s
     vec_finish(&variants);
 }
 
+static void note_folding(struct match *match, const struct symbol *symbol, bool read_dwarf)
+{
+    char *others = folding_describe(match->image, symbol, match->symbol, read_dwarf);
+    if (others)
+        add_note(match, xprintf("it shares its code with %s, whose calls are counted too", others));
+    free(others);
+}
+
 static void note_missed_calls(struct match *match, const struct symbol *symbol, bool read_dwarf)
 {
     if (symbol->flags & SYMBOL_PART)
@@ -106,7 +115,9 @@ static void match_names(struct search *search, struct image *image)
     bool read_dwarf = search->matches->count > first_plain && image_dwarf_is_cheap(image);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
-        note_missed_calls(match, image_symbol_at(image, match->address), read_dwarf);
+        const struct symbol *symbol = image_symbol_at(image, match->address);
+        note_folding(match, symbol, read_dwarf);
+        note_missed_calls(match, symbol, read_dwarf);
     }
 }
 
@@ -123,7 +134,9 @@ static void match_address(struct search *search, struct image *image)
         return;
     }
     const struct symbol *symbol = image_symbol_at(image, address);
-    add_function(search, image, address, symbol ? symbol->names[0] : NULL);
+    struct match *match = add_function(search, image, address, symbol ? symbol->names[0] : NULL);
+    if (match && symbol)
+        note_folding(match, symbol, image_dwarf_is_cheap(image));
 }
 
 static void match_events(struct search *search, struct image *image)

@@ -13,6 +13,7 @@ collectors_sources += files(
   'eh_frame.c',
   'elf_file.c',
   'explain.c',
+  'folding.c',
   'functions.c',
   'go_table.c',
   'ifunc.c',
