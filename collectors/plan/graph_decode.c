@@ -72,6 +72,7 @@ static void put_in_context(const struct atlas *atlas, const struct region *regio
         instruction->traits &= ~TRAIT_CHEAP;
     see_through_slot(code, instruction);
     isa_see_through_thunk(code, instruction);
+    isa_see_through_raise(code, instruction);
 }
 
 /* The node at `address`, which is in a part; a new one is left to be followed. */

@@ -187,21 +187,44 @@ static void read_indirect_jump(struct search *search, uint32_t jump)
         graph->nodes.items[jump].marks |= NODE_DISPATCH;
 }
 
-/* Whether the address that the node mentions is read or written, as opposed to passed on. */
-static bool mentions_data(const struct graph *graph, uint32_t index)
+/* Whether one of the next few instructions does `use` with the address that the node mentions. */
+static bool is_used(const struct graph *graph, uint32_t index,
+                    bool (*use)(const struct instruction *taker, const struct instruction *user))
 {
     const struct node *node = &graph->nodes.items[index];
     const struct instruction *taker = &node->instruction;
-    if (taker->traits & TRAIT_LOADS)
-        return true;
     for (int i = 0; i < MAX_USE_DISTANCE && node->next != NO_NODE; i++) {
         node = &graph->nodes.items[node->next];
-        if (isa_dereferences(taker, &node->instruction))
+        if (use(taker, &node->instruction))
             return true;
         if (node->instruction.writes & taker->writes)
             break;
     }
     return false;
+}
+
+/* Whether the address that the node mentions is read or written, as opposed to passed on. */
+static bool mentions_data(const struct graph *graph, uint32_t index)
+{
+    return (graph->nodes.items[index].instruction.traits & TRAIT_LOADS) ||
+           is_used(graph, index, isa_dereferences);
+}
+
+/* Whether the node leaves `address` in memory for a callee to jump to, as for an exception handler.
+ * The unwind table must have a frame there. Data would have to take down exactly that frame to pass
+ * for code that returns. */
+static bool installs_handler(const struct search *search, uint32_t index, uint64_t address)
+{
+    struct graph *graph = search->graph;
+    const struct instruction *taker = &graph->nodes.items[index].instruction;
+    /* The labels of computed gotos are stored too, but not pushed. */
+    bool kept = search->sweeps
+                    ? is_used(graph, index, isa_pushes_address)
+                    : isa_stores_address(taker, taker) || is_used(graph, index, isa_stores_address);
+    if (!kept)
+        return false;
+    struct unwind_rule rule = graph_unwind_at(graph, address);
+    return rule.base == UNWIND_STACK_POINTER && rule.offset > 0;
 }
 
 /* A probe inside a restartable sequence would take the thread out of it unseen. */
@@ -243,6 +266,10 @@ static void read_own_address(struct search *search, uint32_t node, uint64_t addr
     if (mentions_data(graph, node)) {
         if (part->owners[address - part->region.start])
             graph_give_up(graph, "it reads its own code, or data lies among its instructions");
+    } else if (installs_handler(search, node, address)) {
+        mark(graph, graph_decode_from(graph, address), NODE_RESUMED | NODE_LANDING_PAD);
+        /* Exits then stay on the returns, whose stack height shows that they are code. */
+        graph->hidden_ways = true;
     } else if (search->sweeps) {
         if (is_own_label(graph, address)) {
             mark(graph, graph_node_at(graph, address), NODE_CASE);

@@ -97,12 +97,17 @@ bool isa_may_see_return_address(const struct instruction *instruction, struct st
 /* Turns a jump or call that is really a retpoline or return thunk into what it stands for. A thunk
  * that is written out in place becomes one long instruction. */
 void isa_see_through_thunk(const struct code *code, struct instruction *instruction);
+/* Turns the instructions that raise an exception in place, as OCaml's do, into one FLOW_STOP. */
+void isa_see_through_raise(const struct code *code, struct instruction *instruction);
 /* The memory at a fixed address that an indirect jump or call goes through, or 0. */
 uint64_t isa_fixed_slot(const struct instruction *instruction);
 /* The slot that the PLT stub at `address` jumps through, or 0. */
 uint64_t isa_stub_slot(const struct code *code, uint64_t address);
 /* Whether `user` reads or writes memory through the address that `taker` has put in a register. */
 bool isa_dereferences(const struct instruction *taker, const struct instruction *user);
+/* Whether `user` writes that address itself to memory, and whether it does so by a push. */
+bool isa_stores_address(const struct instruction *taker, const struct instruction *user);
+bool isa_pushes_address(const struct instruction *taker, const struct instruction *user);
 
 struct jump_table {
     uint64_t address; /* 0 if it was not found */

@@ -65,6 +65,28 @@ void isa_see_through_thunk(const struct code *code, struct instruction *instruct
     }
 }
 
+/* Handlers form a list on the stack. A raise loads the stack pointer from the list's head, pops the
+ * next one into the head, and goes to the address that lies above it. */
+void isa_see_through_raise(const struct code *code, struct instruction *instruction)
+{
+    struct instruction unlink, last;
+    if (instruction->mnemonic != ZYDIS_MNEMONIC_MOV || instruction->destination != RSP ||
+        !isa_decode(code, end_of(instruction), &unlink) || unlink.mnemonic != ZYDIS_MNEMONIC_POP ||
+        unlink.destination != instruction->source || unlink.destination == RBP ||
+        unlink.base != instruction->base || unlink.displacement != instruction->displacement ||
+        (unlink.base == NO_REGISTER && unlink.destination != R14) ||
+        !isa_decode(code, end_of(&unlink), &last))
+        return;
+    int8_t handler = last.destination;
+    bool jumps = last.mnemonic == ZYDIS_MNEMONIC_POP && isa_decode(code, end_of(&last), &last) &&
+                 last.flow == FLOW_INDIRECT_JUMP && last.source == handler;
+    if (!jumps && (last.flow != FLOW_RETURN || last.address != end_of(&unlink)))
+        return;
+    instruction->flow = FLOW_STOP;
+    instruction->traits = TRAIT_SYSTEM;
+    instruction->length = (uint8_t)(end_of(&last) - instruction->address);
+}
+
 uint64_t isa_fixed_slot(const struct instruction *instruction)
 {
     return instruction->base == NO_REGISTER && instruction->index == NO_REGISTER
@@ -91,6 +113,19 @@ bool isa_dereferences(const struct instruction *taker, const struct instruction 
 {
     return taker->destination != NO_REGISTER && (user->traits & (TRAIT_LOADS | TRAIT_STORES)) &&
            (user->base == taker->destination || user->index == taker->destination);
+}
+
+bool isa_pushes_address(const struct instruction *taker, const struct instruction *user)
+{
+    return user->mnemonic == ZYDIS_MNEMONIC_PUSH && taker->destination != NO_REGISTER &&
+           user->source == taker->destination;
+}
+
+bool isa_stores_address(const struct instruction *taker, const struct instruction *user)
+{
+    return isa_pushes_address(taker, user) ||
+           (user->mnemonic == ZYDIS_MNEMONIC_MOV && (user->traits & TRAIT_STORES) &&
+            (user == taker || (user->source != NO_REGISTER && user->source == taker->destination)));
 }
 
 /* The position in `run` of the nearest instruction before `run[from]` that writes a register. */

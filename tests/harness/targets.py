@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -20,6 +21,10 @@ def _compile_command(sources, compiler, flags, output):
         return [tool("go"), "build", *flags, "-o", output, *sources]
     if ".rs" in suffixes:
         return [tool("rustc"), "--edition=2021", "-g", "-O", *flags, "-o", output, *sources]
+    if ".ml" in suffixes:
+        # It leaves its objects beside the source, so it gets a copy.
+        copies = [shutil.copy(source, output.parent) for source in sources]
+        return [tool("ocamlopt"), *flags, "-o", output, *copies]
     driver = tool(CXX_COMPILERS[compiler] if ".cpp" in suffixes else compiler)
     defaults = ["-O2", "-g", "-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread", f"-I{SOURCES}"]
     return [driver, *defaults, "-o", output, *sources, *flags]

@@ -85,3 +85,16 @@ def test_counts_stay_exact_while_the_plan_of_a_hot_function_changes(launch, atta
     for row in session.stop()["functions"]:
         assert (row["in_flight"], row["abandoned"]) == (0, 0)
         assert row["untimed"] <= row["calls"] / 1000
+
+
+def test_calls_return_through_ocaml_handlers(launch, attach):
+    target = launch("handlers.ml")
+    unprobed = target.step()
+    session = attach(target.pid, "camlHandlers*guard*", "camlHandlers*risky*", guard=True)
+    assert target.step() == unprobed
+    target.finish()
+    rows = session.result()["functions"]
+    assert [outcomes(row) for row in rows if "guard" in row["name"]] == [{"completed": 10}] * 3
+    assert [outcomes(row) for row in rows if "risky" in row["name"]] == [
+        {"completed": 15, "abandoned": 15}
+    ]

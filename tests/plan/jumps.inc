@@ -408,3 +408,42 @@ finish restartable_sequence
 .Lsequence:
         .quad 0, 1b, 2b - 1b, 3b
         .popsection
+
+case handler_that_is_pushed, SITES
+        .cfi_startproc
+        site ENTRY
+        push %rbx
+        .cfi_adjust_cfa_offset 8
+        lea 1f(%rip), %r11
+        push %r11
+        .cfi_adjust_cfa_offset 8
+        call *%rbx
+        add $16, %rsp
+        .cfi_adjust_cfa_offset -16
+        site EXIT
+        ret
+        .cfi_adjust_cfa_offset 8
+1:      test %eax, %eax
+        jnz 2f
+        pop %rbx
+        site EXIT
+        ret
+2:      mov 16(%r14), %rsp
+        pop 16(%r14)
+        pop %r11
+        jmp *%r11
+        .cfi_endproc
+finish handler_that_is_pushed
+
+case stored_address_of_data, COUNTED, 0, "another stack pointer"
+        .cfi_startproc
+        site ENTRY
+        push %rbx
+        .cfi_adjust_cfa_offset 8
+        lea 1f(%rip), %rax
+        mov %rax, (%rdi)
+        pop %rbx
+        ret
+1:      .byte 0xc3, 0xc3
+        .cfi_endproc
+finish stored_address_of_data
