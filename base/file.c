@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/memory.h"
+#include "base/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,8 @@ bool file_calling_user(uid_t *uid, gid_t *gid)
 
 static bool cannot_write(const char *path, int code, struct error *error)
 {
+    if (code == STREAM_STALLED)
+        return error_fail(error, "cannot write %s: its reader is stopped or too slow", path);
     return error_system(error, code, "cannot write %s", path);
 }
 
@@ -129,10 +132,10 @@ static enum destination find_destination(const char *path, char **resolved, stru
     return DESTINATION_FILE;
 }
 
-static bool save_to_stream(const char *path, file_writer *write, const void *context,
+/* Closes `stream`, which is NULL if it could not be opened. */
+static bool save_to_stream(FILE *stream, const char *path, file_writer *write, const void *context,
                            struct error *error)
 {
-    FILE *stream = fopen(path, "we");
     if (!stream)
         return cannot_write(path, errno, error);
     bool ok = write_stream(stream, path, write, context, error);
@@ -155,12 +158,12 @@ static bool replace(const char *path, file_writer *write, const void *context, s
 bool file_save(const char *path, file_writer *write, const void *context, struct error *error)
 {
     if (strcmp(path, "-") == 0)
-        return write_stream(stdout, "standard output", write, context, error);
+        return save_to_stream(stream_open_stdout(), "standard output", write, context, error);
     char *resolved = NULL;
     enum destination destination = find_destination(path, &resolved, error);
     bool ok = false;
     if (destination == DESTINATION_STREAM)
-        ok = save_to_stream(path, write, context, error);
+        ok = save_to_stream(stream_open_path(path), path, write, context, error);
     else if (destination == DESTINATION_FILE)
         ok = replace(resolved, write, context, error);
     free(resolved);

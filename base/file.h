@@ -16,7 +16,7 @@ bool file_calling_user(uid_t *uid, gid_t *gid);
 typedef bool file_writer(FILE *stream, const void *context, struct error *error);
 
 /* Replaces `path`; on failure the old file stays. "-" is stdout. A device or pipe is written to,
- * not replaced. */
+ * not replaced, and its reader is waited for as base/stream.h says. */
 bool file_save(const char *path, file_writer *write, const void *context, struct error *error);
 /* Saves under a name that is not taken: STEM+SUFFIX, or else STEM-2+SUFFIX and so on. Returns the
  * name, which the caller frees, or NULL. */

@@ -14,6 +14,7 @@
 enum {
     PENDING_LIMIT_BYTES = 16 << 20,
     BATCH_BYTES = 256 << 10,
+    GIVE_UP_WAIT_MS = 500,
 };
 
 #define BATCH_WAIT_NS (100 * NS_PER_MS)
@@ -27,32 +28,31 @@ struct call_log {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct csv_text pending;
+    int64_t pending_rows, rows_being_written;
     bool writing, flushing, stopping;
-    bool failing; /* the last write failed */
+    bool abandoned; /* the writer hangs in the kernel, as on a dead NFS server */
+    bool failing;   /* the last write failed */
     int64_t lost;
     struct error failure; /* until it is taken */
 };
 
-static int64_t count_lines(const char *text, size_t size)
+static struct timespec time_in(int64_t ns)
 {
-    int64_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += text[i] == '\n';
-    return count;
+    int64_t due_ns = clock_monotonic_ns() + ns;
+    return (struct timespec){due_ns / NS_PER_S, due_ns % NS_PER_S};
 }
 
-/* With the lock held. False once there is nothing more to write. */
+/* With the lock held. False once there is nothing more to write. A batch may be empty: a rotation
+ * must be noticed while no rows come, too. */
 static bool await_batch(struct call_log *log)
 {
-    while (!log->pending.count && !log->stopping)
-        pthread_cond_wait(&log->changed, &log->lock);
-    int64_t due_ns = clock_monotonic_ns() + BATCH_WAIT_NS;
-    struct timespec due = {due_ns / NS_PER_S, due_ns % NS_PER_S};
+    struct timespec due = time_in(BATCH_WAIT_NS);
     while (log->pending.count < BATCH_BYTES && !log->flushing && !log->stopping) {
         if (pthread_cond_clockwait(&log->changed, &log->lock, CLOCK_MONOTONIC, &due) != 0)
             break;
     }
-    return log->pending.count > 0;
+    log->flushing = false;
+    return !log->abandoned && (log->pending.count > 0 || !log->stopping);
 }
 
 static void *write_batches(void *context)
@@ -63,20 +63,22 @@ static void *write_batches(void *context)
     while (await_batch(log)) {
         struct csv_text batch = log->pending;
         log->pending = spare;
+        log->rows_being_written = log->pending_rows;
+        log->pending_rows = 0;
         log->writing = true;
         pthread_mutex_unlock(&log->lock);
 
         struct error error = {0};
-        size_t done = log_file_append(&log->file, batch.items, batch.count, &error);
-        int64_t lost = count_lines(batch.items + done, batch.count - done);
+        int64_t lost = log_file_append(&log->file, batch.items, batch.count, &error);
         spare = batch;
         spare.count = 0;
 
         pthread_mutex_lock(&log->lock);
         if (lost && !log->failing)
             log->failure = error;
-        log->failing = lost > 0;
-        log->lost += lost;
+        if (lost || batch.count)
+            log->failing = lost > 0;
+        log->lost += log->abandoned ? 0 : lost;
         log->writing = false;
         pthread_cond_broadcast(&log->changed);
     }
@@ -113,6 +115,10 @@ void call_log_destroy(struct call_log *log)
 {
     if (!log)
         return;
+    if (log->abandoned) {
+        pthread_detach(log->writer); /* it still uses the log */
+        return;
+    }
     if (log->has_writer) {
         pthread_mutex_lock(&log->lock);
         log->stopping = true;
@@ -135,20 +141,37 @@ bool call_log_add(void *log, const struct log_row *row)
     bool has_room = before < PENDING_LIMIT_BYTES;
     if (has_room)
         csv_add_log_row(&self->pending, self->run, row);
-    if (before == 0 || (before < BATCH_BYTES && self->pending.count >= BATCH_BYTES))
+    self->pending_rows += has_room;
+    if (before < BATCH_BYTES && self->pending.count >= BATCH_BYTES)
         pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
     return has_room;
 }
 
-void call_log_flush(struct call_log *log)
+bool call_log_flush(struct call_log *log, int wait_ms)
 {
+    struct timespec due = time_in(wait_ms * NS_PER_MS);
     pthread_mutex_lock(&log->lock);
-    log->flushing = true;
+    /* Even without rows the writer takes a turn, to look for a rotation. */
+    log->flushing |= log->pending.count || !log->writing;
     pthread_cond_broadcast(&log->changed);
-    while (log->pending.count || log->writing)
-        pthread_cond_wait(&log->changed, &log->lock);
-    log->flushing = false;
+    while ((log->flushing || log->writing) &&
+           pthread_cond_clockwait(&log->changed, &log->lock, CLOCK_MONOTONIC, &due) == 0)
+        continue;
+    bool done = !log->flushing && !log->writing;
+    pthread_mutex_unlock(&log->lock);
+    return done;
+}
+
+void call_log_give_up(struct call_log *log)
+{
+    log->file.given_up = true;
+    if (call_log_flush(log, GIVE_UP_WAIT_MS))
+        return;
+    pthread_mutex_lock(&log->lock);
+    log->abandoned = true;
+    log->lost += log->pending_rows + (log->writing ? log->rows_being_written : 0);
+    error_fail(&log->failure, "cannot write the call log %s: a write to it hangs", log->file.path);
     pthread_mutex_unlock(&log->lock);
 }
 

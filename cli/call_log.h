@@ -17,8 +17,11 @@ void call_log_destroy(struct call_log *log);
  * for a row that it dropped. One thread at a time calls it. */
 bool call_log_add(void *log, const struct log_row *row);
 
-/* Waits until all that was added has been written or given up. */
-void call_log_flush(struct call_log *log);
+/* Waits until all that was added has been written or counted as lost. False if `wait_ms` was not
+ * enough. */
+bool call_log_flush(struct call_log *log, int wait_ms);
+/* Stops writing at once and for good. What is not written yet counts as lost. */
+void call_log_give_up(struct call_log *log);
 /* The rows that were added and then could not be written, since the last call of this function. */
 int64_t call_log_take_lost(struct call_log *log);
 /* True, with the cause, once for each time that writing starts to fail. The log keeps trying. Ask

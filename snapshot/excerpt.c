@@ -27,11 +27,8 @@ static void choose_rows(struct table *chosen, const struct snapshot *whole, size
 
 const struct snapshot *snapshot_excerpt(const struct snapshot *whole, size_t count)
 {
-    struct snapshot *excerpt = snapshot_create();
+    struct snapshot *excerpt = snapshot_copy(whole);
     struct arena *arena = excerpt->arena;
-    *excerpt = *whole;
-    excerpt->arena = arena;
-    arena_keep(arena, whole->arena);
 
     struct table chosen = {0};
     choose_rows(&chosen, whole, count);

@@ -13,6 +13,16 @@ struct snapshot *snapshot_create(void)
     return snapshot;
 }
 
+struct snapshot *snapshot_copy(const struct snapshot *original)
+{
+    struct snapshot *copy = snapshot_create();
+    struct arena *arena = copy->arena;
+    *copy = *original;
+    copy->arena = arena;
+    arena_keep(arena, original->arena);
+    return copy;
+}
+
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot)
 {
     if (snapshot)

@@ -311,6 +311,8 @@ struct snapshot {
 
 /* An empty snapshot in a new arena, for its maker to fill before anyone else sees it. */
 struct snapshot *snapshot_create(void);
+/* The same, filled from `original`, whose lists it shares and keeps alive. */
+struct snapshot *snapshot_copy(const struct snapshot *original);
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 void snapshot_release(const struct snapshot *snapshot);
 

@@ -1,12 +1,16 @@
 #include "cli/live/state.h"
 
 #include "base/clock.h"
+#include "base/stream.h"
+#include "cli/live/ending.h"
 #include "cli/message.h"
 #include "cli/signals.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
+
+#define MESSAGE_RETRY_NS (100 * NS_PER_MS)
 
 void live_fail(struct live *live, const struct error *cause)
 {
@@ -63,6 +67,8 @@ static int tend(struct live *live)
     next_ns = MIN(MIN(next_ns, look_ns), live->end_ns);
 
     int64_t now_ns = clock_monotonic_ns();
+    if (!messages_flush())
+        next_ns = MIN(next_ns, now_ns + MESSAGE_RETRY_NS);
     live->ending |= now_ns >= live->end_ns;
     if (live->ending && !live->attaching)
         return 0;
@@ -104,14 +110,43 @@ static void check_matched(struct live *live)
                    unmatched);
 }
 
+void live_wait_at_end(struct live *live, int wait_ms)
+{
+    struct pollfd inputs[] = {{jobs_fd(live->jobs), POLLIN, 0}, {live->signal_fd, POLLIN, 0}};
+    poll(inputs, COUNT_OF(inputs), wait_ms);
+    for (int signal; (signal = signals_next(live->signal_fd, NULL));)
+        if (signal_asks_to_end(signal))
+            live->ending_signal = signal;
+    if (live->ending_signal || clock_monotonic_ns() >= live->end_ns || !live->target_gone ||
+        live->settings->display == DISPLAY_DASHBOARD)
+        streams_hurry();
+    messages_flush();
+    jobs_collect(live->jobs, live);
+}
+
+/* The session stops first, so that the log has all of its rows and the snapshot all of its losses.
+ */
+static const struct snapshot *stop_session(struct live *live)
+{
+    const struct snapshot *last = session_stop(live->session);
+    if (!live->log || !last)
+        return last;
+    outputs_flush_log(live);
+    struct snapshot *final = snapshot_copy(last);
+    snapshot_release(last);
+    final->lost[LOST_LOG_RECORDS] += call_log_take_lost(live->log);
+    return final;
+}
+
 /* The terminal comes back first, and the data is safe before anything that could be slow. */
 static int conclude(struct live *live)
 {
     dashboard_close(live);
     const struct snapshot *final = NULL;
     if (live->session) {
-        outputs_flush_log(live);
-        final = session_stop(live->session);
+        final = stop_session(live);
+        snapshot_release(live->latest);
+        live->latest = snapshot_retain(final);
         outputs_save_final(live, final);
         check_matched(live);
         session_destroy(live->session);
@@ -121,6 +156,8 @@ static int conclude(struct live *live)
     if (final && (!live->launch || live->command_has_run))
         printing_final(live, final);
     snapshot_release(final);
+    while (!messages_flush() && !streams_are_hurried())
+        live_wait_at_end(live, ENDING_STEP_MS);
     return status;
 }
 
@@ -132,6 +169,7 @@ static bool live_init(struct live *live, struct settings *settings, struct error
     live->signal_fd = signals_open(error);
     if (live->signal_fd < 0)
         return false;
+    messages_stop_waiting();
     live->jobs = jobs_create(error);
     return live->jobs && tui_check_options(&settings->looks, error) && outputs_open(live, error);
 }

@@ -1,11 +1,16 @@
 #include "cli/live/state.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/stream.h"
+#include "cli/live/ending.h"
 #include "cli/saving.h"
 #include "snapshot/formats/json.h"
 
 #include <errno.h>
 #include <string.h>
+
+#define LOG_PATIENCE_NS NS_PER_S
 
 static bool check_evidence_folder(const char *folder, struct error *error)
 {
@@ -75,9 +80,16 @@ void outputs_tick(struct live *live, const struct snapshot *snapshot)
 
 void outputs_flush_log(struct live *live)
 {
-    if (live->log) {
-        call_log_flush(live->log);
-        count_lost_rows(live);
+    int64_t due_ns = INT64_MAX;
+    while (!call_log_flush(live->log, ENDING_STEP_MS)) {
+        live_wait_at_end(live, 0);
+        int64_t now_ns = clock_monotonic_ns();
+        if (streams_are_hurried())
+            due_ns = MIN(due_ns, now_ns + LOG_PATIENCE_NS);
+        if (now_ns >= due_ns) {
+            call_log_give_up(live->log);
+            return;
+        }
     }
 }
 
@@ -89,32 +101,53 @@ static void add_late_answers(struct live *live)
             saver_add(&live->saver, TO_NEW_FILE, report.snapshot);
 }
 
+struct final_save {
+    const char *path;
+    const struct snapshot *snapshot;
+    struct error error;
+    bool saved, done;
+};
+
+static void write_final(void *data)
+{
+    struct final_save *save = data;
+    save->saved = file_save(save->path, snapshot_write_json, save->snapshot, &save->error);
+}
+
+static void final_written(void *data, void *owner)
+{
+    (void)owner;
+    ((struct final_save *)data)->done = true;
+}
+
 void outputs_save_final(struct live *live, const struct snapshot *snapshot)
 {
     add_late_answers(live);
-    saver_finish(&live->saver, live);
-    const char *output = live->settings->output;
-    struct error error = {0};
-    if (!output)
+    while (live->saver.busy)
+        live_wait_at_end(live, ENDING_STEP_MS);
+    struct final_save save = {.path = live->settings->output, .snapshot = snapshot};
+    if (!save.path)
         return;
-    if (file_save(output, snapshot_write_json, snapshot, &error)) {
+    jobs_start(live->jobs, write_final, final_written, &save);
+    while (!save.done)
+        live_wait_at_end(live, ENDING_STEP_MS);
+    if (save.saved) {
         if (live->settings->display == DISPLAY_DASHBOARD)
-            notify(&live->notifier, TUI_INFO, "saved %s", output);
+            notify(&live->notifier, TUI_INFO, "saved %s", save.path);
         return;
     }
-    clearerr(stdout);
+    const char *cause = save.error.message;
     char *path = saving_anywhere(NULL, snapshot);
     if (path)
-        error_fail(live->error, "%s\nThe snapshot is in %s instead.", error.message, path);
+        error_fail(live->error, "%s\nThe snapshot is in %s instead.", cause, path);
     else
-        error_fail(live->error, "%s\nNo temporary folder could take it either.", error.message);
+        error_fail(live->error, "%s\nNo temporary folder could take it either.", cause);
     free(path);
 }
 
 void outputs_close(struct live *live)
 {
     if (live->log) {
-        call_log_flush(live->log);
         check_log(live);
         call_log_destroy(live->log);
     }

@@ -1,16 +1,15 @@
 #include "cli/live/state.h"
 
-#include "cli/signals.h"
+#include "base/clock.h"
+#include "base/stream.h"
+#include "cli/live/ending.h"
+#include "cli/saving.h"
 #include "snapshot/formats/json.h"
 #include "snapshot/formats/text.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <unistd.h>
 
-enum {
-    SIGNALLED_WAIT_MS = 2000
-};
+#define SIGNALLED_WAIT_NS (2 * NS_PER_S)
 
 /* A reader that has paused must hold up neither the watchdog nor the signals, so a job prints. */
 struct print {
@@ -20,28 +19,10 @@ struct print {
     int failure; /* an errno */
 };
 
-static int write_all(const char *text, size_t size)
-{
-    while (size > 0) {
-        ssize_t written = write(STDOUT_FILENO, text, size);
-        if (written < 0 && errno != EAGAIN && errno != EINTR)
-            return errno;
-        if (written < 0) {
-            poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, -1);
-        } else {
-            text += written;
-            size -= (size_t)written;
-        }
-    }
-    return 0;
-}
-
 static void print_snapshot(void *data)
 {
     struct print *print = data;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
+    FILE *stream = stream_open_stdout();
     if (!stream) {
         print->failure = errno;
         return;
@@ -52,9 +33,23 @@ static void print_snapshot(void *data)
         snapshot_write_report(stream, print->now, print->ascii);
     else
         snapshot_write_interval(stream, print->now, print->before, print->ascii);
+    if (fflush(stream) != 0 || ferror(stream))
+        print->failure = errno;
     fclose(stream);
-    print->failure = write_all(text, size);
-    free(text);
+}
+
+/* The figures are not lost with the output. After a signal, to end is all that was asked. */
+static void report_stall(struct live *live)
+{
+    char *path = live->settings->output ? NULL : saving_anywhere(NULL, live->latest);
+    struct error error;
+    error_fail(&error, "standard output is incomplete: its reader is stopped or too slow%s%s",
+               path ? "\nThe snapshot is in " : "", path ? path : "");
+    free(path);
+    if (live->ending_signal)
+        notify(&live->notifier, TUI_WARNING, "%s", error.message);
+    else
+        live_fail(live, &error);
 }
 
 static void print_done(void *data, void *owner)
@@ -67,7 +62,9 @@ static void print_done(void *data, void *owner)
         live->ending |= live->stdout_closed;
     }
     /* A reader that has had enough, and a terminal that has hung up, are ordinary ends. */
-    if (live && print->failure && print->failure != EPIPE && print->failure != EIO) {
+    if (live && print->failure == STREAM_STALLED) {
+        report_stall(live);
+    } else if (live && print->failure && print->failure != EPIPE && print->failure != EIO) {
         struct error error;
         error_system(&error, print->failure, "cannot write to standard output");
         live_fail(live, &error);
@@ -98,18 +95,16 @@ void printing_interval(struct live *live, const struct snapshot *snapshot)
     start_printing(live, snapshot, false);
 }
 
+/* After a signal there is a limit even for a write that cannot give up, as to a dead NFS server. */
 static bool wait_until_printed(struct live *live)
 {
-    while (live->printing) {
-        struct pollfd inputs[] = {{jobs_fd(live->jobs), POLLIN, 0}, {live->signal_fd, POLLIN, 0}};
-        if (poll(inputs, COUNT_OF(inputs), live->ending_signal ? SIGNALLED_WAIT_MS : -1) == 0)
-            return false;
-        int signal = signals_next(live->signal_fd, NULL);
-        if (signal_asks_to_end(signal))
-            live->ending_signal = signal;
-        jobs_collect(live->jobs, live);
+    int64_t due_ns = INT64_MAX;
+    while (live->printing && clock_monotonic_ns() < due_ns) {
+        live_wait_at_end(live, ENDING_STEP_MS);
+        if (live->ending_signal)
+            due_ns = MIN(due_ns, clock_monotonic_ns() + SIGNALLED_WAIT_NS);
     }
-    return true;
+    return !live->printing;
 }
 
 void printing_final(struct live *live, const struct snapshot *snapshot)

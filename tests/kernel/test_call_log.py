@@ -1,9 +1,12 @@
 """--log, read back as SQLite would."""
 
+import os
+import signal
 import subprocess
 
-from harness.machine import tool
+from harness.machine import tool, wait_until
 from harness.servers import NOBODY
+from harness.snapshot import Snapshot
 
 
 def test_two_processes_append_whole_rows_that_sqlite_imports(launch, attach, tmp_path):
@@ -39,3 +42,33 @@ def test_other_columns_and_a_full_disk_are_refused(launch, perfdash, tmp_path):
     assert "other columns" in perfdash("attach", pid, "work", "--log", other, status=2).stderr
     assert other.read_text() == "id,time,amount\n1,2,3\n"
     assert "No space" in perfdash("attach", pid, "work", "--log", "/dev/full", status=1).stderr
+
+
+def test_rotation_in_another_users_folder(launch, attach, tmp_path):
+    target, folder = launch("counter.c"), tmp_path / "logs"
+    folder.mkdir()
+    os.chown(folder, NOBODY["user"], NOBODY["group"])
+    log, old = folder / "calls.csv", folder / "calls.csv.1"
+    session = attach(target.pid, "work", "--log", log, guard=True)
+
+    def call(count, path, rows):
+        target.step(str(count))
+        wait_until(lambda: path.exists() and path.read_text().count("\n") == rows + 1, "the rows")
+
+    log.unlink()
+    call(3, log, 3)
+    log.rename(old)
+    log.touch()
+    os.chown(log, NOBODY["user"], NOBODY["group"])
+    call(4, old, 7)
+    old.unlink()
+    target.step("5")
+    session.stderr.wait_for("another user's file has taken its place")
+    session.snapshot_when(lambda seen: seen["lost"]["log_records"] == 5)
+    assert log.read_text() == ""
+
+    log.unlink()
+    call(6, log, 6)
+    session.signal(signal.SIGTERM)
+    assert session.wait() == 1
+    assert Snapshot(session.output.read_text())["lost"]["log_records"] == 5

@@ -15,6 +15,10 @@
 
 #include <cmocka.h>
 
+enum {
+    WAIT_MS = 60000
+};
+
 static const struct log_row row = {.thread = "worker", .category = "app", .name = "work"};
 
 static int name_file(void **state)
@@ -73,7 +77,7 @@ static void a_full_file_keeps_whole_rows_and_counts_the_rest(void **state)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){5000, usual.rlim_max});
     for (int i = 0; i < 1000; i++)
         call_log_add(log, &row);
-    call_log_flush(log);
+    assert_true(call_log_flush(log, WAIT_MS));
     setrlimit(RLIMIT_FSIZE, &usual);
 
     struct error error = {0};
@@ -103,7 +107,7 @@ static void a_stalled_writer_drops_rows_rather_than_wait(void **state)
         accepted++;
     assert_true(accepted < 100000);
     close(holder);
-    call_log_flush(log);
+    assert_true(call_log_flush(log, WAIT_MS));
     assert_int_equal(count_rows(*state) + call_log_take_lost(log), accepted);
     call_log_destroy(log);
 }
@@ -117,6 +121,76 @@ static void a_rotated_file_gets_its_header_again(void **state)
     assert_int_equal(count_rows(*state), 1);
 }
 
+static void write_rows(struct call_log *log, int count)
+{
+    for (int i = 0; i < count; i++)
+        assert_true(call_log_add(log, &row));
+    assert_true(call_log_flush(log, WAIT_MS));
+}
+
+static void a_deleted_or_renamed_file_is_opened_again(void **state)
+{
+    char *old = xprintf("%s.1", (char *)*state);
+    struct call_log *log = call_log_create(*state, NULL);
+    assert_int_equal(unlink(*state), 0);
+    write_rows(log, 3);
+    assert_int_equal(rename(*state, old), 0);
+    write_rows(log, 5);
+    assert_int_equal(count_rows(old), 3);
+
+    assert_int_equal(rename(*state, old), 0);
+    close(open(*state, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640));
+    write_rows(log, 7);
+    assert_int_equal(count_rows(old), 5);
+    assert_int_equal(count_rows(*state), 7);
+    assert_int_equal(call_log_take_lost(log), 0);
+    call_log_destroy(log);
+    unlink(old);
+    free(old);
+}
+
+static void rows_between_a_copy_and_a_truncation_are_written_again(void **state)
+{
+    char *old = xprintf("%s.1", (char *)*state);
+    struct call_log *log = call_log_create(*state, NULL);
+    write_rows(log, 30);
+    char *text = file_read(*state, 1 << 20, NULL, NULL);
+    FILE *copy = fopen(old, "we");
+    fputs(text, copy);
+    fclose(copy);
+    write_rows(log, 4);
+    assert_int_equal(truncate(*state, 0), 0);
+    write_rows(log, 0);
+    assert_int_equal(count_rows(*state), 4);
+    assert_int_equal(call_log_take_lost(log), 0);
+    call_log_destroy(log);
+    unlink(old);
+    free(old);
+    free(text);
+}
+
+static void a_link_in_its_place_is_not_written_through(void **state)
+{
+    char *other = xprintf("%s-other", (char *)*state);
+    close(open(other, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    struct call_log *log = call_log_create(*state, NULL);
+    for (int hard = 0; hard < 2; hard++) {
+        assert_int_equal(unlink(*state), 0);
+        assert_int_equal((hard ? link : symlink)(other, *state), 0);
+        write_rows(log, 3);
+        assert_int_equal(call_log_take_lost(log), 3);
+    }
+    struct error error = {0};
+    assert_true(call_log_take_failure(log, &error));
+    assert_non_null(strstr(error.message, "symbolic link has taken its place"));
+    call_log_destroy(log);
+    struct stat status;
+    assert_int_equal(stat(other, &status), 0);
+    assert_int_equal(status.st_size, 0);
+    unlink(other);
+    free(other);
+}
+
 int main(void)
 {
 #define WITH_FILE(test) cmocka_unit_test_setup_teardown(test, name_file, remove_file)
@@ -125,6 +199,9 @@ int main(void)
         WITH_FILE(a_full_file_keeps_whole_rows_and_counts_the_rest),
         WITH_FILE(a_stalled_writer_drops_rows_rather_than_wait),
         WITH_FILE(a_rotated_file_gets_its_header_again),
+        WITH_FILE(a_deleted_or_renamed_file_is_opened_again),
+        WITH_FILE(rows_between_a_copy_and_a_truncation_are_written_again),
+        WITH_FILE(a_link_in_its_place_is_not_written_through),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
