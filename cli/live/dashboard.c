@@ -144,6 +144,14 @@ static void choose_process(struct live *live, pid_t pid)
     attaching_start(live, 0);
 }
 
+/* The terminal is raw, so Ctrl-Z comes as a key and not as SIGTSTP. */
+static void suspend(struct live *live)
+{
+    if (live->session)
+        session_prepare_to_suspend(live->session);
+    terminal_suspend(live->notifier.tui);
+}
+
 void dashboard_handle_keys(struct live *live)
 {
     struct tui_command command;
@@ -151,7 +159,7 @@ void dashboard_handle_keys(struct live *live)
         if (command.kind == TUI_QUIT)
             live->ending = true;
         else if (command.kind == TUI_SUSPEND)
-            terminal_suspend(live->notifier.tui);
+            suspend(live);
         else if (command.kind == TUI_WANT_PROCESSES)
             pickers_list_processes(live);
         else if (command.kind == TUI_CHOOSE_PROCESS)

@@ -64,6 +64,26 @@ def test_counting_goes_on_under_ctrl_z(launch, terminal, executable, tmp_path):
     shell.wait_until_restored()
 
 
+def test_ctrl_z_takes_sampled_probes_out(launch, terminal, executable):
+    target = launch("counter.c")
+    shell = Shell(terminal)
+    shell.enter(executable, "attach", target.pid, "work")
+    shell.screen.wait_for("FUNCTION")
+    target.go("100000000000")
+    shell.screen.wait_for("sampled")
+    # Sampled probes stay in for as long as they cost nothing, so the key is sure to find them in.
+    target.signal(signal.SIGSTOP)
+    wait_until(lambda: procfs.status(target.pid)[0] == "T", "the target to stop")
+    wait_until(lambda: not procfs.code_is_intact(target.pid), "the probes to go in")
+    shell.screen.press("C-z")
+    shell.screen.wait_for("Stopped")
+    assert procfs.code_is_intact(target.pid)
+    shell.enter("fg")
+    wait_until(lambda: not procfs.code_is_intact(target.pid), "the probes to come back")
+    shell.screen.press("q")
+    shell.wait_until_restored()
+
+
 def test_a_closed_terminal_still_saves(launch, terminal, executable, tmp_path):
     screen = terminal([executable, "attach", launch("counter.c").pid, "work", "-o", "a.json"])
     screen.wait_for("FUNCTION")
