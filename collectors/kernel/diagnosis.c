@@ -11,11 +11,9 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -184,23 +182,18 @@ static void check_own_program(struct diagnosis *diagnosis, const char *subject)
 
 static void check_sampling(struct diagnosis *diagnosis, const char *subject)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof(attributes),
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_freq = 99,
-        .freq = 1,
-        .disabled = 1,
-    };
-    long fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    int code = outcome(fd < 0 ? -errno : (int)fd);
+    int code = trial_open_sampler(true);
     if (!code)
         diagnosis_note(diagnosis, subject, VERDICT_OK, "busy functions can be found");
     else
         diagnosis_note(diagnosis, subject, VERDICT_LIMITED,
-                       "cannot sample, so name the functions to probe: %s\n"
-                       "Use sudo, or: sudo sysctl kernel.perf_event_paranoid=2",
-                       strerror(code));
+                       "cannot open a perf event: %s\n"
+                       "Busy functions cannot be found, running threads show no stack, and `run` "
+                       "misses first calls in libraries.\n%s",
+                       strerror(code),
+                       privileges_perf_is_restricted()
+                           ? "Add cap_sys_admin, or: sudo sysctl kernel.perf_event_paranoid=2"
+                           : privileges_remedy(diagnosis->features.method).text);
 }
 
 static void *call_specimen(void *specimen)

@@ -1,9 +1,13 @@
 #include "collectors/kernel/privileges.h"
 
+#include "base/file.h"
 #include "base/memory.h"
+#include "collectors/kernel/trial.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,24 +15,32 @@
 static const struct need {
     const char *name;
     int capability;
-    bool only_for_perf_events;
 } needs[] = {
-    {"cap_bpf", CAP_BPF, false},
-    {"cap_perfmon", CAP_PERFMON, false},
+    {"cap_bpf", CAP_BPF},
+    {"cap_perfmon", CAP_PERFMON},
     /* These three open another user's memory, and the files that it has mapped. */
-    {"cap_sys_ptrace", CAP_SYS_PTRACE, false},
-    {"cap_dac_read_search", CAP_DAC_READ_SEARCH, false},
-    {"cap_checkpoint_restore", CAP_CHECKPOINT_RESTORE, false},
-    {"cap_sys_admin", CAP_SYS_ADMIN, true},
+    {"cap_sys_ptrace", CAP_SYS_PTRACE},
+    {"cap_dac_read_search", CAP_DAC_READ_SEARCH},
+    {"cap_checkpoint_restore", CAP_CHECKPOINT_RESTORE},
+    /* Only for probes that are perf events, and where privileges_perf_is_restricted. */
+    {"cap_sys_admin", CAP_SYS_ADMIN},
 };
 
-/* Whether this process has a capability, such as CAP_BPF. */
-static bool privileges_have(int capability)
+bool privileges_have(int capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+bool privileges_perf_is_restricted(void)
+{
+    char *level = file_read("/proc/sys/kernel/perf_event_paranoid", 32, NULL, NULL);
+    bool is_high = level && strtol(level, NULL, 10) > 2;
+    free(level);
+    /* Other kernels take such a level for 2, at which anyone may sample their own user code. */
+    return is_high && trial_open_sampler(false) == EACCES;
 }
 
 static void append(struct privileges_text *line, const char *text)
@@ -42,8 +54,9 @@ static void append(struct privileges_text *line, const char *text)
 static struct privileges_text list_needs(enum link_method method, bool only_missing)
 {
     struct privileges_text list = {0};
+    bool needs_admin = method == LINK_PERF || privileges_perf_is_restricted();
     for (const struct need *need = needs; need < needs + COUNT_OF(needs); need++) {
-        if ((need->only_for_perf_events && method != LINK_PERF) ||
+        if ((need->capability == CAP_SYS_ADMIN && !needs_admin) ||
             (only_missing && privileges_have(need->capability)))
             continue;
         append(&list, list.text[0] ? "," : "");

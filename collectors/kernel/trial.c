@@ -3,6 +3,10 @@
 #include "base/memory.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static const struct bpf_insn empty_program[] = {
     {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0},
@@ -78,4 +82,22 @@ uint64_t trial_read_counter(int counter_fd)
     uint64_t value = 0;
     bpf_map_lookup_elem(counter_fd, &key, &value);
     return value;
+}
+
+int trial_open_sampler(bool in_kernel)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof(attributes),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_freq = 99,
+        .freq = 1,
+        .disabled = 1,
+        .exclude_kernel = !in_kernel,
+    };
+    long fd = syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    close((int)fd);
+    return 0;
 }

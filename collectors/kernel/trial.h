@@ -17,3 +17,6 @@ int trial_load_kernel_reader(void);
 int trial_create_counter(void);
 int trial_load_counting_uprobe(enum link_method method, int counter_fd);
 uint64_t trial_read_counter(int counter_fd);
+
+/* Opens and closes a sampling event on this thread. Returns 0 or an errno. */
+int trial_open_sampler(bool in_kernel);

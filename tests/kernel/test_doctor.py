@@ -5,11 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness.machine import tool
+from harness.machine import IN_GUEST, tool
 from harness.servers import NOBODY
+from harness.snapshot import Snapshot
 
 
 def verdicts(result):
@@ -59,6 +61,50 @@ def test_the_setcap_line_that_a_user_is_given_works(launch, perfdash, executable
     subprocess.run([tool("setcap"), *words], check=True)
     found = verdicts(perfdash("doctor", target.pid, **as_nobody))
     assert (found["privileges"], found["process"], found["probes"]) == ("ok", "ok", "ok")
+
+
+@pytest.fixture
+def debians_paranoia(pytestconfig):
+    """The setting is the whole machine's, so only a guest's is changed."""
+    if pytestconfig.getoption("--build-only"):
+        yield
+        return
+    setting = Path("/proc/sys/kernel/perf_event_paranoid")
+    before = setting.read_text()
+    if IN_GUEST:
+        setting.write_text("3")
+    yield
+    if IN_GUEST:
+        setting.write_text(before)
+
+
+@pytest.mark.guest
+def test_the_capabilities_that_doctor_accepts_are_enough(
+    debians_paranoia, build, launch, perfdash, executable, public_path
+):
+    program = shutil.copy(build("hasty.c"), public_path)
+    launch("counter.c")
+    copy = shutil.copy(executable, public_path)
+    os.chown(copy, 0, NOBODY["group"])
+    os.chmod(copy, 0o750)
+    as_nobody = {"executable": copy, "cwd": public_path, **NOBODY}
+    advice = perfdash("doctor", status=1, **as_nobody).stdout
+    listed = re.search(r"sudo setcap (\S+)=ep", advice)[1]
+
+    subprocess.run([tool("setcap"), f"{listed}=ep", copy], check=True)
+    found = verdicts(perfdash("doctor", **as_nobody))
+    assert (found["privileges"], found["sampling"]) == ("ok", "ok")
+    result = perfdash("run", "libc:getppid", "-o", "-", "--", program, **as_nobody)
+    assert Snapshot(result.stdout).total("getppid") == 7 and "missed" not in result.stderr
+
+    assert "cap_sys_admin" in listed or not IN_GUEST
+    if "cap_sys_admin" in listed:
+        fewer = listed.replace(",cap_sys_admin", "")
+        subprocess.run([tool("setcap"), f"{fewer}=ep", copy], check=True)
+        result = perfdash("doctor", status=None, **as_nobody)
+        found = verdicts(result)
+        assert found["privileges"] != "ok" and "without cap_sys_admin" in result.stdout
+        assert (found["sampling"], found["uprobes"]) != ("ok", "ok")
 
 
 def test_root_without_capabilities_is_not_told_to_use_sudo(executable, perfdash):
