@@ -16,7 +16,7 @@ static bool is_ignored(int number)
 int signals_open(struct error *error)
 {
     static const int handled[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT, SIGUSR1, SIGTSTP,
-                                  SIGCONT, SIGWINCH, SIGCHLD, SIGPIPE, SIGXFSZ};
+                                  SIGCONT, SIGWINCH, SIGCHLD, SIGPIPE, SIGXFSZ, SIGIO};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(handled); i++)

@@ -4,9 +4,9 @@
 #include "base/error.h"
 
 /*
- * Blocks SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGTSTP, SIGCONT, SIGWINCH, SIGCHLD, SIGPIPE
- * and SIGXFSZ, and returns a descriptor that is readable while one is pending, or -1. Call it
- * before any thread starts. A write to a closed pipe or past the size limit then just fails.
+ * Blocks SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGTSTP, SIGCONT, SIGWINCH, SIGCHLD, SIGIO,
+ * SIGPIPE and SIGXFSZ, and returns a descriptor that is readable while one is pending, or -1. Call
+ * it before any thread starts. A write to a closed pipe or past the size limit then just fails.
  */
 int signals_open(struct error *error);
 /* The next pending signal, or 0. `from_terminal` may be NULL; it tells whether the whole foreground

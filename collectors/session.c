@@ -1,5 +1,6 @@
 #include "collectors/session.h"
 
+#include "collectors/attach/libraries.h"
 #include "collectors/attach/requests.h"
 #include "collectors/attach/rules.h"
 #include "collectors/overhead/guard.h"
@@ -7,6 +8,7 @@
 #include "collectors/poll/collect.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/open_calls.h"
+#include "collectors/poll/rings.h"
 #include "collectors/schedule.h"
 
 #include <semaphore.h>
@@ -15,12 +17,14 @@
 #include <unistd.h>
 
 enum {
-    COLLECTORS_NICENESS = -10
+    COLLECTORS_NICENESS = -10,
+    MOST_NOTICE_ROUNDS = 32, /* enough to empty a full ring */
 };
 
 enum request_kind {
     REQUEST_SNAPSHOT,
     REQUEST_CATCH_UP,
+    REQUEST_NOTE_MISSED_CALLS,
     REQUEST_ADD,
     REQUEST_ADD_CALLEES,
     REQUEST_REMOVE,
@@ -33,6 +37,7 @@ enum request_kind {
 struct request {
     enum request_kind kind;
     int number; /* a tag, a row's id or a pid */
+    pid_t pid;  /* to catch up with */
     struct selection selection;
     sem_t *done; /* posted once it is served, unless NULL */
 };
@@ -66,6 +71,16 @@ static bool change_probes(struct engine *engine, const struct request *request, 
     }
 }
 
+static void catch_up(struct session *session, pid_t pid)
+{
+    for (int round = 0; round < MOST_NOTICE_ROUNDS; round++)
+        if (!rings_read_notices(session->schedule.rings))
+            break;
+    struct process *process = processes_get(&session->engine, pid);
+    if (process)
+        libraries_catch_up(&session->engine, process);
+}
+
 static void serve(struct session *session, const struct request *request)
 {
     struct engine *engine = &session->engine;
@@ -75,9 +90,12 @@ static void serve(struct session *session, const struct request *request)
         schedule_report(&session->schedule, REPORT_REQUESTED, request->number);
         break;
     case REQUEST_CATCH_UP:
-        schedule_catch_up(&session->schedule);
+        catch_up(session, request->pid);
         journal_report(&engine->journal,
                        (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
+        break;
+    case REQUEST_NOTE_MISSED_CALLS:
+        processes_note_missed_calls(engine);
         break;
     case REQUEST_RESET_RECENT:
         evidence_reset_recent(engine);
@@ -204,9 +222,14 @@ void session_request_snapshot(struct session *session, int tag)
     send_request(session, (struct request){.kind = REQUEST_SNAPSHOT, .number = tag});
 }
 
-void session_catch_up(struct session *session, int tag)
+void session_catch_up(struct session *session, pid_t pid, int tag)
 {
-    send_request(session, (struct request){.kind = REQUEST_CATCH_UP, .number = tag});
+    send_request(session, (struct request){.kind = REQUEST_CATCH_UP, .number = tag, .pid = pid});
+}
+
+void session_note_missed_calls(struct session *session)
+{
+    send_request(session, (struct request){.kind = REQUEST_NOTE_MISSED_CALLS});
 }
 
 void session_add(struct session *session, const struct selection *selection)

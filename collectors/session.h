@@ -22,6 +22,12 @@ struct session_options {
     double max_overhead; /* a share; negative for no guard */
     int64_t interval_ns;
 
+    /* If set, tells whether the new code of a process is sure to wait for session_catch_up before
+     * it runs, so that no call is missed. The code is a library's, or else that of a fork or an
+     * exec. It is called on the session's thread. */
+    bool (*will_hold)(const void *context, pid_t pid, bool in_library);
+    const void *hold_context;
+
     /* The call log, if `log` is set. It is called on the session's thread and must not block. It
      * returns false for a row that it had to drop. */
     bool (*log)(void *context, const struct log_row *row);
@@ -64,8 +70,10 @@ bool session_next_report(struct session *session, struct report *report);
 void report_finish(struct report *report);
 
 void session_request_snapshot(struct session *session, int tag);
-/* Answers once the processes and libraries that exist now have their probes. */
-void session_catch_up(struct session *session, int tag);
+/* Answers once `pid` and the libraries that it has now have their probes. */
+void session_catch_up(struct session *session, pid_t pid, int tag);
+/* Says in the rows that a process has run before its probes were in place. */
+void session_note_missed_calls(struct session *session);
 /* Adds a copy of the rules of `selection`. */
 void session_add(struct session *session, const struct selection *selection);
 /* Probes the functions that this row's function calls. */

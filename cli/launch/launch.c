@@ -13,6 +13,8 @@
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,8 +86,11 @@ _Noreturn static void become_command(const struct birth *birth,
 {
     char go = 0;
     close(birth->go[1]);
-    if (read(birth->go[0], &go, 1) != 1)
+    /* Yama lets a sibling trace us only with leave. That covers all of perfdash's descendants. */
+    prctl(PR_SET_PTRACER, getppid());
+    if (write(birth->go[0], &go, 1) != 1 || read(birth->go[0], &go, 1) != 1)
         _exit(1);
+    prctl(PR_SET_PTRACER, 0);
     redirect(birth, options->output);
     if (change_user(birth)) {
         bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
@@ -106,7 +111,8 @@ static bool give_birth(struct launch *launch, struct birth *birth, struct error 
         if (birth->output_fd < 0)
             return false;
     }
-    if (pipe2(birth->go, O_CLOEXEC) != 0 || pipe2(birth->failure, O_CLOEXEC | O_NONBLOCK) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, birth->go) != 0 ||
+        pipe2(birth->failure, O_CLOEXEC | O_NONBLOCK) != 0)
         return error_system(error, errno, "cannot make a pipe");
     launch->failure_fd = birth->failure[0];
     pid_t child = fork();
@@ -114,6 +120,11 @@ static bool give_birth(struct launch *launch, struct birth *birth, struct error 
         return error_system(error, errno, "cannot start a process");
     if (child == 0)
         become_command(birth, options);
+    close(birth->go[0]);
+    birth->go[0] = -1;
+    char ready = 0;
+    if (read(birth->go[1], &ready, 1) != 1)
+        return error_fail(error, "the command's process ended before it could start");
     return tracer_init(&launch->tracer, child, options->follows_forks, error) &&
            (write(birth->go[1], "", 1) == 1 || error_system(error, errno, "cannot start it"));
 }
@@ -121,6 +132,7 @@ static bool give_birth(struct launch *launch, struct birth *birth, struct error 
 bool launch_init(struct launch *launch, const struct launch_options *options, struct error *error)
 {
     *launch = (struct launch){.options = options, .failure_fd = -1};
+    follower_init(&launch->follower, options->follows_forks);
     struct birth birth = {
         .arena = arena_create(), .output_fd = -1, .go = {-1, -1}, .failure = {-1, -1}};
     prepare_user(&birth, options->keep_root);
@@ -169,7 +181,7 @@ static int end_command(struct launch *launch, enum launch_ending ending)
     if (ending == LAUNCH_ABANDONED && !tracer->child_ended)
         kill(tracer->child, SIGKILL);
     tracer_let_go(tracer);
-    tracer_next_held(tracer);
+    tracer_check_child(tracer);
     bool cut_short =
         ending == LAUNCH_INTERRUPTED || (ending == LAUNCH_UNWANTED && !tracer->child_ended);
     bool left = cut_short && launch->options->keep_running;
@@ -178,7 +190,7 @@ static int end_command(struct launch *launch, enum launch_ending ending)
     int64_t give_up_ns = clock_monotonic_ns() + (left ? 0 : GRACE_NS);
     while (!tracer->child_ended && clock_monotonic_ns() < give_up_ns) {
         child_pause();
-        tracer_next_held(tracer);
+        tracer_check_child(tracer);
     }
     capture_finish(&launch->capture);
 
@@ -201,6 +213,7 @@ int launch_finish(struct launch *launch, enum launch_ending ending)
     int status = launch->tracer.child > 0 ? end_command(launch, ending) : 0;
     capture_finish(&launch->capture);
     tracer_finish(&launch->tracer);
+    follower_finish(&launch->follower);
     if (launch->failure_fd >= 0)
         close(launch->failure_fd);
     return status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/launch/capture.h"
+#include "cli/launch/follow.h"
 #include "cli/launch/tracer.h"
 
 enum launch_output {
@@ -21,6 +22,7 @@ struct launch_options {
 struct launch {
     const struct launch_options *options;
     struct tracer tracer; /* .child is the command */
+    struct follower follower;
     struct capture capture;
     int failure_fd;
 };

@@ -2,13 +2,10 @@
 
 #include "base/text.h"
 #include "cli/census.h"
+#include "cli/launch/habits.h"
 #include "collectors/symbols/match.h"
 
-#include <fcntl.h>
-#include <gelf.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool matches_any(const char *name, const char *const *patterns)
 {
@@ -36,43 +33,21 @@ bool program_is_wrapper(pid_t pid)
     return is_wrapper;
 }
 
-static void read_imports(Elf *elf, Elf_Scn *section, size_t names, struct program_habits *habits)
+bool program_may_get_more_code(pid_t pid)
 {
-    static const char *const loaders[] = {"dlopen",     "dlmopen",  "*_dso_load", "g_module_open*",
-                                          "lt_dlopen*", "Py_*Main", "JLI_Launch", NULL};
-    static const char *const starters[] = {"execl*", "execv*", "fexecve", "posix_spawn*",
-                                           "system", "popen",  NULL};
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, names, symbol.st_name);
-        if (name && symbol.st_shndx == SHN_UNDEF) {
-            habits->loads_libraries |= matches_any(name, loaders);
-            habits->starts_programs |= matches_any(name, starters);
-        }
+    struct image_cache *cache = image_cache_create();
+    struct space *space = space_read(cache, pid, NULL);
+    unsigned habits = 0;
+    if (space && space->module_count) {
+        struct image *image = space->modules[0].image;
+        /* A static glibc has dlopen linked in for its own use, so for that only an import counts.
+         */
+        habits = (habits_of_program(image) & HABIT_EXECUTES) |
+                 (habits_of_imports(image_fd(image)) & HABIT_LOADS_LIBRARIES);
     }
-}
-
-struct program_habits program_habits(pid_t pid)
-{
-    struct program_habits habits = {0};
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return habits;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM) {
-            read_imports(elf, section, header.sh_link, &habits);
-            break;
-        }
-    }
-    elf_end(elf);
-    close(fd);
-    return habits;
+    space_release(space);
+    image_cache_destroy(cache);
+    return habits != 0;
 }
 
 struct check {
@@ -131,6 +106,5 @@ enum program_match program_check_probes(pid_t pid, const struct selection *selec
     image_cache_destroy(check.cache);
     if (check.worst != MATCH_LATER)
         return check.worst;
-    struct program_habits habits = program_habits(pid);
-    return habits.loads_libraries || habits.starts_programs ? MATCH_LATER : MATCH_NEVER;
+    return program_may_get_more_code(pid) ? MATCH_LATER : MATCH_NEVER;
 }

@@ -8,12 +8,8 @@
 /* A shell, or a tool such as env or nice, whose job is to start another program. */
 bool program_is_wrapper(pid_t pid);
 
-struct program_habits {
-    bool loads_libraries, starts_programs;
-};
-
-/* By the functions that it imports. */
-struct program_habits program_habits(pid_t pid);
+/* Whether it has a call that loads a library or starts a program. */
+bool program_may_get_more_code(pid_t pid);
 
 enum program_match {
     MATCH_NOW,

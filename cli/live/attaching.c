@@ -51,8 +51,7 @@ static void attempt_session(void *data)
     if (attempt->session || !attempt->held || attempt->options.wait_for_matches ||
         attempt->error.kind != ERROR_FAILED)
         return;
-    struct program_habits habits = program_habits(attempt->held);
-    if (!habits.loads_libraries && !habits.starts_programs)
+    if (!program_may_get_more_code(attempt->held))
         return;
     struct error cause = {0};
     enum program_match match = program_check_probes(attempt->held, attempt->selection, &cause);
@@ -141,6 +140,8 @@ void attaching_start(struct live *live, pid_t held)
         .plain_plans = settings->plain_plans,
         .max_overhead = tuning->max_overhead,
         .interval_ns = tuning->interval_ns,
+        .will_hold = live->launch ? tracer_will_hold : NULL,
+        .hold_context = live->launch ? &live->launch->tracer : NULL,
         .log = live->log ? call_log_add : NULL,
         .log_context = live->log,
         .log_above_ns = settings->log_above_ns,

@@ -14,6 +14,12 @@ enum {
     FOR_A_LOOK = DESTINATION_COUNT
 };
 
+/* A process of `run` that waits for its probes. */
+struct held {
+    pid_t pid;
+    struct follow_plan plan;
+};
+
 struct live {
     struct settings *settings; /* its profile grows as probes are added */
     struct error *error;       /* the failure that ends the run */
@@ -44,7 +50,10 @@ struct live {
     struct saver saver;
 
     struct launch *launch; /* NULL unless this is `run` */
+    VEC(struct held) held; /* the processes that wait for the session to catch up */
     pid_t first_held;      /* the program that waits for its first probes, or 0 */
+    struct follow_plan first_plan;
+    bool early_release_noted;
     bool command_has_run;
 };
 
@@ -52,7 +61,7 @@ struct live {
 /* Ends the run with `cause`, unless it has already failed. */
 void live_fail(struct live *live, const struct error *cause);
 
-/* attaching.c: starts the session in the background. `held` is a program at its entry point. */
+/* attaching.c: starts the session in the background. `held` is a program that has not run. */
 void attaching_start(struct live *live, pid_t held);
 void attaching_warn_unmatched(struct live *live, const struct error *cause);
 
@@ -86,8 +95,8 @@ void printing_final(struct live *live, const struct snapshot *snapshot);
 
 /* holding.c: the command of `run`, and the programs that it starts. */
 void holding_tend(struct live *live);
-/* The session has probed `pid`, which can now go on. */
-void holding_caught_up(struct live *live, pid_t pid);
+/* The session has probed the process of the hold with this serial, which can now go on. */
+void holding_caught_up(struct live *live, int serial);
 /* Lets the first program go, once it has the probes that it waits for. */
 void holding_release_first(struct live *live);
 /* Returns the command's exit status. */

@@ -1,6 +1,5 @@
 """run: probes come before main, and the command is otherwise left as it would be."""
 
-import contextlib
 import os
 import pwd
 import resource
@@ -117,18 +116,18 @@ def test_a_set_uid_program_keeps_its_privilege(perfdash, build, public_path):
     assert Snapshot(result.stdout).total("early") == EARLY_CALLS
 
 
-def test_the_command_survives_our_death_while_it_is_held(spawn, executable, build):
-    session = spawn([executable, "run", "early", "--", build("hasty.c")])
-
-    def is_held():
-        with contextlib.suppress(OSError):
-            children = Path(f"/proc/{session.pid}/task/{session.pid}/children").read_text()
-            return any(procfs.status(pid)[0] == "t" for pid in children.split())
-        return False
-
-    wait_until(lambda: is_held() or not session.running, "the hold", pause_s=0.001)
-    session.signal(signal.SIGKILL)
-    session.stderr.wait_for("to stderr")
+def test_the_command_survives_our_death_while_it_is_held(terminal, executable, build, tmp_path):
+    # With no probe, the hold lasts for as long as the picker is open.
+    line = f"{executable} run -- {build('hasty.c')}; cat"
+    screen = terminal(line, env={"TMPDIR": tmp_path})
+    screen.wait_for("early")
+    (session,) = procfs.children(screen.pid)
+    (command,) = (pid for pid in procfs.children(session) if procfs.status(pid)[0] == "t")
+    assert Path(f"/proc/{command}/comm").read_text() == "hasty\n"
+    (output,) = tmp_path.glob("perfdash-output-*")
+    assert output.read_text() == ""
+    os.kill(session, signal.SIGKILL)
+    wait_until(lambda: output.read_text() == "euid=0\nto stderr\n", "the command's output")
 
 
 @pytest.mark.parametrize("keep", [False, True])
