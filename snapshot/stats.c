@@ -240,11 +240,16 @@ double event_rate(const struct event *event, const struct snapshot *now,
         exposure_between(COVERAGE_OF(event), old ? &COVERAGE_OF(old) : NULL, now, before));
 }
 
-static int64_t probe_cost_ns(const struct row *row)
+int64_t row_probe_cost_ns(const struct row *row, const struct row *old)
 {
-    if (row->nested_ns <= 0 || row->figures.completed <= 0)
+    int64_t nested_ns = row->nested_ns, completed = row->figures.completed;
+    if (old && old->nested_ns >= 0 && completed > old->figures.completed) {
+        nested_ns = count_since(nested_ns, old->nested_ns);
+        completed = count_since(completed, old->figures.completed);
+    }
+    if (nested_ns <= 0 || completed <= 0)
         return row->floor_ns;
-    return count_add(row->floor_ns, row->nested_ns / row->figures.completed);
+    return count_add(row->floor_ns, nested_ns / completed);
 }
 
 struct summary row_summarize(const struct row *row, const struct snapshot *now,
@@ -271,7 +276,7 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
         .p99_ns = figures_quantile_ns(&since, 0.99),
         .p999_ns = figures_quantile_ns(&since, 0.999),
         .max_ns = since.max_ns,
-        .probe_cost_ns = probe_cost_ns(row),
+        .probe_cost_ns = row_probe_cost_ns(row, old),
     };
     summary.near_floor = summary.mean_ns >= 0 && summary.mean_ns / 2 < summary.probe_cost_ns;
     free(room);
@@ -280,7 +285,7 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
 
 int64_t row_net_mean_ns(const struct row *row)
 {
-    return count_since(figures_mean_ns(&row->figures), probe_cost_ns(row));
+    return count_since(figures_mean_ns(&row->figures), row_probe_cost_ns(row, NULL));
 }
 
 int64_t step_since_start_mean_ns(const struct step *step)

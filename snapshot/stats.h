@@ -43,6 +43,9 @@ int64_t event_count_since(const struct event *event, const struct snapshot *befo
 /* Events a second, on the same terms. */
 double event_rate(const struct event *event, const struct snapshot *now,
                   const struct snapshot *before);
+/* What probes add to a call: the floor, and the nested probes of the calls since `old`. That is the
+ * row in an earlier snapshot; if it is NULL or no call has completed since, all calls count. */
+int64_t row_probe_cost_ns(const struct row *row, const struct row *old);
 /* The mean less the floor and the cost of nested probes. */
 int64_t row_net_mean_ns(const struct row *row);
 int64_t step_since_start_mean_ns(const struct step *step);

@@ -59,8 +59,7 @@ struct summary model_summarize_part(const struct model *model, const struct row 
     struct snapshot start = {.elapsed_ns = before ? before->elapsed_ns : 0};
     as_row.figures = *part;
     as_row.nested_ns = 0;
-    if (row->nested_ns > 0 && row->figures.completed > 0)
-        as_row.floor_ns = count_add(row->floor_ns, row->nested_ns / row->figures.completed);
+    as_row.floor_ns = row_probe_cost_ns(row, whole_before);
     as_row_before.figures = old ? *old : (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
     start.functions = (struct rows){&as_row_before, whole_before != NULL};
     return as_shown(model, row_summarize(&as_row, model->now, before ? &start : NULL));

@@ -99,6 +99,7 @@ void row_draw_overview(const struct view *view, struct canvas *canvas, struct re
     if (stacked && width >= FACTS_WIDTH) {
         struct panel panel = panel_draw(canvas, rect_cut_right(&area, width / 3));
         panel_label(&panel.title, STYLE_HEADING, "Detail");
+        panel_label(&panel.title, INK_MUTED, "%s", model_stretch_text(view->model).text);
         row_write_facts(&(struct page){.canvas = canvas, .area = rect_inset(panel.inside, 1, 0)},
                         view->model, row);
     }

@@ -73,7 +73,16 @@ static void write_calls(struct page *page, const struct model *model, const stru
     }
 }
 
-static void write_identity(struct page *page, struct arena *arena, const struct row *row)
+/* Of the same calls as the other times. */
+static int64_t net_mean_ns(const struct model *model, const struct row_stats *stats)
+{
+    if (!stats || stats->summary.probe_cost_ns < 0)
+        return UNKNOWN;
+    return model_difference(stats->summary.mean_ns, model->net ? 0 : stats->summary.probe_cost_ns);
+}
+
+static void write_identity(struct page *page, struct arena *arena, const struct row *row,
+                           int64_t net_ns)
 {
     if (canvas_measure(page->canvas, row->name) > page->area.width / 2)
         page_paragraph(page, "Name", INK_TITLE, row->name);
@@ -90,7 +99,7 @@ static void write_identity(struct page *page, struct arena *arena, const struct 
         page_paragraph(page, "Probes", INK_TEXT,
                        arena_printf(arena, "an empty function would read %s; net average %s",
                                     duration(page, row->floor_ns).text,
-                                    duration(page, row_net_mean_ns(row)).text));
+                                    duration(page, net_ns).text));
 }
 
 static void write_steps(struct page *page, const struct row *row)
@@ -113,7 +122,8 @@ static void write_slowest(struct page *page, struct arena *arena, const struct m
     const struct slow_call *calls[SLOWEST_KEPT];
     size_t count = model_slowest(model, row, false, calls);
     if (count > 0)
-        page_heading(page, "Slowest calls: press 2 for their stacks");
+        page_heading(page, arena_printf(arena, "Slowest calls since %s: press 2 for their stacks",
+                                        model->baseline ? "reset" : "attach"));
     for (size_t i = 0; i < count; i++) {
         const struct slow_call *call = calls[i];
         const char *fields = evidence_fields_text(arena, &call->fields);
@@ -154,7 +164,7 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
         write_times(page, model, &stats->summary);
     vec_each(note, &row->notes)
         page_paragraph(page, "Note", INK_WARNING, *note);
-    write_identity(page, arena, row);
+    write_identity(page, arena, row, net_mean_ns(model, stats));
     write_steps(page, row);
     write_slowest(page, arena, model, row);
     write_plan(page, arena, row);

@@ -303,7 +303,8 @@ static void write_heading(const struct page *page)
     if (page->whole && now->taken_at_ns >= 0)
         fprintf(stream, " until %s", clock_format_iso(now->taken_at_ns, 0).text);
     if (now->overhead.share >= 0)
-        fprintf(stream, ", overhead %s", units_percent(now->overhead.share).text);
+        fprintf(stream, ", overhead %s%s", units_percent(now->overhead.share).text,
+                page->whole ? " lately" : "");
     if (page->whole && now->overhead.cost_ns > 0)
         fprintf(stream, " (%s in all)", units_duration(now->overhead.cost_ns, page->ascii).text);
     fputc('\n', stream);

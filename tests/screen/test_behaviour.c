@@ -311,6 +311,26 @@ static void no_key_has_two_meanings_in_one_view(void **state)
                     assert_ptr_equal(keys_find(view, binding->keys[i]), binding);
 }
 
+static void the_net_average_is_of_the_same_calls_as_the_average(void **state)
+{
+    struct rig *rig = *state;
+    rig_click(rig, "shutdown");
+    const int64_t each_ns[] = {90 * NS_PER_MS, 5000}, nested_ns[] = {NS_PER_MS, NS_PER_MS + 10000};
+    for (size_t i = 0; i < COUNT_OF(each_ns); i++) {
+        struct snapshot *next = next_with_calls(rig, SAMPLE_UNCALLED, 10, each_ns[i]);
+        struct row *row = (struct row *)snapshot_row(next, SAMPLE_UNCALLED);
+        row->floor_ns = 300;
+        row->nested_ns = nested_ns[i];
+        rig_show(rig, next);
+    }
+    rig_type(rig, "\n");
+    assert_shows(rig, "avg 5.00µs");
+    assert_shows(rig, "net average 3.70µs");
+    rig_type(rig, "n");
+    assert_shows(rig, "avg 3.70µs");
+    assert_shows(rig, "net average 3.70µs");
+}
+
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -322,6 +342,7 @@ int main(void)
         RIG_TEST(a_stuck_function_comes_to_the_top),
         RIG_TEST(the_header_counts_losses_and_the_help_explains_them),
         RIG_TEST(figures_are_of_the_interval_or_totals),
+        RIG_TEST(the_net_average_is_of_the_same_calls_as_the_average),
         RIG_TEST(a_snapshot_between_ticks_does_not_shorten_the_interval),
         RIG_TEST(a_category_adds_up_its_rows_and_folds),
         RIG_TEST(pause_holds_the_screen_and_saves_what_it_shows),

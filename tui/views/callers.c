@@ -94,6 +94,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     struct panel panel = view_draw_listing(view, canvas, area, "Callers of");
     if (row)
         panel_name(&panel.title, row->name);
+    panel_label(&panel.title, INK_ACCENT, "since attach");
     view_explain_empty(view, canvas, panel.inside, "No caller has been seen yet",
                        "Callers are noted as the function is called. Press Esc to go back.");
 }

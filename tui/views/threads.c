@@ -11,7 +11,6 @@ enum {
     CALLS,
     RATE,
     AVG,
-    P99,
     PEAK,
     BUSY,
     OPEN,
@@ -25,7 +24,6 @@ static const struct column columns[] = {
     [CALLS] = {"CALLS", 5, 0, 0, 7, "probed calls since attach or reset"},
     [RATE] = {"RATE/s", 6, 2, 0, 8, "probed calls a second"},
     [AVG] = {"AVG", 6, 3, 0, 8, "average time of a call"},
-    [P99] = {"P99", 5, 9, COLUMN_UNSORTED, 8, NULL},
     [PEAK] = {"PEAK", 6, 5, 0, 8, "longest call since attach"},
     [BUSY] = {"BUSY", 6, 4, 0, 8, "share of its time inside probed functions"},
     [OPEN] = {"OPEN", 6, 7, 0, 8, "age of its oldest open call"},
@@ -64,8 +62,6 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_whole(DATUM_DURATION, entry->completed > 0 && entry->total_ns >= 0
                                                ? entry->total_ns / entry->completed
                                                : UNKNOWN);
-    case P99:
-        return datum_whole(DATUM_DURATION, UNKNOWN);
     case PEAK:
         return datum_whole(DATUM_DURATION, entry->peak_ns);
     case BUSY:
@@ -274,6 +270,8 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     struct panel panel = view_draw_listing(view, canvas, area, "Threads");
     panel_label(&panel.title, INK_ACCENT, "%s",
                 model->from_file ? model_totals_text(model) : model_stretch_text(model).text);
+    if (model_before(model))
+        panel_label(&panel.title, INK_MUTED, "PEAK since attach");
     if (view->listing.lines.count > 0)
         panel_label(&panel.status, INK_MUTED, "Enter shows only this one's calls");
     view_explain_empty(view, canvas, panel.inside, "No thread has been seen yet",
