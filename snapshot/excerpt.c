@@ -40,12 +40,10 @@ const struct snapshot *snapshot_excerpt(const struct snapshot *whole, size_t cou
     excerpt->functions = (struct rows){rows, kept};
     table_finish(&chosen);
 
-    const char **notes = arena_new(arena, const char *, whole->notes.count + 1);
-    for (size_t i = 0; i < whole->notes.count; i++)
-        notes[i] = whole->notes.items[i];
-    notes[excerpt->notes.count++] = arena_printf(
-        arena, "this holds %zu of %zu functions: those with open calls, and the busiest", kept,
-        whole->functions.count);
-    excerpt->notes.items = notes;
+    snapshot_add_note(
+        excerpt,
+        arena_printf(arena,
+                     "this holds %zu of %zu functions: those with open calls, and the busiest",
+                     kept, whole->functions.count));
     return excerpt;
 }

@@ -7,6 +7,7 @@ snapshot_sources = files(
   'formats/csv.c',
   'formats/folded.c',
   'formats/json_build.c',
+  'formats/json_fit.c',
   'formats/json_line.c',
   'formats/json_mend.c',
   'formats/json_outline.c',

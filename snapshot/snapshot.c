@@ -23,6 +23,15 @@ struct snapshot *snapshot_copy(const struct snapshot *original)
     return copy;
 }
 
+void snapshot_add_note(struct snapshot *snapshot, const char *note)
+{
+    const char **notes = arena_new(snapshot->arena, const char *, snapshot->notes.count + 1);
+    for (size_t i = 0; i < snapshot->notes.count; i++)
+        notes[i] = snapshot->notes.items[i];
+    notes[snapshot->notes.count++] = arena_strdup(snapshot->arena, note);
+    snapshot->notes.items = notes;
+}
+
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot)
 {
     if (snapshot)

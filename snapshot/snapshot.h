@@ -313,6 +313,8 @@ struct snapshot {
 struct snapshot *snapshot_create(void);
 /* The same, filled from `original`, whose lists it shares and keeps alive. */
 struct snapshot *snapshot_copy(const struct snapshot *original);
+/* For its maker. Copies `note`. */
+void snapshot_add_note(struct snapshot *snapshot, const char *note);
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 void snapshot_release(const struct snapshot *snapshot);
 

@@ -16,8 +16,12 @@ enum {
     SNAPSHOT_MAX_TREE_DEPTH = 1024,
 };
 
-/* A file_writer whose context is a `const struct snapshot *`: for file_save and file_save_new. */
+/* A file_writer whose context is a `const struct snapshot *`: for file_save and file_save_new.
+ * What would be too large to read back is trimmed, with a note: see json_fit.h. */
 bool snapshot_write_json(FILE *stream, const void *snapshot, struct error *error);
+/* The same with another limit than SNAPSHOT_MAX_BYTES. */
+bool snapshot_write_json_within(FILE *stream, const struct snapshot *snapshot, size_t limit_bytes,
+                                struct error *error);
 /* One line of JSON with the figures of the time since `before`, which may be NULL. */
 void snapshot_write_json_line(FILE *stream, const struct snapshot *now,
                               const struct snapshot *before);

@@ -238,7 +238,7 @@ static json_t *from_member(struct json_builder *builder, const struct member *me
     case MEMBER_DERIVED_REAL:
         return json_from_real(member->derive_real(owner, builder->snapshot));
     default:
-        return from_list(builder, member, member_list(member, owner));
+        return from_list(builder, member, json_capped_list(builder->caps, member, owner));
     }
 }
 

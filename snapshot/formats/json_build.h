@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/table.h"
-#include "snapshot/shape.h"
+#include "snapshot/formats/json_fit.h"
 
 #include <jansson.h>
 #include <stdio.h>
 
 struct json_builder {
     const struct snapshot *snapshot;
+    struct json_caps caps;
     struct table frames; /* stacks share most of their frames, so each is built once */
 };
 

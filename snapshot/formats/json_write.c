@@ -3,7 +3,6 @@
 
 #include "base/vec.h"
 #include "snapshot/formats/json_build.h"
-#include "snapshot/history.h"
 
 static void write_list(FILE *stream, struct json_builder *builder, const struct member *member,
                        struct any_list list)
@@ -29,25 +28,33 @@ static void write_small_member(FILE *stream, struct json_builder *builder,
     json_decref(object);
 }
 
-bool snapshot_write_json(FILE *stream, const void *snapshot, struct error *error)
+bool snapshot_write_json_within(FILE *stream, const struct snapshot *snapshot, size_t limit_bytes,
+                                struct error *error)
 {
-    (void)error;
-    struct json_builder builder = {.snapshot = snapshot};
-    struct any_list periods = {0};
-    if (builder.snapshot->history)
-        periods = (struct any_list){builder.snapshot->history->periods.items,
-                                    builder.snapshot->history->periods.count};
+    struct json_builder builder = {0};
+    if (!json_fit(snapshot, limit_bytes, &builder.caps))
+        return error_fail(error, "the snapshot is too large for a file, however it is trimmed");
+    struct snapshot *noted = snapshot_copy(snapshot);
+    char *note = json_caps_note(builder.caps);
+    if (note)
+        snapshot_add_note(noted, note);
+    free(note);
+    builder.snapshot = noted;
 
     fprintf(stream, "{\n\"format\": \"%s\",\n\"version\": %d", SNAPSHOT_FORMAT, SNAPSHOT_VERSION);
     vec_each(member, &snapshot_shape) {
-        if (member->type == MEMBER_HISTORY)
-            write_list(stream, &builder, member, periods);
-        else if (member->type == MEMBER_LIST)
-            write_list(stream, &builder, member, member_list(member, snapshot));
+        if (member->type == MEMBER_HISTORY || member->type == MEMBER_LIST)
+            write_list(stream, &builder, member, json_capped_list(builder.caps, member, noted));
         else
             write_small_member(stream, &builder, member);
     }
     fputs("\n}\n", stream);
     json_builder_finish(&builder);
+    snapshot_release(noted);
     return true;
+}
+
+bool snapshot_write_json(FILE *stream, const void *snapshot, struct error *error)
+{
+    return snapshot_write_json_within(stream, snapshot, SNAPSHOT_MAX_BYTES, error);
 }

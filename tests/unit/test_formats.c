@@ -170,6 +170,54 @@ static void a_log_row_is_one_line_without_formulas(void **state)
     vec_finish(&out);
 }
 
+static void no_file_is_larger_than_its_limit(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        const struct snapshot *snapshot = made_snapshot(seed);
+        char *whole = to_json(snapshot_retain(snapshot));
+        size_t limit = strlen(whole) - 1 - seed * strlen(whole) / 50, size = 0;
+        char *text = NULL;
+        FILE *stream = open_memstream(&text, &size);
+        assert_true(snapshot_write_json_within(stream, snapshot, limit, NULL));
+        fclose(stream);
+        assert_in_range(size, 1, limit);
+        const struct snapshot *read = from_json(text);
+        assert_non_null(strstr(read->notes.items[0], "were cut to their"));
+        snapshot_release(read);
+        snapshot_release(snapshot);
+        free(text);
+        free(whole);
+    }
+}
+
+/* 3,000 functions with stacks 70 deep, whose outer frames would take gigabytes. */
+static void deep_stacks_are_cut_to_what_can_be_read(void **state)
+{
+    (void)state;
+    char long_name[10000] = "";
+    memset(long_name, 'x', sizeof long_name - 1);
+    const struct frame inner = {.function = "inner"}, outer = {.function = long_name};
+    const struct frame *frames[70];
+    for (size_t i = 0; i < COUNT_OF(frames); i++)
+        frames[i] = i < 8 ? &inner : &outer;
+    const struct slow_call call = {.thread = "", .stack = {frames, COUNT_OF(frames)}};
+    const struct slow_call *calls[] = {&call, &call, &call};
+    struct snapshot *snapshot = snapshot_create();
+    struct row *rows = arena_new(snapshot->arena, struct row, 3000);
+    for (uint32_t i = 0; i < 3000; i++)
+        rows[i] = (struct row){.id = i + 1, .name = "busy", .slowest = {calls, COUNT_OF(calls)}};
+    snapshot->functions = (struct rows){rows, 3000};
+
+    const struct snapshot *read = through_a_file(snapshot);
+    assert_int_equal(read->functions.count, 3000);
+    const struct slow_calls *slowest = &read->functions.items[2999].slowest;
+    assert_int_equal(slowest->count, 3);
+    assert_int_equal(slowest->items[2]->stack.count, 8);
+    assert_non_null(strstr(read->notes.items[0], "stacks were cut to their 8 innermost frames"));
+    snapshot_release(read);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +227,8 @@ int main(void)
         cmocka_unit_test(merging_gives_the_same_bytes_in_any_order),
         cmocka_unit_test(no_format_passes_on_a_control_code),
         cmocka_unit_test(a_log_row_is_one_line_without_formulas),
+        cmocka_unit_test(no_file_is_larger_than_its_limit),
+        cmocka_unit_test(deep_stacks_are_cut_to_what_can_be_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
