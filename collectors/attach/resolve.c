@@ -4,6 +4,7 @@
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
 #include "collectors/symbols/names.h"
+#include "collectors/symbols/stack_copying.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -87,7 +88,8 @@ static bool is_new_space(struct rules *rules, const struct space *space)
 void resolve_match(struct engine *engine, struct findings *findings)
 {
     struct rules *rules = engine->rules;
-    if (!is_new_space(rules, findings->space))
+    findings->has_new_files = is_new_space(rules, findings->space);
+    if (!findings->has_new_files)
         return;
     struct matches *found = xcalloc(rules->all.count, sizeof *found);
     for (size_t i = 0; i < rules->all.count; i++) {
@@ -240,10 +242,24 @@ static void show(struct engine *engine, struct probed *probed, const struct find
         probed->rule.category = finding->settings.category;
 }
 
-bool resolve_make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+static void note_stack_copying(struct engine *engine, const struct space *space)
 {
-    if (!findings->all.count)
-        return true;
+    const char *library = stack_copying_library(space);
+    if (!library)
+        return;
+    char *note =
+        xprintf("%s can run several coroutines on one stack: calls that they are suspended "
+                "in may be abandoned, or timed up to another's return",
+                library);
+    /* A function with the trampoline is proven not to switch. */
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->kind == PROBED_FUNCTION && (*probed)->timed && !(*probed)->trampoline)
+            probed_note(engine, *probed, note);
+    free(note);
+}
+
+static bool make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+{
     struct placement_context context = {findings->space, findings->pid,
                                         placement_returns(engine, findings->space)};
     bool ok = true;
@@ -268,4 +284,12 @@ bool resolve_make_rows(struct engine *engine, const struct findings *findings, s
     spots_drop_planners(&engine->spots);
     image_cache_trim(engine->images);
     return ok && any;
+}
+
+bool resolve_make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+{
+    bool ok = !findings->all.count || make_rows(engine, findings, error);
+    if (findings->all.count || findings->has_new_files)
+        note_stack_copying(engine, findings->space);
+    return ok;
 }

@@ -29,6 +29,7 @@ collectors_sources += files(
   'probe.c',
   'relocations.c',
   'space.c',
+  'stack_copying.c',
   'symbol_tables.c',
   'usdt.c',
 )
