@@ -4,29 +4,46 @@
 
 #include <string.h>
 
-struct runtime_function {
-    const char *name;
-    enum pd_action_kind kind;
+/* The ways by which a runtime leaves calls, one bit each. */
+enum passage_kind {
+    PASSAGE_JUMP = 1 << 0,   /* probed at its last jump, with the stack pointer restored */
+    PASSAGE_UNWIND = 1 << 1, /* likewise; it never goes to another stack */
+    PASSAGE_THROW = 1 << 2,  /* these three are probed at their entries */
+    PASSAGE_CATCH = 1 << 3,
+    PASSAGE_RECOVER = 1 << 4, /* the first call of a Go function that has recovered from a panic */
 };
 
-static const struct runtime_function runtime_functions[] = {
-    {"longjmp", PD_ACTION_LONGJMP},
-    {"_longjmp", PD_ACTION_LONGJMP},
-    {"siglongjmp", PD_ACTION_LONGJMP},
-    {"__longjmp_chk", PD_ACTION_LONGJMP},
-    {"_Unwind_RaiseException", PD_ACTION_THROW},
-    {"__cxa_begin_catch", PD_ACTION_CATCH},
+static const struct {
+    const char *name;
+    unsigned kinds;
+} runtime_functions[] = {
+    {"longjmp", PASSAGE_JUMP},
+    {"_longjmp", PASSAGE_JUMP},
+    {"siglongjmp", PASSAGE_JUMP},
+    {"__longjmp_chk", PASSAGE_JUMP},
+    {"setcontext", PASSAGE_JUMP},
+    {"_Unwind_RaiseException", PASSAGE_THROW | PASSAGE_UNWIND},
+    {"_Unwind_Resume", PASSAGE_UNWIND},
+    {"__libunwind_Registers_x86_64_jumpto", PASSAGE_UNWIND},
+    {"__cxa_begin_catch", PASSAGE_CATCH},
+    {"runtime.deferreturn", PASSAGE_RECOVER},
 };
 
 struct passage {
-    uint64_t address;
-    enum pd_action_kind kind;
+    enum passage_kind kind;
+    struct site site;
 };
 
 /* What one file has to do with escapes. */
 struct traits {
-    bool panics;
-    bool hides_runtime; /* it may have its own copy of such a function, without a name */
+    bool imports_catcher;
+
+    /* The rest takes its symbols. */
+    bool has_symbols_read;
+    bool unwinds_unnamed; /* it catches in Rust, or with a nameless copy of __cxa_begin_catch */
+    bool raises_in_place; /* OCaml has no function that every exception passes */
+    unsigned named;       /* the kinds of passage that it has functions for */
+    unsigned missed;      /* of those, the kinds with a function whose jump was not found */
     VEC(struct passage) passages;
 };
 
@@ -37,103 +54,181 @@ void escapes_finish(struct escapes *escapes)
     table_finish_freeing(&escapes->by_image);
 }
 
-static void note_symbol(struct traits *traits, const struct symbol *symbol)
+static struct traits *traits_of(struct escapes *escapes, struct image *image)
 {
-    for (size_t i = 0; i < symbol->name_count && !(symbol->flags & SYMBOL_FRAGMENT); i++) {
-        traits->panics |= strcmp(symbol->names[i], "rust_eh_personality") == 0;
-        for (size_t j = 0; j < COUNT_OF(runtime_functions); j++) {
-            if (strcmp(symbol->names[i], runtime_functions[j].name) == 0) {
-                vec_push(&traits->passages,
-                         (struct passage){symbol->address, runtime_functions[j].kind});
-                return;
-            }
-        }
-    }
-}
-
-static const struct traits *traits_of(struct escapes *escapes, struct image *image)
-{
+    static const char *const catchers[] = {"__cxa_begin_catch",
+                                           "_Unwind_RaiseException",
+                                           "setjmp",
+                                           "_setjmp",
+                                           "__sigsetjmp",
+                                           "sigsetjmp",
+                                           "getcontext",
+                                           "setcontext"};
     struct traits *traits = table_get(&escapes->by_image, (uintptr_t)image);
     if (traits)
         return traits;
     traits = xcalloc(1, sizeof *traits);
     table_put(&escapes->by_image, (uintptr_t)image, traits);
-    traits->panics = image_is_go(image);
-    size_t count = 0;
-    const struct symbol *symbols = image_symbols(image, &count);
-    for (size_t i = 0; i < count; i++)
-        note_symbol(traits, &symbols[i]);
-    traits->hides_runtime =
-        !traits->passages.count && image_imports_name(image, "_Unwind_RaiseException");
+    for (size_t i = 0; i < COUNT_OF(catchers); i++)
+        traits->imports_catcher |= image_imports_name(image, catchers[i]);
     return traits;
 }
 
-static bool watch_passage(struct engine *engine, struct probed *probed, struct image *image,
-                          struct passage passage, enum use_kind kind)
+static void add_passages(struct traits *traits, struct planner *planner, uint64_t address,
+                         unsigned kinds)
 {
-    struct plan_request request = {
-        .address = passage.address, .returns = RETURNS_NONE, .argument_count = 1};
+    traits->named |= kinds;
+    unsigned at_jump = kinds & (PASSAGE_JUMP | PASSAGE_UNWIND), at_entry = kinds & ~at_jump;
+    struct sites landings = {0};
+    if (at_jump && !plan_landings(planner, address, &landings))
+        traits->missed |= at_jump;
+    vec_each(site, &landings)
+        vec_push(&traits->passages, (struct passage){at_jump, *site});
+    vec_finish(&landings);
+    if (!at_entry)
+        return;
     struct plan plan;
-    plan_function(spots_planner(&engine->spots, image), &request, &plan);
-    bool ok = plan.kind != PLAN_REFUSED;
-    if (ok) {
-        const struct site *entry = &plan.sites.items[0];
-        struct pd_action action = {
-            .frame_offset = entry->frame_offset,
-            .kind = (uint8_t)passage.kind,
-            .condition = entry->condition,
-        };
-        struct spot *spot = spot_get(engine, image, entry->address, false, entry->emulated);
-        ok = spot && !spot->refused && spot_serve(engine, spot, &action, probed, kind);
-    }
+    plan_function(planner, &(struct plan_request){.address = address, .returns = RETURNS_NONE},
+                  &plan);
+    if (plan.kind != PLAN_REFUSED && plan.goroutine == (at_entry == PASSAGE_RECOVER))
+        vec_push(&traits->passages, (struct passage){at_entry, plan.sites.items[0]});
     plan_finish(&plan);
-    return ok;
+}
+
+/* The kinds of passage that the function is, if any. */
+static unsigned note_symbol(struct traits *traits, const struct symbol *symbol)
+{
+    unsigned kinds = 0;
+    for (size_t i = 0; i < symbol->name_count && !(symbol->flags & SYMBOL_FRAGMENT); i++) {
+        traits->unwinds_unnamed |= strcmp(symbol->names[i], "rust_eh_personality") == 0;
+        traits->raises_in_place |= strcmp(symbol->names[i], "caml_raise_exn") == 0;
+        for (size_t j = 0; j < COUNT_OF(runtime_functions); j++)
+            if (strcmp(symbol->names[i], runtime_functions[j].name) == 0)
+                kinds |= runtime_functions[j].kinds;
+    }
+    return kinds;
+}
+
+static const struct traits *traits_by_symbols(struct engine *engine, struct image *image)
+{
+    struct traits *traits = traits_of(&engine->escapes, image);
+    if (traits->has_symbols_read)
+        return traits;
+    traits->has_symbols_read = true;
+    size_t count = 0;
+    const struct symbol *symbols = image_symbols(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        unsigned kinds = note_symbol(traits, &symbols[i]);
+        if (kinds)
+            add_passages(traits, spots_planner(&engine->spots, image), symbols[i].address, kinds);
+    }
+    traits->unwinds_unnamed |=
+        !(traits->named & PASSAGE_CATCH) && image_imports_name(image, "_Unwind_RaiseException");
+    return traits;
 }
 
 /* Reading the symbols of every library would take too long. */
 static bool is_runtime(const struct image *image)
 {
-    static const char *const stems[] = {"libc.",     "libc-",     "ld-musl",  "libgcc_s",
-                                        "libunwind", "libstdc++", "libc++abi"};
+    static const char *const stems[] = {"libc.",     "libc-",     "ld-musl",   "libgcc_s",
+                                        "libunwind", "libstdc++", "libc++abi", "libstd-"};
     for (size_t i = 0; i < COUNT_OF(stems); i++)
         if (strncmp(image_name(image), stems[i], strlen(stems[i])) == 0)
             return true;
     return false;
 }
 
-static bool watch(struct engine *engine, struct probed *probed, const struct space *space,
-                  struct image *caller, enum use_kind kind)
+/* The escapes that a row's calls can meet in one process. */
+struct survey {
+    VEC(struct image *) images;
+    unsigned needed;    /* the kinds of passage that show them all */
+    const char *unseen; /* a kind of escape that no probe shows, or NULL */
+};
+
+static struct survey survey_escapes(struct engine *engine, const struct space *space,
+                                    struct image *own)
 {
-    if (space->module_count == 1 && image_is_stripped(space->modules[0].image))
-        return false;
+    struct survey survey = {0};
+    unsigned found = 0;
+    bool unwinds_unnamed = false;
     for (size_t i = 0; i < space->module_count; i++) {
         struct image *image = space->modules[i].image;
-        if (i > 0 && image != caller && !is_runtime(image))
+        if (i > 0 && image != own && !is_runtime(image))
             continue;
-        const struct traits *traits = traits_of(&engine->escapes, image);
-        if (traits->panics || traits->hides_runtime)
-            return false;
+        const struct traits *traits = traits_by_symbols(engine, image);
+        vec_push(&survey.images, image);
+        survey.needed |= traits->named | (image_is_go(image) ? PASSAGE_RECOVER : 0);
+        unwinds_unnamed |= traits->unwinds_unnamed;
+        if (traits->raises_in_place)
+            survey.unseen = "OCaml's exceptions cannot be probed";
+        /* A sanitizer's longjmp only leads to the real one, so one file with all of them will do.
+         */
         vec_each(passage, &traits->passages)
-            if (!watch_passage(engine, probed, image, *passage, kind))
-                return false;
+            found |= passage->kind & ~(traits->missed & PASSAGE_JUMP);
     }
-    return true;
+    /* The unwinder jumps once for each frame with a destructor, so a throw and its catch cost less.
+     */
+    survey.needed =
+        unwinds_unnamed ? survey.needed | PASSAGE_UNWIND : survey.needed & ~PASSAGE_UNWIND;
+    if (space->module_count == 1 && image_is_stripped(space->modules[0].image))
+        survey.unseen = "a static program without symbols does not show where it throws or jumps";
+    else if (!survey.unseen && (survey.needed & ~found))
+        survey.unseen = "the place where this program's runtime leaves calls cannot be probed";
+    return survey;
+}
+
+static bool watch_passage(struct engine *engine, struct probed *probed, struct image *image,
+                          const struct passage *passage, enum use_kind use)
+{
+    const struct site *site = &passage->site;
+    struct spot *spot = spot_get(engine, image, site->address, false, site->emulated);
+    struct pd_action action = {
+        .frame_offset = site->frame_offset,
+        .kind = passage->kind == PASSAGE_JUMP ? PD_ACTION_LONGJMP : PD_ACTION_THROW,
+        .condition = site->condition,
+        .flags = passage->kind == PASSAGE_RECOVER ? PD_GOROUTINE : 0,
+    };
+    bool ok = spot && !spot->refused;
+    /* The unwinder's jump is a throw and its catch in one. */
+    if (passage->kind & (PASSAGE_JUMP | PASSAGE_THROW | PASSAGE_UNWIND))
+        ok = ok && spot_serve(engine, spot, &action, probed, use);
+    action.kind = PD_ACTION_CATCH;
+    if (passage->kind & (PASSAGE_CATCH | PASSAGE_RECOVER | PASSAGE_UNWIND))
+        ok = ok && spot_serve(engine, spot, &action, probed, use);
+    return ok;
+}
+
+static bool watch(struct engine *engine, struct probed *probed, const struct survey *survey,
+                  enum use_kind use)
+{
+    bool ok = true;
+    vec_each(image, &survey->images)
+        vec_each(passage, &traits_of(&engine->escapes, *image)->passages)
+            if (passage->kind & survey->needed)
+                ok &= watch_passage(engine, probed, *image, passage, use);
+    return ok;
 }
 
 bool escapes_watch_for_callers(struct engine *engine, struct probed *probed,
                                const struct space *space, struct image *caller)
 {
-    return watch(engine, probed, space, caller, USE_CALLER_EXIT);
+    struct survey survey = survey_escapes(engine, space, caller);
+    /* Go's passage is also hit without a panic, and runtime.Goexit does not pass it. */
+    bool ok = !survey.unseen && !(survey.needed & PASSAGE_RECOVER) &&
+              watch(engine, probed, &survey, USE_CALLER_EXIT);
+    vec_finish(&survey.images);
+    return ok;
 }
 
-static bool is_caught_in(struct image *image)
+static bool may_catch(struct engine *engine, const struct space *space, struct image *image)
 {
-    static const char *const catchers[] = {"__cxa_begin_catch", "setjmp", "_setjmp", "__sigsetjmp",
-                                           "sigsetjmp"};
-    for (size_t i = 0; i < COUNT_OF(catchers); i++)
-        if (image_imports_name(image, catchers[i]))
+    for (size_t i = 0; i < space->module_count; i++)
+        if (traits_of(&engine->escapes, space->modules[i].image)->imports_catcher)
             return true;
-    return false;
+    /* A runtime that is linked in shows no imports. */
+    const struct traits *program = traits_by_symbols(engine, space->modules[0].image);
+    return space->module_count == 1 || program->named || program->raises_in_place ||
+           image_is_go(image);
 }
 
 void escapes_watch_for_jumps(struct engine *engine, struct probed *probed,
@@ -142,9 +237,17 @@ void escapes_watch_for_jumps(struct engine *engine, struct probed *probed,
     bool jumps = false;
     vec_each(use, &probed->uses)
         jumps |= use->kind == USE_FOREIGN_EXIT;
-    if (!jumps || !probed->timed)
+    if (!jumps || !probed->timed || !may_catch(engine, space, image))
         return;
-    struct image *program = space->modules[0].image;
-    if (is_caught_in(program) || (image != program && is_caught_in(image)))
-        watch(engine, probed, space, image, USE_LEAVE);
+    struct survey survey = survey_escapes(engine, space, image);
+    if (!watch(engine, probed, &survey, USE_LEAVE) && !survey.unseen)
+        survey.unseen = "a probe where the program leaves calls could not be placed";
+    if (survey.unseen) {
+        char *note = xprintf("it ends in a tail jump, and %s: a call that is left without a return "
+                             "may be timed up to the end of a later one",
+                             survey.unseen);
+        probed_note(engine, probed, note);
+        free(note);
+    }
+    vec_finish(&survey.images);
 }

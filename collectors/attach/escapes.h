@@ -1,10 +1,9 @@
 /*
- * A call escapes when an exception or a longjmp leaves it. Its frame and return address stay
- * behind, and if it was called through a pointer, the next function called there gets the same two.
- * A probe that both would pass, in the caller or in a function that both jump to, cannot tell them
- * apart. So a row with such a probe also gets probes where the program jumps, throws and catches,
- * which end its calls as they escape. Go and Rust have no place that tells how far a panic has
- * unwound.
+ * A call escapes when an exception, a panic or a longjmp leaves it. Its frame and return address
+ * stay behind, and if it was called through a pointer, the next function called there gets the same
+ * two. A probe that both would pass, in the caller or in a function that both jump to, cannot tell
+ * them apart. So a row with such a probe also gets probes where the program jumps, throws and
+ * catches, which end its calls as they escape.
  */
 #pragma once
 
@@ -21,6 +20,7 @@ void escapes_finish(struct escapes *escapes);
  * escapes cannot be seen, so that it must not. */
 bool escapes_watch_for_callers(struct engine *engine, struct probed *probed,
                                const struct space *space, struct image *caller);
-/* For good, if the row's function in `image` ends in a tail jump and the program catches. */
+/* For good, if the row's function in `image` ends in a tail jump and the program catches. The row
+ * gets a note if escapes cannot be seen. */
 void escapes_watch_for_jumps(struct engine *engine, struct probed *probed,
                              const struct space *space, struct image *image);

@@ -10,7 +10,6 @@
 _Static_assert((int)SITE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the kernel unchanged");
 
 enum {
-    /* A jump that one row does not follow ends the calls of all that pass it, so this is ample. */
     MOST_IMPORT_HOPS = 16,
     MOST_SHOWN_SITES = 64,
 };
@@ -134,6 +133,17 @@ static struct pd_action action_for(const struct site *site, enum pd_action_kind 
     };
 }
 
+/* Other rows may follow a jump that this one does not. So the site counts as a body of its own,
+ * which only the rows that end there can reach. */
+static uint32_t add_private_body(struct placing *placing, struct image *image,
+                                 const struct site *site)
+{
+    /* No function starts at the complement of an address. */
+    uint32_t body = spots_body(&placing->engine->spots, image, ~site->address);
+    add_reach(placing, body);
+    return body;
+}
+
 static void add_exits(struct placing *placing, struct image *image, const struct plan *plan,
                       int hops);
 
@@ -194,7 +204,10 @@ static void add_exits(struct placing *placing, struct image *image, const struct
             action.kind = site->role == SITE_LAP ? PD_ACTION_LAP : PD_ACTION_CHAIN;
             kind = USE_ENTRY;
         } else {
-            action.body = body;
+            bool others_may_follow = site->past_limit || site->import_slot;
+            action.body = others_may_follow && body != placing->body
+                              ? add_private_body(placing, image, site)
+                              : body;
             action.flags |= site->role == SITE_LEAVE ? PD_NO_RESULT : 0;
             kind = site->role == SITE_LEAVE ? USE_LEAVE : kind;
         }

@@ -9,6 +9,7 @@ collectors_sources += files(
   'graph_flow.c',
   'graph_indirect.c',
   'graph_weights.c',
+  'landing.c',
   'outline.c',
   'plan.c',
   'shadow_stack.c',

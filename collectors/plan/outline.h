@@ -11,8 +11,6 @@
 #define COST_STEPPED 8.0F
 #define COST_TRAMPOLINE 1.1F
 
-struct sites VEC_OF(struct site);
-
 struct tail {
     struct site site; /* a SITE_LEAVE on the jump, for when it is not followed */
     bool fit;         /* `site` may be probed */
@@ -66,3 +64,4 @@ struct slack {
 bool slack_add(struct slack *slack, const struct node *node);
 
 bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site *site);
+bool landings_find(struct atlas *atlas, uint64_t address, struct sites *sites);

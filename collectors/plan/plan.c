@@ -76,13 +76,19 @@ struct closure {
     const char *doubt;
 };
 
+static bool is_full(const struct closure *closure)
+{
+    return closure->plan->bodies.count == MAX_BODIES ||
+           closure->instruction_count > MAX_PLAN_INSTRUCTIONS;
+}
+
 static bool add_body(struct closure *closure, const struct tail *tail, float share)
 {
     struct plan *plan = closure->plan;
     vec_each(body, &plan->bodies)
         if (*body == tail->target)
             return true;
-    if (plan->bodies.count == MAX_BODIES || closure->instruction_count > MAX_PLAN_INSTRUCTIONS)
+    if (is_full(closure))
         return false;
     struct plan_request request = *closure->request;
     request.address = tail->target;
@@ -108,7 +114,11 @@ static void follow_tail(struct closure *closure, const struct tail *tail, float 
     } else if (add_body(closure, tail, share)) {
         return;
     } else {
-        plan->note = "the time ends at a tail jump to code that cannot be followed";
+        site.past_limit = is_full(closure);
+        plan->note = site.past_limit
+                         ? "it can jump on to more functions than are followed: the time "
+                           "of some calls ends at a tail jump"
+                         : "the time ends at a tail jump to code that cannot be followed";
     }
     if (!tail->fit)
         closure->doubt = "the kernel cannot safely probe one of its exits";
@@ -283,6 +293,11 @@ const char *site_role_name(enum site_role role)
 bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct site *site)
 {
     return caller_exit_find(&planner->atlas, return_address, site);
+}
+
+bool plan_landings(struct planner *planner, uint64_t address, struct sites *sites)
+{
+    return landings_find(&planner->atlas, address, sites);
 }
 
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees)

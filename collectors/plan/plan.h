@@ -31,10 +31,13 @@ struct site {
     enum site_role role;
     uint8_t condition;
     bool emulated;           /* the kernel emulates the instruction, and need not step it */
+    bool past_limit;         /* SITE_LEAVE: a plan with fewer bodies may follow this jump */
     uint64_t import_slot;    /* SITE_LEAVE: the GOT slot that the jump goes through, or 0 */
     const char *instruction; /* its mnemonic; static */
     const char *reason;      /* static */
 };
+
+struct sites VEC_OF(struct site);
 
 enum plan_kind {
     PLAN_REFUSED,    /* not even its entry can be probed safely */
@@ -88,6 +91,13 @@ const char *site_role_name(enum site_role role);
  * none.
  */
 bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct site *site);
+
+/*
+ * For a function like longjmp: appends the jumps, in it or in what it calls, by which it goes on in
+ * an outer frame. The frame of each site is the one that a call from there would have. False if
+ * there is none, or one cannot be probed.
+ */
+bool plan_landings(struct planner *planner, uint64_t address, struct sites *sites);
 
 struct callee {
     uint64_t address;     /* in this image, or 0 */

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.snapshot import outcomes
+from harness.truth import assert_time
 
 RETURNS = pytest.mark.parametrize("returns", ["auto", "trampoline"])
 
@@ -34,3 +35,14 @@ def test_a_result_is_not_read_at_the_early_exit_of_another_row(launch, attach, n
     target.step("go 10")
     splits = session.stop().function(name)["by"]
     assert [(split["value"], split["calls"]) for split in splits] == [("7", 10)]
+
+
+def test_a_jump_that_one_row_does_not_follow_ends_no_call_of_another(launch, attach):
+    target = launch("fan_out.c")
+    session = attach(target.pid, "fan_out", "branch_*", guard=True)
+    truth = target.step()
+    snapshot = session.stop()
+    branches = [row for row in snapshot["functions"] if row["name"] != "fan_out"]
+    assert [outcomes(row) for row in branches] == [{"completed": 1}] * 24
+    assert_time(sum(row["total_ns"] for row in branches), truth, "branches")
+    assert "more functions than are followed" in snapshot.function("fan_out")["notes"][0]
