@@ -15,13 +15,25 @@ static size_t position(const struct catalog *catalog, const char *name)
     return index;
 }
 
-/* On a loaded machine it can take longer to get enough samples. */
-static const struct catalog *survey_busy(const struct scene *scene)
+enum {
+    POOL_THREADS = 500 /* as in scenes.c */
+};
+
+static bool shows_blocked(const struct catalog *catalog, int threads)
+{
+    vec_each(entry, &catalog->entries)
+        if ((int)entry->blocked_threads >= threads)
+            return true;
+    return false;
+}
+
+/* On a loaded machine it can take longer to get enough samples, and to visit every thread. */
+static const struct catalog *survey_busy(const struct scene *scene, int blocked_threads)
 {
     for (int64_t sample_ns = NS_PER_S / 2;; sample_ns *= 2) {
         const struct catalog *catalog = survey_functions(scene->pid, sample_ns, NULL);
         assert_non_null(catalog);
-        if (catalog->samples >= 80)
+        if (catalog->samples >= 80 && shows_blocked(catalog, blocked_threads))
             return catalog;
         arena_release(catalog->arena);
         assert_true(sample_ns < 16 * NS_PER_S);
@@ -32,7 +44,7 @@ static void ranks_hot_functions_above_loops_and_an_idle_pool(void **state)
 {
     struct scene *scene = *state;
     scene_start(scene, "SCENES", "pool", "spin", "thread");
-    const struct catalog *catalog = survey_busy(scene);
+    const struct catalog *catalog = survey_busy(scene, POOL_THREADS);
     const struct catalog_entry *entries = catalog->entries.items;
     assert_string_equal(entries[0].name, "hot_leaf");
     assert_true(entries[0].self_share > 0.5);
@@ -44,7 +56,7 @@ static void ranks_hot_functions_above_loops_and_an_idle_pool(void **state)
     }
     const struct catalog_entry *caller = &entries[position(catalog, "handle_job")];
     assert_true(caller->total_share > 0.9 && caller->self_share < 0.2);
-    assert_in_range(entries[position(catalog, "wait_for_job")].blocked_threads, 1, 500);
+    assert_int_equal(entries[position(catalog, "wait_for_job")].blocked_threads, POOL_THREADS);
     assert_int_equal(position(catalog, "_start"), catalog->entries.count);
     assert_true(entries[position(catalog, "scenes:job")].is_event);
     assert_true(entries[catalog->entries.count - 1].is_event);
@@ -108,7 +120,7 @@ static void lists_nameless_hot_code_by_address(void **state)
 {
     struct scene *scene = *state;
     scene_start(scene, "SCENES_STRIPPED", "pool", "spin", "main");
-    const struct catalog *catalog = survey_busy(scene);
+    const struct catalog *catalog = survey_busy(scene, 0);
     const struct catalog_entry *top = catalog->entries.items;
     assert_int_equal(strtoull(top->name, NULL, 16), top->address);
     assert_true(top->self_share > 0.5);
