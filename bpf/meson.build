@@ -22,6 +22,7 @@ endif
 bpf_programs = [
   'registers',
   'probes',
+  'stops',
 ]
 
 bpf_skeletons = []

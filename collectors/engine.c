@@ -1,6 +1,7 @@
 #include "collectors/engine.h"
 
 #include "base/clock.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/attach/requests.h"
 #include "collectors/attach/rules.h"
 #include "collectors/overhead/cover.h"
@@ -36,6 +37,8 @@ bool engine_init(struct engine *engine, const struct session_options *options, s
 void engine_finish(struct engine *engine)
 {
     processes_release(engine);
+    liveness_destroy(engine->liveness);
+    lower_files_finish(&engine->lower_files);
     /* The kernel waits once for the tracepoints while the closer waits for the probes. */
     program_destroy(engine->program);
     link_closer_destroy(engine->closer);

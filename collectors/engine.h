@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collectors/attach/escapes.h"
+#include "collectors/attach/overlay.h"
 #include "collectors/attach/probed.h"
 #include "collectors/attach/processes.h"
 #include "collectors/attach/program.h"
@@ -39,6 +40,8 @@ struct engine {
     struct spots spots;
     struct escapes escapes;
     struct processes processes;
+    struct liveness *liveness;
+    struct lower_files lower_files;
     struct journal journal;
 
     struct meter meter;

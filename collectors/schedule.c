@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "collectors/attach/following.h"
 #include "collectors/attach/libraries.h"
+#include "collectors/attach/linking.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/overhead/guard.h"
 #include "collectors/overhead/tuning.h"
 #include "collectors/poll/collect.h"
@@ -38,11 +40,12 @@ bool schedule_init(struct schedule *schedule, struct engine *engine, int wake_fd
     /* A ring is readable whenever it holds a record, so only the kernel's wake-ups are waited for.
      */
     const struct program *program = engine->program;
-    const int fds[] = {wake_fd, engine->processes.exits_fd, program->notices_fd,
-                       program->evidence_fd, program->log_fd};
+    const int fds[] = {
+        wake_fd,         engine->processes.exits_fd, program->notices_fd, program->evidence_fd,
+        program->log_fd, liveness_fd(engine)};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-        if (epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
+        if (fds[i] >= 0 && epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
             return error_system(error, errno, "cannot wait for the kernel");
     }
     evidence_maintain(engine, engine->started_ns);
@@ -78,6 +81,7 @@ void schedule_catch_up(struct schedule *schedule)
     take_all_news(schedule);
     vec_each(process, &schedule->engine->processes.all)
         libraries_catch_up(schedule->engine, *process);
+    linking_review(schedule->engine, true);
 }
 
 static void report(struct schedule *schedule, enum report_kind kind, int tag, bool newly_stuck)
@@ -98,6 +102,7 @@ void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
 {
     struct engine *engine = schedule->engine;
     take_all_news(schedule);
+    linking_review(engine, false);
     if (kind != REPORT_TICK && kind != REPORT_STUCK)
         meter_read(engine);
     schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
@@ -155,6 +160,7 @@ void schedule_step(struct schedule *schedule)
 {
     struct engine *engine = schedule->engine;
     bool more = take_news(schedule);
+    linking_review(engine, false);
     int64_t follow_up_ns = tuning_follow_up(engine, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
@@ -166,6 +172,8 @@ void schedule_step(struct schedule *schedule)
     int64_t processes_ns = following_maintain(engine, now_ns);
     int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
     next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));
+    int64_t review_ns = linking_review(engine, false);
+    next_ns = MIN(next_ns, review_ns);
     if (!engine->processes.all.count && !schedule->exit_reported)
         return;
     int64_t wait_ns = more ? 0 : MAX(next_ns - clock_monotonic_ns(), 0);

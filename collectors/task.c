@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 /* As numbered in proc(5). */
@@ -147,4 +148,11 @@ size_t task_memory_read(pid_t tid, uint64_t address, void *buffer, size_t size)
     struct iovec remote = {(void *)(uintptr_t)address, size};
     ssize_t count = process_vm_readv(tid, &local, 1, &remote, 1, 0);
     return count < 0 ? 0 : (size_t)count;
+}
+
+int64_t task_own_cpu_ns(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
 }

@@ -42,3 +42,6 @@ void task_list(pid_t pid, struct task_ids *ids);
 pid_t task_live_thread(pid_t pid);
 /* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
 size_t task_memory_read(pid_t tid, uint64_t address, void *buffer, size_t size);
+
+/* The CPU time that the calling thread has used. */
+int64_t task_own_cpu_ns(void);

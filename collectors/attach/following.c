@@ -67,9 +67,9 @@ static void on_exec(struct engine *engine, struct process *process, uint32_t tok
     process->token = token;
     process->anchor_tid = process->pid;
     process->image_since_ns = clock_monotonic_ns();
-    link_new_image(engine, process);
     space_release(process->space);
     process->space = NULL;
+    link_new_image(engine, process);
     libraries_catch_up(engine, process);
     threads_exec(engine, process);
     if (process->pid == engine->processes.pid)

@@ -1,6 +1,7 @@
 #include "collectors/attach/linking.h"
 
 #include "base/clock.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
@@ -44,8 +45,8 @@ static struct link *create_anchor(struct link_request request, pid_t tid)
 }
 
 /* Takes over `placed->spots`. */
-static bool create_link(struct engine *engine, struct process *process, struct placed_link *placed,
-                        struct error *error)
+static bool create_link_on(struct engine *engine, struct process *process, int file_fd,
+                           struct placed_link *placed, struct error *error)
 {
     const struct spot *first = placed->spots.items[0];
     struct link_site *sites = xcalloc(placed->spots.count, sizeof *sites);
@@ -60,7 +61,7 @@ static bool create_link(struct engine *engine, struct process *process, struct p
     struct link_request request = {
         .method = engine->features.method,
         .program_fd = engine->program->hit_fd,
-        .file_fd = image_fd(first->file->image),
+        .file_fd = file_fd,
         .pid = multi ? process->pid : process->anchor_tid,
         .on_return = first->on_return,
         .sites = sites,
@@ -87,6 +88,21 @@ static bool create_link(struct engine *engine, struct process *process, struct p
     return ok;
 }
 
+/* A process may run either copy of a file that overlayfs has copied up, so both are linked. */
+static bool create_link(struct engine *engine, struct process *process, struct placed_link *placed,
+                        struct error *error)
+{
+    struct image *image = placed->spots.items[0]->file->image;
+    if (!create_link_on(engine, process, image_fd(image), placed, error))
+        return false;
+    int lower_fd = lower_files_get(&engine->lower_files, image, process->anchor_tid);
+    if (lower_fd < 0)
+        return true;
+    vec_each(spot, &process->links.items[process->links.count - 1].spots)
+        vec_push(&placed->spots, *spot);
+    return create_link_on(engine, process, lower_fd, placed, error);
+}
+
 /* Links the file's wanted spots of one kind that do not bear `stamp`. */
 static bool link_missing(struct engine *engine, struct process *process,
                          const struct spot_file *file, bool on_return, uint64_t stamp,
@@ -94,7 +110,8 @@ static bool link_missing(struct engine *engine, struct process *process,
 {
     struct placed_link placed = {0};
     vec_each(spot, &file->wanted) {
-        if ((*spot)->stamp == stamp || (*spot)->on_return != on_return || (*spot)->refused)
+        if ((*spot)->stamp == stamp || (*spot)->on_return != on_return || (*spot)->refused ||
+            liveness_withholds(process, *spot))
             continue;
         vec_push(&placed.spots, *spot);
         if (placed.spots.count == MOST_SPOTS_A_LINK &&
@@ -104,21 +121,22 @@ static bool link_missing(struct engine *engine, struct process *process,
     return !placed.spots.count || create_link(engine, process, &placed, error);
 }
 
-static bool all_wanted(const struct placed_link *placed)
+static bool all_wanted(const struct process *process, const struct placed_link *placed)
 {
     vec_each(spot, &placed->spots)
-        if (!(*spot)->users)
+        if (!(*spot)->users || liveness_withholds(process, *spot))
             return false;
     return true;
 }
 
 bool linking_update(struct engine *engine, struct process *process, bool renew, struct error *error)
 {
+    liveness_prepare(engine, process);
     uint64_t stamp = ++engine->spots.last_stamp;
     VEC(struct placed_link) retired = {0};
     for (size_t i = process->links.count; i-- > 0;) {
         struct placed_link *placed = &process->links.items[i];
-        if (renew || !all_wanted(placed)) {
+        if (renew || !all_wanted(process, placed)) {
             vec_push(&retired, *placed);
             vec_swap_remove(&process->links, i);
             continue;
@@ -148,8 +166,31 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
 static void switch_rows(struct engine *engine, bool on)
 {
     vec_each(probed, &engine->probed.all)
-        if ((*probed)->placed == on && (*probed)->counting != on)
+        if ((*probed)->counting != on &&
+            ((*probed)->placed && probed_is_live(engine, *probed)) == on)
             probed_set_counting(*probed, on);
+}
+
+int64_t linking_review(struct engine *engine, bool all)
+{
+    bool news = liveness_take_news(engine);
+    int64_t now_ns = clock_monotonic_ns();
+    int64_t next_ns = INT64_MAX;
+    vec_each(process, &engine->processes.all) {
+        struct error error = {0};
+        if (all)
+            liveness_hasten(*process);
+        if (liveness_look(engine, *process, news, now_ns) &&
+            !linking_update(engine, *process, false, &error))
+            journal_note(&engine->journal, "%s", error.message);
+        next_ns = MIN(next_ns, liveness_due_ns(*process));
+    }
+    if (liveness_take_change(engine)) {
+        switch_rows(engine, false);
+        open_calls_drop_stopped(engine);
+        switch_rows(engine, true);
+    }
+    return next_ns;
 }
 
 bool linking_apply(struct engine *engine, struct error *error)

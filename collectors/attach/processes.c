@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
 #include "collectors/poll/threads.h"
 #include "collectors/task.h"
@@ -28,6 +29,7 @@ void processes_init(struct processes *processes)
 static void process_free(struct process *process)
 {
     space_release(process->space);
+    process_liveness_destroy(process->liveness);
     free(process);
 }
 

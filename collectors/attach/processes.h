@@ -26,6 +26,7 @@ struct process {
     uint32_t last_serial;
     int64_t renew_at_ns; /* when its links are to be replaced; 0 for never */
     int64_t renewed_ns;
+    struct process_liveness *liveness; /* NULL until it is first linked */
 
     clockid_t cpu_clock;
     int64_t cpu_seen_ns;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/attach/resolve.h"
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
@@ -55,6 +56,7 @@ static bool load_for(struct engine *engine, struct findings *findings, struct er
     engine->program = program_create(engine->features.method, &sizes, error);
     if (!engine->program)
         return false;
+    engine->liveness = liveness_create();
     struct pd_control *control = engine->program->control;
     control->follow_children = engine->options.children;
     control->logging = engine->options.log != NULL;
@@ -95,6 +97,8 @@ bool request_start(struct engine *engine, struct error *error)
     if (ok)
         warm_up(engine, space, options->pids[0]);
     ok = ok && linking_apply(engine, error);
+    if (ok)
+        linking_review(engine, true);
     calibrator_destroy(calibrator);
     space_release(space);
     if (ok && options->returns == RETURNS_TRAMPOLINE)

@@ -1,14 +1,13 @@
 #include "collectors/kernel/links.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "collectors/kernel/link_parts.h"
+#include "collectors/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -128,23 +127,17 @@ static bool blames_a_site(int code)
     return code == KERNEL_ENOTSUPP || code == EOPNOTSUPP || code == ENOEXEC || code == EINVAL;
 }
 
-static int64_t thread_cpu_ns(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 /* Returns 0 or an errno. */
 static int place_part(struct placement *placement, struct link_site **sites, size_t count)
 {
     enum link_method method = placement->request->method;
-    int64_t before_ns = thread_cpu_ns();
+    int64_t before_ns = task_own_cpu_ns();
     int fd = method == LINK_MULTI ? attach_multi(placement, sites, count)
                                   : attach_perf(placement, sites[0]);
     if (fd < 0)
         return -fd;
-    vec_push(&placement->link->parts, (struct link_part){fd, method, thread_cpu_ns() - before_ns});
+    vec_push(&placement->link->parts,
+             (struct link_part){fd, method, task_own_cpu_ns() - before_ns});
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "collectors/poll/rows.h"
 
 #include "base/clock.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
 #include "collectors/poll/callers.h"
 #include "collectors/poll/evidence.h"
@@ -196,11 +197,14 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
                                         const struct probed *probed, const struct figures *figures,
                                         int64_t skipped_ns, size_t *count)
 {
-    bool unexplained = figures->untimed > 0 && probed->timed && !skipped_ns;
+    bool unexplained =
+        figures->untimed > 0 && probed->timed && !skipped_ns && !liveness_note(engine, probed);
     const char *quirk = python_note(engine, probed);
+    const char *absence = liveness_note(engine, probed);
     const char *const added[] = {
+        absence,
         quirk,
-        figures->calls || quirk ? NULL : silence_note(probed),
+        figures->calls || quirk || absence ? NULL : silence_note(probed),
         distribution_note(engine, probed),
         state_note(probed, skipped_ns),
         engine->probed.some_held_back && !skipped_ns && figures->self_ns < figures->total_ns

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -25,25 +26,16 @@ struct owned_space {
     char *unreadable;
 };
 
-/* One line of /proc/PID/maps. */
-struct mapping {
-    uint64_t start, end, offset;
-    bool shared, deleted;
-    dev_t device;
-    ino_t inode;
-    const char *path;
-};
-
 struct reader {
     struct image_cache *cache;
     struct owned_space *space;
     pid_t tid;
     char root[32], executable_link[32];
     struct stat executable;
+    struct ranges fileless; /* executable memory that is no ELF file's */
 };
 
-/* False unless the line maps executable memory. */
-static bool parse_mapping(char *line, struct mapping *mapping)
+bool code_mapping_parse(char *line, struct code_mapping *mapping)
 {
     char *at = NULL;
     mapping->start = strtoull(line, &at, 16);
@@ -52,6 +44,7 @@ static bool parse_mapping(char *line, struct mapping *mapping)
     mapping->end = strtoull(at + 1, &at, 16);
     if (strnlen(at, 6) < 6 || at[3] != 'x')
         return false;
+    mapping->writable = at[2] == 'w';
     mapping->shared = at[4] == 's';
     mapping->offset = strtoull(at + 5, &at, 16);
     unsigned major_number = (unsigned)strtoul(at, &at, 16);
@@ -69,7 +62,7 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 }
 
 /* For one file, overlayfs and btrfs give one device number in `maps` and another to stat. */
-static bool is_mapped_file(int fd, const struct mapping *mapping)
+static bool is_mapped_file(int fd, const struct code_mapping *mapping)
 {
     struct stat status;
     struct statfs system;
@@ -82,7 +75,7 @@ static bool is_mapped_file(int fd, const struct mapping *mapping)
 
 /* Following `map_files` takes CAP_CHECKPOINT_RESTORE. Without it, any way to the same inode will
  * do. */
-static int open_by_other_names(const struct reader *reader, const struct mapping *mapping)
+static int open_by_other_names(const struct reader *reader, const struct code_mapping *mapping)
 {
     const char *places[][2] = {
         {NULL, reader->executable_link}, {reader->root, mapping->path}, {NULL, mapping->path}};
@@ -119,7 +112,7 @@ static void name_as_started(const struct reader *reader, struct image *image)
     free(link);
 }
 
-static struct image *mapped_image(struct reader *reader, const struct mapping *mapping,
+static struct image *mapped_image(struct reader *reader, const struct code_mapping *mapping,
                                   struct stat *status)
 {
     char link[96];
@@ -145,7 +138,7 @@ static struct image *mapped_image(struct reader *reader, const struct mapping *m
 }
 
 /* lld starts segments in the middle of a page, so one page of the file can be in two of them. */
-static bool find_bias(const struct image *image, const struct mapping *mapping, uint64_t *bias)
+static bool find_bias(const struct image *image, const struct code_mapping *mapping, uint64_t *bias)
 {
     vec_each(segment, &image->segments) {
         uint64_t first_page = segment->p_offset - segment->p_offset % MACHINE_PAGE;
@@ -183,10 +176,15 @@ static void add_module(struct owned_space *space, struct module module)
     space->space.has_managed_runtime |= is_managed_runtime(module.image);
 }
 
-static void add_mapping(struct reader *reader, const struct mapping *mapping)
+static void add_mapping(struct reader *reader, const struct code_mapping *mapping)
 {
     struct owned_space *space = reader->space;
-    struct module module = {.start = mapping->start, .end = mapping->end};
+    struct module module = {
+        .start = mapping->start,
+        .end = mapping->end,
+        .device = mapping->device,
+        .inode = mapping->inode,
+    };
     if (strcmp(mapping->path, "[vdso]") == 0) {
         space->space.vdso_start = mapping->start;
         space->space.vdso_end = mapping->end;
@@ -199,14 +197,76 @@ static void add_mapping(struct reader *reader, const struct mapping *mapping)
     if (mapping->shared || !mapping->inode) {
         space->space.has_generated_code |=
             !mapping->path[0] || mapping->inode || text_glob("[anon*", mapping->path);
+        vec_push(&reader->fileless, (struct range){mapping->start, mapping->end});
         return;
     }
     struct stat status = {0};
     module.image = mapped_image(reader, mapping, &status);
-    if (!module.image || !find_bias(module.image, mapping, &module.bias))
+    if (!module.image || !find_bias(module.image, mapping, &module.bias)) {
+        vec_push(&reader->fileless, (struct range){mapping->start, mapping->end});
         return;
+    }
     module.is_executable = is_executable(reader, &status);
     add_module(space, module);
+}
+
+static const struct module *main_module(const struct module *modules, size_t count,
+                                        const struct image *image)
+{
+    const struct module *largest = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (modules[i].image == image &&
+            (!largest || modules[i].end - modules[i].start > largest->end - largest->start))
+            largest = &modules[i];
+    return largest;
+}
+
+/* An executable that has moved all of its code is in no executable mapping any more. */
+static void add_moved_executable(struct reader *reader)
+{
+    vec_each(module, &reader->space->modules)
+        if (module->is_executable)
+            return;
+    if (!reader->fileless.count)
+        return;
+    Elf64_auxv_t vector[64] = {0};
+    task_file_read(reader->tid, 0, "auxv", (char *)vector, sizeof vector);
+    char path[PATH_MAX] = "";
+    int fd = readlink(reader->executable_link, path, sizeof path - 1) > 0
+                 ? open_regular_file(NULL, reader->executable_link)
+                 : -1;
+    struct image *image =
+        fd < 0 ? NULL : image_cache_add(reader->cache, fd, path, reader->root, NULL);
+    for (size_t i = 0; image && image->code.count && i < COUNT_OF(vector); i++) {
+        uint64_t entry = vector[i].a_un.a_val;
+        if (vector[i].a_type != AT_ENTRY || !ranges_find(&reader->fileless, entry))
+            continue;
+        uint64_t bias = entry - image->file.header.e_entry;
+        add_module(reader->space, (struct module){
+                                      .image = image,
+                                      .bias = bias,
+                                      .start = bias + image->code.items[0].start,
+                                      .end = bias + image->code.items[image->code.count - 1].end,
+                                      .inode = reader->executable.st_ino,
+                                      .is_executable = true,
+                                  });
+    }
+}
+
+static void find_moved_code(struct reader *reader)
+{
+    add_moved_executable(reader);
+    vec_each(module, &reader->space->modules) {
+        /* A second mapping of a part of the file has unrelated memory around it. */
+        const struct ranges *code = &module->image->code;
+        if (!code->count || module != main_module(reader->space->modules.items,
+                                                  reader->space->modules.count, module->image))
+            continue;
+        uint64_t start = module->bias + code->items[0].start;
+        uint64_t end = module->bias + code->items[code->count - 1].end;
+        vec_each(range, &reader->fileless)
+            module->has_moved_code |= range->start < end && range->end > start;
+    }
 }
 
 static struct owned_space *create_space(void)
@@ -292,12 +352,14 @@ struct space *space_read(struct image_cache *cache, pid_t pid, struct error *err
     reader.space = create_space();
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        struct mapping mapping;
-        if (parse_mapping(line, &mapping))
+        struct code_mapping mapping;
+        if (code_mapping_parse(line, &mapping))
             add_mapping(&reader, &mapping);
     }
     free(line);
     fclose(maps);
+    find_moved_code(&reader);
+    vec_finish(&reader.fileless);
     struct space *space = publish(reader.space);
     if (space->module_count)
         return space;
@@ -351,4 +413,9 @@ const struct module *space_module_at(const struct space *space, uint64_t process
         if (holds(module, process_address))
             return module;
     return holds(&owned->vdso, process_address) ? &owned->vdso : NULL;
+}
+
+const struct module *space_module_of(const struct space *space, const struct image *image)
+{
+    return space ? main_module(space->modules, space->module_count, image) : NULL;
 }

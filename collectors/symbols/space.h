@@ -16,11 +16,26 @@ struct image *image_cache_open(struct image_cache *cache, const char *path, stru
 /* image_trim for every image. */
 void image_cache_trim(struct image_cache *cache);
 
+/* One line of /proc/PID/maps. */
+struct code_mapping {
+    uint64_t start, end, offset;
+    bool writable, shared, deleted;
+    dev_t device;
+    ino_t inode;
+    const char *path;
+};
+
+/* False unless the line maps executable memory. `path` points into the line. */
+bool code_mapping_parse(char *line, struct code_mapping *mapping);
+
 struct module {
     struct image *image;
     uint64_t bias;       /* the address in the process less the address in the file */
     uint64_t start, end; /* its code, in the process */
+    dev_t device;        /* this and `inode` are as in its mappings */
+    ino_t inode;
     bool is_executable;
+    bool has_moved_code; /* the process has put other memory in the place of some of its code */
 };
 
 struct space {
@@ -42,3 +57,5 @@ void space_release(struct space *space);
 
 /* Also finds "[vdso]", which cannot be probed and so is not among `modules`. */
 const struct module *space_module_at(const struct space *space, uint64_t process_address);
+/* The largest mapping of the image, or NULL. `space` may be NULL. */
+const struct module *space_module_of(const struct space *space, const struct image *image);

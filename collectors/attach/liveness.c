@@ -1,0 +1,304 @@
+#include "collectors/attach/liveness.h"
+
+#include "base/clock.h"
+#include "collectors/attach/debuggers.h"
+#include "collectors/attach/movers.h"
+#include "collectors/attach/readback.h"
+#include "collectors/engine.h"
+#include "collectors/poll/open_calls.h"
+#include "collectors/task.h"
+
+#define START_UP_LOOK_NS (5 * NS_PER_MS)
+#define DEBUGGED_LOOK_NS (50 * NS_PER_MS)
+#define USUAL_LOOK_NS (500 * NS_PER_MS)
+
+/* The wait for the next look, as a multiple of the time that the last one took. */
+enum {
+    WAIT_AFTER_CHANGE = 20,
+    USUAL_WAIT = 500,
+};
+
+static const char debugged[] = "its probes make way for a debugger: calls are not counted in a "
+                               "process while one is attached to it";
+static const char placed_late[] = "its first calls were not counted: its probes were kept out "
+                                  "while the program might still have copied this code";
+
+struct liveness {
+    struct debugger_watch *debugger_watch;
+    struct movers movers;
+    struct table notes; /* by row id */
+    bool has_changed;
+    size_t process_count; /* when that was last asked */
+};
+
+/* It describes one process from one exec to the next. */
+struct process_liveness {
+    uint32_t token;
+    bool has_debugger;
+    struct mover_state mover;
+    struct hazards hazards;
+    struct table missing;      /* spot id to cause */
+    struct table causes;       /* row id to cause, for the rows that are not live */
+    struct table idle_entries; /* the ids of spots that would only open calls of those rows */
+    const struct space *space; /* as of the last look; only to compare with */
+    int64_t looked_ns, look_cost_ns, due_ns;
+};
+
+struct liveness *liveness_create(void)
+{
+    struct liveness *liveness = xcalloc(1, sizeof *liveness);
+    liveness->debugger_watch = debugger_watch_create();
+    return liveness;
+}
+
+void liveness_destroy(struct liveness *liveness)
+{
+    if (!liveness)
+        return;
+    debugger_watch_destroy(liveness->debugger_watch);
+    movers_finish(&liveness->movers);
+    table_finish(&liveness->notes);
+    free(liveness);
+}
+
+void process_liveness_destroy(struct process_liveness *state)
+{
+    if (!state)
+        return;
+    vec_finish(&state->hazards);
+    table_finish(&state->missing);
+    table_finish(&state->causes);
+    table_finish(&state->idle_entries);
+    free(state);
+}
+
+bool probed_is_live_in(const struct probed *probed, const struct process *process)
+{
+    const struct process_liveness *state = process->liveness;
+    return !state || !table_get(&state->causes, probed->id);
+}
+
+bool probed_is_live(const struct engine *engine, const struct probed *probed)
+{
+    vec_each(process, &engine->processes.all)
+        if (probed_is_live_in(probed, *process))
+            return true;
+    return !engine->processes.all.count;
+}
+
+const char *liveness_note(const struct engine *engine, const struct probed *probed)
+{
+    return table_get(&engine->liveness->notes, probed->id);
+}
+
+static const struct hazard *hazard_at(const struct process_liveness *state, const struct spot *spot)
+{
+    vec_each(hazard, &state->hazards)
+        if (hazard->image == spot->file->image && spot->address >= hazard->start &&
+            spot->address < hazard->end)
+            return hazard;
+    return NULL;
+}
+
+bool liveness_withholds(const struct process *process, const struct spot *spot)
+{
+    const struct process_liveness *state = process->liveness;
+    return state->has_debugger || hazard_at(state, spot) ||
+           table_get(&state->idle_entries, spot->id);
+}
+
+/* By all of its spots, so that the answer does not change as the guard samples it. */
+static const char *cause_of_row(const struct process_liveness *state, const struct probed *probed)
+{
+    if (state->has_debugger)
+        return debugged;
+    vec_each(use, &probed->uses) {
+        if (use->kind == USE_CALLER_EXIT && !probed->callers_wanted)
+            continue;
+        const struct hazard *hazard = hazard_at(state, use->spot);
+        const char *cause = hazard ? hazard->cause : table_get(&state->missing, use->spot->id);
+        if (cause)
+            return cause;
+    }
+    return NULL;
+}
+
+static void find_causes(struct engine *engine, struct process_liveness *state)
+{
+    vec_each(probed, &engine->probed.all) {
+        const char *cause = cause_of_row(state, *probed);
+        if (cause)
+            table_put(&state->causes, (*probed)->id, (void *)cause);
+    }
+    vec_each(span, &engine->probed.all) {
+        vec_each(point, &(*span)->points) {
+            void *cause = table_get(&state->causes, (*point)->id);
+            if (cause)
+                table_put(&state->causes, (*span)->id, cause);
+        }
+    }
+}
+
+/* A call whose exit cannot be seen would stay open, or count as abandoned. An entry that is missing
+ * itself stays linked, to be read back again. */
+static void find_idle_entries(struct engine *engine, struct process_liveness *state)
+{
+    table_each(entry, &state->causes) {
+        const struct probed *probed = probed_get(engine, (uint32_t)entry->key);
+        vec_each(use, &probed->uses)
+            if (probed->kind == PROBED_FUNCTION && use->kind == USE_ENTRY &&
+                !table_get(&state->missing, use->spot->id))
+                table_put(&state->idle_entries, use->spot->id, use->spot);
+    }
+    vec_each(probed, &engine->probed.all)
+        if (state->idle_entries.count && !table_get(&state->causes, (*probed)->id))
+            vec_each(use, &(*probed)->uses)
+                table_remove(&state->idle_entries, use->spot->id);
+}
+
+static bool is_hazard_cause(const struct hazards *hazards, const char *cause)
+{
+    vec_each(hazard, hazards)
+        if (hazard->cause == cause)
+            return true;
+    return false;
+}
+
+/* Exits must not move to callers that cannot be probed. */
+static void keep_planned_exits(struct engine *engine, const struct process *process)
+{
+    bool needed = false;
+    vec_each(hazard, &process->liveness->hazards)
+        needed |= !hazard->passes;
+    for (size_t i = 0; process->space && i < process->space->module_count; i++)
+        needed |= process->space->modules[i].has_moved_code;
+    vec_each(probed, &engine->probed.all)
+        (*probed)->untunable |= needed && !(*probed)->callers_wanted;
+}
+
+static struct process_liveness *state_of(struct process *process)
+{
+    if (process->liveness && process->liveness->token == process->token)
+        return process->liveness;
+    process_liveness_destroy(process->liveness);
+    process->liveness = xcalloc(1, sizeof *process->liveness);
+    process->liveness->token = process->token;
+    return process->liveness;
+}
+
+static struct hazards find_hazards(struct engine *engine, struct process *process)
+{
+    struct hazards hazards = {0};
+    movers_find_hazards(&engine->liveness->movers, engine, process, &process->liveness->mover,
+                        &hazards);
+    return hazards;
+}
+
+void liveness_prepare(struct engine *engine, struct process *process)
+{
+    struct process_liveness *state = state_of(process);
+    struct table *notes = &engine->liveness->notes;
+    struct hazards old_hazards = state->hazards;
+    struct table old_causes = state->causes;
+    state->hazards = find_hazards(engine, process);
+    bool had_debugger = state->has_debugger;
+    state->has_debugger = debugger_is_attached(process->anchor_tid);
+    /* Calls that are open now may end unseen, or have done so. */
+    if (state->has_debugger != had_debugger)
+        open_calls_drop_process(engine, process->pid);
+    state->causes = (struct table){0};
+    table_finish(&state->idle_entries);
+    if (state->has_debugger || state->hazards.count || state->missing.count) {
+        find_causes(engine, state);
+        find_idle_entries(engine, state);
+    }
+    table_each(entry, &old_causes)
+        if (is_hazard_cause(&old_hazards, entry->value))
+            table_put(notes, entry->key, (void *)placed_late);
+    table_each(entry, &state->causes)
+        table_put(notes, entry->key, entry->value);
+    engine->liveness->has_changed = true;
+    table_finish(&old_causes);
+    vec_finish(&old_hazards);
+    keep_planned_exits(engine, process);
+    state->due_ns = MIN(state->due_ns, state->looked_ns + state->look_cost_ns * WAIT_AFTER_CHANGE);
+}
+
+int liveness_fd(const struct engine *engine)
+{
+    return debugger_watch_fd(engine->liveness->debugger_watch);
+}
+
+bool liveness_take_news(struct engine *engine)
+{
+    return debugger_watch_has_fired(engine->liveness->debugger_watch);
+}
+
+bool liveness_take_change(struct engine *engine)
+{
+    struct liveness *liveness = engine->liveness;
+    bool changed = liveness->has_changed || liveness->process_count != engine->processes.all.count;
+    liveness->has_changed = false;
+    liveness->process_count = engine->processes.all.count;
+    /* Without a note, every row has always been live. */
+    return changed && liveness->notes.count;
+}
+
+void liveness_hasten(struct process *process)
+{
+    if (process->liveness)
+        process->liveness->due_ns = 0;
+}
+
+int64_t liveness_due_ns(const struct process *process)
+{
+    const struct process_liveness *state = process->liveness;
+    if (!state)
+        return INT64_MAX;
+    return state->space == process->space ? state->due_ns : 0;
+}
+
+static bool hazards_have_changed(struct engine *engine, struct process *process)
+{
+    const struct hazards *old = &process->liveness->hazards;
+    struct hazards new = find_hazards(engine, process);
+    bool changed = new.count != old->count;
+    for (size_t i = 0; !changed && i < new.count; i++)
+        changed = new.items[i].image != old->items[i].image ||
+                  new.items[i].start != old->items[i].start ||
+                  new.items[i].end != old->items[i].end ||
+                  new.items[i].cause != old->items[i].cause;
+    vec_finish(&new);
+    return changed;
+}
+
+static int64_t wait_ns(const struct engine *engine, const struct process_liveness *state)
+{
+    int64_t cost_ns = state->look_cost_ns * (int64_t)engine->processes.all.count;
+    vec_each(hazard, &state->hazards)
+        if (hazard->passes && hazard->cause)
+            return MAX(START_UP_LOOK_NS, state->look_cost_ns * WAIT_AFTER_CHANGE);
+    return MAX(state->has_debugger ? DEBUGGED_LOOK_NS : USUAL_LOOK_NS, cost_ns * USUAL_WAIT);
+}
+
+bool liveness_look(struct engine *engine, struct process *process, bool news, int64_t now_ns)
+{
+    struct process_liveness *state = process->liveness;
+    bool is_due = now_ns >= liveness_due_ns(process);
+    if (!state || (!is_due && !news))
+        return false;
+    if (debugger_is_attached(process->anchor_tid) != state->has_debugger)
+        return true;
+    if (!is_due)
+        return false;
+    /* After an exec that is not yet known here, its memory has nothing to do with its space. */
+    bool is_current = program_token(engine->program, process->pid) == process->token;
+    bool changed = is_current && hazards_have_changed(engine, process);
+    int64_t began_ns = task_own_cpu_ns();
+    changed |= is_current && readback_check(process, &state->missing);
+    state->look_cost_ns = task_own_cpu_ns() - began_ns;
+    state->looked_ns = now_ns;
+    state->space = process->space;
+    state->due_ns = now_ns + wait_ns(engine, state);
+    return changed && program_token(engine->program, process->pid) == process->token;
+}

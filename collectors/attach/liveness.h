@@ -1,0 +1,43 @@
+/*
+ * Whether a row's probes are live in a process: really in the memory that it runs. They are not if
+ * they are withheld, for a debugger (debuggers.h) or because the code is still to be copied
+ * (movers.h), or if their breakpoints turn out to be missing (readback.h). Such a row names the
+ * cause, and must raise no alarm for that process.
+ *
+ * linking.h asks before it links a process which spots to withhold, and has each process looked at
+ * again after that and from time to time.
+ */
+#pragma once
+
+#include "collectors/attach/probed.h"
+#include "collectors/attach/processes.h"
+
+struct liveness *liveness_create(void);
+void liveness_destroy(struct liveness *liveness);
+/* Frees a process's `liveness`, which may be NULL. */
+void process_liveness_destroy(struct process_liveness *state);
+
+/* False if something is known to keep one of the row's probes out of the process. */
+bool probed_is_live_in(const struct probed *probed, const struct process *process);
+/* False if there are processes, and the row is live in none of them. */
+bool probed_is_live(const struct engine *engine, const struct probed *probed);
+/* Why the row is not live in some process, or was not; NULL if it always was. */
+const char *liveness_note(const struct engine *engine, const struct probed *probed);
+
+/* Works out what to withhold from the process now. Call it just before the process is linked. */
+void liveness_prepare(struct engine *engine, struct process *process);
+bool liveness_withholds(const struct process *process, const struct spot *spot);
+
+/* Readable when liveness_take_news has something to take; -1 if there never will be. */
+int liveness_fd(const struct engine *engine);
+/* Whether a debugger may just have attached to some process. */
+bool liveness_take_news(struct engine *engine);
+/* Whether probed_is_live may answer otherwise than at the last call. */
+bool liveness_take_change(struct engine *engine);
+/* Makes a look at the process due now. */
+void liveness_hasten(struct process *process);
+/* When the process is next to be looked at. */
+int64_t liveness_due_ns(const struct process *process);
+/* Looks if that is due, and for a debugger also if there is `news`. Returns whether something has
+ * changed, so that the process must be linked anew. */
+bool liveness_look(struct engine *engine, struct process *process, bool news, int64_t now_ns);

@@ -1,0 +1,111 @@
+#include "collectors/attach/readback.h"
+
+#include "collectors/attach/overlay.h"
+#include "collectors/attach/spots.h"
+#include "collectors/task.h"
+#include "collectors/x86/machine.h"
+#include "collectors/x86/scan.h"
+
+#include <stdio.h>
+
+static const char moved[] =
+    "calls are not counted: the program has moved this code out of its file, as is done to get "
+    "huge pages, and the kernel can only probe code that is mapped from its file";
+static const char copied_up[] =
+    "calls are not counted: overlayfs has copied the file up since the process mapped it, and the "
+    "lower layer's file, which the process still runs, is out of reach; restart the process";
+static const char writable[] =
+    "calls are not counted: the process has mapped this code writable or shared, and the kernel "
+    "sets no breakpoint in such memory";
+static const char absent[] = "calls are not counted: the kernel accepted the probe, but its "
+                             "breakpoint is not in the process's memory";
+
+struct check {
+    const struct process *process;
+    struct table live_pages;
+    VEC(struct code_mapping)
+    mappings; /* without their paths; read when a breakpoint is first missed */
+    bool has_mappings;
+};
+
+static const struct code_mapping *mapping_at(struct check *check, uint64_t address)
+{
+    if (!check->has_mappings) {
+        check->has_mappings = true;
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%d/maps", check->process->anchor_tid);
+        FILE *maps = fopen(path, "re");
+        char *line = NULL;
+        for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+            struct code_mapping mapping;
+            if (!code_mapping_parse(line, &mapping))
+                continue;
+            mapping.path = NULL;
+            vec_push(&check->mappings, mapping);
+        }
+        free(line);
+        if (maps)
+            fclose(maps);
+    }
+    vec_each(mapping, &check->mappings)
+        if (address >= mapping->start && address < mapping->end)
+            return mapping;
+    return NULL;
+}
+
+/* From Linux 6.18 on, the kernel turns a probed no-op into a call instead of a breakpoint. */
+static bool is_probe_byte(const struct spot *spot, uint8_t byte)
+{
+    if (byte == MACHINE_BREAKPOINT)
+        return true;
+    struct bytes code = {0};
+    code.data = image_bytes(spot->file->image, spot->address, &code.size);
+    return code.data && byte != code.data[0] && x86_is_nop(code);
+}
+
+/* NULL if the probe is in, or if that code is no longer there to run. */
+static const char *find_cause(struct check *check, const struct module *module,
+                              const struct spot *spot)
+{
+    uint64_t address = spot->address + module->bias;
+    uint64_t page = address / MACHINE_PAGE;
+    uint8_t byte = 0;
+    /* A page is the file's as a whole, so one breakpoint speaks for the others on it. */
+    if (table_get(&check->live_pages, page) ||
+        !task_memory_read(check->process->anchor_tid, address, &byte, 1))
+        return NULL;
+    if (is_probe_byte(spot, byte)) {
+        table_put(&check->live_pages, page, check);
+        return NULL;
+    }
+    const struct code_mapping *mapping = mapping_at(check, address);
+    if (!mapping)
+        return NULL;
+    if (mapping->inode != module->inode)
+        return !mapping->inode || mapping->deleted ? moved : NULL;
+    if (mapping->writable || mapping->shared)
+        return writable;
+    return image_is_on_overlay(module->image) ? copied_up : absent;
+}
+
+bool readback_check(const struct process *process, struct table *missing)
+{
+    struct check check = {.process = process};
+    bool changed = false;
+    vec_each(placed, &process->links) {
+        const struct module *module =
+            space_module_of(process->space, placed->spots.items[0]->file->image);
+        vec_each(each, &placed->spots) {
+            const struct spot *spot = *each;
+            const char *cause = module && !spot->refused ? find_cause(&check, module, spot) : NULL;
+            changed |= cause != table_get(missing, spot->id);
+            if (cause)
+                table_put(missing, spot->id, (void *)cause);
+            else
+                table_remove(missing, spot->id);
+        }
+    }
+    table_finish(&check.live_pages);
+    vec_finish(&check.mappings);
+    return changed;
+}
