@@ -189,6 +189,7 @@ int64_t linking_review(struct engine *engine, bool all)
         switch_rows(engine, false);
         open_calls_drop_stopped(engine);
         switch_rows(engine, true);
+        open_calls_find_earlier(engine);
     }
     return next_ns;
 }

@@ -20,8 +20,7 @@ enum {
 
 static const char debugged[] = "its probes make way for a debugger: calls are not counted in a "
                                "process while one is attached to it";
-static const char placed_late[] = "its first calls were not counted: its probes were kept out "
-                                  "while the program might still have copied this code";
+static const char placed_late[] = "its first calls may have been missed: its probes were kept out while the program could still have copied this code";
 
 struct liveness {
     struct debugger_watch *debugger_watch;
@@ -206,6 +205,8 @@ void liveness_prepare(struct engine *engine, struct process *process)
     /* Calls that are open now may end unseen, or have done so. */
     if (state->has_debugger != had_debugger)
         open_calls_drop_process(engine, process->pid);
+    if (had_debugger && !state->has_debugger)
+        process->stacks_searched = false;
     state->causes = (struct table){0};
     table_finish(&state->idle_entries);
     if (state->has_debugger || state->hazards.count || state->missing.count) {

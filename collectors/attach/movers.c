@@ -195,10 +195,10 @@ static bool is_in_constructors(struct search *search)
 }
 
 /* Probes outlast an exec, and node forks only to exec: perhaps a node with other options. */
-static bool is_about_to_exec(const struct process *process)
+static bool is_about_to_exec(const struct search *search)
 {
     struct task_stat stat;
-    return task_stat_read(process->pid, 0, &stat) && !stat.has_executed;
+    return clock_monotonic_ns() - search->state->first_seen_ns < NS_PER_S && task_stat_read(search->process->pid, 0, &stat) && !stat.has_executed;
 }
 
 /* V8 opens the path that `maps` shows, and wants the device and inode that are shown there. */
@@ -282,7 +282,7 @@ static void search_module(struct search *search, const struct module *module)
         add(search, image, whole_file, by_hand, false);
     if (traits->has_iodlr && module->is_executable)
         add(search, image, huge, by_iodlr, false);
-    if (traits->is_node && is_about_to_exec(search->process))
+    if (traits->is_node && is_about_to_exec(search))
         add(search, image, whole_file, NULL, true);
     if (traits->is_node && state->asks_for_large_pages && is_starting_up(search))
         add(search, image, huge, by_node, true);
@@ -293,7 +293,7 @@ static void search_module(struct search *search, const struct module *module)
     /* iodlr also moves libraries, whether it is preloaded or part of the executable. */
     struct image *executable = search->process->space->modules[0].image;
     if (huge.end && ((state->preloads_iodlr && is_in_constructors(search)) ||
-                     (traits_of(search->movers, executable)->has_iodlr && is_starting_up(search))))
+                     (has_mover_stub(executable) && traits_of(search->movers, executable)->has_iodlr && is_starting_up(search))))
         add(search, image, huge, by_iodlr, true);
 }
 
@@ -303,11 +303,15 @@ void movers_find_hazards(struct movers *movers, struct engine *engine,
 {
     struct search search = {movers, engine, process, state, hazards, .has_looked = false};
     if (!state->is_read) {
-        *state = (struct mover_state){.is_read = true, .first_cpu_ns = UNKNOWN};
+        *state = (struct mover_state){
+.is_read = true, .first_seen_ns = clock_monotonic_ns(), .first_cpu_ns = UNKNOWN,
+};
         read_strings(&search, "cmdline", read_argument);
         read_strings(&search, "environ", read_variable);
     }
-    const struct module *executable = process->space ? &process->space->modules[0] : NULL;
+    /* Searching the code of every program that the target starts would take too long. */
+    bool is_target = process->space && process->pid == engine->processes.pid;
+    const struct module *executable = is_target ? &process->space->modules[0] : NULL;
     if (executable)
         search_module(&search, executable);
     vec_each(file, &engine->spots.files) {

@@ -23,7 +23,7 @@ struct mover_state {
     bool is_read;
     bool asks_for_large_pages, preloads_iodlr, asks_for_elfmap;
     bool constructors_done, started_up;
-    int64_t first_cpu_ns;
+    int64_t first_seen_ns, first_cpu_ns;
 };
 
 /* What is known of each file. Zeroed is nothing. */
@@ -33,7 +33,7 @@ struct movers {
 
 void movers_finish(struct movers *movers);
 
-/* Appends the hazards, as of now, in the process's executable and in the files that have spots. */
+/* Appends the hazards, as of now, in the files that have spots and in the target's executable. */
 void movers_find_hazards(struct movers *movers, struct engine *engine,
                          const struct process *process, struct mover_state *state,
                          struct hazards *hazards);

@@ -113,8 +113,9 @@ static unsigned signs_of_call(const char *name, const uint64_t *bits)
     if (is_called(name, "mmap"))
         return executable | (fourth & MAP_FIXED ? MAPS_FIXED : 0) |
                (fourth & MAP_HUGETLB ? FINDS_CODE : 0);
+    /* What mremap puts in place has been filled before, in whatever way. */
     if (is_called(name, "mremap"))
-        return fourth & MREMAP_FIXED ? MAPS_FIXED : 0;
+        return fourth & MREMAP_FIXED ? MAPS_FIXED | COPIES : 0;
     if (is_called(name, "mprotect"))
         return executable;
     if (is_called(name, "madvise"))
@@ -140,11 +141,8 @@ static unsigned signs_of_operands(const struct scan *scan, const struct decoded 
 {
     const ZydisDecodedOperand *source = &decoded->operands[1];
     uint64_t address = 0;
-    if (decoded->instruction.meta.category == ZYDIS_CATEGORY_STRINGOP)
-        return decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOVSB ||
-                       decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOVSQ
-                   ? COPIES
-                   : 0;
+    if (decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_REP)
+        return COPIES;
     if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_LEA)
         address = relative_address(decoded, 1);
     else if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&

@@ -40,7 +40,8 @@ WATCHDOG = ("--stuck", "100ms", "--on-stuck", "touch alarm")
 
 @pytest.mark.parametrize(
     "compiler, flags",
-    [("gcc", ""), ("gcc", "-O0"), ("gcc", "-static"), ("gcc", "-fno-plt"), ("clang", "-no-pie")],
+    [("gcc", flags) for flags in ("", "-O0", "-Os", "-static", "-fno-plt")]
+    + [("clang", "-no-pie")],
 )
 def test_a_program_that_moves_its_code_after_attach_survives(launch, attach, compiler, flags):
     target = launch("mover.c", compiler=compiler, flags=f"-DMOVES {flags}")
@@ -239,13 +240,13 @@ def test_a_target_under_gdb_survives(launch, attach, spawn, first):
     target.finish()
 
 
-def test_probes_come_back_after_a_debugger(launch, attach, spawn, tmp_path):
+def test_probes_come_back_after_a_debugger(launch, attach, spawn):
     target = launch("mover.c")
-    session = attach(target.pid, "work", "--stuck", "1h", guard=True)
+    session = attach(target.pid, "work", guard=True)
     target.step("hang")
     leave(debug(spawn, target))
     machine.wait_until(lambda: not procfs.code_is_intact(target.pid), "the probes")
-    session.snapshot()
+    assert [call["function"] for call in session.snapshot()["open_calls"]] == ["work"]
     target.step()
     target.step("work")
     assert outcomes(session.stop().function("work")) == {"completed": 10, "untimed": 1}
