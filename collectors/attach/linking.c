@@ -93,14 +93,14 @@ static bool create_link(struct engine *engine, struct process *process, struct p
                         struct error *error)
 {
     struct image *image = placed->spots.items[0]->file->image;
-    if (!create_link_on(engine, process, image_fd(image), placed, error))
-        return false;
     int lower_fd = lower_files_get(&engine->lower_files, image, process->anchor_tid);
-    if (lower_fd < 0)
-        return true;
-    vec_each(spot, &process->links.items[process->links.count - 1].spots)
-        vec_push(&placed->spots, *spot);
-    return create_link_on(engine, process, lower_fd, placed, error);
+    struct placed_link lower = {0};
+    for (size_t i = 0; lower_fd >= 0 && i < placed->spots.count; i++)
+        vec_push(&lower.spots, placed->spots.items[i]);
+    bool ok = create_link_on(engine, process, image_fd(image), placed, error) &&
+              (!lower.spots.count || create_link_on(engine, process, lower_fd, &lower, error));
+    vec_finish(&lower.spots);
+    return ok;
 }
 
 /* Links the file's wanted spots of one kind that do not bear `stamp`. */

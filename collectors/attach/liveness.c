@@ -20,7 +20,8 @@ enum {
 
 static const char debugged[] = "its probes make way for a debugger: calls are not counted in a "
                                "process while one is attached to it";
-static const char placed_late[] = "its first calls may have been missed: its probes were kept out while the program could still have copied this code";
+static const char placed_late[] = "its first calls may have been missed: its probes were kept out "
+                                  "while the program could still have copied this code";
 
 struct liveness {
     struct debugger_watch *debugger_watch;

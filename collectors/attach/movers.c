@@ -198,7 +198,8 @@ static bool is_in_constructors(struct search *search)
 static bool is_about_to_exec(const struct search *search)
 {
     struct task_stat stat;
-    return clock_monotonic_ns() - search->state->first_seen_ns < NS_PER_S && task_stat_read(search->process->pid, 0, &stat) && !stat.has_executed;
+    return clock_monotonic_ns() - search->state->first_seen_ns < NS_PER_S &&
+           task_stat_read(search->process->pid, 0, &stat) && !stat.has_executed;
 }
 
 /* V8 opens the path that `maps` shows, and wants the device and inode that are shown there. */
@@ -293,7 +294,8 @@ static void search_module(struct search *search, const struct module *module)
     /* iodlr also moves libraries, whether it is preloaded or part of the executable. */
     struct image *executable = search->process->space->modules[0].image;
     if (huge.end && ((state->preloads_iodlr && is_in_constructors(search)) ||
-                     (has_mover_stub(executable) && traits_of(search->movers, executable)->has_iodlr && is_starting_up(search))))
+                     (has_mover_stub(executable) &&
+                      traits_of(search->movers, executable)->has_iodlr && is_starting_up(search))))
         add(search, image, huge, by_iodlr, true);
 }
 
@@ -304,8 +306,10 @@ void movers_find_hazards(struct movers *movers, struct engine *engine,
     struct search search = {movers, engine, process, state, hazards, .has_looked = false};
     if (!state->is_read) {
         *state = (struct mover_state){
-.is_read = true, .first_seen_ns = clock_monotonic_ns(), .first_cpu_ns = UNKNOWN,
-};
+            .is_read = true,
+            .first_seen_ns = clock_monotonic_ns(),
+            .first_cpu_ns = UNKNOWN,
+        };
         read_strings(&search, "cmdline", read_argument);
         read_strings(&search, "environ", read_variable);
     }
@@ -315,7 +319,8 @@ void movers_find_hazards(struct movers *movers, struct engine *engine,
     if (executable)
         search_module(&search, executable);
     vec_each(file, &engine->spots.files) {
-        const struct module *module = space_module_of(process->space, (*file)->image);
+        const struct module *module =
+            process->space ? space_module_of(process->space, (*file)->image) : NULL;
         if (!module)
             search_unmapped(&search, (*file)->image);
         else if (module != executable)
