@@ -81,7 +81,6 @@ void schedule_catch_up(struct schedule *schedule)
     take_all_news(schedule);
     vec_each(process, &schedule->engine->processes.all)
         libraries_catch_up(schedule->engine, *process);
-    linking_review(schedule->engine, true);
 }
 
 static void report(struct schedule *schedule, enum report_kind kind, int tag, bool newly_stuck)
@@ -102,7 +101,7 @@ void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
 {
     struct engine *engine = schedule->engine;
     take_all_news(schedule);
-    linking_review(engine, false);
+    linking_review(engine);
     if (kind != REPORT_TICK && kind != REPORT_STUCK)
         meter_read(engine);
     schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
@@ -160,7 +159,7 @@ void schedule_step(struct schedule *schedule)
 {
     struct engine *engine = schedule->engine;
     bool more = take_news(schedule);
-    linking_review(engine, false);
+    linking_review(engine);
     int64_t follow_up_ns = tuning_follow_up(engine, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
@@ -172,7 +171,7 @@ void schedule_step(struct schedule *schedule)
     int64_t processes_ns = following_maintain(engine, now_ns);
     int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
     next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));
-    int64_t review_ns = linking_review(engine, false);
+    int64_t review_ns = linking_review(engine);
     next_ns = MIN(next_ns, review_ns);
     if (!engine->processes.all.count && !schedule->exit_reported)
         return;

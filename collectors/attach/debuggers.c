@@ -6,7 +6,6 @@
 #include "collectors/task.h"
 
 #include <string.h>
-#include <unistd.h>
 
 struct debugger_watch {
     struct stops_bpf *skeleton;
@@ -24,10 +23,11 @@ static pid_t status_pid(pid_t tid, const char *key)
 
 bool debugger_is_attached(pid_t tid)
 {
-    static const char *const harmless[] = {"strace", "perfdash"};
+    /* The second is the process that holds the command of `perfdash run`. */
+    static const char *const harmless[] = {"strace", "run-tracer"};
     pid_t tracer_tid = status_pid(tid, "TracerPid");
     pid_t tracer = tracer_tid ? status_pid(tracer_tid, "Tgid") : 0;
-    if (!tracer || tracer == getpid())
+    if (!tracer)
         return false;
     char name[32];
     task_name_read(tracer, 0, name, sizeof name);

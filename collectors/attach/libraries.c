@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/attach/linking.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/attach/resolve.h"
 #include "collectors/engine.h"
 #include "collectors/task.h"
@@ -61,6 +62,9 @@ static bool read_space(struct engine *engine, struct process *process, struct er
     if (!space)
         return false;
     mark_new_libraries(engine, process, space, now_ns);
+    if (!process->space || process->space->module_count != space->module_count ||
+        process->space->has_generated_code != space->has_generated_code)
+        liveness_hasten(process);
     space_release(process->space);
     process->space = space;
     return true;
@@ -101,10 +105,11 @@ void libraries_catch_up(struct engine *engine, struct process *process)
     bool changed = false;
     if (!apply_rules(engine, process, &changed, &error))
         journal_note(&engine->journal, "%s", error.message);
-    if (!changed)
-        return;
-    processes_note_missed_calls(engine);
-    linking_apply_or_note(engine);
+    if (changed) {
+        processes_note_missed_calls(engine);
+        linking_apply_or_note(engine);
+    }
+    linking_review(engine);
 }
 
 void libraries_inherit(struct process *child, const struct process *parent)

@@ -171,15 +171,13 @@ static void switch_rows(struct engine *engine, bool on)
             probed_set_counting(*probed, on);
 }
 
-int64_t linking_review(struct engine *engine, bool all)
+int64_t linking_review(struct engine *engine)
 {
     bool news = liveness_take_news(engine);
     int64_t now_ns = clock_monotonic_ns();
     int64_t next_ns = INT64_MAX;
     vec_each(process, &engine->processes.all) {
         struct error error = {0};
-        if (all)
-            liveness_hasten(*process);
         if (liveness_look(engine, *process, news, now_ns) &&
             !linking_update(engine, *process, false, &error))
             journal_note(&engine->journal, "%s", error.message);

@@ -13,8 +13,8 @@ void linking_drop(struct engine *engine, struct process *process);
  * then starts those that are. Other rows count on, exactly.
  */
 bool linking_apply(struct engine *engine, struct error *error);
-/* Looks at the processes that are due (see liveness.h), or at `all`, and acts on what has changed.
- * Returns when to call it next. */
-int64_t linking_review(struct engine *engine, bool all);
+/* Looks at the processes that are due (see liveness.h), and acts on what has changed. Returns when
+ * to call it next. */
+int64_t linking_review(struct engine *engine);
 /* For a change that nobody has asked for: a failure becomes a note on the snapshots. */
 void linking_apply_or_note(struct engine *engine);

@@ -40,7 +40,6 @@ struct process_liveness {
     struct table missing;      /* spot id to cause */
     struct table causes;       /* row id to cause, for the rows that are not live */
     struct table idle_entries; /* the ids of spots that would only open calls of those rows */
-    const struct space *space; /* as of the last look; only to compare with */
     int64_t looked_ns, look_cost_ns, due_ns;
 };
 
@@ -254,10 +253,7 @@ void liveness_hasten(struct process *process)
 
 int64_t liveness_due_ns(const struct process *process)
 {
-    const struct process_liveness *state = process->liveness;
-    if (!state)
-        return INT64_MAX;
-    return state->space == process->space ? state->due_ns : 0;
+    return process->liveness ? process->liveness->due_ns : INT64_MAX;
 }
 
 static bool hazards_have_changed(struct engine *engine, struct process *process)
@@ -300,7 +296,6 @@ bool liveness_look(struct engine *engine, struct process *process, bool news, in
     changed |= is_current && readback_check(process, &state->missing);
     state->look_cost_ns = task_own_cpu_ns() - began_ns;
     state->looked_ns = now_ns;
-    state->space = process->space;
     state->due_ns = now_ns + wait_ns(engine, state);
     return changed && program_token(engine->program, process->pid) == process->token;
 }

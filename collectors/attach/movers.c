@@ -149,7 +149,7 @@ static void read_strings(const struct search *search, const char *name,
     fclose(strings);
 }
 
-static bool is_outside_loader(const struct search *search, bool is_held)
+static bool is_outside_loader(const struct search *search)
 {
     const struct process *process = search->process;
     struct thread_view view;
@@ -161,10 +161,11 @@ static bool is_outside_loader(const struct search *search, bool is_held)
         if (module && strncmp(image_name(module->image), "ld-", strlen("ld-")) == 0)
             return false;
     }
-    return view.depth && (view.complete || !is_held);
+    return view.depth > 0;
 }
 
-/* The movers that act at start-up do so before the program first waits for anything. */
+/* The movers that act at start-up do so before the program first waits for anything, unless
+ * that is in a constructor, which the loader calls. */
 static void look_at_progress(struct search *search)
 {
     struct mover_state *state = search->state;
@@ -175,23 +176,14 @@ static void look_at_progress(struct search *search)
     search->has_looked = true;
     if (state->first_cpu_ns == UNKNOWN)
         state->first_cpu_ns = stat.cpu_ns;
-    bool is_held = stat.state == 't';
-    bool is_past_loader = (is_held || stat.state == 'S') && is_outside_loader(search, is_held);
-    state->started_up = !stat.has_executed || (is_past_loader && !is_held) ||
+    state->started_up = !stat.has_executed || (stat.state == 'S' && is_outside_loader(search)) ||
                         stat.cpu_ns - state->first_cpu_ns > START_UP_CPU_NS;
-    state->constructors_done |= is_past_loader || state->started_up;
 }
 
 static bool is_starting_up(struct search *search)
 {
     look_at_progress(search);
     return !search->state->started_up;
-}
-
-static bool is_in_constructors(struct search *search)
-{
-    look_at_progress(search);
-    return !search->state->constructors_done;
 }
 
 /* Probes outlast an exec, and node forks only to exec: perhaps a node with other options. */
@@ -258,7 +250,7 @@ static void search_unmapped(struct search *search, struct image *image)
 {
     const struct traits *traits = traits_of(search->movers, image);
     const struct mover_state *state = search->state;
-    bool is_loading = !state->constructors_done &&
+    bool is_loading = !state->started_up &&
                       ((state->preloads_iodlr && image->file.content.size > HUGE_PAGE_BYTES) ||
                        (state->asks_for_elfmap && image->is_program));
     if (is_loading || traits->is_node || traits->has_iodlr || traits->is_hugified ||
@@ -289,13 +281,14 @@ static void search_module(struct search *search, const struct module *module)
         add(search, image, huge, by_node, true);
     if (traits->is_hugified && is_starting_up(search))
         add(search, image, whole_file, by_bolt, true);
-    if (state->asks_for_elfmap && module->is_executable && is_in_constructors(search))
+    if (state->asks_for_elfmap && module->is_executable && is_starting_up(search))
         add(search, image, whole_file, by_hugetlbfs, true);
     /* iodlr also moves libraries, whether it is preloaded or part of the executable. */
     struct image *executable = search->process->space->modules[0].image;
-    if (huge.end && ((state->preloads_iodlr && is_in_constructors(search)) ||
-                     (has_mover_stub(executable) &&
-                      traits_of(search->movers, executable)->has_iodlr && is_starting_up(search))))
+    if (huge.end &&
+        (state->preloads_iodlr ||
+         (has_mover_stub(executable) && traits_of(search->movers, executable)->has_iodlr)) &&
+        is_starting_up(search))
         add(search, image, huge, by_iodlr, true);
 }
 

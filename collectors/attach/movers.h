@@ -22,7 +22,7 @@ struct hazards VEC_OF(struct hazard);
 struct mover_state {
     bool is_read;
     bool asks_for_large_pages, preloads_iodlr, asks_for_elfmap;
-    bool constructors_done, started_up;
+    bool started_up;
     int64_t first_seen_ns, first_cpu_ns;
 };
 

@@ -98,7 +98,7 @@ bool request_start(struct engine *engine, struct error *error)
         warm_up(engine, space, options->pids[0]);
     ok = ok && linking_apply(engine, error);
     if (ok)
-        linking_review(engine, true);
+        linking_review(engine);
     calibrator_destroy(calibrator);
     space_release(space);
     if (ok && options->returns == RETURNS_TRAMPOLINE)

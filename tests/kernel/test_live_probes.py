@@ -88,9 +88,11 @@ def test_a_preloaded_mover_survives(build, launch, attach, library, variables, c
     target.finish()
 
 
-def test_a_mover_that_has_not_acted_costs_no_calls(build, batch):
+def test_a_mover_that_has_not_acted_is_probed_after_its_start(build, batch):
     command = ["env", "HUGETLB_ELFMAP=R", build("mover.c")]
     session = batch("run", "work", "--", *command, guard=True)
+    session.stdout.wait_for("ready")
+    wait_for_note(session, "were kept out")
     session.send("work")
     session.close_input()
     assert outcomes(session.result().function("work")) == {"completed": 10}
