@@ -16,12 +16,14 @@ VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 ret
     struct pd_caller_key key = {return_address, row};
     struct pd_caller *caller = bpf_map_lookup_elem(&callers, &key);
     if (!caller) {
-        struct pd_caller fresh = {.pid = thread->pid};
+        struct pd_caller fresh = {.pid = thread->pid, .token = thread->token};
         bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
         caller = bpf_map_lookup_elem(&callers, &key);
     }
-    if (!caller)
+    if (!caller) {
+        ADD(control.lost[PD_LOST_CALLERS], weight);
         return 0;
+    }
     ADD(caller->calls, weight);
     if (uncovered && !caller->announced) {
         caller->announced = 1;

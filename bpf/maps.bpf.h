@@ -82,6 +82,7 @@ ARRAY(nodes, node_at, struct pd_node)
 ARRAY(splits, split_at, struct pd_split)
 ARRAY(thread_seats, thread_seat_at, struct thread)
 ARRAY(cell_seats, cell_seat_at, struct pd_cell)
+ARRAY(births, birth_at, struct pd_birth)
 ARRAY(blanks, blank_at, union blank)
 
 HASH(processes, __u32, __u32, 8192);        /* pid to token */

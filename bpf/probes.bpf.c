@@ -122,13 +122,27 @@ int learn_namespace(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-static __always_inline bool give_new_token(__u32 pid)
+static __always_inline __u32 give_new_token(__u32 pid)
 {
     __u32 token = pd_token(NEXT(control.last_token));
-    if (bpf_map_update_elem(&processes, &pid, &token, BPF_ANY) == 0)
-        return true;
-    lose(PD_LOST_PROCESSES);
-    return false;
+    if (bpf_map_update_elem(&processes, &pid, &token, BPF_ANY) != 0)
+        lose(PD_LOST_PROCESSES);
+    return token;
+}
+
+/* In the parent, whose stack the child starts with. */
+static __always_inline void birth_record(__u32 token)
+{
+    struct pd_birth *birth = birth_at(pd_birth_index(token));
+    if (!birth)
+        return;
+    birth->token = token;
+    birth->stack_pointer = user_stack_pointer();
+    birth->stack_address = birth->stack_pointer & -(__u64)PD_STACK_BLOCK;
+    /* By blocks, since a read that passes the top of the stack fails whole. */
+    for (__u64 done = 0; done < sizeof birth->stack; done += PD_STACK_BLOCK)
+        bpf_probe_read_user((char *)birth->stack + done, PD_STACK_BLOCK,
+                            (const char *)birth->stack_address + done);
 }
 
 SEC("raw_tp/sched_process_fork")
@@ -140,8 +154,10 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
         return 0;
     struct pd_notice notice = {.pid = visible_pid(child), .tid = visible_tid(child)};
     bool is_process = notice.pid == notice.tid;
-    if (is_process && control.follow_children)
-        give_new_token(notice.pid);
+    if (is_process && control.follow_children) {
+        notice.address = give_new_token(notice.pid);
+        birth_record(notice.address);
+    }
     notice.kind = is_process ? PD_NOTICE_FORK : PD_NOTICE_THREAD_START;
     notice.subject = parent;
     bpf_get_current_comm(notice.name, sizeof notice.name);

@@ -17,6 +17,8 @@ struct pid {
 };
 
 struct task_struct {
+    unsigned __state, flags;
+    unsigned frozen : 1;
     int on_cpu;
     unsigned long nvcsw, nivcsw;
     struct pid *thread_pid;
@@ -31,6 +33,13 @@ struct bpf_iter__task {
     struct task_struct *task;
 };
 #pragma clang attribute pop
+
+enum {
+    TASK_STOPPED = 0x4,
+    TASK_TRACED = 0x8,
+    TASK_FROZEN = 0x8000, /* from Linux 6.1 on */
+    PF_FROZEN = 0x10000,  /* before that; since then only kernel threads have this flag */
+};
 
 /* In the reader's pid namespace. Before Linux 6.1 an iterator visits every task, so the program
  * has to pick the thread out. */
@@ -53,6 +62,14 @@ static __u64 switches(struct task_struct *task)
     return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 }
 
+/* By a signal, a tracer or either version of the cgroup freezer. */
+static int is_stopped(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, __state) & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
+           BPF_CORE_READ(task, flags) & PF_FROZEN ||
+           (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
+}
+
 SEC("iter/task")
 int read_registers(struct bpf_iter__task *context)
 {
@@ -67,6 +84,7 @@ int read_registers(struct bpf_iter__task *context)
     if (bpf_probe_read_kernel(record.pt_regs, sizeof(record.pt_regs),
                               (void *)bpf_task_pt_regs(task)))
         return 0;
+    record.is_stopped = is_stopped(task);
     record.switches_after = switches(task);
     bpf_seq_write(context->meta->seq, &record, sizeof(record));
     return 0;

@@ -13,5 +13,6 @@ struct register_record {
     __u64 switches_before;
     __u64 on_cpu;
     __u64 pt_regs[PT_REGS_WORDS];
+    __u64 is_stopped;
     __u64 switches_after;
 };

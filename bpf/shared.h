@@ -40,6 +40,8 @@ enum {
     PD_PAGE_BYTES = 4096,
     PD_STACK_BLOCK = 1024,
     PD_STACK_BYTES = 32768,
+    PD_BIRTH_STACK_BYTES = 4096,
+    PD_BIRTHS = 256,
 
     /* Up to this count every hit and caller is counted; past it, one in PD_SAMPLE_EVERY is. */
     PD_EXACT_COUNT = 1024,
@@ -80,6 +82,7 @@ enum pd_loss {
     PD_LOST_FIELDS,
     PD_LOST_PROCESSES,
     PD_LOST_PROCESS_EVENTS,
+    PD_LOST_CALLERS,
     PD_LOSS_COUNT,
 };
 
@@ -398,8 +401,21 @@ struct pd_caller_key {
 struct pd_caller {
     __u64 calls;
     __u32 pid;       /* a process in which the address was seen */
-    __u32 announced; /* a notice has told that it is not covered */
+    __u32 token;     /* and its image at the time */
+    __u64 announced; /* a notice has told that it is not covered */
 };
+
+/* The top of a process's stack as it was forked. Later forks take its place in turn. */
+struct pd_birth {
+    __u64 token;
+    __u64 stack_pointer, stack_address; /* the copy starts at a block's boundary */
+    __u64 stack[PD_BIRTH_STACK_BYTES / sizeof(__u64)];
+};
+
+static inline __u32 pd_birth_index(__u32 token)
+{
+    return token / 2 % PD_BIRTHS;
+}
 
 enum pd_notice_kind {
     PD_NOTICE_FORK,
@@ -411,7 +427,7 @@ enum pd_notice_kind {
 
 struct pd_notice {
     __u64 at_ns;
-    __u64 address; /* caller: the return address */
+    __u64 address; /* caller: the return address. Fork: the child's token */
     __u32 kind;
     __u32 pid, tid;
     __u32 subject; /* fork: the parent. Caller: the row */

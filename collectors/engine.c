@@ -8,6 +8,7 @@
 #include "collectors/overhead/guard.h"
 #include "collectors/poll/callers.h"
 #include "collectors/poll/open_calls.h"
+#include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/poll/tree.h"
 
@@ -23,6 +24,7 @@ bool engine_init(struct engine *engine, const struct session_options *options, s
         .cover = cover_create(),
         .threads = threads_create(),
         .open_calls = open_calls_create(),
+        .stops = stops_create(),
         .callers = callers_create(),
         .tree = tree_create(),
     };
@@ -43,6 +45,7 @@ void engine_finish(struct engine *engine)
     program_destroy(engine->program);
     link_closer_destroy(engine->closer);
     tree_destroy(engine->tree);
+    stops_destroy(engine->stops);
     callers_destroy(engine->callers);
     open_calls_destroy(engine->open_calls);
     threads_destroy(engine->threads);

@@ -51,6 +51,7 @@ struct engine {
     bool foresight_has_failed; /* rare functions' callers cannot be told in advance */
     struct threads *threads;
     struct open_calls *open_calls;
+    struct stops *stops;
     struct callers *callers;
     struct tree *tree;
     uint32_t splits_seen;

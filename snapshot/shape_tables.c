@@ -141,6 +141,7 @@ static const struct member slow_call_members[] = {
     {AS(MEMBER_FIELDS, fields)},
     {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
     {AS(MEMBER_OBJECT, time), .shape = &time_use_shape},
+    {PLAIN(stopped_ns), .sparse = true},
     {AS(MEMBER_LIST, inner), .shape = &inner_call_shape, .sparse = true},
 };
 const struct shape slow_call_shape = SHAPE(slow_call_members);
@@ -228,6 +229,7 @@ const struct shape span_shape = SHAPE(span_members);
 static const struct member open_call_members[] = {
     {PLAIN(function), .required = true},
     {PLAIN(age_ns)},
+    {PLAIN(stopped_ns), .sparse = true},
     {PLAIN(before_attach)},
     {PLAIN(stuck)},
     {PLAIN(pid)},
@@ -347,6 +349,7 @@ static const struct member target_members[] = {
     {PLAIN(process_count)},
     {PLAIN(thread_count)},
     {PLAIN(cpu_ns)},
+    {PLAIN(stopped_ns), .sparse = true},
 };
 static const struct shape target_shape = SHAPE(target_members);
 #undef OWNER

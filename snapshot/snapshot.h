@@ -101,6 +101,7 @@ struct slow_call {
     struct fields fields;
     struct stack stack;
     struct time_use time;
+    int64_t stopped_ns; /* of its time, the process was stopped or frozen for about this long */
     LIST(struct inner_call) inner; /* probed calls made directly inside it, longest first */
 };
 
@@ -182,6 +183,7 @@ struct open_call {
     uint32_t row_id;
     const char *function;
     int64_t age_ns;
+    int64_t stopped_ns; /* as for a slow call; it does not count towards the row's limit */
     bool before_attach; /* found on a stack: it is at least this old, and in no row's figures */
     bool stuck;         /* past its row's limit, and seen to be still under way */
     int pid, tid;
@@ -271,6 +273,7 @@ enum loss {
     LOST_FIELDS,         /* calls whose fields were not kept */
     LOST_PROCESSES,      /* processes that could not be followed */
     LOST_PROCESS_EVENTS, /* forks, execs and exits that were noticed late */
+    LOST_CALLERS,        /* calls missing from the callers, because that table was full */
     LOSS_COUNT,
 };
 
@@ -290,6 +293,7 @@ struct snapshot {
         bool exited;
         int process_count, thread_count; /* alive now */
         int64_t cpu_ns;                  /* used since attach */
+        int64_t stopped_ns;              /* since attach, by a signal, a debugger or the freezer */
     } target;
     struct {
         int64_t sites;   /* probes in place in one process */

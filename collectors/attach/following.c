@@ -66,6 +66,7 @@ static void on_exec(struct engine *engine, struct process *process, uint32_t tok
     program_set_ready(engine->program, process->token, false);
     process->token = token;
     process->anchor_tid = process->pid;
+    process->stacks_searched = process->is_forked = false;
     process->image_since_ns = clock_monotonic_ns();
     space_release(process->space);
     process->space = NULL;
@@ -87,11 +88,13 @@ static void on_fork(struct engine *engine, pid_t pid, uint32_t token,
         return;
     }
     link_new_image(engine, process);
-    /* What is on its stack was called by its parent. */
-    process->stacks_searched = true;
+    /* With another token, it has gone on to another program already. */
+    process->is_forked = notice->kind == PD_NOTICE_FORK && notice->address == token;
+    if (!process->is_forked)
+        process->image_since_ns = clock_monotonic_ns();
     snprintf(process->name, sizeof process->name, "%.15s", notice->name);
     const struct process *parent = processes_get(engine, (pid_t)notice->subject);
-    if (notice->kind == PD_NOTICE_FORK && parent && parent->space)
+    if (process->is_forked && parent && parent->space)
         libraries_inherit(process, parent);
     else
         libraries_catch_up(engine, process);

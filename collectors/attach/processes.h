@@ -36,6 +36,7 @@ struct process {
     uint64_t code_size;
 
     bool stacks_searched; /* for calls that began before it was probed */
+    bool is_forked;       /* since attach, and it still runs its parent's program */
     int64_t gone_ns;
 };
 

@@ -94,6 +94,7 @@ static void set_sizes(struct probes_bpf *skeleton, const struct program_sizes *s
         {skeleton->maps.chunks, sizes->rows * CHUNKS_PER_ROW + SPARE_CHUNKS},
         {skeleton->maps.buckets, open_calls / PD_WAYS},
         {skeleton->maps.calls, open_calls},
+        {skeleton->maps.births, PD_BIRTHS},
         {skeleton->maps.thread_seats, PD_THREAD_SEATS},
         {skeleton->maps.cell_seats, PD_CELL_SEATS},
         {skeleton->maps.nodes, TREE_NODES + sizes->rows},
@@ -141,11 +142,10 @@ static bool load(struct program *program, enum link_method method,
     int result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_namespace), &run);
     if (result == 0)
         result = probes_bpf__attach(skeleton);
-    return result == 0 ||
-           error_fail(error,
-                      "cannot follow forks and exits: %s\n"
-                      "run 'perfdash doctor' to see what this machine lacks",
-                      strerror(-result));
+    return result == 0 || error_fail(error,
+                                     "cannot follow forks and exits: %s\n"
+                                     "run 'perfdash doctor' to see what this machine lacks",
+                                     strerror(-result));
 }
 
 /* probes.bpf.c says why it must not be, and how it keeps the kernel from that. This is for a kernel
@@ -172,6 +172,7 @@ static bool map_arrays(struct program *program, struct error *error)
     program->calls_fd = bpf_map__fd(skeleton->maps.calls);
     program->processes_fd = bpf_map__fd(skeleton->maps.processes);
     program->ready_fd = bpf_map__fd(skeleton->maps.ready_tokens);
+    program->births_fd = bpf_map__fd(skeleton->maps.births);
     program->texts_fd = bpf_map__fd(skeleton->maps.texts);
     program->cells_fd = bpf_map__fd(skeleton->maps.cells);
     program->callers_fd = bpf_map__fd(skeleton->maps.callers);

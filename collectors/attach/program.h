@@ -29,8 +29,8 @@ struct program {
     struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits,
         cell_seats;
     int hit_fd; /* the program for every uprobe */
-    int calls_fd, processes_fd, ready_fd, texts_fd, cells_fd, callers_fd, covered_fd, jumps_fd,
-        goroutine_tops_fd;
+    int calls_fd, processes_fd, ready_fd, births_fd, texts_fd, cells_fd, callers_fd, covered_fd,
+        jumps_fd, goroutine_tops_fd;
     int notices_fd, evidence_fd, log_fd;
 };
 

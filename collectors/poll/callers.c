@@ -2,13 +2,20 @@
 
 #include "collectors/engine.h"
 
+#include <bpf/bpf.h>
+
 enum {
-    MOST_SHOWN = 16
+    MOST_SHOWN = 16,
+    /* Past this, the kernel's table is rid of the callers in processes that have gone. */
+    PRUNING_MARK = PD_MAX_CALLERS / 2,
 };
 
+struct pruned_callers VEC_OF(struct caller);
+
 struct callers {
-    struct table by_key; /* row and return address to a struct known_caller */
-    struct table by_row; /* to a struct known_callers */
+    struct table by_key;        /* row and return address to a struct known_caller */
+    struct table by_row;        /* to a struct known_callers */
+    struct table pruned_by_row; /* to a struct pruned_callers, which has each frame once */
 };
 
 struct callers *callers_create(void)
@@ -23,6 +30,9 @@ void callers_destroy(struct callers *callers)
     table_each(entry, &callers->by_row)
         vec_finish((struct known_callers *)entry->value);
     table_finish_freeing(&callers->by_row);
+    table_each(entry, &callers->pruned_by_row)
+        vec_finish((struct pruned_callers *)entry->value);
+    table_finish_freeing(&callers->pruned_by_row);
     table_finish_freeing(&callers->by_key);
     free(callers);
 }
@@ -57,13 +67,51 @@ static void on_caller(void *context, const void *key_bytes, const void *value)
         caller = add_caller(engine, key, (pid_t)counted->pid);
         table_put(&engine->callers->by_key, hash, caller);
     }
+    caller->token = counted->token;
     caller->calls = (int64_t)counted->calls;
+}
+
+static void keep_pruned(struct callers *callers, uint64_t row_id, struct caller caller)
+{
+    struct pruned_callers *pruned = table_get(&callers->pruned_by_row, row_id);
+    if (!pruned) {
+        pruned = xcalloc(1, sizeof *pruned);
+        table_put(&callers->pruned_by_row, row_id, pruned);
+    }
+    vec_each(each, pruned) {
+        if (each->frame == caller.frame) {
+            each->calls += caller.calls;
+            return;
+        }
+    }
+    vec_push(pruned, caller);
+}
+
+/* Each new process has new addresses. One that shares those of a process that has gone, because it
+ * was forked, makes the kernel add them again. */
+static void prune(struct engine *engine, uint64_t row_id, struct known_callers *known)
+{
+    for (size_t i = known->count; i-- > 0;) {
+        struct known_caller *caller = known->items[i];
+        struct pd_caller_key key = {caller->return_address, row_id};
+        struct pd_caller last;
+        const struct process *process = processes_get(engine, caller->pid);
+        if ((process && process->token == caller->token) ||
+            bpf_map_lookup_and_delete_elem(engine->program->callers_fd, &key, &last) != 0)
+            continue;
+        keep_pruned(engine->callers, row_id, (struct caller){caller->frame, (int64_t)last.calls});
+        free(table_remove(&engine->callers->by_key, hash_number(row_id, key.return_address)));
+        vec_swap_remove(known, i);
+    }
 }
 
 void callers_poll(struct engine *engine)
 {
     program_each_entry(engine->program->callers_fd, sizeof(struct pd_caller_key),
                        sizeof(struct pd_caller), on_caller, engine);
+    if (engine->callers->by_key.count > PRUNING_MARK)
+        table_each(entry, &engine->callers->by_row)
+            prune(engine, entry->key, entry->value);
 }
 
 bool callers_are_full(const struct engine *engine)
@@ -92,8 +140,13 @@ void callers_collect(const struct engine *engine, struct arena *arena, struct ro
     const struct known_callers *known = callers_of(engine, row->id);
     if (!known)
         return;
-    struct caller *list = arena_new(arena, struct caller, known->count);
+    const struct pruned_callers *pruned = table_get(&engine->callers->pruned_by_row, row->id);
+    struct caller *list =
+        arena_new(arena, struct caller, known->count + (pruned ? pruned->count : 0));
     size_t count = 0;
+    for (size_t i = 0; pruned && i < pruned->count; i++)
+        if (pruned->items[i].frame && pruned->items[i].calls)
+            list[count++] = pruned->items[i];
     vec_each(caller, known)
         if ((*caller)->frame && (*caller)->calls)
             list[count++] = (struct caller){(*caller)->frame, (*caller)->calls};

@@ -8,6 +8,7 @@
 struct known_caller {
     uint64_t return_address; /* in the process */
     pid_t pid;
+    uint32_t token;
     int64_t calls;
     const struct frame *frame; /* NULL if the process had gone */
 };

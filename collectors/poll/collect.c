@@ -6,6 +6,7 @@
 #include "collectors/poll/callers.h"
 #include "collectors/poll/open_calls.h"
 #include "collectors/poll/rows.h"
+#include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/poll/tree.h"
 #include "snapshot/history.h"
@@ -36,6 +37,7 @@ static void describe_target(struct engine *engine, struct snapshot *snapshot)
     snapshot->target.executable = processes->executable;
     snapshot->target.exited = processes->all.count == 0;
     snapshot->target.process_count = (int)processes->all.count;
+    snapshot->target.stopped_ns = stops_total_ns(engine->stops);
     snapshot->target.cpu_ns = processes_cpu_ns(engine);
 }
 

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "collectors/engine.h"
+#include "collectors/poll/births.h"
 #include "collectors/poll/cells.h"
 #include "collectors/poll/goroutines.h"
 #include "collectors/poll/slots.h"
+#include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/task.h"
 #include "collectors/x86/scan.h"
@@ -17,6 +19,8 @@ enum {
     MOST_CALLS = 2048,
     MOST_THREADS = 4096,
 };
+
+#define LOADING_NS (30 * NS_PER_MS)
 
 void earlier_calls_finish(struct earlier_calls *calls)
 {
@@ -211,6 +215,8 @@ static void search_thread(struct lookout *lookout, const struct process *process
     size_t trusted = 0;
     while (view && trusted < view->depth && (view->complete || !view->frames[trusted].guessed))
         trusted++;
+    if (view)
+        trusted = MIN(trusted, births_own_frames(lookout->engine, process, view));
     int depth = 0;
     for (size_t turn = 2 * trusted; turn-- > 0 && calls->count < MOST_CALLS;) {
         size_t i = turn / 2;
@@ -248,6 +254,9 @@ void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint
     size_t searched = 0;
     vec_each(process, &engine->processes.all) {
         struct task_ids tids = {0};
+        /* Its libraries must be known first, or its stacks cannot be unwound. */
+        if (!new_rows && clock_monotonic_ns() - (*process)->image_since_ns < LOADING_NS)
+            continue;
         if (new_rows || (!(*process)->stacks_searched && engine->probed.all.count))
             task_list((*process)->pid, &tids);
         for (size_t i = 0; i < tids.count && searched < MOST_THREADS; i++, searched++)
@@ -260,7 +269,8 @@ void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint
     lookout_finish(&lookout);
     vec_each(probed, &engine->probed.all)
         (*probed)->stacks_searched = (*probed)->state != ROW_REMOVED && !(*probed)->hidden;
-    drop_replaced(engine, calls);
+    if (searched)
+        drop_replaced(engine, calls);
 }
 
 static enum call_verdict look(struct lookout *lookout, struct earlier_call *call)
@@ -288,20 +298,23 @@ static enum call_verdict look(struct lookout *lookout, struct earlier_call *call
     return verdict;
 }
 
-static bool is_overdue(const struct earlier_call *call, int64_t now_ns)
+static bool is_overdue(const struct engine *engine, const struct earlier_call *call)
 {
     int64_t limit_ns = call->probed->rule.stuck_after_ns;
-    return limit_ns > 0 && !call->stuck && now_ns - call->found_ns >= limit_ns;
+    return limit_ns > 0 && !call->stuck &&
+           stops_unstopped_since(engine->stops, call->pid, call->found_ns) >= limit_ns;
 }
 
 bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, bool all)
 {
-    int64_t now_ns = clock_monotonic_ns();
     struct lookout lookout = {.engine = engine};
     bool looked = false;
     vec_each(call, calls) {
         call->confirmed = false;
-        if (!all && !is_overdue(call, now_ns))
+        const struct process *process = processes_get(engine, call->pid);
+        if (process)
+            stops_look(engine, process);
+        if (!all && !is_overdue(engine, call))
             continue;
         looked = true;
         enum call_verdict verdict = look(&lookout, call);
@@ -315,7 +328,7 @@ bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, boo
     drop_replaced(engine, calls);
     bool newly_stuck = false;
     vec_each(call, calls)
-        if (call->confirmed && is_overdue(call, now_ns))
+        if (call->confirmed && is_overdue(engine, call))
             call->stuck = newly_stuck = true;
     return newly_stuck;
 }
@@ -334,19 +347,21 @@ void earlier_calls_list(struct engine *engine, const struct earlier_calls *calls
     int64_t now_ns = clock_monotonic_ns();
     vec_each(call, calls) {
         arena_keep(arena, call->whereabouts.arena);
-        vec_push(list, (struct open_call){
-                           .id = call->id,
-                           .row_id = call->probed->id,
-                           .function = call->probed->name,
-                           .age_ns = now_ns - call->found_ns,
-                           .before_attach = true,
-                           .stuck = call->stuck,
-                           .pid = call->pid,
-                           .tid = call->tid,
-                           .depth = call->depth,
-                           .thread = arena_strdup(arena, threads_name(engine, call->tid)),
-                           .state = call->whereabouts.state,
-                           .stack = call->whereabouts.stack,
-                       });
+        vec_push(list,
+                 (struct open_call){
+                     .id = call->id,
+                     .row_id = call->probed->id,
+                     .function = call->probed->name,
+                     .age_ns = now_ns - call->found_ns,
+                     .stopped_ns = stops_between(engine->stops, call->pid, call->found_ns, now_ns),
+                     .before_attach = true,
+                     .stuck = call->stuck,
+                     .pid = call->pid,
+                     .tid = call->tid,
+                     .depth = call->depth,
+                     .thread = arena_strdup(arena, threads_name(engine, call->tid)),
+                     .state = call->whereabouts.state,
+                     .stack = call->whereabouts.stack,
+                 });
     }
 }

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'births.c',
   'callers.c',
   'cells.c',
   'collect.c',
@@ -11,6 +12,7 @@ collectors_sources += files(
   'rows.c',
   'sightings.c',
   'slots.c',
+  'stops.c',
   'threads.c',
   'tree.c',
   'values.c',

@@ -4,6 +4,7 @@
 #include "collectors/engine.h"
 #include "collectors/poll/earlier_calls.h"
 #include "collectors/poll/slots.h"
+#include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/poll/values.h"
 #include "collectors/poll/whereabouts.h"
@@ -173,6 +174,8 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
         return false;
     }
     const struct process *process = process_of(engine, call);
+    if (process && age_ns(watched, now_ns) >= DUE_AGE_NS)
+        stops_look(engine, process);
     bool left = !process;
     if (call->flags & PD_KEYED) {
         /* Any process may end it. Those that none ever will must not fill the table. */
@@ -186,11 +189,12 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
     return !left;
 }
 
-static bool is_overdue(const struct engine *engine, const struct watched *watched, int64_t now_ns)
+static bool is_overdue(const struct engine *engine, const struct watched *watched)
 {
     const struct probed *probed = probed_get(engine, watched->call.row);
     return probed && !probed->hidden && probed->rule.stuck_after_ns > 0 && !watched->stuck &&
-           age_ns(watched, now_ns) >= probed->rule.stuck_after_ns;
+           stops_unstopped_since(engine->stops, (pid_t)watched->call.pid,
+                                 (int64_t)watched->handle.ticket) >= probed->rule.stuck_after_ns;
 }
 
 static enum call_verdict look(struct lookout *lookout, struct watched *watched)
@@ -239,7 +243,7 @@ static bool look_at_all(struct engine *engine, struct watched_list *list, int64_
         watched->next_look_ns = now_ns + (verdict == CALL_SUSPENDED ? NS_PER_S / 5 : 0);
         if (verdict == CALL_LEFT) {
             end(engine, watched, SLOT_ABANDONED);
-        } else if (verdict == CALL_ON_STACK && is_overdue(engine, watched, now_ns) &&
+        } else if (verdict == CALL_ON_STACK && is_overdue(engine, watched) &&
                    slot_is_open(engine, watched->handle)) {
             watched->stuck = newly_stuck = true;
         }
@@ -252,12 +256,14 @@ bool open_calls_check(struct engine *engine, enum check_depth depth)
 {
     int64_t now_ns = clock_monotonic_ns();
     bool all = depth == CHECK_ALL;
+    stops_begin_round(engine, now_ns);
+    open_calls_find_earlier(engine);
     struct watched_list list = scan(engine, all ? now_ns : now_ns - DUE_AGE_NS);
     bool crowded = list.count > slots_capacity(engine) / 2;
     size_t kept = 0;
     vec_each(each, &list) {
         struct watched *watched = *each;
-        bool overdue = is_overdue(engine, watched, now_ns) && now_ns >= watched->next_look_ns;
+        bool overdue = is_overdue(engine, watched) && now_ns >= watched->next_look_ns;
         if (!check_quickly(engine, watched, all || overdue, crowded, now_ns))
             continue;
         if (overdue || watched->seemed_left || (all && age_ns(watched, now_ns) >= LOOK_AGE_NS))
@@ -309,6 +315,8 @@ static struct open_call describe(struct engine *engine, struct arena *arena,
         .row_id = probed->id,
         .function = probed->name,
         .age_ns = age_ns(watched, now_ns),
+        .stopped_ns =
+            stops_between(engine->stops, (pid_t)call->pid, (int64_t)watched->handle.ticket, now_ns),
         .stuck = watched->stuck,
         .pid = (int)call->pid,
         .tid = (int)call->tid,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/engine.h"
+#include "collectors/poll/stops.h"
 #include "collectors/poll/values.h"
 #include "collectors/x86/machine.h"
 
@@ -157,6 +158,8 @@ const struct slow_call *sighting_of_call(struct engine *engine, struct arena *ar
         .fields = fields_of(engine, arena, probed, sent),
         .stack = stack_of(engine, arena, probed, sent),
         .time = time_use_of(sent),
+        .stopped_ns = stops_between(engine->stops, (pid_t)record->pid, (int64_t)record->start_ns,
+                                    (int64_t)(record->start_ns + record->total_ns)),
     };
     read_inner(engine, arena, sent, call);
     return call;

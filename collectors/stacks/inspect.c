@@ -219,6 +219,11 @@ static const char *state_name(char state)
     }
 }
 
+bool inspect_is_stopped(struct inspector *inspector, pid_t pid, pid_t tid)
+{
+    return parked_is_stopped(&inspector->parked, pid, tid);
+}
+
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
                     const struct revealer *revealer, struct thread_view *view)
 {
@@ -230,6 +235,8 @@ bool inspect_thread(struct inspector *inspector, const struct space *space, pid_
     view->state = state_name(stat.state);
     if (!view->state)
         return false;
+    if (stat.state != 'R' && inspect_is_stopped(inspector, pid, tid))
+        view->state = state_name('T');
     enum walk_state end;
     if (!catch_thread(inspector, pid, view, &end) || inspector->frames.count == 0)
         return true;

@@ -36,6 +36,9 @@ void inspector_avoid_bpf(struct inspector *inspector);
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
                     const struct revealer *revealer, struct thread_view *view);
 
+/* Whether the thread is stopped or frozen. */
+bool inspect_is_stopped(struct inspector *inspector, pid_t pid, pid_t tid);
+
 /* Whether a guard page or a gap lies between two addresses, the first of which is writable. */
 bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64_t low,
                        uint64_t high);

@@ -158,3 +158,14 @@ bool parked_still(struct parked_reader *reader, const struct parked_thread *thre
     return read_syscall(thread->pid, thread->tid, &registers) &&
            read_switches(thread->pid, thread->tid, &switches) && switches == thread->switches;
 }
+
+bool parked_is_stopped(struct parked_reader *reader, pid_t pid, pid_t tid)
+{
+    if (!reader->bpf_tried)
+        load_bpf(reader);
+    struct register_record record;
+    if (reader->bpf)
+        return read_record(reader->bpf, tid, &record) && record.is_stopped;
+    struct task_stat stat;
+    return task_stat_read(pid, tid, &stat) && (stat.state == 'T' || stat.state == 't');
+}

@@ -23,3 +23,6 @@ void parked_reader_finish(struct parked_reader *reader);
 bool parked_read(struct parked_reader *reader, pid_t pid, pid_t tid, struct parked_thread *thread);
 /* Whether it has not run since parked_read. */
 bool parked_still(struct parked_reader *reader, const struct parked_thread *thread);
+/* Whether a signal or a tracer has stopped it, or its cgroup is frozen. Without BPF, the last does
+ * not show. */
+bool parked_is_stopped(struct parked_reader *reader, pid_t pid, pid_t tid);
