@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collectors/symbols/folding.h"
+#include "collectors/symbols/function_table.h"
 #include "collectors/symbols/ifunc.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
@@ -104,14 +105,20 @@ static void match_names(struct search *search, struct image *image)
 {
     size_t count = 0;
     const struct symbol *symbols = image_symbols(image, &count);
+    const char *table = search->probe->table;
+    struct table listed = {0};
+    if (table)
+        function_table_read(image, table, &listed);
     /* IFUNCs go first, so that the variant in use is called strlen and not __strlen_avx2. */
     for (size_t i = 0; i < count; i++)
-        if (symbols[i].flags & SYMBOL_IFUNC)
+        if (symbols[i].flags & SYMBOL_IFUNC && !table)
             match_symbol(search, image, &symbols[i]);
     size_t first_plain = search->matches->count;
     for (size_t i = 0; i < count; i++)
-        if (!(symbols[i].flags & SYMBOL_IFUNC))
+        if (!(symbols[i].flags & SYMBOL_IFUNC) &&
+            (!table || table_get(&listed, symbols[i].address)))
             match_symbol(search, image, &symbols[i]);
+    table_finish(&listed);
     bool read_dwarf = search->matches->count > first_plain && image_dwarf_is_cheap(image);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];

@@ -16,6 +16,7 @@ struct probe {
     char *text;    /* as typed */
     char *module;  /* NULL if none was given */
     char *pattern; /* a glob; "provider:name" for an event */
+    char *table;   /* a glob of variables, one of which must point to the function; or NULL */
     uint64_t address;
 };
 

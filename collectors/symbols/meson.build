@@ -14,6 +14,7 @@ collectors_sources += files(
   'elf_file.c',
   'explain.c',
   'folding.c',
+  'function_table.c',
   'functions.c',
   'go_table.c',
   'ifunc.c',

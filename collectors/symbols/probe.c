@@ -67,6 +67,18 @@ static bool parse_address(struct probe *probe, const char *text, struct error *e
     return true;
 }
 
+/* Takes " in TABLE" off the end of the pattern. */
+static void split_off_table(struct probe *probe)
+{
+    static const char separator[] = " in ";
+    char *at = strstr(probe->pattern, separator);
+    const char *table = at ? at + strlen(separator) : "";
+    if (*table && !strpbrk(table, " :()<>")) {
+        probe->table = xstrdup(table);
+        *at = '\0';
+    }
+}
+
 static bool parse(struct probe *probe, struct error *error)
 {
     const char *rest = probe->text;
@@ -86,6 +98,7 @@ static bool parse(struct probe *probe, struct error *error)
         return parse_address(probe, rest, error);
     probe->kind = PROBE_NAME;
     probe->pattern = name_pattern(rest);
+    split_off_table(probe);
     return true;
 }
 
@@ -106,5 +119,6 @@ void probe_finish(struct probe *probe)
     free(probe->text);
     free(probe->module);
     free(probe->pattern);
+    free(probe->table);
     *probe = (struct probe){0};
 }

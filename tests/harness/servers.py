@@ -1,5 +1,6 @@
 """The distribution's redis and PostgreSQL, each a private instance on a unix socket."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness.machine import TIMEOUT_S, require, tool, wait_until
+from harness.machine import TARGET_CACHE, TIMEOUT_S, require, tool, wait_until
 from harness.process import Process
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -20,12 +21,32 @@ def _output(command, check=True, **options):
     return result.stdout.strip()
 
 
+def conda_program(package, version):
+    """The program `package` of conda-forge's package of that name, installed on first use."""
+    prefix = TARGET_CACHE / f"conda-{package}-{version}"
+    installed = prefix / "installed"
+    TARGET_CACHE.mkdir(parents=True, exist_ok=True)
+    with open(f"{prefix}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not installed.exists():
+            micromamba = shutil.which("micromamba")
+            require(micromamba, f"needs micromamba, to install {package} {version}")
+            command = [micromamba, "create", "-qy", "-p", prefix, "--override-channels"]
+            command += ["-c", "conda-forge", f"{package}={version}"]
+            result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+            require(result.returncode == 0, f"cannot install {package}: {result.stderr}")
+            installed.touch()
+    return prefix / "bin" / package
+
+
 class Redis(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, program=None):
         self.socket = folder / "redis.sock"
-        command = [tool("redis-server"), "--port", "0", "--unixsocket", self.socket]
+        command = [program or tool("redis-server"), "--port", "0", "--unixsocket", self.socket]
         super().__init__([*command, "--save", "", "--enable-debug-command", "yes"], cwd=folder)
-        self.stdout.wait_for("ready to accept connections")
+        ready = self.stdout.find(lambda line: "ready to accept connections" in line.lower())
+        assert ready is not None, self.stdout.text
+        wait_until(self.socket.exists, "the server's socket")
 
     def cli_command(self, *words):
         return [tool("redis-cli"), "-s", self.socket, *words]

@@ -1,10 +1,12 @@
 """Each shipped preset against a real program, with the default options."""
 
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from harness.servers import Redis, conda_program
 from harness.snapshot import outcomes
 from harness.targets import SOURCES
 
@@ -116,6 +118,44 @@ def test_redis_agrees_with_its_own_statistics(redis, preset):
     assert keys_ns == pytest.approx(stats["keys"]["usec"] * 1000, rel=0.05)
 
 
+@pytest.fixture(params=["distribution", "redis-server=8.8", "valkey-server=9.1"])
+def any_redis(request, own, public_path):
+    program = conda_program(*request.param.split("=")) if "=" in request.param else None
+    return own(Redis(public_path, program))
+
+
+def test_redis_has_every_command_and_no_helper(any_redis, preset):
+    """Each command is sent once, with as many arguments as get it to its function."""
+    server = any_redis
+    names = server.cli("COMMAND", "LIST").split()
+    leaves = {name for name in names if not any(other.startswith(f"{name}|") for other in names)}
+    # These would end the server, or turn the connection into a replica's.
+    leaves -= {"shutdown", "sync", "psync"}
+    lines = []
+    for name in sorted(leaves):
+        arity = abs(int(server.converse(f"COMMAND INFO {name}\n").split(b"\r\n")[4][1:]))
+        words = name.split("|")
+        lines.append(" ".join(words + ["x"] * (arity - len(words))) + "\n")
+    server.cli("CONFIG", "RESETSTAT")
+    session = preset("redis", server.pid)
+    for line in lines:
+        if line != "config resetstat\n":
+            server.converse(line)
+            time.sleep(0.002)  # or the guard would sample QUIT, which ends each conversation
+    snapshot, stats = session.stop(), server.command_stats()
+
+    ran = {name.lower() for name, figures in stats.items() if figures["calls"]}
+    assert len(ran) > 300 and ran >= {name.lower() for name in leaves if "|" not in name}
+    del stats["config|resetstat"]
+    # The functions of EVAL_RO and EVALSHA_RO call those of EVAL and EVALSHA.
+    nested = stats["eval_ro"]["calls"] + stats["evalsha_ro"]["calls"]
+    calls = sum(row["calls"] for row in snapshot["functions"])
+    assert calls - nested == sum(figures["calls"] for figures in stats.values())
+    rows = {row["name"] for row in snapshot["functions"]}
+    assert rows >= {"shutdownCommand", "syncCommand"}
+    assert not rows & {"processCommand", "lookupCommand", "setGenericCommand"}
+
+
 def test_python_pauses_agree_with_gc_callbacks(python, preset):
     session = preset("python", python.pid)
     truth = python.step("collect")
@@ -223,6 +263,6 @@ def test_locks(launch, preset):
     assert split(row, "max_ns")[hex(truth["mutex"])] >= truth["held_ns"]
 
 
-def test_the_picker_offers_the_presets_that_fit(redis, terminal, executable):
-    screen = terminal([executable, "attach", redis.pid], columns=120, rows=40)
+def test_the_picker_offers_the_presets_that_fit(any_redis, terminal, executable):
+    screen = terminal([executable, "attach", any_redis.pid], columns=120, rows=40)
     assert "postgresql" not in screen.wait_for("Latency by command")
