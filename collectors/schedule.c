@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "collectors/attach/following.h"
-#include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/overhead/guard.h"
@@ -74,13 +73,6 @@ static void take_all_news(struct schedule *schedule)
 {
     for (int round = 0; round < MOST_DRAINING_ROUNDS && take_news(schedule); round++)
         continue;
-}
-
-void schedule_catch_up(struct schedule *schedule)
-{
-    take_all_news(schedule);
-    vec_each(process, &schedule->engine->processes.all)
-        libraries_catch_up(schedule->engine, *process);
 }
 
 static void report(struct schedule *schedule, enum report_kind kind, int tag, bool newly_stuck)

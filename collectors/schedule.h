@@ -19,8 +19,6 @@ void schedule_finish(struct schedule *schedule);
 
 /* Does what is due, and then waits until there may be more. */
 void schedule_step(struct schedule *schedule);
-/* Takes in all that has happened to the processes up to now. */
-void schedule_catch_up(struct schedule *schedule);
 /* Checks the open calls, and reports a snapshot. */
 void schedule_report(struct schedule *schedule, enum report_kind kind, int tag);
 /* Stops counting, and makes the last snapshot. */

@@ -119,7 +119,7 @@ static void on_new_image(struct engine *engine, const struct pd_notice *notice)
     }
     if (process && token == process->token)
         return;
-    processes_note_missed_calls(engine);
+    processes_note_new_code(engine, pid, false);
     if (token && process)
         on_exec(engine, process, token);
     else if (token)

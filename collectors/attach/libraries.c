@@ -97,6 +97,7 @@ bool libraries_read(struct engine *engine, struct process *process, struct error
 void libraries_catch_up(struct engine *engine, struct process *process)
 {
     struct error error = {0};
+    bool in_library = process->space != NULL; /* it has none after a fork or an exec */
     if (!read_space(engine, process, &error)) {
         if (strstr(error.message, "32-bit"))
             journal_note(&engine->journal, "a 32-bit program was started, and is not probed");
@@ -106,7 +107,7 @@ void libraries_catch_up(struct engine *engine, struct process *process)
     if (!apply_rules(engine, process, &changed, &error))
         journal_note(&engine->journal, "%s", error.message);
     if (changed) {
-        processes_note_missed_calls(engine);
+        processes_note_new_code(engine, process->pid, in_library);
         linking_apply_or_note(engine);
     }
     linking_review(engine);

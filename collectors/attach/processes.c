@@ -90,6 +90,13 @@ void processes_note_missed_calls(struct engine *engine)
     engine->processes.first_calls_missed = true;
 }
 
+void processes_note_new_code(struct engine *engine, pid_t pid, bool in_library)
+{
+    const struct session_options *options = &engine->options;
+    if (!options->will_hold || !options->will_hold(options->hold_context, pid, in_library))
+        processes_note_missed_calls(engine);
+}
+
 void processes_count_unfollowed(struct engine *engine)
 {
     SHARED_ADD(engine->program->control->lost[PD_LOST_PROCESSES], 1);

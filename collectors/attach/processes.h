@@ -83,5 +83,7 @@ void processes_refresh_target(struct engine *engine);
 
 /* Notes that a call may have run before its probe was in place. */
 void processes_note_missed_calls(struct engine *engine);
+/* The same for code that `pid` has just got, unless `run` holds it until that has its probes. */
+void processes_note_new_code(struct engine *engine, pid_t pid, bool in_library);
 /* Counts a process that should have been probed and is not. */
 void processes_count_unfollowed(struct engine *engine);

@@ -32,6 +32,7 @@ def library(build):
 def test_every_way_to_start_a_process(perfdash, build, way, where):
     snapshot = run(perfdash, "brief", build("starter.c"), way, *where)
     assert snapshot.total("brief", "completed") == AT_START + (1 if way == "fork" else AT_START)
+    assert not says_missed(snapshot)
 
 
 @pytest.mark.guest
@@ -49,6 +50,7 @@ def test_a_short_program_that_a_thread_spawns(perfdash, build, pytestconfig):
 def test_other_kinds_of_program(perfdash, build, compiler, flags):
     snapshot = run(perfdash, "brief", build("starter.c", compiler, flags), "spawn", "thread")
     assert snapshot.total("brief", "completed") == 2 * AT_START
+    assert not says_missed(snapshot)
 
 
 @pytest.mark.parametrize("way, calls", [("leaf", 1), ("spawn", 2)])
@@ -56,12 +58,14 @@ def test_constructors_of_libraries(perfdash, build, library, way, calls):
     program = build("starter.c", flags=f"-Wl,--no-as-needed {library}")
     snapshot = run(perfdash, "in_library", program, way)
     assert snapshot.total("in_library", "completed") == calls
+    assert not says_missed(snapshot)
 
 
 @pytest.mark.parametrize("where", [[], ["thread"]])
 def test_a_library_from_dlopen(perfdash, build, library, where):
     snapshot = run(perfdash, "in_library", build("starter.c"), "dlopen", *where, library)
     assert snapshot.total("in_library", "completed") == 1
+    assert not says_missed(snapshot)
 
 
 def test_a_library_that_could_not_be_held_has_a_note(batch, build, library):
@@ -76,6 +80,7 @@ def test_a_library_that_could_not_be_held_has_a_note(batch, build, library):
 def test_a_go_program_in_a_storm_of_signals(perfdash, build):
     snapshot = run(perfdash, "brief", build("starter.go"), build("starter.c"), "leaf")
     assert snapshot.total("brief", "completed") == 10 * AT_START
+    assert not says_missed(snapshot)
 
 
 def test_signals_and_job_control_are_as_usual(perfdash, build):
