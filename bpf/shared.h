@@ -83,6 +83,7 @@ enum pd_loss {
     PD_LOST_PROCESSES,
     PD_LOST_PROCESS_EVENTS,
     PD_LOST_CALLERS,
+    PD_LOST_SAMPLES,
     PD_LOSS_COUNT,
 };
 

@@ -18,5 +18,6 @@ struct log_row {
     const char *step;           /* LOG_STEP only */
     const struct frame *caller; /* NULL if unknown */
     int64_t step_ns, total_ns;  /* a call's are equal; an event's are UNKNOWN */
+    bool at_least;              /* as for a slow call */
     struct fields fields;
 };

@@ -87,7 +87,7 @@ const char *loss_name(enum loss loss)
         [LOST_TREE_PATHS] = "tree_paths",   [LOST_SLOW_CALLS] = "slow_calls",
         [LOST_STACKS] = "stacks",           [LOST_FIELDS] = "fields",
         [LOST_PROCESSES] = "processes",     [LOST_PROCESS_EVENTS] = "process_events",
-        [LOST_CALLERS] = "callers",
+        [LOST_CALLERS] = "callers",         [LOST_SAMPLES] = "samples",
     };
     return names[loss];
 }

@@ -95,6 +95,8 @@ struct inner_call {
 
 struct slow_call {
     int64_t duration_ns, started_at_ns;
+    bool at_least; /* the thread watcher found it, so it began somewhat earlier and took longer */
+    int64_t probe_ns; /* of its time, the probes that were hit inside it added about this much */
     int pid, tid;
     const char *thread;
     const char *origin; /* the host and run that it came from in a merged snapshot, or NULL */
@@ -148,6 +150,16 @@ enum row_state {
     ROW_REMOVED,
 };
 
+/*
+ * The calls of a sampled or paused row that its figures miss, since attach. There were at least
+ * `least`. Of the row's `skipped_ns`, a part `bounded_ns` had at most `most`; for the rest no upper
+ * bound is known, and `most` has grown only as `least` has.
+ */
+struct unseen {
+    int64_t least, most;
+    int64_t bounded_ns;
+};
+
 /* A function or a span. */
 struct row {
     uint32_t id; /* not 0; unique among functions, spans and events; the same all through a run */
@@ -159,6 +171,14 @@ struct row {
     int64_t probed_ns;  /* how long its probes have been in place */
     int64_t skipped_ns; /* how long the overhead guard has kept them out */
     struct figures figures;
+    struct unseen unseen;
+    /* The long calls that the thread watcher found, by their lower bounds. They are among the
+     * unseen ones and not in `figures`, which must stay a fair sample. All of 100 ms or more are
+     * here. */
+    struct figures found;
+    /* `figures` with the cost of probes taken off the calls that had much of it inside, for limits;
+     * NULL if there were none. It is not saved. */
+    const struct figures *less_probes;
     int64_t floor_ns;  /* what an empty function would read at the same sites */
     int64_t nested_ns; /* the part of total_ns that is the cost of probes hit inside its calls */
     int64_t cost_ns;   /* what its own probes have cost the target */
@@ -185,6 +205,7 @@ struct open_call {
     int64_t age_ns;
     int64_t stopped_ns; /* as for a slow call; it does not count towards the row's limit */
     bool before_attach; /* found on a stack: it is at least this old, and in no row's figures */
+    bool at_least;      /* the same, but the thread watcher found it while its probes were out */
     bool stuck;         /* past its row's limit, and seen to be still under way */
     int pid, tid;
     int depth; /* probed calls open around it */
@@ -212,6 +233,7 @@ struct event {
     enum row_state state;
     int64_t probed_ns, skipped_ns;
     int64_t count;
+    struct unseen unseen;
     const char *by_field; /* NULL if it is not split */
     LIST(struct split) by;
     const char *measured_field;               /* NULL, or the numeric field in `distribution` */
@@ -274,6 +296,7 @@ enum loss {
     LOST_PROCESSES,      /* processes that could not be followed */
     LOST_PROCESS_EVENTS, /* forks, execs and exits that were noticed late */
     LOST_CALLERS,        /* calls missing from the callers, because that table was full */
+    LOST_SAMPLES,        /* looks at a thread that the thread watcher had no room for */
     LOSS_COUNT,
 };
 

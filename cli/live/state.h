@@ -83,7 +83,7 @@ void pickers_list_functions(struct live *live);
 /* Opens and checks everything, so that a fault shows before anything is attached. */
 bool outputs_open(struct live *live, struct error *error);
 void outputs_tick(struct live *live, const struct snapshot *snapshot);
-/* Before and after the session is stopped. */
+/* Once the session has stopped; the first only if there is a log. */
 void outputs_flush_log(struct live *live);
 void outputs_save_final(struct live *live, const struct snapshot *snapshot);
 void outputs_close(struct live *live);

@@ -23,6 +23,7 @@ static const char *const loss_meanings[LOSS_COUNT] = {
     [LOST_PROCESSES] = "processes that could not be followed",
     [LOST_PROCESS_EVENTS] = "forks, execs and exits noticed late",
     [LOST_CALLERS] = "calls missing from the callers",
+    [LOST_SAMPLES] = "looks at threads for long calls",
 };
 
 static void write_entry(struct page *page, unsigned style, const char *key, const char *meaning)
