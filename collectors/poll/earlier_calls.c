@@ -1,6 +1,7 @@
 #include "collectors/poll/earlier_calls.h"
 
 #include "base/clock.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
 #include "collectors/poll/births.h"
 #include "collectors/poll/cells.h"
@@ -130,9 +131,10 @@ static struct owners owners_of(struct engine *engine, const struct space *space,
     return (struct owners){{called, running}};
 }
 
-static bool is_sought(const struct probed *probed)
+static bool is_sought(const struct probed *probed, const struct process *process)
 {
-    return probed && probed->timed && probed->counting && !probed->hidden;
+    return probed && probed->timed && probed->counting && !probed->hidden &&
+           probed_is_live_in(probed, process);
 }
 
 static enum call_verdict look_at_goroutine(struct lookout *lookout, const struct process *process,
@@ -173,7 +175,7 @@ static void search_goroutine(struct lookout *lookout, const struct process *proc
         struct probed *probed = frame_function(process->space, &frames[i], i == 0, &function)
                                     ? probed_at(engine, function.image, function.address)
                                     : NULL;
-        if (!is_sought(probed) || !probed->goroutine)
+        if (!is_sought(probed, process) || !probed->goroutine)
             continue;
         struct earlier_call call = {
             .id = ++*last_id,
@@ -223,7 +225,7 @@ static void search_thread(struct lookout *lookout, const struct process *process
         struct probed *probed =
             owners_of(lookout->engine, process->space, view, i).rows[1 - turn % 2];
         /* Without exits, a later call could not be told from this one. */
-        if (!is_sought(probed) || probed->goroutine || i + 1 >= view->depth)
+        if (!is_sought(probed, process) || probed->goroutine || i + 1 >= view->depth)
             continue;
         depth++;
         if (probed->stacks_searched && process->stacks_searched)
@@ -333,11 +335,13 @@ bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, boo
     return newly_stuck;
 }
 
-void earlier_calls_drop_stopped(struct earlier_calls *calls)
+void earlier_calls_drop_stopped(const struct engine *engine, struct earlier_calls *calls)
 {
-    vec_each(call, calls)
-        if (!call->probed->counting)
+    vec_each(call, calls) {
+        const struct process *process = processes_get(engine, call->pid);
+        if (!call->probed->counting || (process && !probed_is_live_in(call->probed, process)))
             drop(call);
+    }
     close_gaps(calls);
 }
 

@@ -1,6 +1,7 @@
 #include "collectors/poll/open_calls.h"
 
 #include "base/clock.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
 #include "collectors/poll/earlier_calls.h"
 #include "collectors/poll/slots.h"
@@ -119,7 +120,7 @@ void open_calls_drop_stopped(struct engine *engine)
             end(engine, *watched, SLOT_UNTIMED);
     }
     vec_finish(&list);
-    earlier_calls_drop_stopped(&engine->open_calls->earlier);
+    earlier_calls_drop_stopped(engine, &engine->open_calls->earlier);
 }
 
 void open_calls_drop_process(struct engine *engine, int pid)
@@ -174,6 +175,10 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
         return false;
     }
     const struct process *process = process_of(engine, call);
+    if (process && !probed_is_live_in(probed, process)) {
+        end(engine, watched, SLOT_UNTIMED);
+        return false;
+    }
     if (process && age_ns(watched, now_ns) >= DUE_AGE_NS)
         stops_look(engine, process);
     bool left = !process;

@@ -262,6 +262,15 @@ def test_a_debugged_process_raises_no_alarm(launch, attach, spawn, tmp_path):
     assert_no_alarm(attach(target.pid, "work", *WATCHDOG, guard=True), tmp_path)
 
 
+def test_a_debugged_process_beside_a_probed_one_raises_no_alarm(launch, attach, spawn, tmp_path):
+    target = launch("mover.c")
+    target.step("fork")
+    target.step("hang")
+    debug(spawn, target).send("continue")
+    machine.wait_until(lambda: procfs.status(target.pid)[0] == "S", "the target to run on")
+    assert_no_alarm(attach(target.pid, "work", *WATCHDOG, guard=True), tmp_path)
+
+
 def test_strace_is_no_debugger(launch, attach, spawn):
     target = launch("mover.c")
     spawn([machine.tool("strace"), "-p", target.pid]).stderr.wait_for("attached")
