@@ -22,6 +22,7 @@ enum {
 struct call_log {
     struct log_file file;
     uint64_t run;
+    bool basic_columns; /* the file has only those */
     pthread_t writer;
     bool has_writer;
 
@@ -95,13 +96,28 @@ static uint64_t new_run_id(void)
     return id;
 }
 
+static bool open_file(struct call_log *log, const char *path, struct error *error)
+{
+    struct error first = {0};
+    if (log_file_init(&log->file, path, CSV_LOG_COLUMNS, &first))
+        return true;
+    if (first.kind == ERROR_USAGE) {
+        log_file_finish(&log->file);
+        log->basic_columns =
+            log_file_init(&log->file, path, CSV_LOG_BASIC_COLUMNS, &(struct error){0});
+    }
+    if (!log->basic_columns && error)
+        *error = first;
+    return log->basic_columns;
+}
+
 struct call_log *call_log_create(const char *path, struct error *error)
 {
     struct call_log *log = xcalloc(1, sizeof *log);
     log->run = new_run_id();
     pthread_mutex_init(&log->lock, NULL);
     pthread_cond_init(&log->changed, NULL);
-    if (log_file_init(&log->file, path, CSV_LOG_COLUMNS, error)) {
+    if (open_file(log, path, error)) {
         int code = pthread_create(&log->writer, NULL, write_batches, log);
         log->has_writer = code == 0 || error_system(error, code, "cannot start the call log");
     }
@@ -139,7 +155,9 @@ bool call_log_add(void *log, const struct log_row *row)
     pthread_mutex_lock(&self->lock);
     size_t before = self->pending.count;
     bool has_room = before < PENDING_LIMIT_BYTES;
-    if (has_room)
+    if (has_room && self->basic_columns)
+        csv_add_basic_log_row(&self->pending, self->run, row);
+    else if (has_room)
         csv_add_log_row(&self->pending, self->run, row);
     self->pending_rows += has_room;
     if (before < BATCH_BYTES && self->pending.count >= BATCH_BYTES)

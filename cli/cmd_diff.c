@@ -63,16 +63,50 @@ static bool read_gate(struct gate *gate, const struct arguments *arguments, stru
     return true;
 }
 
-static void report_regression(const struct diff_entry *entry, const struct limit *limit, bool ascii)
+/* As in "max >=+900% (50.0ms to >=500ms)". The caller frees it. */
+static char *describe_change(const struct diff_entry *entry, enum measure measure, bool ascii)
+{
+    return xprintf("%s %s%s (%s%s to %s%s)", measure_name(measure),
+                   diff_change_mark(entry, measure),
+                   diff_format_change(diff_change(entry, measure)).text,
+                   accuracy_mark(entry->old.accuracy[measure]),
+                   units_duration((int64_t)MIN(entry->old.values[measure], 9e18), ascii).text,
+                   accuracy_mark(entry->new.accuracy[measure]),
+                   units_duration((int64_t)MIN(entry->new.values[measure], 9e18), ascii).text);
+}
+
+/* Says nothing of a pass, unless that rests on a bound. */
+static void report_verdict(const struct diff_entry *entry, const struct limit *limit, bool failed,
+                           bool ascii)
 {
     enum measure measure = limit->measure;
     bool weak = diff_support(entry, measure) < measure_calls_needed(measure);
-    message_print("regression: %s: %s %s (%s to %s) is above the limit of %g%%%s",
-                  message_name(entry->name).text, measure_name(measure),
-                  diff_format_change(diff_change(entry, measure)).text,
-                  units_duration((int64_t)MIN(entry->old.values[measure], 9e18), ascii).text,
-                  units_duration((int64_t)MIN(entry->new.values[measure], 9e18), ascii).text,
-                  limit->share * 100, weak ? ", though on too few calls to trust" : "");
+    char *change = describe_change(entry, measure, ascii);
+    if (failed)
+        message_print("regression: %s: %s is above the limit of %g%%%s%s",
+                      message_name(entry->name).text, change, limit->share * 100,
+                      weak ? ", though on too few calls to trust" : "",
+                      entry->old.accuracy[measure] == ACCURACY_AT_LEAST
+                          ? "; the old figure is only a lower bound"
+                          : "");
+    else if (entry->new.accuracy[measure] == ACCURACY_AT_LEAST)
+        message_print(
+            "%s: %s is within the limit of %g%%, but the new figure is only a lower bound",
+            message_name(entry->name).text, change, limit->share * 100);
+    free(change);
+}
+
+static bool has_enough_calls(const struct gate *gate, const struct diff_entry *entry,
+                             enum measure measure)
+{
+    if (MAX(diff_support(entry, measure), 0) >= gate->min_calls)
+        return true;
+    if (entry->old.sampled || entry->new.sampled)
+        message_print(
+            "%s: %s is not judged: it was sampled, and fewer than --min-calls of its calls "
+            "are known; there may have been more",
+            message_name(entry->name).text, measure_name(measure));
+    return false;
 }
 
 /* A gate that found nothing to compare must not pass as if all were well. */
@@ -84,13 +118,12 @@ static int judge(const struct gate *gate, const struct diff *diff, bool ascii, s
     vec_each(entry, &diff->entries) {
         vec_each(limit, &gate->limits) {
             double change = diff_change(entry, limit->measure);
-            if (isnan(change) || MAX(diff_support(entry, limit->measure), 0) < gate->min_calls)
+            if (isnan(change) || !has_enough_calls(gate, entry, limit->measure))
                 continue;
             compared = true;
-            if (change > limit->share + rounding) {
-                report_regression(entry, limit, ascii);
-                status = EXIT_REGRESSION;
-            }
+            bool failed = change > limit->share + rounding;
+            report_verdict(entry, limit, failed, ascii);
+            status = failed ? EXIT_REGRESSION : status;
         }
     }
     if (gate->limits.count && !compared)

@@ -39,6 +39,9 @@ double diff_change(const struct diff_entry *entry, enum measure measure)
     double new = entry->new.values[measure];
     if (old < 0 || new < 0)
         return NAN;
+    if (measure == MEASURE_RATE && (entry->old.accuracy[measure] == ACCURACY_AT_LEAST ||
+                                    entry->new.accuracy[measure] == ACCURACY_AT_LEAST))
+        return NAN;
     if (old == 0)
         return new == 0 ? 0 : INFINITY;
     return (new - old) / old;
@@ -46,6 +49,9 @@ double diff_change(const struct diff_entry *entry, enum measure measure)
 
 int64_t diff_support(const struct diff_entry *entry, enum measure measure)
 {
+    /* No long call is missed, so a maximum is of the unseen calls too. */
+    if (measure == MEASURE_MAX)
+        return MIN(entry->old.known_calls, entry->new.known_calls);
     return measure == MEASURE_RATE ? MIN(entry->old.calls, entry->new.calls)
                                    : MIN(entry->old.completed, entry->new.completed);
 }
@@ -89,27 +95,38 @@ static struct diff_side measure_side(const struct snapshot *snapshot, const stru
     side.calls = sum.calls;
     side.completed = sum.completed;
     side.total_ns = sum.total_ns;
+    side.known_calls = MAX(sum.completed, 0);
+    struct estimate rate = estimate_exact(UNKNOWN);
+    int64_t found_max_ns = UNKNOWN;
     for (size_t i = 0; i < count; i++) {
-        double rate = row_rate(items[i].row, snapshot, NULL);
-        if (rate >= 0)
-            side.values[MEASURE_RATE] = MAX(side.values[MEASURE_RATE], 0) + rate;
-        side.estimated |= row_is_sampled(items[i].row);
+        const struct row *row = items[i].row;
+        struct figures found = row_found_since(row, NULL);
+        rate = estimate_add(rate, row_rate(row, snapshot, NULL));
+        found_max_ns = MAX(found_max_ns, found.max_ns);
+        side.found_ns = count_add(side.found_ns, found.total_ns);
+        side.known_calls = count_add(side.known_calls, MAX(row->unseen.least, found.completed));
+        side.sampled |= row_is_sampled(row);
     }
+    side.values[MEASURE_RATE] = estimate_shown(rate);
+    side.accuracy[MEASURE_RATE] = estimate_accuracy(rate);
     side.values[MEASURE_MEAN] = (double)figures_mean_ns(&sum);
     side.values[MEASURE_P50] = (double)figures_quantile_ns(&sum, 0.5);
     side.values[MEASURE_P90] = (double)figures_quantile_ns(&sum, 0.9);
     side.values[MEASURE_P99] = (double)figures_quantile_ns(&sum, 0.99);
-    side.values[MEASURE_MAX] = sum.completed == 0 ? UNKNOWN : (double)sum.max_ns;
+    int64_t timed_max_ns = sum.completed == 0 ? UNKNOWN : sum.max_ns;
+    side.values[MEASURE_MAX] = (double)MAX(timed_max_ns, found_max_ns);
+    side.accuracy[MEASURE_MAX] = accuracy_of_bound(found_max_ns > timed_max_ns);
     arena_release(scratch);
     return side;
 }
 
 static double weight(const struct diff_entry *entry)
 {
+    double found_ns = fabs((double)entry->new.found_ns - (double)entry->old.found_ns);
     if (isnan(diff_change(entry, MEASURE_MEAN)))
-        return (double)MAX(MAX(entry->old.total_ns, entry->new.total_ns), 0);
-    return fabs(entry->new.values[MEASURE_MEAN] - entry->old.values[MEASURE_MEAN]) *
-           (double)entry->new.completed;
+        return found_ns + (double)MAX(MAX(entry->old.total_ns, entry->new.total_ns), 0);
+    return found_ns + fabs(entry->new.values[MEASURE_MEAN] - entry->old.values[MEASURE_MEAN]) *
+                          (double)entry->new.completed;
 }
 
 static int weightiest_first(const void *a, const void *b)

@@ -17,7 +17,7 @@ static void choose_rows(struct table *chosen, const struct snapshot *whole, size
         table_put(chosen, call->row_id, chosen);
     VEC(const struct row *) called = {0};
     vec_each(row, &whole->functions)
-        if (row->figures.calls > 0 && !table_get(chosen, row->id))
+        if ((row->figures.calls > 0 || row->found.completed > 0) && !table_get(chosen, row->id))
             vec_push(&called, row);
     vec_sort(&called, most_time_first);
     for (size_t i = 0; i < MIN(count, called.count); i++)

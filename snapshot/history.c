@@ -107,18 +107,15 @@ static struct history_point untimed_point(uint32_t row_id)
         .row_id = row_id, .p50_ns = UNKNOWN, .p99_ns = UNKNOWN, .max_ns = UNKNOWN};
 }
 
-/* A sampled row may go a whole period without probes; its last estimate then stands. */
-static float rate_to_record(double rate, uint32_t row_id, enum row_state state,
-                            const struct snapshot *before)
+static void set_rate(struct history_point *point, struct estimate rate)
 {
-    if (rate >= 0)
-        return (float)rate;
-    const struct history *history = before ? before->history : NULL;
-    if (state != ROW_SAMPLED || !history || !history->periods.count)
-        return 0;
-    const struct history_point *last =
-        history_point(history->periods.items[history->periods.count - 1], row_id);
-    return last ? last->rate : 0;
+    point->rate = (float)MAX(estimate_shown(rate), 0);
+    point->rate_at_least = estimate_accuracy(rate) == ACCURACY_AT_LEAST;
+}
+
+static bool tells_something(const struct history_point *point)
+{
+    return point->rate > 0 || point->rate_at_least || point->completed > 0 || point->max_at_least;
 }
 
 static void measure_rows(struct draft *draft, const struct rows *rows, const struct snapshot *now,
@@ -132,7 +129,7 @@ static void measure_rows(struct draft *draft, const struct rows *rows, const str
         const struct row *old = snapshot_row(before, row->id);
         struct figures since = figures_since_into(room, &row->figures, old ? &old->figures : NULL);
         struct history_point point = untimed_point(row->id);
-        point.rate = rate_to_record(row_rate(row, now, before), row->id, row->state, before);
+        set_rate(&point, row_rate(row, now, before));
         if (since.completed > 0) {
             point.completed = since.completed;
             point.total_ns = since.total_ns;
@@ -141,7 +138,10 @@ static void measure_rows(struct draft *draft, const struct rows *rows, const str
             point.max_ns = since.max_ns;
             add_buckets(draft, &point, &since.histogram);
         }
-        if (point.rate > 0 || point.completed > 0)
+        int64_t found_ns = row_found_since(row, old).max_ns;
+        point.max_at_least = found_ns > point.max_ns;
+        point.max_ns = MAX(point.max_ns, found_ns);
+        if (tells_something(&point))
             vec_push(&draft->points, point);
     }
     free(room);
@@ -155,9 +155,8 @@ static const struct history_period *measure_period(const struct snapshot *now,
     measure_rows(&draft, &now->spans, now, before);
     vec_each(event, &now->events) {
         struct history_point point = untimed_point(event->id);
-        point.rate =
-            rate_to_record(event_rate(event, now, before), event->id, event->state, before);
-        if (point.rate > 0)
+        set_rate(&point, event_rate(event, now, before));
+        if (tells_something(&point))
             vec_push(&draft.points, point);
     }
     return draft_finish(&draft, before ? before->elapsed_ns : 0, now->elapsed_ns);
@@ -187,6 +186,8 @@ static void join_points(struct draft *draft, const struct history_point *a,
     struct history_point point = {
         .row_id = MAX(a->row_id, b->row_id),
         .rate = (float)(a->rate * share_of_a + b->rate * (1 - share_of_a)),
+        .rate_at_least = a->rate_at_least || b->rate_at_least,
+        .max_at_least = (a->max_ns > b->max_ns ? a : b)->max_at_least,
         .completed = count_add(a->completed, b->completed),
         .total_ns = count_add(a->total_ns, b->total_ns),
         .max_ns = MAX(a->max_ns, b->max_ns),

@@ -21,7 +21,8 @@ struct history_band {
 /* One row or event in one period. Those with nothing to tell have no point. */
 struct history_point {
     uint32_t row_id;
-    float rate; /* calls or events a second, scaled up where the row was sampled */
+    float rate;                       /* calls or events a second, seen or not */
+    bool rate_at_least, max_at_least; /* they are lower bounds. Only max_ns takes in found calls */
     int64_t completed, total_ns;
     int64_t p50_ns, p99_ns, max_ns; /* in a joined period, percentiles are only as fine as bands */
     LIST(struct history_band) bands;

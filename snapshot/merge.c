@@ -120,8 +120,8 @@ static bool add_row(struct merge *merge, struct source *source, const struct row
     struct total *total = total_for(merge, row_key(source, row, kind), kind);
     table_put(&source->totals_by_id, row->id, total);
     struct arena *scratch = arena_create();
-    total->row = row_add(scratch, total->arena ? &total->row : NULL, row,
-                         source->snapshot->elapsed_ns, source->origin);
+    total->row =
+        row_add(scratch, total->arena ? &total->row : NULL, row, source->snapshot, source->origin);
     move_to_own_arena(total, &span_shape, &total->row);
     arena_release(scratch);
 
@@ -227,6 +227,7 @@ static void add_to_head(struct snapshot *sum, const struct snapshot *other)
     sum->target.thread_count =
         (int)MIN(count_add(sum->target.thread_count, other->target.thread_count), INT32_MAX);
     sum->target.cpu_ns = count_add(sum->target.cpu_ns, other->target.cpu_ns);
+    sum->target.stopped_ns = count_add(sum->target.stopped_ns, other->target.stopped_ns);
     sum->overhead.sites = MAX(sum->overhead.sites, other->overhead.sites);
     sum->overhead.cost_ns = count_add(sum->overhead.cost_ns, other->overhead.cost_ns);
     sum->overhead.share = MAX(sum->overhead.share, other->overhead.share);

@@ -157,12 +157,43 @@ static int64_t probed_or_elapsed(int64_t probed_ns, enum row_state state, int64_
     return probed_ns > 0 || (probed_ns == 0 && state != ROW_LIVE) ? probed_ns : elapsed_ns;
 }
 
+static struct unseen unseen_add(struct unseen a, struct unseen b)
+{
+    return (struct unseen){count_add(a.least, b.least), count_add(a.most, b.most),
+                           count_add(a.bounded_ns, b.bounded_ns)};
+}
+
+/* One run's bounded time must not stand in for another's. */
+static struct unseen unseen_within(struct unseen unseen, int64_t skipped_ns)
+{
+    unseen.bounded_ns = MIN(unseen.bounded_ns, skipped_ns);
+    return unseen;
+}
+
+static int64_t whole_ns(double ns)
+{
+    return ns < 0 ? UNKNOWN : (int64_t)MIN(ns, 9e18);
+}
+
+static struct merged_time time_of(const struct row *row, const struct snapshot *snapshot)
+{
+    if (!row_is_sampled(row))
+        return (struct merged_time){MAX(row->figures.total_ns, 0), MAX(row->figures.total_ns, 0)};
+    if (row->merged_time.least_ns > 0)
+        return row->merged_time;
+    struct estimate time_ns = row_sampling(row, snapshot, NULL).time_ns;
+    return (struct merged_time){MAX(whole_ns(time_ns.low), 0), whole_ns(time_ns.value)};
+}
+
 struct row row_add(struct arena *arena, const struct row *a, const struct row *b,
-                   int64_t elapsed_ns, const char *origin)
+                   const struct snapshot *snapshot, const char *origin)
 {
     struct row sum = *b;
-    sum.probed_ns = probed_or_elapsed(b->probed_ns, b->state, elapsed_ns);
+    sum.probed_ns = probed_or_elapsed(b->probed_ns, b->state, snapshot->elapsed_ns);
     sum.skipped_ns = MAX(b->skipped_ns, 0);
+    sum.unseen = unseen_within(b->unseen, sum.skipped_ns);
+    sum.merged_time = time_of(b, snapshot);
+    sum.less_probes = NULL;
     sum.recent.count = sum.plan.count = 0;
     if (a) {
         sum.name = least(a->name, b->name);
@@ -176,6 +207,11 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
         sum.probed_ns = count_add(a->probed_ns, sum.probed_ns);
         sum.skipped_ns = count_add(a->skipped_ns, sum.skipped_ns);
         sum.figures = figures_add(arena, &a->figures, &b->figures);
+        sum.unseen = unseen_add(a->unseen, sum.unseen);
+        sum.found = figures_add(arena, &a->found, &b->found);
+        sum.merged_time.least_ns = count_add(a->merged_time.least_ns, sum.merged_time.least_ns);
+        sum.merged_time.estimate_ns =
+            count_add(a->merged_time.estimate_ns, sum.merged_time.estimate_ns);
         sum.nested_ns = count_add(a->nested_ns, b->nested_ns);
         sum.cost_ns = count_add(a->cost_ns, b->cost_ns);
         sum.stuck_after_ns = MAX(a->stuck_after_ns, b->stuck_after_ns);
@@ -204,6 +240,7 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
     struct event sum = *b;
     sum.probed_ns = probed_or_elapsed(b->probed_ns, b->state, elapsed_ns);
     sum.skipped_ns = MAX(b->skipped_ns, 0);
+    sum.unseen = unseen_within(b->unseen, sum.skipped_ns);
     if (!b->measured_field)
         sum.distribution = (struct figures){0};
     if (a) {
@@ -214,6 +251,7 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
         sum.state = state_add(a->state, b->state);
         sum.probed_ns = count_add(a->probed_ns, sum.probed_ns);
         sum.skipped_ns = count_add(a->skipped_ns, sum.skipped_ns);
+        sum.unseen = unseen_add(a->unseen, sum.unseen);
         sum.count = count_add(a->count, b->count);
         sum.measured_field = least(a->measured_field, b->measured_field);
         if (same(a->measured_field, b->measured_field))
@@ -242,7 +280,8 @@ static bool figures_fit(const struct figures *figures)
 
 bool row_fits(const struct row *row)
 {
-    bool fits = figures_fit(&row->figures);
+    bool fits =
+        figures_fit(&row->figures) && figures_fit(&row->found) && row->unseen.most < INT64_MAX;
     vec_each(split, &row->by)
         fits = fits && figures_fit(&split->figures);
     vec_each(step, &row->steps)
@@ -252,5 +291,6 @@ bool row_fits(const struct row *row)
 
 bool event_fits(const struct event *event)
 {
-    return event->count < INT64_MAX && figures_fit(&event->distribution);
+    return event->count < INT64_MAX && event->unseen.most < INT64_MAX &&
+           figures_fit(&event->distribution);
 }

@@ -22,9 +22,10 @@ struct texts texts_add(struct arena *arena, struct texts a, struct texts b);
         (sum).count = united.count;                                                  \
     } while (0)
 
-/* `b` belongs to a snapshot that ran for `elapsed_ns`; its slow calls get `origin`. */
+/* `b` belongs to `snapshot`; its slow calls get `origin`. */
 struct row row_add(struct arena *arena, const struct row *a, const struct row *b,
-                   int64_t elapsed_ns, const char *origin);
+                   const struct snapshot *snapshot, const char *origin);
+/* `b` belongs to a snapshot that ran for `elapsed_ns`. */
 struct event event_add(struct arena *arena, const struct event *a, const struct event *b,
                        int64_t elapsed_ns);
 

@@ -1,9 +1,12 @@
 jansson = dependency('jansson')
 
 snapshot_sources = files(
+  'call_paths.c',
   'catalog.c',
   'diff.c',
+  'estimate.c',
   'excerpt.c',
+  'figures.c',
   'formats/csv.c',
   'formats/folded.c',
   'formats/json_build.c',
@@ -24,6 +27,7 @@ snapshot_sources = files(
   'identity.c',
   'merge.c',
   'merge_rows.c',
+  'sampling.c',
   'shape.c',
   'shape_tables.c',
   'snapshot.c',

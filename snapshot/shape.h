@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "snapshot/estimate.h"
 #include "snapshot/snapshot.h"
 
 enum member_type {
@@ -34,6 +35,7 @@ enum member_type {
     MEMBER_DERIVED_COUNT,
     MEMBER_DERIVED_REAL,
     MEMBER_DERIVED_FLAG,
+    MEMBER_DERIVED_RANGE,
 };
 
 struct member {
@@ -46,7 +48,8 @@ struct member {
     const struct shape *shape;
     const char *const *names; /* ends with NULL */
     int64_t (*derive_count)(const void *owner);
-    double (*derive_real)(const void *owner, const struct snapshot *snapshot);
+    struct estimate (*derive_estimate)(const void *owner, const struct snapshot *snapshot);
+    bool (*applies)(const void *owner); /* of a sparse member: when it is written, zero or not */
 };
 
 struct shape {

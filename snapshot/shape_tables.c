@@ -16,6 +16,7 @@
 // clang-format on
 #define AS(member_type, name) .key = #name, .type = (member_type), PLACE(name)
 #define KEYED(text, member_type, name) .key = (text), .type = (member_type), PLACE(name)
+#define WHEN(condition) .sparse = true, .applies = (condition)
 #define SHAPE(members)                            \
     {                                             \
         sizeof(OWNER), members, COUNT_OF(members) \
@@ -65,12 +66,48 @@ static int64_t event_sampled(const void *event)
     return event_is_sampled(event);
 }
 
-static double row_rate_so_far(const void *row, const struct snapshot *snapshot)
+static bool row_has_gaps(const void *row)
+{
+    return row_is_sampled(row);
+}
+
+static bool event_has_gaps(const void *event)
+{
+    return event_is_sampled(event);
+}
+
+static bool has_merged_time(const void *row)
+{
+    return row_is_sampled(row) && ((const struct row *)row)->merged_time.least_ns > 0;
+}
+
+static bool has_found_max(const void *row)
+{
+    return row_max_is_found(row);
+}
+
+static int64_t max_at_least(const void *row)
+{
+    return row_max_is_found(row);
+}
+
+static int64_t max_ns(const void *row)
+{
+    return row_max_ns(row);
+}
+
+static int64_t timed_max_ns(const void *row)
+{
+    const struct figures *figures = &((const struct row *)row)->figures;
+    return figures->completed == 0 ? UNKNOWN : figures->max_ns;
+}
+
+static struct estimate row_rate_so_far(const void *row, const struct snapshot *snapshot)
 {
     return row_rate(row, snapshot, NULL);
 }
 
-static double event_rate_so_far(const void *event, const struct snapshot *snapshot)
+static struct estimate event_rate_so_far(const void *event, const struct snapshot *snapshot)
 {
     return event_rate(event, snapshot, NULL);
 }
@@ -133,6 +170,8 @@ static const struct shape inner_call_shape = SHAPE(inner_call_members);
 #define OWNER struct slow_call
 static const struct member slow_call_members[] = {
     {PLAIN(duration_ns), .required = true},
+    {PLAIN(at_least)},
+    {PLAIN(probe_ns)},
     {KEYED("started_at", MEMBER_TIME, started_at_ns), .decimals = 6},
     {PLAIN(pid)},
     {PLAIN(tid)},
@@ -188,6 +227,16 @@ static const struct member site_members[] = {
 static const struct shape site_shape = SHAPE(site_members);
 #undef OWNER
 
+#define OWNER struct unseen
+static const struct member unseen_members[] = {{PLAIN(least)}, {PLAIN(most)}, {PLAIN(bounded_ns)}};
+static const struct shape unseen_shape = SHAPE(unseen_members);
+#undef OWNER
+
+#define OWNER struct merged_time
+static const struct member merged_time_members[] = {{PLAIN(least_ns)}, {PLAIN(estimate_ns)}};
+static const struct shape merged_time_shape = SHAPE(merged_time_members);
+#undef OWNER
+
 #define OWNER struct row
 static const struct member function_members[] = {
     {PLAIN(name), .required = true},
@@ -200,10 +249,18 @@ static const struct member function_members[] = {
     {PLAIN(line), .sparse = true},
     {AS(MEMBER_CHOICE, state), .names = state_names},
     {"sampled", MEMBER_DERIVED_FLAG, .derive_count = row_sampled},
-    {"rate", MEMBER_DERIVED_REAL, .derive_real = row_rate_so_far},
+    {"rate", MEMBER_DERIVED_REAL, .derive_estimate = row_rate_so_far},
+    {"rate_range", MEMBER_DERIVED_RANGE, .derive_estimate = row_rate_so_far, WHEN(row_has_gaps)},
+    {AS(MEMBER_OBJECT, unseen), .shape = &unseen_shape, WHEN(row_has_gaps)},
     {PLAIN(probed_ns)},
     {PLAIN(skipped_ns)},
     {AS(MEMBER_INLINE, figures), .shape = &figures_shape},
+    /* A found call takes the place of the figures' own maximum, which the reader puts back. */
+    {"max_ns", MEMBER_DERIVED_COUNT, .derive_count = max_ns, WHEN(has_found_max)},
+    {"timed_max_ns", MEMBER_DERIVED_COUNT, .derive_count = timed_max_ns, WHEN(has_found_max)},
+    {"max_at_least", MEMBER_DERIVED_FLAG, .derive_count = max_at_least},
+    {AS(MEMBER_OBJECT, found), .shape = &figures_shape, WHEN(row_has_gaps)},
+    {AS(MEMBER_OBJECT, merged_time), .shape = &merged_time_shape, WHEN(has_merged_time)},
     {PLAIN(floor_ns)},
     {"net_mean_ns", MEMBER_DERIVED_COUNT, .derive_count = net_mean_ns},
     {PLAIN(nested_ns)},
@@ -231,6 +288,7 @@ static const struct member open_call_members[] = {
     {PLAIN(age_ns)},
     {PLAIN(stopped_ns), .sparse = true},
     {PLAIN(before_attach)},
+    {PLAIN(at_least)},
     {PLAIN(stuck)},
     {PLAIN(pid)},
     {PLAIN(tid)},
@@ -268,7 +326,10 @@ static const struct member event_members[] = {
     {AS(MEMBER_TEXTS, keywords), .sparse = true},
     {AS(MEMBER_CHOICE, state), .names = state_names},
     {"sampled", MEMBER_DERIVED_FLAG, .derive_count = event_sampled},
-    {"rate", MEMBER_DERIVED_REAL, .derive_real = event_rate_so_far},
+    {"rate", MEMBER_DERIVED_REAL, .derive_estimate = event_rate_so_far},
+    {"rate_range", MEMBER_DERIVED_RANGE, .derive_estimate = event_rate_so_far,
+     WHEN(event_has_gaps)},
+    {AS(MEMBER_OBJECT, unseen), .shape = &unseen_shape, WHEN(event_has_gaps)},
     {PLAIN(probed_ns)},
     {PLAIN(skipped_ns)},
     {PLAIN(count)},

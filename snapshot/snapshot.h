@@ -160,6 +160,14 @@ struct unseen {
     int64_t bounded_ns;
 };
 
+/*
+ * The time of all calls of a merged row, as the sum of each run's own estimate. The added figures
+ * cannot give it, since each run saw a different share of its calls. Zero in other rows.
+ */
+struct merged_time {
+    int64_t least_ns, estimate_ns;
+};
+
 /* A function or a span. */
 struct row {
     uint32_t id; /* not 0; unique among functions, spans and events; the same all through a run */
@@ -179,6 +187,7 @@ struct row {
     /* `figures` with the cost of probes taken off the calls that had much of it inside, for limits;
      * NULL if there were none. It is not saved. */
     const struct figures *less_probes;
+    struct merged_time merged_time;
     int64_t floor_ns;  /* what an empty function would read at the same sites */
     int64_t nested_ns; /* the part of total_ns that is the cost of probes hit inside its calls */
     int64_t cost_ns;   /* what its own probes have cost the target */
@@ -300,6 +309,11 @@ enum loss {
     LOSS_COUNT,
 };
 
+#define OVERHEAD_MEANING                                                                        \
+    "the share of its time that probes take from the thread that they slow most, not counting " \
+    "waits for a CPU; or their share of the target's CPU time (of one CPU, if it uses less), "  \
+    "whichever is more"
+
 /* Figures over time: see snapshot/history.h. */
 struct history;
 
@@ -321,7 +335,7 @@ struct snapshot {
     struct {
         int64_t sites;   /* probes in place in one process */
         int64_t cost_ns; /* the estimated time that they have taken from the target */
-        double share;    /* lately: of the target's CPU time, or of one CPU if it uses less */
+        double share;    /* lately: see OVERHEAD_MEANING */
         double limit;    /* the guard's limit on `share`; negative when off */
     } overhead;
     struct rows functions, spans;

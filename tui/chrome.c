@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    FACT_LIMIT = 12,
+    FACT_LIMIT = 13,
     SEPARATOR_WIDTH = 3,
     MESSAGE_LINES = 4,
 };
@@ -20,6 +20,7 @@ struct facts {
     struct slot slots[FACT_LIMIT];
     unsigned styles[FACT_LIMIT];
     char texts[FACT_LIMIT][96];
+    bool continues[FACT_LIMIT]; /* the fact before it, without a separator */
 };
 
 PRINTF_LIKE(4)
@@ -34,6 +35,14 @@ static void add_fact(struct facts *facts, int priority, unsigned style, const ch
     facts->slots[index] =
         (struct slot){.width = canvas_measure(facts->canvas, facts->texts[index]) + SEPARATOR_WIDTH,
                       .priority = priority};
+}
+
+/* More words for the last fact, which may be dropped without it. */
+static void continue_fact(struct facts *facts, int priority, const char *text)
+{
+    add_fact(facts, priority, INK_MUTED, "%s", text);
+    facts->slots[facts->count - 1].width -= SEPARATOR_WIDTH;
+    facts->continues[facts->count - 1] = true;
 }
 
 static void add_state(struct facts *facts, const struct scene *scene)
@@ -81,6 +90,8 @@ static void add_costs(struct facts *facts, const struct scene *scene)
     double limit = now->overhead.limit > 0 ? now->overhead.limit : 0.1;
     add_fact(facts, 2, now->overhead.share >= limit * 0.8 ? INK_WARNING | STYLE_BOLD : INK_TEXT,
              "overhead %s", units_percent(now->overhead.share).text);
+    if (now->overhead.share >= 0)
+        continue_fact(facts, 3, " of thread time");
     if (scene->has_log)
         add_fact(facts, 3, scene->logging ? INK_TEXT : INK_WARNING, "log %s",
                  scene->logging ? "on" : "off");
@@ -116,9 +127,9 @@ void chrome_draw_header(const struct scene *scene, struct canvas *canvas, struct
     add_costs(&facts, scene);
     layout_fit(facts.slots, facts.count, pen_room(&pen) + SEPARATOR_WIDTH);
     for (size_t i = 0; i < facts.count; i++) {
-        if (facts.slots[i].dropped)
+        if (facts.slots[i].dropped || (facts.continues[i] && facts.slots[i - 1].dropped))
             continue;
-        if (i > 0)
+        if (i > 0 && !facts.continues[i])
             pen_separator(&pen);
         pen_text(&pen, facts.styles[i], facts.texts[i]);
     }

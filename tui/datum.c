@@ -48,6 +48,30 @@ struct datum datum_marked(struct datum datum, const char *mark)
     return datum;
 }
 
+struct datum datum_at_least(struct datum datum, bool at_least)
+{
+    datum.accuracy = accuracy_of_bound(at_least);
+    return datum;
+}
+
+struct datum datum_estimate(enum datum_kind kind, struct estimate estimate)
+{
+    double shown = estimate_shown(estimate);
+    int64_t whole = llround(fmin(shown, 9e18));
+    struct datum datum = datum_real(kind, shown);
+    if (kind == DATUM_DURATION)
+        datum = datum_total(whole);
+    else if (kind == DATUM_COUNT)
+        datum = datum_whole(kind, whole);
+    datum.accuracy = estimate_accuracy(estimate);
+    return datum;
+}
+
+const char *accuracy_glyph(enum accuracy accuracy, const struct glyphs *glyphs)
+{
+    return accuracy == ACCURACY_AT_LEAST ? glyphs->at_least : accuracy_mark(accuracy);
+}
+
 struct datum datum_sparkline(const struct history *history, uint32_t id)
 {
     return (struct datum){DATUM_SPARKLINE, .whole = id, .history = history};
@@ -109,10 +133,12 @@ static void draw_number(struct pen *pen, const struct datum *datum, unsigned sty
     if (canvas_measure(pen->canvas, text.text) > pen_room(pen))
         pen_text(pen, style, text.text);
     pen_right(pen, style, text.text);
-    if (datum->mark) {
+    const char *mark =
+        datum->mark ? datum->mark : accuracy_glyph(datum->accuracy, pen->canvas->glyphs);
+    if (*mark && datum_is_known(datum)) {
         /* It may take the gap between columns. */
         pen->x--;
-        pen_right(pen, style, datum->mark);
+        pen_right(pen, style, mark);
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "snapshot/estimate.h"
 #include "snapshot/snapshot.h"
 #include "tui/draw/canvas.h"
 
@@ -25,7 +26,8 @@ struct datum {
     int64_t whole;
     double real;
     const char *text;
-    const char *mark; /* goes before a number, and after a name if there is room; or NULL */
+    const char *mark;       /* goes before a number, and after a name if there is room; or NULL */
+    enum accuracy accuracy; /* gives the mark, where there is no other */
     const struct history *history;
 };
 
@@ -36,6 +38,10 @@ struct datum datum_whole(enum datum_kind kind, int64_t value);
 struct datum datum_total(int64_t ns);
 struct datum datum_real(enum datum_kind kind, double value);
 struct datum datum_marked(struct datum datum, const char *mark);
+/* Marked as a lower bound if `at_least`. */
+struct datum datum_at_least(struct datum datum, bool at_least);
+/* Its value or its lower bound, marked as such. A duration is taken to be a sum. */
+struct datum datum_estimate(enum datum_kind kind, struct estimate estimate);
 struct datum datum_sparkline(const struct history *history, uint32_t id);
 
 bool datum_is_known(const struct datum *datum);
@@ -44,5 +50,7 @@ double datum_number(const struct datum *datum);
 /* A `style` other than 0 replaces the datum's own. */
 void datum_draw(struct pen *pen, const struct datum *datum, unsigned style);
 
+/* "", "~" or the glyph for a lower bound. */
+const char *accuracy_glyph(enum accuracy accuracy, const struct glyphs *glyphs);
 /* The ink that goes with a time: the longer, the hotter. */
 unsigned duration_style(int64_t ns);

@@ -1,5 +1,7 @@
 #include "tui/evidence.h"
 
+#include "base/units.h"
+#include "snapshot/stats.h"
 #include "snapshot/value.h"
 #include "tui/draw/name.h"
 
@@ -35,6 +37,23 @@ void evidence_write_fields(struct page *page, const struct fields *fields)
         return;
     char *text = fields_format(fields);
     page_paragraph(page, "Fields", INK_ACCENT, text);
+    free(text);
+}
+
+const char *evidence_duration_mark(const struct slow_call *call, const struct glyphs *glyphs)
+{
+    if (call->at_least)
+        return glyphs->at_least;
+    return slow_call_is_inflated(call) ? glyphs->near_floor : "";
+}
+
+void evidence_write_stopped(struct page *page, int64_t stopped_ns, const char *remark)
+{
+    if (stopped_ns <= 0)
+        return;
+    char *text = xprintf("for about %s, %s",
+                         units_duration(stopped_ns, page->canvas->glyphs->ascii).text, remark);
+    page_paragraph(page, "Stopped", INK_WARNING, text);
     free(text);
 }
 

@@ -13,3 +13,7 @@ void evidence_write_thread(struct pen *pen, const char *name, int pid, int tid);
 void evidence_write_fields(struct page *page, const struct fields *fields);
 /* `why_none` is written in place of an empty stack. */
 void evidence_write_stack(struct page *page, const struct stack *stack, const char *why_none);
+/* For a call that took at least its time, or that probes made much longer; otherwise "". */
+const char *evidence_duration_mark(const struct slow_call *call, const struct glyphs *glyphs);
+/* Nothing if the process was not stopped. */
+void evidence_write_stopped(struct page *page, int64_t stopped_ns, const char *remark);

@@ -14,8 +14,9 @@ struct row_stats {
     bool is_span;
     struct summary summary; /* of the stretch */
     int64_t total_calls;    /* since attach or the last reset */
+    bool calls_at_least;    /* it was sampled in that time */
     int64_t open_calls, oldest_open_ns;
-    bool stuck;
+    bool oldest_at_least, stuck;
 };
 
 struct thread_choice {
@@ -65,6 +66,9 @@ const struct row_stats *model_row(const struct model *model, uint32_t id);
 const struct snapshot *model_before(const struct model *model);
 /* In a file, the last interval is known only from its history. NULL unless that is on show. */
 const struct history_period *model_saved_interval(const struct model *model);
+/* The rate in that interval of a row or event, whose `point` may be NULL. */
+struct estimate model_saved_rate(const struct history_point *point, bool sampled,
+                                 struct unseen unseen);
 /* A row's figures in the stretch, over all threads. */
 struct figures model_figures(const struct model *model, struct arena *arena, const struct row *row);
 /* A split, a step or a thread's share of `row`. `old` is that part in model_before, or NULL. */
@@ -73,6 +77,8 @@ struct summary model_summarize_part(const struct model *model, const struct row 
 /* The row's slowest calls since attach or reset, or its recent ones. Returns how many. */
 size_t model_slowest(const struct model *model, const struct row *row, bool recent,
                      const struct slow_call *calls[SLOWEST_KEPT]);
+/* Some of its calls since attach or reset may not have been seen. */
+bool model_missed_calls(const struct model *model, const struct row *row);
 bool model_shows_thread(const struct model *model, int pid, int tid);
 
 struct model_text {

@@ -8,8 +8,8 @@ struct summary summary_unknown(void)
     return (struct summary){
         .calls = UNKNOWN,
         .completed = UNKNOWN,
-        .rate = UNKNOWN,
-        .busy = UNKNOWN,
+        .rate = estimate_exact(UNKNOWN),
+        .busy = estimate_exact(UNKNOWN),
         .total_ns = UNKNOWN,
         .self_ns = UNKNOWN,
         .mean_ns = UNKNOWN,
@@ -33,15 +33,18 @@ static struct summary as_shown(const struct model *model, struct summary summary
     if (!model->net)
         return summary;
     int64_t measured_ns = summary.mean_ns;
-    int64_t *times[] = {&summary.mean_ns, &summary.min_ns,  &summary.p50_ns, &summary.p90_ns,
-                        &summary.p99_ns,  &summary.p999_ns, &summary.max_ns};
+    int64_t *times[] = {&summary.mean_ns, &summary.min_ns, &summary.p50_ns,
+                        &summary.p90_ns,  &summary.p99_ns, &summary.p999_ns};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         *times[i] = less_cost(*times[i], summary.probe_cost_ns);
+    if (!summary.max_at_least)
+        summary.max_ns = less_cost(summary.max_ns, summary.probe_cost_ns);
+    /* A sampled row's is net already. */
+    if (measured_ns > 0 && !summary.busy.sampled)
+        summary.busy = estimate_times(summary.busy, (double)summary.mean_ns / (double)measured_ns);
     if (measured_ns > 0 && summary.mean_ns >= 0) {
-        summary.busy *= (double)summary.mean_ns / (double)measured_ns;
         summary.total_ns = summary.mean_ns * summary.completed;
     } else if (measured_ns > 0) {
-        summary.busy = UNKNOWN;
         summary.total_ns = UNKNOWN;
     }
     /* How much of the probes' cost fell into the self time is not recorded. */
@@ -52,17 +55,13 @@ static struct summary as_shown(const struct model *model, struct summary summary
 struct summary model_summarize_part(const struct model *model, const struct row *row,
                                     const struct figures *part, const struct figures *old)
 {
-    /* A part is probed whenever its row is, so it is summarized as a row with other figures. */
-    const struct snapshot *before = model_before(model);
-    const struct row *whole_before = snapshot_row(before, row->id);
-    struct row as_row = *row, as_row_before = whole_before ? *whole_before : (struct row){0};
-    struct snapshot start = {.elapsed_ns = before ? before->elapsed_ns : 0};
-    as_row.figures = *part;
-    as_row.nested_ns = 0;
-    as_row.floor_ns = row_probe_cost_ns(row, whole_before);
-    as_row_before.figures = old ? *old : (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
-    start.functions = (struct rows){&as_row_before, whole_before != NULL};
-    return as_shown(model, row_summarize(&as_row, model->now, before ? &start : NULL));
+    return as_shown(model, row_summarize_part(row, part, old, model->now, model_before(model)));
+}
+
+bool model_missed_calls(const struct model *model, const struct row *row)
+{
+    const struct row *base = snapshot_row(model->baseline, row->id);
+    return row->skipped_ns > (base ? base->skipped_ns : 0);
 }
 
 static struct figures figures_of_point(struct arena *arena, const struct history_point *point)
@@ -78,7 +77,7 @@ static struct figures figures_of_point(struct arena *arena, const struct history
     }
     figures.calls = figures.completed = point->completed;
     figures.total_ns = point->total_ns;
-    figures.max_ns = point->max_ns;
+    figures.max_ns = point->max_at_least ? UNKNOWN : point->max_ns;
     figures.histogram = (struct histogram){buckets, point->bands.count};
     return figures;
 }
@@ -92,28 +91,54 @@ struct figures model_figures(const struct model *model, struct arena *arena, con
     return old ? figures_since(arena, &row->figures, &old->figures) : row->figures;
 }
 
-static struct summary summarize_period(const struct history_period *period, struct summary whole,
-                                       uint32_t row_id)
+struct estimate model_saved_rate(const struct history_point *point, bool sampled,
+                                 struct unseen unseen)
 {
-    const struct history_point *point = history_point(period, row_id);
+    double rate = point ? point->rate : 0;
+    if (!sampled)
+        return estimate_exact(rate);
+    bool at_least = (point && point->rate_at_least) || unseen.bounded_ns <= 0;
+    return estimate_between(rate, at_least ? UNKNOWN : rate);
+}
+
+/* History does not keep the short calls apart, so with a long one only the known time counts. */
+static struct estimate sampled_busy(const struct history_period *period,
+                                    const struct summary *summary)
+{
+    if (summary->max_ns >= LONG_CALL_NS) {
+        double length_ns = (double)(period->to_elapsed_ns - period->from_elapsed_ns);
+        return estimate_between((double)MAX(summary->total_ns, summary->max_ns) / length_ns,
+                                UNKNOWN);
+    }
+    double net_ns = (double)model_difference(summary->mean_ns, summary->probe_cost_ns);
+    return estimate_times(summary->rate, net_ns / NS_PER_S);
+}
+
+static struct summary summarize_period(const struct history_period *period, struct summary whole,
+                                       const struct row *row)
+{
+    const struct history_point *point = history_point(period, row->id);
     struct summary summary = summary_unknown();
-    summary.estimated = whole.estimated;
+    summary.sampled = whole.sampled;
     summary.probe_cost_ns = whole.probe_cost_ns;
-    summary.rate = point ? point->rate : 0;
-    summary.completed = point ? point->completed : 0;
+    summary.rate = model_saved_rate(point, whole.sampled, row->unseen);
     if (whole.total_ns >= 0) {
         summary.total_ns = 0;
-        summary.busy = 0;
+        summary.busy = estimate_exact(0);
     }
+    summary.completed = point ? point->completed : 0;
+    summary.max_ns = point ? point->max_ns : UNKNOWN;
+    summary.max_at_least = point && point->max_at_least;
     if (summary.completed > 0 && point->total_ns >= 0) {
         summary.total_ns = point->total_ns;
         summary.mean_ns = point->total_ns / point->completed;
-        summary.busy = (double)summary.mean_ns * summary.rate / NS_PER_S;
+        summary.busy = estimate_times(summary.rate, (double)summary.mean_ns / NS_PER_S);
         summary.p50_ns = point->p50_ns;
         summary.p99_ns = point->p99_ns;
-        summary.max_ns = point->max_ns;
         summary.near_floor = whole.near_floor;
     }
+    if (summary.sampled)
+        summary.busy = sampled_busy(period, &summary);
     return summary;
 }
 
@@ -164,7 +189,7 @@ static void add_row(struct model *model, struct row_stats stats)
     const struct history_period *period = model_saved_interval(model);
     stats.summary = row_summarize(row, model->now, model_before(model));
     if (period)
-        stats.summary = summarize_period(period, stats.summary, row->id);
+        stats.summary = summarize_period(period, stats.summary, row);
     stats.summary = as_shown(model, stats.summary);
     stats.total_calls = model_difference(row->figures.calls, base ? base->figures.calls : 0);
     vec_push(&model->rows, stats);
@@ -174,6 +199,7 @@ static void add_rows(struct model *model, const struct rows *rows, const struct 
 {
     vec_each(row, rows) {
         struct row_stats stats = {row, rows == &model->now->spans, .oldest_open_ns = UNKNOWN};
+        stats.calls_at_least = model_missed_calls(model, row);
         if (model->thread.pid)
             add_thread_row(model, stats, sums);
         else
@@ -188,6 +214,8 @@ static void add_open_calls(struct model *model)
         if (!stats || !model_shows_thread(model, call->pid, call->tid))
             continue;
         stats->open_calls++;
+        if (call->age_ns > stats->oldest_open_ns)
+            stats->oldest_at_least = call->at_least || call->before_attach;
         stats->oldest_open_ns = MAX(stats->oldest_open_ns, call->age_ns);
         stats->stuck |= call->stuck;
     }

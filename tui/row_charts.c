@@ -62,7 +62,8 @@ void row_draw_histogram(const struct view *view, struct canvas *canvas, struct r
     if (model->comparison)
         label_comparison(&panel, model, chart.overlay);
     else if (figures.completed > 0)
-        panel_label(&panel.status, INK_MUTED, "%lld call%s", (long long)figures.completed,
+        panel_label(&panel.status, INK_MUTED, "%lld %scall%s", (long long)figures.completed,
+                    model_missed_calls(model, row) ? "sampled " : "",
                     figures.completed == 1 ? "" : "s");
     histogram_draw(canvas, rect_inset(panel.inside, 1, 0), &chart);
     if (figures.histogram.count == 0)
@@ -72,12 +73,31 @@ void row_draw_histogram(const struct view *view, struct canvas *canvas, struct r
     arena_release(arena);
 }
 
+static bool has_rate_bounds(const struct history *history, uint32_t id, int64_t longest_ns)
+{
+    for (size_t i = history ? history->periods.count : 0; i-- > 0 && longest_ns > 0;) {
+        const struct history_period *period = history->periods.items[i];
+        const struct history_point *point = history_point(period, id);
+        if (point && point->rate_at_least)
+            return true;
+        longest_ns -= period->to_elapsed_ns - period->from_elapsed_ns;
+    }
+    return false;
+}
+
 void row_draw_rate(const struct view *view, struct canvas *canvas, struct rect area, uint32_t id,
                    int64_t longest_ns)
 {
     struct panel panel = panel_draw(canvas, area);
     panel_label(&panel.title, STYLE_HEADING, "Rate");
-    panel_label(&panel.title, INK_MUTED, "per second");
+    const struct row *row = snapshot_row(view->model->now, id);
+    const struct event *event = snapshot_event(view->model->now, id);
+    bool sampled = row ? row_is_sampled(row) : event && event_is_sampled(event);
+    panel_label(&panel.title, INK_MUTED, sampled ? "a second" : "per second");
+    if (sampled)
+        panel_label(&panel.title, INK_WARNING, "%s",
+                    has_rate_bounds(view->model->now->history, id, longest_ns) ? "at least"
+                                                                               : "estimated");
     graph_rate(canvas, panel.inside, view->model->now->history, id, longest_ns);
 }
 
@@ -133,8 +153,8 @@ const char *row_state_word(enum row_state state)
 const char *row_state_meaning(enum row_state state)
 {
     static const char *const meanings[] = {
-        [ROW_SAMPLED] = "sampled to limit overhead: rate and busy are estimates",
-        [ROW_PAUSED] = "paused to limit overhead: its calls are not being counted",
+        [ROW_SAMPLED] = "sampled to limit overhead: rate and busy are estimates or bounds",
+        [ROW_PAUSED] = "paused to limit overhead: only its long calls are found",
         [ROW_REMOVED] = "removed: its calls are no longer counted",
     };
     return meanings[state];

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "tui/datum.h"
 #include "tui/draw/name.h"
 #include "tui/evidence.h"
 #include "tui/row_charts.h"
@@ -27,6 +28,34 @@ static void write_figure(struct page *page, struct pen *pen, const char *label, 
     pen_skip(pen, 2);
 }
 
+static void write_marked(struct page *page, struct pen *pen, const char *label, unsigned style,
+                         enum accuracy accuracy, struct unit_text value)
+{
+    char text[sizeof value.text + 4];
+    bool known = strcmp(value.text, "-") != 0;
+    snprintf(text, sizeof text, "%s%s", known ? accuracy_glyph(accuracy, page->canvas->glyphs) : "",
+             value.text);
+    write_figure(page, pen, label, style, text);
+}
+
+static void write_sampling(struct page *page, struct arena *arena, const struct summary *summary)
+{
+    struct estimate rate = summary->rate;
+    if (rate.sampled && rate.high > rate.low)
+        page_paragraph(page, "Rate", INK_TEXT,
+                       arena_printf(arena, "between %s and %s a second", units_rate(rate.low).text,
+                                    units_rate(rate.high).text));
+    if (summary->found_calls > 0)
+        page_paragraph(
+            page, "Found", INK_TEXT,
+            arena_printf(arena,
+                         "%s long call%s while the probes were out, of at least %s in all; "
+                         "not in the average or the percentiles",
+                         units_count(summary->found_calls).text,
+                         summary->found_calls == 1 ? "" : "s",
+                         duration(page, summary->found_ns).text));
+}
+
 static void write_times(struct page *page, const struct model *model, const struct summary *summary)
 {
     const struct {
@@ -35,18 +64,20 @@ static void write_times(struct page *page, const struct model *model, const stru
     } times[] = {
         {"avg", summary->mean_ns}, {"min", summary->min_ns}, {"p50", summary->p50_ns},
         {"p90", summary->p90_ns},  {"p99", summary->p99_ns}, {"p99.9", summary->p999_ns},
-        {"max", summary->max_ns},
     };
     struct pen pen = page_labelled(page, model->net ? "Net time" : "Time");
     for (size_t i = 0; i < COUNT_OF(times); i++)
         write_figure(page, &pen, times[i].label, duration_style(times[i].ns),
                      duration(page, times[i].ns).text);
-    write_figure(page, &pen, "total", INK_TEXT, duration(page, summary->total_ns).text);
-    write_figure(page, &pen, "self", INK_TEXT, duration(page, summary->self_ns).text);
-    write_figure(page, &pen, summary->estimated ? "busy about" : "busy", INK_TEXT,
-                 units_percent(summary->busy).text);
-    write_figure(page, &pen, summary->estimated ? "rate/s about" : "rate/s", INK_TEXT,
-                 units_rate(summary->rate).text);
+    enum accuracy sums = accuracy_of_bound(summary->sampled);
+    write_marked(page, &pen, "max", duration_style(summary->max_ns),
+                 accuracy_of_bound(summary->max_at_least), duration(page, summary->max_ns));
+    write_marked(page, &pen, "total", INK_TEXT, sums, duration(page, summary_known_ns(summary)));
+    write_marked(page, &pen, "self", INK_TEXT, sums, duration(page, summary->self_ns));
+    write_marked(page, &pen, "busy", INK_TEXT, estimate_accuracy(summary->busy),
+                 units_percent(estimate_shown(summary->busy)));
+    write_marked(page, &pen, "rate/s", INK_TEXT, estimate_accuracy(summary->rate),
+                 units_rate(estimate_shown(summary->rate)));
 }
 
 static void write_calls(struct page *page, const struct model *model, const struct row *row)
@@ -64,7 +95,7 @@ static void write_calls(struct page *page, const struct model *model, const stru
         {"abandoned", model_difference(now->abandoned, old->abandoned)},
         {"untimed", model_difference(now->untimed, old->untimed)},
     };
-    struct pen pen = page_labelled(page, "Calls");
+    struct pen pen = page_labelled(page, model_missed_calls(model, row) ? "Seen" : "Calls");
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         struct unit_text text = {"-"};
         if (counts[i].count >= 0)
@@ -128,7 +159,9 @@ static void write_slowest(struct page *page, struct arena *arena, const struct m
         const struct slow_call *call = calls[i];
         const char *fields = evidence_fields_text(arena, &call->fields);
         struct pen pen = page_line(page), rest = pen;
-        pen_text(&pen, duration_style(call->duration_ns), duration(page, call->duration_ns).text);
+        pen_printf(&pen, duration_style(call->duration_ns), "%s%s",
+                   evidence_duration_mark(call, page->canvas->glyphs),
+                   duration(page, call->duration_ns).text);
         pen_skip(&rest, 10);
         if (call->started_at_ns >= 0)
             pen_printf(&rest, INK_TEXT, "%s  ",
@@ -155,13 +188,16 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     struct arena *arena = arena_create();
     if (stats && stats->stuck)
         page_paragraph(page, "Stuck", STYLE_ALARM,
-                       arena_printf(arena, "a call has been open for %s: press 3 for its stack",
+                       arena_printf(arena, "a call has been open for %s%s: press 3 for its stack",
+                                    stats->oldest_at_least ? "at least " : "",
                                     duration(page, stats->oldest_open_ns).text));
     if (row->state != ROW_LIVE)
         page_paragraph(page, "State", INK_WARNING, row_state_meaning(row->state));
     write_calls(page, model, row);
-    if (stats)
+    if (stats) {
         write_times(page, model, &stats->summary);
+        write_sampling(page, arena, &stats->summary);
+    }
     vec_each(note, &row->notes)
         page_paragraph(page, "Note", INK_WARNING, *note);
     write_identity(page, arena, row, net_mean_ns(model, stats));

@@ -91,7 +91,13 @@ static void add_caller(struct csv_text *out, const struct frame *caller)
     add_text(out, caller ? caller->module : NULL);
 }
 
-void csv_add_log_row(struct csv_text *out, uint64_t run, const struct log_row *row)
+static void add_flag(struct csv_text *out, bool flag)
+{
+    add_trusted(out, flag ? "true" : "false");
+}
+
+/* All that comes before the fields. */
+static void start_log_row(struct csv_text *out, uint64_t run, const struct log_row *row)
 {
     static const char *const kinds[] = {
         [LOG_CALL] = "call", [LOG_STEP] = "step", [LOG_EVENT] = "event"};
@@ -110,8 +116,25 @@ void csv_add_log_row(struct csv_text *out, uint64_t run, const struct log_row *r
     add_caller(out, row->caller);
     add_count(out, row->step_ns);
     add_count(out, row->total_ns);
+}
+
+void csv_add_log_row(struct csv_text *out, uint64_t run, const struct log_row *row)
+{
+    start_log_row(out, run, row);
     char *fields = row->fields.count ? fields_format(&row->fields) : NULL;
     add_text(out, fields);
+    free(fields);
+    add_flag(out, row->at_least);
+    end_record(out);
+}
+
+void csv_add_basic_log_row(struct csv_text *out, uint64_t run, const struct log_row *row)
+{
+    start_log_row(out, run, row);
+    char *fields = fields_format(&row->fields);
+    char *marked = row->at_least ? xprintf("%s%sat_least=true", fields, *fields ? " " : "") : NULL;
+    add_text(out, marked ? marked : fields);
+    free(marked);
     free(fields);
     end_record(out);
 }
@@ -120,9 +143,15 @@ void csv_add_log_row(struct csv_text *out, uint64_t run, const struct log_row *r
 struct subject {
     const char *name, *module, *category;
     bool sampled;
+    int64_t found_max_ns;
 };
 
-static void add_figures(struct csv_text *out, const struct figures *figures)
+static int64_t timed_max_ns(const struct figures *figures)
+{
+    return figures->completed != 0 ? figures->max_ns : UNKNOWN;
+}
+
+static void add_figures(struct csv_text *out, const struct figures *figures, int64_t max_ns)
 {
     bool timed = figures->completed != 0;
     bool summed = !figures_only_counted(figures);
@@ -135,7 +164,7 @@ static void add_figures(struct csv_text *out, const struct figures *figures)
         summed ? figures->total_ns : UNKNOWN,
         summed ? figures->self_ns : UNKNOWN,
         timed ? figures->min_ns : UNKNOWN,
-        timed ? figures->max_ns : UNKNOWN,
+        max_ns,
         figures_mean_ns(figures),
         figures_quantile_ns(figures, 0.5),
         figures_quantile_ns(figures, 0.9),
@@ -146,7 +175,7 @@ static void add_figures(struct csv_text *out, const struct figures *figures)
         add_count(out, counts[i]);
 }
 
-/* Up to and with the figures; end_subject_record adds the rest. */
+/* Up to and with the figures. `part` is NULL for the subject itself, which has the found calls. */
 static void start_record(struct csv_text *out, const struct subject *subject, const char *kind,
                          const char *part, const struct figures *figures)
 {
@@ -155,22 +184,31 @@ static void start_record(struct csv_text *out, const struct subject *subject, co
     add_text(out, subject->category);
     add_trusted(out, kind);
     add_text(out, part);
-    add_figures(out, figures);
-    add_trusted(out, subject->sampled ? "true" : "false");
+    add_figures(out, figures, MAX(timed_max_ns(figures), part ? UNKNOWN : subject->found_max_ns));
+    add_flag(out, subject->sampled);
 }
 
-static void end_part_record(struct csv_text *out)
+static void end_part_record(struct csv_text *out, const struct subject *subject,
+                            const struct figures *figures)
 {
-    append(out, ",,,\n", 4);
+    append(out, ",,,,,,", 6);
+    add_flag(out, subject->found_max_ns > timed_max_ns(figures));
+    add_count(out, UNKNOWN);
+    end_record(out);
 }
 
-static void end_subject_record(struct csv_text *out, double rate, const struct row *row,
-                               const char *const *notes, size_t note_count)
+static void add_real(struct csv_text *out, double real)
 {
     char number[40] = "";
-    if (rate >= 0)
-        snprintf(number, sizeof number, "%.9g", rate);
+    if (real >= 0)
+        snprintf(number, sizeof number, "%.9g", real);
     add_trusted(out, number);
+}
+
+static void end_subject_record(struct csv_text *out, struct estimate rate, const struct row *row,
+                               const char *const *notes, size_t note_count)
+{
+    add_real(out, rate.value);
     add_count(out, row ? row->floor_ns : UNKNOWN);
     add_count(out, row ? row_net_mean_ns(row) : UNKNOWN);
     struct csv_text joined = {0};
@@ -181,6 +219,10 @@ static void end_subject_record(struct csv_text *out, double rate, const struct r
     vec_push(&joined, '\0');
     add_text(out, joined.items);
     vec_finish(&joined);
+    add_real(out, rate.low);
+    add_real(out, rate.high);
+    add_flag(out, row && row_max_is_found(row));
+    add_count(out, row ? row->found.completed : UNKNOWN);
     end_record(out);
 }
 
@@ -196,7 +238,7 @@ static void add_split(struct csv_text *out, const struct subject *subject, const
     char *value = split_format(split);
     char *part = xprintf("%s=%s", field, value);
     start_record(out, subject, "split", part, &figures);
-    end_part_record(out);
+    end_part_record(out, subject, &figures);
     free(part);
     free(value);
 }
@@ -204,12 +246,13 @@ static void add_split(struct csv_text *out, const struct subject *subject, const
 static void add_row(struct csv_text *out, const struct row *row, const char *kind,
                     const struct snapshot *snapshot)
 {
-    struct subject subject = {row->name, row->module, row->category, row_is_sampled(row)};
+    struct subject subject = {row->name, row->module, row->category, row_is_sampled(row),
+                              row_found_since(row, NULL).max_ns};
     start_record(out, &subject, kind, NULL, &row->figures);
     end_subject_record(out, row_rate(row, snapshot, NULL), row, row->notes.items, row->notes.count);
     vec_each(step, &row->steps) {
         start_record(out, &subject, "step", step->name, &step->figures);
-        end_part_record(out);
+        end_part_record(out, &subject, &step->figures);
     }
     vec_each(split, &row->by)
         add_split(out, &subject, row->by_field, split, split->figures);
@@ -218,7 +261,8 @@ static void add_row(struct csv_text *out, const struct row *row, const char *kin
 static void add_event(struct csv_text *out, const struct event *event,
                       const struct snapshot *snapshot)
 {
-    struct subject subject = {event->name, event->module, event->category, event_is_sampled(event)};
+    struct subject subject = {event->name, event->module, event->category, event_is_sampled(event),
+                              UNKNOWN};
     struct figures figures = only_a_count(event->count);
     start_record(out, &subject, "event", NULL, &figures);
     end_subject_record(out, event_rate(event, snapshot, NULL), NULL, event->notes.items,
@@ -232,7 +276,8 @@ void snapshot_write_csv(FILE *stream, const struct snapshot *snapshot)
     struct csv_text out = {0};
     add_trusted(&out, "name,module,category,kind,part,calls,completed,in_flight,abandoned,untimed,"
                       "total_ns,self_ns,min_ns,max_ns,mean_ns,p50_ns,p90_ns,p99_ns,p999_ns,"
-                      "sampled,rate,floor_ns,net_mean_ns,notes");
+                      "sampled,rate,floor_ns,net_mean_ns,notes,"
+                      "rate_low,rate_high,max_at_least,found_calls");
     end_record(&out);
     vec_each(row, &snapshot->functions)
         add_row(&out, row, "function", snapshot);

@@ -3,45 +3,75 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "snapshot/call_paths.h"
+#include "snapshot/stats.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* The format has no way to quote its separator, which Rust's array types hold. */
-static void put_name(FILE *stream, const struct row *row)
+/* The format has no way to quote its separator, which Rust's array types hold, and no place for
+ * a mark but the name. */
+static void put_name(FILE *stream, const struct row *row, struct estimate total_ns)
 {
     char *name = row && *row->name ? text_clean(row->name, strlen(row->name)) : xstrdup("?");
     for (char *at = name; (at = strchr(at, ';'));)
         *at = ',';
     fputs(name, stream);
+    if (total_ns.sampled)
+        fputs(total_ns.value < 0 ? " [at least]" : " [estimated]", stream);
     free(name);
 }
 
-static void put_path(FILE *stream, const struct snapshot *snapshot, const struct tree_node *node)
+static void put_path(FILE *stream, const struct snapshot *snapshot, const struct call_path *paths,
+                     size_t index)
 {
+    const struct tree_node *node = &snapshot->tree.items[index];
     if (node->parent >= 0) {
-        put_path(stream, snapshot, &snapshot->tree.items[node->parent]);
+        put_path(stream, snapshot, paths, (size_t)node->parent);
         fputc(';', stream);
     }
-    put_name(stream, snapshot_row(snapshot, node->row_id));
+    put_name(stream, snapshot_row(snapshot, node->row_id), paths[index].total_ns);
+}
+
+static int64_t whole_ns(double ns)
+{
+    return (int64_t)MIN(ns + 0.5, 9e18);
+}
+
+static void put_row_without_path(FILE *stream, const struct snapshot *snapshot,
+                                 const struct row *row)
+{
+    struct estimate total_ns = row_sampling(row, snapshot, NULL).time_ns;
+    int64_t weight = row->figures.self_ns < 0 ? row->figures.total_ns : row->figures.self_ns;
+    if (total_ns.sampled) {
+        bool timed = row->figures.total_ns > 0;
+        double self_share = timed ? (double)weight / (double)row->figures.total_ns : 1;
+        weight = whole_ns(MAX(estimate_shown(total_ns), 0) * self_share);
+    }
+    if (weight > 0) {
+        put_name(stream, row, total_ns);
+        fprintf(stream, " %" PRId64 "\n", weight);
+    }
 }
 
 void snapshot_write_folded(FILE *stream, const struct snapshot *snapshot)
 {
+    struct arena *arena = arena_create();
+    const struct call_path *paths =
+        call_paths_estimate(arena, snapshot->tree.items, snapshot, NULL);
     struct table in_tree = {0};
-    vec_each(node, &snapshot->tree) {
+    for (size_t i = 0; i < snapshot->tree.count; i++) {
+        const struct tree_node *node = &snapshot->tree.items[i];
         table_put(&in_tree, node->row_id, (void *)node);
-        if (node->self_ns > 0) {
-            put_path(stream, snapshot, node);
-            fprintf(stream, " %" PRId64 "\n", node->self_ns);
-        }
-    }
-    vec_each(row, &snapshot->functions) {
-        int64_t weight = row->figures.self_ns < 0 ? row->figures.total_ns : row->figures.self_ns;
-        if (weight > 0 && !table_get(&in_tree, row->id)) {
-            put_name(stream, row);
+        int64_t weight = paths[i].self_ns.sampled ? whole_ns(paths[i].rest_ns) : node->self_ns;
+        if (weight > 0) {
+            put_path(stream, snapshot, paths, i);
             fprintf(stream, " %" PRId64 "\n", weight);
         }
     }
+    vec_each(row, &snapshot->functions)
+        if (!table_get(&in_tree, row->id))
+            put_row_without_path(stream, snapshot, row);
     table_finish(&in_tree);
+    arena_release(arena);
 }

@@ -72,6 +72,14 @@ json_t *json_from_real(double real)
     return isfinite(real) && real >= 0 ? json_real(real) : json_null();
 }
 
+json_t *json_from_range(struct estimate estimate)
+{
+    json_t *array = json_array();
+    append(array, json_from_real(MAX(estimate.low, 0)));
+    append(array, json_from_real(estimate.high));
+    return array;
+}
+
 static json_t *from_owned_text(char *text)
 {
     json_t *string = json_from_text(text);
@@ -143,7 +151,7 @@ static json_t *from_point(const struct history_point *point)
     json_t *array = json_array();
     append(array, json_integer(point->row_id));
     append(array, json_from_real(point->rate));
-    if (!point->completed)
+    if (!point->completed && !point->max_at_least)
         return array;
     const int64_t figures[] = {point->completed, point->total_ns, point->p50_ns, point->p99_ns,
                                point->max_ns};
@@ -154,6 +162,25 @@ static json_t *from_point(const struct history_point *point)
         append(array, json_integer(band->count));
     }
     return array;
+}
+
+/* A point has no room for more numbers, so its period lists the rows whose figures are bounds. */
+static void set_bounds(json_t *object, const struct history_period *period)
+{
+    json_t *rates = json_array();
+    json_t *maxima = json_array();
+    vec_each(point, &period->points) {
+        if (point->rate_at_least)
+            append(rates, json_integer(point->row_id));
+        if (point->max_at_least)
+            append(maxima, json_integer(point->row_id));
+    }
+    if (json_array_size(rates))
+        json_put(object, "rate_at_least", json_incref(rates));
+    if (json_array_size(maxima))
+        json_put(object, "max_at_least", json_incref(maxima));
+    json_decref(rates);
+    json_decref(maxima);
 }
 
 static json_t *from_frame(struct json_builder *builder, const struct frame *frame)
@@ -236,7 +263,9 @@ static json_t *from_member(struct json_builder *builder, const struct member *me
     case MEMBER_DERIVED_FLAG:
         return json_boolean(member->derive_count(owner));
     case MEMBER_DERIVED_REAL:
-        return json_from_real(member->derive_real(owner, builder->snapshot));
+        return json_from_real(member->derive_estimate(owner, builder->snapshot).value);
+    case MEMBER_DERIVED_RANGE:
+        return json_from_range(member->derive_estimate(owner, builder->snapshot));
     default:
         return from_list(builder, member, json_capped_list(builder->caps, member, owner));
     }
@@ -244,6 +273,8 @@ static json_t *from_member(struct json_builder *builder, const struct member *me
 
 static bool is_empty(const struct member *member, const void *owner)
 {
+    if (member->applies)
+        return !member->applies(owner);
     switch (member->type) {
     case MEMBER_TEXTS:
     case MEMBER_LIST:
@@ -273,6 +304,8 @@ static void set_members(struct json_builder *builder, json_t *object, const stru
     }
     vec_each(member, shape)
         json_set_member(builder, object, member, item);
+    if (shape == &period_shape)
+        set_bounds(object, item);
 }
 
 void json_set_member(struct json_builder *builder, json_t *object, const struct member *member,

@@ -19,6 +19,8 @@ void json_builder_finish(struct json_builder *builder);
 json_t *json_from_text(const char *text);
 json_t *json_from_count(int64_t count);
 json_t *json_from_real(double real);
+/* [low, high] */
+json_t *json_from_range(struct estimate estimate);
 json_t *json_from_shape(struct json_builder *builder, const struct shape *shape, const void *item);
 /* Sets the key or keys of one member of `owner`. */
 void json_set_member(struct json_builder *builder, json_t *object, const struct member *member,

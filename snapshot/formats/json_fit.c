@@ -103,6 +103,8 @@ static void add_item(struct tally *tally, const struct member *member, struct an
         const struct history_point *point = (const struct history_point *)list.items + index;
         for (size_t i = 0; i < 4 + point->bands.count; i++)
             add(tally, i < 4 ? SCALAR_BYTES : strlen("00,4294967295"));
+        for (int i = 0; i < point->rate_at_least + point->max_at_least; i++)
+            add(tally, SCALAR_BYTES);
     } else if (member->type == MEMBER_FIELDS) {
         const struct field *field = (const struct field *)list.items + index;
         add(tally, 3 * text_bytes(field->name) + value_bytes(&field->value));
@@ -125,6 +127,8 @@ static void add_list(struct tally *tally, const struct member *member, const voi
 
 static void add_member(struct tally *tally, const struct member *member, const void *owner)
 {
+    if (member->applies && !member->applies(owner))
+        return;
     tally->bytes += strlen(member->key) + strlen("\"\":");
     switch (member->type) {
     case MEMBER_COUNT:
@@ -151,6 +155,10 @@ static void add_member(struct tally *tally, const struct member *member, const v
         break;
     case MEMBER_SPLIT_VALUE:
         add(tally, value_bytes(&((const struct split *)owner)->value));
+        break;
+    case MEMBER_DERIVED_RANGE:
+        add(tally, SCALAR_BYTES);
+        add(tally, SCALAR_BYTES);
         break;
     case MEMBER_LOSSES:
         for (enum loss loss = 0; loss < LOSS_COUNT; loss++)

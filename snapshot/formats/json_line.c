@@ -17,6 +17,14 @@ static json_t *from_name(const char *name, const char *module, const char *categ
     return object;
 }
 
+static void set_estimate(json_t *object, const char *key, const char *range_key,
+                         struct estimate estimate, bool sampled)
+{
+    json_put(object, key, json_from_real(estimate.value));
+    if (sampled)
+        json_put(object, range_key, json_from_range(estimate));
+}
+
 static json_t *from_row(const struct row *row, const struct snapshot *now,
                         const struct snapshot *before)
 {
@@ -36,9 +44,12 @@ static json_t *from_row(const struct row *row, const struct snapshot *now,
     json_t *object = from_name(row->name, row->module, row->category);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_put(object, counts[i].key, json_from_count(counts[i].count));
-    json_put(object, "rate", json_from_real(summary.rate));
-    json_put(object, "busy", json_from_real(summary.busy));
-    json_put(object, "sampled", json_boolean(summary.estimated));
+    json_put(object, "max_at_least", json_boolean(summary.max_at_least));
+    set_estimate(object, "rate", "rate_range", summary.rate, summary.sampled);
+    set_estimate(object, "busy", "busy_range", summary.busy, summary.sampled);
+    json_put(object, "sampled", json_boolean(summary.sampled));
+    if (summary.sampled)
+        json_put(object, "found_calls", json_from_count(summary.found_calls));
     json_t *notes = json_array();
     vec_each(note, &row->notes)
         json_array_append_new(notes, json_from_text(*note));
@@ -51,7 +62,7 @@ static json_t *from_rows(const struct rows *rows, const struct snapshot *now,
 {
     json_t *array = json_array();
     vec_each(row, rows) {
-        if (row->figures.calls != 0)
+        if (row->figures.calls != 0 || row->unseen.least > 0 || row->found.completed > 0)
             json_array_append_new(array, from_row(row, now, before));
     }
     return array;
@@ -61,12 +72,13 @@ static json_t *from_events(const struct snapshot *now, const struct snapshot *be
 {
     json_t *array = json_array();
     vec_each(event, &now->events) {
-        if (event->count == 0)
+        if (event->count == 0 && event->unseen.least == 0)
             continue;
         json_t *object = from_name(event->name, event->module, event->category);
         json_put(object, "count", json_from_count(event_count_since(event, before)));
         json_put(object, "all_count", json_from_count(event->count));
-        json_put(object, "rate", json_from_real(event_rate(event, now, before)));
+        set_estimate(object, "rate", "rate_range", event_rate(event, now, before),
+                     event_is_sampled(event));
         json_put(object, "sampled", json_boolean(event_is_sampled(event)));
         json_array_append_new(array, object);
     }

@@ -82,8 +82,19 @@ static void mend_figures(struct figures *figures, const json_t *json)
         figures->total_ns = product(stated_count(json, "mean_ns"), figures->completed);
 }
 
+static void mend_unseen(struct unseen *unseen)
+{
+    if (unseen->least < 0 || unseen->most < 0 || unseen->bounded_ns < 0)
+        *unseen = (struct unseen){MAX(unseen->least, 0), MAX(unseen->least, 0), 0};
+}
+
 static void mend_row(struct row *row, const json_t *json)
 {
+    mend_unseen(&row->unseen);
+    if (row->found.completed < 0)
+        row->found = (struct figures){0};
+    if (json_object_get(json, "timed_max_ns") && row->figures.completed != 0)
+        row->figures.max_ns = stated_count(json, "timed_max_ns");
     if (!json_is_string(json_object_get(json, "symbol")))
         row->symbol = row->name;
     if (!json_is_string(json_object_get(json, "category")))
@@ -111,6 +122,7 @@ static void mend_steps(struct row *span, const json_t *json)
 
 static void mend_event(struct event *event, const json_t *json)
 {
+    mend_unseen(&event->unseen);
     if (!*event->level)
         event->level = "info";
     if (!json_is_string(json_object_get(json, "category")))
@@ -119,6 +131,28 @@ static void mend_event(struct event *event, const json_t *json)
         event->by_field = "value";
     if (event->distribution.calls < 0 && event->distribution.completed < 0)
         event->distribution = (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
+}
+
+static struct history_point *listed_point(const struct history_period *period, const json_t *ids,
+                                          size_t index)
+{
+    uint32_t id = (uint32_t)json_integer_value(json_array_get(ids, index));
+    return id ? (struct history_point *)history_point(period, id) : NULL;
+}
+
+static void mend_period(struct history_period *period, const json_t *json)
+{
+    PUT_IN_ORDER(period->points, by_id);
+    const json_t *rates = json_object_get(json, "rate_at_least");
+    const json_t *maxima = json_object_get(json, "max_at_least");
+    for (size_t i = 0; i < MAX(json_array_size(rates), json_array_size(maxima)); i++) {
+        struct history_point *point = listed_point(period, rates, i);
+        if (point)
+            point->rate_at_least = true;
+        point = listed_point(period, maxima, i);
+        if (point)
+            point->max_at_least = true;
+    }
 }
 
 void mend_item(const struct shape *shape, void *item, const json_t *json)
@@ -132,7 +166,7 @@ void mend_item(const struct shape *shape, void *item, const json_t *json)
     else if (shape == &event_shape)
         mend_event(item, json);
     else if (shape == &period_shape)
-        PUT_IN_ORDER(((struct history_period *)item)->points, by_id);
+        mend_period(item, json);
 }
 
 /* Rows without an id, or with one that is taken, get one that nothing else has. */

@@ -120,6 +120,14 @@ static bool read_small_count(struct reader *reader, const struct place *place, c
     return true;
 }
 
+static bool read_range(struct reader *reader, const struct place *place, const json_t *json)
+{
+    if (!json_is_absent(json) && json_array_size(json) != 2)
+        return reader_fail(reader, place, "a range is two numbers: [low, high or null]");
+    return read_real(reader, PLACE_INDEX(place, 0), json_array_get(json, 0), &(double){0}) &&
+           read_real(reader, PLACE_INDEX(place, 1), json_array_get(json, 1), &(double){0});
+}
+
 /* Derived figures are worked out afresh, but a wrong one still shows that the file is damaged. */
 static bool read_one_key(struct reader *reader, const struct place *place, const json_t *json,
                          const struct member *member, void *owner)
@@ -139,6 +147,8 @@ static bool read_one_key(struct reader *reader, const struct place *place, const
         return read_real(reader, place, json, slot);
     case MEMBER_DERIVED_REAL:
         return read_real(reader, place, json, &(double){0});
+    case MEMBER_DERIVED_RANGE:
+        return read_range(reader, place, json);
     case MEMBER_FLAG:
         return read_flag(reader, place, json, slot);
     case MEMBER_DERIVED_FLAG:

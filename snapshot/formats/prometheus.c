@@ -24,7 +24,10 @@ struct series {
     struct figures figures;   /* without a histogram */
     int64_t *up_to;           /* the calls up to each bound; NULL without buckets */
     int64_t oldest_ns, stuck; /* of the open calls */
+    int64_t found_open;       /* those that the thread watcher found */
     int64_t probed_ns, skipped_ns;
+    struct unseen unseen;
+    int64_t found_calls, found_ns;
 };
 
 struct family {
@@ -191,6 +194,11 @@ enum quantity {
     STUCK,
     PROBED,
     SKIPPED,
+    BOUNDED,
+    UNSEEN_LEAST,
+    UNSEEN_MOST,
+    FOUND,
+    FOUND_TIME,
 };
 
 static const struct {
@@ -204,23 +212,40 @@ static const struct {
     [STUCK] = {"stuck_calls", "gauge", "Open calls that are older than their --stuck limit."},
     [PROBED] = {"probed_seconds_total", "counter", "Time with probes in place, if sampled."},
     [SKIPPED] = {"skipped_seconds_total", "counter", "Time without probes, to limit overhead."},
+    [BOUNDED] = {"bounded_seconds_total", "counter",
+                 "Skipped time with an upper bound on its calls."},
+    [UNSEEN_LEAST] = {"unseen_least_total", "counter", "Lower bound on what the probes missed."},
+    [UNSEEN_MOST] = {"unseen_most_total", "counter",
+                     "Upper bound on what they missed in the bounded time."},
+    [FOUND] = {"found_calls_total", "counter", "Long calls that were found without probes."},
+    [FOUND_TIME] = {"found_seconds_total", "counter",
+                    "Lower bound on the time of the found calls."},
 };
 
 /* Most of what a glob matches is never called, and gets one series only. */
 static int64_t quantity_of(const struct series *series, enum quantity quantity)
 {
     const struct figures *figures = &series->figures;
-    if (quantity != CALLS && figures->calls == 0 && series->oldest_ns < 0)
+    if (quantity >= PROBED && series->skipped_ns <= 0)
+        return UNKNOWN;
+    if (quantity != CALLS && quantity < PROBED && figures->calls == 0 && series->oldest_ns < 0 &&
+        series->found_calls == 0)
         return UNKNOWN;
     const int64_t values[] = {
         [CALLS] = figures->calls,
         [ABANDONED] = figures->abandoned,
         [UNTIMED] = figures->untimed,
-        [IN_FLIGHT] = figures->in_flight,
+        [IN_FLIGHT] = series->found_open ? count_add(MAX(figures->in_flight, 0), series->found_open)
+                                         : figures->in_flight,
         [OLDEST] = figures->in_flight == 0 ? MAX(series->oldest_ns, 0) : series->oldest_ns,
         [STUCK] = series->stuck,
-        [PROBED] = series->skipped_ns > 0 ? series->probed_ns : UNKNOWN,
-        [SKIPPED] = series->skipped_ns > 0 ? series->skipped_ns : UNKNOWN,
+        [PROBED] = series->probed_ns,
+        [SKIPPED] = series->skipped_ns,
+        [BOUNDED] = series->unseen.bounded_ns,
+        [UNSEEN_LEAST] = series->unseen.least,
+        [UNSEEN_MOST] = series->unseen.most,
+        [FOUND] = series->found_calls,
+        [FOUND_TIME] = series->found_ns,
     };
     return values[quantity];
 }
@@ -235,8 +260,16 @@ static void write_quantity(FILE *stream, const struct family *family, enum quant
         put_simple(&metric, (*series)->labels, quantity_of(*series, quantity));
 }
 
-static void add_coverage(struct series *series, int64_t probed_ns, int64_t skipped_ns)
+static void add_coverage(struct series *series, int64_t probed_ns, int64_t skipped_ns,
+                         struct unseen unseen)
 {
+    if (skipped_ns <= 0)
+        return;
+    /* A sum of rows has an upper bound only while each of them has. */
+    series->unseen = (struct unseen){
+        count_add(series->unseen.least, unseen.least), count_add(series->unseen.most, unseen.most),
+        series->skipped_ns > 0 ? MIN(series->unseen.bounded_ns, unseen.bounded_ns)
+                               : unseen.bounded_ns};
     if (skipped_ns > series->skipped_ns) {
         series->probed_ns = probed_ns;
         series->skipped_ns = skipped_ns;
@@ -250,6 +283,7 @@ static void add_open_calls(const struct snapshot *snapshot, const struct table *
         if (series) {
             series->oldest_ns = MAX(series->oldest_ns, call->age_ns);
             series->stuck += call->stuck;
+            series->found_open += call->at_least && !call->before_attach;
         }
     }
 }
@@ -268,7 +302,10 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
         labels = spans ? labels : label(arena, labels, "module", row->module);
         labels = label(arena, labels, "category", row->category);
         struct series *series = add_to_family(arena, &rows, labels, &row->figures);
-        add_coverage(series, row->probed_ns, row->skipped_ns);
+        add_coverage(series, row->probed_ns, row->skipped_ns, row->unseen);
+        struct figures found = row_found_since(row, NULL);
+        series->found_calls = count_add(series->found_calls, found.completed);
+        series->found_ns = count_add(series->found_ns, found.total_ns);
         table_put(&by_row, row->id, series);
         vec_each(step, &row->steps)
             add_to_family(arena, &steps, label(arena, labels, "step", step->name), &step->figures);
@@ -301,13 +338,13 @@ static void write_events(FILE *stream, const struct snapshot *snapshot, bool wit
                        event->category);
         add_coverage(
             add_to_family(arena, &events, labels, &(struct figures){.calls = event->count}),
-            event->probed_ns, event->skipped_ns);
+            event->probed_ns, event->skipped_ns, event->unseen);
         for (size_t i = 0; with_fields && i < event->by.count; i++)
             add_split(arena, &splits, labels, event->by_field, &event->by.items[i]);
     }
     write_quantity(stream, &events, CALLS, "hits_total", "Times that the event fired.");
-    write_quantity(stream, &events, PROBED, NULL, NULL);
-    write_quantity(stream, &events, SKIPPED, NULL, NULL);
+    for (enum quantity quantity = PROBED; quantity <= UNSEEN_MOST; quantity++)
+        write_quantity(stream, &events, quantity, NULL, NULL);
     write_quantity(stream, &splits, CALLS, "hits_total", "Events by the value of a field.");
     family_finish(&splits);
     family_finish(&events);
@@ -329,7 +366,8 @@ static void write_session(FILE *stream, const struct snapshot *snapshot)
                "", snapshot->overhead.cost_ns);
     if (snapshot->overhead.share >= 0) {
         start_sample(OWN_METRIC("overhead_ratio", "gauge",
-                                "Recent probe time over the target's CPU time, or over one CPU."),
+                                "Recent probe time over the most slowed thread's time, "
+                                "or over the target's CPU time if that gives more."),
                      "");
         fprintf(stream, " %.6g\n", snapshot->overhead.share);
     }

@@ -24,17 +24,17 @@ struct page {
     bool whole; /* the report, which has more columns */
     bool ascii;
     bool has_modules;
-    bool has_estimates, has_near_floor; /* the marks that need explaining */
+    bool has_near_floor; /* its mark needs explaining */
     struct arena *arena;
     struct text_table table;
     VEC(const struct row *) shown;
-    struct table earlier_calls; /* of int64_t by row id: open calls that began before attach */
+    struct table earlier_calls; /* of int64_t by row id: open calls that no figures count */
 };
 
 struct line {
     const struct row *row;
     struct summary summary;
-    int64_t open; /* with the calls that began before attach, which its figures do not count */
+    int64_t open; /* with those that were found on a stack, which its figures do not count */
 };
 
 struct part {
@@ -48,7 +48,7 @@ static int busiest_first(const void *a, const void *b)
 {
     const struct line *line_a = a;
     const struct line *line_b = b;
-    int order = COMPARE(line_b->summary.busy, line_a->summary.busy);
+    int order = COMPARE(estimate_shown(line_b->summary.busy), estimate_shown(line_a->summary.busy));
     order = order ? order : COMPARE(line_b->summary.total_ns, line_a->summary.total_ns);
     order = order ? order : COMPARE(line_b->summary.calls, line_a->summary.calls);
     return order ? order : COMPARE(line_a->row->id, line_b->row->id);
@@ -76,11 +76,20 @@ static void add_titles(struct page *page, const char *first)
     text_table_end_row(table);
 }
 
-static void add_estimate(struct page *page, struct unit_text text, bool estimated)
+static void add_rate(struct page *page, struct estimate rate)
 {
-    estimated = estimated && strcmp(text.text, "-") != 0;
-    page->has_estimates |= estimated;
-    text_table_add_units(&page->table, estimated ? '~' : 0, text);
+    text_table_add_marked(&page->table, estimate_accuracy(rate), units_rate(estimate_shown(rate)));
+}
+
+static void add_count(struct page *page, int64_t count, bool at_least)
+{
+    text_table_add_marked(&page->table, accuracy_of_bound(at_least), units_exact(count));
+}
+
+static void add_duration(struct page *page, int64_t ns, bool at_least)
+{
+    text_table_add_marked(&page->table, accuracy_of_bound(at_least),
+                          units_duration(ns, page->ascii));
 }
 
 static void add_line(struct page *page, const struct line *line)
@@ -92,38 +101,41 @@ static void add_line(struct page *page, const struct line *line)
     text_table_add(table, "%s%s", row->name, row->state == ROW_REMOVED ? " (removed)" : state);
     if (page->has_modules)
         text_table_add(table, "%s", row->module);
-    text_table_add_count(table, summary->calls);
-    add_estimate(page, units_rate(summary->rate), summary->estimated);
+    add_count(page, summary->calls, summary->sampled);
+    add_rate(page, summary->rate);
     page->has_near_floor |= summary->near_floor;
     text_table_add_units(table, summary->near_floor ? '*' : 0,
                          units_duration(summary->mean_ns, page->ascii));
-    const int64_t times[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns, summary->max_ns};
+    const int64_t times[] = {summary->p50_ns, summary->p90_ns, summary->p99_ns};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         text_table_add_duration(table, times[i], page->ascii);
-    add_estimate(page, units_percent(summary->busy), summary->estimated);
+    add_duration(page, summary->max_ns, summary->max_at_least);
+    text_table_add_marked(table, estimate_accuracy(summary->busy),
+                          units_percent(estimate_shown(summary->busy)));
     text_table_add_count(table, line->open);
     if (page->whole) {
-        text_table_add_duration(table, summary->total_ns, page->ascii);
-        text_table_add_duration(table, summary->self_ns, page->ascii);
+        add_duration(page, summary_known_ns(summary), summary->sampled);
+        add_duration(page, summary->self_ns, summary->sampled);
     } else {
-        text_table_add_count(table, row->figures.calls);
+        add_count(page, row->figures.calls, row_is_sampled(row));
     }
     text_table_end_row(table);
 }
 
-/* The cells after the name, for a step or a split. */
-static void add_part_figures(struct page *page, const struct figures *figures)
+/* The cells after the name, for a step or a split of the row that `whole` summarizes. */
+static void add_part_figures(struct page *page, const struct figures *figures,
+                             const struct summary *whole)
 {
     struct text_table *table = &page->table;
     if (page->has_modules)
         text_table_add(table, "%s", "");
-    text_table_add_count(table, figures->calls < 0 ? figures->completed : figures->calls);
+    add_count(page, figures->calls < 0 ? figures->completed : figures->calls, whole->sampled);
     text_table_add(table, "%s", "");
     const int64_t times[] = {figures_mean_ns(figures), figures_quantile_ns(figures, 0.5),
-                             figures_quantile_ns(figures, 0.9), figures_quantile_ns(figures, 0.99),
-                             figures->max_ns};
+                             figures_quantile_ns(figures, 0.9), figures_quantile_ns(figures, 0.99)};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         text_table_add_duration(table, times[i], page->ascii);
+    add_duration(page, figures->max_ns, whole->found_calls > 0);
     text_table_end_row(table);
 }
 
@@ -143,18 +155,19 @@ static struct parts active_parts(struct page *page, const struct split *splits, 
     return parts;
 }
 
-/* Takes over `parts`. */
-static void add_parts(struct page *page, const char *field, struct parts parts, bool timed)
+/* Takes over `parts`. `whole` is NULL for an event. */
+static void add_parts(struct page *page, const char *field, struct parts parts,
+                      const struct summary *whole, bool sampled)
 {
     size_t limit = page->whole ? SPLITS_SHOWN : SPLITS_SHOWN_IN_INTERVAL;
     for (size_t i = 0; i < MIN(parts.count, limit); i++) {
         char *value = split_format(parts.items[i].split);
         text_table_add(&page->table, "  %s=%s", field, value);
         free(value);
-        if (timed) {
-            add_part_figures(page, &parts.items[i].figures);
+        if (whole) {
+            add_part_figures(page, &parts.items[i].figures, whole);
         } else {
-            text_table_add_count(&page->table, parts.items[i].figures.calls);
+            add_count(page, parts.items[i].figures.calls, sampled);
             text_table_end_row(&page->table);
         }
     }
@@ -165,8 +178,9 @@ static void add_parts(struct page *page, const char *field, struct parts parts, 
     vec_finish(&parts);
 }
 
-static void add_row_parts(struct page *page, const struct row *row)
+static void add_row_parts(struct page *page, const struct line *line)
 {
+    const struct row *row = line->row;
     if (!row->steps.count && !row->by.count)
         return;
     const struct row *old = snapshot_row(page->before, row->id);
@@ -177,12 +191,12 @@ static void add_row_parts(struct page *page, const struct row *row)
             figures_since(page->arena, &step->figures,
                           old && i < old->steps.count ? &old->steps.items[i].figures : NULL);
         text_table_add(&page->table, "  %zu. %s", i + 1, step->name);
-        add_part_figures(page, &figures);
+        add_part_figures(page, &figures, &line->summary);
     }
     add_parts(page, row->by_field,
               active_parts(page, row->by.items, row->by.count, old ? old->by.items : NULL,
                            old ? old->by.count : 0),
-              true);
+              &line->summary, line->summary.sampled);
 }
 
 static bool is_idle(const struct line *line)
@@ -214,7 +228,7 @@ static void write_rows(struct page *page, const struct rows *rows, const char *t
         if (idle > IDLE_ROWS_SHOWN && is_idle(line))
             continue;
         add_line(page, line);
-        add_row_parts(page, line->row);
+        add_row_parts(page, line);
         vec_push(&page->shown, line->row);
     }
     fputs(page->whole ? "\n" : "", page->stream);
@@ -236,13 +250,16 @@ static void add_distribution(struct page *page, const struct event *event)
     text_table_end_row(&page->table);
 }
 
-static void add_share_of_category(struct page *page, const struct event *event, int64_t count)
+/* By rates, which allow for sampling where counts do not. Of bounds there is no share. */
+static void add_share_of_category(struct page *page, const struct event *event,
+                                  struct estimate rate)
 {
-    double total = 0;
+    struct estimate all = estimate_exact(0);
     vec_each(other, &page->now->events)
         if (strcmp(other->category, event->category) == 0)
-            total += (double)event_count_since(other, page->before);
-    text_table_add(&page->table, "%s", total > 0 ? units_percent((double)count / total).text : "-");
+            all = estimate_add(all, event_rate(other, page->now, page->before));
+    text_table_add_marked(&page->table, estimate_accuracy(all),
+                          units_percent(all.value > 0 ? rate.value / all.value : UNKNOWN));
 }
 
 static void write_events(struct page *page)
@@ -253,7 +270,8 @@ static void write_events(struct page *page)
         return;
     size_t idle = 0;
     vec_each(event, &now->events)
-        idle += event_count_since(event, page->before) == 0;
+        idle += event_count_since(event, page->before) == 0 &&
+                !event_rate(event, now, page->before).sampled;
     table->text_columns = 1;
     text_table_add_all(table, (const char *[]){"EVENT", "COUNT", "RATE/s", "SHARE",
                                                page->whole ? NULL : "ALL EVENTS", NULL});
@@ -261,20 +279,20 @@ static void write_events(struct page *page)
     vec_each(event, &now->events) {
         const struct event *old = snapshot_event(page->before, event->id);
         int64_t count = event_count_since(event, page->before);
-        if (count == 0 && idle > IDLE_ROWS_SHOWN)
+        struct estimate rate = event_rate(event, now, page->before);
+        if (count == 0 && !rate.sampled && idle > IDLE_ROWS_SHOWN)
             continue;
         text_table_add(table, "%s", event->name);
-        text_table_add_count(table, count);
-        add_estimate(page, units_rate(event_rate(event, now, page->before)),
-                     event->skipped_ns > (old ? old->skipped_ns : 0));
-        add_share_of_category(page, event, count);
+        add_count(page, count, rate.sampled);
+        add_rate(page, rate);
+        add_share_of_category(page, event, rate);
         if (!page->whole)
-            text_table_add_count(table, event->count);
+            add_count(page, event->count, event_is_sampled(event));
         text_table_end_row(table);
         add_parts(page, event->by_field,
                   active_parts(page, event->by.items, event->by.count, old ? old->by.items : NULL,
                                old ? old->by.count : 0),
-                  false);
+                  NULL, rate.sampled);
         add_distribution(page, event);
     }
     fputs(page->whole ? "\n" : "", page->stream);
@@ -303,7 +321,7 @@ static void write_heading(const struct page *page)
     if (page->whole && now->taken_at_ns >= 0)
         fprintf(stream, " until %s", clock_format_iso(now->taken_at_ns, 0).text);
     if (now->overhead.share >= 0)
-        fprintf(stream, ", overhead %s%s", units_percent(now->overhead.share).text,
+        fprintf(stream, ", overhead %s of thread time%s", units_percent(now->overhead.share).text,
                 page->whole ? " lately" : "");
     if (page->whole && now->overhead.cost_ns > 0)
         fprintf(stream, " (%s in all)", units_duration(now->overhead.cost_ns, page->ascii).text);
@@ -313,7 +331,7 @@ static void write_heading(const struct page *page)
 static void count_earlier_calls(struct page *page)
 {
     vec_each(call, &page->now->open_calls) {
-        if (!call->before_attach)
+        if (!call->before_attach && !call->at_least)
             continue;
         if (!table_get(&page->earlier_calls, call->row_id))
             table_put(&page->earlier_calls, call->row_id, arena_new(page->arena, int64_t, 1));
@@ -330,10 +348,11 @@ static void write_tables(struct page *page)
     write_events(page);
     if (page->now->functions.count + page->now->spans.count + page->now->events.count == 0)
         fputs("(nothing is probed)\n", page->stream);
-    if (page->has_estimates)
-        fputs("~ estimated: probed for only a part of the time, to limit overhead\n", page->stream);
+    text_table_explain_marks(&page->table, page->stream);
     if (page->has_near_floor)
         fputs("* mostly the probes' own time\n", page->stream);
+    if (page->whole && page->now->overhead.share >= 0)
+        fputs("overhead is " OVERHEAD_MEANING "\n", page->stream);
 }
 
 static void page_finish(struct page *page)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "snapshot/formats/text_table.h"
+#include "snapshot/stats.h"
 #include "snapshot/value.h"
 
 #include <inttypes.h>
@@ -37,6 +38,12 @@ static void put_origin(FILE *stream, const char *origin)
         text_put(stream, "  from %s", origin);
 }
 
+static void put_stopped(FILE *stream, int64_t stopped_ns, bool ascii)
+{
+    if (stopped_ns > 0)
+        fprintf(stream, " (stopped for about %s)", units_duration(stopped_ns, ascii).text);
+}
+
 static void write_stack(FILE *stream, const struct stack *stack)
 {
     vec_each(item, stack) {
@@ -56,9 +63,11 @@ static void write_stack(FILE *stream, const struct stack *stack)
 static void write_open_call_line(FILE *stream, const struct open_call *call, bool ascii)
 {
     text_put(stream, "  %s  %s for %s%s", call->function, call->stuck ? "STUCK" : "open",
-             call->before_attach ? "at least " : "", units_duration(call->age_ns, ascii).text);
+             call->before_attach || call->at_least ? "at least " : "",
+             units_duration(call->age_ns, ascii).text);
     if (call->before_attach)
         fputs(" (began before attach)", stream);
+    put_stopped(stream, call->stopped_ns, ascii);
     put_thread(stream, call->pid, call->tid, call->thread);
     if (call->state)
         text_put(stream, "  %s", call->state);
@@ -96,7 +105,7 @@ void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool 
 {
     size_t count = 0;
     vec_each(call, &snapshot->open_calls) {
-        if ((call->stuck || call->before_attach) && count++ < STUCK_CALLS_SHOWN)
+        if ((call->stuck || call->before_attach || call->at_least) && count++ < STUCK_CALLS_SHOWN)
             write_open_call_line(stream, call, ascii);
     }
     if (count > STUCK_CALLS_SHOWN)
@@ -118,7 +127,11 @@ static void write_time_use(FILE *stream, const struct time_use *time, bool ascii
 
 static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_full, bool ascii)
 {
-    fprintf(stream, "    %s", units_duration(call->duration_ns, ascii).text);
+    fprintf(stream, "    %s%s", call->at_least ? "at least " : "",
+            units_duration(call->duration_ns, ascii).text);
+    if (slow_call_is_inflated(call))
+        fprintf(stream, " (probes added about %s)", units_duration(call->probe_ns, ascii).text);
+    put_stopped(stream, call->stopped_ns, ascii);
     if (call->started_at_ns >= 0)
         fprintf(stream, "  %s", clock_format_iso(call->started_at_ns, 3).text);
     put_thread(stream, call->pid, call->tid, call->thread);
@@ -128,6 +141,9 @@ static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_
     if (!in_full)
         return;
     write_time_use(stream, &call->time, ascii);
+    if (call->probe_ns > 0 && !slow_call_is_inflated(call))
+        fprintf(stream, "      probes added about %s\n",
+                units_duration(call->probe_ns, ascii).text);
     vec_each(inner, &call->inner)
         text_put_line(stream, "      %s in %s, called %s time%s",
                       units_duration(inner->total_ns, ascii).text, inner->function,

@@ -21,13 +21,20 @@ struct unit_text diff_format_change(double change)
     return result;
 }
 
+const char *diff_change_mark(const struct diff_entry *entry, enum measure measure)
+{
+    enum accuracy old = entry->old.accuracy[measure];
+    return accuracy_mark(old == ACCURACY_EXACT ? entry->new.accuracy[measure] : ACCURACY_ESTIMATED);
+}
+
 static void add_side(struct text_table *table, const struct diff_side *side, bool ascii)
 {
-    text_table_add_count(table, side->calls);
-    text_table_add(table, "%s%s", side->estimated && side->values[MEASURE_RATE] >= 0 ? "~" : "",
-                   units_rate(side->values[MEASURE_RATE]).text);
+    text_table_add_marked(table, accuracy_of_bound(side->sampled), units_exact(side->calls));
+    text_table_add_marked(table, side->accuracy[MEASURE_RATE],
+                          units_rate(side->values[MEASURE_RATE]));
     for (enum measure measure = MEASURE_MEAN; measure < MEASURE_COUNT; measure++)
-        text_table_add_duration(table, (int64_t)MIN(side->values[measure], 9e18), ascii);
+        text_table_add_marked(table, side->accuracy[measure],
+                              units_duration((int64_t)MIN(side->values[measure], 9e18), ascii));
     text_table_end_row(table);
 }
 
@@ -47,7 +54,8 @@ static bool add_comparison(struct text_table *table, const struct diff_entry *en
         double change = diff_change(entry, measure);
         bool weak =
             fabs(change) > 0 && diff_support(entry, measure) < measure_calls_needed(measure);
-        text_table_add(table, "%s%s", diff_format_change(change).text, weak ? "?" : "");
+        text_table_add(table, "%s%s%s", isnan(change) ? "" : diff_change_mark(entry, measure),
+                       diff_format_change(change).text, weak ? "?" : "");
         any_weak |= weak;
     }
     text_table_end_row(table);
@@ -67,11 +75,10 @@ void diff_write_text(FILE *stream, const struct diff *diff, bool ascii)
     size_t uncalled = 0;
     size_t uncalled_named = 0;
     bool any_weak = false;
-    bool any_estimate = false;
     vec_each(entry, &diff->entries) {
         bool in_both = entry->old.row && entry->new.row;
-        bool called = entry->old.calls != 0 || entry->new.calls != 0;
-        any_estimate |= entry->old.estimated || entry->new.estimated;
+        bool called = entry->old.calls != 0 || entry->new.calls != 0 ||
+                      entry->old.known_calls > 0 || entry->new.known_calls > 0;
         if (!called && (in_both || uncalled_named++ >= UNCALLED_NAMED)) {
             uncalled++;
         } else if (in_both) {
@@ -90,6 +97,5 @@ void diff_write_text(FILE *stream, const struct diff *diff, bool ascii)
                 " for p90 and %" PRId64 " for p99\n",
                 measure_calls_needed(MEASURE_MEAN), measure_calls_needed(MEASURE_P90),
                 measure_calls_needed(MEASURE_P99));
-    if (any_estimate)
-        fputs("~ estimated: probed for only a part of the time, to limit overhead\n", stream);
+    text_table_explain_marks(&table, stream);
 }

@@ -85,6 +85,25 @@ void text_table_add_units(struct text_table *table, char mark, struct unit_text 
     add_cell(table, mark, text.text);
 }
 
+void text_table_add_marked(struct text_table *table, enum accuracy accuracy, struct unit_text text)
+{
+    if (accuracy == ACCURACY_EXACT || strcmp(text.text, "-") == 0) {
+        add_cell(table, 0, text.text);
+        return;
+    }
+    table->has_estimates |= accuracy == ACCURACY_ESTIMATED;
+    table->has_bounds |= accuracy == ACCURACY_AT_LEAST;
+    text_table_add(table, "%s%s", accuracy_mark(accuracy), text.text);
+}
+
+void text_table_explain_marks(const struct text_table *table, FILE *stream)
+{
+    if (table->has_estimates)
+        fputs("~ estimated: probed for only a part of the time, to limit overhead\n", stream);
+    if (table->has_bounds)
+        fputs(">= at least: probes were out for a part of the time, to limit overhead\n", stream);
+}
+
 void text_table_add_all(struct text_table *table, const char *const *titles)
 {
     for (; *titles; titles++)

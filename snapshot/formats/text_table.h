@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "base/vec.h"
+#include "snapshot/estimate.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,7 @@ struct text_table {
     size_t text_columns; /* the first ones, which are aligned to the left */
     VEC(struct text_cell) cells;
     VEC(char) bytes;
+    bool has_estimates, has_bounds; /* since it was made, flushed or not */
 };
 
 void text_table_add(struct text_table *table, const char *format, ...) PRINTF_LIKE(2);
@@ -23,6 +25,10 @@ void text_table_add(struct text_table *table, const char *format, ...) PRINTF_LI
 void text_table_add_all(struct text_table *table, const char *const *titles);
 /* `mark` is one of ours, and comes first; 0 for none. */
 void text_table_add_units(struct text_table *table, char mark, struct unit_text text);
+/* With the mark for `accuracy`, unless it is unknown. */
+void text_table_add_marked(struct text_table *table, enum accuracy accuracy, struct unit_text text);
+/* Explains the marks that text_table_add_marked has used. */
+void text_table_explain_marks(const struct text_table *table, FILE *stream);
 /* The exact number, or "-" for unknown. */
 void text_table_add_count(struct text_table *table, int64_t count);
 void text_table_add_duration(struct text_table *table, int64_t ns, bool ascii);

@@ -142,6 +142,8 @@ static void add_functions(const struct maker *maker)
     sync.figures.calls = sync.figures.completed + 1;
     allocate.state = ROW_SAMPLED;
     allocate.probed_ns = allocate.skipped_ns = maker->now->elapsed_ns / 2;
+    allocate.unseen =
+        (struct unseen){allocate.figures.calls, allocate.figures.calls, allocate.skipped_ns};
 
     const struct row *old = snapshot_row(maker->before, SAMPLE_READ);
     read.by_field = "fd";

@@ -31,7 +31,7 @@ static const struct screen {
     {"events", "6", .width = 80, 24},
     {"event-tail", "6\n", .width = 80, 24},
     {"heat-map", "j7", .width = 80, 24},
-    {"help", "?", .width = 80, 60},
+    {"help", "?", .width = 80, 66},
     {"picker", "a ", .width = 80, 16},
     {"too-small", "", .width = 30, 6},
 };

@@ -106,9 +106,16 @@ static inline struct row made_row(struct arena *arena, uint64_t *seed, uint32_t 
     row.floor_ns = below(seed, 500) - 1;
     row.nested_ns = below(seed, 3) - 1;
     row.figures = made_figures(arena, seed);
+    if (row.skipped_ns) {
+        int64_t found_ns[] = {NS_PER_S, below(seed, 1000) * NS_PER_S};
+        row.found = figures_of(arena, found_ns, (size_t)below(seed, 3));
+        row.unseen = (struct unseen){10, 10 + below(seed, 10), below(seed, 2) * 1000};
+    }
 
     struct slow_call *call = arena_new(arena, struct slow_call, 1);
     call->duration_ns = below(seed, 3);
+    call->at_least = below(seed, 2);
+    call->probe_ns = below(seed, 3);
     call->thread = made_text(seed);
     call->fields = made_fields(arena, seed);
     call->stack = made_stack(seed);

@@ -46,7 +46,7 @@ static int64_t count_rows(const char *path)
     for (const char *at = text + sizeof CSV_LOG_COLUMNS; *at; at++) {
         commas += *at == ',';
         if (*at == '\n' || !at[1]) {
-            assert_true(*at == '\n' && commas == 13);
+            assert_true(*at == '\n' && commas == 14);
             commas = 0;
             rows++;
         }

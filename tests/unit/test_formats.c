@@ -159,14 +159,14 @@ static void a_log_row_is_one_line_without_formulas(void **state)
     (void)state;
     const struct field field = {"sql", {VALUE_TEXT, .text = "a,\"b\"\r\n"}};
     const struct frame caller = {.module = "app", .address = 0x1f};
-    const struct log_row row = {LOG_STEP, 7,      1500,    10, 11,      " =cmd()",  "-x;y",
-                                "@span",  "a..b", &caller, 5,  UNKNOWN, {&field, 1}};
+    const struct log_row row = {LOG_STEP, 7,      1500,    10, 11,      " =cmd()", "-x;y",
+                                "@span",  "a..b", &caller, 5,  UNKNOWN, true,      {&field, 1}};
     struct csv_text out = {0};
     csv_add_log_row(&out, 0xabc, &row);
     vec_push(&out, '\0');
     assert_string_equal(out.items, "0000000000000abc-7,1970-01-01T00:00:00.000001Z,10,11,"
                                    "\"' =cmd()\",\"'-x;y\",\"'@span\",step,a..b,0x1f,app,5,,"
-                                   "\"sql=\"\"a,\\\"\"b\\\"\"\\r\\n\"\"\"\n");
+                                   "\"sql=\"\"a,\\\"\"b\\\"\"\\r\\n\"\"\",true\n");
     vec_finish(&out);
 }
 

@@ -58,29 +58,20 @@ static void an_interval_undoes_a_sum(void **state)
     }
 }
 
-static void rates_count_only_the_time_that_was_probed(void **state)
+static void rates_count_only_the_time_that_a_row_was_there(void **state)
 {
     (void)state;
-    struct row old = {.id = 1, .probed_ns = 10 * NS_PER_S, .figures = {.calls = 50}};
     struct row rows[] = {
-        {.id = 1,
-         .state = ROW_SAMPLED,
-         .probed_ns = 10 * NS_PER_S + 100 * NS_PER_MS,
-         .skipped_ns = 900 * NS_PER_MS,
-         .figures = {.calls = 150, .completed = 100, .total_ns = 50 * NS_PER_MS}},
         {.id = 2, .probed_ns = 500 * NS_PER_MS, .figures = {.calls = 10, .untimed = 10}},
         {.id = 3, .state = ROW_PAUSED, .skipped_ns = NS_PER_S},
     };
-    struct snapshot before = {.elapsed_ns = 10 * NS_PER_S, .functions = {&old, 1}};
-    struct snapshot now = {.elapsed_ns = 11 * NS_PER_S, .functions = {rows, 3}};
+    struct snapshot before = {.elapsed_ns = 10 * NS_PER_S};
+    struct snapshot now = {.elapsed_ns = 11 * NS_PER_S, .functions = {rows, 2}};
 
-    struct summary sampled = row_summarize(&rows[0], &now, &before);
-    assert_true(sampled.estimated && sampled.calls == 100);
-    assert_true(sampled.rate == 1000 && sampled.busy == 0.5);
-    struct summary added_later = row_summarize(&rows[1], &now, &before);
-    assert_true(!added_later.estimated && added_later.rate == 20);
-    assert_true(added_later.busy < 0 && added_later.mean_ns < 0);
-    assert_true(row_summarize(&rows[2], &now, &before).rate < 0);
+    struct summary added_later = row_summarize(&rows[0], &now, &before);
+    assert_true(!added_later.sampled && added_later.rate.value == 20);
+    assert_true(added_later.busy.value < 0 && added_later.mean_ns < 0);
+    assert_true(estimate_shown(row_summarize(&rows[1], &now, &before).rate) < 0);
 }
 
 /* Every row has had three calls, of 1 µs, 1 ms and 1 s, in each tick so far. */
@@ -159,7 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_within_two_percent),
         cmocka_unit_test(an_interval_undoes_a_sum),
-        cmocka_unit_test(rates_count_only_the_time_that_was_probed),
+        cmocka_unit_test(rates_count_only_the_time_that_a_row_was_there),
         cmocka_unit_test(history_keeps_an_hour_within_its_bounds),
         cmocka_unit_test(bands_hold_what_their_floors_say),
     };

@@ -13,7 +13,7 @@ struct glyphs {
     const char *horizontal, *vertical, *top_left, *top_right, *bottom_left, *bottom_right;
     const char *dotted, *thumb;
     const char *cursor, *open, *closed, *ascending, *descending;
-    const char *dot, *ellipsis, *near_floor, *paused, *removed, *marked, *overlay;
+    const char *dot, *ellipsis, *near_floor, *at_least, *paused, *removed, *marked, *overlay;
     const char *meter_full, *meter_empty;
     const char *bars[BAR_LEVELS + 1]; /* by height, from empty */
     const char *shades[SHADE_LEVELS];

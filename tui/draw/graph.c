@@ -61,7 +61,10 @@ void graph_sparkline(struct pen *pen, const struct history *history, uint32_t ro
         double share = rate_in(history->periods.items[i], row_id) / peak;
         /* One level short of a full cell, so that the rows do not run into each other. */
         int level = (int)ceil(share * (BAR_LEVELS - 2));
-        canvas_put(pen->canvas, pen->x++, pen->y, style_gradient(INK_RATE, share * 0.8),
+        const struct history_point *point = history_point(history->periods.items[i], row_id);
+        canvas_put(pen->canvas, pen->x++, pen->y,
+                   point && point->rate_at_least ? INK_MUTED
+                                                 : style_gradient(INK_RATE, share * 0.8),
                    pen->canvas->glyphs->bars[level]);
     }
 }

@@ -34,7 +34,7 @@ struct entry {
     const struct caller *caller;
     const char *name, *place;
     double share;
-    bool estimated;
+    struct estimate calls;
 };
 
 static struct datum cell(const void *context, const struct line *line, int column)
@@ -45,8 +45,7 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case NAME:
         return datum_name(entry->name, NULL);
     case CALLS:
-        return datum_marked(datum_whole(DATUM_COUNT, entry->caller->calls),
-                            entry->estimated ? "~" : NULL);
+        return datum_estimate(DATUM_COUNT, entry->calls);
     case MODULE:
         return datum_text(entry->caller->frame->module, INK_MUTED);
     case PLACE:
@@ -66,6 +65,7 @@ static void build(struct view *view)
     const struct row *row = row_in_focus(view);
     if (!row)
         return;
+    struct sampling sampling = row_sampling(row, view->model->now, NULL);
     double all = 0;
     vec_each(caller, &row->callers)
         all += (double)caller->calls;
@@ -79,8 +79,9 @@ static void build(struct view *view)
                          ? arena_printf(view->arena, "%s:%d", basename(frame->file), frame->line)
                          : arena_printf(view->arena, "0x%" PRIx64, frame->address),
             .share = all > 0 ? (double)caller->calls / all : UNKNOWN,
-            .estimated = row->figures.calls > EXACT_CALLS,
+            .calls = sampling_part_calls(&sampling, caller->calls),
         };
+        entry->calls.sampled |= row->figures.calls > EXACT_CALLS;
         if (VIEW_ADMITS(view, entry->name, frame->module))
             vec_push(&view->listing.lines,
                      (struct line){.key = hash_text(frame->address, entry->name), .item = entry});
@@ -95,6 +96,8 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     if (row)
         panel_name(&panel.title, row->name);
     panel_label(&panel.title, INK_ACCENT, "since attach");
+    if (row && row_is_sampled(row))
+        panel_label(&panel.title, INK_WARNING, "shares of the sampled calls");
     view_explain_empty(view, canvas, panel.inside, "No caller has been seen yet",
                        "Callers are noted as the function is called. Press Esc to go back.");
 }

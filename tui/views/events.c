@@ -53,8 +53,8 @@ struct entry {
     const struct event *event; /* NULL for a category */
     const struct entry *whole; /* what its share is of */
     int64_t count;
-    double rate;
-    bool estimated;
+    bool count_at_least;
+    struct estimate rate;
     struct lines members; /* of a category, while the lines are being built */
 };
 
@@ -64,6 +64,15 @@ static size_t level_of(const struct event *event)
         if (strcmp(event->level, levels[level]) == 0)
             return level;
     return 1;
+}
+
+/* By rates, which allow for sampling where counts do not. Bounds give no share, except that a
+ * split's is in proportion to its event's. */
+static double share_of(const struct entry *entry, enum kind kind)
+{
+    double part = kind == SPLIT ? MAX(entry->rate.value, entry->rate.low) : entry->rate.value;
+    double all = kind == SPLIT ? estimate_shown(entry->whole->rate) : entry->whole->rate.value;
+    return all > 0 && part >= 0 ? part / all : UNKNOWN;
 }
 
 static struct datum cell(const void *context, const struct line *line, int column)
@@ -79,19 +88,19 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case LEVEL:
         return event ? datum_text(event->level, level_styles[level_of(event)]) : (struct datum){0};
     case COUNT:
-        return datum_whole(DATUM_COUNT, entry->count);
+        return datum_at_least(datum_whole(DATUM_COUNT, entry->count), entry->count_at_least);
     case RATE:
-        return datum_marked(datum_real(DATUM_RATE, entry->rate), entry->estimated ? "~" : NULL);
+        return datum_estimate(DATUM_RATE, entry->rate);
     case KEYWORDS:
         return datum_text(entry->keywords, INK_MUTED);
     case TREND:
         return event ? datum_sparkline(view->listing.history, event->id) : (struct datum){0};
     default:
-        /* By rates, which allow for sampling where counts do not. */
         if (!whole)
             return (struct datum){0};
-        return datum_real(column == SHARE ? DATUM_PERCENT : DATUM_METER,
-                          whole->rate > 0 ? entry->rate / whole->rate : UNKNOWN);
+        return datum_marked(
+            datum_real(column == SHARE ? DATUM_PERCENT : DATUM_METER, share_of(entry, line->kind)),
+            whole->rate.sampled ? "~" : NULL);
     }
 }
 
@@ -108,7 +117,6 @@ static struct entry *event_entry(struct view *view, const struct event *event)
 {
     const struct model *model = view->model;
     const struct event *base = snapshot_event(model->baseline, event->id);
-    const struct event *old = snapshot_event(model_before(model), event->id);
     const struct history_period *period = model_saved_interval(model);
     struct entry *entry = arena_new(view->arena, struct entry, 1);
     *entry = (struct entry){
@@ -117,12 +125,11 @@ static struct entry *event_entry(struct view *view, const struct event *event)
         .event = event,
         .count = model_difference(event->count, base ? base->count : 0),
         .rate = event_rate(event, model->now, model_before(model)),
-        .estimated = model_difference(event->skipped_ns, old ? old->skipped_ns : 0) > 0,
+        .count_at_least = event->skipped_ns > (base ? base->skipped_ns : 0),
     };
-    if (period) {
-        const struct history_point *point = history_point(period, event->id);
-        entry->rate = point ? point->rate : 0;
-    }
+    if (period)
+        entry->rate =
+            model_saved_rate(history_point(period, event->id), entry->rate.sampled, event->unseen);
     return entry;
 }
 
@@ -155,8 +162,8 @@ static void add_splits(struct view *view, const struct line *parent)
             .event = event,
             .whole = whole,
             .count = count_from(model->baseline, event, split),
-            .rate = model_saved_interval(model) ? UNKNOWN : whole->rate * share,
-            .estimated = whole->estimated,
+            .rate = estimate_times(whole->rate, model_saved_interval(model) ? UNKNOWN : share),
+            .count_at_least = whole->count_at_least,
         };
         free(value);
         vec_push(&splits, (struct line){hash_text(parent->key, entry->name), event->id, SPLIT,
@@ -175,8 +182,8 @@ static void add_to_category(struct view *view, struct entry *category, const str
     /* A share is of the whole category, whatever the filter lets through. */
     entry->whole = category;
     category->count = count_add(category->count, entry->count);
-    category->rate += MAX(entry->rate, 0);
-    category->estimated |= entry->estimated;
+    category->rate = estimate_add(category->rate, entry->rate);
+    category->count_at_least |= entry->count_at_least;
     if (level_of(event) < state->least_level ||
         !VIEW_ADMITS(view, event->name, event->category, event->level, entry->keywords))
         return;
@@ -242,6 +249,8 @@ static void draw_distribution(const struct view *view, struct canvas *canvas, st
     struct panel panel = panel_draw(canvas, area);
     panel_label(&panel.title, STYLE_HEADING, "%s", event->measured_field);
     panel_label(&panel.title, INK_MUTED, "%s", model_totals_text(view->model));
+    if (event_is_sampled(event))
+        panel_label(&panel.title, INK_WARNING, "sampled");
     panel_label(&panel.status, INK_MUTED, "p50 %s, p99 %s, max %s",
                 units_count(figures_quantile_ns(&figures, 0.5)).text,
                 units_count(figures_quantile_ns(&figures, 0.99)).text,

@@ -68,7 +68,8 @@ static struct datum open_cell(const struct row_stats *stats, bool is_sorted_by)
     if (stats->open_calls == 0)
         return (struct datum){0};
     if (is_sorted_by || stats->stuck || stats->oldest_open_ns >= LONG_OPEN_MS * NS_PER_MS)
-        return datum_whole(DATUM_DURATION, stats->oldest_open_ns);
+        return datum_at_least(datum_whole(DATUM_DURATION, stats->oldest_open_ns),
+                              stats->oldest_at_least);
     return datum_whole(DATUM_COUNT, stats->open_calls);
 }
 
@@ -77,12 +78,10 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const struct view *view = context;
     const struct entry *entry = line->item;
     const struct summary *summary = &entry->stats.summary;
-    const char *estimate = summary->estimated ? "~" : NULL;
     const char *floor = summary->near_floor ? view->scene->glyphs->near_floor : NULL;
     const int64_t times[] = {
-        [AVG] = summary->mean_ns,    [MINIMUM] = summary->min_ns, [P50] = summary->p50_ns,
-        [P90] = summary->p90_ns,     [P99] = summary->p99_ns,     [P999] = summary->p999_ns,
-        [MAXIMUM] = summary->max_ns,
+        [AVG] = summary->mean_ns, [MINIMUM] = summary->min_ns, [P50] = summary->p50_ns,
+        [P90] = summary->p90_ns,  [P99] = summary->p99_ns,     [P999] = summary->p999_ns,
     };
     switch (column) {
     case NAME:
@@ -91,15 +90,18 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case MODULE:
         return datum_text(line->kind == ROW ? entry->stats.row->module : NULL, INK_MUTED);
     case CALLS:
-        return datum_whole(DATUM_COUNT, entry->stats.total_calls);
+        return datum_at_least(datum_whole(DATUM_COUNT, entry->stats.total_calls),
+                              entry->stats.calls_at_least);
     case RATE:
-        return datum_marked(datum_real(DATUM_RATE, summary->rate), estimate);
+        return datum_estimate(DATUM_RATE, summary->rate);
     case BUSY:
-        return datum_marked(datum_real(DATUM_PERCENT, summary->busy), estimate);
+        return datum_estimate(DATUM_PERCENT, summary->busy);
+    case MAXIMUM:
+        return datum_at_least(datum_whole(DATUM_DURATION, summary->max_ns), summary->max_at_least);
     case TOTAL:
-        return datum_total(summary->total_ns);
+        return datum_at_least(datum_total(summary_known_ns(summary)), summary->sampled);
     case SELF:
-        return datum_total(summary->self_ns);
+        return datum_at_least(datum_total(summary->self_ns), summary->sampled);
     case OPEN:
         return open_cell(&entry->stats, view->listing.sort == OPEN);
     case TREND:
@@ -173,6 +175,7 @@ static struct line part_line(struct view *view, const struct line *parent,
         entry->name = arena_printf(view->arena, "%zu. %s", step + 1, row->steps.items[step].name);
     }
     entry->stats.row = row;
+    entry->stats.calls_at_least = model_missed_calls(model, row);
     entry->stats.total_calls = model_difference(figures->calls, base ? base->calls : 0);
     entry->stats.summary =
         model_saved_interval(model)
@@ -234,12 +237,18 @@ static void add_member(struct row_stats *total, const struct row_stats *member)
     add_known(&sum->completed, part->total_ns < 0 ? UNKNOWN : part->completed);
     add_known(&sum->total_ns, part->total_ns);
     add_known(&sum->self_ns, part->self_ns);
-    sum->rate = part->rate < 0 ? sum->rate : MAX(sum->rate, 0) + part->rate;
-    sum->busy = part->busy < 0 ? sum->busy : MAX(sum->busy, 0) + part->busy;
+    add_known(&sum->found_ns, part->found_ns);
+    sum->rate = estimate_add(sum->rate, part->rate);
+    sum->busy = estimate_add(sum->busy, part->busy);
+    if (part->max_ns > sum->max_ns)
+        sum->max_at_least = part->max_at_least;
     sum->max_ns = MAX(sum->max_ns, part->max_ns);
     if (part->min_ns >= 0 && (sum->min_ns < 0 || part->min_ns < sum->min_ns))
         sum->min_ns = part->min_ns;
-    sum->estimated |= part->estimated;
+    sum->sampled |= part->sampled;
+    total->calls_at_least |= member->calls_at_least;
+    if (member->oldest_open_ns > total->oldest_open_ns)
+        total->oldest_at_least = member->oldest_at_least;
     total->oldest_open_ns = MAX(total->oldest_open_ns, member->oldest_open_ns);
     total->stuck |= member->stuck;
 }
@@ -337,7 +346,8 @@ static void label_selected(const struct view *view, struct pen *status, const st
     const struct row_stats *stats = model_row(view->model, row->id);
     const struct glyphs *glyphs = view->scene->glyphs;
     if (stats->stuck)
-        panel_label(status, STYLE_ALARM, "! a call has been open for %s: press 3 for its stack",
+        panel_label(status, STYLE_ALARM, "! a call has been open for %s%s: press 3 for its stack",
+                    stats->oldest_at_least ? "at least " : "",
                     units_duration(stats->oldest_open_ns, glyphs->ascii).text);
     else if (row->state != ROW_LIVE)
         panel_label(status, INK_WARNING, "%s %s", row_state_flag(row->state, glyphs),

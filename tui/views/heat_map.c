@@ -307,6 +307,8 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
         return;
     }
     panel_name(&panel.title, row->name);
+    if (row_is_sampled(row))
+        panel_label(&panel.title, INK_WARNING, "sampled calls only");
     struct grid grid = {.area = rect_inset(panel.inside, 1, 0)};
     struct pen reading = pen_at(canvas, rect_cut_bottom(&grid.area, 1), 0);
     rect_cut_bottom(&grid.area, 2);

@@ -3,6 +3,8 @@
 #include "tui/row_charts.h"
 #include "tui/views/views.h"
 
+#include <stdio.h>
+
 enum {
     KEY_WIDTH = 11,
     COLUMN_WIDTH = 45,
@@ -71,8 +73,18 @@ static void write_marks(struct page *page)
     write_entry(page, INK_WARNING, "*", "the row has notes: Enter shows them");
     for (enum row_state state = ROW_SAMPLED; state <= ROW_REMOVED; state++)
         write_entry(page, INK_WARNING, row_state_flag(state, glyphs), row_state_meaning(state));
-    write_entry(page, INK_TEXT, glyphs->near_floor, "the time is mostly the probes' own");
+    write_entry(page, INK_TEXT, "~20k", "an estimate from the sampled calls; a rate is within 25%");
+    char bound[16];
+    snprintf(bound, sizeof(bound), "%s20k", glyphs->at_least);
+    write_entry(page, INK_TEXT, bound, "at least: calls, or the start of this one, were not seen");
+    write_entry(page, INK_MUTED, glyphs->bars[BAR_LEVELS / 2],
+                "a grey bar in a trend is a lower bound");
+    write_entry(page, INK_TEXT, glyphs->near_floor,
+                "half of the time is the probes' own; of a slow call, a quarter");
     write_entry(page, INK_TEXT, "-", "unknown, which is not zero");
+
+    page_heading(page, "Overhead");
+    page_paragraph(page, NULL, INK_TEXT, "The header shows " OVERHEAD_MEANING ".");
 
     page_heading(page, "Columns");
     for (const struct column *column = functions_view.columns + 1; column->title; column++)

@@ -33,16 +33,15 @@ struct entry {
 
 static struct datum cell(const void *context, const struct line *line, int column)
 {
-    const struct view *view = context;
+    (void)context;
     const struct entry *entry = line->item;
     const struct open_call *call = entry->call;
-    const char *at_least = view->scene->glyphs->ascii ? ">" : "≥";
     switch (column) {
     case NAME:
         return datum_name(call->function, call->stuck ? "STUCK" : NULL);
     case AGE:
-        return datum_marked(datum_whole(DATUM_DURATION, call->age_ns),
-                            call->before_attach ? at_least : NULL);
+        return datum_at_least(datum_whole(DATUM_DURATION, call->age_ns),
+                              call->before_attach || call->at_least);
     case STATE:
         return datum_text(call->state ? call->state : "-", INK_TEXT);
     case THREAD:
@@ -108,14 +107,18 @@ static void describe(const struct view *view, const struct line *line, struct pa
     bool ascii = view->scene->glyphs->ascii;
     struct pen pen = page_labelled(page, "Open for");
     pen_printf(&pen, duration_style(call->age_ns) | STYLE_BOLD, "%s%s",
-               call->before_attach ? "at least " : "", units_duration(call->age_ns, ascii).text);
+               call->before_attach || call->at_least ? "at least " : "",
+               units_duration(call->age_ns, ascii).text);
     if (call->before_attach)
         pen_text(&pen, INK_TEXT, ": it began before attach");
+    else if (call->at_least)
+        pen_text(&pen, INK_TEXT, ": its probes were out");
     if (call->stuck)
         pen_text(&pen, STYLE_ALARM, "  STUCK");
     if (row && row->stuck_after_ns > 0)
         pen_printf(&pen, INK_MUTED, "  (limit %s)",
                    units_duration(row->stuck_after_ns, ascii).text);
+    evidence_write_stopped(page, call->stopped_ns, "which does not count towards the limit");
     pen = page_labelled(page, "Thread");
     evidence_write_thread(&pen, call->thread, call->pid, call->tid);
     if (call->state)

@@ -40,15 +40,24 @@ static const char *fields_of(const struct view *view, struct entry *entry)
     return entry->fields;
 }
 
+static const char *badge_of(const struct slow_call *call)
+{
+    if (slow_call_is_inflated(call))
+        return "probes";
+    return call->stopped_ns > 0 ? "stopped" : NULL;
+}
+
 static struct datum cell(const void *context, const struct line *line, int column)
 {
+    const struct view *view = context;
     const struct entry *entry = line->item;
     const struct slow_call *call = entry->call;
     switch (column) {
     case NAME:
-        return datum_name(entry->row->name, NULL);
+        return datum_name(entry->row->name, badge_of(call));
     case DURATION:
-        return datum_whole(DATUM_DURATION, call->duration_ns);
+        return datum_marked(datum_whole(DATUM_DURATION, call->duration_ns),
+                            evidence_duration_mark(call, view->scene->glyphs));
     case STARTED:
         return datum_whole(DATUM_TIME_OF_DAY, call->started_at_ns);
     case THREAD:
@@ -58,7 +67,7 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case ORIGIN:
         return datum_text(call->origin, INK_MUTED);
     default:
-        return datum_text(fields_of(context, (struct entry *)entry), INK_ACCENT);
+        return datum_text(fields_of(view, (struct entry *)entry), INK_ACCENT);
     }
 }
 
@@ -122,8 +131,8 @@ static void describe(const struct view *view, const struct line *line, struct pa
     const struct slow_call *call = ((const struct entry *)line->item)->call;
     bool ascii = view->scene->glyphs->ascii;
     struct pen pen = page_labelled(page, "Call");
-    pen_text(&pen, duration_style(call->duration_ns) | STYLE_BOLD,
-             units_duration(call->duration_ns, ascii).text);
+    pen_printf(&pen, duration_style(call->duration_ns) | STYLE_BOLD, "%s%s",
+               call->at_least ? "at least " : "", units_duration(call->duration_ns, ascii).text);
     if (call->started_at_ns >= 0)
         pen_printf(&pen, INK_TEXT, " at %s", clock_format_time_of_day(call->started_at_ns, 3).text);
     pen_text(&pen, INK_TEXT, " on ");
@@ -132,6 +141,12 @@ static void describe(const struct view *view, const struct line *line, struct pa
         page_paragraph(page, "Origin", INK_TEXT, call->origin);
     evidence_write_fields(page, &call->fields);
     write_time_use(page, &call->time);
+    evidence_write_stopped(page, call->stopped_ns, "which is part of the blocked time");
+    if (call->probe_ns > 0) {
+        pen = page_labelled(page, "Probes");
+        pen_printf(&pen, slow_call_is_inflated(call) ? INK_WARNING : INK_TEXT,
+                   "added about %s inside it", units_duration(call->probe_ns, ascii).text);
+    }
     vec_each(inner, &call->inner) {
         pen = page_labelled(page, inner == call->inner.items ? "Inside" : "");
         pen_printf(&pen, duration_style(inner->total_ns), "%s ",

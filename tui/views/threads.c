@@ -36,8 +36,8 @@ struct entry {
     const char *name, *life;
     int pid, tid; /* a process has no tid */
     int64_t total_calls, completed, total_ns, peak_ns, oldest_open_ns;
-    double rate, busy;
-    bool estimated, stuck, ended;
+    struct estimate rate, busy;
+    bool calls_at_least, peak_at_least, open_at_least, stuck, ended;
     const struct row *busiest;
     int64_t busiest_ns;
     struct lines threads; /* of a process, while the lines are being built */
@@ -47,7 +47,6 @@ static struct datum cell(const void *context, const struct line *line, int colum
 {
     (void)context;
     const struct entry *entry = line->item;
-    const char *estimate = entry->estimated ? "~" : NULL;
     switch (column) {
     case NAME:
         return datum_name(entry->name, entry->ended ? "ended" : NULL);
@@ -55,20 +54,22 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_whole(DATUM_NUMBER,
                            entry->pid ? (entry->tid ? entry->tid : entry->pid) : UNKNOWN);
     case CALLS:
-        return datum_whole(DATUM_COUNT, entry->total_calls);
+        return datum_at_least(datum_whole(DATUM_COUNT, entry->total_calls), entry->calls_at_least);
     case RATE:
-        return datum_marked(datum_real(DATUM_RATE, entry->rate), estimate);
+        return datum_estimate(DATUM_RATE, entry->rate);
     case AVG:
         return datum_whole(DATUM_DURATION, entry->completed > 0 && entry->total_ns >= 0
                                                ? entry->total_ns / entry->completed
                                                : UNKNOWN);
     case PEAK:
-        return datum_whole(DATUM_DURATION, entry->peak_ns);
+        return datum_at_least(datum_whole(DATUM_DURATION, entry->peak_ns), entry->peak_at_least);
     case BUSY:
-        return datum_marked(datum_real(DATUM_PERCENT, entry->busy), estimate);
+        return datum_estimate(DATUM_PERCENT, entry->busy);
     case OPEN:
-        return entry->oldest_open_ns > 0 ? datum_whole(DATUM_DURATION, entry->oldest_open_ns)
-                                         : (struct datum){0};
+        return entry->oldest_open_ns > 0
+                   ? datum_at_least(datum_whole(DATUM_DURATION, entry->oldest_open_ns),
+                                    entry->open_at_least)
+                   : (struct datum){0};
     case BUSIEST:
         return entry->busiest ? datum_name(entry->busiest->name, NULL) : (struct datum){0};
     default:
@@ -88,7 +89,27 @@ static void index_rows(struct table *index, const struct snapshot *snapshot)
 
 struct indexes {
     struct table before, baseline, open_calls;
+    struct table found_calls; /* the longest, by thread id */
+    struct table enclosed;    /* the rows that are called inside one that is not sampled */
 };
+
+static void index_sampling(struct indexes *indexes, const struct snapshot *now)
+{
+    vec_each(row, &now->functions) {
+        vec_each(call, &row->slowest) {
+            const struct slow_call *longest =
+                table_get(&indexes->found_calls, (uint64_t)(*call)->tid);
+            if ((*call)->at_least && (!longest || (*call)->duration_ns > longest->duration_ns))
+                table_put(&indexes->found_calls, (uint64_t)(*call)->tid, (void *)*call);
+        }
+    }
+    vec_each(node, &now->tree) {
+        const struct row *caller =
+            node->parent < 0 ? NULL : snapshot_row(now, now->tree.items[node->parent].row_id);
+        if (caller && !row_is_sampled(caller))
+            table_put(&indexes->enclosed, node->row_id, (void *)caller);
+    }
+}
 
 static struct figures part_figures(const struct thread_row *part)
 {
@@ -121,12 +142,23 @@ static void add_part(const struct view *view, const struct indexes *indexes, uin
     entry->total_ns =
         count_add(entry->total_ns, model_difference(part->total_ns, old ? old->total_ns : 0));
     entry->peak_ns = MAX(entry->peak_ns, part->completed > 0 ? part->max_ns : UNKNOWN);
-    entry->rate += MAX(own.rate, 0);
-    entry->busy += MAX(own.busy, 0);
-    entry->estimated |= own.estimated;
-    if (own.total_ns > entry->busiest_ns) {
+    entry->calls_at_least |= model_missed_calls(view->model, row);
+    entry->rate = estimate_add(entry->rate, own.rate);
+    const struct snapshot *start = model_before(view->model);
+    double stretch_ns =
+        (double)MAX(view->model->now->elapsed_ns - (start ? start->elapsed_ns : 0), 1);
+    /* Its unseen calls are in its caller's self time already. */
+    if (own.sampled && own.total_ns >= 0 && table_get(&indexes->enclosed, row->id))
+        entry->busy =
+            estimate_add(entry->busy, estimate_between((double)own.total_ns / stretch_ns,
+                                                       (double)own.total_ns / stretch_ns));
+    else
+        entry->busy = estimate_add(entry->busy, own.busy);
+    int64_t own_ns =
+        own.sampled ? (int64_t)MIN(estimate_shown(own.busy) * stretch_ns, 9e18) : own.total_ns;
+    if (own_ns > entry->busiest_ns) {
         entry->busiest = row;
-        entry->busiest_ns = own.total_ns;
+        entry->busiest_ns = own_ns;
     }
 }
 
@@ -157,10 +189,16 @@ static struct line thread_line(struct view *view, const struct indexes *indexes,
         add_part(view, indexes, hash_number(thread_key(thread), part->row_id), part, entry);
     /* This sum grows as threads are folded into it, not as calls are made. */
     if (!thread->pid && model_before(view->model))
-        entry->rate = entry->busy = UNKNOWN;
+        entry->rate = entry->busy = estimate_exact(UNKNOWN);
+    const struct slow_call *found = table_get(&indexes->found_calls, (uint64_t)thread->tid);
+    if (found && found->duration_ns > entry->peak_ns) {
+        entry->peak_ns = found->duration_ns;
+        entry->peak_at_least = true;
+    }
     const struct open_call *call = table_get(&indexes->open_calls, (uint64_t)thread->tid);
     if (call && !entry->ended) {
         entry->oldest_open_ns = call->age_ns;
+        entry->open_at_least = call->at_least || call->before_attach;
         entry->stuck = call->stuck;
     }
     return (struct line){
@@ -183,11 +221,15 @@ static void add_to_process(struct entry *process, struct line line)
     process->total_calls = count_add(process->total_calls, thread->total_calls);
     process->completed = count_add(process->completed, thread->completed);
     process->total_ns = count_add(process->total_ns, thread->total_ns);
+    process->calls_at_least |= thread->calls_at_least;
+    if (thread->peak_ns > process->peak_ns)
+        process->peak_at_least = thread->peak_at_least;
+    if (thread->oldest_open_ns > process->oldest_open_ns)
+        process->open_at_least = thread->open_at_least;
     process->peak_ns = MAX(process->peak_ns, thread->peak_ns);
     process->oldest_open_ns = MAX(process->oldest_open_ns, thread->oldest_open_ns);
-    process->rate += thread->rate;
-    process->busy += thread->busy;
-    process->estimated |= thread->estimated;
+    process->rate = estimate_add(process->rate, thread->rate);
+    process->busy = estimate_add(process->busy, thread->busy);
     process->ended &= thread->ended;
     if (thread->busiest_ns > process->busiest_ns) {
         process->busiest = thread->busiest;
@@ -202,6 +244,7 @@ static void gather(struct view *view, struct lines *processes, struct table *by_
     struct indexes indexes = {0};
     index_rows(&indexes.before, model_before(view->model));
     index_rows(&indexes.baseline, view->model->baseline);
+    index_sampling(&indexes, now);
     vec_each(call, &now->open_calls) {
         const struct open_call *older = table_get(&indexes.open_calls, (uint64_t)call->tid);
         if (!older || (call->stuck && !older->stuck))
@@ -227,6 +270,8 @@ static void gather(struct view *view, struct lines *processes, struct table *by_
     table_finish(&indexes.before);
     table_finish(&indexes.baseline);
     table_finish(&indexes.open_calls);
+    table_finish(&indexes.found_calls);
+    table_finish(&indexes.enclosed);
 }
 
 static void build(struct view *view)
@@ -272,6 +317,11 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
                 model->from_file ? model_totals_text(model) : model_stretch_text(model).text);
     if (model_before(model))
         panel_label(&panel.title, INK_MUTED, "PEAK since attach");
+    bool has_found_calls = false;
+    vec_each(stats, &model->rows)
+        has_found_calls |= stats->summary.found_calls > 0;
+    if (has_found_calls)
+        panel_label(&panel.status, INK_WARNING, "BUSY is without the found calls");
     if (view->listing.lines.count > 0)
         panel_label(&panel.status, INK_MUTED, "Enter shows only this one's calls");
     view_explain_empty(view, canvas, panel.inside, "No thread has been seen yet",

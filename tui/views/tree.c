@@ -1,4 +1,5 @@
 /* The call paths among the probed functions. */
+#include "snapshot/call_paths.h"
 #include "tui/draw/graph.h"
 #include "tui/row_charts.h"
 #include "tui/views/views.h"
@@ -27,9 +28,10 @@ static const struct column columns[] = {
 struct node {
     const struct row *row;
     uint64_t key; /* of the whole path */
-    int64_t calls, total_ns, self_ns;
-    int64_t shown_ns; /* at least its children's time: it may not have returned yet */
-    double share;
+    const struct tree_node *seen;
+    const struct call_path *path;
+    struct estimate shown_ns; /* its children's time if it has not returned yet */
+    struct estimate share;
     bool matches, wanted; /* by the filter, itself or above; or that, or something below */
     struct node *first_child, *next_sibling;
 };
@@ -38,23 +40,23 @@ static struct datum cell(const void *context, const struct line *line, int colum
 {
     (void)context;
     const struct node *node = line->item;
-    bool open = node->calls == 0 && node->shown_ns > 0;
+    bool open = node->seen->calls == 0 && node->shown_ns.low > 0;
     switch (column) {
     case NAME:
         return datum_name(node->row->name,
                           open ? "has not returned" : row_state_word(node->row->state));
     case CALLS:
-        return datum_whole(DATUM_COUNT, node->calls);
+        return datum_estimate(DATUM_COUNT, node->path->calls);
     case TOTAL:
-        return datum_marked(datum_total(node->shown_ns), open ? ">" : NULL);
+        return datum_marked(datum_estimate(DATUM_DURATION, node->shown_ns), open ? ">" : NULL);
     case SELF:
-        return datum_total(open ? UNKNOWN : node->self_ns);
+        return open ? datum_total(UNKNOWN) : datum_estimate(DATUM_DURATION, node->path->self_ns);
     case AVG:
-        return datum_whole(DATUM_DURATION, node->calls > 0 && node->total_ns >= 0
-                                               ? node->total_ns / node->calls
+        return datum_whole(DATUM_DURATION, node->seen->calls > 0 && node->seen->total_ns >= 0
+                                               ? node->seen->total_ns / node->seen->calls
                                                : UNKNOWN);
     default:
-        return datum_real(column == SHARE ? DATUM_PERCENT : DATUM_METER, node->share);
+        return datum_estimate(column == SHARE ? DATUM_PERCENT : DATUM_METER, node->share);
     }
 }
 
@@ -79,18 +81,19 @@ static uint64_t *path_keys(struct arena *arena, const struct snapshot *snapshot)
     return keys;
 }
 
-static void subtract_start(struct view *view, struct node *nodes, size_t count)
+static void subtract_start(struct view *view, struct tree_node *nodes, const uint64_t *node_keys,
+                           size_t count)
 {
     const struct snapshot *start = start_of(view);
     if (!start)
         return;
     struct table by_key = {0};
     for (size_t i = 0; i < count; i++)
-        table_put(&by_key, nodes[i].key, &nodes[i]);
+        table_put(&by_key, node_keys[i], &nodes[i]);
     const uint64_t *keys = path_keys(view->arena, start);
     for (size_t i = 0; i < start->tree.count; i++) {
         const struct tree_node *old = &start->tree.items[i];
-        struct node *node = table_get(&by_key, keys[i]);
+        struct tree_node *node = table_get(&by_key, keys[i]);
         if (node) {
             node->calls = model_difference(node->calls, old->calls);
             node->total_ns = model_difference(node->total_ns, old->total_ns);
@@ -107,33 +110,34 @@ static struct node *make_nodes(struct view *view)
     size_t count = now->tree.count;
     struct node *nodes = arena_new(view->arena, struct node, count + 1), *top = &nodes[count];
     const uint64_t *keys = path_keys(view->arena, now);
+    struct tree_node *seen = arena_copy_vec(view->arena, &now->tree);
+    subtract_start(view, seen, keys, count);
+    const struct call_path *paths = call_paths_estimate(view->arena, seen, now, start_of(view));
     for (size_t i = 0; i < count; i++) {
-        const struct tree_node *from = &now->tree.items[i];
+        const struct tree_node *from = &seen[i];
         const struct row *row = snapshot_row(now, from->row_id);
-        nodes[i] = (struct node){.row = row,
-                                 .key = keys[i],
-                                 .calls = from->calls,
-                                 .total_ns = from->total_ns,
-                                 .self_ns = from->self_ns};
+        nodes[i] = (struct node){.row = row, .key = keys[i], .seen = from, .path = &paths[i]};
         nodes[i].matches = (from->parent >= 0 && nodes[from->parent].matches) ||
                            (row && VIEW_ADMITS(view, row->name));
     }
-    subtract_start(view, nodes, count);
     /* Backwards, so that a node is complete before it is added to its parent. */
     for (size_t i = count; i-- > 0;) {
         int32_t above = now->tree.items[i].parent;
         struct node *node = &nodes[i], *parent = above < 0 ? top : &nodes[above];
-        if (node->calls != 0)
-            node->shown_ns = node->total_ns;
+        if (node->seen->calls != 0)
+            node->shown_ns = node->path->total_ns;
         node->wanted |= node->matches;
-        parent->shown_ns = count_add(parent->shown_ns, MAX(node->shown_ns, 0));
+        parent->shown_ns = estimate_add(parent->shown_ns, node->shown_ns);
         parent->wanted |= node->wanted;
         node->next_sibling = parent->first_child;
         parent->first_child = node;
     }
-    for (size_t i = 0; i < count; i++)
-        nodes[i].share =
-            top->shown_ns > 0 ? (double)nodes[i].shown_ns / (double)top->shown_ns : UNKNOWN;
+    double all_ns = estimate_shown(top->shown_ns);
+    for (size_t i = 0; i < count; i++) {
+        double part_ns = estimate_shown(nodes[i].shown_ns);
+        nodes[i].share = estimate_exact(all_ns > 0 && part_ns >= 0 ? part_ns / all_ns : UNKNOWN);
+        nodes[i].share.sampled = top->shown_ns.sampled || nodes[i].shown_ns.sampled;
+    }
     return top;
 }
 
