@@ -1,5 +1,25 @@
 # Example Prometheus rules. Change the limits to suit the functions that you probe.
 groups:
+  # Calls a second, also while a function is sampled.
+  - name: perfdash-rates
+    rules:
+      - record: perfdash_function:calls:rate5m_low
+        expr: >-
+          rate(perfdash_function_calls_total[5m]) + rate(perfdash_function_unseen_least_total[5m])
+            or rate(perfdash_function_calls_total[5m])
+      # Absent unless 95% of the skipped time has an upper bound.
+      - record: perfdash_function:calls:rate5m_high
+        expr: >-
+          rate(perfdash_function_calls_total[5m]) + rate(perfdash_function_unseen_most_total[5m])
+            / clamp_max(rate(perfdash_function_bounded_seconds_total[5m])
+              / (rate(perfdash_function_skipped_seconds_total[5m]) > 0) >= 0.95, 1)
+          or (rate(perfdash_function_calls_total[5m])
+            unless rate(perfdash_function_skipped_seconds_total[5m]) > 0)
+      # The harmonic mean of the bounds. Absent unless that is within 25% of both.
+      - record: perfdash_function:calls:rate5m
+        expr: >-
+          2 / (1 / perfdash_function:calls:rate5m_low + 1 / perfdash_function:calls:rate5m_high)
+            and 3 * perfdash_function:calls:rate5m_high <= 5 * perfdash_function:calls:rate5m_low
   - name: perfdash
     rules:
       - alert: FunctionCallStuck
@@ -20,6 +40,14 @@ groups:
           severity: warning
         annotations:
           summary: The p99 of {{ $labels.function }} is {{ $value | humanizeDuration }}
+      # The histogram of a sampled function holds only a sample, which a rare stall may not be in.
+      - alert: FunctionStalled
+        expr: increase(perfdash_function_found_calls_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.function }} on {{ $labels.instance }} has had long calls while it was sampled
       - alert: PerfdashLosingData
         expr: increase(perfdash_lost_total[10m]) > 0
         labels:

@@ -24,6 +24,11 @@ enum verdict {
     OVER,
 };
 
+static const struct figures *judged_figures(const struct row *row)
+{
+    return row->less_probes ? row->less_probes : &row->figures;
+}
+
 /* By the Chernoff bound on the number of calls above the limit. */
 static enum verdict judge_quantile(const struct figures *window, const struct limit *limit)
 {
@@ -31,6 +36,7 @@ static enum verdict judge_quantile(const struct figures *window, const struct li
     vec_each(bucket, &window->histogram)
         above += bucket->from_ns > limit->above_ns ? (double)bucket->count : 0;
     double calls = (double)window->completed;
+    above = MIN(above, calls); /* counts and buckets are read a moment apart */
     double allowed = (1 - limit->quantile) * calls;
     if (above <= allowed)
         return WITHIN;
@@ -57,10 +63,10 @@ static enum verdict judge_mean(const struct figures *window, const struct limit 
 
 static void open_window(struct limit_state *state, const struct row *row, int64_t elapsed_ns)
 {
-    const struct histogram *histogram = &row->figures.histogram;
+    const struct histogram *histogram = &judged_figures(row)->histogram;
     arena_release(state->arena);
     state->arena = arena_create();
-    state->base = row->figures;
+    state->base = *judged_figures(row);
     state->base.histogram.items = arena_copy_vec(state->arena, histogram);
     state->base_elapsed_ns = elapsed_ns;
     state->stale = false;
@@ -71,10 +77,11 @@ static void check_row(struct limit_state *state, const struct limit *limit, cons
 {
     if (state->stale)
         open_window(state, row, elapsed_ns);
-    if (row->figures.completed - state->base.completed < LIMIT_FEWEST_CALLS)
+    const struct figures *figures = judged_figures(row);
+    if (figures->completed - state->base.completed < LIMIT_FEWEST_CALLS)
         return;
     struct arena *arena = arena_create();
-    struct figures window = figures_since(arena, &row->figures, state->arena ? &state->base : NULL);
+    struct figures window = figures_since(arena, figures, state->arena ? &state->base : NULL);
     bool is_mean = limit->quantile == 0;
     enum verdict verdict = is_mean ? judge_mean(&window, limit) : judge_quantile(&window, limit);
     bool is_old = elapsed_ns - state->base_elapsed_ns > LONGEST_WINDOW_NS;
@@ -119,9 +126,20 @@ static struct limit_state *find_state(struct limits *limits, const struct limit 
     return state;
 }
 
+/* The calls that a stop held up end just after it, so the next check is dropped too. */
+static void drop_windows_with_stops(struct limits *limits, const struct snapshot *snapshot)
+{
+    if (snapshot->target.stopped_ns > limits->stopped_ns)
+        limits->checks_to_drop = 2;
+    else if (limits->checks_to_drop > 0)
+        limits->checks_to_drop--;
+    limits->stopped_ns = MAX(snapshot->target.stopped_ns, 0);
+}
+
 void limits_check(struct limits *limits, const struct profile *profile,
                   const struct snapshot *snapshot, struct breaches *breaches)
 {
+    drop_windows_with_stops(limits, snapshot);
     for (size_t index = 0; index < profile->limits.count; index++) {
         const struct limit *limit = &profile->limits.items[index];
         for (int is_span = 0; is_span <= 1; is_span++) {
@@ -129,6 +147,7 @@ void limits_check(struct limits *limits, const struct profile *profile,
                 if (row->figures.completed <= 0)
                     continue;
                 struct limit_state *state = find_state(limits, limit, index, row, is_span);
+                state->stale |= limits->checks_to_drop > 0;
                 if (state->applies)
                     check_row(state, limit, row, snapshot->elapsed_ns, breaches);
             }

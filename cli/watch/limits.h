@@ -1,6 +1,7 @@
 /*
  * Finds rows whose mean or percentile is over a limit. Calls are gathered until chance is ruled
- * out, so a few slow ones raise no alarm, and a row that is far over raises it soon.
+ * out, so a few slow ones raise no alarm, and a row that is far over raises it soon. Time
+ * that probes added to calls, or for which the target was stopped, raises none.
  */
 #pragma once
 
@@ -27,6 +28,8 @@ struct breaches VEC_OF(struct breach);
 /* Zeroed is ready for use. */
 struct limits {
     struct table states;
+    int64_t stopped_ns; /* the target's, at the last check */
+    int checks_to_drop;
 };
 
 /* Appends the breaches that `snapshot` proves. They last until the next call. */

@@ -7,6 +7,7 @@
 #include "cli/watch/hooks.h"
 #include "cli/watch/limits.h"
 #include "snapshot/excerpt.h"
+#include "snapshot/stats.h"
 #include "snapshot/value.h"
 
 #include <inttypes.h>
@@ -147,11 +148,17 @@ static void report_call(const struct watchdog *watchdog, const struct round *rou
                         const struct open_call *call)
 {
     char *fields = fields_format(&call->fields);
+    bool ascii = watchdog->options->ascii;
+    const char *stopped = call->stopped_ns > 0
+                              ? arena_printf(round->arena, " (stopped for about %s)",
+                                             units_duration(call->stopped_ns, ascii).text)
+                              : "";
     notify_lasting(watchdog->notifier, TUI_ERROR,
-                   "stuck: %.200s for %s%s in pid %d, thread %d (%s)%s%.200s%s",
-                   clean(round, call->function), call->before_attach ? "at least " : "",
-                   units_duration(call->age_ns, watchdog->options->ascii).text, call->pid,
-                   call->tid, clean(round, call->thread), *fields ? ", " : "", clean(round, fields),
+                   "stuck: %.200s for %s%s%s in pid %d, thread %d (%s)%s%.200s%s",
+                   clean(round, call->function),
+                   call->before_attach || call->at_least ? "at least " : "",
+                   units_duration(call->age_ns, ascii).text, stopped, call->pid, call->tid,
+                   clean(round, call->thread), *fields ? ", " : "", clean(round, fields),
                    evidence_note(round));
     free(fields);
 }
@@ -238,9 +245,10 @@ static void handle_breach(struct watchdog *watchdog, struct round *round,
         return;
     save_evidence(watchdog, round, "limit", runs);
     notify_lasting(watchdog->notifier, TUI_ERROR,
-                   "over limit: %s of %.200s is %s in %" PRId64 " calls, above %s%s",
+                   "over limit: %s of %.200s is %s in %" PRId64 "%s calls, above %s%s",
                    limit->statistic, clean(round, breach->row->name),
                    units_duration(breach->value_ns, options->ascii).text, breach->calls,
+                   row_is_sampled(breach->row) ? " sampled" : "",
                    units_duration(limit->above_ns, options->ascii).text, evidence_note(round));
     if (!runs)
         return;

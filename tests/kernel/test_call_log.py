@@ -35,6 +35,17 @@ def test_the_log_belongs_to_the_user_of_sudo(launch, attach, tmp_path):
     assert (log.stat().st_uid, log.stat().st_mode & 0o777) == (NOBODY["user"], 0o600)
 
 
+def test_a_log_without_the_last_column_goes_on_without_it(launch, attach, tmp_path):
+    target, log = launch("counter.c"), tmp_path / "calls.csv"
+    header = "id,time,pid,tid,thread,category,name,kind,step,caller,caller_module,step_ns,total_ns"
+    log.write_text(header + ",fields\n")
+    session = attach(target.pid, "work", "--log", log, guard=True)
+    target.go(5)
+    session.snapshot_when(lambda seen: seen.function("work")["completed"] == 5)
+    session.stop()
+    assert [line.count(",") for line in log.read_text().splitlines()] == [13] * 6
+
+
 def test_other_columns_and_a_full_disk_are_refused(launch, perfdash, tmp_path):
     pid = launch("counter.c").pid
     other = tmp_path / "budget.csv"

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from harness.machine import ROOT, wait_until
@@ -95,6 +96,30 @@ def test_a_limit(launch, attach, tmp_path):
     session.stop()
     assert session.stderr.drain().count("over limit: ") == 1
     assert len(list(tmp_path.glob("perfdash-limit-*.json"))) == 1
+
+
+def test_a_stop_of_the_target_is_not_over_a_limit(launch, attach):
+    target = launch("service.c")
+    session = attach(target.pid, "stall", "-i", "500ms", "--limit=p50>800ms", "-q", guard=True)
+
+    def hang():
+        target.step("hang 40")
+        session.snapshot_when(lambda seen: seen.function("stall")["in_flight"] == 40)
+
+    hang()
+    target.signal(signal.SIGSTOP)
+    time.sleep(1.2)
+    target.signal(signal.SIGCONT)
+    target.step("release")
+    held_up = session.snapshot().function("stall")
+    assert held_up["completed"] == 40 and held_up["min_ns"] > 1e9
+    time.sleep(1.2)
+
+    hang()
+    time.sleep(1)
+    assert not list(session.output.parent.glob("perfdash-limit-*.json"))
+    target.step("release")
+    assert " in 40 calls" in session.stderr.wait_for("over limit: p50 of stall")
 
 
 def test_only_the_true_successor_is_adopted(launch, attach, build, tmp_path):

@@ -124,7 +124,7 @@ static void a_category_adds_up_its_rows_and_folds(void **state)
     struct rig *rig = *state;
     int64_t calls = snapshot_row(rig->latest, SAMPLE_READ)->figures.calls +
                     snapshot_row(rig->latest, SAMPLE_MALLOC)->figures.calls;
-    char *line = xprintf("libc.so.6 \\(2\\) +%s +~", units_count(calls).text);
+    char *line = xprintf("libc.so.6 \\(2\\) +≥%s +~", units_count(calls).text);
     assert_shows(rig, line);
     rig_click(rig, "libc.so.6 (2)");
     rig_type(rig, " ");

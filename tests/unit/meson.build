@@ -7,6 +7,7 @@ unit_tests = [
   'kernel_types',
   'links',
   'metrics_server',
+  'sampling',
   'stats',
   'symbols',
   'rules',

@@ -13,6 +13,8 @@ struct scene {
     struct profile profile;
     struct limits limits;
     int64_t fast, slow, seconds;
+    int64_t inflated; /* the slow calls that would be fast without the probes inside them */
+    int64_t stopped_ns;
     int new_breaches;
 };
 
@@ -29,25 +31,35 @@ static void scene_finish(struct scene *scene)
     profile_finish(&scene->profile);
 }
 
+static struct figures figures_of(struct bucket buckets[2], int64_t fast, int64_t slow)
+{
+    buckets[0] = (struct bucket){NS_PER_MS, NS_PER_MS + 1, fast};
+    buckets[1] = (struct bucket){100 * NS_PER_MS, 100 * NS_PER_MS + 1, slow};
+    return (struct figures){.calls = fast + slow,
+                            .completed = fast + slow,
+                            .total_ns = (fast + 100 * slow) * NS_PER_MS,
+                            .min_ns = NS_PER_MS,
+                            .max_ns = (slow ? 100 : 1) * NS_PER_MS,
+                            .histogram = {buckets + !fast, !!fast + !!slow}};
+}
+
 static void pass_second(struct scene *scene, int64_t fast, int64_t slow)
 {
     scene->fast += fast;
     scene->slow += slow;
-    const struct bucket buckets[] = {{NS_PER_MS, NS_PER_MS + 1, scene->fast},
-                                     {100 * NS_PER_MS, 100 * NS_PER_MS + 1, scene->slow}};
+    struct bucket buckets[2], net_buckets[2];
+    const struct figures net =
+        figures_of(net_buckets, scene->fast + scene->inflated, scene->slow - scene->inflated);
     const struct row row = {
         .id = 1,
         .name = "work",
         .symbol = "work",
         .module = "app",
-        .figures = {.calls = scene->fast + scene->slow,
-                    .completed = scene->fast + scene->slow,
-                    .total_ns = (scene->fast + 100 * scene->slow) * NS_PER_MS,
-                    .min_ns = NS_PER_MS,
-                    .max_ns = (scene->slow ? 100 : 1) * NS_PER_MS,
-                    .histogram = {buckets + !scene->fast, !!scene->fast + !!scene->slow}},
+        .figures = figures_of(buckets, scene->fast, scene->slow),
+        .less_probes = scene->inflated ? &net : NULL,
     };
     const struct snapshot snapshot = {.elapsed_ns = ++scene->seconds * NS_PER_S,
+                                      .target.stopped_ns = scene->stopped_ns,
                                       .functions = {&row, 1}};
     struct breaches breaches = {0};
     limits_check(&scene->limits, &scene->profile, &snapshot, &breaches);
@@ -107,6 +119,39 @@ static void each_bad_spell_is_one_alarm(void **state)
     }
 }
 
+static void time_that_probes_added_raises_no_alarm(void **state)
+{
+    (void)state;
+    static const char *const limits[] = {"p99>5ms", "avg>5ms"};
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        struct scene scene;
+        scene_init(&scene, NULL, limits[i]);
+        pass_second(&scene, 1000, 0);
+        scene.inflated = 200;
+        pass_second(&scene, 800, 200);
+        assert_int_equal(scene.new_breaches, 0);
+        pass_second(&scene, 800, 200);
+        assert_int_equal(scene.new_breaches, 1);
+        scene_finish(&scene);
+    }
+}
+
+static void a_stop_drops_its_window_and_the_next(void **state)
+{
+    (void)state;
+    struct scene scene;
+    scene_init(&scene, NULL, "p99>5ms");
+    pass_second(&scene, 1000, 0);
+    scene.stopped_ns = NS_PER_S;
+    pass_second(&scene, 800, 200);
+    pass_second(&scene, 800, 200);
+    pass_second(&scene, 1000, 0);
+    assert_int_equal(scene.new_breaches, 0);
+    pass_second(&scene, 800, 200);
+    assert_int_equal(scene.new_breaches, 1);
+    scene_finish(&scene);
+}
+
 static void a_limit_binds_only_its_subject(void **state)
 {
     (void)state;
@@ -150,6 +195,8 @@ int main(void)
         cmocka_unit_test(one_outlier_raises_no_alarm),
         cmocka_unit_test(chance_raises_no_alarm_in_a_day),
         cmocka_unit_test(each_bad_spell_is_one_alarm),
+        cmocka_unit_test(time_that_probes_added_raises_no_alarm),
+        cmocka_unit_test(a_stop_drops_its_window_and_the_next),
         cmocka_unit_test(a_limit_binds_only_its_subject),
         cmocka_unit_test(titles_tell_services_apart),
     };
