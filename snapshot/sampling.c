@@ -237,9 +237,12 @@ static struct sampling sample(const struct row *row, const struct snapshot *now,
         .calls = tally.calls,
     };
     sampling.sampled = tally.calls.sampled || sampling.found.completed > 0;
-    struct bucket *room = xrealloc(NULL, row->figures.histogram.count + 1, sizeof *room);
-    struct figures seen = figures_since_into(room, &row->figures, old ? &old->figures : NULL);
-    struct lengths timed = sampling.sampled ? lengths_of(&seen) : (struct lengths){0};
+    /* Only a sampled row needs its buckets, which take most of the time. */
+    struct figures figures = row->figures;
+    figures.histogram.count = sampling.sampled ? figures.histogram.count : 0;
+    struct bucket *room = xrealloc(NULL, figures.histogram.count + 1, sizeof *room);
+    struct figures seen = figures_since_into(room, &figures, old ? &old->figures : NULL);
+    struct lengths timed = lengths_of(&seen);
     free(room);
     sampling.time_ns =
         estimate_exact(figures_only_counted(&seen) ? UNKNOWN : (double)seen.total_ns);

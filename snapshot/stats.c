@@ -86,6 +86,18 @@ int64_t summary_known_ns(const struct summary *summary)
                                  : summary->total_ns;
 }
 
+void weighted_mean_add(struct weighted_mean *mean, int64_t mean_ns, struct estimate rate)
+{
+    double weight = mean_ns < 0 ? 0 : MAX(estimate_shown(rate), 0);
+    mean->sum_ns += (double)mean_ns * weight;
+    mean->weight += weight;
+}
+
+int64_t weighted_mean_ns(const struct weighted_mean *mean)
+{
+    return mean->weight > 0 ? (int64_t)MIN(mean->sum_ns / mean->weight, 9e18) : UNKNOWN;
+}
+
 static int64_t timed_max_ns(const struct row *row)
 {
     return row->figures.completed == 0 ? UNKNOWN : row->figures.max_ns;

@@ -27,6 +27,16 @@ struct summary row_summarize_part(const struct row *row, const struct figures *p
                                   const struct snapshot *before);
 /* The time of the calls that were seen or found. */
 int64_t summary_known_ns(const struct summary *summary);
+
+/* The mean of calls from several rows, in which a sampled row weighs as all its calls do. Zeroed is
+ * ready for use. */
+struct weighted_mean {
+    double sum_ns, weight;
+};
+
+void weighted_mean_add(struct weighted_mean *mean, int64_t mean_ns, struct estimate rate);
+int64_t weighted_mean_ns(const struct weighted_mean *mean);
+
 /* The longest call since attach, timed or found. */
 int64_t row_max_ns(const struct row *row);
 /* That call was found, so its time is a lower bound. */

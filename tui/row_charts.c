@@ -89,12 +89,13 @@ void row_draw_rate(const struct view *view, struct canvas *canvas, struct rect a
                    int64_t longest_ns)
 {
     struct panel panel = panel_draw(canvas, area);
-    panel_label(&panel.title, STYLE_HEADING, "Rate");
     const struct row *row = snapshot_row(view->model->now, id);
     const struct event *event = snapshot_event(view->model->now, id);
     bool sampled = row ? row_is_sampled(row) : event && event_is_sampled(event);
-    panel_label(&panel.title, INK_MUTED, sampled ? "a second" : "per second");
-    if (sampled)
+    panel_label(&panel.title, STYLE_HEADING, sampled ? "Rate/s" : "Rate");
+    if (!sampled)
+        panel_label(&panel.title, INK_MUTED, "per second");
+    else
         panel_label(&panel.title, INK_WARNING, "%s",
                     has_rate_bounds(view->model->now->history, id, longest_ns) ? "at least"
                                                                                : "estimated");

@@ -217,7 +217,7 @@ static void write_rows(struct page *page, const struct rows *rows, const char *t
         struct line line = {row, row_summarize(row, page->now, page->before),
                             row->figures.in_flight};
         const int64_t *earlier = table_get(&page->earlier_calls, row->id);
-        line.open = earlier ? MAX(line.open, 0) + *earlier : line.open;
+        line.open = earlier ? count_add(MAX(line.open, 0), *earlier) : line.open;
         idle += is_idle(&line);
         page->has_modules |= strcmp(row->module, rows->items[0].module) != 0;
         vec_push(&lines, line);

@@ -52,6 +52,8 @@ static void a_row_and_its_category_show_bounds(void **state)
 {
     assert_shows(*state, "malloc sampled +≥[0-9.]+k +≥[0-9.]+k .* ≥500ms +≥50.0%");
     assert_shows(*state, "libc.so.6 \\(2\\) +≥[0-9.]+k +≥[0-9.]+k .* ≥500ms +≥5[0-9.]+%");
+    /* Its members were seen in different shares, so their buckets cannot be added. */
+    assert_shows(*state, "libc.so.6 \\(2\\) .*k +~[0-9]+ns +- +- ");
     rig_type(*state, "/malloc\n\n");
     assert_shows(*state, "max ≥500ms");
     assert_shows(*state, "Found +1 long call");
@@ -70,7 +72,7 @@ static void the_tree_and_threads_take_in_the_found_call(void **state)
 static void slow_calls_say_what_is_not_their_own_time(void **state)
 {
     rig_type(*state, "2");
-    assert_shows(*state, "malloc stopped +≥500ms");
+    assert_shows(*state, "malloc was stopped +≥500ms");
     assert_shows(*state, "Call +at least 500ms");
     assert_shows(*state, "Stopped +for about 200ms");
     rig_type(*state, "j");

@@ -1,7 +1,10 @@
 /* Estimates for sampled rows, against what the made-up program really did. */
 #include "tests/unit/made_snapshot.h"
 
+#include "snapshot/formats/json.h"
+
 #include <math.h>
+#include <string.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -136,6 +139,27 @@ static void a_callee_is_no_busier_than_its_only_caller(void **state)
     assert_near(row_summarize(&rows[0], &now, NULL).busy.value, 0.4);
 }
 
+static void a_json_line_has_bounds_in_place_of_poor_estimates(void **state)
+{
+    struct row row = hot_row(*state);
+    row.unseen.bounded_ns = 0;
+    row.found = calls_of(*state, 1, 500 * NS_PER_MS);
+    struct snapshot *now = snapshot_create();
+    now->elapsed_ns = 10 * NS_PER_S;
+    now->functions = (struct rows){&row, 1};
+    char line[4096] = "";
+    FILE *stream = fmemopen(line, sizeof line - 1, "w");
+    snapshot_write_json_line(stream, now, NULL);
+    fclose(stream);
+    snapshot_release(now);
+    static const char *const parts[] = {
+        "\"max_ns\":500000000,", "\"max_at_least\":true", "\"found_calls\":1",
+        "\"rate\":null,\"rate_range\":[400000.0,null]", "\"busy\":null,\"busy_range\":[0.4"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (!strstr(line, parts[i]))
+            fail_msg("no %s in %s", parts[i], line);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +168,7 @@ int main(void)
         cmocka_unit_test(long_calls_are_added_and_short_ones_scaled),
         cmocka_unit_test(a_found_call_is_the_maximum_of_its_interval_only),
         cmocka_unit_test(a_callee_is_no_busier_than_its_only_caller),
+        cmocka_unit_test(a_json_line_has_bounds_in_place_of_poor_estimates),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -61,6 +61,7 @@ struct entry {
     const char *name, *badge;
     struct row_stats stats; /* `row` is NULL for a category */
     struct lines members;   /* of a category, while the lines are being built */
+    bool mixes_samples;     /* a category whose rows were seen in different shares of their calls */
 };
 
 static struct datum open_cell(const struct row_stats *stats, bool is_sorted_by)
@@ -78,6 +79,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const struct view *view = context;
     const struct entry *entry = line->item;
     const struct summary *summary = &entry->stats.summary;
+    if (column == AVG && entry->mixes_samples)
+        return datum_marked(datum_whole(DATUM_DURATION, summary->mean_ns), "~");
     const char *floor = summary->near_floor ? view->scene->glyphs->near_floor : NULL;
     const int64_t times[] = {
         [AVG] = summary->mean_ns, [MINIMUM] = summary->min_ns, [P50] = summary->p50_ns,
@@ -123,7 +126,7 @@ static struct line row_line(struct view *view, const struct row_stats *stats)
 {
     const struct row *row = stats->row;
     struct entry *entry = arena_new(view->arena, struct entry, 1);
-    *entry = (struct entry){row->name, row_state_word(row->state), *stats, {0}};
+    *entry = (struct entry){row->name, row_state_word(row->state), .stats = *stats};
     struct line line = {.key = row->id, .row_id = row->id, .kind = ROW, .item = entry};
     line.weight = MAX(row->figures.total_ns, stats->total_calls);
     line.urgent = is_urgent(view, stats);
@@ -259,16 +262,25 @@ static void total_category(struct view *view, struct entry *category)
     struct summary *sum = &category->stats.summary;
     *sum = summary_unknown();
     struct lines timed = {0};
+    struct weighted_mean mean = {0};
+    bool mixes_samples = false;
     vec_each(line, &category->members) {
         const struct row_stats *member = &((const struct entry *)line->item)->stats;
         add_member(&category->stats, member);
-        if (member->summary.completed > 0)
+        weighted_mean_add(&mean, member->summary.mean_ns, member->summary.rate);
+        if (member->summary.completed > 0) {
             vec_push(&timed, *line);
+            mixes_samples |= member->summary.sampled;
+        }
     }
-    if (sum->completed > 0)
+    category->mixes_samples = mixes_samples && timed.count > 1;
+    if (category->mixes_samples)
+        sum->mean_ns = weighted_mean_ns(&mean);
+    else if (sum->completed > 0)
         sum->mean_ns = sum->total_ns / sum->completed;
-    /* Only measured times over all threads have histograms that can be added. */
-    if (timed.count > 0 && !model->net && !model->thread.pid && !model_saved_interval(model)) {
+    /* Only measured times of all calls and threads have histograms that can be added. */
+    if (timed.count > 0 && !category->mixes_samples && !model->net && !model->thread.pid &&
+        !model_saved_interval(model)) {
         struct arena *arena = arena_create();
         struct figures all = sum_figures(model, arena, timed.items, timed.count);
         sum->p50_ns = figures_quantile_ns(&all, 0.5);

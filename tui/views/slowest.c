@@ -44,7 +44,7 @@ static const char *badge_of(const struct slow_call *call)
 {
     if (slow_call_is_inflated(call))
         return "probes";
-    return call->stopped_ns > 0 ? "stopped" : NULL;
+    return call->stopped_ns > 0 ? "was stopped" : NULL;
 }
 
 static struct datum cell(const void *context, const struct line *line, int column)

@@ -37,6 +37,7 @@ struct entry {
     int pid, tid; /* a process has no tid */
     int64_t total_calls, completed, total_ns, peak_ns, oldest_open_ns;
     struct estimate rate, busy;
+    struct weighted_mean mean; /* for when some of its rows are sampled */
     bool calls_at_least, peak_at_least, open_at_least, stuck, ended;
     const struct row *busiest;
     int64_t busiest_ns;
@@ -58,6 +59,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case RATE:
         return datum_estimate(DATUM_RATE, entry->rate);
     case AVG:
+        if (entry->rate.sampled)
+            return datum_marked(datum_whole(DATUM_DURATION, weighted_mean_ns(&entry->mean)), "~");
         return datum_whole(DATUM_DURATION, entry->completed > 0 && entry->total_ns >= 0
                                                ? entry->total_ns / entry->completed
                                                : UNKNOWN);
@@ -139,8 +142,10 @@ static void add_part(const struct view *view, const struct indexes *indexes, uin
     entry->total_calls =
         count_add(entry->total_calls, model_difference(part->calls, base ? base->calls : 0));
     entry->completed = count_add(entry->completed, own.completed);
-    entry->total_ns =
-        count_add(entry->total_ns, model_difference(part->total_ns, old ? old->total_ns : 0));
+    int64_t total_ns = model_difference(part->total_ns, old ? old->total_ns : 0);
+    entry->total_ns = count_add(entry->total_ns, total_ns);
+    if (own.completed > 0 && total_ns >= 0)
+        weighted_mean_add(&entry->mean, total_ns / own.completed, own.rate);
     entry->peak_ns = MAX(entry->peak_ns, part->completed > 0 ? part->max_ns : UNKNOWN);
     entry->calls_at_least |= model_missed_calls(view->model, row);
     entry->rate = estimate_add(entry->rate, own.rate);
@@ -228,6 +233,8 @@ static void add_to_process(struct entry *process, struct line line)
         process->open_at_least = thread->open_at_least;
     process->peak_ns = MAX(process->peak_ns, thread->peak_ns);
     process->oldest_open_ns = MAX(process->oldest_open_ns, thread->oldest_open_ns);
+    process->mean.sum_ns += thread->mean.sum_ns;
+    process->mean.weight += thread->mean.weight;
     process->rate = estimate_add(process->rate, thread->rate);
     process->busy = estimate_add(process->busy, thread->busy);
     process->ended &= thread->ended;
