@@ -140,6 +140,23 @@ HOT void call_begin(struct thread *thread, const struct pd_action *action, struc
         points_reach(thread, row->entry_points, call, text_id);
 }
 
+/* For a row that is not counting: a counting turn still takes note of it, and of spans that begin
+ * here. */
+VERIFIED_ONCE int row_pass(struct thread *thread, const struct pd_row *row, __u32 row_index)
+{
+    cell_pass(thread, row_index);
+    __u32 index = row ? row->entry_points : 0;
+    for (int i = 0; i < PD_MAX_POINTS && index; i++) {
+        const struct pd_action *point = action_at(index);
+        if (!point)
+            break;
+        if (!point->point && !(point->flags & PD_CANCEL))
+            cell_pass(thread, point->row);
+        index = point->next;
+    }
+    return 0;
+}
+
 HOT int call_open(struct thread *thread, const struct pd_action *entry, struct place *place,
                   enum route route)
 {
@@ -147,8 +164,10 @@ HOT int call_open(struct thread *thread, const struct pd_action *entry, struct p
     if (RARELY(!thread || !place || !row))
         return 0;
     int mark = RARELY(entry->flags & PD_MARKED) ? mark_take(place) : PD_ACTION_ENTRY;
-    if (RARELY(!row->enabled || mark == PD_ACTION_LAP))
+    if (RARELY(mark == PD_ACTION_LAP))
         return 0;
+    if (RARELY(!row->enabled))
+        return row_pass(thread, row, entry->row);
     __u32 choice = bucket_choice(pd_slot_key(place->key_base, 0), 0);
     const struct pd_bucket *bucket = bucket_at(choice);
     const struct pd_call *likely_call = call_at(choice * PD_WAYS);
@@ -226,6 +245,10 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
 {
     if (MOSTLY(exit->body == call->body))
         return true;
+    if (exit->row)
+        return exit->row == call->row && row->flags & PD_ROW_CUT;
+    if (exit->kind == PD_ACTION_WATCHED)
+        return true;
     if (call->uncovered)
         return false;
     if (exit->kind == PD_ACTION_RETURNED)
@@ -260,6 +283,19 @@ VERIFIED_ONCE int call_account_apart(struct thread *thread, struct pd_row *row,
     return 0;
 }
 
+VERIFIED_ONCE int cut_call_keep(const struct thread *thread, const struct pd_call *call)
+{
+    if (!thread || !call)
+        return 0;
+    const struct outcome *outcome = &thread->outcome;
+    struct pd_cut_call cut = {outcome->start_ns + outcome->total_ns, call->return_address,
+                              call->row};
+    /* Linux 6.1 takes no key from a global function's argument. */
+    __u64 key = thread->place.key_base;
+    bpf_map_update_elem(&cut_calls, &key, &cut, BPF_ANY);
+    return 0;
+}
+
 HOT void call_complete(struct thread *thread, const struct pd_action *exit,
                        const struct place *place, const struct slot *slot, __u64 now,
                        enum route route)
@@ -287,6 +323,8 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
         call_account_apart(thread, row, call);
     if (RARELY(row->exit_points))
         points_reach(thread, row->exit_points, call, slot->index);
+    if (RARELY(exit->row))
+        cut_call_keep(thread, call);
     top_set(thread, call->goroutine, &call->parent);
     slot_release(slot);
 }
@@ -339,8 +377,10 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
 {
     struct pd_row *row = event ? row_at(event->row) : NULL;
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
-    if (!thread || !place || !sums || !row->enabled)
+    if (!thread || !place || !sums)
         return 0;
+    if (!row->enabled)
+        return row_pass(thread, row, event->row);
     __u64 count = NEXT(sums->calls);
     call_begin(thread, event, row, place, &thread->scratch, scratch_text_id(thread));
     const struct pd_call *fired = &thread->scratch;

@@ -202,3 +202,18 @@ VERIFIED_ONCE int cell_record(const struct thread *thread, __u32 row, __u64 dura
         lose(PD_LOST_THREAD_ROWS);
     return 0;
 }
+
+/* Counts a call or an event of a row that is not counting, if this is a counting turn. */
+VERIFIED_ONCE int cell_pass(struct thread *thread, __u32 row)
+{
+    if (!thread || !control.guard.counting_turn)
+        return 0;
+    __u64 key = pd_cell_key(thread->tid, row);
+    struct pd_cell *cell = cell_seated(key);
+    if (!cell)
+        cell = cell_find_or_create(key, thread->pid);
+    if (cell)
+        cell->passed++;
+    thread->budget.passed++;
+    return 0;
+}

@@ -79,11 +79,16 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct task_io_accounting {
+    __u64 rchar, wchar;
+};
+
 struct uprobe_task {
     unsigned depth;
 };
 
 struct task_struct {
+    unsigned __state;
     int pid, tgid;
     char comm[16];
     struct task_struct *group_leader;
@@ -93,6 +98,7 @@ struct task_struct {
     struct uprobe_task *utask;
     struct sched_entity se;
     struct sched_info sched_info;
+    struct task_io_accounting ioac;
     unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     struct thread_struct thread;
 };

@@ -24,19 +24,33 @@ struct outcome {
     __u32 kind, point;
 };
 
+/* A thread's part in budget.bpf.h. */
+struct budget {
+    __u64 reviewed_ns, reviewed_cost_ns;
+    struct pd_usage usage; /* at the last review */
+    struct pd_debts debts;
+    __u64 window_cost_ns, window_available_ns;
+    __u64 turn, turn_cost_ns, turn_cpu_ns; /* of the counting turn that is under way */
+    __u64 recent_cost_ns, recent_cpu_ns;   /* moving sums of its last steps */
+    struct pd_counted counted;
+    __u64 io_bytes; /* at the last review */
+    __u64 passed;   /* calls that it has counted since the last review */
+};
+
 struct thread {
-    __u64 seated_key;             /* in a seat: the kernel's id of its thread; 0 if free */
+    __u64 seated_key, cost_ns; /* as in struct pd_thread */
+    __u64 review_at_cost_ns;
     struct pd_handle top;         /* its innermost open call, as far as is known */
-    __u64 cost_ns;                /* of all the probes that it has hit */
     struct pd_handle thrown_from; /* its `top` when it last threw an exception */
     __u64 stack_top, stack_reach;
     __u64 key_seed; /* tells its process image from others in the keys of open calls */
     __u32 pid, tid, token;
     __u32 last_site, last_serial, last_cost_ns;
-    __u32 dice;
+    __u32 dice, key;
     /* These are here since old kernels leave little room on the stack. */
     struct place place;
     struct outcome outcome;
+    struct budget budget;
     struct pd_call scratch; /* for an event, or a call that gets no slot */
 };
 
@@ -83,6 +97,7 @@ ARRAY(splits, split_at, struct pd_split)
 ARRAY(thread_seats, thread_seat_at, struct thread)
 ARRAY(cell_seats, cell_seat_at, struct pd_cell)
 ARRAY(births, birth_at, struct pd_birth)
+ARRAY(watchpoints, watchpoint_at, struct pd_watchpoint)
 ARRAY(blanks, blank_at, union blank)
 
 HASH(processes, __u32, __u32, 8192);        /* pid to token */
@@ -96,10 +111,13 @@ HASH(callers, struct pd_caller_key, struct pd_caller, PD_MAX_CALLERS);
 HASH(covered, struct pd_caller_key, __u32, PD_MAX_CALLERS); /* callers that have an exit site */
 HASH(jumps, __u64, __u32, 65536);                           /* a set of pd_jump_key */
 MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
+MAP(cut_calls, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_cut_call, 1);
+MAP(activities, BPF_MAP_TYPE_LRU_HASH, 0, __u32, struct pd_activity, 1); /* by visible tid */
 
 RING(notices);
 RING(evidence);
 RING(log_records);
+RING(samples);
 
 /* Programs can be preempted, so every shared counter is atomic. */
 #define ADD(place, amount) ((void)__sync_fetch_and_add(&(place), amount))

@@ -2,8 +2,10 @@
  * The program behind every uprobe, and three tracepoints that follow the target's threads and
  * children. They only read the target.
  */
+#include "bpf/budget.bpf.h"
 #include "bpf/calls.bpf.h"
 #include "bpf/escapes.bpf.h"
+#include "bpf/watcher.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -34,7 +36,9 @@ HOT bool hit_admit(struct thread *thread, struct pd_site *site, __u64 cookie)
     if (RARELY(weight))
         ADD(site->hits, weight);
     thread->last_cost_ns = site->cost_ns;
-    thread->cost_ns += site->cost_ns;
+    thread->cost_ns += thread->last_cost_ns;
+    if (RARELY(thread->cost_ns >= thread->review_at_cost_ns))
+        budget_review(thread, site);
     return true;
 }
 

@@ -49,6 +49,15 @@ enum {
 
     PD_PACES = 32,
 
+    PD_WHOLE = 1024, /* a share of 100% */
+    PD_REVIEW_NS = 250000,
+    PD_BURST_NS = 10000000, /* what a thread may owe before the guard is woken */
+    PD_SHARE_WINDOW_NS = 900000000,
+
+    PD_SAMPLE_STACK_BYTES = 8192,
+    PD_WATCHPOINTS = 4096,
+    PD_DISTURBED_NS = 100000, /* of probes inside a call, from which on limits allow for them */
+
     PD_ALWAYS = 16, /* not a condition code */
 };
 
@@ -87,6 +96,32 @@ enum pd_loss {
     PD_LOSS_COUNT,
 };
 
+/* What probes have cost beyond their allowance. */
+struct pd_debts {
+    __u64 all_ns, steady_ns;
+    __u64 steady_cost_ns, steady_available_ns; /* sums since `steady_ns` was last 0 */
+    __u64 recent_cost_ns, recent_available_ns; /* moving sums of the last few steps */
+};
+
+/* Between budget.bpf.h and the guard. Shares are parts of PD_WHOLE. */
+struct pd_guard {
+    /* Set by the guard. */
+    __u32 steady_allowance, allowance; /* shares; 0 if there is no guard */
+    __u32 cpus;                        /* that the target uses, as a share; at least one */
+    __u32 counting_turn;               /* its number while one is under way, or 0 */
+    __u64 turn_debt_ns;                /* at which the present turn must end; 0 between turns */
+
+    /* Set by the kernel, and cleared by the guard. An alarm holds the share that raised it: for
+     * the steady probes since their debt began, and for a turn in its last moments. */
+    __u32 thread_alarm, target_alarm; /* for the steady probes */
+    __u32 turn_alarm, padding;
+    __u32 saw_burst, worst_share;
+    __u64 most_owed_ns;
+
+    __u64 reviewed_ns;
+    struct pd_debts debts;
+};
+
 struct pd_control {
     __u32 counting; /* set once every probe is in place */
     __u32 follow_children;
@@ -98,7 +133,7 @@ struct pd_control {
     __u64 log_above_ns;
     __u64 evidence_ring_bytes;
     __u64 pace_below; /* a sampled entry takes the pace if its thread's dice show less */
-    __u64 padding[1]; /* keeps what is written below off the line that every hit reads */
+    __u64 sample_period_ns;
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;
@@ -106,11 +141,13 @@ struct pd_control {
     __u64 lost[PD_LOSS_COUNT];
     /* What a fixed piece of work has lately taken on the target's CPUs; 0 at first. */
     __u32 paces_ns[PD_PACES];
+    struct pd_guard guard;
 };
 
 struct pd_site {
     __u32 first_action;
-    __u32 cost_ns;
+    __u32 cost_ns : 31;
+    __u32 is_held_back : 1; /* only sampled or paused rows want it */
     __u64 hits;
 };
 
@@ -122,10 +159,11 @@ enum pd_action_kind {
     PD_ACTION_CHAIN,
     PD_ACTION_EXIT,
     PD_ACTION_EVENT,
-    PD_ACTION_LONGJMP, /* these three are at the entries of the runtime's functions */
+    PD_ACTION_LONGJMP, /* these three are in the runtime's functions */
     PD_ACTION_THROW,
     PD_ACTION_CATCH,
-    PD_ACTION_POINT, /* in a row's list, not a site's */
+    PD_ACTION_POINT,   /* in a row's list, not a site's */
+    PD_ACTION_WATCHED, /* an exit seen by a watchpoint */
 };
 
 enum pd_action_flags {
@@ -148,7 +186,7 @@ enum pd_point_flags {
 struct pd_action {
     __u64 reach; /* entry: bit (body % 64) of each other body that it can jump to */
     __u32 next;
-    __u32 row;
+    __u32 row;    /* an exit has one only if it is that row's tail jump: see PD_ROW_CUT */
     __u32 body;   /* entry and exit: a number for the function that holds the site */
     __u32 layout; /* entry and event: the fields to capture */
     __s32 frame_offset;
@@ -237,6 +275,7 @@ enum pd_row_flags {
     PD_ROW_STACKS = 1 << 5,
     PD_ROW_HIDDEN = 1 << 6,            /* it only serves a span */
     PD_ROW_ONCE_FROM_CALLERS = 1 << 7, /* exit sites in callers may end its calls */
+    PD_ROW_CUT = 1 << 8,               /* its calls end at its own tail jumps */
 };
 
 struct pd_row {
@@ -249,6 +288,8 @@ struct pd_row {
     __u32 other_figures;             /* for `--by` values past the limit */
     __u32 distribution;              /* figures of an event's measured field */
     __u32 split_count;
+    __u32 disturbed; /* two figures: of calls with dear probes inside, as timed and less those */
+    __u32 padding;
     __u16 text_bytes;
     __u8 by_field, measured_field;
     __s32 tail_budget;    /* samples of an event that may still be sent */
@@ -337,7 +378,8 @@ struct pd_call {
     /* The cost of the probes inside it is what its thread's total has grown by since the entry. But
      * a goroutine shares threads, so there the completed calls inside it hand their cost up. */
     __u64 thread_cost_ns, handed_up_ns;
-    __u64 entry_cost_ns;
+    __u32 entry_cost_ns;
+    __u32 thread_key; /* the kernel's own id of its thread */
     struct pd_handle parent;
     __u32 row, body, layout, split_figures, node;
     __u32 pid, tid, token;
@@ -380,7 +422,7 @@ struct pd_cell {
     __u64 key; /* 0 in a free seat */
     __u64 pid; /* set last */
     __u64 calls, completed, total_ns, child_ns, max_ns;
-    __u64 padding;
+    __u64 passed; /* calls in counting turns, which are in no other figure */
 };
 
 static inline __u64 pd_cell_key(__u32 tid, __u32 row)
@@ -424,6 +466,7 @@ enum pd_notice_kind {
     PD_NOTICE_THREAD_START,
     PD_NOTICE_THREAD_END,
     PD_NOTICE_CALLER, /* a call came from a caller that has no exit site */
+    PD_NOTICE_ALARM,  /* see struct pd_guard */
 };
 
 struct pd_notice {
@@ -463,6 +506,7 @@ struct pd_hidden_returns {
 struct pd_evidence {
     struct pd_record record;
     __u64 frame; /* the call's; 0 for a span or event */
+    __u64 nested_ns;
     __u32 stack_room, stack_bytes;
     __u32 same_thread; /* it began on this thread, so that `usage` means something */
     __u32 inner_count;
@@ -470,6 +514,55 @@ struct pd_evidence {
     struct pd_inner inner[PD_INNER];
     __u64 registers[PD_REGISTERS];
     struct pd_hidden_returns hidden;
+};
+
+/* The start of what is kept for each thread. */
+struct pd_thread {
+    __u64 seated_key; /* in a seat: the kernel's id of its thread; 0 if free */
+    __u64 cost_ns;    /* of all the probes that it has hit */
+};
+
+/* A call that ended at its tail jump, kept by its frame's key. Its thread may be in it still. */
+struct pd_cut_call {
+    __u64 jumped_ns, return_address;
+    __u64 row;
+};
+
+/* When a thread was last seen on a CPU, at a timer or as it left; and when it was last sampled. */
+struct pd_activity {
+    __u64 active_ns, sampled_ns;
+};
+
+/* Sums over the stretches of counting turns that a thread has spent between its probes. */
+struct pd_counted {
+    __u64 calls, cpu_ns, cost_ns, io_bytes;
+    __u64 steps_with_io; /* a step lies between two reviews */
+};
+
+/* Sums since a thread began. `io_bytes` are those that it has read and written. */
+struct pd_thread_usage {
+    __u64 cpu_ns, cost_ns, io_bytes;
+    struct pd_counted counted;
+};
+
+/* `stack_bytes` follow, from the stack pointer rounded down to a block. */
+struct pd_sample {
+    __u64 at_ns;
+    __u32 stack_bytes;
+    __u32 state; /* the kernel's: 0 while it runs, and otherwise how it is about to sleep */
+    __u32 pid, tid;
+    struct pd_thread_usage usage;
+    __u64 registers[PD_REGISTERS];
+};
+
+/* A hardware watchpoint on the place of a return address. */
+struct pd_watchpoint {
+    __u64 address, return_address;
+    __u64 goroutine;       /* whose accesses alone count, or 0 */
+    struct pd_action exit; /* PD_ACTION_WATCHED if calls in the table end with this frame */
+    __u64 hits;
+    __u64 ended_ns; /* when the call was first seen to be over; set last */
+    __u64 has_returned;
 };
 
 /* Whether a return probe, ours or another tool's, has put its trampoline where a return address

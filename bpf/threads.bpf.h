@@ -44,6 +44,43 @@ static __always_inline struct thread *thread_find(__u32 key)
     return thread ? thread : bpf_map_lookup_elem(&threads, &key);
 }
 
+static __always_inline void read_usage(struct pd_usage *usage)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    usage->running_ns = task->se.sum_exec_runtime;
+    usage->waiting_ns =
+        bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+    usage->voluntary_switches = task->nvcsw;
+    usage->involuntary_switches = task->nivcsw;
+    usage->minor_faults = task->min_flt;
+    usage->major_faults = task->maj_flt;
+}
+
+/* 0 on a kernel that does not count them. */
+static __always_inline __u64 read_io_bytes(void)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    return bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar + task->ioac.wchar : 0;
+}
+
+/* C libraries keep a thread's own data just above its stack. */
+static __always_inline __u64 stack_top_of(struct task_struct *task, bool is_main)
+{
+    return is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
+}
+
+/* The first review comes early by chance and is charged in full, so that threads which each cost
+ * less than a review still add up to the truth. */
+static __always_inline void budget_init(struct thread *thread)
+{
+    struct budget *budget = &thread->budget;
+    __builtin_memset(budget, 0, sizeof *budget);
+    budget->reviewed_ns = bpf_ktime_get_ns();
+    read_usage(&budget->usage);
+    thread->review_at_cost_ns = pd_mix(budget->reviewed_ns, 0) % PD_REVIEW_NS;
+    budget->reviewed_cost_ns = thread->review_at_cost_ns - PD_REVIEW_NS;
+}
+
 VERIFIED_ONCE int thread_create(__u32 key)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
@@ -56,8 +93,8 @@ VERIFIED_ONCE int thread_create(__u32 key)
     struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
     if (thread && !__sync_val_compare_and_swap(&thread->seated_key, 0, key)) {
         /* From `place` on, all is written before it is read. */
-        __builtin_memset(&thread->top, 0,
-                         offsetof(struct thread, place) - offsetof(struct thread, top));
+        __builtin_memset(&thread->cost_ns, 0,
+                         offsetof(struct thread, place) - offsetof(struct thread, cost_ns));
     } else {
         bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
         thread = bpf_map_lookup_elem(&threads, &key);
@@ -70,11 +107,10 @@ VERIFIED_ONCE int thread_create(__u32 key)
     thread->tid = visible_tid(task);
     thread->token = *token;
     thread->key_seed = pd_stack_key(*token, 0);
-    thread->dice = key;
-    /* C libraries keep a thread's own data just above its stack. */
+    thread->dice = thread->key = key;
+    budget_init(thread);
     bool is_main = thread->tid == pid;
-    thread->stack_top =
-        is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
+    thread->stack_top = stack_top_of(task, is_main);
     thread->stack_reach = is_main ? MAIN_STACK_REACH : THREAD_STACK_REACH;
     return 1;
 }
@@ -118,18 +154,6 @@ static __always_inline __u64 sample_weight(struct thread *thread, __u64 count)
         return 1;
     thread->dice = thread->dice * 1664525 + 1013904223;
     return RARELY(thread->dice < 0xffffffffU / PD_SAMPLE_EVERY) ? PD_SAMPLE_EVERY : 0;
-}
-
-static __always_inline void read_usage(struct pd_usage *usage)
-{
-    const struct task_struct *task = bpf_get_current_task_btf();
-    usage->running_ns = task->se.sum_exec_runtime;
-    usage->waiting_ns =
-        bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
-    usage->voluntary_switches = task->nvcsw;
-    usage->involuntary_switches = task->nivcsw;
-    usage->minor_faults = task->min_flt;
-    usage->major_faults = task->maj_flt;
 }
 
 /* False if the ring is full. */

@@ -6,11 +6,13 @@
 #include "collectors/attach/rules.h"
 #include "collectors/overhead/cover.h"
 #include "collectors/overhead/guard.h"
+#include "collectors/overhead/unseen.h"
 #include "collectors/poll/callers.h"
 #include "collectors/poll/open_calls.h"
 #include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/poll/tree.h"
+#include "collectors/watcher/watcher.h"
 
 bool engine_init(struct engine *engine, const struct session_options *options, struct error *error)
 {
@@ -21,6 +23,8 @@ bool engine_init(struct engine *engine, const struct session_options *options, s
         .closer = link_closer_create(),
         .images = image_cache_create(),
         .guard = guard_create(),
+        .unseen = unseen_create(),
+        .watcher = watcher_create(),
         .cover = cover_create(),
         .threads = threads_create(),
         .open_calls = open_calls_create(),
@@ -39,6 +43,7 @@ bool engine_init(struct engine *engine, const struct session_options *options, s
 void engine_finish(struct engine *engine)
 {
     processes_release(engine);
+    watcher_destroy(engine->watcher);
     liveness_destroy(engine->liveness);
     lower_files_finish(&engine->lower_files);
     /* The kernel waits once for the tracepoints while the closer waits for the probes. */
@@ -51,6 +56,7 @@ void engine_finish(struct engine *engine)
     threads_destroy(engine->threads);
     vec_finish(&engine->new_callers);
     cover_destroy(engine->cover);
+    unseen_destroy(engine->unseen);
     guard_destroy(engine->guard);
     probed_set_finish(&engine->probed);
     escapes_finish(&engine->escapes);

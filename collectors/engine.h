@@ -3,6 +3,7 @@
  *
  *   attach/    from the selection to probes in each process
  *   overhead/  what the probes cost, and making them cost less
+ *   watcher/   finding long calls while their probes are out
  *   poll/      from the kernel's maps to a snapshot
  */
 #pragma once
@@ -48,7 +49,12 @@ struct engine {
     struct guard *guard;
     struct cover *cover;
     VEC(struct new_caller) new_callers;
-    bool foresight_has_failed; /* rare functions' callers cannot be told in advance */
+    struct cut_retry {
+        int64_t at_ns, wait_ns;
+    } cut_retry;
+    struct unseen_estimator *unseen;
+    struct watcher *watcher;
+    struct watchpoints *watchpoints; /* NULL without a guard */
     struct threads *threads;
     struct open_calls *open_calls;
     struct stops *stops;

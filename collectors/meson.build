@@ -15,6 +15,7 @@ subdir('poll')
 subdir('stacks')
 subdir('survey')
 subdir('symbols')
+subdir('watcher')
 subdir('x86')
 
 collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)

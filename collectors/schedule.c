@@ -12,6 +12,7 @@
 #include "collectors/poll/rings.h"
 #include "collectors/poll/rows.h"
 #include "collectors/poll/threads.h"
+#include "collectors/watcher/watcher.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -64,6 +65,7 @@ void schedule_finish(struct schedule *schedule)
 static bool take_news(struct schedule *schedule)
 {
     bool more = rings_read_notices(schedule->rings);
+    guard_attend(schedule->engine);
     more |= rings_read_records(schedule->rings);
     following_on_exits(schedule->engine);
     return more;
@@ -97,16 +99,18 @@ void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
     if (kind != REPORT_TICK && kind != REPORT_STUCK)
         meter_read(engine);
     schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
-    report(schedule, kind, tag, open_calls_check(engine, CHECK_ALL));
+    watcher_poll(engine, true);
+    bool newly_stuck = open_calls_check(engine, CHECK_ALL);
+    guard_attend(engine);
+    report(schedule, kind, tag, newly_stuck);
 }
 
-/* A sweep visits every spot. With many, it comes only as often as the promises of the guard and the
- * watchdog need. */
+/* A sweep visits every spot. With many, it comes only as often as the watchdog's promise needs. */
 static int64_t sweep_period_ns(const struct engine *engine)
 {
     if (engine->spots.all.count < MANY_SPOTS || engine->probed.has_stuck_limits)
         return SWEEP_NS;
-    return engine->options.max_overhead >= 0 ? SWEEP_NS * 3 / 2 : SWEEP_NS * 5;
+    return SWEEP_NS * 5;
 }
 
 static void sweep(struct schedule *schedule, int64_t now_ns)
@@ -161,8 +165,9 @@ void schedule_step(struct schedule *schedule)
         tick(schedule, now_ns);
     int64_t next_ns = MIN(MIN(schedule->next_sweep_ns, schedule->next_tick_ns), follow_up_ns);
     int64_t processes_ns = following_maintain(engine, now_ns);
-    int64_t guard_ns = guard_sample(engine, clock_monotonic_ns());
-    next_ns = MIN(next_ns, MIN(processes_ns, guard_ns));
+    int64_t watcher_ns = watcher_poll(engine, false);
+    int64_t guard_ns = guard_attend(engine);
+    next_ns = MIN(MIN(next_ns, processes_ns), MIN(guard_ns, watcher_ns));
     int64_t review_ns = linking_review(engine);
     next_ns = MIN(next_ns, review_ns);
     if (!engine->processes.all.count && !schedule->exit_reported)
@@ -190,6 +195,7 @@ const struct snapshot *schedule_stop(struct schedule *schedule)
     /* Open calls are judged first: once exits go unseen, a call that returns would look abandoned.
      */
     take_all_news(schedule);
+    watcher_poll(engine, true);
     open_calls_check(engine, CHECK_ALL);
     SHARED_STORE(engine->program->control->counting, 0);
     take_all_news(schedule);

@@ -111,6 +111,7 @@ static void serve(struct session *session, const struct request *request)
             journal_tell(&engine->journal, REPORT_FAILURE, "%s", error.message);
         if (error.kind && request->kind == REQUEST_ADOPT && !processes_get(engine, request->number))
             break;
+        guard_settle(engine);
         open_calls_find_earlier(engine);
         schedule_report(&session->schedule, REPORT_CHANGED, 0);
     }
@@ -155,6 +156,7 @@ static bool start(struct session *session, const struct session_options *options
     if (!engine_init(engine, options, error) ||
         !schedule_init(&session->schedule, engine, session->wake_fd, error))
         return false;
+    guard_settle(engine);
     open_calls_find_earlier(engine);
     image_cache_trim(engine->images);
     journal_report(&engine->journal,

@@ -160,13 +160,15 @@ static int64_t probed_or_elapsed(int64_t probed_ns, enum row_state state, int64_
 static struct unseen unseen_add(struct unseen a, struct unseen b)
 {
     return (struct unseen){count_add(a.least, b.least), count_add(a.most, b.most),
-                           count_add(a.bounded_ns, b.bounded_ns)};
+                           count_add(a.bounded_ns, b.bounded_ns), count_add(a.likely, b.likely),
+                           count_add(a.likely_ns, b.likely_ns)};
 }
 
 /* One run's bounded time must not stand in for another's. */
 static struct unseen unseen_within(struct unseen unseen, int64_t skipped_ns)
 {
     unseen.bounded_ns = MIN(unseen.bounded_ns, skipped_ns);
+    unseen.likely_ns = MIN(unseen.likely_ns, skipped_ns);
     return unseen;
 }
 

@@ -8,6 +8,8 @@
 
 /* With less of the skipped time bounded than this, there is no upper bound. */
 #define BOUNDED_SHARE 0.95
+/* Likewise for an estimate. It is of a steady load, so a part can stand for the whole. */
+#define ESTIMATED_SHARE 0.8
 
 enum {
     CALLERS_FOLLOWED = 4 /* up a chain of sampled rows, which may be a circle */
@@ -49,9 +51,17 @@ static struct estimate calls_with_unseen(struct coverage row, struct coverage ol
     double least = (double)MAX(count_since(row.unseen.least, old.unseen.least),
                                count_since(row.found, old.found));
     double most = MAX((double)count_since(row.unseen.most, old.unseen.most), least);
-    if (bounded_ns < BOUNDED_SHARE * skipped_ns)
-        return estimate_between(seen + least, UNKNOWN);
-    return estimate_between(seen + least, seen + most * MAX(skipped_ns / bounded_ns, 1));
+    struct estimate calls =
+        estimate_between(seen + least, bounded_ns < BOUNDED_SHARE * skipped_ns
+                                           ? UNKNOWN
+                                           : seen + most * MAX(skipped_ns / bounded_ns, 1));
+    double likely_ns = (double)count_since(row.unseen.likely_ns, old.unseen.likely_ns);
+    if (likely_ns >= ESTIMATED_SHARE * skipped_ns) {
+        double likely = (double)count_since(row.unseen.likely, old.unseen.likely);
+        calls.value = MAX(seen + likely * MAX(skipped_ns / likely_ns, 1), calls.low);
+        calls.value = calls.high < 0 ? calls.value : MIN(calls.value, calls.high);
+    }
+    return calls;
 }
 
 /* `old` is NULL for a row that was not there at the start of the stretch. */
@@ -111,20 +121,7 @@ struct estimate event_rate(const struct event *event, const struct snapshot *now
     return per(tally.calls, tally.ns, NS_PER_S);
 }
 
-struct figures row_found_since(const struct row *row, const struct row *old)
-{
-    if (row->found.completed <= (old ? MAX(old->found.completed, 0) : 0))
-        return (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
-    struct bucket *room = xcalloc(row->found.histogram.count + 1, sizeof *room);
-    struct figures found = figures_since_into(room, &row->found, old ? &old->found : NULL);
-    free(room);
-    found.histogram = (struct histogram){0};
-    found.max_ns = MAX(found.max_ns, figures_mean_ns(&found));
-    found.total_ns = MAX(found.total_ns, 0);
-    return found;
-}
-
-/* Timed calls, on either side of LONG_CALL_NS. */
+/* Calls, on either side of LONG_CALL_NS. */
 struct lengths {
     double short_calls, short_ns, long_calls, long_ns;
 };
@@ -148,6 +145,29 @@ static struct lengths lengths_of(const struct figures *figures)
     return lengths;
 }
 
+/* Shorter ones are not all found, and the sample stands for them. */
+static struct lengths found_lengths(const struct row *row, const struct row *old)
+{
+    struct bucket *room = xcalloc(row->found.histogram.count + 1, sizeof *room);
+    struct figures found = figures_since_into(room, &row->found, old ? &old->found : NULL);
+    struct lengths lengths = lengths_of(&found);
+    free(room);
+    return lengths;
+}
+
+struct figures row_found_since(const struct row *row, const struct row *old)
+{
+    if (row->found.completed <= (old ? MAX(old->found.completed, 0) : 0))
+        return (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
+    struct bucket *room = xcalloc(row->found.histogram.count + 1, sizeof *room);
+    struct figures found = figures_since_into(room, &row->found, old ? &old->found : NULL);
+    free(room);
+    found.histogram = (struct histogram){0};
+    found.max_ns = MAX(found.max_ns, figures_mean_ns(&found));
+    found.total_ns = MAX(found.total_ns, 0);
+    return found;
+}
+
 static struct estimate less(struct estimate estimate, double amount)
 {
     double *parts[] = {&estimate.value, &estimate.low, &estimate.high};
@@ -161,7 +181,7 @@ static struct estimate short_time_ns(const struct sampling *sampling, struct len
                                      const struct row *row, const struct row *old)
 {
     struct estimate calls =
-        less(sampling->calls, timed.long_calls + (double)sampling->found.completed);
+        less(sampling->calls, timed.long_calls + found_lengths(row, old).long_calls);
     if (timed.short_calls <= 0 || timed.short_ns <= 0)
         return estimate_between(0, calls.high == 0 ? 0 : UNKNOWN);
     double nested_ns = (double)MAX(count_since(row->nested_ns, old ? old->nested_ns : 0), 0);
@@ -249,7 +269,7 @@ static struct sampling sample(const struct row *row, const struct snapshot *now,
     if (!sampling.sampled)
         return sampling;
 
-    double long_ns = timed.long_ns + (double)sampling.found.total_ns;
+    double long_ns = timed.long_ns + found_lengths(row, old).long_ns;
     const struct merged_time *merged = &row->merged_time;
     struct estimate short_ns =
         merged->least_ns > 0 && !old

@@ -228,7 +228,9 @@ static const struct shape site_shape = SHAPE(site_members);
 #undef OWNER
 
 #define OWNER struct unseen
-static const struct member unseen_members[] = {{PLAIN(least)}, {PLAIN(most)}, {PLAIN(bounded_ns)}};
+static const struct member unseen_members[] = {
+    {PLAIN(least)}, {PLAIN(most)}, {PLAIN(bounded_ns)}, {PLAIN(likely)}, {PLAIN(likely_ns)},
+};
 static const struct shape unseen_shape = SHAPE(unseen_members);
 #undef OWNER
 

@@ -153,11 +153,13 @@ enum row_state {
 /*
  * The calls of a sampled or paused row that its figures miss, since attach. There were at least
  * `least`. Of the row's `skipped_ns`, a part `bounded_ns` had at most `most`; for the rest no upper
- * bound is known, and `most` has grown only as `least` has.
+ * bound is known, and `most` has grown only as `least` has. Likewise `likely` is an estimate, good
+ * to a quarter, of those in a part `likely_ns`.
  */
 struct unseen {
     int64_t least, most;
     int64_t bounded_ns;
+    int64_t likely, likely_ns;
 };
 
 /*

@@ -136,15 +136,18 @@ def launch(own, pytestconfig):
 
 
 @pytest.fixture
-def batch(executable, own, tmp_path):
+def batch(executable, own, tmp_path, request):
     """batch("run", "f", "--", path) starts a command in batch mode and waits until it is attached.
 
-    The overhead guard is off unless an argument sets it, or `guard` leaves it at its default.
+    Settings are a user's defaults. The overhead guard is off only in a test marked `unguarded`, and
+    under emulation, where every probe is too dear, unless the test is marked `guarded`.
     `env` adds to the environment, and `prefix` is a command to run perfdash under.
     """
     numbers = itertools.count(1)
+    marked = request.node.get_closest_marker
+    guard = marked("guarded") or not (marked("unguarded") or machine.IN_GUEST)
 
-    def start(command, *arguments, guard=False, env=None, prefix=(), **options):
+    def start(command, *arguments, env=None, prefix=(), **options):
         output = tmp_path / f"session-{next(numbers)}.json"
         words = [*prefix, executable, command, "--batch", "-o", output]
         if not guard and not any(str(word).startswith("--max-overhead") for word in arguments):

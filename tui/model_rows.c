@@ -97,7 +97,8 @@ struct estimate model_saved_rate(const struct history_point *point, bool sampled
     double rate = point ? point->rate : 0;
     if (!sampled)
         return estimate_exact(rate);
-    bool at_least = (point && point->rate_at_least) || unseen.bounded_ns <= 0;
+    bool at_least =
+        (point && point->rate_at_least) || (unseen.bounded_ns <= 0 && unseen.likely_ns <= 0);
     return estimate_between(rate, at_least ? UNKNOWN : rate);
 }
 

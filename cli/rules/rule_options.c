@@ -22,7 +22,7 @@ const struct option_spec rule_options[] = {
     {"keyword", 0, "WORD", "only a preset's events with this keyword"},
     {"count-only", 0, NULL, "count calls without timing them"},
     {"returns", 0, "HOW", "auto, sites or trampoline (at your own risk)"},
-    {"max-overhead", 0, "PERCENT", "sample above this cost, or 'off' (10; run: off)"},
+    {"max-overhead", 0, "PERCENT", "most of a thread's time, or 'off' (10; run: off)"},
     {"interval", 'i', "T", "time between updates (1s)"},
     {0},
 };

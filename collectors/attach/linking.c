@@ -11,9 +11,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* A link can only be replaced whole, so a change to one spot touches at most this many. */
+/* A link can only be replaced whole, at some 20 us a spot, so a change to one spot touches at most
+ * this many. */
 enum {
-    MOST_SPOTS_A_LINK = 1024
+    MOST_SPOTS_A_LINK = 128
 };
 
 static void close_link(struct engine *engine, struct placed_link *placed)
@@ -129,20 +130,52 @@ static bool all_wanted(const struct process *process, const struct placed_link *
     return true;
 }
 
+struct retired_link {
+    struct placed_link placed;
+    uint64_t unwanted_hits; /* lately, at the spots that are to go */
+};
+
+static int compare_retired(const void *a, const void *b)
+{
+    return COMPARE(((const struct retired_link *)b)->unwanted_hits,
+                   ((const struct retired_link *)a)->unwanted_hits);
+}
+
+static struct retired_link retire(const struct placed_link *placed)
+{
+    struct retired_link retired = {*placed, 0};
+    vec_each(spot, &placed->spots)
+        retired.unwanted_hits += (*spot)->users ? 0 : (*spot)->recent_hits + (*spot)->earlier_hits;
+    return retired;
+}
+
+/* Links anew what is still wanted of a retired link, unless it bears `stamp`. */
+static bool link_survivors(struct engine *engine, struct process *process,
+                           const struct placed_link *retired, uint64_t stamp, struct error *error)
+{
+    struct placed_link placed = {0};
+    vec_each(spot, &retired->spots) {
+        if ((*spot)->users && !(*spot)->refused && (*spot)->stamp != stamp &&
+            !liveness_withholds(process, *spot))
+            vec_push(&placed.spots, *spot);
+        (*spot)->stamp = stamp;
+    }
+    return !placed.spots.count || create_link(engine, process, &placed, error);
+}
+
 bool linking_update(struct engine *engine, struct process *process, bool renew, struct error *error)
 {
     liveness_prepare(engine, process);
     uint64_t stamp = ++engine->spots.last_stamp;
-    VEC(struct placed_link) retired = {0};
+    VEC(struct retired_link) retired = {0};
     for (size_t i = process->links.count; i-- > 0;) {
         struct placed_link *placed = &process->links.items[i];
+        for (size_t j = 0; !renew && j < placed->spots.count; j++)
+            placed->spots.items[j]->stamp = stamp;
         if (renew || !all_wanted(process, placed)) {
-            vec_push(&retired, *placed);
+            vec_push(&retired, retire(placed));
             vec_swap_remove(&process->links, i);
-            continue;
         }
-        vec_each(spot, &placed->spots)
-            (*spot)->stamp = stamp;
     }
     /* Files that the process has not mapped are linked too: the kernel probes them as they load. */
     struct error cause = {0};
@@ -150,9 +183,14 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
     vec_each(file, &engine->spots.files)
         ok = ok && link_missing(engine, process, *file, true, stamp, &cause) &&
              link_missing(engine, process, *file, false, stamp, &cause);
-    /* Only now, so that a spot which stays wanted is never without a probe. */
-    vec_each(placed, &retired)
-        close_link(engine, placed);
+    /* The hottest first. Each goes only after its successor has come, so that a spot which stays
+     * wanted is never without a probe. */
+    vec_sort(&retired, compare_retired);
+    stamp = ++engine->spots.last_stamp;
+    vec_each(link, &retired) {
+        ok = ok && (renew || link_survivors(engine, process, &link->placed, stamp, &cause));
+        close_link(engine, &link->placed);
+    }
     vec_finish(&retired);
     if (ok)
         program_set_ready(engine->program, process->token, true);
@@ -166,8 +204,8 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
 static void switch_rows(struct engine *engine, bool on)
 {
     vec_each(probed, &engine->probed.all)
-        if ((*probed)->counting != on &&
-            ((*probed)->placed && probed_is_live(engine, *probed)) == on)
+        if ((*probed)->counting != on && ((*probed)->placed && (*probed)->phase == TURN_TIMING &&
+                                          probed_is_live(engine, *probed)) == on)
             probed_set_counting(*probed, on);
 }
 
@@ -195,6 +233,7 @@ int64_t linking_review(struct engine *engine)
 bool linking_apply(struct engine *engine, struct error *error)
 {
     spans_follow_points(engine);
+    probed_set_refresh(&engine->probed);
     switch_rows(engine, false);
     /* This also takes calls that slipped in as their row stopped, before new exits can end them. */
     open_calls_drop_stopped(engine);
@@ -205,6 +244,8 @@ bool linking_apply(struct engine *engine, struct error *error)
     if (engine->started_ns == 0)
         engine->started_ns = clock_monotonic_ns();
     switch_rows(engine, true);
+    vec_each(probed, &engine->probed.all)
+        (*probed)->exits_were_in = probed_has_exits(*probed);
     return ok;
 }
 

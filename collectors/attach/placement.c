@@ -321,6 +321,41 @@ static void stop_timing(struct probed *probed)
             use->action->flags |= PD_UNTIMED;
 }
 
+static bool add_jumps(struct engine *engine, struct probed *probed, struct instance instance)
+{
+    struct plan_request request = {
+        .address = instance.address,
+        .returns = RETURNS_SITES,
+        .own_exits_only = true,
+    };
+    struct plan plan;
+    plan_function(spots_planner(&engine->spots, instance.image), &request, &plan);
+    bool ok = plan.kind == PLAN_SITES;
+    vec_each(site, &plan.sites) {
+        if (!ok || site->role != SITE_LEAVE)
+            continue;
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan.goroutine);
+        action.row = probed->id;
+        action.flags |= PD_NO_RESULT;
+        struct spot *spot = spot_get(engine, instance.image, site->address, false, site->emulated);
+        ok = spot && spot_serve(engine, spot, &action, probed, USE_JUMP);
+    }
+    plan_finish(&plan);
+    return ok;
+}
+
+void placement_add_jumps(struct engine *engine, struct probed *probed)
+{
+    vec_each(instance, &probed->instances) {
+        if (add_jumps(engine, probed, *instance))
+            continue;
+        probed_note(engine, probed,
+                    "it is no longer timed: it shares its exits with a hot function, and its own "
+                    "tail jumps cannot be probed");
+        stop_timing(probed);
+    }
+}
+
 void placement_review_refusals(struct engine *engine)
 {
     vec_each(each, &engine->probed.all) {

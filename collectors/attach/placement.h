@@ -25,5 +25,9 @@ bool placement_add_function(struct engine *engine, const struct placement_contex
                             const struct plan *plan);
 bool placement_add_event(struct engine *engine, struct probed *probed, const struct match *match);
 
+/* Gives the row its uses of kind USE_JUMP, unless it has them. If one of its tail jumps cannot be
+ * probed, it is no longer timed. */
+void placement_add_jumps(struct engine *engine, struct probed *probed);
+
 /* Makes the rows whose spots the kernel has refused say so, and stop timing. */
 void placement_review_refusals(struct engine *engine);

@@ -25,8 +25,19 @@ void probed_set_finish(struct probed_set *set)
         free(probed);
     }
     vec_finish(&set->all);
+    vec_finish(&set->held_back);
     table_finish(&set->by_address);
     table_finish(&set->by_name);
+}
+
+void probed_set_refresh(struct probed_set *set)
+{
+    set->held_back.count = set->cut_count = 0;
+    vec_each(probed, &set->all) {
+        if ((*probed)->state == ROW_SAMPLED || (*probed)->state == ROW_PAUSED)
+            vec_push(&set->held_back, *probed);
+        set->cut_count += (*probed)->exits == EXITS_CUT;
+    }
 }
 
 struct probed *probed_create(struct engine *engine, enum probed_kind kind, const char *name,
@@ -92,18 +103,27 @@ bool probed_wants(const struct probed *probed, const struct use *use)
 {
     if (!probed->placed || use->spot->file->dormant)
         return false;
+    if (probed->phase == TURN_COUNTING)
+        return use->kind == USE_ENTRY;
     switch (use->kind) {
     case USE_OWN_EXIT:
-        return probed->timed && probed->exits != EXITS_CALLERS;
+        return probed->timed && (probed->exits != EXITS_CALLERS || probed->next_exits == EXITS_CUT);
     case USE_FOREIGN_EXIT:
         return probed->timed && probed->exits == EXITS_PLANNED;
     case USE_LEAVE:
-        return probed->timed;
+        return probed->timed && probed->exits != EXITS_CUT;
     case USE_CALLER_EXIT:
         return probed->callers_wanted;
+    case USE_JUMP:
+        return probed->timed && probed->next_exits == EXITS_CUT;
     default:
         return true;
     }
+}
+
+bool probed_has_exits(const struct probed *probed)
+{
+    return probed->counting || (probed->placed && probed->phase == TURN_DRAINING);
 }
 
 int probed_field(const struct probed *probed, const char *name)
@@ -134,6 +154,7 @@ void probed_set_state(struct probed *probed, enum row_state state)
 {
     settle_clocks(probed);
     probed->state = state;
+    probed->phase = TURN_TIMING;
 }
 
 void probed_set_counting(struct probed *probed, bool counting)

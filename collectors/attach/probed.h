@@ -19,6 +19,7 @@ enum use_kind {
     USE_FOREIGN_EXIT, /* in a function that it jumps to, where other calls pass too */
     USE_LEAVE,        /* where it can end without a return, which no caller's probe would see */
     USE_CALLER_EXIT,  /* after a call to it */
+    USE_JUMP,         /* one of its own tail jumps, at which its time ends while it is cut */
 };
 
 struct use {
@@ -27,11 +28,18 @@ struct use {
     enum use_kind kind;
 };
 
-/* Where a function's exits are seen: see overhead/tuning.h. */
+/* Where a function's exits are seen. */
 enum exit_mode {
     EXITS_PLANNED,
-    EXITS_OWN_AND_CALLERS,
-    EXITS_CALLERS,
+    EXITS_CALLERS, /* see overhead/tuning.h */
+    EXITS_CUT,     /* see overhead/cuts.h */
+};
+
+/* What a sampled row's probes do while they are in: see overhead/guard.h. */
+enum turn_phase {
+    TURN_TIMING,
+    TURN_DRAINING, /* after timing: no call is taken, and those that are open can end */
+    TURN_COUNTING,
 };
 
 /* A row is one function, however many builds of its file there are. */
@@ -61,7 +69,9 @@ struct probed {
     int64_t floor_ns;
 
     enum row_state state;
-    bool placed;                   /* its probes are wanted now */
+    bool placed; /* its probes are wanted now */
+    enum turn_phase phase;
+    bool exits_were_in;            /* as of the last change to the links */
     bool counting;                 /* they are in place, and the kernel counts */
     int64_t since_ns;              /* when `counting` or `state` last changed */
     int64_t probed_ns, skipped_ns; /* up to then */
@@ -76,6 +86,17 @@ struct probed {
     int64_t retune_ns;
     uint64_t abandoned_seen;
     double planned_share; /* of one CPU: what its planned exits cost */
+
+    /* overhead/cuts.h */
+    bool has_been_cut;
+
+    /* overhead/unseen.h */
+    struct unseen unseen;
+    uint64_t accrued_calls; /* these two as of the last accrual */
+    int64_t accrued_skipped_ns;
+
+    /* watcher/found_calls.h */
+    uint32_t found_figures; /* 0 until it is needed */
 
     /* overhead/meter.h */
     uint64_t calls_seen, charged_calls;
@@ -98,15 +119,20 @@ struct probed {
     bool stacks_searched; /* for calls that began before it was probed */
 };
 
+struct probed_list VEC_OF(struct probed *);
+
 struct probed_set {
-    VEC(struct probed *) all; /* their ids are consecutive */
-    struct table by_address;  /* image and address to a function */
+    struct probed_list all;       /* their ids are consecutive */
+    struct probed_list held_back; /* those that are sampled or paused, as of the last refresh */
+    size_t cut_count;             /* likewise */
+    struct table by_address;      /* image and address to a function */
     struct table by_name;
     bool has_stuck_limits;
     bool some_held_back; /* by the overhead guard, now or earlier */
 };
 
 void probed_set_finish(struct probed_set *set);
+void probed_set_refresh(struct probed_set *set);
 
 /* A new row, not yet placed. NULL if there is no room. Strings must outlive the session. */
 struct probed *probed_create(struct engine *engine, enum probed_kind kind, const char *name,
@@ -118,6 +144,8 @@ void probed_add_instance(struct engine *engine, struct probed *probed, struct in
 void probed_note(struct engine *engine, struct probed *probed, const char *note);
 
 bool probed_wants(const struct probed *probed, const struct use *use);
+/* Whether the probes that end its open calls are in place. */
+bool probed_has_exits(const struct probed *probed);
 /* The index of its field with this name, or -1. */
 int probed_field(const struct probed *probed, const char *name);
 

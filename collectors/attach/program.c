@@ -26,6 +26,8 @@ enum {
     TREE_NODES = 32768,
     SPLITS = 4096,
     LAYOUTS = 2048,
+    WATCHED_THREADS = 16384,
+    CUT_CALLS = 4096,
     FEW_ROWS = 64,
     BATCH_ENTRIES = 1024,
     MOST_COMPILED_BYTES = 1 << 20,
@@ -102,6 +104,10 @@ static void set_sizes(struct probes_bpf *skeleton, const struct program_sizes *s
         {skeleton->maps.splits, SPLITS},
         {skeleton->maps.split_ids, SPLITS},
         {skeleton->maps.goroutine_tops, sizes->goroutines ? open_calls / 2 : 2048},
+        {skeleton->maps.watchpoints, sizes->watching ? PD_WATCHPOINTS : 1},
+        {skeleton->maps.cut_calls, sizes->watching ? CUT_CALLS : 1},
+        {skeleton->maps.activities, sizes->watching ? WATCHED_THREADS : 1},
+        {skeleton->maps.samples, sizes->watching ? 2 << 20 : PAGE_BYTES},
         {skeleton->maps.notices, 256 << 10},
         {skeleton->maps.evidence, evidence_bytes},
         {skeleton->maps.log_records, sizes->logging ? 16 << 20 : PAGE_BYTES},
@@ -125,6 +131,12 @@ static bool load(struct program *program, enum link_method method,
     }
     kernel_types_select(&types, bpf_object__btf(skeleton->obj), NULL);
     set_sizes(skeleton, sizes);
+    struct bpf_program *watching[] = {skeleton->progs.on_switch, skeleton->progs.on_timer,
+                                      skeleton->progs.on_watchpoint};
+    for (size_t i = 0; i < COUNT_OF(watching); i++) {
+        bpf_program__set_autoload(watching[i], sizes->watching);
+        bpf_program__set_autoattach(watching[i], false);
+    }
     /* Every kernel that has these links also lets such a program sleep. */
     if (method == LINK_MULTI) {
         bpf_program__set_expected_attach_type(skeleton->progs.on_hit,
@@ -169,6 +181,10 @@ static bool map_arrays(struct program *program, struct error *error)
     struct probes_bpf *skeleton = program->skeleton;
     program->control = &skeleton->bss->control;
     program->hit_fd = bpf_program__fd(skeleton->progs.on_hit);
+    program->watchpoint_fd = bpf_program__fd(skeleton->progs.on_watchpoint);
+    program->cut_calls_fd = bpf_map__fd(skeleton->maps.cut_calls);
+    program->activities_fd = bpf_map__fd(skeleton->maps.activities);
+    program->samples_fd = bpf_map__fd(skeleton->maps.samples);
     program->calls_fd = bpf_map__fd(skeleton->maps.calls);
     program->processes_fd = bpf_map__fd(skeleton->maps.processes);
     program->ready_fd = bpf_map__fd(skeleton->maps.ready_tokens);
@@ -191,6 +207,7 @@ static bool map_arrays(struct program *program, struct error *error)
            mapped_init(&program->buckets, skeleton->maps.buckets, error) &&
            mapped_init(&program->nodes, skeleton->maps.nodes, error) &&
            mapped_init(&program->splits, skeleton->maps.splits, error) &&
+           mapped_init(&program->watchpoints, skeleton->maps.watchpoints, error) &&
            mapped_init(&program->cell_seats, skeleton->maps.cell_seats, error);
 }
 
@@ -210,15 +227,50 @@ void program_destroy(struct program *program)
     if (!program)
         return;
     struct mapped_array *arrays[] = {
-        &program->sites,   &program->actions,    &program->layouts, &program->rows,
-        &program->figures, &program->chunks,     &program->buckets, &program->nodes,
-        &program->splits,  &program->cell_seats,
+        &program->sites,   &program->actions,    &program->layouts,     &program->rows,
+        &program->figures, &program->chunks,     &program->buckets,     &program->nodes,
+        &program->splits,  &program->cell_seats, &program->watchpoints,
     };
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         if (arrays[i]->base)
             munmap(arrays[i]->base, whole_bytes(arrays[i]));
     probes_bpf__destroy(program->skeleton);
     free(program);
+}
+
+void program_stop_sampling(struct program *program)
+{
+    struct probes_bpf *skeleton = program->skeleton;
+    bpf_link__destroy(skeleton->links.on_switch);
+    bpf_link__destroy(skeleton->links.on_timer);
+    skeleton->links.on_switch = skeleton->links.on_timer = NULL;
+}
+
+bool program_start_sampling(struct program *program, struct error *error)
+{
+    struct probes_bpf *skeleton = program->skeleton;
+    skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
+    if (skeleton->links.on_switch)
+        skeleton->links.on_timer = bpf_program__attach(skeleton->progs.on_timer);
+    if (skeleton->links.on_timer)
+        return true;
+    error_system(error, errno, "cannot attach to the scheduler's tracepoints");
+    program_stop_sampling(program);
+    return false;
+}
+
+bool program_thread_cost_ns(const struct program *program, uint32_t key, uint64_t *cost_ns)
+{
+    const struct bpf_map *seats = program->skeleton->maps.thread_seats;
+    struct pd_thread *thread = xcalloc(1, bpf_map__value_size(seats));
+    uint32_t seat = key % PD_THREAD_SEATS;
+    bool found =
+        (bpf_map_lookup_elem(bpf_map__fd(seats), &seat, thread) == 0 &&
+         thread->seated_key == key) ||
+        bpf_map_lookup_elem(bpf_map__fd(program->skeleton->maps.threads), &key, thread) == 0;
+    *cost_ns = thread->cost_ns;
+    free(thread);
+    return found;
 }
 
 uint32_t program_add_figures(struct program *program, uint32_t count)

@@ -21,22 +21,31 @@ struct program_sizes {
     size_t rows; /* expected at the start; there is room to add more */
     bool goroutines;
     bool logging;
+    bool watching; /* the thread watcher may be needed */
 };
 
 struct program {
     struct probes_bpf *skeleton;
     struct pd_control *control;
     struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits,
-        cell_seats;
-    int hit_fd; /* the program for every uprobe */
+        cell_seats, watchpoints;
+    int hit_fd;        /* the program for every uprobe */
+    int watchpoint_fd; /* and that for every watchpoint */
     int calls_fd, processes_fd, ready_fd, births_fd, texts_fd, cells_fd, callers_fd, covered_fd,
-        jumps_fd, goroutine_tops_fd;
-    int notices_fd, evidence_fd, log_fd;
+        jumps_fd, goroutine_tops_fd, cut_calls_fd, activities_fd;
+    int notices_fd, evidence_fd, log_fd, samples_fd;
 };
 
 struct program *program_create(enum link_method method, const struct program_sizes *sizes,
                                struct error *error);
 void program_destroy(struct program *program);
+
+/* Has the kernel send samples of the target's threads. */
+bool program_start_sampling(struct program *program, struct error *error);
+void program_stop_sampling(struct program *program);
+
+/* What probes have cost a thread, by the kernel's own id for it. False if it has ended. */
+bool program_thread_cost_ns(const struct program *program, uint32_t key, uint64_t *cost_ns);
 
 /* The first of `count` consecutive figures; 0 if there is no room. */
 uint32_t program_add_figures(struct program *program, uint32_t count);

@@ -7,8 +7,10 @@
 #include "collectors/attach/resolve.h"
 #include "collectors/attach/spans.h"
 #include "collectors/engine.h"
+#include "collectors/overhead/guard.h"
 #include "collectors/poll/rows.h"
 #include "collectors/task.h"
+#include "collectors/watcher/watcher.h"
 
 /* Fails for the first rule from `first` on that has to match and has not. */
 static bool check_matches(struct engine *engine, size_t first, const struct space *space, pid_t pid,
@@ -48,6 +50,7 @@ static bool load_for(struct engine *engine, struct findings *findings, struct er
         .goroutines =
             findings->space->module_count && image_is_go(findings->space->modules[0].image),
         .logging = engine->options.log != NULL,
+        .watching = engine->options.max_overhead >= 0,
     };
     if (engine->options.returns == RETURNS_TRAMPOLINE && findings->space->has_managed_runtime &&
         has_go(findings->space))
@@ -94,8 +97,11 @@ bool request_start(struct engine *engine, struct error *error)
     if (ok)
         processes_add_descendants(engine);
     ok = ok && check_matches(engine, 0, space, options->pids[0], error);
-    if (ok)
+    if (ok) {
         warm_up(engine, space, options->pids[0]);
+        watcher_prepare(engine);
+        guard_prepare(engine);
+    }
     ok = ok && linking_apply(engine, error);
     if (ok)
         linking_review(engine);

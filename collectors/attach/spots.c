@@ -166,10 +166,17 @@ void spots_refresh(struct engine *engine)
 {
     struct spots *spots = &engine->spots;
     vec_each(spot, &spots->all)
-        (*spot)->users = 0;
-    vec_each(probed, &engine->probed.all)
-        vec_each(use, &(*probed)->uses)
-            use->spot->users += probed_wants(*probed, use);
+        (*spot)->users = (*spot)->steady_users = 0;
+    vec_each(probed, &engine->probed.all) {
+        vec_each(use, &(*probed)->uses) {
+            bool is_wanted = probed_wants(*probed, use);
+            use->spot->users += is_wanted;
+            use->spot->steady_users += is_wanted && (*probed)->state == ROW_LIVE;
+        }
+    }
+    vec_each(spot, &spots->all)
+        if ((*spot)->kernel->is_held_back != !(*spot)->steady_users)
+            (*spot)->kernel->is_held_back = !(*spot)->steady_users;
     vec_each(file, &spots->files)
         (*file)->wanted.count = 0;
     spots->wanted_count = 0;

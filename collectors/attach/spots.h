@@ -32,11 +32,11 @@ struct spot {
     bool opens, closes;    /* what its actions do */
     uint32_t users;        /* rows that want it now */
     uint32_t steady_users; /* of those, the ones that are not sampled */
+    int64_t steady_calls;  /* for overhead/relief.c */
     uint64_t stamp;        /* for whoever walks the spots */
     uint64_t hits_seen, hits_charged;
-    uint64_t hits_paid;    /* from the guard's credit */
-    uint64_t recent_hits;  /* in the last window of the overhead meter */
-    uint64_t charged_hits; /* in its last charge to the rows */
+    uint64_t recent_hits, earlier_hits; /* in the meter's last window, and in the one before */
+    uint64_t charged_hits;              /* in its last charge to the rows */
 };
 
 struct spots {

@@ -6,6 +6,7 @@
 #include "collectors/kernel/calibrate.h"
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
+#include "collectors/kernel/watchpoints.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -167,8 +168,8 @@ static void check_tracepoints(struct diagnosis *diagnosis, const char *subject)
 static void check_own_program(struct diagnosis *diagnosis, const char *subject)
 {
     struct error error = {0};
-    struct program *program =
-        program_create(diagnosis->features.method, &(struct program_sizes){0}, &error);
+    struct program *program = program_create(diagnosis->features.method,
+                                             &(struct program_sizes){.watching = true}, &error);
     if (program)
         diagnosis_note(diagnosis, subject, VERDICT_OK, "accepts perfdash's own program");
     else
@@ -194,6 +195,23 @@ static void check_sampling(struct diagnosis *diagnosis, const char *subject)
                        privileges_perf_is_restricted()
                            ? "Add cap_sys_admin, or: sudo sysctl kernel.perf_event_paranoid=2"
                            : privileges_remedy(diagnosis->features.method).text);
+}
+
+static void check_watchpoints(struct diagnosis *diagnosis, const char *subject)
+{
+    int code = outcome(watchpoint_open_idle());
+    if (!code)
+        diagnosis_note(diagnosis, subject, VERDICT_OK,
+                       "long calls are found while a function is sampled");
+    else
+        diagnosis_note(diagnosis, subject, VERDICT_LIMITED,
+                       "cannot open one: %s\n"
+                       "While a function is sampled, a long or stuck call is found only if it is "
+                       "one wait.\n%s",
+                       strerror(code),
+                       code == EACCES || code == EPERM
+                           ? "Mend sampling, above."
+                           : "Use a machine that offers debug registers.");
 }
 
 static void *call_specimen(void *specimen)
@@ -261,7 +279,8 @@ static void check_link_method(struct diagnosis *diagnosis, const char *subject)
         diagnosis_note(diagnosis, subject, VERDICT_OK, "uprobe_multi: thousands of probes at once");
     else
         diagnosis_note(diagnosis, subject, VERDICT_LIMITED,
-                       "perf events: each probe takes about 0.1 s to remove\n%s",
+                       "perf events: each probe takes about 0.1 s to remove, so a burst of calls "
+                       "is slowed for that long, and a hot function is paused, with no rate\n%s",
                        features_perf_is_forced()
                            ? "Unset PERFDASH_LINKS."
                            : "Probe few functions, or upgrade to Linux 6.6.35, 6.10 or later.");
@@ -320,6 +339,7 @@ static const struct check {
     {"tracepoints", check_tracepoints, NEEDS_LOADING},
     {"verifier", check_own_program, NEEDS_LOADING},
     {"sampling", check_sampling, NEEDS_LOADING},
+    {"watchpoints", check_watchpoints, NEEDS_LOADING},
     {"uprobes", check_uprobes, NEEDS_LOADING},
     {"links", check_link_method, NEEDS_PROBES},
     {"trampolines", check_trampoline, NEEDS_PROBES},

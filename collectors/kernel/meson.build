@@ -10,4 +10,5 @@ collectors_sources += files(
   'loader.c',
   'privileges.c',
   'trial.c',
+  'watchpoints.c',
 )

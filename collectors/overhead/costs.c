@@ -123,6 +123,14 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
     costs->call_ns[shape] = (int64_t)round.call_ns;
     costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / round.slowdown);
     arena_release(arena);
+    if (shape == SHAPE_EMULATED && engine->options.max_overhead >= 0) {
+        SHARED_STORE(row->enabled, 0);
+        struct round idle;
+        if (!run_rounds(engine, calibrator, shape, &idle, error))
+            return false;
+        /* No pace is taken without calls, so this goes by that of the rounds just before. */
+        costs->idle_call_ns = (int64_t)MIN(idle.call_ns / round.slowdown, round.call_ns);
+    }
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
 }
 
@@ -182,6 +190,13 @@ uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
      */
     int64_t emulated_ns = MIN(call_ns[SHAPE_EMULATED] / 2, pair_ns * 2 / 3);
     return (uint32_t)MAX((double)(pair_ns - emulated_ns) * costs->slowdown, 1);
+}
+
+uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated)
+{
+    double saved_ns = (double)(costs->call_ns[SHAPE_EMULATED] - costs->idle_call_ns) / 2;
+    double hit_ns = costs_hit_ns(costs, emulated, false);
+    return (uint32_t)MAX(hit_ns - saved_ns * costs->slowdown, hit_ns / 2);
 }
 
 int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline)

@@ -17,6 +17,7 @@ struct costs {
     double slowdown;               /* the latest pace over that one */
     int64_t call_ns[SHAPE_COUNT];  /* to the target, for one timed call of each shape */
     int64_t floor_ns[SHAPE_COUNT]; /* what that call then reads */
+    int64_t idle_call_ns;          /* SHAPE_EMULATED, for a row that is not counting */
 };
 
 /* Fills the engine's costs. Returns the calibrator, or NULL, for the caller to destroy. */
@@ -27,5 +28,7 @@ bool costs_follow_pace(struct engine *engine);
 
 /* One hit at a site, at the latest pace; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);
+/* One hit at the entry of a row that is not counting. */
+uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated);
 /* What an empty function would read, with no slowdown; UNKNOWN if costs are not known. */
 int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline);

@@ -111,14 +111,6 @@ int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,
     return spot ? spot->kernel->cost_ns : 0;
 }
 
-bool cover_is_dispatcher(const struct engine *engine, const struct probed *probed, pid_t pid,
-                         uint64_t return_address)
-{
-    const struct module *module = module_at(engine, pid, return_address);
-    return module && module->image == probed->instances.items[probed->instances.count - 1].image &&
-           !x86_direct_callee(module->image, return_address - module->bias);
-}
-
 struct direct_calls {
     struct probed *probed;
     VEC(uint64_t) return_addresses;

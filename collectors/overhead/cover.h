@@ -14,9 +14,6 @@ bool cover_caller(struct engine *engine, struct probed *probed, pid_t pid, uint6
 /* What one return to a covered caller costs; 0 for any other. */
 int64_t cover_cost_ns(const struct engine *engine, const struct probed *probed,
                       uint64_t return_address);
-/* Whether the call there is one through a pointer, in the row's own file. */
-bool cover_is_dispatcher(const struct engine *engine, const struct probed *probed, pid_t pid,
-                         uint64_t return_address);
 /* Covers the direct calls to these rows from their own files, whether or not they have been made,
  * and sets each row's `direct_callers_covered`.
  */

@@ -63,6 +63,17 @@ bool meter_is_quiet(const struct meter *meter)
     return meter->last.cost_ns * QUIET_ONE_IN <= meter->last.length_ns;
 }
 
+void meter_set_prices(struct engine *engine, bool in_counting_turn)
+{
+    engine->meter.in_counting_turn = in_counting_turn;
+    vec_each(each, &engine->spots.all) {
+        struct spot *spot = *each;
+        spot->kernel->cost_ns = in_counting_turn && !spot->steady_users
+                                    ? costs_idle_hit_ns(&engine->costs, spot->emulated)
+                                    : costs_hit_ns(&engine->costs, spot->emulated, spot->on_return);
+    }
+}
+
 void meter_read(struct engine *engine)
 {
     struct meter *meter = &engine->meter;
@@ -70,11 +81,11 @@ void meter_read(struct engine *engine)
     int64_t cpu_ns = processes_cpu_ns(engine);
     struct meter_window window = {.length_ns = now_ns - MAX(meter->read_ns, engine->started_ns)};
     window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
-    bool repriced = costs_follow_pace(engine);
+    if (costs_follow_pace(engine))
+        meter_set_prices(engine, meter->in_counting_turn);
     vec_each(each, &engine->spots.all) {
         struct spot *spot = *each;
-        if (repriced)
-            spot->kernel->cost_ns = costs_hit_ns(&engine->costs, spot->emulated, spot->on_return);
+        spot->earlier_hits = spot->recent_hits;
         uint64_t hits = SHARED_LOAD(spot->kernel->hits);
         spot->recent_hits = hits - spot->hits_seen;
         spot->hits_seen = hits;
@@ -85,6 +96,7 @@ void meter_read(struct engine *engine)
     meter->cpu_ns = cpu_ns;
     meter->cost_ns += window.cost_ns;
     meter->calibrated_cost_ns += (double)window.cost_ns / engine->costs.slowdown;
+    meter->length_ns += window.length_ns;
     meter->basis_ns += window.basis_ns;
     meter->last = window;
     meter->uncharged_length_ns += window.length_ns;
@@ -102,6 +114,19 @@ int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns)
     return (int64_t)((double)calibrated_ns * (double)meter->cost_ns / meter->calibrated_cost_ns);
 }
 
+/* A thread reports about once a second, so a share stands until the next has had time to come. */
+static void take_thread_share(struct engine *engine)
+{
+    struct meter *meter = &engine->meter;
+    uint32_t share =
+        __atomic_exchange_n(&engine->program->control->guard.worst_share, 0, __ATOMIC_SEQ_CST);
+    int64_t now_ns = clock_monotonic_ns();
+    if (!share && now_ns - meter->thread_share_ns < 2 * (int64_t)PD_SHARE_WINDOW_NS)
+        return;
+    meter->thread_share = (double)share / PD_WHOLE;
+    meter->thread_share_ns = now_ns;
+}
+
 void meter_collect(struct engine *engine, struct snapshot *snapshot)
 {
     struct meter *meter = &engine->meter;
@@ -114,9 +139,10 @@ void meter_collect(struct engine *engine, struct snapshot *snapshot)
         meter->shown_cost_ns = meter->cost_ns;
         meter->shown_basis_ns = meter->basis_ns;
     }
+    take_thread_share(engine);
     bool known = engine->costs.known;
     snapshot->overhead.sites = (int64_t)engine->spots.wanted_count;
     snapshot->overhead.cost_ns = known ? meter->cost_ns : UNKNOWN;
-    snapshot->overhead.share = known ? MIN(meter->share, 1) : -1;
+    snapshot->overhead.share = known ? MIN(MAX(meter->share, meter->thread_share), 1) : -1;
     snapshot->overhead.limit = engine->options.max_overhead;
 }

@@ -1,4 +1,7 @@
-/* The overhead meter: hits at each spot, times what a hit costs, against the target's CPU time. */
+/*
+ * The overhead meter: hits at each spot, times what a hit costs. The share that it shows is of the
+ * target's CPU time, or of the time of the thread that is slowed the most if that is more.
+ */
 #pragma once
 
 #include "collectors/attach/probed.h"
@@ -11,9 +14,9 @@ struct meter_window {
 
 struct meter {
     int64_t read_ns, cpu_ns;
-    int64_t cost_ns, basis_ns; /* since attach */
-    double calibrated_cost_ns; /* what cost_ns would be with no slowdown */
-    int64_t charged_ns;        /* the part of cost_ns that the rows have been charged */
+    int64_t length_ns, cost_ns, basis_ns; /* since attach */
+    double calibrated_cost_ns;            /* what cost_ns would be with no slowdown */
+    int64_t charged_ns;                   /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
     /* The rows are charged after each window, unless it was quiet or they are many. The charged
      * hits of spots and calls of rows are of the stretch that the last charge was for. */
@@ -21,10 +24,15 @@ struct meter {
     uint64_t charges;
     int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
     double share;
+    double thread_share; /* the worst that the kernel has lately reported */
+    int64_t thread_share_ns;
+    bool in_counting_turn;
 };
 
 /* Ends a window: sets the spots' recent hits, and may charge the rows. */
 void meter_read(struct engine *engine);
+/* Sets what the kernel charges for a hit at each spot. In a counting turn, that is less. */
+void meter_set_prices(struct engine *engine, bool in_counting_turn);
 /* Whether the last window cost next to nothing. */
 bool meter_is_quiet(const struct meter *meter);
 /* Whether it was over --max-overhead. */

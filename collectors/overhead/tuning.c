@@ -12,10 +12,8 @@
 enum {
     /* Fewer calls than this say too little about who the callers are. */
     HOT_CALLS = 10000,
-    /* What a change must save, in thousandths of one CPU. A function with few calls can lose the
-     * times of a large part of them, so for that it takes more. */
+    /* What a change must save, in thousandths of one CPU. */
     WORTH_PER_MILLE = 2,
-    COLD_WORTH_PER_MILLE = 20,
     /* A function goes back to its plan before new callers have cost it the time of more than one
      * call in so many. */
     UNTIMED_ONE_IN = 1000,
@@ -23,12 +21,8 @@ enum {
     /* Hits that end no call of the row, for each that does, that make an exit noisy. */
     NOISE = 4,
     MOST_CALLERS = 256,
-    /* With more, the functions are no table of handlers, and any pointer may lead to them. */
-    MOST_DISPATCHERS = 4,
 };
 
-/* Of one CPU, for the exits of a function whose callers cannot be foreseen. */
-#define BEARABLE_SHARE 0.1
 #define QUIET_REVIEW_NS (250 * NS_PER_MS)
 #define FOLLOW_UP_NS NS_PER_S
 #define RETRY_NS (2 * NS_PER_S)
@@ -36,15 +30,14 @@ enum {
 /* About how long a new caller goes without its probe. */
 #define COVERING_NS (2 * NS_PER_MS)
 
-struct probed_list VEC_OF(struct probed *);
-
 static bool is_tunable(const struct engine *engine, const struct probed *probed)
 {
     /* A span's return point and a result must never be missed, and a trampoline is cheap already.
      */
     return engine->options.returns == RETURNS_AUTO && !engine->options.plain_plans &&
            engine->features.method == LINK_MULTI && probed->kind == PROBED_FUNCTION &&
-           probed->timed && probed->counting && !probed->trampoline && !probed->untunable &&
+           probed->timed && probed->counting && probed->state == ROW_LIVE &&
+           probed->exits == EXITS_PLANNED && !probed->trampoline && !probed->untunable &&
            !probed->kernel->exit_points && !fields_need_result(&probed->rule);
 }
 
@@ -74,28 +67,19 @@ static int64_t exits_saving_ns(const struct probed *probed)
     return saving_ns;
 }
 
-static enum exit_mode best_mode(const struct engine *engine, const struct probed *probed)
+/* `pressed`: the alternative is sampling, which loses far more. */
+static bool is_worth_changing(const struct engine *engine, const struct probed *probed,
+                              bool pressed)
 {
-    int64_t per_mille_ns = engine->meter.charge_length_ns / 1000;
-    /* Once its callers have probes, any exit of its own is one too many. */
-    int64_t added_ns =
-        probed->exits == EXITS_PLANNED
-            ? (int64_t)probed->charged_calls * costs_hit_ns(&engine->costs, true, false)
-            : 0;
+    if (probed->calls_seen < (pressed ? HOT_CALLS / 20 : HOT_CALLS))
+        return false;
+    int64_t worth_ns = WORTH_PER_MILLE * engine->meter.charge_length_ns / 1000;
+    int64_t added_ns = (int64_t)probed->charged_calls * costs_hit_ns(&engine->costs, true, false);
     int64_t saving_ns = exits_saving_ns(probed) - added_ns;
-    /* Over the limit, the alternative is sampling, which loses far more. */
-    bool pressed = meter_is_over_limit(engine);
-    bool is_hot = probed->calls_seen >= (pressed ? HOT_CALLS / 20 : HOT_CALLS);
-    if (is_hot && saving_ns > WORTH_PER_MILLE * per_mille_ns && saving_ns > added_ns / 2)
-        return EXITS_CALLERS;
     uint64_t hits = 0;
     int64_t foreign_ns = charged_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
-    if (!is_hot && !pressed && engine->foresight_has_failed)
-        return probed->exits;
-    if (foreign_ns > (is_hot || pressed ? WORTH_PER_MILLE : COLD_WORTH_PER_MILLE) * per_mille_ns &&
-        hits > NOISE * (probed->charged_calls + PD_SAMPLE_EVERY))
-        return is_hot ? EXITS_CALLERS : EXITS_OWN_AND_CALLERS;
-    return probed->exits;
+    return (saving_ns > worth_ns && saving_ns > added_ns / 2) ||
+           (foreign_ns > worth_ns && hits > NOISE * (probed->charged_calls + PD_SAMPLE_EVERY));
 }
 
 static void apply(struct engine *engine)
@@ -122,70 +106,7 @@ static bool cover_known_callers(struct engine *engine, struct probed *probed)
         cost_ns +=
             (double)caller->calls * (double)cover_cost_ns(engine, probed, caller->return_address);
     }
-    return probed->exits != EXITS_PLANNED ||
-           cost_ns * (double)probed->charged_calls <= calls * (double)exits_saving_ns(probed);
-}
-
-/* The calls through pointers by which probed functions have been reached, in the row's file. */
-struct dispatchers {
-    const struct known_caller *items[MOST_DISPATCHERS];
-    size_t count;
-    bool are_too_many;
-};
-
-static struct dispatchers find_dispatchers(const struct engine *engine, const struct probed *probed)
-{
-    struct dispatchers found = {0};
-    vec_each(other, &engine->probed.all) {
-        const struct known_callers *callers = callers_of(engine, (*other)->id);
-        for (size_t i = 0; callers && i < MIN(callers->count, MOST_CALLERS); i++) {
-            const struct known_caller *caller = callers->items[i];
-            bool is_known = false;
-            vec_each(known, &found)
-                is_known |= (*known)->return_address == caller->return_address;
-            if (is_known ||
-                !cover_is_dispatcher(engine, probed, caller->pid, caller->return_address))
-                continue;
-            found.are_too_many = found.count == MOST_DISPATCHERS;
-            if (found.are_too_many)
-                return found;
-            found.items[found.count++] = caller;
-        }
-    }
-    return found;
-}
-
-/* Whether the callers of a function with few calls so far can be told from its code. */
-static bool callers_are_foreseen(const struct engine *engine, const struct probed *probed)
-{
-    const struct space *space = processes_space(engine, engine->processes.pid);
-    return probed->direct_callers_covered && space && space->module_count &&
-           probed->instances.items[probed->instances.count - 1].image == space->modules[0].image;
-}
-
-static bool has_covered_caller(const struct probed *probed)
-{
-    vec_each(use, &probed->uses)
-        if (use->kind == USE_CALLER_EXIT)
-            return true;
-    return false;
-}
-
-/* Whether a function with few calls so far is to give up its noisy exits. Each call of such a one
- * matters, so it takes a fair chance that they will be timed, or else a cost too high to bear. */
-static bool prepare_rare(struct engine *engine, struct probed *probed, bool pressed)
-{
-    struct dispatchers dispatchers = find_dispatchers(engine, probed);
-    if (dispatchers.are_too_many && !pressed) {
-        engine->foresight_has_failed = true;
-        return false;
-    }
-    /* One that has not been called yet will likely be called from where its like are. */
-    for (size_t i = 0; !probed->calls_seen && i < dispatchers.count; i++)
-        cover_caller(engine, probed, dispatchers.items[i]->pid,
-                     dispatchers.items[i]->return_address);
-    return pressed || (has_covered_caller(probed) && (callers_are_foreseen(engine, probed) ||
-                                                      probed->planned_share >= BEARABLE_SHARE));
+    return cost_ns * (double)probed->charged_calls <= calls * (double)exits_saving_ns(probed);
 }
 
 /* Whether the row would stay within UNTIMED_ONE_IN, if all of its calls came from a new caller. */
@@ -195,19 +116,6 @@ static bool can_afford_new_caller(const struct engine *engine, const struct prob
         (double)probed->charged_calls * COVERING_NS / (double)engine->meter.charge_length_ns;
     double untimed = (double)SHARED_LOAD(probed->figures->untimed) + MAX(burst, 1);
     return untimed * UNTIMED_ONE_IN <= (double)probed->calls_seen;
-}
-
-/* Whether a row is to go on with its change, now that the callers in its file are known. */
-static bool prepare(struct engine *engine, struct probed *probed)
-{
-    bool pressed = meter_is_over_limit(engine);
-    bool is_ready =
-        probed->next_exits == EXITS_OWN_AND_CALLERS
-            ? prepare_rare(engine, probed, pressed)
-            : pressed || probed->direct_callers_covered || can_afford_new_caller(engine, probed);
-    if (is_ready)
-        probed->pressed = pressed;
-    return is_ready;
 }
 
 /* Calls that began before the kernel checked their callers must not lose their exits. */
@@ -232,8 +140,10 @@ static void set_kernel_mode(struct probed *probed, bool from_callers)
 
 /* The callers' probes are placed, then the kernel starts checking callers, and only then do the
  * exits go: at each step every call has an exit or is known to lack one. */
-static void switch_rows(struct engine *engine, const struct probed_list *rows, int64_t now_ns)
+static bool switch_rows(struct engine *engine, const struct probed_list *rows, bool pressed,
+                        int64_t now_ns)
 {
+    bool any = false;
     callers_poll(engine);
     vec_each(each, rows) {
         struct probed *probed = *each;
@@ -246,8 +156,9 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
     cover_direct_callers(engine, rows->items, rows->count);
     vec_each(each, rows) {
         struct probed *probed = *each;
-        if (probed->next_exits != probed->exits && !prepare(engine, probed))
+        if (!pressed && !probed->direct_callers_covered && !can_afford_new_caller(engine, probed))
             probed->next_exits = probed->exits;
+        probed->pressed = pressed;
         probed->callers_wanted = probed->next_exits != EXITS_PLANNED;
     }
     apply(engine);
@@ -261,8 +172,10 @@ static void switch_rows(struct engine *engine, const struct probed_list *rows, i
         probed->callers_wanted = probed->exits != EXITS_PLANNED;
         probed->abandoned_seen = SHARED_LOAD(probed->figures->abandoned);
         set_kernel_mode(probed, probed->callers_wanted);
+        any |= probed->callers_wanted;
     }
     apply(engine);
+    return any;
 }
 
 /* For good. The exits are placed before the kernel stops checking callers. */
@@ -310,9 +223,34 @@ static bool has_gone_wrong(const struct engine *engine, const struct probed *pro
     /* Once its table of callers is full, the kernel tells of no new one. */
     uint64_t untimed = SHARED_LOAD(probed->figures->untimed);
     bool lossy = (probed->new_callers > FEW_NEW_CALLERS || callers_are_full(engine)) &&
-                 probed->exits == EXITS_CALLERS && !probed->skipped_ns &&
-                 untimed * UNTIMED_ONE_IN > probed->calls_seen;
+                 !probed->skipped_ns && untimed * UNTIMED_ONE_IN > probed->calls_seen;
     return noisy || lossy || SHARED_LOAD(probed->figures->abandoned) > probed->abandoned_seen;
+}
+
+static bool change_rows(struct engine *engine, bool pressed, int64_t now_ns)
+{
+    struct probed_list rows = {0};
+    vec_each(each, &engine->probed.all) {
+        struct probed *probed = *each;
+        if (!is_tunable(engine, probed) || now_ns < probed->retune_ns ||
+            SHARED_LOAD(probed->figures->abandoned) || !is_worth_changing(engine, probed, pressed))
+            continue;
+        probed->next_exits = EXITS_CALLERS;
+        uint64_t hits = 0;
+        int64_t exits_ns = charged_cost_ns(probed, USE_OWN_EXIT, &hits) +
+                           charged_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
+        probed->planned_share =
+            MAX(probed->planned_share, (double)exits_ns / (double)engine->meter.charge_length_ns);
+        vec_push(&rows, probed);
+    }
+    bool any = rows.count && switch_rows(engine, &rows, pressed, now_ns);
+    vec_finish(&rows);
+    return any;
+}
+
+bool tuning_review_now(struct engine *engine)
+{
+    return change_rows(engine, true, clock_monotonic_ns());
 }
 
 void tuning_review(struct engine *engine)
@@ -332,72 +270,28 @@ void tuning_review(struct engine *engine)
         calls += (*probed)->charged_calls;
     struct probed_list rows = {0};
     vec_each(probed, &engine->probed.all)
-        if ((*probed)->exits != EXITS_PLANNED && has_gone_wrong(engine, *probed, calls))
+        if ((*probed)->exits == EXITS_CALLERS && has_gone_wrong(engine, *probed, calls))
             vec_push(&rows, *probed);
     restore_plans(engine, &rows);
-    rows.count = 0;
-    vec_each(each, &engine->probed.all) {
-        struct probed *probed = *each;
-        if (quiet || !is_tunable(engine, probed) || now_ns < probed->retune_ns ||
-            SHARED_LOAD(probed->figures->abandoned))
-            continue;
-        probed->next_exits = MAX(best_mode(engine, probed), probed->exits);
-        if (probed->next_exits == probed->exits)
-            continue;
-        uint64_t hits = 0;
-        int64_t exits_ns = charged_cost_ns(probed, USE_OWN_EXIT, &hits) +
-                           charged_cost_ns(probed, USE_FOREIGN_EXIT, &hits);
-        probed->planned_share =
-            MAX(probed->planned_share, (double)exits_ns / (double)engine->meter.charge_length_ns);
-        vec_push(&rows, probed);
-    }
-    if (rows.count)
-        switch_rows(engine, &rows, now_ns);
     vec_finish(&rows);
-}
-
-/* Gives rows their planned exits back, but not for good. */
-static void restore_for_now(struct engine *engine, bool (*is_meant)(const struct probed *))
-{
-    struct probed_list rows = {0};
-    vec_each(probed, &engine->probed.all)
-        if (is_meant(*probed))
-            vec_push(&rows, *probed);
-    restore_plans(engine, &rows);
-    vec_each(probed, &rows)
-        (*probed)->untunable = false;
-    vec_finish(&rows);
-}
-
-static bool relies_on_callers(const struct probed *probed)
-{
-    return probed->exits != EXITS_PLANNED;
-}
-
-static bool relies_on_foresight(const struct probed *probed)
-{
-    return probed->exits == EXITS_OWN_AND_CALLERS && !probed->pressed;
+    /* A change takes a while, which the guard must not wait for if a burst is under way. */
+    if (!quiet && !meter_is_over_limit(engine))
+        change_rows(engine, false, now_ns);
 }
 
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice)
 {
     struct probed *probed = probed_get(engine, notice->subject);
-    if (!probed || !relies_on_callers(probed))
+    if (!probed || probed->exits != EXITS_CALLERS)
         return;
     /* What its first new caller has cost, later calls make up for. A second may not be the last. */
-    bool is_lossy = probed->exits == EXITS_CALLERS && probed->new_callers++ && !probed->pressed &&
-                    !can_afford_new_caller(engine, probed);
+    bool is_lossy =
+        probed->new_callers++ && !probed->pressed && !can_afford_new_caller(engine, probed);
     bool covered = cover_caller(engine, probed, (pid_t)notice->pid, notice->address);
     if (covered)
         apply(engine);
-    /* A rare function can spare no call. If callers cannot be foreseen in this program, one miss is
-     * enough to show it. */
-    if (relies_on_foresight(probed)) {
-        engine->foresight_has_failed = true;
-        restore_for_now(engine, relies_on_foresight);
-    } else if (!covered || is_lossy) {
+    if (!covered || is_lossy)
         restore_plans(engine, &(struct probed_list){.items = &probed, .count = 1});
-    }
     int64_t now_ns = clock_monotonic_ns();
     vec_push(&engine->new_callers,
              (struct new_caller){notice->address, probed->id, now_ns, now_ns});
@@ -425,6 +319,13 @@ int64_t tuning_follow_up(struct engine *engine, int64_t now_ns)
 
 void tuning_start_over(struct engine *engine)
 {
-    restore_for_now(engine, relies_on_callers);
+    struct probed_list rows = {0};
+    vec_each(probed, &engine->probed.all)
+        if ((*probed)->exits == EXITS_CALLERS)
+            vec_push(&rows, *probed);
+    restore_plans(engine, &rows);
+    vec_each(probed, &rows)
+        (*probed)->untunable = false;
+    vec_finish(&rows);
     cover_forget(engine);
 }

@@ -1,13 +1,14 @@
 /*
  * Seeing returns from the caller's side. A plan's exits are exact, but can be dear: a `ret` must be
  * single-stepped, and the exits of a function that is jumped to fire for all of its other callers
- * too. A row for which that shows gets a probe after each call to it instead. Its counts stay
+ * too. A hot row for which that shows gets a probe after each call to it instead. Its counts stay
  * exact; calls from a new caller are untimed if they end before that caller has its probe.
  */
 #pragma once
 
 #include "bpf/shared.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct engine;
@@ -21,6 +22,9 @@ struct new_caller {
 
 /* Judges the meter's last charge. */
 void tuning_review(struct engine *engine);
+/* The same, for a guard that would otherwise have to sample. Returns whether any row has changed.
+ */
+bool tuning_review_now(struct engine *engine);
 /* Gives a new caller its probe, or else its callee its planned exits back. */
 void tuning_on_caller(struct engine *engine, const struct pd_notice *notice);
 /* Gives every row its planned exits back, for a target whose addresses mean something new. */

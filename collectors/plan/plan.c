@@ -111,7 +111,7 @@ static void follow_tail(struct closure *closure, const struct tail *tail, float 
         site.role = SITE_CHAIN;
         site.reason = "a tail jump that calls the function again";
         plan->lap_or_chain = true;
-    } else if (add_body(closure, tail, share)) {
+    } else if (!closure->request->own_exits_only && add_body(closure, tail, share)) {
         return;
     } else {
         site.past_limit = is_full(closure);

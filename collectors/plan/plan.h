@@ -58,6 +58,7 @@ struct plan_request {
     enum plan_returns returns;
     bool plain;             /* the first instruction and every `ret`: the oracle for tuned plans */
     uint8_t argument_count; /* so many leading integer arguments must be intact at the entry */
+    bool own_exits_only;    /* no tail jump is followed: each is a SITE_LEAVE */
     bool needs_result;      /* the result must be in its register at every exit */
 };
 

@@ -124,6 +124,13 @@ const struct known_callers *callers_of(const struct engine *engine, uint32_t row
     return table_get(&engine->callers->by_row, row_id);
 }
 
+int64_t callers_calls_from(const struct engine *engine, uint32_t row_id, uint64_t return_address)
+{
+    const struct known_caller *caller =
+        table_get(&engine->callers->by_key, hash_number(row_id, return_address));
+    return caller ? caller->calls : 0;
+}
+
 static int compare_by_frame(const void *a, const void *b)
 {
     return COMPARE((uintptr_t)((const struct caller *)a)->frame,

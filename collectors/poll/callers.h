@@ -23,4 +23,6 @@ void callers_poll(struct engine *engine);
 bool callers_are_full(const struct engine *engine);
 /* As of the last poll; NULL if there are none. */
 const struct known_callers *callers_of(const struct engine *engine, uint32_t row_id);
+/* Likewise; 0 for an address that is not known. */
+int64_t callers_calls_from(const struct engine *engine, uint32_t row_id, uint64_t return_address);
 void callers_collect(const struct engine *engine, struct arena *arena, struct row *row);

@@ -42,6 +42,6 @@ bool cells_have(struct program *program, pid_t tid, uint32_t row_id)
     uint64_t key = pd_cell_key((uint32_t)tid, row_id);
     const struct pd_cell *seat = mapped_at(&program->cell_seats, pd_cell_seat(key));
     struct pd_cell cell;
-    return (seat && SHARED_LOAD(seat->key) == key) ||
-           bpf_map_lookup_elem(program->cells_fd, &key, &cell) == 0;
+    return (seat && SHARED_LOAD(seat->key) == key && SHARED_LOAD(seat->calls)) ||
+           (bpf_map_lookup_elem(program->cells_fd, &key, &cell) == 0 && cell.calls);
 }

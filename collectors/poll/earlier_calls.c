@@ -5,12 +5,14 @@
 #include "collectors/engine.h"
 #include "collectors/poll/births.h"
 #include "collectors/poll/cells.h"
+#include "collectors/poll/frame_rows.h"
 #include "collectors/poll/goroutines.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/task.h"
-#include "collectors/x86/scan.h"
+#include "collectors/watcher/frame_owners.h"
+#include "collectors/watcher/watcher.h"
 
 #include <bpf/bpf.h>
 
@@ -82,59 +84,10 @@ static void drop_replaced(struct engine *engine, struct earlier_calls *calls)
     close_gaps(calls);
 }
 
-/* The row of the function that a `.cold` part belongs to. */
-static struct probed *probed_of_fragment(struct engine *engine, const struct space *space,
-                                         const struct raw_frame *frame, bool innermost,
-                                         struct instance fragment)
-{
-    const struct symbol *symbol = image_symbol_at(fragment.image, fragment.address);
-    if (!symbol || !(symbol->flags & SYMBOL_FRAGMENT))
-        return NULL;
-    const char *name = unwinder_describe(engine->unwinder, space, frame->pc, !innermost)->function;
-    vec_each(probed, &engine->probed.all)
-        vec_each(instance, &(*probed)->instances)
-            if (name && instance->image == fragment.image && strcmp((*probed)->name, name) == 0)
-                return *probed;
-    return NULL;
-}
-
-/* The row that a frame's caller has called. After a tail jump nothing else shows it. */
-static struct probed *probed_called(const struct engine *engine, const struct space *space,
-                                    uint64_t return_address)
-{
-    const struct module *module = space_module_at(space, return_address - 1);
-    uint64_t callee = module ? x86_direct_callee(module->image, return_address - module->bias) : 0;
-    return callee ? probed_at(engine, module->image, callee) : NULL;
-}
-
-/* The rows whose calls a frame stands for, the outer one first. Either may be NULL. */
-struct owners {
-    struct probed *rows[2];
-};
-
-static struct owners owners_of(struct engine *engine, const struct space *space,
-                               const struct thread_view *view, size_t index)
-{
-    const struct raw_frame *frame = &view->frames[index];
-    struct probed *running = NULL;
-    struct instance function;
-    if (frame_function(space, frame, index == 0, &function)) {
-        running = probed_at(engine, function.image, function.address);
-        if (!running)
-            running = probed_of_fragment(engine, space, frame, index == 0, function);
-    }
-    struct probed *called =
-        index + 1 < view->depth ? probed_called(engine, space, frame[1].pc) : NULL;
-    /* A row that bears the same name is a clone or a part, which the same call passes. */
-    if (called && running && strcmp(called->name, running->name) == 0)
-        running = NULL;
-    return (struct owners){{called, running}};
-}
-
 static bool is_sought(const struct probed *probed, const struct process *process)
 {
     return probed && probed->timed && probed->counting && !probed->hidden &&
-           probed_is_live_in(probed, process);
+           !row_is_watched(probed) && probed_is_live_in(probed, process);
 }
 
 static enum call_verdict look_at_goroutine(struct lookout *lookout, const struct process *process,
@@ -204,7 +157,8 @@ static void search_goroutines(struct lookout *lookout, const struct process *pro
 {
     struct addresses goroutines = {0};
     if (process->space && process->space->has_managed_runtime)
-        goroutines_list(process->space, process->anchor_tid, MOST_THREADS, &goroutines);
+        goroutines_list(goroutines_list_address(process->space), process->anchor_tid, MOST_THREADS,
+                        &goroutines);
     vec_each(address, &goroutines)
         search_goroutine(lookout, process, *address, calls, last_id);
     vec_finish(&goroutines);
@@ -222,8 +176,9 @@ static void search_thread(struct lookout *lookout, const struct process *process
     int depth = 0;
     for (size_t turn = 2 * trusted; turn-- > 0 && calls->count < MOST_CALLS;) {
         size_t i = turn / 2;
-        struct probed *probed =
-            owners_of(lookout->engine, process->space, view, i).rows[1 - turn % 2];
+        struct frame_rows rows =
+            rows_of_frame(lookout->engine, process->space, view->frames, view->depth, i);
+        struct probed *probed = turn % 2 ? rows.called : rows.running;
         /* Without exits, a later call could not be told from this one. */
         if (!is_sought(probed, process) || probed->goroutine || i + 1 >= view->depth)
             continue;
@@ -290,11 +245,11 @@ static enum call_verdict look(struct lookout *lookout, struct earlier_call *call
         return CALL_LEFT;
     enum call_verdict verdict = judge_call(view, call->frame);
     const struct raw_frame *owner = thread_view_frame(view, call->frame);
-    struct owners owners = {0};
+    struct frame_rows rows = {0};
     if (owner)
-        owners = owners_of(lookout->engine, process->space, view, (size_t)(owner - view->frames));
-    if (verdict == CALL_ON_STACK && owners.rows[0] != call->probed &&
-        owners.rows[1] != call->probed)
+        rows = rows_of_frame(lookout->engine, process->space, view->frames, view->depth,
+                             (size_t)(owner - view->frames));
+    if (verdict == CALL_ON_STACK && rows.called != call->probed && rows.running != call->probed)
         return CALL_LEFT;
     lookout_share(lookout, process, &call->whereabouts);
     return verdict;
@@ -335,11 +290,14 @@ bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, boo
     return newly_stuck;
 }
 
-void earlier_calls_drop_stopped(const struct engine *engine, struct earlier_calls *calls)
+void earlier_calls_drop_stopped(struct engine *engine, struct earlier_calls *calls)
 {
     vec_each(call, calls) {
         const struct process *process = processes_get(engine, call->pid);
-        if (!call->probed->counting || (process && !probed_is_live_in(call->probed, process)))
+        bool is_live = !process || probed_is_live_in(call->probed, process);
+        if (is_live && row_is_watched(call->probed))
+            watcher_adopt(engine, call);
+        if (!is_live || !call->probed->counting || row_is_watched(call->probed))
             drop(call);
     }
     close_gaps(calls);

@@ -29,6 +29,7 @@ void earlier_calls_find(struct engine *engine, struct earlier_calls *calls, uint
 /* Drops those that have returned: of `all`, or of those that may be stuck. Returns whether one has
  * newly become stuck. */
 bool earlier_calls_check(struct engine *engine, struct earlier_calls *calls, bool all);
-void earlier_calls_drop_stopped(const struct engine *engine, struct earlier_calls *calls);
+/* Drops those of rows that have stopped, and hands those of watched rows to the watcher. */
+void earlier_calls_drop_stopped(struct engine *engine, struct earlier_calls *calls);
 void earlier_calls_list(struct engine *engine, const struct earlier_calls *calls,
                         struct arena *arena, struct open_call_list *list);

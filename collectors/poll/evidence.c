@@ -112,6 +112,22 @@ static bool is_overtaken(const struct probed *probed, const struct pd_evidence *
            sent->record.total_ns < SHARED_LOAD(probed->kernel->recent_floor_ns);
 }
 
+static void keep(struct evidence *evidence, struct kept kept)
+{
+    /* Each ranking holds a reference. */
+    arena_retain(kept.arena);
+    arena_release(ranking_insert(&evidence->slowest, kept));
+    arena_release(ranking_insert(&evidence->recent[0], kept));
+    unpublish(evidence);
+}
+
+void evidence_keep_call(struct probed *probed, struct arena *arena, const struct slow_call *call)
+{
+    if (!probed->evidence)
+        probed->evidence = evidence_create(false);
+    keep(probed->evidence, (struct kept){arena, call, call->duration_ns});
+}
+
 void evidence_on_record(struct engine *engine, const void *data, size_t size)
 {
     const struct pd_evidence *sent = data;
@@ -138,11 +154,7 @@ void evidence_on_record(struct engine *engine, const void *data, size_t size)
     kept.arena = arena_create();
     kept.item = is_event ? (const void *)sighting_of_event(engine, kept.arena, probed, sent)
                          : sighting_of_call(engine, kept.arena, probed, sent);
-    /* Each ranking holds a reference. */
-    arena_retain(kept.arena);
-    arena_release(ranking_insert(&evidence->slowest, kept));
-    arena_release(ranking_insert(&evidence->recent[0], kept));
-    unpublish(evidence);
+    keep(evidence, kept);
 }
 
 /* The kernel sends only what is above `floor_ns` in the new window. */

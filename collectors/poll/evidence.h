@@ -7,6 +7,8 @@ void evidence_destroy(struct evidence *evidence);
 
 /* Takes one record of the evidence ring. */
 void evidence_on_record(struct engine *engine, const void *data, size_t size);
+/* Offers a slow call that the kernel has not sent. Takes over `arena`, which holds it. */
+void evidence_keep_call(struct probed *probed, struct arena *arena, const struct slow_call *call);
 /* Moves on the windows of recent slow calls, and lets events send more samples. */
 void evidence_maintain(struct engine *engine, int64_t now_ns);
 void evidence_reset_recent(struct engine *engine);

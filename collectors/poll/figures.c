@@ -70,3 +70,33 @@ struct figures figures_read(struct program *program, struct arena *arena, uint32
     figures.calls = ended + figures.in_flight;
     return figures;
 }
+
+static void raise_to(__u64 *place, __u64 value)
+{
+    __u64 seen = SHARED_LOAD(*place);
+    while (seen < value && !__atomic_compare_exchange_n(place, &seen, value, false,
+                                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        continue;
+}
+
+void figures_record(struct program *program, uint32_t index, int64_t duration_ns, int64_t child_ns)
+{
+    struct pd_figures *sums = mapped_at(&program->figures, index);
+    size_t octave = 0;
+    while (octave + 1 < PD_OCTAVES && duration_ns >= bucket_start_ns(octave + 1, 0))
+        octave++;
+    if (!SHARED_LOAD(sums->chunks[octave]))
+        __sync_val_compare_and_swap(&sums->chunks[octave], 0,
+                                    (uint32_t)SHARED_ADD(program->control->last_chunk, 1));
+    struct pd_chunk *chunk = mapped_at(&program->chunks, SHARED_LOAD(sums->chunks[octave]));
+    if (!chunk) {
+        SHARED_ADD(program->control->lost[PD_LOST_HISTOGRAM], 1);
+        SHARED_ADD(sums->untimed, 1);
+        return;
+    }
+    raise_to(&sums->max_ns, (__u64)duration_ns);
+    raise_to(&sums->inverted_min_ns, ~(__u64)duration_ns);
+    SHARED_ADD(sums->child_ns, (__u64)MIN(child_ns, duration_ns));
+    SHARED_ADD(sums->total_ns, (__u64)duration_ns);
+    SHARED_ADD(chunk->counts[(duration_ns >> (octave ? octave - 1 : 0)) % PD_SUB_BUCKETS], 1);
+}

@@ -11,3 +11,5 @@
  */
 struct figures figures_read(struct program *program, struct arena *arena, uint32_t index,
                             int64_t most_in_flight);
+/* Counts the end of a call as the kernel would. */
+void figures_record(struct program *program, uint32_t index, int64_t duration_ns, int64_t child_ns);

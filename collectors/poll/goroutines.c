@@ -17,15 +17,21 @@ enum {
     MOST_STACK_BYTES = 256 << 10,
 };
 
-void goroutines_list(const struct space *space, pid_t tid, size_t most, struct addresses *addresses)
+uint64_t goroutines_list_address(const struct space *space)
 {
-    const struct module *program = &space->modules[0];
     uint64_t variable = 0;
+    if (!space->module_count ||
+        !image_variable(space->modules[0].image, "runtime.allgs", &variable))
+        return 0;
+    return variable + space->modules[0].bias;
+}
+
+void goroutines_list(uint64_t list_address, pid_t tid, size_t most, struct addresses *addresses)
+{
     struct {
         uint64_t items, count;
     } all;
-    if (!space->module_count || !image_variable(program->image, "runtime.allgs", &variable) ||
-        task_memory_read(tid, variable + program->bias, &all, sizeof all) != sizeof all)
+    if (!list_address || task_memory_read(tid, list_address, &all, sizeof all) != sizeof all)
         return;
     size_t count = MIN(all.count, most);
     uint64_t *items = xcalloc(count, sizeof *items);
@@ -35,13 +41,18 @@ void goroutines_list(const struct space *space, pid_t tid, size_t most, struct a
     free(items);
 }
 
+struct goroutine goroutine_decode(const uint64_t *words)
+{
+    return (struct goroutine){words[G_STACK_LOW], words[G_STACK_HIGH], words[G_SCHED_SP],
+                              words[G_SCHED_PC], words[G_MACHINE]};
+}
+
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine)
 {
     uint64_t words[G_SCHED_PC + 1];
     if (task_memory_read(tid, address, words, sizeof words) != sizeof words)
         return false;
-    *goroutine = (struct goroutine){words[G_STACK_LOW], words[G_STACK_HIGH], words[G_SCHED_SP],
-                                    words[G_SCHED_PC], words[G_MACHINE]};
+    *goroutine = goroutine_decode(words);
     return true;
 }
 

@@ -13,9 +13,12 @@ struct goroutine {
     uint64_t machine; /* 0 while it is parked; otherwise what was saved may be out of date */
 };
 
-/* Appends the addresses of the first `most`. A program without symbols shows none. */
-void goroutines_list(const struct space *space, pid_t tid, size_t most,
-                     struct addresses *addresses);
+/* Where the process keeps its list of them; 0 for a program without symbols. */
+uint64_t goroutines_list_address(const struct space *space);
+/* Appends the addresses of the first `most`. */
+void goroutines_list(uint64_t list_address, pid_t tid, size_t most, struct addresses *addresses);
+/* From the first words of its struct. */
+struct goroutine goroutine_decode(const uint64_t *words);
 bool goroutine_read(pid_t tid, uint64_t address, struct goroutine *goroutine);
 /* The frames of one that is not running. 0 if it ran meanwhile. */
 size_t goroutine_unwind(struct unwinder *unwinder, const struct space *space, pid_t tid,

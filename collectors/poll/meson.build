@@ -6,6 +6,7 @@ collectors_sources += files(
   'earlier_calls.c',
   'evidence.c',
   'figures.c',
+  'frame_rows.c',
   'goroutines.c',
   'open_calls.c',
   'rings.c',

@@ -3,12 +3,14 @@
 #include "base/clock.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
+#include "collectors/overhead/guard.h"
 #include "collectors/poll/earlier_calls.h"
 #include "collectors/poll/slots.h"
 #include "collectors/poll/stops.h"
 #include "collectors/poll/threads.h"
 #include "collectors/poll/values.h"
 #include "collectors/poll/whereabouts.h"
+#include "collectors/watcher/watcher.h"
 
 enum {
     MOST_LISTED = 4096,
@@ -111,16 +113,51 @@ static void end(struct engine *engine, const struct watched *watched, enum slot_
     slot_end(engine, watched->handle, &watched->call, ending);
 }
 
+bool open_calls_need_exits(struct engine *engine)
+{
+    struct pd_call call;
+    for (struct pd_handle handle = {0}; slots_next(engine, &handle);) {
+        const struct probed *probed =
+            slot_read(engine, handle, &call) ? probed_get(engine, call.row) : NULL;
+        if (probed && probed->state == ROW_SAMPLED && !watcher_can_follow_exactly(engine, &call) &&
+            !watcher_follows(engine, handle, &call))
+            return true;
+    }
+    return false;
+}
+
+static bool hand_over(struct engine *engine, const struct watched *watched)
+{
+    return watcher_follows(engine, watched->handle, &watched->call) ||
+           watcher_follow(engine, watched->handle, &watched->call);
+}
+
+void open_calls_hand_over_cut(struct engine *engine)
+{
+    struct watched_list list = scan(engine, INT64_MAX);
+    vec_each(watched, &list) {
+        const struct probed *probed = probed_get(engine, (*watched)->call.row);
+        if (probed && probed->exits == EXITS_CUT && !hand_over(engine, *watched))
+            end(engine, *watched, SLOT_UNTIMED);
+    }
+    vec_finish(&list);
+    earlier_calls_drop_stopped(engine, &engine->open_calls->earlier);
+    watcher_arm(engine);
+}
+
 void open_calls_drop_stopped(struct engine *engine)
 {
     struct watched_list list = scan(engine, INT64_MAX);
     vec_each(watched, &list) {
         const struct probed *probed = probed_get(engine, (*watched)->call.row);
-        if (probed && !probed->counting)
+        if (probed && !probed_has_exits(probed) &&
+            !(probed->exits_were_in && hand_over(engine, *watched)) &&
+            !watcher_follows(engine, (*watched)->handle, &(*watched)->call))
             end(engine, *watched, SLOT_UNTIMED);
     }
     vec_finish(&list);
     earlier_calls_drop_stopped(engine, &engine->open_calls->earlier);
+    watcher_arm(engine);
 }
 
 void open_calls_drop_process(struct engine *engine, int pid)
@@ -169,7 +206,7 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
 {
     const struct pd_call *call = &watched->call;
     const struct probed *probed = probed_get(engine, call->row);
-    if (!probed || !probed->counting) {
+    if (!probed || (!probed_has_exits(probed) && !watcher_follows(engine, watched->handle, call))) {
         if (probed || age_ns(watched, now_ns) > MARK_LIFE_NS)
             end(engine, watched, SLOT_UNTIMED);
         return false;
@@ -194,12 +231,29 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
     return !left;
 }
 
-static bool is_overdue(const struct engine *engine, const struct watched *watched)
+/* What probes have added to an open call so far, and a quarter more for the estimate's error. */
+static int64_t probe_allowance_ns(struct engine *engine, const struct watched *watched)
+{
+    struct pd_call call;
+    uint64_t cost_ns = 0;
+    if (!slot_read(engine, watched->handle, &call))
+        return 0;
+    if (call.goroutine || call.flags & PD_KEYED ||
+        !program_thread_cost_ns(engine->program, call.thread_key, &cost_ns) ||
+        cost_ns < call.thread_cost_ns)
+        return (int64_t)call.handed_up_ns * 5 / 4;
+    return (int64_t)(cost_ns - call.thread_cost_ns) * 5 / 4;
+}
+
+static bool is_overdue(struct engine *engine, const struct watched *watched)
 {
     const struct probed *probed = probed_get(engine, watched->call.row);
-    return probed && !probed->hidden && probed->rule.stuck_after_ns > 0 && !watched->stuck &&
-           stops_unstopped_since(engine->stops, (pid_t)watched->call.pid,
-                                 (int64_t)watched->handle.ticket) >= probed->rule.stuck_after_ns;
+    if (!probed || probed->hidden || probed->rule.stuck_after_ns <= 0 || watched->stuck)
+        return false;
+    int64_t excess_ns = stops_unstopped_since(engine->stops, (pid_t)watched->call.pid,
+                                              (int64_t)watched->handle.ticket) -
+                        probed->rule.stuck_after_ns;
+    return excess_ns >= 0 && excess_ns >= probe_allowance_ns(engine, watched);
 }
 
 static enum call_verdict look(struct lookout *lookout, struct watched *watched)
@@ -237,7 +291,7 @@ static bool look_at_all(struct engine *engine, struct watched_list *list, int64_
     int64_t until_ns = 0;
     vec_each(each, list) {
         struct watched *watched = *each;
-        if (until_ns && clock_monotonic_ns() > until_ns)
+        if (until_ns && (clock_monotonic_ns() > until_ns || guard_is_called(engine)))
             break;
         if (!slot_is_open(engine, watched->handle))
             continue;
@@ -278,6 +332,7 @@ bool open_calls_check(struct engine *engine, enum check_depth depth)
     bool newly_stuck = look_at_all(engine, &list, now_ns);
     slots_settle(engine);
     vec_finish(&list);
+    newly_stuck |= watcher_check(engine);
     return earlier_calls_check(engine, &engine->open_calls->earlier, all) || newly_stuck;
 }
 
@@ -359,6 +414,7 @@ void open_calls_collect(struct engine *engine, struct snapshot *snapshot)
         (*probed)->open_count = 0;
     struct open_call_list listed = {0};
     earlier_calls_list(engine, &engine->open_calls->earlier, snapshot->arena, &listed);
+    watcher_list(engine, snapshot->arena, &listed);
     vec_each(watched, &list) {
         struct probed *probed = probed_get(engine, (*watched)->call.row);
         if (!probed || probed->hidden)

@@ -19,9 +19,13 @@ enum check_depth {
 
 /* Returns whether a call has newly become stuck. */
 bool open_calls_check(struct engine *engine, enum check_depth depth);
-/* Ends, as untimed, the open calls of rows that have stopped counting. */
+/* Whether a sampled row has an open call that the watcher could not follow exactly. */
+bool open_calls_need_exits(struct engine *engine);
+/* Hands the open calls of rows that have just been cut to the watcher. */
+void open_calls_hand_over_cut(struct engine *engine);
+/* The same for rows that are about to lose all of their exits. What it cannot follow is untimed. */
 void open_calls_drop_stopped(struct engine *engine);
-/* Likewise those of a process whose probes were out for a moment. */
+/* Ends, as untimed, those of a process whose probes were out for a moment. */
 void open_calls_drop_process(struct engine *engine, int pid);
 /* Lets those from a caller that has just got its probe be timed, if they are still under way. */
 void open_calls_cover(struct engine *engine, uint32_t row_id, uint64_t return_address);

@@ -2,6 +2,7 @@
 
 #include "collectors/attach/following.h"
 #include "collectors/engine.h"
+#include "collectors/overhead/guard.h"
 #include "collectors/overhead/tuning.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/sightings.h"
@@ -35,7 +36,7 @@ static void on_notice(struct engine *engine, const void *data, size_t size)
         return;
     if (notice->kind == PD_NOTICE_CALLER)
         tuning_on_caller(engine, notice);
-    else
+    else if (notice->kind != PD_NOTICE_ALARM) /* which only wakes us */
         following_on_notice(engine, notice);
 }
 
@@ -44,7 +45,7 @@ static int on_record(void *context, void *data, size_t size)
 {
     struct record_ring *ring = context;
     ring->handle(ring->engine, data, size);
-    return --ring->budget > 0 ? 0 : -EAGAIN;
+    return --ring->budget > 0 && !guard_is_called(ring->engine) ? 0 : -EAGAIN;
 }
 
 static bool ring_init(struct record_ring *ring, struct engine *engine, int fd,

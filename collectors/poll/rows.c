@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/engine.h"
+#include "collectors/overhead/unseen.h"
 #include "collectors/poll/callers.h"
 #include "collectors/poll/evidence.h"
 #include "collectors/poll/figures.h"
@@ -131,13 +132,14 @@ static void collect_plan(struct arena *arena, const struct probed *probed, struc
     row->plan.items = sites;
     vec_each(site, &probed->plan)
         sites[row->plan.count++] = *site;
-    if (probed->exits != EXITS_PLANNED)
+    if (probed->exits == EXITS_CALLERS)
         sites[row->plan.count++] = (struct probe_site){
             row->address, "return", "callers",
-            probed->exits == EXITS_CALLERS
-                ? "cheaper: a probe after each call to it has replaced the exits above"
-                : "cheaper: a probe after each call to it has replaced the exits in other "
-                  "functions"};
+            "cheaper: a probe after each call to it has replaced the exits above"};
+    if (probed->exits == EXITS_CUT)
+        sites[row->plan.count++] = (struct probe_site){
+            row->address, "leave", "jumps",
+            "cheaper: probes at its own tail jumps have replaced the exits in other functions"};
 }
 
 static const char *silence_note(const struct probed *probed)
@@ -159,8 +161,12 @@ static const char *state_note(const struct probed *probed, int64_t skipped_ns)
     if (probed->state == ROW_REMOVED)
         return "its probe was removed: calls since then are not counted";
     if (probed->state == ROW_SAMPLED || skipped_ns > 0)
-        return "sampled: to stay within --max-overhead it was probed only part of the time, so "
-               "its rate is an estimate, counts are only what was seen, and long calls are untimed";
+        return probed->kind == PROBED_SPAN
+                   ? "sampled: to stay within --max-overhead it was probed only part of the time, "
+                     "so its rate is an estimate, and a long or stuck span is mostly missed"
+                   : "sampled: to stay within --max-overhead it was probed only part of the time, "
+                     "so its rate is an estimate, and its counts and times are of the calls that "
+                     "were seen";
     return NULL;
 }
 
@@ -207,6 +213,10 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
         figures->calls || quirk || absence ? NULL : silence_note(probed),
         distribution_note(engine, probed),
         state_note(probed, skipped_ns),
+        probed->has_been_cut && figures->calls
+            ? "the time of some calls ends at its tail jump, because the function that it jumps to "
+              "is too hot to probe: its count is exact, and long calls are still found"
+            : NULL,
         engine->probed.some_held_back && !skipped_ns && figures->self_ns < figures->total_ns
             ? "its self time may be too high: it takes in the functions that it calls while those "
               "are sampled or paused"
@@ -246,6 +256,22 @@ static struct figures row_figures(struct engine *engine, struct arena *arena, st
     return figures;
 }
 
+/* The calls that had dear probes inside them are swapped for the same less those. */
+static const struct figures *figures_less_probes(struct engine *engine, struct arena *arena,
+                                                 const struct probed *probed,
+                                                 const struct figures *all)
+{
+    uint32_t index = SHARED_LOAD(probed->kernel->disturbed);
+    if (!index)
+        return NULL;
+    struct figures as_timed = figures_read(engine->program, arena, index, 0);
+    struct figures less_probes = figures_read(engine->program, arena, index + 1, 0);
+    struct figures others = figures_since(arena, all, &as_timed);
+    struct figures *sum = arena_new(arena, struct figures, 1);
+    *sum = figures_add(arena, &others, &less_probes);
+    return sum;
+}
+
 static struct row row_of(struct engine *engine, struct arena *arena, struct probed *probed,
                          int64_t now_ns)
 {
@@ -261,6 +287,8 @@ static struct row row_of(struct engine *engine, struct arena *arena, struct prob
         .line = probed->line,
         .state = probed->state,
         .figures = row_figures(engine, arena, probed),
+        .unseen = probed->unseen,
+        .found = figures_read(engine->program, arena, probed->found_figures, 0),
         .floor_ns = meter_floor_ns(&engine->meter, probed->floor_ns),
         .nested_ns =
             engine->costs.known ? (int64_t)SHARED_LOAD(probed->figures->nested_ns) : UNKNOWN,
@@ -268,6 +296,7 @@ static struct row row_of(struct engine *engine, struct arena *arena, struct prob
         .stuck_after_ns = probed->rule.stuck_after_ns ? probed->rule.stuck_after_ns : UNKNOWN,
         .by_field = probed->rule.by,
     };
+    row.less_probes = figures_less_probes(engine, arena, probed, &row.figures);
     row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
     probed_clocks(probed, now_ns, &row.probed_ns, &row.skipped_ns);
     row.by.items = collect_splits(engine, arena, probed, &row.by.count);
@@ -291,6 +320,7 @@ static struct event event_of(struct engine *engine, struct arena *arena, struct 
         .level = probed->rule.level ? probed->rule.level : "info",
         .keywords = {probed->rule.keywords.items, probed->rule.keywords.count},
         .state = probed->state,
+        .unseen = probed->unseen,
         .by_field = probed->rule.by,
         .measured_field = probed->rule.measure,
         .distribution = figures_read(engine->program, arena, probed->kernel->distribution, 0),
@@ -333,6 +363,7 @@ void rows_collect(struct engine *engine, struct snapshot *snapshot, int64_t now_
 {
     struct arena *arena = snapshot->arena;
     find_new_splits(engine);
+    unseen_accrue(engine, now_ns);
     snapshot->functions = rows_of(engine, arena, PROBED_FUNCTION, now_ns);
     snapshot->spans = rows_of(engine, arena, PROBED_SPAN, now_ns);
     struct event *events = arena_new(arena, struct event, count_shown(engine, PROBED_EVENT));

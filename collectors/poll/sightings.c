@@ -25,6 +25,13 @@ static const struct frame *own_frame(struct arena *arena, const struct probed *p
     return frame;
 }
 
+void sighting_name_innermost(struct arena *arena, const struct probed *probed, struct stack *stack)
+{
+    const char *innermost = stack->items[0]->function;
+    if (!innermost || strcmp(innermost, probed->name) != 0)
+        ((const struct frame **)stack->items)[0] = own_frame(arena, probed);
+}
+
 /*
  * A call's exit may be seen in a function that it jumped to, or in its caller. Either way its stack
  * is the function itself, and then the frames from its return address on.
@@ -40,9 +47,9 @@ static struct stack stack_of_call(struct engine *engine, struct arena *arena,
         frames[1].pc = sent->record.return_address;
     }
     struct stack stack = sighting_stack(engine, arena, space, frames, count);
-    const char *innermost = stack.items[0]->function;
-    if (has_returned || !innermost || strcmp(innermost, probed->name) != 0)
+    if (has_returned)
         ((const struct frame **)stack.items)[0] = own_frame(arena, probed);
+    sighting_name_innermost(arena, probed, &stack);
     return stack;
 }
 
@@ -55,20 +62,27 @@ static uint64_t hidden_return_address(const void *context, uint64_t frame)
     return 0;
 }
 
+struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size_t size)
+{
+    struct stack_copy copy = {0};
+    machine_from_pt_regs(pt_regs, copy.registers);
+    size_t skipped = MIN(copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK, size);
+    copy.bytes = (const uint8_t *)stack + skipped;
+    copy.size = size - skipped;
+    return copy;
+}
+
 static struct stack stack_of(struct engine *engine, struct arena *arena,
                              const struct probed *probed, const struct pd_evidence *sent)
 {
     const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
-    struct stack_copy copy = {.revealer = {hidden_return_address, &sent->hidden}};
-    machine_from_pt_regs((const uint64_t *)sent->registers, copy.registers);
-    size_t skipped = copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK;
+    struct stack_copy copy =
+        stack_copy_of((const uint64_t *)sent->registers, sent + 1, sent->stack_bytes);
+    copy.revealer = (struct revealer){hidden_return_address, &sent->hidden};
     struct raw_frame frames[UNWIND_MAX_FRAMES];
     size_t count = 0;
-    if (space && sent->stack_bytes > skipped) {
-        copy.bytes = (const uint8_t *)(sent + 1) + skipped;
-        copy.size = sent->stack_bytes - skipped;
+    if (space && copy.size)
         count = unwind(engine->unwinder, space, &copy, frames, UNWIND_MAX_FRAMES - 1, NULL);
-    }
     if (!count) {
         SHARED_ADD(engine->program->control->lost[PD_LOST_STACKS], 1);
         return (struct stack){0};
@@ -91,8 +105,7 @@ static int64_t scheduler_tick_ns(void)
 static struct time_use time_use_of(const struct pd_evidence *sent)
 {
     if (!sent->same_thread)
-        return (struct time_use){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
-                                 UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+        return TIME_USE_UNKNOWN;
     const struct pd_usage *usage = &sent->usage;
     struct time_use use = {
         .waiting_ns = (int64_t)MIN(usage->waiting_ns, sent->record.total_ns),
@@ -158,6 +171,7 @@ const struct slow_call *sighting_of_call(struct engine *engine, struct arena *ar
         .fields = fields_of(engine, arena, probed, sent),
         .stack = stack_of(engine, arena, probed, sent),
         .time = time_use_of(sent),
+        .probe_ns = (int64_t)MIN(sent->nested_ns, record->total_ns),
         .stopped_ns = stops_between(engine->stops, (pid_t)record->pid, (int64_t)record->start_ns,
                                     (int64_t)(record->start_ns + record->total_ns)),
     };
@@ -183,6 +197,15 @@ const struct event_sample *sighting_of_event(struct engine *engine, struct arena
     return sample;
 }
 
+void sighting_write_log(struct engine *engine, struct log_row *row)
+{
+    /* The kernel numbers spans and we number the rest, so they take even and odd numbers. */
+    if (row->kind != LOG_STEP)
+        row->serial = ++engine->last_log_serial * 2 + 1;
+    if (!engine->options.log(engine->options.log_context, row))
+        SHARED_ADD(engine->program->control->lost[PD_LOST_LOG_RECORDS], 1);
+}
+
 void sighting_log(struct engine *engine, const void *data, size_t size)
 {
     const struct pd_record *record = data;
@@ -196,8 +219,7 @@ void sighting_log(struct engine *engine, const void *data, size_t size)
     bool is_event = record->kind == PD_RECORD_EVENT;
     struct log_row row = {
         .kind = is_step ? LOG_STEP : (is_event ? LOG_EVENT : LOG_CALL),
-        /* The kernel numbers spans and we number the rest, so they take even and odd numbers. */
-        .serial = is_step ? record->serial * 2 : ++engine->last_log_serial * 2 + 1,
+        .serial = record->serial * 2,
         .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
         .pid = (int)record->pid,
         .tid = (int)record->tid,
@@ -212,6 +234,5 @@ void sighting_log(struct engine *engine, const void *data, size_t size)
         .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
         .fields = values_decode(engine, probed, &capture, &room),
     };
-    if (!engine->options.log(engine->options.log_context, &row))
-        SHARED_ADD(engine->program->control->lost[PD_LOST_LOG_RECORDS], 1);
+    sighting_write_log(engine, &row);
 }

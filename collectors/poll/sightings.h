@@ -3,6 +3,10 @@
 
 #include "collectors/attach/probed.h"
 #include "collectors/stacks/unwind.h"
+#include "snapshot/log_row.h"
+
+#define TIME_USE_UNKNOWN \
+    ((struct time_use){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
 const struct slow_call *sighting_of_call(struct engine *engine, struct arena *arena,
                                          const struct probed *probed,
@@ -10,6 +14,13 @@ const struct slow_call *sighting_of_call(struct engine *engine, struct arena *ar
 const struct event_sample *sighting_of_event(struct engine *engine, struct arena *arena,
                                              const struct probed *probed,
                                              const struct pd_evidence *sent);
+/* From the kernel's registers, and its copy of a stack, which starts at a block's boundary. */
+struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size_t size);
+/* Makes a stack start with the row's own function, also if that has jumped to another. */
+void sighting_name_innermost(struct arena *arena, const struct probed *probed, struct stack *stack);
+
+/* Gives a row that is not a span's its serial number, and passes it on to the call log. */
+void sighting_write_log(struct engine *engine, struct log_row *row);
 /* Passes one record of the log ring on to the call log. */
 void sighting_log(struct engine *engine, const void *data, size_t size);
 

@@ -1,6 +1,7 @@
 #include "collectors/poll/slots.h"
 
 #include "collectors/engine.h"
+#include "collectors/poll/figures.h"
 #include "collectors/poll/threads.h"
 
 #include <bpf/bpf.h>
@@ -46,9 +47,8 @@ bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *c
            slot_is_open(engine, handle);
 }
 
-bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, struct pd_call *call)
+static bool read_by_key(struct engine *engine, uint64_t key, struct pd_call *call)
 {
-    uint64_t key = pd_slot_key(pd_mix(pd_stack_key(token, 0), frame), 0);
     uint64_t mask = engine->program->control->bucket_mask;
     for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
         uint64_t first = (pd_bucket_choice(key, choice) & mask) * PD_WAYS;
@@ -58,6 +58,24 @@ bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, s
             if (handle.ticket && SHARED_LOAD(bucket->keys[way]) == key)
                 return slot_read(engine, handle, call);
         }
+    }
+    return false;
+}
+
+bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame, struct pd_call *call)
+{
+    return read_by_key(engine, pd_slot_key(pd_mix(pd_stack_key(token, 0), frame), 0), call);
+}
+
+bool slot_has_row_at(struct engine *engine, uint64_t stack_key, uint64_t frame, uint32_t row_id)
+{
+    struct pd_call call;
+    for (uint64_t link = 0, last = 0; link <= last; link++) {
+        if (!read_by_key(engine, pd_slot_key(pd_mix(stack_key, frame), link), &call))
+            continue;
+        if (call.row == row_id)
+            return true;
+        last = link ? last : call.chained;
     }
     return false;
 }
@@ -104,17 +122,39 @@ static void count_ending(struct pd_figures *figures, enum slot_ending ending)
         SHARED_ADD(figures->abandoned, 1);
 }
 
-void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
-              enum slot_ending ending)
+/* Frees the slot, and returns the call's row if its end is now ours to count. */
+static struct probed *take(struct engine *engine, struct pd_handle handle,
+                           const struct pd_call *call)
 {
     struct pd_bucket *bucket = bucket_of(engine, handle.slot);
     size_t way = handle.slot % PD_WAYS;
     if (!__sync_bool_compare_and_swap(&bucket->tickets[way], handle.ticket, 0))
-        return;
+        return NULL;
     if (call->has_text)
         bpf_map_delete_elem(engine->program->texts_fd, &handle.slot);
     SHARED_STORE(bucket->keys[way], 0);
     struct probed *probed = probed_get(engine, call->row);
+    if (probed && !probed->hidden)
+        threads_count_call(engine, (pid_t)call->tid, call->row);
+    return probed;
+}
+
+bool slot_complete(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
+                   int64_t duration_ns)
+{
+    const struct probed *probed = take(engine, handle, call);
+    if (probed)
+        figures_record(engine->program, probed->kernel->figures, duration_ns,
+                       (int64_t)call->child_ns);
+    if (probed && call->split_figures)
+        figures_record(engine->program, call->split_figures, duration_ns, (int64_t)call->child_ns);
+    return probed != NULL;
+}
+
+void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
+              enum slot_ending ending)
+{
+    struct probed *probed = take(engine, handle, call);
     if (!probed)
         return;
     /* It may well have returned, where nothing was watching. */
@@ -123,6 +163,4 @@ void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_ca
     count_ending(probed->figures, ending);
     if (call->split_figures)
         count_ending(mapped_at(&engine->program->figures, call->split_figures), ending);
-    if (!probed->hidden)
-        threads_count_call(engine, (pid_t)call->tid, call->row);
 }

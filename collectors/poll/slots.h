@@ -18,6 +18,8 @@ bool slot_read(struct engine *engine, struct pd_handle handle, struct pd_call *c
 /* The first call of the chain at a frame that is not a goroutine's. False if there is none. */
 bool slot_read_at_frame(struct engine *engine, uint32_t token, uint64_t frame,
                         struct pd_call *call);
+/* Whether a call of this row is open in a frame, on the stack that pd_stack_key names. */
+bool slot_has_row_at(struct engine *engine, uint64_t stack_key, uint64_t frame, uint32_t row_id);
 bool slot_read_text(struct engine *engine, struct pd_handle handle, struct pd_text *text);
 
 /* Lets the probe that its caller has got by now end the call. */
@@ -34,3 +36,6 @@ enum slot_ending {
 /* Ends and counts a call whose exit will not be seen, unless it has ended meanwhile. */
 void slot_end(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
               enum slot_ending ending);
+/* Likewise for one whose time is known. False if it has ended meanwhile. */
+bool slot_complete(struct engine *engine, struct pd_handle handle, const struct pd_call *call,
+                   int64_t duration_ns);

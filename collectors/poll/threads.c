@@ -140,7 +140,7 @@ static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_c
         if (!exists(thread->pid, thread->tid))
             thread_end(engine->threads, thread, clock_monotonic_ns());
     }
-    if (thread && !probed->hidden)
+    if (thread && !probed->hidden && cell->calls)
         vec_push(&thread->kernel,
                  (struct thread_row){row_id, (int64_t)cell->calls, (int64_t)cell->completed,
                                      (int64_t)cell->total_ns,

@@ -53,9 +53,17 @@ const struct thread_view *lookout_view(struct lookout *lookout, const struct pro
     return lookout->found ? &lookout->view : NULL;
 }
 
-static struct whereabouts whereabouts_of(struct engine *engine, const struct process *process,
-                                         const char *state, const struct raw_frame *frames,
-                                         size_t count)
+const struct thread_view *lookout_view_copy(struct lookout *lookout, const struct process *process,
+                                            pid_t tid, const struct stack_copy *copy)
+{
+    const struct open_frames frames = {lookout->engine, process->token};
+    const struct revealer revealer = {hidden_return_address, &frames};
+    inspect_copy(lookout->engine->inspector, process->space, tid, copy, &revealer, &lookout->view);
+    return &lookout->view;
+}
+
+struct whereabouts whereabouts_of(struct engine *engine, const struct process *process,
+                                  const char *state, const struct raw_frame *frames, size_t count)
 {
     struct arena *arena = arena_create();
     count = MIN(count, UNWIND_MAX_FRAMES);
@@ -116,9 +124,9 @@ bool frame_function(const struct space *space, const struct raw_frame *frame, bo
 
 /* One call through a pointer can reach several functions, so the right return address in the right
  * place may belong to another function by now. */
-static enum call_verdict check_owner(struct engine *engine, const struct space *space,
-                                     const struct pd_call *call, const struct raw_frame *owner,
-                                     bool innermost)
+enum call_verdict judge_owner(struct engine *engine, const struct space *space,
+                              const struct pd_call *call, const struct raw_frame *owner,
+                              bool innermost)
 {
     struct instance function;
     if (!owner || !frame_function(space, owner, innermost, &function))
@@ -144,7 +152,7 @@ static enum call_verdict judge_frames(struct engine *engine, const struct proces
         return CALL_LEFT;
     for (size_t i = 0; i < count && !frames[i].guessed; i++) {
         if (frames[i].frame == address)
-            return check_owner(engine, process->space, call, &frames[i], i == 0);
+            return judge_owner(engine, process->space, call, &frames[i], i == 0);
         if (frames[i].frame > address)
             return CALL_LEFT;
     }
@@ -258,7 +266,7 @@ static enum call_verdict judge_on_thread(struct lookout *lookout, const struct p
     enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
     if (verdict == CALL_ON_STACK && !holds_trampoline(tid, call)) {
         const struct raw_frame *owner = thread_view_frame(view, call->frame);
-        return check_owner(lookout->engine, process->space, call, owner, owner == view->frames);
+        return judge_owner(lookout->engine, process->space, call, owner, owner == view->frames);
     }
     /* A thread can wait long for a CPU between a return and the caller's probe. */
     if (verdict == CALL_LEFT && view->frames[0].pc - call->return_address <= RETURNING_BYTES &&

@@ -13,6 +13,8 @@ struct whereabouts {
     const char *state;
 };
 
+struct whereabouts whereabouts_of(struct engine *engine, const struct process *process,
+                                  const char *state, const struct raw_frame *frames, size_t count);
 void whereabouts_clear(struct whereabouts *whereabouts);
 
 /* The part of a stack that a thread was seen to be using. */
@@ -36,6 +38,9 @@ void lookout_finish(struct lookout *lookout);
 /* NULL if the thread has gone. */
 const struct thread_view *lookout_view(struct lookout *lookout, const struct process *process,
                                        pid_t tid);
+/* The view of a thread as it was when its stack was copied. */
+const struct thread_view *lookout_view_copy(struct lookout *lookout, const struct process *process,
+                                            pid_t tid, const struct stack_copy *copy);
 /* The view of the thread that runs on the goroutine's stack, or NULL. */
 const struct thread_view *lookout_view_goroutine(struct lookout *lookout,
                                                  const struct process *process,
@@ -53,6 +58,11 @@ enum call_verdict lookout_judge(struct lookout *lookout, const struct process *p
 /* The same for a span, which has no frame: it is left only by a goroutine that has ended. */
 enum call_verdict lookout_judge_span(struct lookout *lookout, const struct process *process,
                                      const struct pd_call *span, struct whereabouts *whereabouts);
+
+/* Judges a call by the function that is running in its frame, which is `owner`. */
+enum call_verdict judge_owner(struct engine *engine, const struct space *space,
+                              const struct pd_call *call, const struct raw_frame *owner,
+                              bool innermost);
 
 /* The start of the function that a frame is in. False if that is not known. */
 bool frame_function(const struct space *space, const struct raw_frame *frame, bool innermost,

@@ -125,7 +125,7 @@ static void find_own_stack(struct inspector *inspector, pid_t pid, uint64_t top,
 }
 
 /* `known` has a bit for each register of `copy` that holds a value. */
-static enum walk_state walk_thread(struct inspector *inspector, const struct thread_view *view,
+static enum walk_state walk_thread(struct inspector *inspector, struct thread_view *view,
                                    const struct stack_copy *copy, uint32_t known, bool is_running)
 {
     memory_window_reset(&inspector->window, view->tid);
@@ -133,6 +133,8 @@ static enum walk_state walk_thread(struct inspector *inspector, const struct thr
     memory.revealer = inspector->revealer;
     struct walk walk = walk_from(inspector->unwinder, view->space, &memory, copy);
     walk.registers.known = known;
+    view->was_parked = !is_running;
+    view->goroutine = copy->registers[MACHINE_GOROUTINE];
     inspector->frames.count = 0;
     struct raw_frame frame;
     while (inspector->frames.count < INSPECT_MAX_DEPTH && walk_next(&walk, &frame)) {
@@ -143,7 +145,7 @@ static enum walk_state walk_thread(struct inspector *inspector, const struct thr
     return walk.state;
 }
 
-static bool walk_parked(struct inspector *inspector, pid_t pid, const struct thread_view *view,
+static bool walk_parked(struct inspector *inspector, pid_t pid, struct thread_view *view,
                         enum walk_state *end)
 {
     struct parked_thread thread;
@@ -156,7 +158,7 @@ static bool walk_parked(struct inspector *inspector, pid_t pid, const struct thr
 }
 
 static bool walk_sample(struct inspector *inspector, struct sampler *sampler,
-                        const struct thread_view *view, enum walk_state *end)
+                        struct thread_view *view, enum walk_state *end)
 {
     struct pollfd wait = {.fd = sampler ? sampler_fd(sampler) : -1, .events = POLLIN};
     poll(&wait, 1, SAMPLE_WAIT_MS);
@@ -168,7 +170,7 @@ static bool walk_sample(struct inspector *inspector, struct sampler *sampler,
 }
 
 /* A thread can go on and off its CPU at any time, so the two ways of seeing it take turns. */
-static bool catch_thread(struct inspector *inspector, pid_t pid, const struct thread_view *view,
+static bool catch_thread(struct inspector *inspector, pid_t pid, struct thread_view *view,
                          enum walk_state *end)
 {
     static const struct sampler_options one_sample = {.period_ns = 50 * NS_PER_US,
@@ -219,6 +221,29 @@ static const char *state_name(char state)
     }
 }
 
+static void show_frames(const struct inspector *inspector, enum walk_state end,
+                        struct thread_view *view)
+{
+    view->has_stack = true;
+    view->complete = end == WALK_OUTERMOST || end == WALK_THREAD_START;
+    view->frames = inspector->frames.items;
+    view->depth = inspector->frames.count;
+    view->frame_count = MIN(view->depth, UNWIND_MAX_FRAMES);
+    view->stack_pointer = view->frames[0].stack_pointer;
+}
+
+void inspect_copy(struct inspector *inspector, const struct space *space, pid_t tid,
+                  const struct stack_copy *copy, const struct revealer *revealer,
+                  struct thread_view *view)
+{
+    inspector->revealer = *revealer;
+    *view = (struct thread_view){
+        .tid = tid, .state = state_name('R'), .unwinder = inspector->unwinder, .space = space};
+    enum walk_state end = walk_thread(inspector, view, copy, MACHINE_ALL_REGISTERS, true);
+    if (inspector->frames.count)
+        show_frames(inspector, end, view);
+}
+
 bool inspect_is_stopped(struct inspector *inspector, pid_t pid, pid_t tid)
 {
     return parked_is_stopped(&inspector->parked, pid, tid);
@@ -238,18 +263,15 @@ bool inspect_thread(struct inspector *inspector, const struct space *space, pid_
     if (stat.state != 'R' && inspect_is_stopped(inspector, pid, tid))
         view->state = state_name('T');
     enum walk_state end;
-    if (!catch_thread(inspector, pid, view, &end) || inspector->frames.count == 0)
+    bool is_caught = catch_thread(inspector, pid, view, &end);
+    view->was_parked &= is_caught;
+    if (!is_caught || inspector->frames.count == 0)
         return true;
 
     if (stat.state == 'R' && may_be_in_trap(view, inspector->frames.items[0].pc))
         return true;
 
-    view->has_stack = true;
-    view->complete = end == WALK_OUTERMOST || end == WALK_THREAD_START;
-    view->frames = inspector->frames.items;
-    view->depth = inspector->frames.count;
-    view->frame_count = MIN(view->depth, UNWIND_MAX_FRAMES);
-    view->stack_pointer = view->frames[0].stack_pointer;
+    show_frames(inspector, end, view);
     uint64_t top = view->frames[view->depth - 1].stack_pointer;
     if (end == WALK_THREAD_START || stat.first_stack_pointer - top < START_FRAME_BYTES)
         find_own_stack(inspector, pid, top, view);

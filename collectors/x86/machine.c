@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <asm/perf_regs.h>
+#include <cpuid.h>
 #include <string.h>
 #include <sys/ucontext.h>
 #include <sys/user.h>
@@ -120,4 +121,15 @@ bool machine_uses_cpu_stack(const uint8_t *code, size_t size)
             memcmp(code + at + load_bytes, add_cpu_offset, sizeof add_cpu_offset) == 0)
             return true;
     return false;
+}
+
+bool machine_is_emulated(void)
+{
+    enum {
+        HYPERVISOR_LEAF = 0x40000000
+    };
+    unsigned highest_leaf;
+    unsigned name[3];
+    __cpuid(HYPERVISOR_LEAF, highest_leaf, name[0], name[1], name[2]);
+    return memcmp(name, "TCGTCGTCGTCG", sizeof name) == 0;
 }

@@ -10,6 +10,7 @@
 enum {
     MACHINE_FRAME_POINTER = 6,
     MACHINE_STACK_POINTER = 7,
+    MACHINE_GOROUTINE = 14,
     MACHINE_PC = 16,
     MACHINE_REGISTERS = 17,
 };
@@ -65,6 +66,9 @@ bool machine_is_signal_return(const uint8_t *code, size_t size);
 
 /* Whether BPF code, as the kernel has compiled it, keeps a frame on a stack of the CPU's. */
 bool machine_uses_cpu_stack(const uint8_t *code, size_t size);
+
+/* Whether this is QEMU's emulated CPU, and not one that runs the guest's code itself. */
+bool machine_is_emulated(void);
 
 /* How far a function with a frame pointer has come in making its frame, by its next instruction. */
 enum frame_stage {

@@ -85,7 +85,9 @@ static void mend_figures(struct figures *figures, const json_t *json)
 static void mend_unseen(struct unseen *unseen)
 {
     if (unseen->least < 0 || unseen->most < 0 || unseen->bounded_ns < 0)
-        *unseen = (struct unseen){MAX(unseen->least, 0), MAX(unseen->least, 0), 0};
+        *unseen = (struct unseen){.least = MAX(unseen->least, 0), .most = MAX(unseen->least, 0)};
+    if (unseen->likely < 0 || unseen->likely_ns < 0)
+        unseen->likely = unseen->likely_ns = 0;
 }
 
 static void mend_row(struct row *row, const json_t *json)

@@ -197,6 +197,8 @@ enum quantity {
     BOUNDED,
     UNSEEN_LEAST,
     UNSEEN_MOST,
+    ESTIMATED,
+    UNSEEN_LIKELY,
     FOUND,
     FOUND_TIME,
 };
@@ -217,6 +219,10 @@ static const struct {
     [UNSEEN_LEAST] = {"unseen_least_total", "counter", "Lower bound on what the probes missed."},
     [UNSEEN_MOST] = {"unseen_most_total", "counter",
                      "Upper bound on what they missed in the bounded time."},
+    [ESTIMATED] = {"estimated_seconds_total", "counter",
+                   "Skipped time with an estimate of its calls."},
+    [UNSEEN_LIKELY] = {"unseen_likely_total", "counter",
+                       "Estimate of what they missed in the estimated time."},
     [FOUND] = {"found_calls_total", "counter", "Long calls that were found without probes."},
     [FOUND_TIME] = {"found_seconds_total", "counter",
                     "Lower bound on the time of the found calls."},
@@ -244,6 +250,8 @@ static int64_t quantity_of(const struct series *series, enum quantity quantity)
         [BOUNDED] = series->unseen.bounded_ns,
         [UNSEEN_LEAST] = series->unseen.least,
         [UNSEEN_MOST] = series->unseen.most,
+        [ESTIMATED] = series->unseen.likely_ns,
+        [UNSEEN_LIKELY] = series->unseen.likely,
         [FOUND] = series->found_calls,
         [FOUND_TIME] = series->found_ns,
     };
@@ -265,11 +273,16 @@ static void add_coverage(struct series *series, int64_t probed_ns, int64_t skipp
 {
     if (skipped_ns <= 0)
         return;
-    /* A sum of rows has an upper bound only while each of them has. */
+    /* A sum of rows has an upper bound or an estimate only while each of them has. */
+    const struct unseen *sum = &series->unseen;
+    bool is_first = series->skipped_ns <= 0;
     series->unseen = (struct unseen){
-        count_add(series->unseen.least, unseen.least), count_add(series->unseen.most, unseen.most),
-        series->skipped_ns > 0 ? MIN(series->unseen.bounded_ns, unseen.bounded_ns)
-                               : unseen.bounded_ns};
+        .least = count_add(sum->least, unseen.least),
+        .most = count_add(sum->most, unseen.most),
+        .bounded_ns = is_first ? unseen.bounded_ns : MIN(sum->bounded_ns, unseen.bounded_ns),
+        .likely = count_add(sum->likely, unseen.likely),
+        .likely_ns = is_first ? unseen.likely_ns : MIN(sum->likely_ns, unseen.likely_ns),
+    };
     if (skipped_ns > series->skipped_ns) {
         series->probed_ns = probed_ns;
         series->skipped_ns = skipped_ns;
@@ -343,7 +356,7 @@ static void write_events(FILE *stream, const struct snapshot *snapshot, bool wit
             add_split(arena, &splits, labels, event->by_field, &event->by.items[i]);
     }
     write_quantity(stream, &events, CALLS, "hits_total", "Times that the event fired.");
-    for (enum quantity quantity = PROBED; quantity <= UNSEEN_MOST; quantity++)
+    for (enum quantity quantity = PROBED; quantity <= UNSEEN_LIKELY; quantity++)
         write_quantity(stream, &events, quantity, NULL, NULL);
     write_quantity(stream, &splits, CALLS, "hits_total", "Events by the value of a field.");
     family_finish(&splits);

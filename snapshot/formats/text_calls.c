@@ -105,7 +105,8 @@ void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool 
 {
     size_t count = 0;
     vec_each(call, &snapshot->open_calls) {
-        if ((call->stuck || call->before_attach || call->at_least) && count++ < STUCK_CALLS_SHOWN)
+        if ((call->stuck || call->before_attach || (call->at_least && call->age_ns >= NS_PER_S)) &&
+            count++ < STUCK_CALLS_SHOWN)
             write_open_call_line(stream, call, ascii);
     }
     if (count > STUCK_CALLS_SHOWN)

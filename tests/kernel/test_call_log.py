@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from harness.machine import tool, wait_until
 from harness.servers import NOBODY
 from harness.snapshot import Snapshot
 
 
+@pytest.mark.unguarded
 def test_two_processes_append_whole_rows_that_sqlite_imports(launch, attach, tmp_path):
     log = tmp_path / "calls.csv"
     targets = [launch("counter.c") for _ in range(2)]
@@ -39,7 +42,7 @@ def test_a_log_without_the_last_column_goes_on_without_it(launch, attach, tmp_pa
     target, log = launch("counter.c"), tmp_path / "calls.csv"
     header = "id,time,pid,tid,thread,category,name,kind,step,caller,caller_module,step_ns,total_ns"
     log.write_text(header + ",fields\n")
-    session = attach(target.pid, "work", "--log", log, guard=True)
+    session = attach(target.pid, "work", "--log", log)
     target.go(5)
     session.snapshot_when(lambda seen: seen.function("work")["completed"] == 5)
     session.stop()
@@ -60,7 +63,7 @@ def test_rotation_in_another_users_folder(launch, attach, tmp_path):
     folder.mkdir()
     os.chown(folder, NOBODY["user"], NOBODY["group"])
     log, old = folder / "calls.csv", folder / "calls.csv.1"
-    session = attach(target.pid, "work", "--log", log, guard=True)
+    session = attach(target.pid, "work", "--log", log)
 
     def call(count, path, rows):
         target.step(str(count))

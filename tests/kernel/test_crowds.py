@@ -17,6 +17,7 @@ def calls_lost(snapshot):
 
 @pytest.mark.short
 @pytest.mark.parametrize("links", ["", "perf"])
+@pytest.mark.unguarded
 def test_64_threads_on_one_function(launch, attach, links):
     """Under full preemption they also interrupt each other inside the kernel program."""
     target = launch("crowd.c")
@@ -27,6 +28,7 @@ def test_64_threads_on_one_function(launch, attach, links):
     assert calls_lost(snapshot) == {}
 
 
+@pytest.mark.unguarded
 def test_more_threads_at_once_than_have_a_seat_in_the_kernels_arrays(launch, attach):
     target = launch("crowd.c")
     session = attach(target.pid, "work")
@@ -49,6 +51,7 @@ def test_threads_started_after_attach_are_probed(launch, attach):
     assert outcomes(settled(session, "nest", abandoned=200).function("work")) == {"completed": 2000}
 
 
+@pytest.mark.unguarded
 def test_calls_of_ended_threads_are_reclaimed(launch, attach):
     target = launch("crowd.c")
     session = attach(target.pid, "nest")
@@ -83,6 +86,7 @@ def test_calls_of_ended_children_are_abandoned(launch, attach):
         settled(session, "perish", abandoned=10 * children)
 
 
+@pytest.mark.unguarded
 def test_a_full_table_is_counted_as_lost_and_recovers(launch, attach):
     target = launch("crowd.c")
     session = attach(target.pid, "nest", "work", "--interval", "200ms")

@@ -15,7 +15,7 @@ C_LIBRARIES = ["gcc -O2", "gcc -O2 -static", "musl-gcc -O2", "musl-gcc -O2 -stat
 
 
 def assert_abandoned(target, attach, name, step="go"):
-    session = attach(target.pid, name, guard=True)
+    session = attach(target.pid, name)
     target.step(step)
     assert settled(session, name, abandoned=5).function(name)["notes"] == []
 
@@ -41,14 +41,14 @@ def test_nor_one_that_a_go_panic_left(launch, attach):
 
 def test_a_go_call_that_recovers_inside_is_timed(launch, attach):
     target = launch("left.go")
-    session = attach(target.pid, "main.(*Outer).Handle", guard=True)
+    session = attach(target.pid, "main.(*Outer).Handle")
     target.step("inside")
     assert outcomes(session.stop().function("main.(*Outer).Handle")) == {"completed": 5}
 
 
 def test_a_row_says_when_escapes_cannot_be_seen(launch, attach):
     target = launch("handlers.ml")
-    session = attach(target.pid, "camlHandlers*hand_on*", guard=True)
+    session = attach(target.pid, "camlHandlers*hand_on*")
     target.step()
     (row,) = session.stop()["functions"]
     assert outcomes(row) == {"completed": 10}
@@ -58,7 +58,7 @@ def test_a_row_says_when_escapes_cannot_be_seen(launch, attach):
 @builds(*C_LIBRARIES)
 def test_a_hot_call_with_a_longjmp_inside_is_timed(launch, attach, built):
     target = launch("left.c", **built)
-    session = attach(target.pid, "outer", guard=True)
+    session = attach(target.pid, "outer")
     target.step("hot 20000")
     row = session.stop().function("outer")
     assert row["calls"] > 1000
@@ -71,7 +71,7 @@ def test_a_row_says_when_coroutines_share_a_stack(launch, attach, loaded):
     target = launch(Path(sys.executable), SOURCES / "greenlets.py")
     if loaded == "before":
         target.step()
-    session = attach(target.pid, "PyObject_Call", guard=True)
+    session = attach(target.pid, "PyObject_Call")
     assert ("greenlet" in str(session.snapshot()["functions"][0]["notes"])) == (loaded == "before")
     target.step()
     session.snapshot_when(lambda snapshot: "greenlet" in str(snapshot["functions"][0]["notes"]))

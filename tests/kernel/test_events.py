@@ -16,6 +16,7 @@ def split(event):
 
 
 @pytest.mark.guest
+@pytest.mark.unguarded
 def test_counts_stay_exact_under_a_flood(launch, attach):
     target = launch("events.c")
     hit = ["--fields=usdt:shop:hit=shard:i64", "--by=usdt:shop:hit=shard"]

@@ -36,12 +36,14 @@ def all_ended_as(outcome, truth):
     "clang -Os -fno-pie -no-pie",
 )
 @pytest.mark.parametrize("options", [[], ["--plain-plan"]], ids=["tuned", "plain"])
+@pytest.mark.unguarded
 def test_every_call_is_timed(launch, attach, built, options):
     seen, truth = probe_shapes(launch, attach, *options, built=built)
     assert seen == all_ended_as("completed", truth)
 
 
 @pytest.mark.parametrize("returns", [pytest.param("auto", marks=pytest.mark.short), "sites"])
+@pytest.mark.unguarded
 def test_returns_option(launch, attach, returns):
     seen, truth = probe_shapes(launch, attach, "--returns", returns)
     assert seen == all_ended_as("completed", truth)
@@ -65,16 +67,19 @@ def test_calls_deeper_than_the_trampoline_goes_do_not_stay_open(launch, attach):
     assert row["completed"] >= 64
 
 
+@pytest.mark.unguarded
 def test_count_only(launch, attach):
     seen, truth = probe_shapes(launch, attach, "--count-only")
     assert seen == all_ended_as("untimed", truth)
 
 
+@pytest.mark.unguarded
 def test_perf_event_fallback(launch, attach):
     seen, truth = probe_shapes(launch, attach, env={"PERFDASH_LINKS": "perf"})
     assert seen == all_ended_as("completed", truth)
 
 
+@pytest.mark.unguarded
 def test_counts_stay_exact_while_the_plan_of_a_hot_function_changes(launch, attach):
     target = launch("everyday.c")
     session = attach(target.pid, "shape_leaf", "shape_wrapper", "shape_tail", "--interval", "100ms")
@@ -90,7 +95,7 @@ def test_counts_stay_exact_while_the_plan_of_a_hot_function_changes(launch, atta
 def test_calls_return_through_ocaml_handlers(launch, attach):
     target = launch("handlers.ml")
     unprobed = target.step()
-    session = attach(target.pid, "camlHandlers*guard*", "camlHandlers*risky*", guard=True)
+    session = attach(target.pid, "camlHandlers*guard*", "camlHandlers*risky*")
     assert target.step() == unprobed
     target.finish()
     rows = session.result()["functions"]

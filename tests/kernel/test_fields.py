@@ -108,6 +108,7 @@ def test_values_past_the_limit_share_a_row(launch, attach):
 
 
 @pytest.mark.parametrize("returns", ["auto", "sites", "trampoline"])
+@pytest.mark.unguarded
 def test_by_result(launch, attach, returns):
     target = launch("arguments.c")
     options = ["--fields=lookup=return:i32", "--by=lookup=return", f"--returns={returns}"]

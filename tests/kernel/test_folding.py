@@ -15,7 +15,7 @@ def test_a_row_names_the_function_that_it_was_folded_with(launch, attach, folder
         tool(f"ld.{folder}")
         flags = f"-fno-ipa-icf -fuse-ld={folder} {FOLD}"
     target = launch("folded.c", flags=flags)
-    session = attach(target.pid, "work", "spelled", "libc:free", guard=True)
+    session = attach(target.pid, "work", "spelled", "libc:free")
     target.step()
     snapshot = session.stop()
     assert outcomes(snapshot.function("work")) == {"completed": 10}

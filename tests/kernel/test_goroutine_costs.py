@@ -3,7 +3,7 @@
 
 def test_net_time_leaves_the_probes_of_other_goroutines_alone(launch, attach):
     target = launch("neighbours.go")
-    session = attach(target.pid, "main.nap", "main.tick", guard=True)
+    session = attach(target.pid, "main.nap", "main.tick")
     ticks = target.step()["ticks"]
     snapshot = session.stop()
     nap, tick = snapshot.function("main.nap"), snapshot.function("main.tick")

@@ -45,7 +45,7 @@ WATCHDOG = ("--stuck", "100ms", "--on-stuck", "touch alarm")
 )
 def test_a_program_that_moves_its_code_after_attach_survives(launch, attach, compiler, flags):
     target = launch("mover.c", compiler=compiler, flags=f"-DMOVES {flags}")
-    session = attach(target.pid, "work", "getppid", guard=True)
+    session = attach(target.pid, "work", "getppid")
     wait_for_note(session, "replaces its code with a copy")
     target.step("move")
     wait_for_note(session, MOVED)
@@ -56,7 +56,7 @@ def test_a_program_that_moves_its_code_after_attach_survives(launch, attach, com
 
 
 def test_a_program_that_moves_its_code_survives_run(build, batch):
-    session = batch("run", "work", "--", build("mover.c", flags="-DMOVES"), guard=True)
+    session = batch("run", "work", "--", build("mover.c", flags="-DMOVES"))
     session.send("move\nwork")
     session.close_input()
     assert "calls are not counted" in notes(session.result())
@@ -66,7 +66,7 @@ def test_moved_code_raises_no_alarm(launch, attach, tmp_path):
     target = launch("mover.c", flags="-DMOVES")
     target.step("move")
     target.step("hang")
-    session = attach(target.pid, "work", *WATCHDOG, guard=True)
+    session = attach(target.pid, "work", *WATCHDOG)
     assert MOVED in notes(session.snapshot())
     assert_no_alarm(session, tmp_path)
 
@@ -79,18 +79,18 @@ def test_a_preloaded_mover_survives(build, launch, attach, library, variables, c
     preload = build("mover_preload.c", flags="-shared -fPIC", name=library)
     environment = {**os.environ, **variables, "LD_PRELOAD": str(preload)}
     target = launch("mover.c", flags=PADDED, env=environment)
-    session = attach(target.pid, "work", guard=True)
+    session = attach(target.pid, "work")
     wait_for_note(session, cause)
     target.step()
     target.step("work")
     wait_for_note(session, MOVED)
-    assert MOVED in notes(attach(target.pid, "work", guard=True).stop())
+    assert MOVED in notes(attach(target.pid, "work").stop())
     target.finish()
 
 
 def test_a_mover_that_has_not_acted_is_probed_after_its_start(build, batch):
     command = ["env", "HUGETLB_ELFMAP=R", build("mover.c")]
-    session = batch("run", "work", "--", *command, guard=True)
+    session = batch("run", "work", "--", *command)
     session.stdout.wait_for("ready")
     wait_for_note(session, "were kept out")
     session.send("work")
@@ -102,7 +102,7 @@ def test_a_program_hugified_by_bolt_survives(build, batch, tmp_path):
     bolt = os.path.realpath(machine.tool("llvm-bolt-16"))
     plain = build("mover.c", flags="-no-pie -Wl,--emit-relocs")
     subprocess.run([bolt, plain, "-hugify", "-o", tmp_path / "hugified"], check=True)
-    session = batch("run", "work", "--", tmp_path / "hugified", guard=True)
+    session = batch("run", "work", "--", tmp_path / "hugified")
     session.stdout.wait_for("ready")
     # Whether it copies its code or only advises the kernel depends on the machine.
     moved = MOVED in notes(session.snapshot_when(lambda seen: "BOLT" not in notes(seen)))
@@ -125,14 +125,14 @@ SCRIPT = "for (let i = 0; i < 10; i++) fs.accessSync('/'); console.log('did', [1
 )
 def test_node_survives_its_move_to_huge_pages(batch, prefix, options):
     command = [*prefix, machine.tool("node"), *options, "-e", SCRIPT]
-    session = batch("run", "uv_fs_access", "--", *command, guard=True)
+    session = batch("run", "uv_fs_access", "--", *command)
     snapshot = session.result()
     assert "did [ 1 ]" in session.stdout.drain()
     assert snapshot.total("uv_fs_access") >= 10 or "not counted" in notes(snapshot, "uv_fs_access")
 
 
 def test_plain_node_is_counted(batch):
-    session = batch("run", "uv_fs_access", "--", machine.tool("node"), "-e", SCRIPT, guard=True)
+    session = batch("run", "uv_fs_access", "--", machine.tool("node"), "-e", SCRIPT)
     assert outcomes(session.result().function("uv_fs_access")) == {"completed": 10}
 
 
@@ -144,7 +144,7 @@ def test_node_survives_copying_its_builtins(perfdash, batch, tmp_path):
     with open(node, "rb") as file:
         os.unlink(node)
         deleted = f"/proc/{os.getpid()}/fd/{file.fileno()}"
-        session = batch("run", "Builtins_ArrayMap", "--", deleted, "-e", SCRIPT, guard=True)
+        session = batch("run", "Builtins_ArrayMap", "--", deleted, "-e", SCRIPT)
         snapshot = session.result()
     assert "did [ 1 ]" in session.stdout.drain()
     assert "V8 runs a copy" in notes(snapshot, "Builtins_ArrayMap")
@@ -189,7 +189,7 @@ def test_a_file_that_was_copied_up_is_counted(overlay, launch, attach, change, o
     path = overlay(more=options)
     target = launch(path)
     change(path)
-    session = attach(target.pid, "work", guard=True)
+    session = attach(target.pid, "work")
     target.step("work")
     assert outcomes(session.stop().function("work")) == {"completed": 10}
     machine.wait_until(lambda: change is upgrade or procfs.code_is_intact(target.pid), "no probes")
@@ -201,7 +201,7 @@ def test_a_lower_file_out_of_reach_is_named_and_raises_no_alarm(overlay, launch,
     target = launch(path)
     change_mode(path)
     target.step("hang")
-    session = attach(target.pid, "work", *WATCHDOG, guard=True)
+    session = attach(target.pid, "work", *WATCHDOG)
     wait_for_note(session, "overlayfs has copied the file up")
     assert_no_alarm(session, tmp_path)
 
@@ -232,7 +232,7 @@ def leave(gdb):
 def test_a_target_under_gdb_survives(launch, attach, spawn, first):
     target = launch("mover.c")
     gdb = debug(spawn, target) if first == "gdb" else None
-    session = attach(target.pid, "work", guard=True)
+    session = attach(target.pid, "work")
     gdb = gdb or debug(spawn, target)
     assert DEBUGGER in notes(session.stop())
     assert not procfs.code_is_intact(target.pid), "gdb has lost its breakpoints"
@@ -244,7 +244,7 @@ def test_a_target_under_gdb_survives(launch, attach, spawn, first):
 
 def test_probes_come_back_after_a_debugger(launch, attach, spawn):
     target = launch("mover.c")
-    session = attach(target.pid, "work", guard=True)
+    session = attach(target.pid, "work")
     target.step("hang")
     leave(debug(spawn, target))
     machine.wait_until(lambda: not procfs.code_is_intact(target.pid), "the probes")
@@ -259,7 +259,7 @@ def test_a_debugged_process_raises_no_alarm(launch, attach, spawn, tmp_path):
     target = launch("mover.c")
     target.step("hang")
     debug(spawn, target)
-    assert_no_alarm(attach(target.pid, "work", *WATCHDOG, guard=True), tmp_path)
+    assert_no_alarm(attach(target.pid, "work", *WATCHDOG), tmp_path)
 
 
 def test_a_debugged_process_beside_a_probed_one_raises_no_alarm(launch, attach, spawn, tmp_path):
@@ -268,12 +268,12 @@ def test_a_debugged_process_beside_a_probed_one_raises_no_alarm(launch, attach, 
     target.step("hang")
     debug(spawn, target).send("continue")
     machine.wait_until(lambda: procfs.status(target.pid)[0] == "S", "the target to run on")
-    assert_no_alarm(attach(target.pid, "work", *WATCHDOG, guard=True), tmp_path)
+    assert_no_alarm(attach(target.pid, "work", *WATCHDOG), tmp_path)
 
 
 def test_strace_is_no_debugger(launch, attach, spawn):
     target = launch("mover.c")
     spawn([machine.tool("strace"), "-p", target.pid]).stderr.wait_for("attached")
-    session = attach(target.pid, "work", guard=True)
+    session = attach(target.pid, "work")
     target.step("work")
     assert outcomes(session.stop().function("work")) == {"completed": 10}

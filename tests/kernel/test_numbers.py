@@ -199,12 +199,12 @@ def test_a_function_that_is_never_called_says_why_that_may_be(launch, attach):
 
 
 @pytest.mark.parametrize("links", ["", "perf"])
-def test_a_call_that_is_open_when_the_guard_pauses_its_probe(launch, attach, links):
+def test_a_call_that_is_open_when_the_guard_pauses_its_probe_is_followed(launch, attach, links):
     target = launch("storm.c")
     session = attach(target.pid, "hot", "--max-overhead", "1", env={"PERFDASH_LINKS": links})
     target.go("storm")
     session.snapshot_when(lambda now: now.function("hot")["state"] != "live", "the guard to act")
     target.step("calm")
     snapshot = session.stop()
-    assert outcomes(snapshot.function("hot")).keys() == {"completed", "untimed"}
+    assert outcomes(snapshot.function("hot")).keys() == {"completed"}
     assert snapshot["open_calls"] == []

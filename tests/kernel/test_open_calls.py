@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from harness.machine import wait_until
 from harness.snapshot import outcomes
 from harness.truth import builds, from_callers, heat, settled
@@ -10,6 +12,7 @@ ESCAPES = builds("gcc -O2", "gcc -DLONGJMP -D_FORTIFY_SOURCE=2")
 
 
 @ESCAPES
+@pytest.mark.unguarded
 def test_the_next_return_to_a_dispatcher_does_not_end_a_call_that_escaped(launch, attach, built):
     target = launch("dispatch.cpp", **built)
     session = attach(target.pid, "handler")
@@ -29,6 +32,7 @@ def test_a_call_that_escaped_is_not_stuck_in_what_it_would_have_jumped_to(launch
     assert "stuck" not in session.stderr.drain()
 
 
+@pytest.mark.unguarded
 def test_the_probe_in_a_caller_ends_no_call_of_a_row_that_has_its_own_exits(launch, attach):
     target = launch("dispatch.cpp")
     session = attach(target.pid, "handler", "seldom")
@@ -37,6 +41,7 @@ def test_the_probe_in_a_caller_ends_no_call_of_a_row_that_has_its_own_exits(laun
     settled(session, "seldom", abandoned=20)
 
 
+@pytest.mark.unguarded
 def test_one_handler_of_many_is_not_taken_for_a_jump_from_another(launch, attach):
     target = launch("dispatch.cpp")
     session = attach(target.pid, "plain<*", "jumping<*")
@@ -48,6 +53,7 @@ def test_one_handler_of_many_is_not_taken_for_a_jump_from_another(launch, attach
     assert sum(row["abandoned"] for row in rows) == 3000
 
 
+@pytest.mark.unguarded
 def test_a_slow_call_from_a_new_caller_is_timed(launch, attach):
     target = launch("dispatch.cpp", flags="-DLONGJMP")
     session = attach(target.pid, "handler")
@@ -84,6 +90,7 @@ def test_a_goroutine_that_was_waiting_before_attach_is_found(launch, attach):
     assert call["before_attach"] and "main.wait" in [frame["function"] for frame in call["stack"]]
 
 
+@pytest.mark.unguarded
 def test_a_jump_through_a_pointer_still_ends_a_call_that_is_timed_from_callers(launch, attach):
     target = launch("dispatch.cpp")
     session = attach(target.pid, "relay", "handler")

@@ -7,6 +7,7 @@ from harness.snapshot import outcomes
 from harness.truth import from_callers, heat, settled
 
 
+@pytest.mark.unguarded
 def test_a_hot_function_is_timed_from_its_callers_without_losing_a_call(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper")
@@ -14,6 +15,7 @@ def test_a_hot_function_is_timed_from_its_callers_without_losing_a_call(launch, 
     assert outcomes(session.stop().function("wrapper")) == {"completed": calls}
 
 
+@pytest.mark.unguarded
 def test_a_new_caller_is_counted_at_once_and_timed_once_learned(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper")
@@ -29,6 +31,7 @@ def test_a_new_caller_is_counted_at_once_and_timed_once_learned(launch, attach):
     assert (row["calls"], row["completed"]) == (calls + 5001, first["completed"] + 5000)
 
 
+@pytest.mark.unguarded
 def test_a_function_that_is_left_by_longjmp_gets_its_own_exits_back(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper")
@@ -40,34 +43,8 @@ def test_a_function_that_is_left_by_longjmp_gets_its_own_exits_back(launch, atta
     settled(session, "wrapper", completed=calls + 1000, abandoned=5)
 
 
-def test_a_rare_function_does_not_keep_probes_in_a_busy_one_that_it_jumps_to(launch, attach):
-    target = launch("hot.c")
-    session = attach(target.pid, "rarely")
-    heat(target, session, "noise 30000", "rarely")
-    before = session.snapshot()["overhead"]["cost_ns"]
-    wait_until(lambda: costs_nothing(target, session), "the noisy exits to go")
-    target.step("rarely 10")
-    snapshot = session.stop()
-    assert outcomes(snapshot.function("rarely")) == {"completed": 10}
-    assert before > 0
-
-
-def test_one_unforeseen_caller_gives_all_rare_functions_their_exits_back(launch, attach):
-    target = launch("hot.c")
-    session = attach(target.pid, "rarely", "seldom")
-    for name in ("rarely", "seldom"):
-        heat(target, session, "noise 30000", name)
-    target.step("aside 1")
-    wait_until(lambda: not from_callers(session, "seldom"), "the planned exits to come back")
-    # Long enough for a change of mind.
-    for _ in range(8):
-        target.step("noise 30000")
-    assert not from_callers(session, "rarely") and not from_callers(session, "seldom")
-    target.step("seldom 50")
-    assert outcomes(session.stop().function("seldom")) == {"completed": 50}
-
-
-def test_a_rare_function_whose_caller_is_unknown_keeps_its_exits(launch, attach):
+@pytest.mark.unguarded
+def test_a_rare_function_keeps_its_exits_without_a_guard(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "handler")
     for _ in range(3):
@@ -77,12 +54,7 @@ def test_a_rare_function_whose_caller_is_unknown_keeps_its_exits(launch, attach)
     assert outcomes(session.stop().function("handler")) == {"completed": 3}
 
 
-def costs_nothing(target, session):
-    before = session.snapshot()["overhead"]["cost_ns"]
-    target.step("noise 30000")
-    return session.snapshot()["overhead"]["cost_ns"] == before
-
-
+@pytest.mark.unguarded
 def test_returns_sites_never_relies_on_callers(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper", "--returns", "sites")
@@ -112,6 +84,7 @@ def test_the_trampoline_hides_no_caller_from_a_stack(launch, attach, tmp_path):
         assert [frame["function"] for frame in call["stack"][:3]] == ["spin", "outer", "main"]
 
 
+@pytest.mark.unguarded
 def test_floor_and_net_mean_take_off_the_probes_own_time(launch, attach):
     target = launch("hot.c")
     session = attach(target.pid, "wrapper", "inner", "--returns", "sites")
@@ -119,14 +92,17 @@ def test_floor_and_net_mean_take_off_the_probes_own_time(launch, attach):
     snapshot = session.stop()
     row = snapshot.function("wrapper")
     assert row["floor_ns"] > 0 and row["nested_ns"] > 0
-    assert 0 <= row["net_mean_ns"] < row["mean_ns"]
+    taken_off_ns = row["floor_ns"] + row["nested_ns"] / row["completed"]
+    assert row["net_mean_ns"] == pytest.approx(max(row["mean_ns"] - taken_off_ns, 0), abs=2)
+    # It does next to nothing, so most calls are all floor and nested probes.
+    assert taken_off_ns == pytest.approx(row["p50_ns"], rel=0.5)
     assert snapshot.function("inner")["nested_ns"] == 0
     assert snapshot["overhead"]["cost_ns"] > 0
 
 
 def test_the_guard_samples_malloc_and_leaves_other_rows_exact(launch, attach):
     target = launch("hot.c")
-    session = attach(target.pid, "libc:malloc", "allocate", guard=True)
+    session = attach(target.pid, "libc:malloc", "allocate")
     made = target.step("malloc 2500")["calls"]
     snapshot = session.snapshot()
     row = snapshot.function("malloc")
@@ -142,7 +118,7 @@ def test_the_guard_samples_malloc_and_leaves_other_rows_exact(launch, attach):
 
 def test_the_guard_pauses_where_probes_are_slow_to_remove(launch, attach):
     target = launch("hot.c")
-    session = attach(target.pid, "libc:malloc", guard=True, env={"PERFDASH_LINKS": "perf"})
+    session = attach(target.pid, "libc:malloc", env={"PERFDASH_LINKS": "perf"})
     target.step("malloc 1000")
     row = session.snapshot().function("malloc")
     assert row["state"] == "paused" and any("paused" in note for note in row["notes"])
@@ -153,7 +129,7 @@ def test_the_guard_pauses_where_probes_are_slow_to_remove(launch, attach):
 @pytest.mark.parametrize("command, limit", [("attach", 0.1), ("run", None)])
 def test_the_guard_is_on_for_attach_and_off_for_run(launch, batch, build, command, limit):
     if command == "attach":
-        session = batch("attach", launch("hot.c").pid, "wrapper", guard=True)
+        session = batch("attach", launch("hot.c").pid, "wrapper")
     else:
-        session = batch("run", "wrapper", "--", build("hot.c"), guard=True)
+        session = batch("run", "wrapper", "--", build("hot.c"))
     assert session.snapshot()["overhead"]["limit"] == limit

@@ -13,7 +13,7 @@ from harness.targets import SOURCES
 
 @pytest.fixture
 def preset(attach):
-    return lambda name, pid, *options: attach(pid, f"--preset={name}", *options, guard=True)
+    return lambda name, pid, *options: attach(pid, f"--preset={name}", *options)
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness import procfs
 from harness.machine import wait_until
 from harness.snapshot import outcomes
@@ -78,6 +80,7 @@ def frozen_while_idle(process):
     process.signal(signal.SIGCONT)
 
 
+@pytest.mark.unguarded
 def test_redis_commands_match_its_own_statistics(redis, attach):
     redis.cli("DEBUG", "POPULATE", 100_000)
     session = attach(redis.pid, "*Command")
@@ -105,6 +108,7 @@ def test_many_perf_events_are_all_removed_after_perfdash_has_ended(redis, attach
     wait_until(lambda: procfs.code_is_intact(redis.pid), "the code to be restored")
 
 
+@pytest.mark.unguarded
 def test_all_of_redis_by_both_plans(redis, attach):
     unprobed = redis.converse(REDIS_WORK)
     with frozen_while_idle(redis):
@@ -120,6 +124,7 @@ def test_all_of_redis_by_both_plans(redis, attach):
     wait_until(lambda: procfs.code_is_intact(redis.pid), "the code to be restored")
 
 
+@pytest.mark.unguarded
 def test_all_of_python_by_both_plans(launch, attach):
     def wait_for_read():
         state = Path(f"/proc/{target.pid}")

@@ -71,7 +71,7 @@ def test_a_library_from_dlopen(perfdash, build, library, where):
 def test_a_library_that_could_not_be_held_has_a_note(batch, build, library):
     session = batch(
         "run", "in_library", "--", tool("env"), "--block-signal=URG", build("starter.c"), "serve",
-        library, guard=True,
+        library,
     )
     session.send("dlopen")
     assert says_missed(session.snapshot_when(lambda now: now.functions("in_library")))
@@ -131,7 +131,7 @@ def test_a_debugger_in_the_tree_can_attach_to_its_parent(perfdash, build):
 
 
 def test_a_program_that_cannot_get_new_code_is_not_traced(batch, build):
-    session = batch("run", "work", "--", build("counter.c"), guard=True)
+    session = batch("run", "work", "--", build("counter.c"))
     session.stdout.wait_for("ready")
     with open(f"/proc/{session.snapshot()['target']['pid']}/status") as status:
         assert "TracerPid:\t0\n" in status.read()
@@ -139,7 +139,7 @@ def test_a_program_that_cannot_get_new_code_is_not_traced(batch, build):
 
 @pytest.mark.parametrize("blow", ["SIGSTOP", "SIGKILL", "tracer"])
 def test_the_command_goes_on_without_us(batch, build, library, blow):
-    session = batch("run", "brief", "--", build("starter.c"), "serve", guard=True)
+    session = batch("run", "brief", "--", build("starter.c"), "serve")
     session.send("fork")
     session.stdout.wait_for("done fork")
     if blow == "tracer":

@@ -39,7 +39,7 @@ def test_a_result_is_not_read_at_the_early_exit_of_another_row(launch, attach, n
 
 def test_a_jump_that_one_row_does_not_follow_ends_no_call_of_another(launch, attach):
     target = launch("fan_out.c")
-    session = attach(target.pid, "fan_out", "branch_*", guard=True)
+    session = attach(target.pid, "fan_out", "branch_*")
     truth = target.step()
     snapshot = session.stop()
     branches = [row for row in snapshot["functions"] if row["name"] != "fan_out"]

@@ -100,7 +100,7 @@ def test_a_limit(launch, attach, tmp_path):
 
 def test_a_stop_of_the_target_is_not_over_a_limit(launch, attach):
     target = launch("service.c")
-    session = attach(target.pid, "stall", "-i", "500ms", "--limit=p50>800ms", "-q", guard=True)
+    session = attach(target.pid, "stall", "-i", "500ms", "--limit=p50>800ms", "-q")
 
     def hang():
         target.step("hang 40")

@@ -143,7 +143,7 @@ static void add_functions(const struct maker *maker)
     allocate.state = ROW_SAMPLED;
     allocate.probed_ns = allocate.skipped_ns = maker->now->elapsed_ns / 2;
     allocate.unseen =
-        (struct unseen){allocate.figures.calls, allocate.figures.calls, allocate.skipped_ns};
+        (struct unseen){allocate.figures.calls, allocate.figures.calls, allocate.skipped_ns, 0, 0};
 
     const struct row *old = snapshot_row(maker->before, SAMPLE_READ);
     read.by_field = "fd";

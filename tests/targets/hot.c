@@ -4,11 +4,8 @@
  *   direct N   of wrapper(), which returns right after a call and so has no cheap exit
  *   pointer N  of wrapper(), from another caller and through a pointer
  *   escape N   of wrapper(), which is left by longjmp
- *   noise N    of shared(), which rarely() ends by jumping to
- *   rarely N   of rarely()
- *   aside N    of rarely(), through a pointer
- *   seldom N   of seldom(), which is like it: directly if N is 1, or else through a pointer
- *   handler N  of handler(), which does the same and is only called through a pointer
+ *   noise N    of shared()
+ *   handler N  of handler(), which ends by jumping to shared() and is called through a pointer
  *   malloc N   of malloc() and free(), for N milliseconds
  */
 #include "target.h"
@@ -33,18 +30,6 @@ PROBED long wrapper(long value)
 PROBED long shared(long value)
 {
     return inner(value) + 1;
-}
-
-PROBED long rarely(long value)
-{
-    inner(value);
-    return shared(value + 1);
-}
-
-PROBED long seldom(long value)
-{
-    inner(value);
-    return shared(value + 3);
 }
 
 PROBED long handler(long value)
@@ -88,20 +73,11 @@ int main(void)
         else if (target_asks(line, "noise"))
             for (long i = 0; i < count; i++)
                 KEEP(shared(i));
-        else if (target_asks(line, "rarely"))
-            for (long i = 0; i < count; i++)
-                KEEP(rarely(i));
         else if (target_asks(line, "escape"))
             for (long i = 0; i < count; i++)
                 escape();
         else if (target_asks(line, "handler"))
             call_through(handler, count);
-        else if (target_asks(line, "seldom") && count == 1)
-            KEEP(seldom(0));
-        else if (target_asks(line, "seldom"))
-            call_through(seldom, count);
-        else if (target_asks(line, "aside"))
-            call_through(rarely, count);
         else if (target_asks(line, "pointer"))
             call_through(wrapper, count);
         else

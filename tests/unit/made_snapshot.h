@@ -109,7 +109,7 @@ static inline struct row made_row(struct arena *arena, uint64_t *seed, uint32_t 
     if (row.skipped_ns) {
         int64_t found_ns[] = {NS_PER_S, below(seed, 1000) * NS_PER_S};
         row.found = figures_of(arena, found_ns, (size_t)below(seed, 3));
-        row.unseen = (struct unseen){10, 10 + below(seed, 10), below(seed, 2) * 1000};
+        row.unseen = (struct unseen){10, 10 + below(seed, 10), below(seed, 2) * 1000, 10, 0};
     }
 
     struct slow_call *call = arena_new(arena, struct slow_call, 1);

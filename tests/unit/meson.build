@@ -5,6 +5,7 @@ unit_tests = [
   'file',
   'formats',
   'kernel_types',
+  'keys',
   'links',
   'metrics_server',
   'sampling',

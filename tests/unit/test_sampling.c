@@ -47,7 +47,7 @@ static struct row hot_row(struct arena *arena)
                         .probed_ns = NS_PER_S / 2,
                         .skipped_ns = 19 * NS_PER_S / 2,
                         .figures = calls_of(arena, 10000, 1300),
-                        .unseen = {3990000, 3990000, 19 * NS_PER_S / 2},
+                        .unseen = {3990000, 3990000, 19 * NS_PER_S / 2, 0, 0},
                         .floor_ns = 300};
 }
 
@@ -69,6 +69,17 @@ static void a_rate_is_given_only_within_a_quarter_of_both_bounds(void **state)
     assert_true(wide.rate.value < 0 && wide.rate.low == 300000 && wide.rate.high == 500100);
     assert_int_equal(estimate_accuracy(wide.busy), ACCURACY_AT_LEAST);
     assert_near(estimate_shown(wide.busy), 0.3);
+}
+
+static void the_collectors_estimate_stands_between_wide_bounds(void **state)
+{
+    struct row row = hot_row(*state);
+    row.unseen = (struct unseen){1990000, 7990000, row.skipped_ns, 3990000, row.skipped_ns};
+    assert_near(summary_of(&row).rate.value, 400000);
+    row.unseen.bounded_ns = 0;
+    assert_near(summary_of(&row).rate.value, 400000);
+    row.unseen.likely_ns = row.skipped_ns / 100 * 79;
+    assert_true(summary_of(&row).rate.value < 0);
 }
 
 static void an_upper_bound_needs_most_of_the_skipped_time(void **state)
@@ -164,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rate_is_given_only_within_a_quarter_of_both_bounds),
+        cmocka_unit_test(the_collectors_estimate_stands_between_wide_bounds),
         cmocka_unit_test(an_upper_bound_needs_most_of_the_skipped_time),
         cmocka_unit_test(long_calls_are_added_and_short_ones_scaled),
         cmocka_unit_test(a_found_call_is_the_maximum_of_its_interval_only),

@@ -1,0 +1,13 @@
+/*
+ * A function that ends in a tail jump is timed at the exits of the function that it jumps to. If
+ * that one is hot, a quiet row would keep hot probes in place. Such a row is cut: its calls are
+ * still all counted, but their time ends at its own jump. The watcher finds those that go on for
+ * long after it.
+ */
+#pragma once
+
+#include "collectors/attach/probed.h"
+
+void cuts_make(struct engine *engine, const struct probed_list *rows);
+/* Gives the rows their exits back now and then, in case those have cooled down. */
+void cuts_review(struct engine *engine);

@@ -1,0 +1,17 @@
+/*
+ * Choosing how to bring down the cost of the rows that are not held back. A row is held back only
+ * for what its own calls cost. A quiet one that keeps a hot exit in place is cut instead: see
+ * cuts.h.
+ */
+#pragma once
+
+#include "collectors/attach/probed.h"
+
+struct relief {
+    struct probed_list held_back; /* the dearest first */
+    struct probed_list cut;
+};
+
+/* Goes by the meter's last two windows. At most `kept_part` of the cost in them is to remain. */
+struct relief relief_plan(struct engine *engine, double kept_part);
+void relief_finish(struct relief *relief);

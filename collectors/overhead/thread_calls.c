@@ -1,0 +1,52 @@
+#include "collectors/overhead/thread_calls.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+
+#define LEAST_COST_NS NS_PER_MS
+/* A slowed server takes larger batches, which changes its work for each call by up to this. */
+#define BATCHING 1.15
+/* Past this much cost for each unit of work, an error in the cost outweighs the work. */
+#define MOST_COST_OVER_WORK 2
+/* Fewer are too coarse a measure of progress. */
+#define FEWEST_STEPS_WITH_IO 8
+
+/* Infinite if the probes can have taken all of the time. */
+static double calls_in(const struct counted *counted, double cost_factor, double cpu_ns)
+{
+    double work_ns = counted->cpu_ns - counted->cost_ns * cost_factor;
+    return work_ns > 0 ? counted->calls / work_ns * cpu_ns : INFINITY;
+}
+
+bool thread_calls_go_by_io(const struct counted *counted)
+{
+    return counted->steps_with_io >= FEWEST_STEPS_WITH_IO;
+}
+
+struct call_estimate thread_calls_estimate(const struct counted *own, const struct counted *all,
+                                           struct work work)
+{
+    const struct counted *counted = own->cost_ns >= LEAST_COST_NS ? own : all;
+    if (counted->cost_ns < LEAST_COST_NS)
+        return (struct call_estimate){0, 0, INFINITY, false};
+    if (work.cpu_ns <= 0)
+        return (struct call_estimate){.is_good = true};
+    double least = calls_in(counted, LEAST_COST_FACTOR, work.cpu_ns) / BATCHING;
+    struct call_estimate estimate = {
+        .least = isinf(least) ? 0 : least,
+        .likely = calls_in(counted, LIKELY_COST_FACTOR, work.cpu_ns),
+        .most = calls_in(counted, MOST_COST_FACTOR, work.cpu_ns) * BATCHING,
+    };
+    double cost_ns = counted->cost_ns * LIKELY_COST_FACTOR;
+    estimate.is_good = cost_ns <= MOST_COST_OVER_WORK * (counted->cpu_ns - cost_ns);
+    /* The bytes that a server reads and writes show its progress whatever the probes cost. If they
+     * have nothing to do with its calls, they give a figure outside the bounds. */
+    if (thread_calls_go_by_io(counted)) {
+        double by_io = counted->calls / counted->io_bytes * work.io_bytes;
+        if (by_io >= estimate.least && by_io <= estimate.most && estimate.least > 0)
+            return (struct call_estimate){estimate.least, by_io, estimate.most, true};
+    }
+    estimate.likely = estimate.is_good ? estimate.likely : estimate.least;
+    return estimate;
+}

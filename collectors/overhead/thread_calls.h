@@ -1,0 +1,21 @@
+/* How many calls a thread has made in some work, by what counting turns have seen of it. */
+#pragma once
+
+#include "collectors/overhead/turn_sums.h"
+
+/* What a probe can cost a real program, over its cost in the calibration. It also disturbs caches
+ * and predictors there, so that the work after it takes longer. */
+#define LEAST_COST_FACTOR 0.85
+#define LIKELY_COST_FACTOR 1.12
+#define MOST_COST_FACTOR 1.5
+
+struct call_estimate {
+    double least, likely, most; /* `most` may be infinite */
+    bool is_good;               /* `likely` should be within a quarter of the truth */
+};
+
+/* `all` is the sum over all threads, which stands in if too little was seen of this one. */
+struct call_estimate thread_calls_estimate(const struct counted *own, const struct counted *all,
+                                           struct work work);
+/* Whether it reads or writes often enough for that to show its progress. */
+bool thread_calls_go_by_io(const struct counted *counted);

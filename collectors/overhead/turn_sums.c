@@ -1,0 +1,163 @@
+#include "collectors/overhead/turn_sums.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/poll/cells.h"
+#include "collectors/poll/threads.h"
+
+/* What each turn leaves of the weight of those before it. */
+#define DECAY 0.7
+/* A turn that cost less had next to no calls. */
+#define LEAST_TURN_COST_NS NS_PER_MS
+
+void counted_add(struct counted *sum, double decay, const struct counted *more)
+{
+    *sum = (struct counted){
+        sum->calls * decay + more->calls,
+        sum->cpu_ns * decay + more->cpu_ns,
+        sum->cost_ns * decay + more->cost_ns,
+        sum->io_bytes * decay + more->io_bytes,
+        sum->steps_with_io * decay + more->steps_with_io,
+    };
+}
+
+void turn_sums_finish(struct turn_sums *sums)
+{
+    table_finish_freeing(&sums->threads);
+    table_finish_freeing(&sums->cells);
+}
+
+void turn_sums_forget_counting(struct turn_sums *sums)
+{
+    table_each(entry, &sums->threads)
+        ((struct thread_sums *)entry->value)->counted = (struct counted){0};
+    table_each(entry, &sums->cells)
+        ((struct cell_sums *)entry->value)->passed = 0;
+    sums->length_ns = sums->cost_ns = 0;
+}
+
+void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage)
+{
+    if (!usage->cost_ns)
+        return;
+    struct thread_sums *thread = table_get(&sums->threads, (uint64_t)tid);
+    if (!thread) {
+        thread = xcalloc(1, sizeof *thread);
+        table_put(&sums->threads, (uint64_t)tid, thread);
+    }
+    /* A first sample, or one of a new thread with an old one's id. */
+    if (!thread->latest.cost_ns || usage->cost_ns < thread->latest.cost_ns)
+        *thread = (struct thread_sums){.latest = *usage, .taken = *usage};
+    const struct pd_counted *now = &usage->counted;
+    const struct pd_counted *before = &thread->latest.counted;
+    counted_add(&thread->counted, 1,
+                &(struct counted){
+                    (double)(now->calls - before->calls),
+                    (double)(now->cpu_ns - before->cpu_ns),
+                    (double)(now->cost_ns - before->cost_ns),
+                    (double)(now->io_bytes - before->io_bytes),
+                    (double)(now->steps_with_io - before->steps_with_io),
+                });
+    thread->latest = *usage;
+}
+
+struct reading {
+    struct engine *engine;
+    struct turn_sums *sums;
+};
+
+static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
+{
+    const struct reading *reading = context;
+    struct probed *probed = probed_get(reading->engine, row_id);
+    if (!probed || probed->state != ROW_SAMPLED)
+        return true;
+    struct cell_sums *own = table_get(&reading->sums->cells, cell->key);
+    if (!own) {
+        own = xcalloc(1, sizeof *own);
+        *own = (struct cell_sums){.tid = tid, .probed = probed};
+        table_put(&reading->sums->cells, cell->key, own);
+    }
+    own->found.passed += cell->passed;
+    own->found.timed += cell->calls;
+    return true;
+}
+
+/* The kernel's count starts again if a thread's id is reused. */
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+    return now >= before ? now - before : now;
+}
+
+static void read_cells(struct engine *engine, struct turn_sums *sums)
+{
+    cells_each(engine->program, on_cell, &(struct reading){engine, sums});
+    VEC(uint64_t) gone = {0};
+    table_each(entry, &sums->cells) {
+        struct cell_sums *cell = entry->value;
+        uint64_t passed = growth(cell->found.passed, cell->total.passed);
+        cell->new_passed += passed;
+        cell->passed += (double)passed;
+        cell->timed += (double)growth(cell->found.timed, cell->total.timed);
+        if (!cell->found.passed && !cell->found.timed && cell->passed + cell->timed < 1)
+            vec_push(&gone, entry->key);
+        cell->total = cell->found;
+        cell->found.passed = cell->found.timed = 0;
+    }
+    vec_each(key, &gone)
+        free(table_remove(&sums->cells, *key));
+    vec_finish(&gone);
+}
+
+void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums)
+{
+    read_cells(engine, sums);
+    turn_sums_forget_counting(sums);
+    table_finish_freeing(&sums->threads);
+    table_each(entry, &sums->cells) {
+        struct cell_sums *cell = entry->value;
+        cell->timed = 0;
+        cell->new_passed = 0;
+    }
+}
+
+/* A turn without calls says nothing of the work between them, nor of their mix. */
+void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn_phase phase,
+                        int64_t length_ns, int64_t cost_ns)
+{
+    double decay = cost_ns >= LEAST_TURN_COST_NS ? DECAY : 1;
+    table_each(entry, &sums->cells) {
+        struct cell_sums *cell = entry->value;
+        cell->timed *= phase == TURN_TIMING ? decay : 1;
+        cell->passed *= phase == TURN_COUNTING ? DECAY : 1;
+    }
+    read_cells(engine, sums);
+    if (phase != TURN_COUNTING)
+        return;
+    table_each(entry, &sums->threads)
+        counted_add(&((struct thread_sums *)entry->value)->counted, decay, &(struct counted){0});
+    sums->length_ns = sums->length_ns * DECAY + (double)length_ns;
+    sums->cost_ns = sums->cost_ns * DECAY + (double)cost_ns;
+}
+
+struct work turn_sums_take_work(struct thread_sums *thread)
+{
+    const struct pd_thread_usage *now = &thread->latest;
+    const struct pd_thread_usage *before = &thread->taken;
+    double cpu_ns =
+        (double)(now->cpu_ns - before->cpu_ns) - (double)(now->cost_ns - before->cost_ns);
+    struct work work = {MAX(cpu_ns, 0), (double)(now->io_bytes - before->io_bytes)};
+    thread->taken = thread->latest;
+    return work;
+}
+
+void turn_sums_prune(struct engine *engine, struct turn_sums *sums)
+{
+    VEC(uint64_t) ended = {0};
+    table_each(entry, &sums->threads)
+        if (!threads_name(engine, (pid_t)entry->key)[0])
+            vec_push(&ended, entry->key);
+    vec_each(tid, &ended)
+        free(table_remove(&sums->threads, *tid));
+    vec_finish(&ended);
+}

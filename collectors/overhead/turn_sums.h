@@ -1,0 +1,58 @@
+/* What recent turns of sampling have seen of each thread and row. Older turns fade from the sums.
+ */
+#pragma once
+
+#include "collectors/attach/probed.h"
+
+#include <sys/types.h>
+
+/* As struct pd_counted. */
+struct counted {
+    double calls, cpu_ns, cost_ns, io_bytes, steps_with_io;
+};
+
+/* Adds `more`, after multiplying the sum by `decay`. */
+void counted_add(struct counted *sum, double decay, const struct counted *more);
+
+struct thread_sums {
+    struct pd_thread_usage latest, taken; /* `taken`: as of the last turn_sums_take_work */
+    struct counted counted;
+};
+
+/* One thread's calls of one row that is held back. */
+struct cell_sums {
+    pid_t tid;
+    struct probed *probed;
+    double passed, timed; /* in counting turns, and in timing turns */
+    uint64_t new_passed;  /* for the reader to take */
+    struct {
+        uint64_t passed, timed;
+    } total, found; /* the kernel's: as last read, and during a read */
+};
+
+/* Zeroed is empty. */
+struct turn_sums {
+    struct table threads;      /* by tid; only those that have hit a probe */
+    struct table cells;        /* by pd_cell_key */
+    double length_ns, cost_ns; /* of counting turns */
+};
+
+void turn_sums_finish(struct turn_sums *sums);
+/* For a change in which rows are counted. */
+void turn_sums_forget_counting(struct turn_sums *sums);
+/* For a change in which rows are held back. Call it just before. */
+void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums);
+
+void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage);
+void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn_phase phase,
+                        int64_t length_ns, int64_t cost_ns);
+
+struct work {
+    double cpu_ns; /* less what probes have cost */
+    double io_bytes;
+};
+
+/* What the thread has done since the last call. */
+struct work turn_sums_take_work(struct thread_sums *thread);
+/* Forgets threads that have ended and whose work has been taken. */
+void turn_sums_prune(struct engine *engine, struct turn_sums *sums);

@@ -1,0 +1,317 @@
+#include "collectors/overhead/unseen.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/overhead/thread_calls.h"
+#include "collectors/overhead/turn_sums.h"
+
+#include <math.h>
+
+/* Of one CPU: up to this, a counting turn's rate is taken by the clock. */
+#define LIGHT_SHARE 0.25
+/* An alarm's share over that of counting turns, from which on the load is taken to come in bursts.
+ * Timing a call costs several times what counting it does. */
+#define BURST_EXCESS 12
+/* The same for the alarm that ends a counting turn, over that turn's own share. */
+#define UNEVEN_EXCESS 3
+#define MEMORY_NS (5 * NS_PER_S)
+/* Of the threads' CPU time: past this, counting turns take one row only. */
+#define DEAR_SHARE 0.2
+/* Of a row's calls: so much may be on threads about which too little is known. */
+#define UNKNOWN_PART 0.1
+/* For an estimate to be within a quarter of the truth. */
+#define WIDEST_GOOD_RANGE 1.55
+#define MOST_CHANCE_ERROR 0.2
+
+enum {
+    /* A count is within so many of its standard deviations of its mean. */
+    DEVIATIONS = 3
+};
+
+/* Each moment is 0 until it has happened. */
+struct unseen_estimator {
+    struct turn_sums sums;
+    struct probed *reference; /* the one row that counting turns take; NULL if they take all */
+    int64_t counting_ns;      /* spent in counting turns since the last accrual */
+    bool is_heavy;            /* an alarm has ended a counting turn */
+    double peak_share;        /* of recent alarms */
+    int64_t peak_ns;
+    int64_t heavy_ns; /* when a counting turn last cost more than is light */
+    int64_t burst_ns; /* when one last ended in a burst */
+};
+
+/* What an accrual works out for a row. */
+struct tally {
+    double passed, new_passed;
+    double mixed, unknown; /* its calls in the mix; and those on threads whose work is not known */
+    double doubtful;       /* those on threads for which there are only bounds */
+    double others;         /* the counted calls beside them that are of other rows */
+    struct call_estimate by_work; /* all of its calls since the last accrual */
+};
+
+struct unseen_estimator *unseen_create(void)
+{
+    return xcalloc(1, sizeof(struct unseen_estimator));
+}
+
+void unseen_destroy(struct unseen_estimator *estimator)
+{
+    if (estimator)
+        turn_sums_finish(&estimator->sums);
+    free(estimator);
+}
+
+static bool is_recent(int64_t at_ns, int64_t now_ns)
+{
+    return at_ns && now_ns - at_ns < MEMORY_NS;
+}
+
+static void note_alarm(struct unseen_estimator *estimator, double share, int64_t now_ns)
+{
+    if (share >= estimator->peak_share || !is_recent(estimator->peak_ns, now_ns)) {
+        estimator->peak_share = share;
+        estimator->peak_ns = now_ns;
+    }
+}
+
+void unseen_start_over(struct engine *engine, double alarm_share)
+{
+    struct unseen_estimator *estimator = engine->unseen;
+    int64_t now_ns = clock_monotonic_ns();
+    unseen_accrue(engine, now_ns);
+    turn_sums_forget_all(engine, &estimator->sums);
+    *estimator = (struct unseen_estimator){.sums = estimator->sums};
+    note_alarm(estimator, alarm_share, now_ns);
+    vec_each(probed, &engine->probed.all)
+        (*probed)->accrued_calls = SHARED_LOAD((*probed)->figures->calls);
+}
+
+void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_usage *usage)
+{
+    turn_sums_add_usage(&engine->unseen->sums, tid, usage);
+}
+
+bool unseen_counts(const struct engine *engine, const struct probed *probed)
+{
+    return !engine->unseen->reference || engine->unseen->reference == probed;
+}
+
+static struct counted counted_in_all(const struct turn_sums *sums)
+{
+    struct counted all = {0};
+    table_each(entry, &sums->threads)
+        counted_add(&all, 1, &((const struct thread_sums *)entry->value)->counted);
+    return all;
+}
+
+static bool is_cheap_to_count(const struct probed *probed)
+{
+    bool is_cheap = probed->kind == PROBED_FUNCTION && !probed->hidden;
+    vec_each(use, &probed->uses)
+        is_cheap &= use->kind != USE_ENTRY || use->spot->emulated;
+    return is_cheap;
+}
+
+/* The row that is cheap to count and called the most, if nearly all calls are on its threads. */
+static struct probed *find_reference(const struct engine *engine, const struct turn_sums *sums)
+{
+    vec_each(probed, &engine->probed.held_back)
+        if ((*probed)->kind == PROBED_EVENT || (*probed)->hidden)
+            return NULL; /* Timing turns keep no count of those by thread. */
+    const struct cell_sums *best = NULL;
+    table_each(entry, &sums->cells) {
+        const struct cell_sums *cell = entry->value;
+        if (is_cheap_to_count(cell->probed) && (!best || cell->timed > best->timed))
+            best = cell;
+    }
+    double all = 0;
+    double elsewhere = 0;
+    table_each(entry, &sums->cells) {
+        const struct cell_sums *cell = entry->value;
+        const struct cell_sums *beside =
+            best ? table_get(&sums->cells, pd_cell_key((uint32_t)cell->tid, best->probed->id))
+                 : NULL;
+        all += cell->timed;
+        elsewhere += beside && beside->timed * (1 / UNKNOWN_PART) >= cell->timed ? 0 : cell->timed;
+    }
+    return all > 0 && elsewhere <= UNKNOWN_PART * all ? best->probed : NULL;
+}
+
+void unseen_on_turn(struct engine *engine, const struct turn *turn)
+{
+    struct unseen_estimator *estimator = engine->unseen;
+    struct turn_sums *sums = &estimator->sums;
+    int64_t now_ns = clock_monotonic_ns();
+    note_alarm(estimator, turn->alarm_share, now_ns);
+    turn_sums_add_turn(engine, sums, turn->phase, turn->length_ns, turn->cost_ns);
+    if (turn->phase == TURN_COUNTING) {
+        estimator->counting_ns += turn->length_ns;
+        estimator->is_heavy |= turn->alarm_share > 0;
+        double share = (double)turn->cost_ns / (double)turn->length_ns;
+        if (share > LIGHT_SHARE || turn->alarm_share > MAX(LIGHT_SHARE, UNEVEN_EXCESS * share))
+            estimator->heavy_ns = now_ns;
+        estimator->burst_ns = turn->saw_burst ? now_ns : estimator->burst_ns;
+        return;
+    }
+    struct counted all = counted_in_all(sums);
+    bool is_dear = engine->probed.held_back.count > 1 && is_recent(estimator->heavy_ns, now_ns) &&
+                   all.cost_ns > DEAR_SHARE * all.cpu_ns && !thread_calls_go_by_io(&all);
+    if (!estimator->reference && is_dear && (estimator->reference = find_reference(engine, sums)))
+        turn_sums_forget_counting(sums);
+}
+
+static bool clock_is_a_guide(const struct unseen_estimator *estimator, int64_t now_ns)
+{
+    const struct turn_sums *sums = &estimator->sums;
+    if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns))
+        return false;
+    double share = sums->cost_ns / sums->length_ns;
+    return share <= LIGHT_SHARE && (!is_recent(estimator->peak_ns, now_ns) ||
+                                    estimator->peak_share <= BURST_EXCESS * share);
+}
+
+/* A thread's share in an accrual. */
+struct thread_tally {
+    struct call_estimate calls; /* of the rows that counting turns take */
+    double mixed;               /* its calls of those rows in the mix */
+};
+
+/* The mix of rows comes from timing turns if counting turns take only one. */
+static double in_mix(const struct unseen_estimator *estimator, const struct cell_sums *cell)
+{
+    return estimator->reference ? cell->timed : cell->passed;
+}
+
+/* Fills `threads` by tid. Returns the calls of the threads that are in no mix. */
+static double tally_threads(struct engine *engine, struct table *threads)
+{
+    struct unseen_estimator *estimator = engine->unseen;
+    struct counted all = counted_in_all(&estimator->sums);
+    table_each(entry, &estimator->sums.threads) {
+        struct thread_sums *sums = entry->value;
+        struct thread_tally *tally = xcalloc(1, sizeof *tally);
+        tally->calls = thread_calls_estimate(&sums->counted, &all, turn_sums_take_work(sums));
+        table_put(threads, entry->key, tally);
+    }
+    table_each(entry, &estimator->sums.cells) {
+        const struct cell_sums *cell = entry->value;
+        struct thread_tally *tally = table_get(threads, (uint64_t)cell->tid);
+        if (tally && unseen_counts(engine, cell->probed))
+            tally->mixed += in_mix(estimator, cell);
+    }
+    double strangers = 0;
+    table_each(entry, threads) {
+        const struct thread_tally *tally = entry->value;
+        const struct thread_sums *sums = table_get(&estimator->sums.threads, entry->key);
+        strangers += tally->mixed <= 0 && sums->latest.counted.calls ? tally->calls.most : 0;
+    }
+    turn_sums_prune(engine, &estimator->sums);
+    return strangers;
+}
+
+/* Fills `rows` by id. */
+static void tally_rows(struct engine *engine, struct table *rows)
+{
+    struct unseen_estimator *estimator = engine->unseen;
+    struct table threads = {0};
+    double strangers = tally_threads(engine, &threads);
+    double all_mixed = 0;
+    table_each(entry, &threads)
+        all_mixed += ((const struct thread_tally *)entry->value)->mixed;
+    table_each(entry, &estimator->sums.cells) {
+        struct cell_sums *cell = entry->value;
+        struct tally *row = table_get(rows, cell->probed->id);
+        const struct thread_tally *thread = table_get(&threads, (uint64_t)cell->tid);
+        double mixed = in_mix(estimator, cell);
+        if (!row)
+            continue;
+        row->passed += cell->passed;
+        row->new_passed += (double)cell->new_passed;
+        cell->new_passed = 0;
+        row->mixed += mixed;
+        if (!thread || thread->mixed <= 0) {
+            row->unknown += mixed;
+        } else if (mixed > 0) {
+            row->others += thread->mixed - (unseen_counts(engine, cell->probed) ? mixed : 0);
+            row->by_work.least += thread->calls.least * mixed / thread->mixed;
+            row->by_work.likely += thread->calls.likely * mixed / thread->mixed;
+            row->doubtful += thread->calls.is_good ? 0 : mixed;
+            row->by_work.most +=
+                thread->calls.most * mixed / thread->mixed + strangers * mixed / all_mixed;
+        }
+    }
+    table_finish_freeing(&threads);
+}
+
+static double noise_of(double count)
+{
+    return DEVIATIONS * (sqrt(count) + 1);
+}
+
+/* The calls that a row has made since the last accrual, but for the `seen` ones in its figures. */
+static struct call_estimate estimate(const struct unseen_estimator *estimator,
+                                     const struct probed *probed, const struct tally *row,
+                                     double seen, double skipped_ns, int64_t now_ns)
+{
+    const struct turn_sums *sums = &estimator->sums;
+    struct call_estimate unbounded = {row->new_passed, row->new_passed, INFINITY, false};
+    /* A span that begins at a return is not seen in a counting turn. */
+    if (probed->state != ROW_SAMPLED || (probed->kind == PROBED_SPAN && row->mixed <= 0))
+        return unbounded;
+    if (clock_is_a_guide(estimator, now_ns)) {
+        double rest_ns = MAX(skipped_ns - (double)estimator->counting_ns, 0);
+        double noise = noise_of(row->passed);
+        double least = MAX(row->passed - noise, 0) / sums->length_ns;
+        double most = (row->passed + noise) / (sums->length_ns - sums->cost_ns * MOST_COST_FACTOR);
+        return (struct call_estimate){
+            row->new_passed + rest_ns * least, row->new_passed + rest_ns * sqrt(least * most),
+            row->new_passed + rest_ns * most, most < WIDEST_GOOD_RANGE * least};
+    }
+    if (!estimator->is_heavy || row->mixed < 1 || row->unknown > UNKNOWN_PART * row->mixed)
+        return unbounded;
+    /* Chance plays a part only in how the work is shared among the rows. */
+    double error =
+        noise_of(row->mixed) / row->mixed * sqrt(MAX(row->others, 0) / (row->mixed + row->others));
+    double scale = row->mixed / (row->mixed - row->unknown);
+    bool has_bursts = is_recent(estimator->burst_ns, now_ns);
+    return (struct call_estimate){
+        .least = MAX(row->by_work.least * (1 - error) - seen, row->new_passed),
+        .likely = MAX(row->by_work.likely * scale - seen, row->new_passed),
+        .most = has_bursts ? INFINITY
+                           : MAX(row->by_work.most * scale * (1 + error) - seen, row->new_passed),
+        .is_good =
+            !has_bursts && row->doubtful <= UNKNOWN_PART * row->mixed && error < MOST_CHANCE_ERROR,
+    };
+}
+
+void unseen_accrue(struct engine *engine, int64_t now_ns)
+{
+    struct unseen_estimator *estimator = engine->unseen;
+    struct table rows = {0};
+    vec_each(probed, &engine->probed.held_back)
+        table_put(&rows, (*probed)->id, xcalloc(1, sizeof(struct tally)));
+    if (rows.count)
+        tally_rows(engine, &rows);
+    vec_each(each, &engine->probed.held_back) {
+        struct probed *probed = *each;
+        int64_t probed_ns = 0;
+        int64_t skipped_ns = 0;
+        probed_clocks(probed, now_ns, &probed_ns, &skipped_ns);
+        uint64_t calls = SHARED_LOAD(probed->figures->calls);
+        int64_t new_ns = skipped_ns - probed->accrued_skipped_ns;
+        struct call_estimate missed = {0};
+        if (new_ns > 0)
+            missed = estimate(estimator, probed, table_get(&rows, probed->id),
+                              (double)(calls - probed->accrued_calls), (double)new_ns, now_ns);
+        bool is_bounded = missed.most < (double)(INT64_MAX >> 16);
+        probed->unseen.least += (int64_t)missed.least;
+        probed->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
+        probed->unseen.bounded_ns += is_bounded ? new_ns : 0;
+        probed->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
+        probed->unseen.likely_ns += missed.is_good ? new_ns : 0;
+        probed->accrued_calls = calls;
+        probed->accrued_skipped_ns = skipped_ns;
+    }
+    table_finish_freeing(&rows);
+    estimator->counting_ns = 0;
+}

@@ -1,0 +1,24 @@
+/* Which watched rows a frame stands for. After a tail jump, that is more than its own function. */
+#pragma once
+
+#include "collectors/watcher/strand.h"
+
+struct frame_owner {
+    struct probed *probed;
+    uint32_t body; /* of the function that was called */
+};
+
+/* The outer one first. */
+struct frame_owners {
+    struct frame_owner items[2];
+    size_t count;
+};
+
+/* Whether the row's long calls are the watcher's to find. */
+bool row_is_watched(const struct probed *probed);
+/* The frame at `index` must have a caller. */
+struct frame_owners frame_owners_watched(struct engine *engine, const struct strand *strand,
+                                         const struct look *look, size_t index);
+/* False if the frame runs a function that a call of this row and body cannot get to. */
+bool frame_may_be_in(struct engine *engine, const struct look *look, size_t index,
+                     const struct probed *probed, uint32_t body);

@@ -1,0 +1,69 @@
+/*
+ * A strand is a thread or a goroutine, with the calls that the watcher knows to be on its stack.
+ *
+ * For each call it keeps a stretch of time for which that very call is proven to have been under
+ * way. There are three kinds of proof: the strand has not run; a watchpoint on the call's return
+ * address has not fired; or a call inside it is proven. Where the proofs leave a gap, what is seen
+ * after it counts as another call. So a loop of short calls never adds up to a long one.
+ */
+#pragma once
+
+#include "collectors/poll/whereabouts.h"
+
+struct watchpoints;
+
+struct strand_call {
+    uint64_t id; /* 0 until it is listed */
+    struct probed *probed;
+    uint32_t body;
+    uint64_t frame, return_address; /* as in struct pd_call */
+    int64_t since_ns, alive_ns;     /* the proven stretch */
+    struct pd_handle taken;         /* its slot, if its entry was seen; otherwise the ticket is 0 */
+    struct watchpoint *watchpoint;  /* or NULL */
+    struct whereabouts whereabouts;
+    size_t inner_frames; /* of that stack, how many are inside the function */
+    bool is_handed_over; /* just now: its exits vouch for it until the watcher is ready */
+    bool before_attach;
+    bool seen_again; /* a second look has found such a call here, if not provably the same */
+    bool stuck;
+};
+
+struct strand {
+    pid_t pid, tid;
+    uint32_t token;
+    uint64_t goroutine, stack_top; /* both 0 for a thread */
+    VEC(struct strand_call) calls; /* outermost first */
+};
+
+/* A strand's stack at one moment. */
+struct look {
+    const struct process *process;
+    const struct raw_frame *frames;
+    size_t count;
+    bool complete;
+    const char *state;
+    int64_t at_ns;
+    int64_t still_since_ns; /* it has not run from then until `at_ns` */
+    int64_t previous_ns;    /* about when it was looked at before */
+};
+
+enum strand_ending {
+    ENDED_UNSEEN, /* some time after it was last proven */
+    ENDED_BY_RETURN,
+    ENDED_OTHERWISE, /* its return address was overwritten or passed */
+    ENDED_WITH_STRAND,
+};
+
+/* Puts a call in its place among the others. False if the strand has too many. */
+bool strand_add(struct strand *strand, const struct strand_call *call);
+/* Ends the calls that are gone, extends those that go on, and adds the new ones. */
+void strand_look(struct engine *engine, struct strand *strand, const struct look *look);
+/* The strand has not run between two moments. */
+void strand_prove_still(struct strand *strand, int64_t from_ns, int64_t to_ns);
+/* Ends the calls whose watchpoints have fired, and those that are no longer watched for. */
+void strand_settle(struct engine *engine, struct strand *strand);
+/* Ends the call at `index` and all inside it. */
+void strand_end_from(struct engine *engine, struct strand *strand, size_t index,
+                     enum strand_ending ending);
+/* Frees it, and reports nothing. */
+void strand_finish(struct watchpoints *watchpoints, struct strand *strand);

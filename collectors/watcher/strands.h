@@ -1,0 +1,26 @@
+/* The strands on which the watcher knows of calls. One without calls is not kept. */
+#pragma once
+
+#include "collectors/watcher/strand.h"
+
+/* Zeroed is empty. */
+struct strands {
+    struct table by_key;
+    size_t goroutine_watchpoints; /* in use as of the last strands_settle, or given out since */
+    bool may_arm_goroutine;       /* that is dear, so it is done once between two settlings */
+};
+
+void strands_finish(struct watchpoints *watchpoints, struct strands *strands);
+
+/* With a `goroutine` of 0, the thread's. NULL if there is none. */
+struct strand *strands_find(const struct strands *strands, uint32_t token, pid_t tid,
+                            uint64_t goroutine);
+/* Likewise, but makes one. */
+struct strand *strands_get(struct strands *strands, const struct process *process, pid_t tid,
+                           uint64_t goroutine);
+
+/* Takes a look at a strand, and gives its calls their watchpoints. */
+void strands_look(struct engine *engine, struct strands *strands, struct strand *strand,
+                  const struct look *look);
+/* Ends what has ended, and frees the strands that are left without calls. */
+void strands_settle(struct engine *engine, struct strands *strands);

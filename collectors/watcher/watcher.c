@@ -1,0 +1,292 @@
+#include "collectors/watcher/watcher.h"
+
+#include "base/clock.h"
+#include "collectors/engine.h"
+#include "collectors/overhead/guard.h"
+#include "collectors/overhead/unseen.h"
+#include "collectors/poll/slots.h"
+#include "collectors/task.h"
+#include "collectors/watcher/found_calls.h"
+#include "collectors/watcher/frame_owners.h"
+#include "collectors/watcher/goroutine_looks.h"
+#include "collectors/watcher/strand_watchpoints.h"
+#include "collectors/watcher/thread_looks.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#define POLL_NS (10 * NS_PER_MS)
+/* Samples come less often if they take more than this part of perfdash's time. */
+#define MOST_LOAD 0.25
+#define SHORTEST_PERIOD_NS (15 * NS_PER_MS)
+#define LONGEST_PERIOD_NS (150 * NS_PER_MS)
+/* Past this, a call of 100 ms may show too little of itself. */
+#define LONGEST_SURE_PERIOD_NS (35 * NS_PER_MS)
+#define LOAD_WINDOW_NS (250 * NS_PER_MS)
+
+/* So that its ids are none of those that open_calls.c gives out. */
+#define FIRST_ID (UINT64_C(1) << 48)
+
+struct watcher {
+    struct engine *engine;
+    bool is_running;
+    int watchpoint_failure; /* an errno */
+    struct ring_buffer *samples;
+    struct strands strands;
+    struct thread_looks threads;
+    struct goroutine_looks goroutines;
+    int64_t next_poll_ns, next_scan_ns;
+    int64_t window_began_ns, window_busy_ns;
+    uint64_t last_id;
+};
+
+struct watcher *watcher_create(void)
+{
+    struct watcher *watcher = xcalloc(1, sizeof *watcher);
+    watcher->threads.strands = watcher->goroutines.strands = &watcher->strands;
+    watcher->last_id = FIRST_ID;
+    return watcher;
+}
+
+static void stop(struct watcher *watcher)
+{
+    struct engine *engine = watcher->engine;
+    program_stop_sampling(engine->program);
+    strands_finish(engine->watchpoints, &watcher->strands);
+    thread_looks_finish(&watcher->threads);
+    goroutine_looks_finish(&watcher->goroutines);
+    ring_buffer__free(watcher->samples);
+    watcher->samples = NULL;
+    watcher->is_running = false;
+}
+
+void watcher_destroy(struct watcher *watcher)
+{
+    if (watcher && watcher->engine) {
+        stop(watcher);
+        watchpoints_destroy(watcher->engine->watchpoints);
+    }
+    free(watcher);
+}
+
+void watcher_prepare(struct engine *engine)
+{
+    struct watcher *watcher = engine->watcher;
+    if (engine->options.max_overhead < 0)
+        return;
+    watcher->engine = engine;
+    int code = 0;
+    engine->watchpoints = watchpoints_create(engine->program, &code);
+    if (code)
+        journal_tell(
+            &engine->journal, REPORT_NOTICE,
+            "no hardware watchpoints (%s): while a function is sampled, its long and stuck "
+            "calls are found only if they block; see 'perfdash doctor'",
+            strerror(code));
+    if (engine->features.method == LINK_PERF)
+        journal_tell(
+            &engine->journal, REPORT_NOTICE,
+            "this kernel removes probes slowly: a function that gets too hot is slowed for "
+            "a few tenths of a second, and then paused, with no rate; its long calls are "
+            "still found");
+}
+
+static int on_sample(void *context, void *data, size_t size)
+{
+    struct watcher *watcher = context;
+    const struct pd_sample *sample = data;
+    if (size < sizeof *sample)
+        return 0;
+    unseen_on_usage(watcher->engine, (pid_t)sample->tid, &sample->usage);
+    thread_looks_on_sample(watcher->engine, &watcher->threads, sample);
+    return guard_is_called(watcher->engine) ? -EAGAIN : 0;
+}
+
+static void set_period(struct watcher *watcher, int64_t period_ns)
+{
+    period_ns = MIN(MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
+    watcher->threads.period_ns = period_ns;
+    SHARED_STORE(watcher->engine->program->control->sample_period_ns, (uint64_t)period_ns);
+    if (period_ns > LONGEST_SURE_PERIOD_NS)
+        journal_note(&watcher->engine->journal,
+                     "too many threads or goroutines were busy to look at each often enough: calls "
+                     "of up to half a second may be missing from the slowest of sampled rows");
+}
+
+void watcher_start(struct engine *engine)
+{
+    struct watcher *watcher = engine->watcher;
+    if (watcher->is_running)
+        return;
+    set_period(watcher, 0);
+    struct error error = {0};
+    if (!program_start_sampling(engine->program, &error)) {
+        journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
+                     error.message);
+        return;
+    }
+    watcher->is_running = true;
+    watcher->window_began_ns = clock_monotonic_ns();
+    watcher->window_busy_ns = 0;
+}
+
+/* Mapping the ring can wait until the probes are out. */
+static bool open_ring(struct watcher *watcher)
+{
+    struct engine *engine = watcher->engine;
+    if (!watcher->samples)
+        watcher->samples = ring_buffer__new(engine->program->samples_fd, on_sample, watcher, NULL);
+    if (!watcher->samples)
+        journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
+                     strerror(errno));
+    return watcher->samples != NULL;
+}
+
+static void adapt_period(struct watcher *watcher, int64_t began_ns, int64_t busy_ns)
+{
+    watcher->window_busy_ns += busy_ns;
+    int64_t length_ns = began_ns - watcher->window_began_ns;
+    if (length_ns < LOAD_WINDOW_NS)
+        return;
+    double load = (double)watcher->window_busy_ns / (double)length_ns;
+    double factor = MIN(MAX(load / MOST_LOAD, 0.5), 1.5);
+    set_period(watcher, (int64_t)((double)watcher->threads.period_ns * factor));
+    watcher->window_began_ns = began_ns;
+    watcher->window_busy_ns = 0;
+}
+
+static bool is_needed(const struct watcher *watcher)
+{
+    return watcher->engine->probed.held_back.count || watcher->engine->probed.cut_count ||
+           watcher->strands.by_key.count;
+}
+
+int64_t watcher_poll(struct engine *engine, bool at_once)
+{
+    struct watcher *watcher = engine->watcher;
+    if (!watcher->is_running)
+        return INT64_MAX;
+    int64_t now_ns = clock_monotonic_ns();
+    if (!at_once && now_ns < watcher->next_poll_ns)
+        return watcher->next_poll_ns;
+    watcher->next_poll_ns = now_ns + POLL_NS;
+    int64_t cpu_ns = task_own_cpu_ns();
+    if (!open_ring(watcher) || ring_buffer__consume(watcher->samples) < 0)
+        return watcher->next_poll_ns;
+    thread_looks_review(engine, &watcher->threads, now_ns);
+    if (now_ns >= watcher->next_scan_ns) {
+        watcher->next_scan_ns = now_ns + watcher->threads.period_ns - POLL_NS;
+        goroutine_looks_run(engine, &watcher->goroutines);
+    }
+    strands_settle(engine, &watcher->strands);
+    adapt_period(watcher, now_ns, task_own_cpu_ns() - cpu_ns);
+    if (!is_needed(watcher))
+        stop(watcher);
+    return watcher->next_poll_ns;
+}
+
+bool watcher_can_follow_exactly(const struct engine *engine, const struct pd_call *call)
+{
+    return watchpoints_exist(engine->watchpoints) && call->frame && call->own_stack &&
+           !call->goroutine;
+}
+
+static bool add(struct engine *engine, pid_t pid, pid_t tid, uint64_t goroutine,
+                const struct strand_call *call)
+{
+    struct watcher *watcher = engine->watcher;
+    const struct process *process = processes_get(engine, pid);
+    if (!watcher->is_running || !process)
+        return false;
+    if (!goroutine)
+        thread_looks_expect(&watcher->threads, pid, tid);
+    return strand_add(strands_get(&watcher->strands, process, tid, goroutine), call);
+}
+
+bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct pd_call *call)
+{
+    struct probed *probed = probed_get(engine, call->row);
+    if (!row_is_watched(probed) || (!call->own_stack && !call->goroutine))
+        return false;
+    return add(engine, (pid_t)call->pid, (pid_t)call->tid, call->goroutine,
+               &(struct strand_call){
+                   .probed = probed,
+                   .body = call->body,
+                   .frame = call->frame,
+                   .return_address = call->return_address,
+                   .since_ns = (int64_t)handle.ticket,
+                   .alive_ns = (int64_t)handle.ticket,
+                   .taken = handle,
+                   .is_handed_over = true,
+               });
+}
+
+void watcher_adopt(struct engine *engine, const struct earlier_call *call)
+{
+    add(engine, call->pid, call->tid, call->goroutine,
+        &(struct strand_call){
+            .id = call->id,
+            .probed = call->probed,
+            .body = call->body,
+            .frame = call->frame,
+            .return_address = call->return_address,
+            .since_ns = call->found_ns,
+            .alive_ns = call->found_ns,
+            .is_handed_over = true,
+            .before_attach = true,
+            .stuck = call->stuck,
+        });
+}
+
+/* Until now their exits have vouched for them, and from now on the watcher's own proofs must. */
+void watcher_arm(struct engine *engine)
+{
+    struct watcher *watcher = engine->watcher;
+    bool has_goroutines = false;
+    table_each(entry, &watcher->strands.by_key) {
+        struct strand *strand = entry->value;
+        bool is_new = false;
+        vec_each(call, &strand->calls)
+            is_new |= call->is_handed_over;
+        if (is_new && !strand->goroutine)
+            watchpoints_assign(engine, strand);
+        has_goroutines |= is_new && strand->goroutine;
+    }
+    if (has_goroutines)
+        goroutine_looks_scan(engine, &watcher->goroutines);
+    int64_t now_ns = clock_monotonic_ns();
+    table_each(entry, &watcher->strands.by_key) {
+        vec_each(call, &((struct strand *)entry->value)->calls) {
+            call->alive_ns = call->is_handed_over ? now_ns : call->alive_ns;
+            call->is_handed_over = false;
+        }
+    }
+}
+
+bool watcher_follows(const struct engine *engine, struct pd_handle handle,
+                     const struct pd_call *call)
+{
+    const struct strand *strand =
+        strands_find(&engine->watcher->strands, call->token, (pid_t)call->tid, call->goroutine);
+    for (size_t i = 0; strand && i < strand->calls.count; i++)
+        if (strand->calls.items[i].taken.ticket == handle.ticket &&
+            strand->calls.items[i].taken.slot == handle.slot)
+            return true;
+    return false;
+}
+
+bool watcher_check(struct engine *engine)
+{
+    bool newly_stuck = false;
+    table_each(entry, &engine->watcher->strands.by_key)
+        newly_stuck |= found_calls_check(engine, entry->value);
+    return newly_stuck;
+}
+
+void watcher_list(struct engine *engine, struct arena *arena, struct open_call_list *list)
+{
+    struct watcher *watcher = engine->watcher;
+    table_each(entry, &watcher->strands.by_key)
+        found_calls_list(engine, entry->value, &watcher->last_id, arena, list);
+}
