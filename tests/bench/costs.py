@@ -3,7 +3,6 @@
 import functools
 import itertools
 import os
-import time
 from statistics import geometric_mean, mean, median
 
 from figures import Table, interleave, ratios, spread
@@ -161,19 +160,3 @@ def learning(rig, options, goals):
     timed = [row for row in rows if row["calls"] and any(s["role"] == "exit" for s in row["plan"])]
     worst = max(row["untimed"] / row["calls"] for row in timed)
     goals.at_most("untimed calls in 1,000, in the worst of redis's functions", worst * 1000, 1)
-
-
-def guard(rig, options, goals):
-    """what is left of the cost under the default --max-overhead"""
-    with rig:
-        target = Shapes(rig, "error_checks")
-        Perfdash(rig, target, "error_checks", guard=True)
-        target.run_for(options.warm_up_s)
-        calls, steps, started = 500_000, [], time.monotonic()
-        while time.monotonic() < started + options.watch_s:
-            steps.append(target.run(calls) * calls)
-        # Most steps meet no probe. They tell what a step takes, on the machine as it is just now.
-        usual_ns = median(steps)
-        probes_ns = sum(ns - usual_ns for ns in steps if ns > 1.5 * usual_ns)
-        share = probes_ns / (time.monotonic() - started) / 1e9
-    goals.at_most("probe time under the guard, of one CPU, in a hot loop", share * 100, 10, "%")

@@ -17,3 +17,14 @@ foreach protection : ['none', 'full']
     build_by_default: false,
   )
 endforeach
+
+foreach source : ['ping_pong.c', '../targets/busy.c', '../targets/bursts.c', '../targets/long_tail.c']
+  executable(
+    source.split('/')[-1].split('.')[0],
+    source,
+    include_directories: root_include,
+    dependencies: threads,
+    override_options: ['optimization=2', 'b_sanitize=none', 'b_lto=false'],
+    build_by_default: false,
+  )
+endforeach
