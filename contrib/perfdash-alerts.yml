@@ -15,11 +15,15 @@ groups:
               / (rate(perfdash_function_skipped_seconds_total[5m]) > 0) >= 0.95, 1)
           or (rate(perfdash_function_calls_total[5m])
             unless rate(perfdash_function_skipped_seconds_total[5m]) > 0)
-      # The harmonic mean of the bounds. Absent unless that is within 25% of both.
+      # perfdash's estimate, if 80% of the skipped time has one. Otherwise the harmonic mean of the
+      # bounds, if that is within 25% of both.
       - record: perfdash_function:calls:rate5m
         expr: >-
-          2 / (1 / perfdash_function:calls:rate5m_low + 1 / perfdash_function:calls:rate5m_high)
-            and 3 * perfdash_function:calls:rate5m_high <= 5 * perfdash_function:calls:rate5m_low
+          rate(perfdash_function_calls_total[5m]) + rate(perfdash_function_unseen_likely_total[5m])
+            / clamp_max(rate(perfdash_function_estimated_seconds_total[5m])
+              / (rate(perfdash_function_skipped_seconds_total[5m]) > 0) >= 0.8, 1)
+          or (2 / (1 / perfdash_function:calls:rate5m_low + 1 / perfdash_function:calls:rate5m_high)
+            and 3 * perfdash_function:calls:rate5m_high <= 5 * perfdash_function:calls:rate5m_low)
   - name: perfdash
     rules:
       - alert: FunctionCallStuck

@@ -4,6 +4,7 @@ docdir = datadir / 'doc' / 'perfdash'
 # The pages link to ../contrib/, so the two folders stay side by side.
 install_data('../README.md', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
+install_data('../CHANGELOG.md', install_dir: docdir)
 install_subdir('../contrib', install_dir: docdir)
 
 generated = {
