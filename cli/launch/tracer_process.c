@@ -4,9 +4,11 @@
 #include "base/vec.h"
 #include "cli/launch/breakpoint.h"
 #include "collectors/task.h"
+#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -153,12 +155,44 @@ static void handle_status(struct tracing *tracing, pid_t tid, int status)
     } else if (!tracee) {
         handle_newborn(tracing, tid, job_stopped);
     } else {
+        /* The request to stop, by which a thread is let go, interrupts its wait too. */
+        if (event == PTRACE_EVENT_STOP && tracee->leaving && !job_stopped && !tracee->job_stopped)
+            machine_restart_interrupted_call(tid);
         tracee->job_stopped = job_stopped;
         if (event == 0)
             hold(tracing, tracee, tracee->starting ? HOLD_STARTING : HOLD_LOADING);
         else
             resume(tracing, tracee, 0);
     }
+}
+
+static void leave_process(struct tracing *tracing, const struct tracee *held)
+{
+    vec_each(tracee, &tracing->tracees) {
+        if (tracee->pid != held->pid || tracee->leaving)
+            continue;
+        tracee->leaving = true;
+        if (!tracee->hold.serial)
+            trace(PTRACE_INTERRUPT, tracee->tid, 0);
+    }
+}
+
+/*
+ * The kernel drops a signal that a process ignores, unless the process is traced. Then the signal
+ * fails a wait that is never restarted, such as epoll_wait, with an EINTR that the program does not
+ * expect. So the call is made again. That starts its timeout afresh, so it must not keep happening:
+ * the process is let go.
+ */
+static void undo_interruption(struct tracing *tracing, const struct tracee *tracee, int signal)
+{
+    bool stops = signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+    if (stops || !machine_restart_interrupted_call(tracee->tid))
+        return;
+    char status[4096];
+    task_file_read(tracee->tid, 0, "status", status, sizeof status);
+    const char *caught = strstr(status, "\nSigCgt:");
+    if (caught && !(strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1))
+        leave_process(tracing, tracee);
 }
 
 /* Returns false if no tracee has anything to report. */
@@ -174,6 +208,8 @@ static bool handle_next_stop(struct tracing *tracing)
     int status = 0;
     if (has_signal && !breakpoint_sent(tid, info.si_status)) {
         struct tracee *tracee = find(tracing, tid);
+        if (tracee)
+            undo_interruption(tracing, tracee, info.si_status);
         if (tracee && tracee->leaving)
             resume(tracing, tracee, info.si_status);
         else
@@ -182,17 +218,6 @@ static bool handle_next_stop(struct tracing *tracing)
         handle_status(tracing, tid, status);
     }
     return true;
-}
-
-static void leave_process(struct tracing *tracing, const struct tracee *held)
-{
-    vec_each(tracee, &tracing->tracees) {
-        if (tracee->pid != held->pid || tracee->leaving)
-            continue;
-        tracee->leaving = true;
-        if (!tracee->hold.serial)
-            trace(PTRACE_INTERRUPT, tracee->tid, 0);
-    }
 }
 
 static void release(struct tracing *tracing, struct tracee *tracee, const struct release *order)

@@ -4,7 +4,10 @@
 
 #include <asm/perf_regs.h>
 #include <cpuid.h>
+#include <errno.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
@@ -121,6 +124,17 @@ bool machine_uses_cpu_stack(const uint8_t *code, size_t size)
             memcmp(code + at + load_bytes, add_cpu_offset, sizeof add_cpu_offset) == 0)
             return true;
     return false;
+}
+
+bool machine_restart_interrupted_call(pid_t tid)
+{
+    const long restart_unless_handled = -514; /* the kernel's ERESTARTNOHAND */
+    struct user_regs_struct registers;
+    /* An interrupted close() has closed its descriptor. */
+    return ptrace(PTRACE_GETREGS, tid, NULL, &registers) == 0 && (long)registers.orig_rax >= 0 &&
+           registers.orig_rax != SYS_close && (long)registers.rax == -EINTR &&
+           ptrace(PTRACE_POKEUSER, tid, (void *)offsetof(struct user, regs.rax),
+                  (void *)restart_unless_handled) == 0;
 }
 
 bool machine_is_emulated(void)

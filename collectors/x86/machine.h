@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* DWARF numbers. */
 enum {
@@ -66,6 +67,10 @@ bool machine_is_signal_return(const uint8_t *code, size_t size);
 
 /* Whether BPF code, as the kernel has compiled it, keeps a frame on a stack of the CPU's. */
 bool machine_uses_cpu_stack(const uint8_t *code, size_t size);
+
+/* For a thread in a ptrace stop: if its system call has just failed with EINTR, has the kernel make
+ * that call again, unless a signal handler runs first. Returns whether it did. */
+bool machine_restart_interrupted_call(pid_t tid);
 
 /* Whether this is QEMU's emulated CPU, and not one that runs the guest's code itself. */
 bool machine_is_emulated(void);

@@ -8,7 +8,7 @@ import pytest
 
 from harness import procfs
 from harness.machine import tool, wait_until
-from harness.snapshot import Snapshot
+from harness.snapshot import Snapshot, outcomes
 
 AT_START = 2  # calls of brief() before each main
 MISSED = "first calls"
@@ -155,3 +155,8 @@ def test_the_command_goes_on_without_us(batch, build, library, blow):
     if blow != "SIGKILL":
         session.signal(signal.SIGCONT)
         assert says_missed(session.result())
+
+
+def test_an_ignored_signal_interrupts_no_wait(batch, build):
+    session = batch("run", "work", "--", build("impatient.c"))
+    assert outcomes(session.result().function("work")) == {"completed": 2}
