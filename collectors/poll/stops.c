@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MOST_INTERVALS = 256
+    MOST_INTERVALS = 4096
 };
 
 /* Rounds come at least this often, unless perfdash is stopped. */
@@ -117,13 +117,15 @@ void stops_look(struct engine *engine, const struct process *process)
     }
     if (history->looked_ns == stops->round_ns)
         return;
-    /* Under strace a process is stopped much of the time, but gets on between two looks. */
     int64_t cpu_ns = cpu_clock_ns(process->cpu_clock);
     bool is_stopped = inspect_is_stopped(engine->inspector, process->pid, process->anchor_tid);
-    bool is_stepping = is_stopped && history->is_stopped && cpu_ns != history->cpu_ns;
-    if ((is_stopped || history->is_stopped) && !is_stepping) {
-        intervals_add(&history->stops, stops->last_round_ns, stops->round_ns);
-        stops->total_ns += stops->round_ns - MAX(stops->last_round_ns, stops->counted_until_ns);
+    /* It may have got on between two looks, as under strace. The CPU time that it used shows that.
+     */
+    int64_t used_ns = history->looked_ns ? cpu_ns - history->cpu_ns : 0;
+    int64_t from_ns = stops->last_round_ns + (history->is_stopped ? used_ns : 0);
+    if ((is_stopped || history->is_stopped) && from_ns < stops->round_ns) {
+        intervals_add(&history->stops, from_ns, stops->round_ns);
+        stops->total_ns += stops->round_ns - MAX(from_ns, stops->counted_until_ns);
         stops->counted_until_ns = stops->round_ns;
     }
     history->looked_ns = stops->round_ns;

@@ -81,6 +81,17 @@ def test_a_stop_of_perfdash_too_is_no_hang(waiting):
     assert not alarm.exists()
 
 
+def test_many_short_stops_are_no_hang(waiting):
+    target, session, alarm = waiting
+    for _ in range(40):
+        with stopped(target):
+            time.sleep(STOP_S / 40)
+    target.step()
+    (slow,) = session.stop().function("wait_for_a_line")["slowest"]
+    assert slow["stopped_ns"] > 0.6 * STOP_S * 1e9
+    assert not alarm.exists()
+
+
 def test_a_call_that_hangs_on_after_a_stop_is_stuck(waiting):
     target, _, alarm = waiting
     with stopped(target):
