@@ -1,6 +1,8 @@
 #include "collectors/session.h"
 
+#include "base/clock.h"
 #include "collectors/attach/libraries.h"
+#include "collectors/attach/liveness.h"
 #include "collectors/attach/requests.h"
 #include "collectors/attach/rules.h"
 #include "collectors/overhead/guard.h"
@@ -77,8 +79,12 @@ static void catch_up(struct session *session, pid_t pid)
         if (!rings_read_notices(session->schedule.rings))
             break;
     struct process *process = processes_get(&session->engine, pid);
-    if (process)
-        libraries_catch_up(&session->engine, process);
+    if (!process)
+        return;
+    libraries_catch_up(&session->engine, process);
+    /* A constructor of its new libraries may copy the code that those probes were in. */
+    if (liveness_has_hazards(process))
+        link_closer_wait(session->engine.closer, NS_PER_S);
 }
 
 static void serve(struct session *session, const struct request *request)

@@ -106,6 +106,14 @@ bool liveness_withholds(const struct process *process, const struct spot *spot)
            table_get(&state->idle_entries, spot->id);
 }
 
+bool liveness_has_hazards(const struct process *process)
+{
+    for (size_t i = 0; process->liveness && i < process->liveness->hazards.count; i++)
+        if (process->liveness->hazards.items[i].cause)
+            return true;
+    return false;
+}
+
 /* By all of its spots, so that the answer does not change as the guard samples it. */
 static const char *cause_of_row(const struct process_liveness *state, const struct probed *probed)
 {

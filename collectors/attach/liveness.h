@@ -27,6 +27,8 @@ const char *liveness_note(const struct engine *engine, const struct probed *prob
 /* Works out what to withhold from the process now. Call it just before the process is linked. */
 void liveness_prepare(struct engine *engine, struct process *process);
 bool liveness_withholds(const struct process *process, const struct spot *spot);
+/* Whether some code is withheld because the process may be about to copy it. */
+bool liveness_has_hazards(const struct process *process);
 
 /* Readable when liveness_take_news has something to take; -1 if there never will be. */
 int liveness_fd(const struct engine *engine);

@@ -1,6 +1,7 @@
 #include "collectors/attach/movers.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "collectors/attach/remap_x86.h"
 #include "collectors/engine.h"
 #include "collectors/symbols/image_private.h"
@@ -24,6 +25,8 @@ static const char by_hugetlbfs[] =
     CAUSE("libhugetlbfs may copy this code to huge pages (HUGETLB_ELFMAP)");
 static const char by_iodlr[] = CAUSE("iodlr may copy this code to huge pages");
 static const char by_hand[] = CAUSE("this file has a function that replaces its code with a copy");
+static const char by_library[] =
+    CAUSE("a library of this program has a function that replaces code with a copy");
 static const char by_v8[] = CAUSE("V8 runs a copy of its builtins");
 
 /* What a file shows of copying code. */
@@ -260,6 +263,21 @@ static void search_unmapped(struct search *search, struct image *image)
         add(search, image, traits->builtins, NULL, true);
 }
 
+/* A library that does this for its program is small. The two that are known have their own rules.
+ */
+static bool has_moving_library(struct search *search)
+{
+    const struct space *space = search->process->space;
+    for (size_t i = 1; !search->state->preloads_iodlr && i < space->module_count; i++) {
+        struct image *image = space->modules[i].image;
+        if (image->file.content.size <= HUGE_PAGE_BYTES &&
+            !text_glob("libhugetlbfs*", image_name(image)) &&
+            traits_of(search->movers, image)->remaps_by_hand)
+            return true;
+    }
+    return false;
+}
+
 static void search_module(struct search *search, const struct module *module)
 {
     struct image *image = module->image;
@@ -273,6 +291,8 @@ static void search_module(struct search *search, const struct module *module)
     struct range huge = whole_huge_pages(module);
     if (traits->remaps_by_hand)
         add(search, image, whole_file, by_hand, false);
+    else if (module->is_executable && has_moving_library(search))
+        add(search, image, whole_file, by_library, false);
     if (traits->has_iodlr && module->is_executable)
         add(search, image, huge, by_iodlr, false);
     if (traits->is_node && is_about_to_exec(search))

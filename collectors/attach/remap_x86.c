@@ -113,9 +113,10 @@ static unsigned signs_of_call(const char *name, const uint64_t *bits)
     if (is_called(name, "mmap"))
         return executable | (fourth & MAP_FIXED ? MAPS_FIXED : 0) |
                (fourth & MAP_HUGETLB ? FINDS_CODE : 0);
-    /* What mremap puts in place has been filled before, in whatever way. */
+    /* What mremap puts in place has been filled before, in whatever way. If that is code, it takes
+     * the place of code, however that was found. */
     if (is_called(name, "mremap"))
-        return fourth & MREMAP_FIXED ? MAPS_FIXED | COPIES : 0;
+        return fourth & MREMAP_FIXED ? MAPS_FIXED | COPIES | FINDS_CODE : 0;
     if (is_called(name, "mprotect"))
         return executable;
     if (is_called(name, "madvise"))
@@ -190,7 +191,25 @@ static const char *branch_name(struct scan *scan, const struct decoded *decoded)
     return name ? name : "?";
 }
 
-static unsigned signs_of_function(struct scan *scan, uint64_t start, uint64_t end)
+static unsigned signs_of_function(struct scan *scan, uint64_t start, uint64_t end,
+                                  bool with_helpers);
+
+/* What a function of the same file does towards making the copy. */
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+static unsigned signs_of_helper(struct scan *scan, uint64_t address)
+{
+    uint64_t start = 0;
+    uint64_t end = 0;
+    if (!address || image_in_plt(scan->image, address) ||
+        !image_bounds_at(scan->image, address, &start, &end) || start != address)
+        return 0;
+    const unsigned making = MAKES_EXECUTABLE | COPIES;
+    return (signs_of_function(scan, start, end, false) & making) == making ? making : 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+static unsigned signs_of_function(struct scan *scan, uint64_t start, uint64_t end,
+                                  bool with_helpers)
 {
     uint64_t bits[GENERAL_REGISTERS] = {0};
     unsigned signs = 0;
@@ -200,6 +219,8 @@ static unsigned signs_of_function(struct scan *scan, uint64_t start, uint64_t en
         ZydisMnemonic mnemonic = decoded.instruction.mnemonic;
         if (mnemonic == ZYDIS_MNEMONIC_CALL || mnemonic == ZYDIS_MNEMONIC_JMP)
             signs |= signs_of_call(branch_name(scan, &decoded), bits);
+        if (with_helpers && mnemonic == ZYDIS_MNEMONIC_CALL)
+            signs |= signs_of_helper(scan, relative_address(&decoded, 0));
         signs |= signs_of_operands(scan, &decoded);
         track_bits(&decoded, bits);
         if (mnemonic == ZYDIS_MNEMONIC_CALL)
@@ -219,9 +240,9 @@ static void suspect(struct scan *scan, uint64_t return_address)
     vec_each(function, &scan->functions)
         if (function->start == start)
             return;
-    unsigned signs = signs_of_function(scan, start, end);
-    if (signs & MAPS_FIXED)
-        vec_push(&scan->functions, (struct function){start, signs});
+    if (signs_of_function(scan, start, end, false) & MAPS_FIXED)
+        vec_push(&scan->functions,
+                 (struct function){start, signs_of_function(scan, start, end, true)});
 }
 
 static void suspect_direct_call(void *context, uint64_t target, uint64_t return_address)
@@ -259,7 +280,7 @@ static void add_signs_of_caller(void *context, uint64_t target, uint64_t return_
     vec_each(function, &scan->functions)
         if (function->start == target &&
             image_bounds_at(scan->image, return_address - 1, &start, &end) &&
-            (function->signs | signs_of_function(scan, start, end)) == ALL_SIGNS)
+            (function->signs | signs_of_function(scan, start, end, true)) == ALL_SIGNS)
             function->signs = ALL_SIGNS;
 }
 

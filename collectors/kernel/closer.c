@@ -151,6 +151,13 @@ size_t link_closer_backlog(struct link_closer *closer)
     return backlog;
 }
 
+void link_closer_wait(struct link_closer *closer, int64_t most_ns)
+{
+    int64_t until_ns = clock_monotonic_ns() + most_ns;
+    while (link_closer_backlog(closer) && clock_monotonic_ns() < until_ns)
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+}
+
 /* Whoever closes the last copy of a descriptor does the waiting, so the helper holds its copies
  * until `go_fd` says that ours are closed. */
 static void outlive_parent(int go_fd)

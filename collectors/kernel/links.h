@@ -57,6 +57,8 @@ struct link_closer *link_closer_create(void);
 void link_close(struct link_closer *closer, struct link *link);
 /* The links that are not yet gone. */
 size_t link_closer_backlog(struct link_closer *closer);
+/* Waits until there are none, for at most `most_ns`. */
+void link_closer_wait(struct link_closer *closer, int64_t most_ns);
 /* Returns within about half a second. What is left by then is removed by a process that holds no
  * terminal, pipe or other file of ours, so that nobody waits for it. */
 void link_closer_destroy(struct link_closer *closer);

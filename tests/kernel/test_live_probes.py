@@ -88,6 +88,15 @@ def test_a_preloaded_mover_survives(build, launch, attach, library, variables, c
     target.finish()
 
 
+def test_a_mover_in_an_unknown_library_survives(build, batch):
+    preload = build("mover_preload.c", flags="-shared -fPIC", name="libhomemade.so")
+    program = build("mover.c", flags=PADDED)
+    session = batch("run", "--wait", "work", "--", "env", f"LD_PRELOAD={preload}", program)
+    session.send("\nwork")
+    session.close_input()
+    assert "calls are not counted" in notes(session.result())
+
+
 def test_a_mover_that_has_not_acted_is_probed_after_its_start(build, batch):
     command = ["env", "HUGETLB_ELFMAP=R", build("mover.c")]
     session = batch("run", "work", "--", *command)

@@ -29,14 +29,19 @@ PROBED __attribute__((aligned(PAGE))) int work(bool hang)
 PADDING;
 
 #ifdef MOVES
-static void move(void)
+static void *copy_of(const void *code)
 {
-    void *code = (void *)work;
     void *copy = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     MUST(copy != MAP_FAILED);
     memcpy(copy, code, PAGE);
     MUST(mprotect(copy, PAGE, PROT_READ | PROT_EXEC) == 0);
-    MUST(mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, code) == code);
+    return copy;
+}
+
+static void move(void)
+{
+    void *code = (void *)work;
+    MUST(mremap(copy_of(code), PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, code) == code);
 }
 #endif
 
