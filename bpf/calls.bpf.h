@@ -1,6 +1,7 @@
 /* What happens at a function's entry, at its exits, and at an event. */
 #pragma once
 
+#include "bpf/budget.bpf.h"
 #include "bpf/frames.bpf.h"
 
 enum {
@@ -258,6 +259,20 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
            same_return(user_word(place->address), call->return_address);
 }
 
+/* Probes keep a call on its CPU for longer, so they are also to blame for their share of the time
+ * for which it was preempted. */
+VERIFIED_ONCE int nested_add_waiting(struct thread *thread, const struct pd_call *call)
+{
+    if (!thread || !call || call->tid != thread->tid || call->goroutine)
+        return 0;
+    struct outcome *outcome = &thread->outcome;
+    __u64 waited_ns = less(read_waiting_ns(), call->usage.waiting_ns);
+    if (waited_ns < outcome->total_ns)
+        outcome->nested_ns +=
+            waited_ns * share_of(outcome->nested_ns, outcome->total_ns - waited_ns) / PD_WHOLE;
+    return 0;
+}
+
 /* Adds a completed call, which the thread's outcome describes, to all that it counts in. */
 HOT void call_account(struct thread *thread, struct pd_row *row, struct pd_call *call,
                       enum route route)
@@ -267,6 +282,8 @@ HOT void call_account(struct thread *thread, struct pd_row *row, struct pd_call 
     if (call->thread_cost_ns != thread->cost_ns)
         call->thread_cost_ns += thread->last_cost_ns;
     outcome->nested_ns = nested_cost_ns(thread, call);
+    if (RARELY(outcome->nested_ns && outcome->total_ns >= PD_DISTURBED_NS))
+        nested_add_waiting(thread, call);
     call_record(thread, row, call, outcome, route);
     node_record(call->node, outcome->total_ns, call->child_ns);
     if (RARELY(call->parent.ticket))

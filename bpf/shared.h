@@ -52,6 +52,7 @@ enum {
     PD_WHOLE = 1024, /* a share of 100% */
     PD_REVIEW_NS = 250000,
     PD_BURST_NS = 10000000, /* what a thread may owe before the guard is woken */
+    PD_GAP_NS = 2000000,
     PD_SHARE_WINDOW_NS = 900000000,
 
     PD_SAMPLE_STACK_BYTES = 8192,
@@ -109,12 +110,13 @@ struct pd_guard {
     __u32 steady_allowance, allowance; /* shares; 0 if there is no guard */
     __u32 cpus;                        /* that the target uses, as a share; at least one */
     __u32 counting_turn;               /* its number while one is under way, or 0 */
+    __u32 turn;                        /* the same for a turn of either kind */
     __u64 turn_debt_ns;                /* at which the present turn must end; 0 between turns */
 
     /* Set by the kernel, and cleared by the guard. An alarm holds the share that raised it: for
      * the steady probes since their debt began, and for a turn in its last moments. */
     __u32 thread_alarm, target_alarm; /* for the steady probes */
-    __u32 turn_alarm, padding;
+    __u32 turn_alarm;
     __u32 saw_burst, worst_share;
     __u64 most_owed_ns;
 
@@ -531,6 +533,10 @@ struct pd_cut_call {
 /* When a thread was last seen on a CPU, at a timer or as it left; and when it was last sampled. */
 struct pd_activity {
     __u64 active_ns, sampled_ns;
+    /* For finding gaps: its usage as of `active_ns`, and its CPU time as the present gap began. */
+    __u64 cpu_ns, cost_ns, gap_began_ns;
+    __u32 turn, gap_turn; /* the present turn, and the last that had a gap */
+    __u64 gaps;
 };
 
 /* Sums over the stretches of counting turns that a thread has spent between its probes. */
@@ -542,6 +548,7 @@ struct pd_counted {
 /* Sums since a thread began. `io_bytes` are those that it has read and written. */
 struct pd_thread_usage {
     __u64 cpu_ns, cost_ns, io_bytes;
+    __u64 gaps; /* turns in which it computed for PD_GAP_NS without hitting a probe */
     struct pd_counted counted;
 };
 

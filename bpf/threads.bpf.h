@@ -44,6 +44,13 @@ static __always_inline struct thread *thread_find(__u32 key)
     return thread ? thread : bpf_map_lookup_elem(&threads, &key);
 }
 
+/* For a CPU, in all; 0 on a kernel that does not keep that. */
+static __always_inline __u64 read_waiting_ns(void)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
 static __always_inline void read_usage(struct pd_usage *usage)
 {
     const struct task_struct *task = bpf_get_current_task_btf();

@@ -19,7 +19,7 @@ static __always_inline void sample_fill(struct pd_sample *sample, struct task_st
     bpf_probe_read_kernel(sample->registers, sizeof sample->registers, user_registers());
 }
 
-VERIFIED_ONCE int sample_send(__u32 pid, __u32 tid, __u64 now)
+VERIFIED_ONCE int sample_send(__u32 pid, __u32 tid, __u64 now, __u64 gaps)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 from = user_stack_pointer() & -(__u64)PD_STACK_BLOCK;
@@ -37,9 +37,34 @@ VERIFIED_ONCE int sample_send(__u32 pid, __u32 tid, __u64 now)
     sample->pid = pid;
     sample->tid = tid;
     sample_fill(sample, task);
+    sample->usage.gaps = gaps;
     sample->stack_bytes = stack_copy((char *)(sample + 1), room, wanted);
     bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
     return 1;
+}
+
+/* A thread that computes for a while in a turn and makes no call has other work too, so its CPU
+ * time says little about its calls. That time lags by up to a tick, so a gap counts from its next
+ * rise. */
+static __always_inline void gaps_find(struct pd_activity *activity, struct task_struct *task)
+{
+    __u32 turn = control.guard.turn;
+    const struct thread *thread = turn ? thread_find(task->pid) : NULL;
+    if (!thread)
+        return;
+    __u64 cpu_ns = task->se.sum_exec_runtime;
+    if (activity->turn != turn || activity->cost_ns != thread->cost_ns)
+        activity->gap_began_ns = 0;
+    else if (!activity->gap_began_ns && cpu_ns != activity->cpu_ns)
+        activity->gap_began_ns = cpu_ns;
+    activity->turn = turn;
+    activity->cpu_ns = cpu_ns;
+    activity->cost_ns = thread->cost_ns;
+    if (activity->gap_began_ns && cpu_ns - activity->gap_began_ns >= PD_GAP_NS &&
+        activity->gap_turn != turn) {
+        activity->gap_turn = turn;
+        activity->gaps++;
+    }
 }
 
 /* The current task is running, or is just leaving its CPU. This runs for every task of the machine,
@@ -60,8 +85,10 @@ static __always_inline void thread_seen_active(void)
     if (!activity)
         return;
     __u64 now = bpf_ktime_get_ns();
+    gaps_find(activity, task);
     activity->active_ns = now;
-    if (now - activity->sampled_ns >= control.sample_period_ns && sample_send(pid, tid, now))
+    if (now - activity->sampled_ns >= control.sample_period_ns &&
+        sample_send(pid, tid, now, activity->gaps))
         activity->sampled_ns = now;
 }
 

@@ -23,6 +23,8 @@
 #define TUNABLE_EXCESS 4
 
 #define LONGEST_COUNTING_NS (500 * NS_PER_MS)
+/* The first is short, so that the first interval has a rate. */
+#define FIRST_COUNTING_NS (100 * NS_PER_MS)
 /* A timing turn that lasts this long ends the sampling. */
 #define LONGEST_TIMING_NS (2 * NS_PER_S)
 #define LONGEST_DRAINING_NS (250 * NS_PER_MS)
@@ -40,8 +42,8 @@ struct guard {
     bool is_sampling, in_turn;
     enum turn_phase phase, next_phase;
     int64_t since_ns; /* when the present phase or rest began */
-    int64_t least_rest_ns;
-    int64_t turn_cost_ns; /* the meter's total as the turn began */
+    int64_t least_rest_ns, longest_counting_ns;
+    int64_t turn_cost_ns, turn_cpu_ns; /* the meter's totals as the turn began */
     uint32_t last_turn;
     double cpus;
 };
@@ -138,6 +140,7 @@ static void begin_turn(struct engine *engine, enum turn_phase phase)
     meter_read(engine);
     meter_set_prices(engine, phase == TURN_COUNTING);
     guard->turn_cost_ns = engine->meter.cost_ns;
+    guard->turn_cpu_ns = engine->meter.cpu_ns;
     guard->next_phase = phase == TURN_COUNTING ? TURN_TIMING : TURN_COUNTING;
     SHARED_STORE(kernel->most_owed_ns, 0);
     SHARED_STORE(kernel->turn_alarm, 0);
@@ -145,8 +148,9 @@ static void begin_turn(struct engine *engine, enum turn_phase phase)
     int64_t cpu_ns = task_own_cpu_ns();
     set_phase(engine, true, phase);
     guard->least_rest_ns = MAX((task_own_cpu_ns() - cpu_ns) * REST_PER_WORK, SHORTEST_REST_NS);
+    SHARED_STORE(kernel->turn, ++guard->last_turn);
     if (phase == TURN_COUNTING)
-        SHARED_STORE(kernel->counting_turn, ++guard->last_turn);
+        SHARED_STORE(kernel->counting_turn, guard->last_turn);
 }
 
 /* `alarm_share` is 0 if the turn's time is up. */
@@ -156,6 +160,7 @@ static void end_turn(struct engine *engine, double alarm_share)
     struct pd_guard *kernel = kernel_of(engine);
     struct turn turn = {.phase = guard->phase, .alarm_share = alarm_share};
     SHARED_STORE(kernel->counting_turn, 0);
+    SHARED_STORE(kernel->turn, 0);
     turn.length_ns = clock_monotonic_ns() - guard->since_ns;
     /* A call that no watchpoint can follow keeps its exits a little longer, at twice the debt. */
     bool drains = guard->phase == TURN_TIMING && alarm_share > 0 && open_calls_need_exits(engine);
@@ -164,7 +169,10 @@ static void end_turn(struct engine *engine, double alarm_share)
     set_phase(engine, drains, drains ? TURN_DRAINING : TURN_TIMING);
     meter_read(engine);
     turn.cost_ns = engine->meter.cost_ns - guard->turn_cost_ns;
+    turn.cpu_ns = engine->meter.cpu_ns - guard->turn_cpu_ns;
     turn.saw_burst = __atomic_exchange_n(&kernel->saw_burst, 0, __ATOMIC_SEQ_CST);
+    if (turn.phase == TURN_COUNTING)
+        guard->longest_counting_ns = LONGEST_COUNTING_NS;
     if (turn.phase != TURN_DRAINING)
         unseen_on_turn(engine, &turn);
 }
@@ -173,6 +181,7 @@ static void end_sampling(struct engine *engine)
 {
     struct guard *guard = engine->guard;
     SHARED_STORE(kernel_of(engine)->turn_debt_ns, 0);
+    SHARED_STORE(kernel_of(engine)->turn, 0);
     unseen_accrue(engine, clock_monotonic_ns());
     vec_each(probed, &engine->probed.held_back)
         if ((*probed)->state == ROW_SAMPLED)
@@ -209,6 +218,7 @@ static void hold_back(struct engine *engine, const struct relief *relief, double
     guard->is_sampling |= state == ROW_SAMPLED;
     guard->next_phase = TURN_COUNTING;
     guard->least_rest_ns = SHORTEST_REST_NS;
+    guard->longest_counting_ns = FIRST_COUNTING_NS;
     guard->since_ns = clock_monotonic_ns();
     tell_limits(engine);
 }
@@ -271,7 +281,7 @@ static int64_t next_step_ns(const struct engine *engine)
     if (guard->phase == TURN_DRAINING)
         return clock_monotonic_ns() + DRAINING_LOOK_NS;
     return guard->since_ns +
-           (guard->phase == TURN_TIMING ? LONGEST_TIMING_NS : LONGEST_COUNTING_NS);
+           (guard->phase == TURN_TIMING ? LONGEST_TIMING_NS : guard->longest_counting_ns);
 }
 
 static void take_turns(struct engine *engine)
@@ -326,9 +336,7 @@ void guard_rest(struct engine *engine)
         return;
     if (engine->guard->in_turn)
         end_turn(engine, 0);
-    int64_t until_ns = clock_monotonic_ns() + LONGEST_COUNTING_NS;
-    while (link_closer_backlog(engine->closer) && clock_monotonic_ns() < until_ns)
-        nanosleep(&(struct timespec){.tv_nsec = 5 * NS_PER_MS}, NULL);
+    link_closer_wait(engine->closer, LONGEST_COUNTING_NS);
     engine->guard->since_ns = clock_monotonic_ns();
     engine->guard->least_rest_ns = LONGEST_COUNTING_NS;
 }

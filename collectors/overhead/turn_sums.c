@@ -5,8 +5,7 @@
 #include "collectors/poll/cells.h"
 #include "collectors/poll/threads.h"
 
-/* What each turn leaves of the weight of those before it. */
-#define DECAY 0.7
+#define GAP_DECAY 0.85
 /* A turn that cost less had next to no calls. */
 #define LEAST_TURN_COST_NS NS_PER_MS
 
@@ -58,19 +57,22 @@ void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thre
                     (double)(now->io_bytes - before->io_bytes),
                     (double)(now->steps_with_io - before->steps_with_io),
                 });
+    if (usage->gaps > thread->latest.gaps)
+        thread->gap_share += (1 - GAP_DECAY) * (double)(usage->gaps - thread->latest.gaps);
     thread->latest = *usage;
 }
 
 struct reading {
     struct engine *engine;
     struct turn_sums *sums;
+    bool all_rows;
 };
 
 static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
 {
     const struct reading *reading = context;
     struct probed *probed = probed_get(reading->engine, row_id);
-    if (!probed || probed->state != ROW_SAMPLED)
+    if (!probed || (probed->state != ROW_SAMPLED && !reading->all_rows))
         return true;
     struct cell_sums *own = table_get(&reading->sums->cells, cell->key);
     if (!own) {
@@ -89,9 +91,9 @@ static uint64_t growth(uint64_t now, uint64_t before)
     return now >= before ? now - before : now;
 }
 
-static void read_cells(struct engine *engine, struct turn_sums *sums)
+static void read_cells(struct engine *engine, struct turn_sums *sums, bool all_rows)
 {
-    cells_each(engine->program, on_cell, &(struct reading){engine, sums});
+    cells_each(engine->program, on_cell, &(struct reading){engine, sums, all_rows});
     VEC(uint64_t) gone = {0};
     table_each(entry, &sums->cells) {
         struct cell_sums *cell = entry->value;
@@ -111,7 +113,9 @@ static void read_cells(struct engine *engine, struct turn_sums *sums)
 
 void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums)
 {
-    read_cells(engine, sums);
+    /* A row that is about to be sampled must not have its calls so far taken for those of a turn.
+     */
+    read_cells(engine, sums, true);
     turn_sums_forget_counting(sums);
     table_finish_freeing(&sums->threads);
     table_each(entry, &sums->cells) {
@@ -125,19 +129,21 @@ void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums)
 void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn_phase phase,
                         int64_t length_ns, int64_t cost_ns)
 {
-    double decay = cost_ns >= LEAST_TURN_COST_NS ? DECAY : 1;
+    double decay = cost_ns >= LEAST_TURN_COST_NS ? TURN_DECAY : 1;
     table_each(entry, &sums->cells) {
         struct cell_sums *cell = entry->value;
         cell->timed *= phase == TURN_TIMING ? decay : 1;
-        cell->passed *= phase == TURN_COUNTING ? DECAY : 1;
+        cell->passed *= phase == TURN_COUNTING ? TURN_DECAY : 1;
     }
-    read_cells(engine, sums);
+    read_cells(engine, sums, false);
+    table_each(entry, &sums->threads)
+        ((struct thread_sums *)entry->value)->gap_share *= GAP_DECAY;
     if (phase != TURN_COUNTING)
         return;
     table_each(entry, &sums->threads)
         counted_add(&((struct thread_sums *)entry->value)->counted, decay, &(struct counted){0});
-    sums->length_ns = sums->length_ns * DECAY + (double)length_ns;
-    sums->cost_ns = sums->cost_ns * DECAY + (double)cost_ns;
+    sums->length_ns = sums->length_ns * TURN_DECAY + (double)length_ns;
+    sums->cost_ns = sums->cost_ns * TURN_DECAY + (double)cost_ns;
 }
 
 struct work turn_sums_take_work(struct thread_sums *thread)
@@ -151,7 +157,7 @@ struct work turn_sums_take_work(struct thread_sums *thread)
     return work;
 }
 
-void turn_sums_prune(struct engine *engine, struct turn_sums *sums)
+bool turn_sums_prune(struct engine *engine, struct turn_sums *sums)
 {
     VEC(uint64_t) ended = {0};
     table_each(entry, &sums->threads)
@@ -159,5 +165,7 @@ void turn_sums_prune(struct engine *engine, struct turn_sums *sums)
             vec_push(&ended, entry->key);
     vec_each(tid, &ended)
         free(table_remove(&sums->threads, *tid));
+    bool any = ended.count > 0;
     vec_finish(&ended);
+    return any;
 }

@@ -6,6 +6,9 @@
 
 #include <sys/types.h>
 
+/* What each turn leaves of the weight of those before it. */
+#define TURN_DECAY 0.7
+
 /* As struct pd_counted. */
 struct counted {
     double calls, cpu_ns, cost_ns, io_bytes, steps_with_io;
@@ -17,6 +20,7 @@ void counted_add(struct counted *sum, double decay, const struct counted *more);
 struct thread_sums {
     struct pd_thread_usage latest, taken; /* `taken`: as of the last turn_sums_take_work */
     struct counted counted;
+    double gap_share; /* of recent turns, those in which it computed for a while without a call */
 };
 
 /* One thread's calls of one row that is held back. */
@@ -54,5 +58,5 @@ struct work {
 
 /* What the thread has done since the last call. */
 struct work turn_sums_take_work(struct thread_sums *thread);
-/* Forgets threads that have ended and whose work has been taken. */
-void turn_sums_prune(struct engine *engine, struct turn_sums *sums);
+/* Forgets threads that have ended and whose work has been taken. Returns whether there were any. */
+bool turn_sums_prune(struct engine *engine, struct turn_sums *sums);

@@ -22,6 +22,10 @@
 /* For an estimate to be within a quarter of the truth. */
 #define WIDEST_GOOD_RANGE 1.55
 #define MOST_CHANCE_ERROR 0.2
+/* Of turns: with gaps in more than this, a thread's CPU time is no measure of its calls. */
+#define MOST_GAP_SHARE 0.11
+/* A gap means something only where it has room for so many calls. */
+#define FEWEST_CALLS_IN_GAP 20
 
 enum {
     /* A count is within so many of its standard deviations of its mean. */
@@ -36,8 +40,13 @@ struct unseen_estimator {
     bool is_heavy;            /* an alarm has ended a counting turn */
     double peak_share;        /* of recent alarms */
     int64_t peak_ns;
-    int64_t heavy_ns; /* when a counting turn last cost more than is light */
-    int64_t burst_ns; /* when one last ended in a burst */
+    int64_t heavy_ns;       /* when a counting turn last cost more than is light */
+    int64_t burst_ns;       /* when one last ended in a burst */
+    double counting_cpu_ns; /* the target's in counting turns, fading as the sums do */
+    int64_t accrued_ns, accrued_cpu_ns, accrued_cost_ns; /* the meter's at the last accrual */
+    /* Between the last two accruals: the target's own CPU time, and its share of a CPU. */
+    double work_ns, work_share;
+    double unsampled_factor; /* all of that work, over the part that threads' samples have shown */
 };
 
 /* What an accrual works out for a row. */
@@ -74,6 +83,20 @@ static void note_alarm(struct unseen_estimator *estimator, double share, int64_t
     }
 }
 
+static void measure_work(struct unseen_estimator *estimator, const struct meter *meter)
+{
+    int64_t length_ns = meter->length_ns - estimator->accrued_ns;
+    if (length_ns <= 0)
+        return;
+    estimator->work_ns = (double)MAX(meter->cpu_ns - estimator->accrued_cpu_ns -
+                                         (meter->cost_ns - estimator->accrued_cost_ns),
+                                     0);
+    estimator->work_share = estimator->work_ns / (double)length_ns;
+    estimator->accrued_ns = meter->length_ns;
+    estimator->accrued_cpu_ns = meter->cpu_ns;
+    estimator->accrued_cost_ns = meter->cost_ns;
+}
+
 void unseen_start_over(struct engine *engine, double alarm_share)
 {
     struct unseen_estimator *estimator = engine->unseen;
@@ -81,6 +104,7 @@ void unseen_start_over(struct engine *engine, double alarm_share)
     unseen_accrue(engine, now_ns);
     turn_sums_forget_all(engine, &estimator->sums);
     *estimator = (struct unseen_estimator){.sums = estimator->sums};
+    measure_work(estimator, &engine->meter);
     note_alarm(estimator, alarm_share, now_ns);
     vec_each(probed, &engine->probed.all)
         (*probed)->accrued_calls = SHARED_LOAD((*probed)->figures->calls);
@@ -146,6 +170,7 @@ void unseen_on_turn(struct engine *engine, const struct turn *turn)
     turn_sums_add_turn(engine, sums, turn->phase, turn->length_ns, turn->cost_ns);
     if (turn->phase == TURN_COUNTING) {
         estimator->counting_ns += turn->length_ns;
+        estimator->counting_cpu_ns = estimator->counting_cpu_ns * TURN_DECAY + (double)turn->cpu_ns;
         estimator->is_heavy |= turn->alarm_share > 0;
         double share = (double)turn->cost_ns / (double)turn->length_ns;
         if (share > LIGHT_SHARE || turn->alarm_share > MAX(LIGHT_SHARE, UNEVEN_EXCESS * share))
@@ -160,10 +185,24 @@ void unseen_on_turn(struct engine *engine, const struct turn *turn)
         turn_sums_forget_counting(sums);
 }
 
+/* A turn that an alarm ends sees the rest of a gap, but only the start of the calls after it. */
+static bool has_gaps(const struct unseen_estimator *estimator)
+{
+    table_each(entry, &estimator->sums.threads) {
+        const struct thread_sums *thread = entry->value;
+        const struct counted *counted = &thread->counted;
+        if (thread->gap_share > MOST_GAP_SHARE && counted->calls > 0 &&
+            counted->calls * PD_GAP_NS >= FEWEST_CALLS_IN_GAP * counted->cpu_ns)
+            return estimator->is_heavy;
+    }
+    return false;
+}
+
 static bool clock_is_a_guide(const struct unseen_estimator *estimator, int64_t now_ns)
 {
     const struct turn_sums *sums = &estimator->sums;
-    if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns))
+    if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns) ||
+        has_gaps(estimator))
         return false;
     double share = sums->cost_ns / sums->length_ns;
     return share <= LIGHT_SHARE && (!is_recent(estimator->peak_ns, now_ns) ||
@@ -187,10 +226,16 @@ static double tally_threads(struct engine *engine, struct table *threads)
 {
     struct unseen_estimator *estimator = engine->unseen;
     struct counted all = counted_in_all(&estimator->sums);
+    double sampled_ns = 0;
     table_each(entry, &estimator->sums.threads) {
         struct thread_sums *sums = entry->value;
         struct thread_tally *tally = xcalloc(1, sizeof *tally);
-        tally->calls = thread_calls_estimate(&sums->counted, &all, turn_sums_take_work(sums));
+        struct work work = turn_sums_take_work(sums);
+        sampled_ns += work.cpu_ns;
+        tally->calls = thread_calls_estimate(&sums->counted, &all, work);
+        if (sums->gap_share > MOST_GAP_SHARE &&
+            tally->calls.least * PD_GAP_NS >= FEWEST_CALLS_IN_GAP * work.cpu_ns)
+            tally->calls = (struct call_estimate){.most = tally->calls.most};
         table_put(threads, entry->key, tally);
     }
     table_each(entry, &estimator->sums.cells) {
@@ -205,7 +250,10 @@ static double tally_threads(struct engine *engine, struct table *threads)
         const struct thread_sums *sums = table_get(&estimator->sums.threads, entry->key);
         strangers += tally->mixed <= 0 && sums->latest.counted.calls ? tally->calls.most : 0;
     }
-    turn_sums_prune(engine, &estimator->sums);
+    /* A thread that comes and goes does some of its work before its first sample, and after its
+     * last. */
+    bool some_ended = turn_sums_prune(engine, &estimator->sums);
+    estimator->unsampled_factor = some_ended ? MAX(estimator->work_ns / MAX(sampled_ns, 1), 1) : 1;
     return strangers;
 }
 
@@ -263,6 +311,13 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
         double noise = noise_of(row->passed);
         double least = MAX(row->passed - noise, 0) / sums->length_ns;
         double most = (row->passed + noise) / (sums->length_ns - sums->cost_ns * MOST_COST_FACTOR);
+        /* On a crowded machine, it can have had more or less of a CPU in those turns than
+         * otherwise. */
+        double cpu_ns = estimator->counting_cpu_ns;
+        if (estimator->work_share > LIGHT_SHARE && cpu_ns > sums->cost_ns) {
+            least *= MIN(estimator->work_share * sums->length_ns / (cpu_ns - sums->cost_ns), 1);
+            most *= MAX(estimator->work_share * sums->length_ns / cpu_ns, 1);
+        }
         return (struct call_estimate){
             row->new_passed + rest_ns * least, row->new_passed + rest_ns * sqrt(least * most),
             row->new_passed + rest_ns * most, most < WIDEST_GOOD_RANGE * least};
@@ -277,10 +332,13 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
     return (struct call_estimate){
         .least = MAX(row->by_work.least * (1 - error) - seen, row->new_passed),
         .likely = MAX(row->by_work.likely * scale - seen, row->new_passed),
-        .most = has_bursts ? INFINITY
-                           : MAX(row->by_work.most * scale * (1 + error) - seen, row->new_passed),
-        .is_good =
-            !has_bursts && row->doubtful <= UNKNOWN_PART * row->mixed && error < MOST_CHANCE_ERROR,
+        .most =
+            has_bursts
+                ? INFINITY
+                : MAX(row->by_work.most * scale * estimator->unsampled_factor * (1 + error) - seen,
+                      row->new_passed),
+        .is_good = !has_bursts && estimator->unsampled_factor < 1 + MOST_CHANCE_ERROR &&
+                   row->doubtful <= UNKNOWN_PART * row->mixed && error < MOST_CHANCE_ERROR,
     };
 }
 
@@ -290,6 +348,7 @@ void unseen_accrue(struct engine *engine, int64_t now_ns)
     struct table rows = {0};
     vec_each(probed, &engine->probed.held_back)
         table_put(&rows, (*probed)->id, xcalloc(1, sizeof(struct tally)));
+    measure_work(estimator, &engine->meter);
     if (rows.count)
         tally_rows(engine, &rows);
     vec_each(each, &engine->probed.held_back) {

@@ -10,7 +10,8 @@
  * much less. Where counting all rows is too dear for that, one is counted, and the others follow
  * from their ratios to it in timing turns.
  *
- * If neither holds, or the load comes in bursts, there is no upper bound.
+ * If neither holds, or the load comes in bursts, there is no upper bound. If a thread also computes
+ * for long stretches without calls, the lower bound is only what was counted.
  */
 #pragma once
 
@@ -21,6 +22,7 @@
 struct turn {
     enum turn_phase phase;
     int64_t length_ns, cost_ns;
+    int64_t cpu_ns;     /* of the whole target */
     double alarm_share; /* of the alarm that ended it; 0 if none did */
     bool saw_burst;     /* a thread's last moments in it were far denser than the rest */
 };

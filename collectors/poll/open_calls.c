@@ -10,7 +10,10 @@
 #include "collectors/poll/threads.h"
 #include "collectors/poll/values.h"
 #include "collectors/poll/whereabouts.h"
+#include "collectors/task.h"
 #include "collectors/watcher/watcher.h"
+
+#include <string.h>
 
 enum {
     MOST_LISTED = 4096,
@@ -231,7 +234,17 @@ static bool check_quickly(struct engine *engine, struct watched *watched, bool f
     return !left;
 }
 
-/* What probes have added to an open call so far, and a quarter more for the estimate's error. */
+/* For how long the call's thread has waited for a CPU since it began. */
+static int64_t waited_ns(const struct pd_call *call)
+{
+    char text[128];
+    task_file_read((pid_t)call->pid, (pid_t)call->tid, "schedstat", text, sizeof text);
+    const char *second = strchr(text, ' ');
+    return second ? MAX(strtoll(second, NULL, 10) - (int64_t)call->usage.waiting_ns, 0) : 0;
+}
+
+/* What probes have added to an open call so far, with their share of its waits for a CPU, and a
+ * quarter more for the estimate's error. */
 static int64_t probe_allowance_ns(struct engine *engine, const struct watched *watched)
 {
     struct pd_call call;
@@ -242,7 +255,10 @@ static int64_t probe_allowance_ns(struct engine *engine, const struct watched *w
         !program_thread_cost_ns(engine->program, call.thread_key, &cost_ns) ||
         cost_ns < call.thread_cost_ns)
         return (int64_t)call.handed_up_ns * 5 / 4;
-    return (int64_t)(cost_ns - call.thread_cost_ns) * 5 / 4;
+    double added_ns = (double)(cost_ns - call.thread_cost_ns);
+    double queued_ns = added_ns > 0 ? (double)waited_ns(&call) : 0;
+    double rest_ns = (double)age_ns(watched, clock_monotonic_ns()) - queued_ns;
+    return (int64_t)((added_ns + queued_ns * added_ns / MAX(rest_ns, added_ns + 1)) * 5 / 4);
 }
 
 static bool is_overdue(struct engine *engine, const struct watched *watched)

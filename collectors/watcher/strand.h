@@ -24,7 +24,8 @@ struct strand_call {
     size_t inner_frames; /* of that stack, how many are inside the function */
     bool is_handed_over; /* just now: its exits vouch for it until the watcher is ready */
     bool before_attach;
-    bool seen_again; /* a second look has found such a call here, if not provably the same */
+    bool is_read_often; /* mere reads of its return address have used a watchpoint up */
+    bool seen_again;    /* a second look has found such a call here, if not provably the same */
     bool stuck;
 };
 

@@ -12,6 +12,7 @@ enum {
     /* For one thread, between two polls. A return takes one; unwinders and profilers take others.
      */
     ALLOWED_HITS = 4,
+    ALLOWED_HITS_IF_READ_OFTEN = 256,
     MOST_THREADS_OF_A_GOROUTINE = 256,
 };
 
@@ -23,7 +24,7 @@ struct watchpoint {
     struct pd_watchpoint *kernel;
     VEC(struct watchpoint_event) events; /* one for each thread */
     int64_t armed_ns;
-    uint64_t hits_refunded;
+    uint64_t hits_allowed, hits_refunded;
 };
 
 struct watchpoints {
@@ -84,7 +85,8 @@ struct watchpoint_news watchpoint_read(struct watchpoints *watchpoints, struct s
     news.has_returned = news.ended_ns && watchpoint->kernel->has_returned;
     if (news.ended_ns || !hits)
         return news;
-    if (hits >= ALLOWED_HITS) {
+    if (hits >= watchpoint->hits_allowed) {
+        call->is_read_often = true;
         watchpoint_release(watchpoints, call);
         return news;
     }
@@ -115,6 +117,7 @@ static bool arm(struct watchpoints *watchpoints, const struct strand *strand,
         return false;
     struct watchpoint *watchpoint = call->watchpoint = xcalloc(1, sizeof *watchpoint);
     watchpoint->index = index;
+    watchpoint->hits_allowed = call->is_read_often ? ALLOWED_HITS_IF_READ_OFTEN : ALLOWED_HITS;
     watchpoint->kernel = mapped_at(&program->watchpoints, index);
     *watchpoint->kernel = (struct pd_watchpoint){
         .address = strand->stack_top + call->frame,
@@ -131,7 +134,7 @@ static bool arm(struct watchpoints *watchpoints, const struct strand *strand,
             continue;
         }
         vec_push(&watchpoint->events, event);
-        ok = watchpoint_allow(&event, ALLOWED_HITS);
+        ok = watchpoint_allow(&event, (int)watchpoint->hits_allowed);
     }
     watchpoint->armed_ns = clock_monotonic_ns();
     if (!ok)

@@ -35,7 +35,8 @@ def names(call):
     return [frame["function"] for frame in call["stack"]]
 
 
-@pytest.mark.parametrize("manner", [pytest.param("block", marks=pytest.mark.short), "spin", "poll"])
+@pytest.mark.parametrize("manner", [pytest.param("block", marks=pytest.mark.short),
+                                    "spin", "poll", "trace"])
 @pytest.mark.parametrize("env", LINKS[:1] if machine.IN_GUEST else LINKS)
 @pytest.mark.guarded
 def test_a_hang_among_busy_threads_is_stuck(busy, tmp_path, manner, env):
@@ -167,6 +168,17 @@ def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy):
     assert unseen["bounded_ns"] < row["skipped_ns"] - before["skipped_ns"] or (
         calls <= seen + unseen["most"]
     )
+
+
+def test_other_work_of_a_thread_is_not_taken_for_calls(busy):
+    target, session = busy("busy.c", 1, "handle")
+    target.step("phases")
+    time.sleep(1)
+    before, truth_before = session.snapshot().function("handle"), target.step("count")
+    time.sleep(2)
+    row, truth = session.snapshot().function("handle"), target.step("count")
+    least = row["calls"] + row["unseen"]["least"] - before["calls"] - before["unseen"]["least"]
+    assert row["sampled"] and 0 < least <= truth["calls"] - truth_before["calls"]
 
 
 def test_a_burst_is_cut_short_marked_and_raises_no_alarm(launch, attach):

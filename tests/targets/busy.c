@@ -3,12 +3,15 @@
  * first line of input on. Each call works for a microsecond. Further lines make one call differ:
  *
  *   block N, spin N, poll N   it sleeps, computes, or sleeps a millisecond at a time, for N ms
+ *   trace N                   like poll, but it takes a backtrace each time
+ *   phases                    from now on, each thread makes calls for only a part of its time
  *   deep N                    it sleeps for N ms, below eight nested calls of descend()
  *   rare N                    rare() is called once, and jumps to handle() for a sleep of N ms
  *   count                     tells how many calls there have been, and the time
  */
 #include "target.h"
 
+#include <execinfo.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -17,6 +20,7 @@ enum manner {
     BLOCK,
     SPIN,
     POLL,
+    TRACE,
     DEEP,
     RARE,
 };
@@ -27,6 +31,7 @@ enum {
 };
 
 static _Atomic enum manner asked;
+static _Atomic bool has_phases;
 static _Atomic int64_t asked_ns, took_ns;
 static struct {
     _Alignas(64) _Atomic int64_t calls;
@@ -36,9 +41,13 @@ PROBED long handle(enum manner manner, int64_t ns)
 {
     if (manner == BLOCK)
         target_sleep(ns);
-    for (int64_t end_ns = manner == POLL ? target_now_ns() + ns : 0;
-         end_ns && target_now_ns() < end_ns;)
+    for (int64_t end_ns = manner == POLL || manner == TRACE ? target_now_ns() + ns : 0;
+         end_ns && target_now_ns() < end_ns;) {
+        void *frames[16];
+
+        KEEP(manner == TRACE ? backtrace(frames, 16) : 0);
         target_sleep(MS);
+    }
     return target_spin(manner == SPIN ? ns : 1000);
 }
 
@@ -83,6 +92,8 @@ static void *serve(void *counter)
             KEEP(descend(DEPTH - 1, 0));
         else
             KEEP(handle(PLAIN, 0));
+        if (has_phases && made % 20000 == 0)
+            KEEP(target_spin(100 * MS));
         atomic_store_explicit(calls, made, memory_order_relaxed);
     }
     return NULL;
@@ -90,7 +101,7 @@ static void *serve(void *counter)
 
 static void ask(const char *line)
 {
-    static const char *const names[] = {"", "block", "spin", "poll", "deep", "rare"};
+    static const char *const names[] = {"", "block", "spin", "poll", "trace", "deep", "rare"};
 
     for (enum manner manner = BLOCK; manner <= RARE; manner++) {
         if (!target_asks(line, names[manner]))
@@ -116,6 +127,8 @@ int main(int argc, char **argv)
         int64_t calls = 0;
 
         ask(line);
+        if (target_asks(line, "phases"))
+            has_phases = true;
         for (long i = 0; i < threads; i++)
             calls += workers[i].calls;
         target_tell("calls", calls);
