@@ -38,8 +38,8 @@ perfdash = executable(
   'perfdash',
   perfdash_sources,
   dependencies: cli_dep,
-  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'cli/demo_program.list',
-  link_depends: 'cli/demo_program.list',
+  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'cli/commands/demo_program.list',
+  link_depends: 'cli/commands/demo_program.list',
   install: true,
 )
 

@@ -5,7 +5,7 @@
 #include "bpf/frames.bpf.h"
 
 enum {
-    PACE_LOOKUPS = 20
+    SPEED_TEST_LOOKUPS = 20
 };
 
 /* Counts the call under its caller. With `uncovered`, asks once for an exit site there. */
@@ -17,7 +17,7 @@ VERIFIED_ONCE int caller_count(const struct thread *thread, __u32 row, __u64 ret
     struct pd_caller_key key = {return_address, row};
     struct pd_caller *caller = bpf_map_lookup_elem(&callers, &key);
     if (!caller) {
-        struct pd_caller fresh = {.pid = thread->pid, .token = thread->token};
+        struct pd_caller fresh = {.pid = thread->pid, .exec_id = thread->exec_id};
         bpf_map_update_elem(&callers, &key, &fresh, BPF_NOEXIST);
         caller = bpf_map_lookup_elem(&callers, &key);
     }
@@ -52,22 +52,22 @@ VERIFIED_ONCE int caller_is_covered(struct pd_row *row, __u32 row_index, __u64 r
 
 /* A CPU that is shared slows reads and clocks by half as much as it slows a hit. With the lookups,
  * this work keeps step with one. */
-VERIFIED_ONCE __u64 pace_work_ns(__u64 readable)
+VERIFIED_ONCE __u64 speed_test_work_ns(__u64 readable)
 {
-    __u32 no_token = 0;
+    __u32 no_exec_id = 0;
     __u64 start_ns = bpf_ktime_get_ns();
     user_word(readable);
 #pragma unroll
-    for (int i = 0; i < PACE_LOOKUPS; i++)
-        bpf_map_lookup_elem(&ready_tokens, &no_token);
+    for (int i = 0; i < SPEED_TEST_LOOKUPS; i++)
+        bpf_map_lookup_elem(&ready_exec_ids, &no_exec_id);
     return bpf_ktime_get_ns() - start_ns;
 }
 
 /* It comes before an entry's clock is read, so it is no part of that call's time. */
-VERIFIED_ONCE int pace_take(__u64 readable, __u32 dice)
+VERIFIED_ONCE int speed_test_run(__u64 readable, __u32 rng)
 {
-    pace_work_ns(readable); /* warms the caches */
-    control.paces_ns[(dice >> 16) % PD_PACES] = pace_work_ns(readable);
+    speed_test_work_ns(readable); /* warms the caches */
+    control.speed_tests_ns[(rng >> 16) % PD_SPEED_TESTS] = speed_test_work_ns(readable);
     return 0;
 }
 
@@ -80,8 +80,8 @@ HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct
         place->uncovered = !caller_is_covered(row, entry->row, place->return_address);
     if (RARELY(weight || place->uncovered)) {
         caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
-        if (weight == PD_SAMPLE_EVERY && thread->dice < control.pace_below)
-            pace_take(place->address, thread->dice);
+        if (weight == PD_SAMPLE_EVERY && thread->rng < control.speed_test_below)
+            speed_test_run(place->address, thread->rng);
     }
     if (entry->flags & PD_TRAMPOLINE &&
         RARELY(bpf_get_current_task_btf()->utask->depth >= MAX_NESTED_TRAMPOLINES)) {
@@ -97,7 +97,7 @@ HOT bool call_place(const struct thread *thread, const struct pd_action *entry, 
 {
     struct pd_handle outer = {0};
     const struct pd_call *parent = NULL;
-    if (RARELY(thread->top.ticket || place->goroutine) && parent_find(thread, place, &outer))
+    if (RARELY(thread->top.start_ns || place->fiber) && parent_find(thread, place, &outer))
         parent = call_at(outer.slot);
     if (RARELY(link >= PD_MAX_CHAIN || (parent && parent->depth + 1 >= PD_MAX_DEPTH))) {
         lose(PD_LOST_DEEP_CALLS);
@@ -127,7 +127,7 @@ HOT void call_begin(struct thread *thread, const struct pd_action *action, struc
 {
     call_init(call, thread, action->row, action->layout, action->flags);
     call->frame = place->frame;
-    call->goroutine = place->goroutine;
+    call->fiber = place->fiber;
     call->return_address = place->return_address;
     call->reach = action->reach;
     call->body = action->body;
@@ -190,8 +190,8 @@ HOT int call_open(struct thread *thread, const struct pd_action *entry, struct p
         return 0;
     }
     call_begin(thread, entry, row, place, slot.call, slot.index);
-    struct pd_handle top = {.slot = slot.index, .ticket = slot_publish(&slot)};
-    top_set(thread, place->goroutine, &top);
+    struct pd_handle top = {.slot = slot.index, .start_ns = slot_publish(&slot)};
+    top_set(thread, place->fiber, &top);
     return 0;
 }
 
@@ -263,7 +263,7 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
  * for which it was preempted. */
 VERIFIED_ONCE int nested_add_waiting(struct thread *thread, const struct pd_call *call)
 {
-    if (!thread || !call || call->tid != thread->tid || call->goroutine)
+    if (!thread || !call || call->tid != thread->tid || call->fiber)
         return 0;
     struct outcome *outcome = &thread->outcome;
     __u64 waited_ns = less(read_waiting_ns(), call->usage.waiting_ns);
@@ -286,7 +286,7 @@ HOT void call_account(struct thread *thread, struct pd_row *row, struct pd_call 
         nested_add_waiting(thread, call);
     call_record(thread, row, call, outcome, route);
     node_record(call->node, outcome->total_ns, call->child_ns);
-    if (RARELY(call->parent.ticket))
+    if (RARELY(call->parent.start_ns))
         parent_charge(call, outcome->total_ns, outcome->nested_ns + thread->last_cost_ns);
     if (RARELY(is_logged(row, outcome->total_ns)))
         log_send(thread, row, call, outcome);
@@ -342,7 +342,7 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
         points_reach(thread, row->exit_points, call, slot->index);
     if (RARELY(exit->row))
         cut_call_keep(thread, call);
-    top_set(thread, call->goroutine, &call->parent);
+    top_set(thread, call->fiber, &call->parent);
     slot_release(slot);
 }
 

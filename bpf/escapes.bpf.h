@@ -10,10 +10,10 @@ VERIFIED_ONCE int call_escape(const struct thread *thread, struct pd_handle *han
                               const struct place *place, int caught)
 {
     struct pd_call *call = handle ? call_at(handle->slot) : NULL;
-    if (!thread || !place || !call || !handle->ticket)
+    if (!thread || !place || !call || !handle->start_ns)
         return 0;
-    bool is_open = handle_is_open(handle) && call->goroutine == place->goroutine &&
-                   (place->goroutine || call->tid == thread->tid);
+    bool is_open = handle_is_open(handle) && call->fiber == place->fiber &&
+                   (place->fiber || call->tid == thread->tid);
     bool is_known = caught || (call->own_stack && on_own_stack(thread, place->address));
     if (is_open && is_known && call->frame > place->frame)
         return 0;
@@ -40,9 +40,9 @@ VERIFIED_ONCE int calls_escape(struct thread *thread, const struct place *place,
     }
     bool caught = kind == PD_ACTION_CATCH;
     const struct pd_handle *top = caught ? &thread->thrown_from : &thread->top;
-    if (place->goroutine) {
-        __u64 key = pd_stack_key(thread->token, place->goroutine);
-        top = bpf_map_lookup_elem(&goroutine_tops, &key);
+    if (place->fiber) {
+        __u64 key = pd_stack_key(thread->exec_id, place->fiber);
+        top = bpf_map_lookup_elem(&fiber_tops, &key);
     }
     if (!top)
         return 0;

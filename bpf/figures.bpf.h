@@ -146,19 +146,19 @@ static __always_inline void node_record(__u32 index, __u64 duration_ns, __u64 ch
     ADD(node->calls, 1);
 }
 
-HOT struct pd_cell *cell_seated(__u64 key)
+HOT struct pd_cell *cell_direct(__u64 key)
 {
-    struct pd_cell *cell = cell_seat_at(pd_cell_seat(key));
+    struct pd_cell *cell = cell_direct_slot_at(pd_cell_direct_slot(key));
     return MOSTLY(cell && cell->key == key) ? cell : NULL;
 }
 
-/* For a cell that is not in its seat. NULL if there is no room. */
+/* For a cell that is not in its direct slot. NULL if there is no room. */
 static __always_inline struct pd_cell *cell_find_or_create(__u64 key, __u32 pid)
 {
     struct pd_cell *cell = bpf_map_lookup_elem(&cells, &key);
     if (cell)
         return cell;
-    cell = cell_seat_at(pd_cell_seat(key));
+    cell = cell_direct_slot_at(pd_cell_direct_slot(key));
     if (!cell || __sync_val_compare_and_swap(&cell->key, 0, key)) {
         const union blank *blank = blank_at(0);
         FRESH(control.has_hashed_cells) = 1;
@@ -193,7 +193,7 @@ VERIFIED_ONCE int cell_record(const struct thread *thread, __u32 row, __u64 dura
     if (!thread)
         return 0;
     __u64 key = pd_cell_key(thread->tid, row);
-    struct pd_cell *cell = cell_seated(key);
+    struct pd_cell *cell = cell_direct(key);
     if (!cell)
         cell = cell_find_or_create(key, thread->pid);
     if (cell)
@@ -209,7 +209,7 @@ VERIFIED_ONCE int cell_pass(struct thread *thread, __u32 row)
     if (!thread || !control.guard.counting_turn)
         return 0;
     __u64 key = pd_cell_key(thread->tid, row);
-    struct pd_cell *cell = cell_seated(key);
+    struct pd_cell *cell = cell_direct(key);
     if (!cell)
         cell = cell_find_or_create(key, thread->pid);
     if (cell)

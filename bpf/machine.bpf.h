@@ -111,7 +111,7 @@ enum {
 
 /* The registers that every action needs. */
 struct hit {
-    __u64 address, stack_pointer, flags, goroutine;
+    __u64 address, stack_pointer, flags, fiber;
 };
 
 static __always_inline struct hit hit_of(const struct pt_regs *regs)

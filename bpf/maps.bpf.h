@@ -9,7 +9,7 @@ struct pd_control control;
 struct place {
     __u64 address; /* of the return address */
     __u64 frame;   /* the same, in terms that hold when Go moves the stack */
-    __u64 goroutine;
+    __u64 fiber;
     __u64 key_base;
     __u64 return_address; /* 0 until it is known */
     __u64 uncovered;      /* as in struct pd_call */
@@ -38,15 +38,15 @@ struct budget {
 };
 
 struct thread {
-    __u64 seated_key, cost_ns; /* as in struct pd_thread */
+    __u64 direct_key, cost_ns; /* as in struct pd_thread */
     __u64 review_at_cost_ns;
     struct pd_handle top;         /* its innermost open call, as far as is known */
     struct pd_handle thrown_from; /* its `top` when it last threw an exception */
     __u64 stack_top, stack_reach;
     __u64 key_seed; /* tells its process image from others in the keys of open calls */
-    __u32 pid, tid, token;
+    __u32 pid, tid, exec_id;
     __u32 last_site, last_serial, last_cost_ns;
-    __u32 dice, key;
+    __u32 rng, key;
     /* These are here since old kernels leave little room on the stack. */
     struct place place;
     struct outcome outcome;
@@ -94,14 +94,14 @@ ARRAY(buckets, bucket_at, struct pd_bucket)
 ARRAY(calls, call_at, struct pd_call)
 ARRAY(nodes, node_at, struct pd_node)
 ARRAY(splits, split_at, struct pd_split)
-ARRAY(thread_seats, thread_seat_at, struct thread)
-ARRAY(cell_seats, cell_seat_at, struct pd_cell)
+ARRAY(thread_direct_slots, thread_direct_slot_at, struct thread)
+ARRAY(cell_direct_slots, cell_direct_slot_at, struct pd_cell)
 ARRAY(births, birth_at, struct pd_birth)
 ARRAY(watchpoints, watchpoint_at, struct pd_watchpoint)
 ARRAY(blanks, blank_at, union blank)
 
-HASH(processes, __u32, __u32, 8192);        /* pid to token */
-HASH(ready_tokens, __u32, __u32, 8192);     /* process images that have all of their probes */
+HASH(processes, __u32, __u32, 8192);        /* pid to exec id */
+HASH(ready_exec_ids, __u32, __u32, 8192);   /* process images that have all of their probes */
 HASH(threads, __u32, struct thread, 65536); /* by the kernel's own thread id */
 HASH(texts, __u64, struct pd_text, 8192);   /* by slot, or by scratch_text_id */
 HASH(node_ids, struct pd_node_key, __u32, 1);
@@ -110,7 +110,7 @@ HASH(cells, __u64, struct pd_cell, 65536);
 HASH(callers, struct pd_caller_key, struct pd_caller, PD_MAX_CALLERS);
 HASH(covered, struct pd_caller_key, __u32, PD_MAX_CALLERS); /* callers that have an exit site */
 HASH(jumps, __u64, __u32, 65536);                           /* a set of pd_jump_key */
-MAP(goroutine_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
+MAP(fiber_tops, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_handle, 1);
 MAP(cut_calls, BPF_MAP_TYPE_LRU_HASH, 0, __u64, struct pd_cut_call, 1);
 MAP(activities, BPF_MAP_TYPE_LRU_HASH, 0, __u32, struct pd_activity, 1); /* by visible tid */
 

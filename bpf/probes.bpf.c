@@ -26,11 +26,12 @@ static __always_inline bool already_handled(struct thread *thread, __u32 site, _
 /* Charges the hit to its site and thread. False if it is not ours to act on. */
 HOT bool hit_admit(struct thread *thread, struct pd_site *site, __u64 cookie)
 {
-    /* The token rules out a link from before an exec, and one for a parent whose memory is shared.
+    /* The exec id rules out a link from before an exec, and one for a parent whose memory is
+     * shared.
      */
-    if (RARELY(thread->token != (cookie >> PD_SITE_BITS & PD_MASK(PD_TOKEN_BITS)) ||
+    if (RARELY(thread->exec_id != (cookie >> PD_SITE_BITS & PD_MASK(PD_EXEC_ID_BITS)) ||
                already_handled(thread, cookie & PD_MASK(PD_SITE_BITS),
-                               cookie >> (PD_SITE_BITS + PD_TOKEN_BITS))))
+                               cookie >> (PD_SITE_BITS + PD_EXEC_ID_BITS))))
         return false;
     __u64 weight = sample_weight(thread, site->hits);
     if (RARELY(weight))
@@ -97,7 +98,7 @@ int on_hit(struct pt_regs *regs)
     const struct pd_action *action = action_at(index);
     if (RARELY(!index || !action))
         return 0;
-    struct thread *thread = thread_seated(bpf_get_current_task_btf()->pid);
+    struct thread *thread = thread_direct(bpf_get_current_task_btf()->pid);
     if (MOSTLY(thread && !action->next)) {
         if (hit_admit(thread, site, cookie))
             action_run(thread, action, regs, INLINE);
@@ -126,21 +127,21 @@ int learn_namespace(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-static __always_inline __u32 give_new_token(__u32 pid)
+static __always_inline __u32 give_new_exec_id(__u32 pid)
 {
-    __u32 token = pd_token(NEXT(control.last_token));
-    if (bpf_map_update_elem(&processes, &pid, &token, BPF_ANY) != 0)
+    __u32 exec_id = pd_exec_id(NEXT(control.last_exec_id));
+    if (bpf_map_update_elem(&processes, &pid, &exec_id, BPF_ANY) != 0)
         lose(PD_LOST_PROCESSES);
-    return token;
+    return exec_id;
 }
 
 /* In the parent, whose stack the child starts with. */
-static __always_inline void birth_record(__u32 token)
+static __always_inline void birth_record(__u32 exec_id)
 {
-    struct pd_birth *birth = birth_at(pd_birth_index(token));
+    struct pd_birth *birth = birth_at(pd_birth_index(exec_id));
     if (!birth)
         return;
-    birth->token = token;
+    birth->exec_id = exec_id;
     birth->stack_pointer = user_stack_pointer();
     birth->stack_address = birth->stack_pointer & -(__u64)PD_STACK_BLOCK;
     /* By blocks, since a read that passes the top of the stack fails whole. */
@@ -159,7 +160,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     struct pd_notice notice = {.pid = visible_pid(child), .tid = visible_tid(child)};
     bool is_process = notice.pid == notice.tid;
     if (is_process && control.follow_children) {
-        notice.address = give_new_token(notice.pid);
+        notice.address = give_new_exec_id(notice.pid);
         birth_record(notice.address);
     }
     notice.kind = is_process ? PD_NOTICE_FORK : PD_NOTICE_THREAD_START;
@@ -178,7 +179,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     /* A thread that is not the main one takes over the main one's id. */
     thread_forget((__u32)context->args[1]);
     thread_forget((__u32)bpf_get_current_pid_tgid());
-    give_new_token(pid);
+    give_new_exec_id(pid);
     struct pd_notice notice = {.kind = PD_NOTICE_EXEC, .pid = pid, .tid = pid};
     bpf_get_current_comm(notice.name, sizeof notice.name);
     send_notice(&notice, true);

@@ -30,10 +30,10 @@ enum {
     PD_WAYS = 8,
     PD_BUCKET_CHOICES = 12,
 
-    /* A thread or a cell takes the one seat of an array that its key names, and goes to a hash map
-     * only if that is taken: a lookup there costs ten times as much. */
-    PD_THREAD_SEATS = 1024,
-    PD_CELL_SEATS = 4096,
+    /* A thread or a cell takes the one direct slot of an array that its key names, and goes to a
+     * hash map only if that is taken: a lookup there costs ten times as much. */
+    PD_THREAD_DIRECT_SLOTS = 1024,
+    PD_CELL_DIRECT_SLOTS = 4096,
 
     PD_TEXT_BYTES = 2080, /* all string fields of one call */
     PD_LABEL_BYTES = 256, /* of a string that is a `--by` value or a span's key */
@@ -47,7 +47,7 @@ enum {
     PD_EXACT_COUNT = 1024,
     PD_SAMPLE_EVERY = 16,
 
-    PD_PACES = 32,
+    PD_SPEED_TESTS = 32,
 
     PD_WHOLE = 1024, /* a share of 100% */
     PD_REVIEW_NS = 250000,
@@ -62,20 +62,20 @@ enum {
     PD_ALWAYS = 16, /* not a condition code */
 };
 
-/* A cookie holds the site, the token of the process image that the link was made for, and the
+/* A cookie holds the site, the exec id of the process image that the link was made for, and the
  * link's serial number. */
 enum {
     PD_SITE_BITS = 22,
-    PD_TOKEN_BITS = 22,
+    PD_EXEC_ID_BITS = 22,
     PD_SERIAL_BITS = 20,
 };
 
 #define PD_MASK(bits) ((1U << (bits)) - 1)
 
-/* Tokens wrap around, and 0 means none, so they are odd. */
-static inline __u32 pd_token(__u64 number)
+/* Exec ids wrap around, and 0 means none, so they are odd. */
+static inline __u32 pd_exec_id(__u64 number)
 {
-    return (__u32)(number * 2 + 1) & PD_MASK(PD_TOKEN_BITS);
+    return (__u32)(number * 2 + 1) & PD_MASK(PD_EXEC_ID_BITS);
 }
 
 /* In the order of the snapshot's enum loss. */
@@ -134,15 +134,16 @@ struct pd_control {
     __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
     __u64 log_above_ns;
     __u64 evidence_ring_bytes;
-    __u64 pace_below; /* a sampled entry takes the pace if its thread's dice show less */
+    __u64 speed_test_below; /* a sampled entry takes the CPU speed if its thread's random number
+                               show less */
     __u64 sample_period_ns;
 
     /* The last index or number handed out. Both sides add to these atomically. */
-    __u64 last_token, last_figures, last_chunk, last_node, last_split, last_serial;
-    __u64 has_hashed_cells; /* a cell has found its seat taken */
+    __u64 last_exec_id, last_figures, last_chunk, last_node, last_split, last_serial;
+    __u64 has_hashed_cells; /* a cell has found its direct slot taken */
     __u64 lost[PD_LOSS_COUNT];
     /* What a fixed piece of work has lately taken on the target's CPUs; 0 at first. */
-    __u32 paces_ns[PD_PACES];
+    __u32 speed_tests_ns[PD_SPEED_TESTS];
     struct pd_guard guard;
 };
 
@@ -169,7 +170,7 @@ enum pd_action_kind {
 };
 
 enum pd_action_flags {
-    PD_GOROUTINE = 1 << 0,  /* frames are relative to the top of the goroutine's stack */
+    PD_FIBER = 1 << 0,      /* frames are relative to the top of the goroutine's stack */
     PD_MARKED = 1 << 1,     /* a lap or chain can lead to this entry */
     PD_UNTIMED = 1 << 2,    /* no exit will be seen */
     PD_TRAMPOLINE = 1 << 3, /* the exit is a return probe */
@@ -318,12 +319,13 @@ struct pd_split {
 
 /*
  * The table of open calls. A slot is claimed by swapping a key in, and published by setting its
- * ticket, which is the call's start time. Whoever swaps the ticket out, in the kernel or not, owns
- * the call's end: it counts the call and then clears the key. So every call ends exactly once.
+ * start time, which is the call's start time. Whoever swaps the start time out, in the kernel or
+ * not, owns the call's end: it counts the call and then clears the key. So every call ends exactly
+ * once.
  */
 struct pd_bucket {
     __u64 keys[PD_WAYS];
-    __u64 tickets[PD_WAYS];
+    __u64 starts_ns[PD_WAYS];
 };
 
 static inline __u64 pd_mix(__u64 seed, __u64 value)
@@ -333,12 +335,12 @@ static inline __u64 pd_mix(__u64 seed, __u64 value)
 }
 
 /* Stands for a process image's native stacks, with a `goroutine` of 0, or for one of its
- * goroutines. The token is hashed first, or a small difference in it could cancel one between two
+ * goroutines. The exec id is hashed first, or a small difference in it could cancel one between two
  * addresses. */
-static inline __u64 pd_stack_key(__u32 token, __u64 goroutine)
+static inline __u64 pd_stack_key(__u32 exec_id, __u64 fiber)
 {
-    __u64 image = pd_mix(token, 0);
-    return goroutine ? pd_mix(image, goroutine) : image;
+    __u64 image = pd_mix(exec_id, 0);
+    return fiber ? pd_mix(image, fiber) : image;
 }
 
 /* Keys are 64-bit hashes: two open calls share one far less often than memory fails. A call's base
@@ -364,16 +366,16 @@ struct pd_inner {
     __u64 total_ns;
 };
 
-/* A slot, as long as it has this ticket. */
+/* A slot, as long as it has this start time. */
 struct pd_handle {
-    __u64 ticket;
+    __u64 start_ns;
     __u64 slot;
 };
 
 /* An open call or span. One whose row is 0 is a mark left by a lap or chain action. */
 struct pd_call {
     __u64 frame; /* for a goroutine, less the top of its stack */
-    __u64 goroutine;
+    __u64 fiber;
     __u64 return_address;
     __u64 reach;
     __u64 child_ns;
@@ -384,7 +386,7 @@ struct pd_call {
     __u32 thread_key; /* the kernel's own id of its thread */
     struct pd_handle parent;
     __u32 row, body, layout, split_figures, node;
-    __u32 pid, tid, token;
+    __u32 pid, tid, exec_id;
     __u32 last_row; /* in the first call of a chain: the row of the last */
     __u16 depth;
     __u8 chained; /* in the first call of a chain: how many follow */
@@ -421,7 +423,7 @@ struct pd_node {
 
 /* One thread's calls of one row that have ended. It fills a cache line. */
 struct pd_cell {
-    __u64 key; /* 0 in a free seat */
+    __u64 key; /* 0 in a free direct slot */
     __u64 pid; /* set last */
     __u64 calls, completed, total_ns, child_ns, max_ns;
     __u64 passed; /* calls in counting turns, which are in no other figure */
@@ -432,10 +434,11 @@ static inline __u64 pd_cell_key(__u32 tid, __u32 row)
     return (__u64)tid << 32 | row;
 }
 
-/* A thread's rows get consecutive seats, and consecutive threads start far apart. */
-static inline __u32 pd_cell_seat(__u64 key)
+/* A thread's rows get consecutive direct slots, and consecutive threads start far apart. */
+static inline __u32 pd_cell_direct_slot(__u64 key)
 {
-    return ((__u32)(key >> 32) * (PD_CELL_SEATS * 618 / 1000 | 1) + (__u32)key) % PD_CELL_SEATS;
+    return ((__u32)(key >> 32) * (PD_CELL_DIRECT_SLOTS * 618 / 1000 | 1) + (__u32)key) %
+           PD_CELL_DIRECT_SLOTS;
 }
 
 struct pd_caller_key {
@@ -446,20 +449,20 @@ struct pd_caller_key {
 struct pd_caller {
     __u64 calls;
     __u32 pid;       /* a process in which the address was seen */
-    __u32 token;     /* and its image at the time */
+    __u32 exec_id;   /* and its image at the time */
     __u64 announced; /* a notice has told that it is not covered */
 };
 
 /* The top of a process's stack as it was forked. Later forks take its place in turn. */
 struct pd_birth {
-    __u64 token;
+    __u64 exec_id;
     __u64 stack_pointer, stack_address; /* the copy starts at a block's boundary */
     __u64 stack[PD_BIRTH_STACK_BYTES / sizeof(__u64)];
 };
 
-static inline __u32 pd_birth_index(__u32 token)
+static inline __u32 pd_birth_index(__u32 exec_id)
 {
-    return token / 2 % PD_BIRTHS;
+    return exec_id / 2 % PD_BIRTHS;
 }
 
 enum pd_notice_kind {
@@ -473,7 +476,7 @@ enum pd_notice_kind {
 
 struct pd_notice {
     __u64 at_ns;
-    __u64 address; /* caller: the return address. Fork: the child's token */
+    __u64 address; /* caller: the return address. Fork: the child's exec id */
     __u32 kind;
     __u32 pid, tid;
     __u32 subject; /* fork: the parent. Caller: the row */
@@ -520,7 +523,7 @@ struct pd_evidence {
 
 /* The start of what is kept for each thread. */
 struct pd_thread {
-    __u64 seated_key; /* in a seat: the kernel's id of its thread; 0 if free */
+    __u64 direct_key; /* in a direct slot: the kernel's id of its thread; 0 if free */
     __u64 cost_ns;    /* of all the probes that it has hit */
 };
 
@@ -565,7 +568,7 @@ struct pd_sample {
 /* A hardware watchpoint on the place of a return address. */
 struct pd_watchpoint {
     __u64 address, return_address;
-    __u64 goroutine;       /* whose accesses alone count, or 0 */
+    __u64 fiber;           /* whose accesses alone count, or 0 */
     struct pd_action exit; /* PD_ACTION_WATCHED if calls in the table end with this frame */
     __u64 hits;
     __u64 ended_ns; /* when the call was first seen to be over; set last */

@@ -31,7 +31,7 @@ VERIFIED_ONCE int slot_find(__u64 key)
             break;
 #pragma unroll
         for (int way = 0; way < PD_WAYS; way++)
-            if (bucket->keys[way] == key && bucket->tickets[way])
+            if (bucket->keys[way] == key && bucket->starts_ns[way])
                 return (int)(index * PD_WAYS + way);
         if (control.spills == control.settled_spills)
             break;
@@ -61,26 +61,26 @@ VERIFIED_ONCE int slot_claim(__u64 key)
     return NO_SLOT;
 }
 
-static __always_inline __u64 *slot_ticket(__u32 slot)
+static __always_inline __u64 *slot_start_ns(__u32 slot)
 {
     struct pd_bucket *bucket = bucket_at(slot / PD_WAYS);
     if (!bucket)
         return NULL;
     __u64 way = slot;
     OPAQUE(way);
-    return &bucket->tickets[way % PD_WAYS];
+    return &bucket->starts_ns[way % PD_WAYS];
 }
 
 static __always_inline bool handle_is_open(const struct pd_handle *handle)
 {
-    const __u64 *ticket = slot_ticket(handle->slot);
-    return ticket && handle->ticket && *ticket == handle->ticket;
+    const __u64 *start_ns = slot_start_ns(handle->slot);
+    return start_ns && handle->start_ns && *start_ns == handle->start_ns;
 }
 
 /* A slot's parts, looked up once. */
 struct slot {
     struct pd_call *call;
-    __u64 *ticket;
+    __u64 *start_ns;
     __u64 index;
 };
 
@@ -91,8 +91,8 @@ HOT bool slot_get(struct slot *slot, int index)
     slot->call = call_at(index);
     if (!slot->call)
         return false;
-    slot->ticket = slot_ticket(index);
-    return slot->ticket != NULL;
+    slot->start_ns = slot_start_ns(index);
+    return slot->start_ns != NULL;
 }
 
 /* Nearly always a key's first bucket holds its call alone, in the first way, or nothing. Those
@@ -100,7 +100,7 @@ HOT bool slot_get(struct slot *slot, int index)
 HOT bool slot_in_first_way(struct slot *slot, struct pd_bucket *bucket, __u32 bucket_index)
 {
     slot->index = bucket_index * PD_WAYS;
-    slot->ticket = &bucket->tickets[0];
+    slot->start_ns = &bucket->starts_ns[0];
     slot->call = call_at(slot->index);
     return slot->call != NULL;
 }
@@ -119,7 +119,7 @@ HOT bool slot_find_quickly(struct slot *slot, __u64 key)
 {
     __u32 index = bucket_choice(key, 0);
     struct pd_bucket *bucket = bucket_at(index);
-    if (MOSTLY(bucket && bucket->keys[0] == key && bucket->tickets[0]))
+    if (MOSTLY(bucket && bucket->keys[0] == key && bucket->starts_ns[0]))
         return slot_in_first_way(slot, bucket, index);
     return bucket && slot_may_exist(bucket) && slot_get(slot, slot_find(key));
 }
@@ -133,18 +133,18 @@ HOT bool slot_claim_quickly(struct slot *slot, __u64 key)
     return slot_get(slot, slot_claim(key));
 }
 
-/* Starts the call's clock, and returns its ticket. */
+/* Starts the call's clock, and returns its start time. */
 HOT __u64 slot_publish(const struct slot *slot)
 {
     __u64 now = bpf_ktime_get_ns();
-    FRESH(*slot->ticket) = now;
+    FRESH(*slot->start_ns) = now;
     return now;
 }
 
 /* The call's start time, if its end is now ours to count; otherwise 0. */
 HOT __u64 slot_take(const struct slot *slot)
 {
-    return __sync_lock_test_and_set(slot->ticket, 0);
+    return __sync_lock_test_and_set(slot->start_ns, 0);
 }
 
 HOT void slot_release(const struct slot *slot)
@@ -154,5 +154,5 @@ HOT void slot_release(const struct slot *slot)
         bpf_map_delete_elem(&texts, &text_id);
     }
     ORDER();
-    FRESH(slot->ticket[-PD_WAYS]) = 0;
+    FRESH(slot->start_ns[-PD_WAYS]) = 0;
 }

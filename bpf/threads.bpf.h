@@ -32,15 +32,15 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
-HOT struct thread *thread_seated(__u32 key)
+HOT struct thread *thread_direct(__u32 key)
 {
-    struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
-    return MOSTLY(thread && thread->seated_key == key) ? thread : NULL;
+    struct thread *thread = thread_direct_slot_at(key % PD_THREAD_DIRECT_SLOTS);
+    return MOSTLY(thread && thread->direct_key == key) ? thread : NULL;
 }
 
 static __always_inline struct thread *thread_find(__u32 key)
 {
-    struct thread *thread = thread_seated(key);
+    struct thread *thread = thread_direct(key);
     return thread ? thread : bpf_map_lookup_elem(&threads, &key);
 }
 
@@ -92,13 +92,13 @@ VERIFIED_ONCE int thread_create(__u32 key)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     __u32 pid = visible_pid(task);
-    const __u32 *token = bpf_map_lookup_elem(&processes, &pid);
+    const __u32 *exec_id = bpf_map_lookup_elem(&processes, &pid);
     const union blank *blank = blank_at(0);
     /* Until every probe is in place, a span could be seen to begin and not to end. */
-    if (!token || !blank || !bpf_map_lookup_elem(&ready_tokens, token))
+    if (!exec_id || !blank || !bpf_map_lookup_elem(&ready_exec_ids, exec_id))
         return 0;
-    struct thread *thread = thread_seat_at(key % PD_THREAD_SEATS);
-    if (thread && !__sync_val_compare_and_swap(&thread->seated_key, 0, key)) {
+    struct thread *thread = thread_direct_slot_at(key % PD_THREAD_DIRECT_SLOTS);
+    if (thread && !__sync_val_compare_and_swap(&thread->direct_key, 0, key)) {
         /* From `place` on, all is written before it is read. */
         __builtin_memset(&thread->cost_ns, 0,
                          offsetof(struct thread, place) - offsetof(struct thread, cost_ns));
@@ -112,9 +112,9 @@ VERIFIED_ONCE int thread_create(__u32 key)
     }
     thread->pid = pid;
     thread->tid = visible_tid(task);
-    thread->token = *token;
-    thread->key_seed = pd_stack_key(*token, 0);
-    thread->dice = thread->key = key;
+    thread->exec_id = *exec_id;
+    thread->key_seed = pd_stack_key(*exec_id, 0);
+    thread->rng = thread->key = key;
     budget_init(thread);
     bool is_main = thread->tid == pid;
     thread->stack_top = stack_top_of(task, is_main);
@@ -143,8 +143,8 @@ static __always_inline void thread_forget(__u32 key)
         return;
     __u64 text_id = scratch_text_id(thread);
     bpf_map_delete_elem(&texts, &text_id);
-    if (thread->seated_key)
-        FRESH(thread->seated_key) = 0;
+    if (thread->direct_key)
+        FRESH(thread->direct_key) = 0;
     else
         bpf_map_delete_elem(&threads, &key);
 }
@@ -159,8 +159,8 @@ static __always_inline __u64 sample_weight(struct thread *thread, __u64 count)
 {
     if (RARELY(count <= PD_EXACT_COUNT))
         return 1;
-    thread->dice = thread->dice * 1664525 + 1013904223;
-    return RARELY(thread->dice < 0xffffffffU / PD_SAMPLE_EVERY) ? PD_SAMPLE_EVERY : 0;
+    thread->rng = thread->rng * 1664525 + 1013904223;
+    return RARELY(thread->rng < 0xffffffffU / PD_SAMPLE_EVERY) ? PD_SAMPLE_EVERY : 0;
 }
 
 /* False if the ring is full. */

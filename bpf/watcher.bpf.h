@@ -132,7 +132,7 @@ int on_watchpoint(void *context)
         return 1;
     ADD(watchpoint->hits, 1);
     const struct hit hit = hit_of(user_registers());
-    if (watchpoint->ended_ns || (watchpoint->goroutine && watchpoint->goroutine != hit.goroutine))
+    if (watchpoint->ended_ns || (watchpoint->fiber && watchpoint->fiber != hit.fiber))
         return 1;
     __u64 word = user_word(watchpoint->address);
     bool is_in_place = same_return(word, watchpoint->return_address);

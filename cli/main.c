@@ -1,6 +1,6 @@
-#include "cli/command.h"
-#include "cli/message.h"
-#include "cli/suggest.h"
+#include "cli/commands/command.h"
+#include "cli/common/message.h"
+#include "cli/common/suggest.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "tui/dashboard.h"
 
 #include "base/clock.h"
-#include "tui/chrome.h"
 #include "tui/views/views.h"
+#include "tui/widgets/chrome.h"
 
 enum {
     LEAST_WIDTH = 40,

@@ -1,9 +1,9 @@
 /* All of the dashboard but the terminal: input changes it, and it draws itself on a canvas. */
 #pragma once
 
-#include "tui/input.h"
-#include "tui/theme.h"
-#include "tui/view.h"
+#include "tui/terminal/input.h"
+#include "tui/theme/theme.h"
+#include "tui/widgets/view.h"
 
 struct dashboard {
     struct scene scene;

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/children.h"
-#include "cli/message.h"
-#include "cli/saving.h"
+#include "cli/common/message.h"
+#include "cli/output/auto_save.h"
+#include "cli/process/children.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,8 +40,8 @@ _Noreturn static void relay(int from, int to)
 
 int capture_init(struct capture *capture, struct error *error)
 {
-    char *stem = xprintf("%s/perfdash-output", saving_temporary_folder());
-    capture->file_fd = saving_create_output(stem, &capture->path, error);
+    char *stem = xprintf("%s/perfdash-output", auto_save_temporary_folder());
+    capture->file_fd = auto_save_create_output(stem, &capture->path, error);
     free(stem);
     if (capture->file_fd < 0)
         return -1;

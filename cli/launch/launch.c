@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/census.h"
-#include "cli/children.h"
-#include "cli/message.h"
-#include "cli/signals.h"
+#include "cli/common/message.h"
+#include "cli/common/signals.h"
+#include "cli/process/census.h"
+#include "cli/process/children.h"
 
 #include <errno.h>
 #include <fcntl.h>

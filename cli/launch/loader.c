@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/launch/elf_symbols.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <link.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "cli/launch/program.h"
 
 #include "base/text.h"
-#include "cli/census.h"
 #include "cli/launch/habits.h"
+#include "cli/process/census.h"
 #include "collectors/symbols/match.h"
 
 #include <string.h>

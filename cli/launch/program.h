@@ -1,7 +1,7 @@
 /* What a process that has only just started may go on to do, judged by its executable. */
 #pragma once
 
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "cli/launch/tracer.h"
 
 #include "cli/launch/tracer_process.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <errno.h>
 #include <fcntl.h>

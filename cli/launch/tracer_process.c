@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/vec.h"
 #include "cli/launch/breakpoint.h"
-#include "collectors/task.h"
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
+#include "collectors/proc/task.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "cli/launch/program.h"
-#include "collectors/survey.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/survey/survey.h"
 
 /* The job's thread has `live->attached` to itself, and reads nothing else of `live`. */
 struct attempt {

@@ -1,7 +1,7 @@
 #include "cli/live/state.h"
 
 #include "cli/launch/program.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/stream.h"
+#include "cli/common/message.h"
+#include "cli/common/signals.h"
 #include "cli/live/ending.h"
-#include "cli/message.h"
-#include "cli/signals.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
 
 #include "cli/launch/launch.h"
 #include "cli/live/settings.h"
-#include "cli/target.h"
+#include "cli/process/target.h"
 
 /* Each returns the exit status, unless it fills in `error`. With no pids, the user picks one. */
 int live_attach(struct settings *settings, const struct pids *pids, struct error *error);

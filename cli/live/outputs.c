@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/stream.h"
 #include "cli/live/ending.h"
-#include "cli/saving.h"
+#include "cli/output/auto_save.h"
 #include "snapshot/formats/json.h"
 
 #include <errno.h>
@@ -137,7 +137,7 @@ void outputs_save_final(struct live *live, const struct snapshot *snapshot)
         return;
     }
     const char *cause = save.error.message;
-    char *path = saving_anywhere(NULL, snapshot);
+    char *path = auto_save_anywhere(NULL, snapshot);
     if (path)
         error_fail(live->error, "%s\nThe snapshot is in %s instead.", cause, path);
     else

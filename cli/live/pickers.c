@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/rules/preset.h"
-#include "collectors/survey.h"
+#include "collectors/survey/survey.h"
 
 struct process_survey {
     const struct process_list *list;

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/stream.h"
 #include "cli/live/ending.h"
-#include "cli/saving.h"
+#include "cli/output/auto_save.h"
 #include "snapshot/formats/json.h"
 #include "snapshot/formats/text.h"
 
@@ -41,7 +41,7 @@ static void print_snapshot(void *data)
 /* The figures are not lost with the output. After a signal, to end is all that was asked. */
 static void report_stall(struct live *live)
 {
-    char *path = live->settings->output ? NULL : saving_anywhere(NULL, live->latest);
+    char *path = live->settings->output ? NULL : auto_save_anywhere(NULL, live->latest);
     struct error error;
     error_fail(&error, "standard output is incomplete: its reader is stopped or too slow%s%s",
                path ? "\nThe snapshot is in " : "", path ? path : "");

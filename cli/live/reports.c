@@ -1,6 +1,6 @@
 #include "cli/live/state.h"
 
-#include "cli/message.h"
+#include "cli/common/message.h"
 
 #include <string.h>
 

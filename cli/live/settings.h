@@ -1,8 +1,8 @@
 /* All that the options of `attach`, `run` and `demo` say. */
 #pragma once
 
+#include "cli/common/terminal.h"
 #include "cli/rules/rule_options.h"
-#include "cli/terminal.h"
 #include "cli/watch/watchdog.h"
 
 extern const struct option_spec target_options[], output_options[], watchdog_options[];

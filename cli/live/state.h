@@ -1,13 +1,13 @@
 /* The state of a live session, and the parts of the event loop that share it. */
 #pragma once
 
-#include "cli/call_log.h"
-#include "cli/jobs.h"
+#include "cli/common/jobs.h"
 #include "cli/live/live.h"
-#include "cli/metrics_server.h"
-#include "cli/saver.h"
+#include "cli/output/call_log.h"
+#include "cli/output/metrics_server.h"
+#include "cli/output/saver.h"
 #include "cli/watch/successor.h"
-#include "collectors/session.h"
+#include "collectors/session/session.h"
 
 /* The tag of a request for a snapshot is an enum destination, or this if it is not to be saved. */
 enum {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 
 /* Sets rule->fields. */
 bool fields_parse(struct probe_rule *rule, const char *text, struct arena *arena,

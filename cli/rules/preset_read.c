@@ -1,10 +1,10 @@
 #include "cli/rules/preset.h"
 
 #include "base/table.h"
+#include "cli/common/suggest.h"
 #include "cli/rules/fields.h"
 #include "cli/rules/ini_file.h"
 #include "cli/rules/spans.h"
-#include "cli/suggest.h"
 
 #include <string.h>
 #include <strings.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collectors/plan/plan.h"
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 #include "collectors/symbols/match.h"
 
 /* "p99>5ms". */

@@ -1,7 +1,7 @@
 /* The options that say what to probe, and how they become a profile. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "cli/rules/profile.h"
 
 extern const struct option_spec rule_options[];

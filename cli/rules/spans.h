@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 
 /* Each of these keeps the points of the other kind, so they may come in either order. */
 bool span_parse_points(struct span_rule *span, const char *text, struct arena *arena,

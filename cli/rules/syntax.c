@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 #include "collectors/symbols/match.h"
 
 #include <ctype.h>

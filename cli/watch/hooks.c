@@ -1,9 +1,9 @@
 #include "cli/watch/hooks.h"
 
 #include "base/clock.h"
-#include "cli/children.h"
-#include "cli/saving.h"
-#include "cli/signals.h"
+#include "cli/common/signals.h"
+#include "cli/output/auto_save.h"
+#include "cli/process/children.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,8 +71,8 @@ void hooks_start(struct hooks *hooks, const char *label, const char *command,
         return;
     }
     struct hook *hook = xcalloc(1, sizeof *hook);
-    char *stem = xprintf("%s/perfdash-command", saving_temporary_folder());
-    hook->output_fd = saving_create_output(stem, &hook->output_path, NULL);
+    char *stem = xprintf("%s/perfdash-command", auto_save_temporary_folder());
+    hook->output_fd = auto_save_create_output(stem, &hook->output_path, NULL);
     free(stem);
     hook->label = label;
     hook->started_ns = clock_monotonic_ns();

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/notifier.h"
+#include "cli/common/notifier.h"
 
 #include <sys/resource.h>
 

@@ -1,7 +1,7 @@
 #include "cli/watch/successor.h"
 
 #include "base/clock.h"
-#include "cli/message.h"
+#include "cli/common/message.h"
 
 #include <ctype.h>
 #include <string.h>

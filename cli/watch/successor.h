@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "cli/census.h"
-#include "cli/notifier.h"
+#include "cli/common/notifier.h"
+#include "cli/process/census.h"
 
 /* The line of one target: the process, then its successor, and so on. */
 struct lineage {

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/saving.h"
+#include "cli/output/auto_save.h"
 #include "cli/watch/hooks.h"
 #include "cli/watch/limits.h"
 #include "snapshot/excerpt.h"
@@ -102,10 +102,11 @@ static void save_evidence(struct watchdog *watchdog, struct round *round, const 
                        MOST_UNASKED_EVIDENCE);
     struct error error = {0};
     const struct snapshot *evidence = evidence_of(round->snapshot, label);
-    char *path = saving_new_snapshot(watchdog->options->evidence_folder, label, evidence, &error);
+    char *path =
+        auto_save_new_snapshot(watchdog->options->evidence_folder, label, evidence, &error);
     if (!path) {
         notify_lasting(watchdog->notifier, TUI_ERROR, "%s", error.message);
-        path = saving_anywhere(label, evidence);
+        path = auto_save_anywhere(label, evidence);
     }
     snapshot_release(evidence);
     round->evidence = arena_strdup(round->arena, path ? path : "");

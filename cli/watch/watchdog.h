@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/notifier.h"
+#include "cli/common/notifier.h"
 #include "cli/rules/profile.h"
 
 struct watchdog_options {

@@ -1,6 +1,6 @@
 #include "collectors/attach/escapes.h"
 
-#include "collectors/engine.h"
+#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -90,7 +90,7 @@ static void add_passages(struct traits *traits, struct planner *planner, uint64_
     struct plan plan;
     plan_function(planner, &(struct plan_request){.address = address, .returns = RETURNS_NONE},
                   &plan);
-    if (plan.kind != PLAN_REFUSED && plan.goroutine == (at_entry == PASSAGE_RECOVER))
+    if (plan.kind != PLAN_REFUSED && plan.fiber == (at_entry == PASSAGE_RECOVER))
         vec_push(&traits->passages, (struct passage){at_entry, plan.sites.items[0]});
     plan_finish(&plan);
 }
@@ -120,7 +120,8 @@ static const struct traits *traits_by_symbols(struct engine *engine, struct imag
     for (size_t i = 0; i < count; i++) {
         unsigned kinds = note_symbol(traits, &symbols[i]);
         if (kinds)
-            add_passages(traits, spots_planner(&engine->spots, image), symbols[i].address, kinds);
+            add_passages(traits, uprobes_planner(&engine->uprobes, image), symbols[i].address,
+                         kinds);
     }
     traits->unwinds_unnamed |=
         !(traits->named & PASSAGE_CATCH) && image_imports_name(image, "_Unwind_RaiseException");
@@ -177,45 +178,45 @@ static struct survey survey_escapes(struct engine *engine, const struct space *s
     return survey;
 }
 
-static bool watch_passage(struct engine *engine, struct probed *probed, struct image *image,
+static bool watch_passage(struct engine *engine, struct live_row *row, struct image *image,
                           const struct passage *passage, enum use_kind use)
 {
     const struct site *site = &passage->site;
-    struct spot *spot = spot_get(engine, image, site->address, false, site->emulated);
+    struct uprobe *uprobe = uprobe_get(engine, image, site->address, false, site->emulated);
     struct pd_action action = {
         .frame_offset = site->frame_offset,
         .kind = passage->kind == PASSAGE_JUMP ? PD_ACTION_LONGJMP : PD_ACTION_THROW,
         .condition = site->condition,
-        .flags = passage->kind == PASSAGE_RECOVER ? PD_GOROUTINE : 0,
+        .flags = passage->kind == PASSAGE_RECOVER ? PD_FIBER : 0,
     };
-    bool ok = spot && !spot->refused;
+    bool ok = uprobe && !uprobe->refused;
     /* The unwinder's jump is a throw and its catch in one. */
     if (passage->kind & (PASSAGE_JUMP | PASSAGE_THROW | PASSAGE_UNWIND))
-        ok = ok && spot_serve(engine, spot, &action, probed, use);
+        ok = ok && uprobe_serve(engine, uprobe, &action, row, use);
     action.kind = PD_ACTION_CATCH;
     if (passage->kind & (PASSAGE_CATCH | PASSAGE_RECOVER | PASSAGE_UNWIND))
-        ok = ok && spot_serve(engine, spot, &action, probed, use);
+        ok = ok && uprobe_serve(engine, uprobe, &action, row, use);
     return ok;
 }
 
-static bool watch(struct engine *engine, struct probed *probed, const struct survey *survey,
+static bool watch(struct engine *engine, struct live_row *row, const struct survey *survey,
                   enum use_kind use)
 {
     bool ok = true;
     vec_each(image, &survey->images)
         vec_each(passage, &traits_of(&engine->escapes, *image)->passages)
             if (passage->kind & survey->needed)
-                ok &= watch_passage(engine, probed, *image, passage, use);
+                ok &= watch_passage(engine, row, *image, passage, use);
     return ok;
 }
 
-bool escapes_watch_for_callers(struct engine *engine, struct probed *probed,
+bool escapes_watch_for_callers(struct engine *engine, struct live_row *row,
                                const struct space *space, struct image *caller)
 {
     struct survey survey = survey_escapes(engine, space, caller);
     /* Go's passage is also hit without a panic, and runtime.Goexit does not pass it. */
     bool ok = !survey.unseen && !(survey.needed & PASSAGE_RECOVER) &&
-              watch(engine, probed, &survey, USE_CALLER_EXIT);
+              watch(engine, row, &survey, USE_CALLER_EXIT);
     vec_finish(&survey.images);
     return ok;
 }
@@ -231,22 +232,22 @@ static bool may_catch(struct engine *engine, const struct space *space, struct i
            image_is_go(image);
 }
 
-void escapes_watch_for_jumps(struct engine *engine, struct probed *probed,
-                             const struct space *space, struct image *image)
+void escapes_watch_for_jumps(struct engine *engine, struct live_row *row, const struct space *space,
+                             struct image *image)
 {
     bool jumps = false;
-    vec_each(use, &probed->uses)
+    vec_each(use, &row->uses)
         jumps |= use->kind == USE_FOREIGN_EXIT;
-    if (!jumps || !probed->timed || !may_catch(engine, space, image))
+    if (!jumps || !row->timed || !may_catch(engine, space, image))
         return;
     struct survey survey = survey_escapes(engine, space, image);
-    if (!watch(engine, probed, &survey, USE_LEAVE) && !survey.unseen)
+    if (!watch(engine, row, &survey, USE_LEAVE) && !survey.unseen)
         survey.unseen = "a probe where the program leaves calls could not be placed";
     if (survey.unseen) {
         char *note = xprintf("it ends in a tail jump, and %s: a call that is left without a return "
                              "may be timed up to the end of a later one",
                              survey.unseen);
-        probed_note(engine, probed, note);
+        row_add_note(engine, row, note);
         free(note);
     }
     vec_finish(&survey.images);

@@ -1,8 +1,8 @@
 #include "collectors/attach/fields.h"
 
+#include "collectors/arch/operands.h"
 #include "collectors/attach/rules.h"
-#include "collectors/engine.h"
-#include "collectors/x86/operands.h"
+#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -44,18 +44,18 @@ bool fields_need_later_results(const struct probe_rule *rule)
     return false;
 }
 
-static bool configure_split(struct engine *engine, struct probed *probed, struct error *error)
+static bool configure_split(struct engine *engine, struct live_row *row, struct error *error)
 {
-    const char *name = probed->rule.by;
-    int field = probed_field(probed, name);
+    const char *name = row->rule.by;
+    int field = row_field(row, name);
     if (field < 0)
         return error_usage(error, "cannot split %s by '%s': name that field with --fields",
-                           probed->name, name);
-    bool at_exit = probed->kind == PROBED_FUNCTION &&
-                   probed->rule.fields.items[field].argument == FIELD_RESULT;
-    probed->kernel->other_figures = program_add_figures(engine->program, 1);
-    probed->kernel->by_field = (uint8_t)field;
-    probed->kernel->flags |= at_exit ? PD_ROW_SPLIT_AT_EXIT : PD_ROW_SPLIT;
+                           row->name, name);
+    bool at_exit =
+        row->kind == ROW_FUNCTION && row->rule.fields.items[field].argument == FIELD_RESULT;
+    row->kernel->other_figures = maps_add_figures(engine->maps, 1);
+    row->kernel->by_field = (uint8_t)field;
+    row->kernel->flags |= at_exit ? PD_ROW_SPLIT_AT_EXIT : PD_ROW_SPLIT;
     return true;
 }
 
@@ -64,68 +64,68 @@ static bool is_quantity(const struct field_spec *spec)
     return spec->kind == VALUE_SIGNED || spec->kind == VALUE_UNSIGNED;
 }
 
-static bool configure_measure(struct engine *engine, struct probed *probed, struct error *error)
+static bool configure_measure(struct engine *engine, struct live_row *row, struct error *error)
 {
-    struct probe_rule *rule = &probed->rule;
+    struct probe_rule *rule = &row->rule;
     vec_each(spec, &rule->fields)
         if (!rule->measure && is_quantity(spec) && !(rule->by && strcmp(spec->name, rule->by) == 0))
             rule->measure = spec->name;
     if (!rule->measure)
         return true;
-    int field = probed_field(probed, rule->measure);
+    int field = row_field(row, rule->measure);
     if (field < 0 || rule->fields.items[field].kind == VALUE_TEXT)
         return error_usage(error, "cannot measure '%s' of %s: name a numeric field with --fields",
-                           rule->measure, probed->name);
-    probed->kernel->distribution = program_add_figures(engine->program, 1);
-    probed->kernel->measured_field = (uint8_t)field;
-    probed->kernel->flags |= probed->kernel->distribution ? PD_ROW_MEASURED : 0;
+                           rule->measure, row->name);
+    row->kernel->distribution = maps_add_figures(engine->maps, 1);
+    row->kernel->measured_field = (uint8_t)field;
+    row->kernel->flags |= row->kernel->distribution ? PD_ROW_MEASURED : 0;
     return true;
 }
 
-int32_t fields_tail_budget(const struct probed *probed)
+int32_t fields_tail_budget(const struct live_row *row)
 {
-    return probed->rule.stacks ? TAIL_BUDGET_WITH_STACKS : TAIL_BUDGET;
+    return row->rule.stacks ? TAIL_BUDGET_WITH_STACKS : TAIL_BUDGET;
 }
 
-bool fields_configure(struct engine *engine, struct probed *probed, struct error *error)
+bool fields_configure(struct engine *engine, struct live_row *row, struct error *error)
 {
     size_t text_bytes = 0;
-    vec_each(spec, &probed->rule.fields)
+    vec_each(spec, &row->rule.fields)
         text_bytes += fields_text_room(spec);
-    if (probed->rule.fields.count > PD_MAX_FIELDS || text_bytes > PD_TEXT_BYTES)
+    if (row->rule.fields.count > PD_MAX_FIELDS || text_bytes > PD_TEXT_BYTES)
         return error_usage(error,
                            "%s has too many fields: the limit is %d, with %d bytes of strings",
-                           probed->name, PD_MAX_FIELDS, SELECTION_MAX_TEXT_BYTES);
-    probed->kernel->text_bytes = (uint16_t)text_bytes;
-    if (probed->kind == PROBED_FUNCTION && fields_need_result(&probed->rule))
-        probed->kernel->flags |= PD_ROW_RESULT;
-    if (probed->rule.stacks)
-        probed->kernel->flags |= PD_ROW_STACKS;
-    probed->kernel->tail_budget = fields_tail_budget(probed);
-    return (!probed->rule.by || configure_split(engine, probed, error)) &&
-           (probed->kind != PROBED_EVENT || configure_measure(engine, probed, error));
+                           row->name, PD_MAX_FIELDS, SELECTION_MAX_TEXT_BYTES);
+    row->kernel->text_bytes = (uint16_t)text_bytes;
+    if (row->kind == ROW_FUNCTION && fields_need_result(&row->rule))
+        row->kernel->flags |= PD_ROW_RESULT;
+    if (row->rule.stacks)
+        row->kernel->flags |= PD_ROW_STACKS;
+    row->kernel->tail_budget = fields_tail_budget(row);
+    return (!row->rule.by || configure_split(engine, row, error)) &&
+           (row->kind != ROW_EVENT || configure_measure(engine, row, error));
 }
 
 /* Where a site keeps its arguments. */
 struct source {
     struct instance site;
     const struct usdt_site *event; /* NULL at a function's entry */
-    bool goroutine;
+    bool fiber;
     int32_t frame_offset;
 };
 
 static struct pd_operand argument_of(const struct source *source, int argument)
 {
     if (!source->event)
-        return x86_argument(argument, source->goroutine, source->frame_offset);
+        return operand_of_argument(argument, source->fiber, source->frame_offset);
     return (size_t)argument < source->event->operand_count
-               ? x86_usdt_operand(&source->event->operands[argument])
+               ? operand_of_usdt(&source->event->operands[argument])
                : (struct pd_operand){0};
 }
 
 static struct pd_operand result_of(const struct source *source, int word)
 {
-    return source->event ? (struct pd_operand){0} : x86_result(word, source->goroutine);
+    return source->event ? (struct pd_operand){0} : operand_of_result(word, source->fiber);
 }
 
 /* It is found from the site, since the file may be anywhere in each process. */
@@ -133,7 +133,7 @@ static struct pd_operand variable_of(const struct source *source, const struct f
 {
     uint64_t address = 0;
     bool is_pointer = spec->kind == VALUE_TEXT || spec->hop_count;
-    return x86_usdt_operand(&(struct usdt_operand){
+    return operand_of_usdt(&(struct usdt_operand){
         .decoded = image_variable(source->site.image, spec->variable, &address),
         .in_memory = true,
         .size = is_pointer ? sizeof address : (uint8_t)spec->size,
@@ -190,16 +190,15 @@ static struct pd_field field_of(const struct engine *engine, const struct probe_
     return field;
 }
 
-static void note_unknown(struct engine *engine, struct probed *probed,
-                         const struct field_spec *spec)
+static void note_unknown(struct engine *engine, struct live_row *row, const struct field_spec *spec)
 {
     char *note = spec->argument == FIELD_VARIABLE
                      ? xprintf("field '%s' is null: %s has no global variable called %s",
-                               spec->name, probed->module, spec->variable)
+                               spec->name, row->module, spec->variable)
                      : xprintf("field '%s' is null where its argument is missing, or is kept in a "
                                "way that cannot be decoded",
                                spec->name);
-    probed_note(engine, probed, note);
+    row_add_note(engine, row, note);
     free(note);
 }
 
@@ -215,36 +214,35 @@ static uint32_t store_layout(struct mapped_array *layouts, const struct pd_layou
     return index;
 }
 
-static uint32_t make_layout(struct engine *engine, struct probed *probed,
+static uint32_t make_layout(struct engine *engine, struct live_row *row,
                             const struct source *source)
 {
-    if (!probed->rule.fields.count)
+    if (!row->rule.fields.count)
         return 0;
     struct pd_layout layout = {0};
     size_t text_offset = 0;
-    vec_each(spec, &probed->rule.fields) {
+    vec_each(spec, &row->rule.fields) {
         struct pd_field *field = &layout.fields[layout.count++];
-        *field = field_of(engine, &probed->rule, spec, source);
+        *field = field_of(engine, &row->rule, spec, source);
         field->text_offset = (uint16_t)text_offset;
         text_offset += fields_text_room(spec);
         if (!(field->value.flags & PD_OPERAND_KNOWN))
-            note_unknown(engine, probed, spec);
+            note_unknown(engine, row, spec);
     }
-    uint32_t index = store_layout(&engine->program->layouts, &layout);
+    uint32_t index = store_layout(&engine->maps->layouts, &layout);
     if (!index)
-        probed_note(engine, probed, "its fields are null: too many probes have fields");
+        row_add_note(engine, row, "its fields are null: too many probes have fields");
     return index;
 }
 
-uint32_t fields_function_layout(struct engine *engine, struct probed *probed, struct instance site,
+uint32_t fields_function_layout(struct engine *engine, struct live_row *row, struct instance site,
                                 int32_t frame_offset)
 {
-    return make_layout(engine, probed,
-                       &(struct source){site, NULL, probed->goroutine, frame_offset});
+    return make_layout(engine, row, &(struct source){site, NULL, row->fiber, frame_offset});
 }
 
-uint32_t fields_event_layout(struct engine *engine, struct probed *probed, struct image *image,
+uint32_t fields_event_layout(struct engine *engine, struct live_row *row, struct image *image,
                              const struct usdt_site *site)
 {
-    return make_layout(engine, probed, &(struct source){{image, site->address}, .event = site});
+    return make_layout(engine, row, &(struct source){{image, site->address}, .event = site});
 }

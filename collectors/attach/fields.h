@@ -1,16 +1,16 @@
 /* From a row's field specifications to what the kernel captures. */
 #pragma once
 
-#include "collectors/attach/probed.h"
+#include "collectors/rows/live_row.h"
 #include "collectors/symbols/usdt.h"
 
 /* Tells the kernel's row about its fields, its split and what it measures. */
-bool fields_configure(struct engine *engine, struct probed *probed, struct error *error);
+bool fields_configure(struct engine *engine, struct live_row *row, struct error *error);
 
 /* The layout for one entry site, or for one site of an event. 0 for a row without fields. */
-uint32_t fields_function_layout(struct engine *engine, struct probed *probed, struct instance site,
+uint32_t fields_function_layout(struct engine *engine, struct live_row *row, struct instance site,
                                 int32_t frame_offset);
-uint32_t fields_event_layout(struct engine *engine, struct probed *probed, struct image *image,
+uint32_t fields_event_layout(struct engine *engine, struct live_row *row, struct image *image,
                              const struct usdt_site *site);
 
 /* How many leading arguments a rule reads, and whether it reads the result. */
@@ -23,4 +23,4 @@ bool fields_need_later_results(const struct probe_rule *rule);
  * whether it cut, and a NUL. */
 size_t fields_text_room(const struct field_spec *spec);
 /* How many occurrences of an event may go to its tail between two refills. */
-int32_t fields_tail_budget(const struct probed *probed);
+int32_t fields_tail_budget(const struct live_row *row);

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
-#include "collectors/engine.h"
-#include "collectors/poll/open_calls.h"
-#include "collectors/poll/threads.h"
-#include "collectors/task.h"
+#include "collectors/in_flight/open_calls.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
+#include "collectors/target/threads.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -61,10 +61,10 @@ static bool has_ended(const struct process *process)
     return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
 }
 
-static void on_exec(struct engine *engine, struct process *process, uint32_t token)
+static void on_exec(struct engine *engine, struct process *process, uint32_t exec_id)
 {
-    program_set_ready(engine->program, process->token, false);
-    process->token = token;
+    maps_set_ready(engine->maps, process->exec_id, false);
+    process->exec_id = exec_id;
     process->anchor_tid = process->pid;
     process->stacks_searched = process->is_forked = false;
     process->image_since_ns = clock_monotonic_ns();
@@ -78,18 +78,18 @@ static void on_exec(struct engine *engine, struct process *process, uint32_t tok
     mark(engine, MARK_EXEC, process);
 }
 
-static void on_fork(struct engine *engine, pid_t pid, uint32_t token,
+static void on_fork(struct engine *engine, pid_t pid, uint32_t exec_id,
                     const struct pd_notice *notice)
 {
-    struct process *process = processes_add(engine, pid, token);
+    struct process *process = processes_add(engine, pid, exec_id);
     if (!process) {
         if (errno != ESRCH)
             processes_count_unfollowed(engine);
         return;
     }
     link_new_image(engine, process);
-    /* With another token, it has gone on to another program already. */
-    process->is_forked = notice->kind == PD_NOTICE_FORK && notice->address == token;
+    /* With another exec id, it has gone on to another program already. */
+    process->is_forked = notice->kind == PD_NOTICE_FORK && notice->address == exec_id;
     if (!process->is_forked)
         process->image_since_ns = clock_monotonic_ns();
     snprintf(process->name, sizeof process->name, "%.15s", notice->name);
@@ -102,13 +102,13 @@ static void on_fork(struct engine *engine, pid_t pid, uint32_t token,
     mark(engine, MARK_FORK, process);
 }
 
-/* Notices only say where to look. The kernel's map of tokens says what is so now. */
+/* Notices only say where to look. The kernel's map of exec ids says what is so now. */
 static void on_new_image(struct engine *engine, const struct pd_notice *notice)
 {
     pid_t pid = (pid_t)notice->pid;
-    uint32_t token = program_token(engine->program, pid);
+    uint32_t exec_id = maps_exec_id(engine->maps, pid);
     struct process *process = processes_get(engine, pid);
-    if (process && token != process->token && has_ended(process)) {
+    if (process && exec_id != process->exec_id && has_ended(process)) {
         processes_retire(engine, process);
         process = NULL;
     }
@@ -117,13 +117,13 @@ static void on_new_image(struct engine *engine, const struct pd_notice *notice)
         threads_exec(engine, process);
         process->next_read_ns = process->next_look_ns = 0;
     }
-    if (process && token == process->token)
+    if (process && exec_id == process->exec_id)
         return;
     processes_note_new_code(engine, pid, false);
-    if (token && process)
-        on_exec(engine, process, token);
-    else if (token)
-        on_fork(engine, pid, token, notice);
+    if (exec_id && process)
+        on_exec(engine, process, exec_id);
+    else if (exec_id)
+        on_fork(engine, pid, exec_id, notice);
 }
 
 static void renew_later(struct process *process, int64_t at_ns)
@@ -191,13 +191,13 @@ static void collect_pid(void *context, const void *key, const void *value)
 
 static void recover_lost_notices(struct engine *engine)
 {
-    uint64_t lost = SHARED_LOAD(engine->program->control->lost[PD_LOST_PROCESS_EVENTS]);
+    uint64_t lost = SHARED_LOAD(engine->maps->control->lost[PD_LOST_PROCESS_EVENTS]);
     if (lost == engine->processes.lost_notices_seen)
         return;
     engine->processes.lost_notices_seen = lost;
     struct task_ids pids = {0};
-    program_each_entry(engine->program->processes_fd, sizeof(pid_t), sizeof(uint32_t), collect_pid,
-                       &pids);
+    maps_each_entry(engine->maps->processes_fd, sizeof(pid_t), sizeof(uint32_t), collect_pid,
+                    &pids);
     vec_each(pid, &pids) {
         struct task_stat stat = {0};
         struct pd_notice notice = {.kind = PD_NOTICE_EXEC, .pid = (uint32_t)*pid};

@@ -4,8 +4,8 @@
 #include "collectors/attach/linking.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/resolve.h"
-#include "collectors/engine.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -74,7 +74,7 @@ static bool read_space(struct engine *engine, struct process *process, struct er
 static bool apply_rules(struct engine *engine, const struct process *process, bool *changed,
                         struct error *error)
 {
-    vec_each(file, &engine->spots.files) {
+    vec_each(file, &engine->uprobes.files) {
         if ((*file)->dormant && has_image(process->space, (*file)->image)) {
             (*file)->dormant = false;
             *changed = true;
@@ -144,7 +144,7 @@ static bool is_named_by_path(const struct rules *rules, const struct image *imag
 
 void libraries_retire_unused(struct engine *engine)
 {
-    vec_each(file, &engine->spots.files) {
+    vec_each(file, &engine->uprobes.files) {
         bool used = is_named_by_path(engine->rules, (*file)->image);
         vec_each(process, &engine->processes.all)
             used |= has_image((*process)->space, (*file)->image);

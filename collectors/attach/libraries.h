@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/attach/processes.h"
+#include "collectors/target/processes.h"
 
 /* Reads the process's address space and makes rows for what the rules find in it. */
 bool libraries_read(struct engine *engine, struct process *process, struct error *error);

@@ -4,24 +4,24 @@
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
-#include "collectors/engine.h"
+#include "collectors/in_flight/open_calls.h"
 #include "collectors/kernel/trial.h"
-#include "collectors/poll/open_calls.h"
+#include "collectors/session/engine.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-/* A link can only be replaced whole, at some 20 us a spot, so a change to one spot touches at most
- * this many. */
+/* A link can only be replaced whole, at some 20 us a uprobe, so a change to one uprobe touches at
+ * most this many. */
 enum {
-    MOST_SPOTS_A_LINK = 128
+    MOST_UPROBES_A_LINK = 128
 };
 
 static void close_link(struct engine *engine, struct placed_link *placed)
 {
     link_close(engine->closer, placed->link);
     link_close(engine->closer, placed->anchor);
-    vec_finish(&placed->spots);
+    vec_finish(&placed->uprobes);
 }
 
 void linking_drop(struct engine *engine, struct process *process)
@@ -45,36 +45,36 @@ static struct link *create_anchor(struct link_request request, pid_t tid)
     return anchor;
 }
 
-/* Takes over `placed->spots`. */
+/* Takes over `placed->uprobes`. */
 static bool create_link_on(struct engine *engine, struct process *process, int file_fd,
                            struct placed_link *placed, struct error *error)
 {
-    const struct spot *first = placed->spots.items[0];
-    struct link_site *sites = xcalloc(placed->spots.count, sizeof *sites);
+    const struct uprobe *first = placed->uprobes.items[0];
+    struct link_site *sites = xcalloc(placed->uprobes.count, sizeof *sites);
     uint32_t serial = ++process->last_serial & PD_MASK(PD_SERIAL_BITS);
-    for (size_t i = 0; i < placed->spots.count; i++) {
-        const struct spot *spot = placed->spots.items[i];
-        image_file_offset(spot->file->image, spot->address, &sites[i].file_offset);
-        sites[i].semaphore_offset = spot->semaphore_offset;
-        sites[i].cookie = program_cookie(spot->id, process->token, serial);
+    for (size_t i = 0; i < placed->uprobes.count; i++) {
+        const struct uprobe *uprobe = placed->uprobes.items[i];
+        image_file_offset(uprobe->file->image, uprobe->address, &sites[i].file_offset);
+        sites[i].semaphore_offset = uprobe->semaphore_offset;
+        sites[i].cookie = maps_cookie(uprobe->id, process->exec_id, serial);
     }
     bool multi = engine->features.method == LINK_MULTI;
     struct link_request request = {
         .method = engine->features.method,
-        .program_fd = engine->program->hit_fd,
+        .program_fd = engine->maps->hit_fd,
         .file_fd = file_fd,
         .pid = multi ? process->pid : process->anchor_tid,
         .on_return = first->on_return,
         .sites = sites,
-        .site_count = placed->spots.count,
+        .site_count = placed->uprobes.count,
         .closer = engine->closer,
     };
     placed->link = link_create(&request, error);
     if (placed->link && multi && process->anchor_tid != process->pid)
         placed->anchor = create_anchor(request, process->anchor_tid);
     bool refusals = false;
-    for (size_t i = 0; i < placed->spots.count; i++) {
-        placed->spots.items[i]->refused |= sites[i].refused;
+    for (size_t i = 0; i < placed->uprobes.count; i++) {
+        placed->uprobes.items[i]->refused |= sites[i].refused;
         refusals |= sites[i].refused;
     }
     free(sites);
@@ -84,7 +84,7 @@ static bool create_link_on(struct engine *engine, struct process *process, int f
     if (ok)
         vec_push(&process->links, *placed);
     else
-        vec_finish(&placed->spots);
+        vec_finish(&placed->uprobes);
     *placed = (struct placed_link){0};
     return ok;
 }
@@ -93,46 +93,46 @@ static bool create_link_on(struct engine *engine, struct process *process, int f
 static bool create_link(struct engine *engine, struct process *process, struct placed_link *placed,
                         struct error *error)
 {
-    struct image *image = placed->spots.items[0]->file->image;
+    struct image *image = placed->uprobes.items[0]->file->image;
     int lower_fd = lower_files_get(&engine->lower_files, image, process->anchor_tid);
     struct placed_link lower = {0};
-    for (size_t i = 0; lower_fd >= 0 && i < placed->spots.count; i++)
-        vec_push(&lower.spots, placed->spots.items[i]);
+    for (size_t i = 0; lower_fd >= 0 && i < placed->uprobes.count; i++)
+        vec_push(&lower.uprobes, placed->uprobes.items[i]);
     bool ok = create_link_on(engine, process, image_fd(image), placed, error) &&
-              (!lower.spots.count || create_link_on(engine, process, lower_fd, &lower, error));
-    vec_finish(&lower.spots);
+              (!lower.uprobes.count || create_link_on(engine, process, lower_fd, &lower, error));
+    vec_finish(&lower.uprobes);
     return ok;
 }
 
-/* Links the file's wanted spots of one kind that do not bear `stamp`. */
+/* Links the file's wanted uprobes of one kind that do not bear `stamp`. */
 static bool link_missing(struct engine *engine, struct process *process,
-                         const struct spot_file *file, bool on_return, uint64_t stamp,
+                         const struct uprobe_file *file, bool on_return, uint64_t stamp,
                          struct error *error)
 {
     struct placed_link placed = {0};
-    vec_each(spot, &file->wanted) {
-        if ((*spot)->stamp == stamp || (*spot)->on_return != on_return || (*spot)->refused ||
-            liveness_withholds(process, *spot))
+    vec_each(uprobe, &file->wanted) {
+        if ((*uprobe)->stamp == stamp || (*uprobe)->on_return != on_return || (*uprobe)->refused ||
+            liveness_withholds(process, *uprobe))
             continue;
-        vec_push(&placed.spots, *spot);
-        if (placed.spots.count == MOST_SPOTS_A_LINK &&
+        vec_push(&placed.uprobes, *uprobe);
+        if (placed.uprobes.count == MOST_UPROBES_A_LINK &&
             !create_link(engine, process, &placed, error))
             return false;
     }
-    return !placed.spots.count || create_link(engine, process, &placed, error);
+    return !placed.uprobes.count || create_link(engine, process, &placed, error);
 }
 
 static bool all_wanted(const struct process *process, const struct placed_link *placed)
 {
-    vec_each(spot, &placed->spots)
-        if (!(*spot)->users || liveness_withholds(process, *spot))
+    vec_each(uprobe, &placed->uprobes)
+        if (!(*uprobe)->users || liveness_withholds(process, *uprobe))
             return false;
     return true;
 }
 
 struct retired_link {
     struct placed_link placed;
-    uint64_t unwanted_hits; /* lately, at the spots that are to go */
+    uint64_t unwanted_hits; /* lately, at the uprobes that are to go */
 };
 
 static int compare_retired(const void *a, const void *b)
@@ -144,8 +144,9 @@ static int compare_retired(const void *a, const void *b)
 static struct retired_link retire(const struct placed_link *placed)
 {
     struct retired_link retired = {*placed, 0};
-    vec_each(spot, &placed->spots)
-        retired.unwanted_hits += (*spot)->users ? 0 : (*spot)->recent_hits + (*spot)->earlier_hits;
+    vec_each(uprobe, &placed->uprobes)
+        retired.unwanted_hits +=
+            (*uprobe)->users ? 0 : (*uprobe)->recent_hits + (*uprobe)->earlier_hits;
     return retired;
 }
 
@@ -154,24 +155,24 @@ static bool link_survivors(struct engine *engine, struct process *process,
                            const struct placed_link *retired, uint64_t stamp, struct error *error)
 {
     struct placed_link placed = {0};
-    vec_each(spot, &retired->spots) {
-        if ((*spot)->users && !(*spot)->refused && (*spot)->stamp != stamp &&
-            !liveness_withholds(process, *spot))
-            vec_push(&placed.spots, *spot);
-        (*spot)->stamp = stamp;
+    vec_each(uprobe, &retired->uprobes) {
+        if ((*uprobe)->users && !(*uprobe)->refused && (*uprobe)->stamp != stamp &&
+            !liveness_withholds(process, *uprobe))
+            vec_push(&placed.uprobes, *uprobe);
+        (*uprobe)->stamp = stamp;
     }
-    return !placed.spots.count || create_link(engine, process, &placed, error);
+    return !placed.uprobes.count || create_link(engine, process, &placed, error);
 }
 
 bool linking_update(struct engine *engine, struct process *process, bool renew, struct error *error)
 {
     liveness_prepare(engine, process);
-    uint64_t stamp = ++engine->spots.last_stamp;
+    uint64_t stamp = ++engine->uprobes.last_stamp;
     VEC(struct retired_link) retired = {0};
     for (size_t i = process->links.count; i-- > 0;) {
         struct placed_link *placed = &process->links.items[i];
-        for (size_t j = 0; !renew && j < placed->spots.count; j++)
-            placed->spots.items[j]->stamp = stamp;
+        for (size_t j = 0; !renew && j < placed->uprobes.count; j++)
+            placed->uprobes.items[j]->stamp = stamp;
         if (renew || !all_wanted(process, placed)) {
             vec_push(&retired, retire(placed));
             vec_swap_remove(&process->links, i);
@@ -180,20 +181,20 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
     /* Files that the process has not mapped are linked too: the kernel probes them as they load. */
     struct error cause = {0};
     bool ok = true;
-    vec_each(file, &engine->spots.files)
+    vec_each(file, &engine->uprobes.files)
         ok = ok && link_missing(engine, process, *file, true, stamp, &cause) &&
              link_missing(engine, process, *file, false, stamp, &cause);
-    /* The hottest first. Each goes only after its successor has come, so that a spot which stays
+    /* The hottest first. Each goes only after its successor has come, so that a uprobe which stays
      * wanted is never without a probe. */
     vec_sort(&retired, compare_retired);
-    stamp = ++engine->spots.last_stamp;
+    stamp = ++engine->uprobes.last_stamp;
     vec_each(link, &retired) {
         ok = ok && (renew || link_survivors(engine, process, &link->placed, stamp, &cause));
         close_link(engine, &link->placed);
     }
     vec_finish(&retired);
     if (ok)
-        program_set_ready(engine->program, process->token, true);
+        maps_set_ready(engine->maps, process->exec_id, true);
     if (ok || cause.code == ESRCH)
         return true;
     if (error)
@@ -203,10 +204,10 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
 
 static void switch_rows(struct engine *engine, bool on)
 {
-    vec_each(probed, &engine->probed.all)
-        if ((*probed)->counting != on && ((*probed)->placed && (*probed)->phase == TURN_TIMING &&
-                                          probed_is_live(engine, *probed)) == on)
-            probed_set_counting(*probed, on);
+    vec_each(row, &engine->live_rows.all)
+        if ((*row)->counting != on &&
+            ((*row)->placed && (*row)->phase == TURN_TIMING && row_is_live(engine, *row)) == on)
+            row_set_counting(*row, on);
 }
 
 int64_t linking_review(struct engine *engine)
@@ -233,19 +234,19 @@ int64_t linking_review(struct engine *engine)
 bool linking_apply(struct engine *engine, struct error *error)
 {
     spans_follow_points(engine);
-    probed_set_refresh(&engine->probed);
+    live_rows_refresh(&engine->live_rows);
     switch_rows(engine, false);
     /* This also takes calls that slipped in as their row stopped, before new exits can end them. */
     open_calls_drop_stopped(engine);
-    spots_refresh(engine);
+    uprobes_refresh(engine);
     bool ok = true;
     vec_each(process, &engine->processes.all)
         ok &= linking_update(engine, *process, false, ok ? error : NULL);
     if (engine->started_ns == 0)
         engine->started_ns = clock_monotonic_ns();
     switch_rows(engine, true);
-    vec_each(probed, &engine->probed.all)
-        (*probed)->exits_were_in = probed_has_exits(*probed);
+    vec_each(row, &engine->live_rows.all)
+        (*row)->exits_were_in = row_has_exits(*row);
     return ok;
 }
 

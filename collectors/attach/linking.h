@@ -1,7 +1,7 @@
-/* Keeping each process's links equal to the spots that are wanted. */
+/* Keeping each process's links equal to the uprobes that are wanted. */
 #pragma once
 
-#include "collectors/attach/processes.h"
+#include "collectors/target/processes.h"
 
 /* Brings one process up to date. With `renew`, all of its links are replaced. */
 bool linking_update(struct engine *engine, struct process *process, bool renew,

@@ -1,12 +1,12 @@
 #include "collectors/attach/liveness.h"
 
 #include "base/clock.h"
-#include "collectors/attach/debuggers.h"
 #include "collectors/attach/movers.h"
 #include "collectors/attach/readback.h"
-#include "collectors/engine.h"
-#include "collectors/poll/open_calls.h"
-#include "collectors/task.h"
+#include "collectors/in_flight/open_calls.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
+#include "collectors/target/debuggers.h"
 
 #define START_UP_LOOK_NS (5 * NS_PER_MS)
 #define DEBUGGED_LOOK_NS (50 * NS_PER_MS)
@@ -33,13 +33,13 @@ struct liveness {
 
 /* It describes one process from one exec to the next. */
 struct process_liveness {
-    uint32_t token;
+    uint32_t exec_id;
     bool has_debugger;
     struct mover_state mover;
     struct hazards hazards;
-    struct table missing;      /* spot id to cause */
+    struct table missing;      /* uprobe id to cause */
     struct table causes;       /* row id to cause, for the rows that are not live */
-    struct table idle_entries; /* the ids of spots that would only open calls of those rows */
+    struct table idle_entries; /* the ids of uprobes that would only open calls of those rows */
     int64_t looked_ns, look_cost_ns, due_ns;
 };
 
@@ -71,39 +71,40 @@ void process_liveness_destroy(struct process_liveness *state)
     free(state);
 }
 
-bool probed_is_live_in(const struct probed *probed, const struct process *process)
+bool row_is_live_in(const struct live_row *row, const struct process *process)
 {
     const struct process_liveness *state = process->liveness;
-    return !state || !table_get(&state->causes, probed->id);
+    return !state || !table_get(&state->causes, row->id);
 }
 
-bool probed_is_live(const struct engine *engine, const struct probed *probed)
+bool row_is_live(const struct engine *engine, const struct live_row *row)
 {
     vec_each(process, &engine->processes.all)
-        if (probed_is_live_in(probed, *process))
+        if (row_is_live_in(row, *process))
             return true;
     return !engine->processes.all.count;
 }
 
-const char *liveness_note(const struct engine *engine, const struct probed *probed)
+const char *liveness_note(const struct engine *engine, const struct live_row *row)
 {
-    return table_get(&engine->liveness->notes, probed->id);
+    return table_get(&engine->liveness->notes, row->id);
 }
 
-static const struct hazard *hazard_at(const struct process_liveness *state, const struct spot *spot)
+static const struct hazard *hazard_at(const struct process_liveness *state,
+                                      const struct uprobe *uprobe)
 {
     vec_each(hazard, &state->hazards)
-        if (hazard->image == spot->file->image && spot->address >= hazard->start &&
-            spot->address < hazard->end)
+        if (hazard->image == uprobe->file->image && uprobe->address >= hazard->start &&
+            uprobe->address < hazard->end)
             return hazard;
     return NULL;
 }
 
-bool liveness_withholds(const struct process *process, const struct spot *spot)
+bool liveness_withholds(const struct process *process, const struct uprobe *uprobe)
 {
     const struct process_liveness *state = process->liveness;
-    return state->has_debugger || hazard_at(state, spot) ||
-           table_get(&state->idle_entries, spot->id);
+    return state->has_debugger || hazard_at(state, uprobe) ||
+           table_get(&state->idle_entries, uprobe->id);
 }
 
 bool liveness_has_hazards(const struct process *process)
@@ -114,16 +115,16 @@ bool liveness_has_hazards(const struct process *process)
     return false;
 }
 
-/* By all of its spots, so that the answer does not change as the guard samples it. */
-static const char *cause_of_row(const struct process_liveness *state, const struct probed *probed)
+/* By all of its uprobes, so that the answer does not change as the guard samples it. */
+static const char *cause_of_row(const struct process_liveness *state, const struct live_row *row)
 {
     if (state->has_debugger)
         return debugged;
-    vec_each(use, &probed->uses) {
-        if (use->kind == USE_CALLER_EXIT && !probed->callers_wanted)
+    vec_each(use, &row->uses) {
+        if (use->kind == USE_CALLER_EXIT && !row->callers_wanted)
             continue;
-        const struct hazard *hazard = hazard_at(state, use->spot);
-        const char *cause = hazard ? hazard->cause : table_get(&state->missing, use->spot->id);
+        const struct hazard *hazard = hazard_at(state, use->uprobe);
+        const char *cause = hazard ? hazard->cause : table_get(&state->missing, use->uprobe->id);
         if (cause)
             return cause;
     }
@@ -132,12 +133,12 @@ static const char *cause_of_row(const struct process_liveness *state, const stru
 
 static void find_causes(struct engine *engine, struct process_liveness *state)
 {
-    vec_each(probed, &engine->probed.all) {
-        const char *cause = cause_of_row(state, *probed);
+    vec_each(row, &engine->live_rows.all) {
+        const char *cause = cause_of_row(state, *row);
         if (cause)
-            table_put(&state->causes, (*probed)->id, (void *)cause);
+            table_put(&state->causes, (*row)->id, (void *)cause);
     }
-    vec_each(span, &engine->probed.all) {
+    vec_each(span, &engine->live_rows.all) {
         vec_each(point, &(*span)->points) {
             void *cause = table_get(&state->causes, (*point)->id);
             if (cause)
@@ -151,16 +152,16 @@ static void find_causes(struct engine *engine, struct process_liveness *state)
 static void find_idle_entries(struct engine *engine, struct process_liveness *state)
 {
     table_each(entry, &state->causes) {
-        const struct probed *probed = probed_get(engine, (uint32_t)entry->key);
-        vec_each(use, &probed->uses)
-            if (probed->kind == PROBED_FUNCTION && use->kind == USE_ENTRY &&
-                !table_get(&state->missing, use->spot->id))
-                table_put(&state->idle_entries, use->spot->id, use->spot);
+        const struct live_row *row = live_rows_get(engine, (uint32_t)entry->key);
+        vec_each(use, &row->uses)
+            if (row->kind == ROW_FUNCTION && use->kind == USE_ENTRY &&
+                !table_get(&state->missing, use->uprobe->id))
+                table_put(&state->idle_entries, use->uprobe->id, use->uprobe);
     }
-    vec_each(probed, &engine->probed.all)
-        if (state->idle_entries.count && !table_get(&state->causes, (*probed)->id))
-            vec_each(use, &(*probed)->uses)
-                table_remove(&state->idle_entries, use->spot->id);
+    vec_each(row, &engine->live_rows.all)
+        if (state->idle_entries.count && !table_get(&state->causes, (*row)->id))
+            vec_each(use, &(*row)->uses)
+                table_remove(&state->idle_entries, use->uprobe->id);
 }
 
 static bool is_hazard_cause(const struct hazards *hazards, const char *cause)
@@ -179,17 +180,17 @@ static void keep_planned_exits(struct engine *engine, const struct process *proc
         needed |= !hazard->passes;
     for (size_t i = 0; process->space && i < process->space->module_count; i++)
         needed |= process->space->modules[i].has_moved_code;
-    vec_each(probed, &engine->probed.all)
-        (*probed)->untunable |= needed && !(*probed)->callers_wanted;
+    vec_each(row, &engine->live_rows.all)
+        (*row)->keeps_planned_exits |= needed && !(*row)->callers_wanted;
 }
 
 static struct process_liveness *state_of(struct process *process)
 {
-    if (process->liveness && process->liveness->token == process->token)
+    if (process->liveness && process->liveness->exec_id == process->exec_id)
         return process->liveness;
     process_liveness_destroy(process->liveness);
     process->liveness = xcalloc(1, sizeof *process->liveness);
-    process->liveness->token = process->token;
+    process->liveness->exec_id = process->exec_id;
     return process->liveness;
 }
 
@@ -298,12 +299,12 @@ bool liveness_look(struct engine *engine, struct process *process, bool news, in
     if (!is_due)
         return false;
     /* After an exec that is not yet known here, its memory has nothing to do with its space. */
-    bool is_current = program_token(engine->program, process->pid) == process->token;
+    bool is_current = maps_exec_id(engine->maps, process->pid) == process->exec_id;
     bool changed = is_current && hazards_have_changed(engine, process);
     int64_t began_ns = task_own_cpu_ns();
     changed |= is_current && readback_check(process, &state->missing);
     state->look_cost_ns = task_own_cpu_ns() - began_ns;
     state->looked_ns = now_ns;
     state->due_ns = now_ns + wait_ns(engine, state);
-    return changed && program_token(engine->program, process->pid) == process->token;
+    return changed && maps_exec_id(engine->maps, process->pid) == process->exec_id;
 }

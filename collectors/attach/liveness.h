@@ -4,13 +4,13 @@
  * (movers.h), or if their breakpoints turn out to be missing (readback.h). Such a row names the
  * cause, and must raise no alarm for that process.
  *
- * linking.h asks before it links a process which spots to withhold, and has each process looked at
- * again after that and from time to time.
+ * linking.h asks before it links a process which uprobes to withhold, and has each process looked
+ * at again after that and from time to time.
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
-#include "collectors/attach/processes.h"
+#include "collectors/rows/live_row.h"
+#include "collectors/target/processes.h"
 
 struct liveness *liveness_create(void);
 void liveness_destroy(struct liveness *liveness);
@@ -18,15 +18,15 @@ void liveness_destroy(struct liveness *liveness);
 void process_liveness_destroy(struct process_liveness *state);
 
 /* False if something is known to keep one of the row's probes out of the process. */
-bool probed_is_live_in(const struct probed *probed, const struct process *process);
+bool row_is_live_in(const struct live_row *row, const struct process *process);
 /* False if there are processes, and the row is live in none of them. */
-bool probed_is_live(const struct engine *engine, const struct probed *probed);
+bool row_is_live(const struct engine *engine, const struct live_row *row);
 /* Why the row is not live in some process, or was not; NULL if it always was. */
-const char *liveness_note(const struct engine *engine, const struct probed *probed);
+const char *liveness_note(const struct engine *engine, const struct live_row *row);
 
 /* Works out what to withhold from the process now. Call it just before the process is linked. */
 void liveness_prepare(struct engine *engine, struct process *process);
-bool liveness_withholds(const struct process *process, const struct spot *spot);
+bool liveness_withholds(const struct process *process, const struct uprobe *uprobe);
 /* Whether some code is withheld because the process may be about to copy it. */
 bool liveness_has_hazards(const struct process *process);
 

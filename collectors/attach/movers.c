@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collectors/attach/remap_x86.h"
-#include "collectors/engine.h"
+#include "collectors/arch/machine.h"
+#include "collectors/arch/remap.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/task.h"
-#include "collectors/x86/machine.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -331,7 +331,7 @@ void movers_find_hazards(struct movers *movers, struct engine *engine,
     const struct module *executable = is_target ? &process->space->modules[0] : NULL;
     if (executable)
         search_module(&search, executable);
-    vec_each(file, &engine->spots.files) {
+    vec_each(file, &engine->uprobes.files) {
         const struct module *module =
             process->space ? space_module_of(process->space, (*file)->image) : NULL;
         if (!module)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collectors/attach/processes.h"
+#include "collectors/target/processes.h"
 
 /* Code of one file that must not be probed in a process, by the file's own addresses. */
 struct hazard {
@@ -33,7 +33,7 @@ struct movers {
 
 void movers_finish(struct movers *movers);
 
-/* Appends the hazards, as of now, in the files that have spots and in the target's executable. */
+/* Appends the hazards, as of now, in the files that have uprobes and in the target's executable. */
 void movers_find_hazards(struct movers *movers, struct engine *engine,
                          const struct process *process, struct mover_state *state,
                          struct hazards *hazards);

@@ -2,8 +2,8 @@
 
 #include "collectors/attach/fields.h"
 #include "collectors/attach/rules.h"
-#include "collectors/engine.h"
 #include "collectors/plan/shadow_stack.h"
+#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -43,7 +43,7 @@ static bool may_handle_signals(const struct space *space)
 enum plan_returns placement_returns(struct engine *engine, const struct space *space)
 {
     struct shadow_stack_rules shadow = shadow_stack_rules_here();
-    engine->spots.shadow_stacks |= shadow.avoid_calls;
+    engine->uprobes.shadow_stacks |= shadow.avoid_calls;
     enum plan_returns asked = engine->options.returns;
     if (asked == RETURNS_TRAMPOLINE && shadow.avoid_trampoline) {
         journal_note(&engine->journal,
@@ -84,26 +84,26 @@ void placement_plan(struct engine *engine, const struct placement_context *conte
     if (request.returns == RETURNS_AUTO && engine->options.children &&
         instance.image != context->space->modules[0].image)
         request.returns = RETURNS_SITES;
-    plan_function(spots_planner(&engine->spots, instance.image), &request, plan);
+    plan_function(uprobes_planner(&engine->uprobes, instance.image), &request, plan);
 }
 
 /* One function's sites being turned into actions. */
 struct placing {
     struct engine *engine;
     const struct placement_context *context;
-    struct probed *probed;
+    struct live_row *row;
     uint32_t body;
     uint64_t reach;
     bool full;
     bool chained; /* it can jump back to itself through an import */
 };
 
-static void add_use(struct placing *placing, struct spot *spot, const struct pd_action *action,
+static void add_use(struct placing *placing, struct uprobe *uprobe, const struct pd_action *action,
                     enum use_kind kind)
 {
-    struct pd_action *added = spot ? spot_add_action(placing->engine, spot, action) : NULL;
+    struct pd_action *added = uprobe ? uprobe_add_action(placing->engine, uprobe, action) : NULL;
     if (added)
-        vec_push(&placing->probed->uses, (struct use){spot, added, kind});
+        vec_push(&placing->row->uses, (struct use){uprobe, added, kind});
     placing->full |= !added;
 }
 
@@ -112,24 +112,23 @@ static void add_reach(struct placing *placing, uint32_t body)
     if (body == placing->body)
         return;
     placing->reach |= UINT64_C(1) << body % 64;
-    placing->full |= !spots_add_jump(placing->engine, placing->body, body);
+    placing->full |= !uprobes_add_jump(placing->engine, placing->body, body);
 }
 
-static void show_site(struct probed *probed, const struct site *site)
+static void show_site(struct live_row *row, const struct site *site)
 {
-    if (probed->plan.count < MOST_SHOWN_SITES)
-        vec_push(&probed->plan, (struct probe_site){site->address, site_role_name(site->role),
-                                                    site->instruction, site->reason});
+    if (row->plan.count < MOST_SHOWN_SITES)
+        vec_push(&row->plan, (struct probe_site){site->address, site_role_name(site->role),
+                                                 site->instruction, site->reason});
 }
 
-static struct pd_action action_for(const struct site *site, enum pd_action_kind kind,
-                                   bool goroutine)
+static struct pd_action action_for(const struct site *site, enum pd_action_kind kind, bool fiber)
 {
     return (struct pd_action){
         .frame_offset = site->frame_offset,
         .kind = (uint8_t)kind,
         .condition = site->condition,
-        .flags = goroutine ? PD_GOROUTINE : 0,
+        .flags = fiber ? PD_FIBER : 0,
     };
 }
 
@@ -139,7 +138,7 @@ static uint32_t add_private_body(struct placing *placing, struct image *image,
                                  const struct site *site)
 {
     /* No function starts at the complement of an address. */
-    uint32_t body = spots_body(&placing->engine->spots, image, ~site->address);
+    uint32_t body = uprobes_body(&placing->engine->uprobes, image, ~site->address);
     add_reach(placing, body);
     return body;
 }
@@ -158,20 +157,20 @@ static bool follow_import(struct placing *placing, struct image *from, const str
         !import_resolve(context->space, context->pid, from, jump->import_slot, &callee.image,
                         &callee.address))
         return false;
-    uint32_t body = spots_known_body(&engine->spots, callee.image, callee.address);
-    if (spots_can_jump(engine, placing->body, body))
+    uint32_t body = uprobes_known_body(&engine->uprobes, callee.image, callee.address);
+    if (uprobes_can_jump(engine, placing->body, body))
         return true; /* Its exits have been taken already. */
     if (body == placing->body) {
         struct pd_action chain = action_for(jump, PD_ACTION_CHAIN, false);
-        add_use(placing, spot_get(engine, from, jump->address, false, jump->emulated), &chain,
+        add_use(placing, uprobe_get(engine, from, jump->address, false, jump->emulated), &chain,
                 USE_ENTRY);
         placing->chained = true;
         return true;
     }
     struct placement_context by_sites = {context->space, context->pid, RETURNS_SITES};
     struct plan plan;
-    placement_plan(engine, &by_sites, callee, &placing->probed->rule, &plan);
-    bool followed = plan.kind == PLAN_SITES && !plan.goroutine;
+    placement_plan(engine, &by_sites, callee, &placing->row->rule, &plan);
+    bool followed = plan.kind == PLAN_SITES && !plan.fiber;
     if (followed)
         add_exits(placing, callee.image, &plan, hops + 1);
     plan_finish(&plan);
@@ -182,23 +181,23 @@ static void add_exits(struct placing *placing, struct image *image, const struct
                       int hops)
 {
     struct engine *engine = placing->engine;
-    probed_note(engine, placing->probed, plan->note);
+    row_add_note(engine, placing->row, plan->note);
     if (plan->note && !hops)
-        placing->probed->exits_note = arena_strdup(engine->arena, plan->note);
+        placing->row->exits_note = arena_strdup(engine->arena, plan->note);
     vec_each(body, &plan->bodies)
-        add_reach(placing, spots_body(&engine->spots, image, *body));
+        add_reach(placing, uprobes_body(&engine->uprobes, image, *body));
     vec_each(site, &plan->sites) {
         if (site->role == SITE_ENTRY || (hops && site->role == SITE_LAP))
             continue;
         if (site->role == SITE_LEAVE && site->import_slot) {
             if (follow_import(placing, image, site, hops))
                 continue;
-            probed_note(engine, placing->probed,
-                        "it can end in a jump to another file that could not be followed: the "
-                        "time of those calls ends at the jump");
+            row_add_note(engine, placing->row,
+                         "it can end in a jump to another file that could not be followed: the "
+                         "time of those calls ends at the jump");
         }
-        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan->goroutine);
-        uint32_t body = spots_body(&engine->spots, image, site->body);
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan->fiber);
+        uint32_t body = uprobes_body(&engine->uprobes, image, site->body);
         enum use_kind kind = body == placing->body ? USE_OWN_EXIT : USE_FOREIGN_EXIT;
         if (site->role == SITE_LAP || site->role == SITE_CHAIN) {
             action.kind = site->role == SITE_LAP ? PD_ACTION_LAP : PD_ACTION_CHAIN;
@@ -211,9 +210,9 @@ static void add_exits(struct placing *placing, struct image *image, const struct
             action.flags |= site->role == SITE_LEAVE ? PD_NO_RESULT : 0;
             kind = site->role == SITE_LEAVE ? USE_LEAVE : kind;
         }
-        add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
+        add_use(placing, uprobe_get(engine, image, site->address, false, site->emulated), &action,
                 kind);
-        show_site(placing->probed, site);
+        show_site(placing->row, site);
     }
 }
 
@@ -226,10 +225,10 @@ static void add_trampoline(struct placing *placing, struct image *image, const s
         .kind = PD_ACTION_EXIT,
         .condition = PD_ALWAYS,
     };
-    add_use(placing, spot_get(placing->engine, image, entry->address, true, entry->emulated),
+    add_use(placing, uprobe_get(placing->engine, image, entry->address, true, entry->emulated),
             &action, USE_OWN_EXIT);
     bool forced = placing->context->returns == RETURNS_TRAMPOLINE;
-    vec_push(&placing->probed->plan,
+    vec_push(&placing->row->plan,
              (struct probe_site){entry->address, "exit", "trampoline",
                                  forced ? "asked for" : "proven safe, and cheaper"});
 }
@@ -237,55 +236,54 @@ static void add_trampoline(struct placing *placing, struct image *image, const s
 static void add_entries(struct placing *placing, struct image *image, const struct plan *plan)
 {
     struct engine *engine = placing->engine;
-    struct probed *probed = placing->probed;
+    struct live_row *row = placing->row;
     bool timed = plan->kind != PLAN_COUNT_ONLY && !placing->full;
     vec_each(site, &plan->sites) {
         if (site->role != SITE_ENTRY)
             continue;
-        struct pd_action action = action_for(site, PD_ACTION_ENTRY, plan->goroutine);
+        struct pd_action action = action_for(site, PD_ACTION_ENTRY, plan->fiber);
         action.reach = placing->reach;
-        action.row = probed->id;
+        action.row = row->id;
         action.body = placing->body;
-        action.layout = fields_function_layout(
-            engine, probed, (struct instance){image, site->address}, site->frame_offset);
+        action.layout = fields_function_layout(engine, row, (struct instance){image, site->address},
+                                               site->frame_offset);
         action.flags |= (plan->lap_or_chain || placing->chained ? PD_MARKED : 0) |
-                        (timed ? 0 : PD_UNTIMED) | (probed->trampoline ? PD_TRAMPOLINE : 0);
-        add_use(placing, spot_get(engine, image, site->address, false, site->emulated), &action,
+                        (timed ? 0 : PD_UNTIMED) | (row->trampoline ? PD_TRAMPOLINE : 0);
+        add_use(placing, uprobe_get(engine, image, site->address, false, site->emulated), &action,
                 USE_ENTRY);
         if (timed)
-            probed->floor_ns = costs_floor_ns(&engine->costs, site->emulated, probed->trampoline);
+            row->floor_ns = costs_floor_ns(&engine->costs, site->emulated, row->trampoline);
     }
-    probed->timed |= timed;
+    row->timed |= timed;
 }
 
 static bool finish_placing(const struct placing *placing)
 {
     if (placing->full)
-        probed_note(placing->engine, placing->probed,
-                    "some of its calls are not timed or not counted: there was no room for more "
-                    "probe sites");
+        row_add_note(placing->engine, placing->row,
+                     "some of its calls are not timed or not counted: there was no room for more "
+                     "probe sites");
     return !placing->full;
 }
 
 bool placement_add_function(struct engine *engine, const struct placement_context *context,
-                            struct probed *probed, struct instance instance,
-                            const struct plan *plan)
+                            struct live_row *row, struct instance instance, const struct plan *plan)
 {
     struct placing placing = {
         .engine = engine,
         .context = context,
-        .probed = probed,
-        .body = spots_body(&engine->spots, instance.image, instance.address),
+        .row = row,
+        .body = uprobes_body(&engine->uprobes, instance.image, instance.address),
     };
-    probed_add_instance(engine, probed, instance);
-    probed->goroutine = plan->goroutine;
-    probed->trampoline = plan->kind == PLAN_TRAMPOLINE;
-    probed->plan.count = 0;
+    live_rows_add_instance(engine, row, instance);
+    row->fiber = plan->fiber;
+    row->trampoline = plan->kind == PLAN_TRAMPOLINE;
+    row->plan.count = 0;
     vec_each(site, &plan->sites) {
         if (site->role != SITE_ENTRY)
             continue;
-        show_site(probed, site);
-        if (probed->trampoline)
+        show_site(row, site);
+        if (row->trampoline)
             add_trampoline(&placing, instance.image, site);
     }
     add_exits(&placing, instance.image, plan, 0);
@@ -293,35 +291,35 @@ bool placement_add_function(struct engine *engine, const struct placement_contex
     return finish_placing(&placing);
 }
 
-bool placement_add_event(struct engine *engine, struct probed *probed, const struct match *match)
+bool placement_add_event(struct engine *engine, struct live_row *row, const struct match *match)
 {
-    struct placing placing = {.engine = engine, .probed = probed};
-    probed_add_instance(engine, probed, (struct instance){match->image, match->sites[0].address});
+    struct placing placing = {.engine = engine, .row = row};
+    live_rows_add_instance(engine, row, (struct instance){match->image, match->sites[0].address});
     for (const struct usdt_site *site = match->sites; site < match->sites + match->site_count;
          site++) {
         struct pd_action action = {
-            .row = probed->id,
-            .layout = fields_event_layout(engine, probed, match->image, site),
+            .row = row->id,
+            .layout = fields_event_layout(engine, row, match->image, site),
             .kind = PD_ACTION_EVENT,
             .condition = PD_ALWAYS,
         };
-        struct spot *spot = spot_get(engine, match->image, site->address, false, true);
-        if (spot)
-            spot->semaphore_offset = site->semaphore_offset;
-        add_use(&placing, spot, &action, USE_ENTRY);
+        struct uprobe *uprobe = uprobe_get(engine, match->image, site->address, false, true);
+        if (uprobe)
+            uprobe->semaphore_offset = site->semaphore_offset;
+        add_use(&placing, uprobe, &action, USE_ENTRY);
     }
     return finish_placing(&placing);
 }
 
-static void stop_timing(struct probed *probed)
+static void stop_timing(struct live_row *row)
 {
-    probed->timed = false;
-    vec_each(use, &probed->uses)
+    row->timed = false;
+    vec_each(use, &row->uses)
         if (use->action->kind == PD_ACTION_ENTRY)
             use->action->flags |= PD_UNTIMED;
 }
 
-static bool add_jumps(struct engine *engine, struct probed *probed, struct instance instance)
+static bool add_jumps(struct engine *engine, struct live_row *row, struct instance instance)
 {
     struct plan_request request = {
         .address = instance.address,
@@ -329,45 +327,46 @@ static bool add_jumps(struct engine *engine, struct probed *probed, struct insta
         .own_exits_only = true,
     };
     struct plan plan;
-    plan_function(spots_planner(&engine->spots, instance.image), &request, &plan);
+    plan_function(uprobes_planner(&engine->uprobes, instance.image), &request, &plan);
     bool ok = plan.kind == PLAN_SITES;
     vec_each(site, &plan.sites) {
         if (!ok || site->role != SITE_LEAVE)
             continue;
-        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan.goroutine);
-        action.row = probed->id;
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan.fiber);
+        action.row = row->id;
         action.flags |= PD_NO_RESULT;
-        struct spot *spot = spot_get(engine, instance.image, site->address, false, site->emulated);
-        ok = spot && spot_serve(engine, spot, &action, probed, USE_JUMP);
+        struct uprobe *uprobe =
+            uprobe_get(engine, instance.image, site->address, false, site->emulated);
+        ok = uprobe && uprobe_serve(engine, uprobe, &action, row, USE_JUMP);
     }
     plan_finish(&plan);
     return ok;
 }
 
-void placement_add_jumps(struct engine *engine, struct probed *probed)
+void placement_add_jumps(struct engine *engine, struct live_row *row)
 {
-    vec_each(instance, &probed->instances) {
-        if (add_jumps(engine, probed, *instance))
+    vec_each(instance, &row->instances) {
+        if (add_jumps(engine, row, *instance))
             continue;
-        probed_note(engine, probed,
-                    "it is no longer timed: it shares its exits with a hot function, and its own "
-                    "tail jumps cannot be probed");
-        stop_timing(probed);
+        row_add_note(engine, row,
+                     "it is no longer timed: it shares its exits with a hot function, and its own "
+                     "tail jumps cannot be probed");
+        stop_timing(row);
     }
 }
 
 void placement_review_refusals(struct engine *engine)
 {
-    vec_each(each, &engine->probed.all) {
-        struct probed *probed = *each;
-        vec_each(use, &probed->uses) {
-            if (!use->spot->refused || use->kind == USE_CALLER_EXIT)
+    vec_each(each, &engine->live_rows.all) {
+        struct live_row *row = *each;
+        vec_each(use, &row->uses) {
+            if (!use->uprobe->refused || use->kind == USE_CALLER_EXIT)
                 continue;
-            probed_note(engine, probed,
-                        use->kind == USE_ENTRY
-                            ? "its calls are not counted: the kernel refused a probe at its entry"
-                            : "it is not timed: the kernel refused a probe at one of its exits");
-            stop_timing(probed);
+            row_add_note(engine, row,
+                         use->kind == USE_ENTRY
+                             ? "its calls are not counted: the kernel refused a probe at its entry"
+                             : "it is not timed: the kernel refused a probe at one of its exits");
+            stop_timing(row);
         }
     }
 }

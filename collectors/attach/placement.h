@@ -1,8 +1,8 @@
-/* From one function or event in one file to spots and actions for its row. */
+/* From one function or event in one file to uprobes and actions for its row. */
 #pragma once
 
-#include "collectors/attach/probed.h"
 #include "collectors/plan/plan.h"
+#include "collectors/rows/live_row.h"
 #include "collectors/symbols/match.h"
 
 /* The process in which something was found. */
@@ -21,13 +21,13 @@ void placement_plan(struct engine *engine, const struct placement_context *conte
 
 /* These return false if the kernel's tables are full. The row then has a note. */
 bool placement_add_function(struct engine *engine, const struct placement_context *context,
-                            struct probed *probed, struct instance instance,
+                            struct live_row *row, struct instance instance,
                             const struct plan *plan);
-bool placement_add_event(struct engine *engine, struct probed *probed, const struct match *match);
+bool placement_add_event(struct engine *engine, struct live_row *row, const struct match *match);
 
 /* Gives the row its uses of kind USE_JUMP, unless it has them. If one of its tail jumps cannot be
  * probed, it is no longer timed. */
-void placement_add_jumps(struct engine *engine, struct probed *probed);
+void placement_add_jumps(struct engine *engine, struct live_row *row);
 
-/* Makes the rows whose spots the kernel has refused say so, and stop timing. */
+/* Makes the rows whose uprobes the kernel has refused say so, and stop timing. */
 void placement_review_refusals(struct engine *engine);

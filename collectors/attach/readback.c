@@ -1,10 +1,10 @@
 #include "collectors/attach/readback.h"
 
+#include "collectors/arch/machine.h"
+#include "collectors/arch/scan.h"
 #include "collectors/attach/overlay.h"
-#include "collectors/attach/spots.h"
-#include "collectors/task.h"
-#include "collectors/x86/machine.h"
-#include "collectors/x86/scan.h"
+#include "collectors/attach/uprobes.h"
+#include "collectors/proc/task.h"
 
 #include <stdio.h>
 
@@ -54,27 +54,27 @@ static const struct code_mapping *mapping_at(struct check *check, uint64_t addre
 }
 
 /* From Linux 6.18 on, the kernel turns a probed no-op into a call instead of a breakpoint. */
-static bool is_probe_byte(const struct spot *spot, uint8_t byte)
+static bool is_probe_byte(const struct uprobe *uprobe, uint8_t byte)
 {
     if (byte == MACHINE_BREAKPOINT)
         return true;
     struct bytes code = {0};
-    code.data = image_bytes(spot->file->image, spot->address, &code.size);
-    return code.data && byte != code.data[0] && x86_is_nop(code);
+    code.data = image_bytes(uprobe->file->image, uprobe->address, &code.size);
+    return code.data && byte != code.data[0] && scan_is_nop(code);
 }
 
 /* NULL if the probe is in, or if that code is no longer there to run. */
 static const char *find_cause(struct check *check, const struct module *module,
-                              const struct spot *spot)
+                              const struct uprobe *uprobe)
 {
-    uint64_t address = spot->address + module->bias;
+    uint64_t address = uprobe->address + module->bias;
     uint64_t page = address / MACHINE_PAGE;
     uint8_t byte = 0;
     /* A page is the file's as a whole, so one breakpoint speaks for the others on it. */
     if (table_get(&check->live_pages, page) ||
         !task_memory_read(check->process->anchor_tid, address, &byte, 1))
         return NULL;
-    if (is_probe_byte(spot, byte)) {
+    if (is_probe_byte(uprobe, byte)) {
         table_put(&check->live_pages, page, check);
         return NULL;
     }
@@ -94,15 +94,16 @@ bool readback_check(const struct process *process, struct table *missing)
     bool changed = false;
     vec_each(placed, &process->links) {
         const struct module *module =
-            space_module_of(process->space, placed->spots.items[0]->file->image);
-        vec_each(each, &placed->spots) {
-            const struct spot *spot = *each;
-            const char *cause = module && !spot->refused ? find_cause(&check, module, spot) : NULL;
-            changed |= cause != table_get(missing, spot->id);
+            space_module_of(process->space, placed->uprobes.items[0]->file->image);
+        vec_each(each, &placed->uprobes) {
+            const struct uprobe *uprobe = *each;
+            const char *cause =
+                module && !uprobe->refused ? find_cause(&check, module, uprobe) : NULL;
+            changed |= cause != table_get(missing, uprobe->id);
             if (cause)
-                table_put(missing, spot->id, (void *)cause);
+                table_put(missing, uprobe->id, (void *)cause);
             else
-                table_remove(missing, spot->id);
+                table_remove(missing, uprobe->id);
         }
     }
     table_finish(&check.live_pages);

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "collectors/attach/processes.h"
+#include "collectors/target/processes.h"
 
 /*
- * Looks at each linked spot of the files that the process maps, and updates `missing`, which leads
- * from a spot's id to the cause as a row's note. Returns whether that has changed.
+ * Looks at each linked uprobe of the files that the process maps, and updates `missing`, which
+ * leads from a uprobe's id to the cause as a row's note. Returns whether that has changed.
  */
 bool readback_check(const struct process *process, struct table *missing);

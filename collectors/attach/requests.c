@@ -6,10 +6,10 @@
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/resolve.h"
 #include "collectors/attach/spans.h"
-#include "collectors/engine.h"
+#include "collectors/collect/snapshot_rows.h"
 #include "collectors/overhead/guard.h"
-#include "collectors/poll/rows.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
 #include "collectors/watcher/watcher.h"
 
 /* Fails for the first rule from `first` on that has to match and has not. */
@@ -45,10 +45,9 @@ static bool has_go(const struct space *space)
 static bool load_for(struct engine *engine, struct findings *findings, struct error *error)
 {
     resolve_match(engine, findings);
-    struct program_sizes sizes = {
+    struct maps_sizes sizes = {
         .rows = findings->all.count,
-        .goroutines =
-            findings->space->module_count && image_is_go(findings->space->modules[0].image),
+        .fibers = findings->space->module_count && image_is_go(findings->space->modules[0].image),
         .logging = engine->options.log != NULL,
         .watching = engine->options.max_overhead >= 0,
     };
@@ -56,11 +55,11 @@ static bool load_for(struct engine *engine, struct findings *findings, struct er
         has_go(findings->space))
         return error_usage(error, "--returns trampoline would crash a Go program, which moves its "
                                   "stacks: leave the option out");
-    engine->program = program_create(engine->features.method, &sizes, error);
-    if (!engine->program)
+    engine->maps = maps_create(engine->features.method, &sizes, error);
+    if (!engine->maps)
         return false;
     engine->liveness = liveness_create();
-    struct pd_control *control = engine->program->control;
+    struct pd_control *control = engine->maps->control;
     control->follow_children = engine->options.children;
     control->logging = engine->options.log != NULL;
     control->log_above_ns = (uint64_t)engine->options.log_above_ns;
@@ -73,7 +72,7 @@ static bool load_for(struct engine *engine, struct findings *findings, struct er
 static void warm_up(struct engine *engine, const struct space *space, pid_t pid)
 {
     struct thread_view view;
-    if (engine->probed.all.count)
+    if (engine->live_rows.all.count)
         inspect_thread(engine->inspector, space, pid, task_live_thread(pid), NULL, &view);
     rows_find_sources(engine);
 }
@@ -162,7 +161,7 @@ static void pick_callees(struct engine *engine, struct findings *findings, struc
 {
     struct callees callees = {0};
     *indirect_count =
-        plan_callees(spots_planner(&engine->spots, caller.image), caller.address, &callees);
+        plan_callees(uprobes_planner(&engine->uprobes, caller.image), caller.address, &callees);
     vec_each(callee, &callees) {
         struct instance instance = {caller.image, callee->address};
         if (callee->import_slot &&
@@ -177,10 +176,10 @@ static void pick_callees(struct engine *engine, struct findings *findings, struc
 
 bool request_add_callees(struct engine *engine, uint32_t row_id, struct error *error)
 {
-    const struct probed *probed = probed_get(engine, row_id);
-    if (!probed || probed->kind != PROBED_FUNCTION)
+    const struct live_row *row = live_rows_get(engine, row_id);
+    if (!row || row->kind != ROW_FUNCTION)
         return error_fail(error, "only a function has callees");
-    struct instance caller = probed->instances.items[probed->instances.count - 1];
+    struct instance caller = row->instances.items[row->instances.count - 1];
     const struct process *process = pick_process(engine, caller.image, error);
     if (!process)
         return false;
@@ -195,29 +194,29 @@ bool request_add_callees(struct engine *engine, uint32_t row_id, struct error *e
                           indirect_count
                               ? "%s calls only through pointers, which cannot be followed"
                               : "%s calls no other function: its time is its own",
-                          probed->name);
+                          row->name);
     journal_tell(&engine->journal, REPORT_NOTICE, "probing %zu function%s that %s calls%s", count,
-                 count == 1 ? "" : "s", probed->name,
+                 count == 1 ? "" : "s", row->name,
                  indirect_count ? "; it also calls through pointers" : "");
     return linking_apply(engine, ok ? error : NULL) && ok;
 }
 
-static void remove_row(struct probed *probed)
+static void remove_row(struct live_row *row)
 {
-    probed_set_counting(probed, false);
-    probed_set_state(probed, ROW_REMOVED);
-    probed->placed = false;
+    row_set_counting(row, false);
+    row_set_state(row, ROW_REMOVED);
+    row->placed = false;
 }
 
 bool request_remove(struct engine *engine, uint32_t row_id, struct error *error)
 {
-    struct probed *probed = probed_get(engine, row_id);
-    if (!probed)
+    struct live_row *row = live_rows_get(engine, row_id);
+    if (!row)
         return error_fail(error, "there is no such probe");
-    if (spans_depend_on(engine, probed))
-        return error_fail(error, "%s is a point of a span: remove the span first", probed->name);
-    remove_row(probed);
-    vec_each(point, &probed->points)
+    if (spans_depend_on(engine, row))
+        return error_fail(error, "%s is a point of a span: remove the span first", row->name);
+    remove_row(row);
+    vec_each(point, &row->points)
         if ((*point)->hidden && !spans_depend_on(engine, *point))
             remove_row(*point);
     return linking_apply(engine, error);

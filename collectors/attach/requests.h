@@ -1,7 +1,7 @@
 /* What the user can ask of the probes: to start, and to change while they run. */
 #pragma once
 
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 
 #include <sys/types.h>
 

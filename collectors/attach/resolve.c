@@ -2,7 +2,7 @@
 
 #include "collectors/attach/fields.h"
 #include "collectors/attach/spans.h"
-#include "collectors/engine.h"
+#include "collectors/session/engine.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/stack_copying.h"
 
@@ -161,9 +161,9 @@ static struct naming naming_of(const struct match *match)
     return naming;
 }
 
-static bool has_instance_in(const struct probed *probed, const struct image *image)
+static bool has_instance_in(const struct live_row *row, const struct image *image)
 {
-    vec_each(instance, &probed->instances)
+    vec_each(instance, &row->instances)
         if (instance->image == image)
             return true;
     return false;
@@ -171,42 +171,42 @@ static bool has_instance_in(const struct probed *probed, const struct image *ima
 
 /* The row of the same function in another build of its file, or of the same event in any other
  * file; otherwise a new row. */
-static struct probed *row_for(struct engine *engine, const struct finding *finding,
-                              const struct naming *naming, struct error *error)
+static struct live_row *row_for(struct engine *engine, const struct finding *finding,
+                                const struct naming *naming, struct error *error)
 {
     const struct match *match = &finding->match;
     uint64_t key = hash_text(match->sites ? 0 : hash_text(1, naming->module), naming->symbol);
-    struct probed *probed = NULL;
-    for (; (probed = table_get(&engine->probed.by_name, key)); key++)
-        if (!has_instance_in(probed, match->image))
-            return probed;
+    struct live_row *row = NULL;
+    for (; (row = table_get(&engine->live_rows.by_name, key)); key++)
+        if (!has_instance_in(row, match->image))
+            return row;
     struct arena *arena = engine->arena;
-    probed = probed_create(engine, match->sites ? PROBED_EVENT : PROBED_FUNCTION,
-                           arena_strdup(arena, naming->name), &finding->settings);
-    if (!probed) {
+    row = live_rows_add(engine, match->sites ? ROW_EVENT : ROW_FUNCTION,
+                        arena_strdup(arena, naming->name), &finding->settings);
+    if (!row) {
         error_fail(error, "no room for %s: this session holds %zu probes; name more at the start",
-                   naming->name, engine->probed.all.count);
+                   naming->name, engine->live_rows.all.count);
         return NULL;
     }
     if (strcmp(naming->name, naming->symbol) != 0)
-        probed->symbol = arena_strdup(arena, naming->symbol);
-    probed->module = arena_strdup(arena, naming->module);
-    if (!probed->rule.category)
-        probed->rule.category =
-            match->sites ? arena_strdup(arena, match->sites->provider) : probed->module;
-    probed->hidden = true;
-    probed->kernel->flags |= PD_ROW_HIDDEN;
-    if (!fields_configure(engine, probed, error)) {
-        probed->placed = false;
+        row->symbol = arena_strdup(arena, naming->symbol);
+    row->module = arena_strdup(arena, naming->module);
+    if (!row->rule.category)
+        row->rule.category =
+            match->sites ? arena_strdup(arena, match->sites->provider) : row->module;
+    row->hidden = true;
+    row->kernel->flags |= PD_ROW_HIDDEN;
+    if (!fields_configure(engine, row, error)) {
+        row->placed = false;
         return NULL;
     }
-    table_put(&engine->probed.by_name, key, probed);
-    return probed;
+    table_put(&engine->live_rows.by_name, key, row);
+    return row;
 }
 
 /* Leaves `*made` NULL for a function that cannot be probed. */
 static bool make_row(struct engine *engine, const struct placement_context *context,
-                     const struct finding *finding, struct probed **made, struct error *error)
+                     const struct finding *finding, struct live_row **made, struct error *error)
 {
     const struct match *match = &finding->match;
     struct naming naming = naming_of(match);
@@ -231,15 +231,15 @@ static bool make_row(struct engine *engine, const struct placement_context *cont
     return ok;
 }
 
-static void show(struct engine *engine, struct probed *probed, const struct finding *finding)
+static void show(struct engine *engine, struct live_row *row, const struct finding *finding)
 {
-    probed_note(engine, probed, finding->match.note);
+    row_add_note(engine, row, finding->match.note);
     if (!finding->selected)
         return;
-    probed->hidden = false;
-    probed->kernel->flags &= ~(uint32_t)PD_ROW_HIDDEN;
+    row->hidden = false;
+    row->kernel->flags &= ~(uint32_t)PD_ROW_HIDDEN;
     if (finding->settings.category)
-        probed->rule.category = finding->settings.category;
+        row->rule.category = finding->settings.category;
 }
 
 static void note_stack_copying(struct engine *engine, const struct space *space)
@@ -252,9 +252,9 @@ static void note_stack_copying(struct engine *engine, const struct space *space)
                 "in may be abandoned, or timed up to another's return",
                 library);
     /* A function with the trampoline is proven not to switch. */
-    vec_each(probed, &engine->probed.all)
-        if ((*probed)->kind == PROBED_FUNCTION && (*probed)->timed && !(*probed)->trampoline)
-            probed_note(engine, *probed, note);
+    vec_each(row, &engine->live_rows.all)
+        if ((*row)->kind == ROW_FUNCTION && (*row)->timed && !(*row)->trampoline)
+            row_add_note(engine, *row, note);
     free(note);
 }
 
@@ -267,21 +267,21 @@ static bool make_rows(struct engine *engine, const struct findings *findings, st
     vec_each(each, &findings->all) {
         const struct finding *finding = *each;
         struct instance instance = instance_of(&finding->match);
-        struct probed *probed = probed_at(engine, instance.image, instance.address);
-        if (!probed) {
-            ok &= make_row(engine, &context, finding, &probed, ok ? error : NULL);
-        } else if (probed->state == ROW_REMOVED || probed->state == ROW_PAUSED) {
-            probed_set_state(probed, ROW_LIVE);
-            probed->placed = true;
+        struct live_row *row = live_rows_at(engine, instance.image, instance.address);
+        if (!row) {
+            ok &= make_row(engine, &context, finding, &row, ok ? error : NULL);
+        } else if (row->state == ROW_REMOVED || row->state == ROW_PAUSED) {
+            row_set_state(row, ROW_LIVE);
+            row->placed = true;
         }
-        if (!probed)
+        if (!row)
             continue;
         any = true;
-        show(engine, probed, finding);
+        show(engine, row, finding);
         vec_each(rule, &finding->points)
-            ok &= span_add_point(engine, *rule, probed, ok ? error : NULL);
+            ok &= span_add_point(engine, *rule, row, ok ? error : NULL);
     }
-    spots_drop_planners(&engine->spots);
+    uprobes_drop_planners(&engine->uprobes);
     image_cache_trim(engine->images);
     return ok && any;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "collectors/selection.h"
+#include "collectors/rows/selection.h"
 #include "collectors/symbols/match.h"
 
 struct rule {
@@ -17,13 +17,13 @@ struct rule {
 
 struct found_point {
     const struct rule *rule;
-    struct probed *probed;
+    struct live_row *row;
 };
 
 struct span {
     struct span_rule settings;
     int last_index;
-    struct probed *row;              /* NULL until its first point has been found */
+    struct live_row *row;            /* NULL until its first point has been found */
     VEC(struct found_point) waiting; /* points that were found before that */
 };
 

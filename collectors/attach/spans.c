@@ -1,7 +1,7 @@
 #include "collectors/attach/spans.h"
 
 #include "collectors/attach/fields.h"
-#include "collectors/engine.h"
+#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ static const char *point_name(struct arena *arena, const struct span_rule *setti
     return "";
 }
 
-static bool create_row(struct engine *engine, struct span *span, const struct probed *first,
+static bool create_row(struct engine *engine, struct span *span, const struct live_row *first,
                        struct error *error)
 {
     const struct span_rule *settings = &span->settings;
@@ -28,9 +28,9 @@ static bool create_row(struct engine *engine, struct span *span, const struct pr
         .by = settings->by,
         .stuck_after_ns = settings->stuck_after_ns,
     };
-    uint32_t first_step = program_add_figures(engine->program, (uint32_t)span->last_index);
-    struct probed *row =
-        first_step ? probed_create(engine, PROBED_SPAN, settings->name, &rule) : NULL;
+    uint32_t first_step = maps_add_figures(engine->maps, (uint32_t)span->last_index);
+    struct live_row *row =
+        first_step ? live_rows_add(engine, ROW_SPAN, settings->name, &rule) : NULL;
     if (!row)
         return error_fail(error, "no room for span %s", settings->name);
     row->module = first->module;
@@ -57,18 +57,19 @@ static bool same_fields(const struct probe_rule *a, const struct probe_rule *b)
     return same;
 }
 
-static bool check_point(const struct rule *rule, const struct probed *probed, struct error *error)
+static bool check_point(const struct rule *rule, const struct live_row *point_row,
+                        struct error *error)
 {
     const struct span *span = rule->span;
     const char *key = span->settings.key;
-    if (rule->point.on_return && !probed->timed)
+    if (rule->point.on_return && !point_row->timed)
         return error_usage(error, "span %s: the return of %s cannot be seen%s", span->settings.name,
-                           probed->name, probed->kind == PROBED_EVENT ? ": it is an event" : "");
-    if (key && probed_field(probed, key) < 0)
+                           point_row->name, point_row->kind == ROW_EVENT ? ": it is an event" : "");
+    if (key && row_field(point_row, key) < 0)
         return error_usage(error, "span %s: %s has no field '%s' to pair by: name it with --fields",
-                           span->settings.name, probed->name, key);
-    if (rule->point.index == 0 && probed->rule.fields.count &&
-        !same_fields(&span->row->rule, &probed->rule))
+                           span->settings.name, point_row->name, key);
+    if (rule->point.index == 0 && point_row->rule.fields.count &&
+        !same_fields(&span->row->rule, &point_row->rule))
         return error_usage(error, "span %s: its first points must all have the same fields",
                            span->settings.name);
     return true;
@@ -96,7 +97,7 @@ static void mark_repeats(struct mapped_array *actions, __u32 list, __u32 row)
 /* One hit can end a span and begin the next, so later points act first. */
 static bool link_point(struct engine *engine, __u32 *list, const struct pd_action *point)
 {
-    struct mapped_array *actions = &engine->program->actions;
+    struct mapped_array *actions = &engine->maps->actions;
     __u32 *place = list;
     size_t count = 0;
     for (__u32 index = *list; index; count++) {
@@ -118,10 +119,10 @@ static bool link_point(struct engine *engine, __u32 *list, const struct pd_actio
     return true;
 }
 
-static bool hang_point(struct engine *engine, const struct rule *rule, struct probed *probed,
+static bool hang_point(struct engine *engine, const struct rule *rule, struct live_row *point_row,
                        struct error *error)
 {
-    if (!check_point(rule, probed, error))
+    if (!check_point(rule, point_row, error))
         return false;
     const struct span *span = rule->span;
     int index = rule->point.index;
@@ -134,47 +135,48 @@ static bool hang_point(struct engine *engine, const struct rule *rule, struct pr
         .point_flags = (span->settings.key ? PD_POINT_HAS_KEY : 0) |
                        (rule->point.fallback ? PD_POINT_FALLBACK : 0),
         .point = (uint8_t)index,
-        .key_field = (uint8_t)probed_field(probed, span->settings.key),
+        .key_field = (uint8_t)row_field(point_row, span->settings.key),
     };
-    struct pd_row *kernel = probed->kernel;
+    struct pd_row *kernel = point_row->kernel;
     if (!link_point(engine, rule->point.on_return ? &kernel->exit_points : &kernel->entry_points,
                     &point))
         return error_fail(error, "span %s: %s is already a point of %d spans", span->settings.name,
-                          probed->name, PD_MAX_POINTS);
-    vec_push(&span->row->points, probed);
+                          point_row->name, PD_MAX_POINTS);
+    vec_push(&span->row->points, point_row);
     /* A point that only serves the span has no row to show its notes. */
-    vec_each(note, &probed->notes) {
-        if (!rule->point.on_return && probed->exits_note && strcmp(*note, probed->exits_note) == 0)
+    vec_each(note, &point_row->notes) {
+        if (!rule->point.on_return && point_row->exits_note &&
+            strcmp(*note, point_row->exits_note) == 0)
             continue;
-        char *text = xprintf("%s: %s", probed->name, *note);
-        probed_note(engine, span->row, text);
+        char *text = xprintf("%s: %s", point_row->name, *note);
+        row_add_note(engine, span->row, text);
         free(text);
     }
     return true;
 }
 
-bool span_add_point(struct engine *engine, const struct rule *rule, struct probed *probed,
+bool span_add_point(struct engine *engine, const struct rule *rule, struct live_row *point_row,
                     struct error *error)
 {
     struct span *span = rule->span;
-    vec_push(&span->waiting, (struct found_point){rule, probed});
+    vec_push(&span->waiting, (struct found_point){rule, point_row});
     if (!span->row && rule->point.index != 0)
         return true;
-    bool ok = span->row || create_row(engine, span, probed, error);
+    bool ok = span->row || create_row(engine, span, point_row, error);
     vec_each(found, &span->waiting)
-        ok = ok && hang_point(engine, found->rule, found->probed, error);
+        ok = ok && hang_point(engine, found->rule, found->row, error);
     span->waiting.count = 0;
     return ok;
 }
 
-bool spans_depend_on(const struct engine *engine, const struct probed *probed)
+bool spans_depend_on(const struct engine *engine, const struct live_row *point_row)
 {
     vec_each(span, &engine->rules->spans) {
-        const struct probed *row = (*span)->row;
+        const struct live_row *row = (*span)->row;
         if (!row || row->state == ROW_REMOVED)
             continue;
         vec_each(point, &row->points)
-            if (*point == probed)
+            if (*point == point_row)
                 return true;
     }
     return false;
@@ -183,7 +185,7 @@ bool spans_depend_on(const struct engine *engine, const struct probed *probed)
 void spans_follow_points(struct engine *engine)
 {
     vec_each(span, &engine->rules->spans) {
-        struct probed *row = (*span)->row;
+        struct live_row *row = (*span)->row;
         if (!row || row->state == ROW_REMOVED)
             continue;
         enum row_state state = ROW_LIVE;
@@ -193,6 +195,6 @@ void spans_follow_points(struct engine *engine)
             row->placed &= (*point)->placed;
         }
         if (state != row->state)
-            probed_set_state(row, state);
+            row_set_state(row, state);
     }
 }

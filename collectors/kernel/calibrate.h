@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "collectors/arch/specimens.h"
 #include "collectors/kernel/links.h"
-#include "collectors/kernel/specimens.h"
 
 /* What to attach to one shape. */
 struct calibration_probes {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "collectors/kernel/link_parts.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

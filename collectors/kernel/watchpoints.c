@@ -1,6 +1,6 @@
 #include "collectors/kernel/watchpoints.h"
 
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

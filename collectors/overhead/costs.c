@@ -1,16 +1,16 @@
 #include "collectors/overhead/costs.h"
 
-#include "collectors/engine.h"
-#include "collectors/poll/figures.h"
+#include "collectors/maps/figures.h"
+#include "collectors/session/engine.h"
 #include "snapshot/stats.h"
 
 #include <math.h>
 
 enum {
-    /* Calls for each pace that is taken. */
-    PACE_EVERY = 256,
-    CALIBRATING_PACE_EVERY = 32,
-    FEWEST_PACES = 5,
+    /* Calls for each CPU speed that is taken. */
+    SPEED_TEST_EVERY = 256,
+    CALIBRATING_SPEED_TEST_EVERY = 32,
+    FEWEST_SPEED_TESTS = 5,
     ROUNDS = 3,
 };
 
@@ -18,31 +18,33 @@ enum {
 /* Beyond this, either way, the calibration was disturbed rather than the machine changed. */
 #define MOST_SLOWDOWN 4.0
 
-static int compare_paces(const void *a, const void *b)
+static int compare_times(const void *a, const void *b)
 {
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 /* The median, which an interruption does not move; 0 if too few have been taken. */
-static int64_t latest_pace_ns(const struct program *program)
+static int64_t latest_speed_test_ns(const struct maps *maps)
 {
-    uint32_t paces_ns[PD_PACES];
+    uint32_t speed_tests_ns[PD_SPEED_TESTS];
     size_t count = 0;
-    for (size_t i = 0; i < PD_PACES; i++) {
-        paces_ns[count] = SHARED_LOAD(program->control->paces_ns[i]);
-        count += paces_ns[count] != 0;
+    for (size_t i = 0; i < PD_SPEED_TESTS; i++) {
+        speed_tests_ns[count] = SHARED_LOAD(maps->control->speed_tests_ns[i]);
+        count += speed_tests_ns[count] != 0;
     }
-    qsort(paces_ns, count, sizeof *paces_ns, compare_paces);
-    return count < FEWEST_PACES ? 0 : paces_ns[count / 2];
+    qsort(speed_tests_ns, count, sizeof *speed_tests_ns, compare_times);
+    return count < FEWEST_SPEED_TESTS ? 0 : speed_tests_ns[count / 2];
 }
 
-static double slowdown_of(const struct costs *costs, int64_t pace_ns)
+static double slowdown_of(const struct costs *costs, int64_t speed_test_ns)
 {
-    double slowdown = costs->pace_ns && pace_ns ? (double)pace_ns / (double)costs->pace_ns : 1;
+    double slowdown = costs->speed_test_ns && speed_test_ns
+                          ? (double)speed_test_ns / (double)costs->speed_test_ns
+                          : 1;
     return MIN(MAX(slowdown, 1 / MOST_SLOWDOWN), MOST_SLOWDOWN);
 }
 
-/* What one run of a shape would have cost at the calibration's pace. */
+/* What one run of a shape would have cost at the calibration's CPU speed. */
 struct round {
     double call_ns, slowdown;
 };
@@ -52,8 +54,8 @@ static int compare_rounds(const void *a, const void *b)
     return COMPARE(((const struct round *)a)->call_ns, ((const struct round *)b)->call_ns);
 }
 
-/* If the speed changes during a run, its time and its pace may not match. So this gives the median
- * of a few, each with paces of its own. */
+/* If the speed changes during a run, its time and its CPU speed may not match. So this gives the
+ * median of a few, each with speed tests of its own. */
 static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
                        enum specimen_shape shape, struct round *median, struct error *error)
 {
@@ -63,12 +65,12 @@ static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
         struct calibration result;
         if (!calibrator_run(calibrator, shape, &result, error))
             return false;
-        int64_t pace_ns = latest_pace_ns(engine->program);
-        for (size_t used = 0; pace_ns && used < PD_PACES; used++)
-            SHARED_STORE(engine->program->control->paces_ns[used], 0);
-        if (!costs->pace_ns)
-            costs->pace_ns = pace_ns;
-        double slowdown = slowdown_of(costs, pace_ns);
+        int64_t speed_test_ns = latest_speed_test_ns(engine->maps);
+        for (size_t used = 0; speed_test_ns && used < PD_SPEED_TESTS; used++)
+            SHARED_STORE(engine->maps->control->speed_tests_ns[used], 0);
+        if (!costs->speed_test_ns)
+            costs->speed_test_ns = speed_test_ns;
+        double slowdown = slowdown_of(costs, speed_test_ns);
         rounds[i] = (struct round){result.call_ns / slowdown, slowdown};
     }
     qsort(rounds, ROUNDS, sizeof *rounds, compare_rounds);
@@ -76,49 +78,49 @@ static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
     return true;
 }
 
-/* A site with one action, outside the engine's spots. */
-static uint64_t add_site(struct program *program, const struct pd_action *action, uint32_t token)
+/* A site with one action, outside the engine's uprobes. */
+static uint64_t add_site(struct maps *maps, const struct pd_action *action, uint32_t exec_id)
 {
-    uint32_t site = mapped_add(&program->sites);
-    uint32_t index = mapped_add(&program->actions);
-    *(struct pd_action *)mapped_at(&program->actions, index) = *action;
-    *(struct pd_site *)mapped_at(&program->sites, site) =
+    uint32_t site = mapped_add(&maps->sites);
+    uint32_t index = mapped_add(&maps->actions);
+    *(struct pd_action *)mapped_at(&maps->actions, index) = *action;
+    *(struct pd_site *)mapped_at(&maps->sites, site) =
         (struct pd_site){.first_action = index, .hits = PD_EXACT_COUNT};
-    return program_cookie(site, token, 1);
+    return maps_cookie(site, exec_id, 1);
 }
 
-static bool measure_shape(struct engine *engine, struct calibrator *calibrator, uint32_t token,
+static bool measure_shape(struct engine *engine, struct calibrator *calibrator, uint32_t exec_id,
                           enum specimen_shape shape, struct error *error)
 {
-    struct program *program = engine->program;
+    struct maps *maps = engine->maps;
     bool trampoline = shape == SHAPE_TRAMPOLINE;
-    uint32_t row_id = mapped_add(&program->rows);
-    struct pd_row *row = mapped_at(&program->rows, row_id);
+    uint32_t row_id = mapped_add(&maps->rows);
+    struct pd_row *row = mapped_at(&maps->rows, row_id);
     /* As in a function that has run for a while, no call is slow enough to be sent, and hits and
      * callers are only sampled. */
     *row = (struct pd_row){
         .enabled = 1,
-        .figures = program_add_figures(program, 1),
+        .figures = maps_add_figures(maps, 1),
         .slowest_floor_ns = UINT64_MAX,
         .recent_floor_ns = UINT64_MAX,
     };
-    ((struct pd_figures *)mapped_at(&program->figures, row->figures))->calls = PD_EXACT_COUNT;
+    ((struct pd_figures *)mapped_at(&maps->figures, row->figures))->calls = PD_EXACT_COUNT;
     struct pd_action entry = {
         .row = row_id, .body = 1, .kind = PD_ACTION_ENTRY, .condition = PD_ALWAYS};
     struct pd_action exit = {.body = 1, .kind = PD_ACTION_EXIT, .condition = PD_ALWAYS};
     exit.frame_offset = trampoline ? -(int32_t)sizeof(uint64_t) : 0;
     struct calibration_probes probes = {
-        .program_fd = program->hit_fd,
-        .return_program_fd = program->hit_fd,
-        .entry_cookie = add_site(program, &entry, token),
-        .exit_cookie = add_site(program, &exit, token),
+        .program_fd = maps->hit_fd,
+        .return_program_fd = maps->hit_fd,
+        .entry_cookie = add_site(maps, &entry, exec_id),
+        .exit_cookie = add_site(maps, &exit, exec_id),
     };
     struct round round;
     if (!calibrator_attach(calibrator, shape, &probes, error) ||
         !run_rounds(engine, calibrator, shape, &round, error))
         return false;
     struct arena *arena = arena_create();
-    struct figures figures = figures_read(program, arena, row->figures, 0);
+    struct figures figures = figures_read(maps, arena, row->figures, 0);
     struct costs *costs = &engine->costs;
     costs->call_ns[shape] = (int64_t)round.call_ns;
     costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / round.slowdown);
@@ -128,7 +130,7 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
         struct round idle;
         if (!run_rounds(engine, calibrator, shape, &idle, error))
             return false;
-        /* No pace is taken without calls, so this goes by that of the rounds just before. */
+        /* No CPU speed is taken without calls, so this goes by that of the rounds just before. */
         costs->idle_call_ns = (int64_t)MIN(idle.call_ns / round.slowdown, round.call_ns);
     }
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
@@ -140,25 +142,25 @@ struct calibrator *costs_measure(struct engine *engine)
     struct calibrator *calibrator =
         calibrator_create(engine->features.method, engine->closer, &error);
     bool ok = calibrator != NULL;
-    uint32_t token = ok ? program_watch(engine->program, calibrator_pid(calibrator)) : 0;
-    program_set_ready(engine->program, token, ok);
-    uint32_t logging = engine->program->control->logging;
-    engine->program->control->logging = 0;
-    engine->program->control->pace_below = UINT32_MAX / CALIBRATING_PACE_EVERY;
+    uint32_t exec_id = ok ? maps_watch(engine->maps, calibrator_pid(calibrator)) : 0;
+    maps_set_ready(engine->maps, exec_id, ok);
+    uint32_t logging = engine->maps->control->logging;
+    engine->maps->control->logging = 0;
+    engine->maps->control->speed_test_below = UINT32_MAX / CALIBRATING_SPEED_TEST_EVERY;
     engine->costs.slowdown = 1;
     for (int shape = 0; ok && shape < SHAPE_COUNT; shape++) {
         /* Where it is not safe for a target, it is not safe for us. */
         if (shape != SHAPE_TRAMPOLINE || engine->features.trampoline_is_safe) {
-            ok = measure_shape(engine, calibrator, token, shape, &error);
+            ok = measure_shape(engine, calibrator, exec_id, shape, &error);
         } else {
             engine->costs.call_ns[shape] = engine->costs.call_ns[SHAPE_EMULATED];
             engine->costs.floor_ns[shape] = engine->costs.floor_ns[SHAPE_EMULATED];
         }
     }
-    engine->program->control->logging = logging;
-    engine->program->control->pace_below = UINT32_MAX / PACE_EVERY;
+    engine->maps->control->logging = logging;
+    engine->maps->control->speed_test_below = UINT32_MAX / SPEED_TEST_EVERY;
     if (calibrator)
-        program_unwatch(engine->program, calibrator_pid(calibrator));
+        maps_unwatch(engine->maps, calibrator_pid(calibrator));
     engine->costs.known = ok;
     if (!ok)
         journal_note(&engine->journal, "overhead is unknown, and is not limited: %s",
@@ -166,10 +168,10 @@ struct calibrator *costs_measure(struct engine *engine)
     return calibrator;
 }
 
-bool costs_follow_pace(struct engine *engine)
+bool costs_follow_cpu_speed(struct engine *engine)
 {
     struct costs *costs = &engine->costs;
-    double slowdown = slowdown_of(costs, latest_pace_ns(engine->program));
+    double slowdown = slowdown_of(costs, latest_speed_test_ns(engine->maps));
     if (fabs(slowdown / costs->slowdown - 1) < NOTABLE_CHANGE)
         return false;
     costs->slowdown = slowdown;

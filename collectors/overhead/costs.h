@@ -2,8 +2,8 @@
  * What a probe costs on this machine, measured with the real program on a process of our own.
  *
  * A CPU that is shared or throttled changes its speed by a half and more within seconds. So now and
- * then the kernel program times a fixed piece of work where the target runs. That is the pace, and
- * costs rise and fall with it.
+ * then the kernel program times a fixed piece of work where the target runs. That is the CPU speed,
+ * and costs rise and fall with it.
  */
 #pragma once
 
@@ -13,8 +13,8 @@ struct engine;
 
 struct costs {
     bool known;
-    int64_t pace_ns;               /* at which the figures below hold; 0 if it is not known */
-    double slowdown;               /* the latest pace over that one */
+    int64_t speed_test_ns;         /* at which the figures below hold; 0 if it is not known */
+    double slowdown;               /* the latest CPU speed over that one */
     int64_t call_ns[SHAPE_COUNT];  /* to the target, for one timed call of each shape */
     int64_t floor_ns[SHAPE_COUNT]; /* what that call then reads */
     int64_t idle_call_ns;          /* SHAPE_EMULATED, for a row that is not counting */
@@ -24,9 +24,9 @@ struct costs {
 struct calibrator *costs_measure(struct engine *engine);
 
 /* Returns whether the cost of a hit has changed. */
-bool costs_follow_pace(struct engine *engine);
+bool costs_follow_cpu_speed(struct engine *engine);
 
-/* One hit at a site, at the latest pace; 0 if costs are not known. */
+/* One hit at a site, at the latest CPU speed; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);
 /* One hit at the entry of a row that is not counting. */
 uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated);

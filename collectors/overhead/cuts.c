@@ -3,36 +3,36 @@
 #include "base/clock.h"
 #include "collectors/attach/linking.h"
 #include "collectors/attach/placement.h"
-#include "collectors/engine.h"
-#include "collectors/poll/open_calls.h"
+#include "collectors/in_flight/open_calls.h"
+#include "collectors/session/engine.h"
 
 /* Each try can cost the target a burst of probes, so they come ever less often. */
 #define FIRST_RETRY_NS (5 * NS_PER_S)
 #define LAST_RETRY_NS (320 * NS_PER_S)
 
-static void set_kernel_flags(struct probed *probed, bool is_cut)
+static void set_kernel_flags(struct live_row *row, bool is_cut)
 {
-    uint32_t flags = probed->kernel->flags & ~(uint32_t)(PD_ROW_CUT | PD_ROW_FROM_CALLERS);
-    SHARED_STORE(probed->kernel->flags, flags | (is_cut ? PD_ROW_CUT : 0));
+    uint32_t flags = row->kernel->flags & ~(uint32_t)(PD_ROW_CUT | PD_ROW_FROM_CALLERS);
+    SHARED_STORE(row->kernel->flags, flags | (is_cut ? PD_ROW_CUT : 0));
 }
 
 /* The jumps get their probes before the exits go, and calls that are past their jump by then are
  * followed by the watcher. */
-void cuts_make(struct engine *engine, const struct probed_list *rows)
+void cuts_make(struct engine *engine, const struct row_list *rows)
 {
     if (!rows->count)
         return;
-    vec_each(probed, rows) {
-        placement_add_jumps(engine, *probed);
-        (*probed)->next_exits = EXITS_CUT;
+    vec_each(row, rows) {
+        placement_add_jumps(engine, *row);
+        (*row)->next_exits = EXITS_CUT;
     }
     linking_apply_or_note(engine);
     vec_each(each, rows) {
-        struct probed *probed = *each;
-        set_kernel_flags(probed, true);
-        probed->exits = EXITS_CUT;
-        probed->callers_wanted = false;
-        probed->has_been_cut = true;
+        struct live_row *row = *each;
+        set_kernel_flags(row, true);
+        row->exits = EXITS_CUT;
+        row->callers_wanted = false;
+        row->has_been_cut = true;
     }
     open_calls_hand_over_cut(engine);
     linking_apply_or_note(engine);
@@ -43,19 +43,19 @@ void cuts_make(struct engine *engine, const struct probed_list *rows)
 
 void cuts_review(struct engine *engine)
 {
-    if (!engine->probed.cut_count || clock_monotonic_ns() < engine->cut_retry.at_ns)
+    if (!engine->live_rows.cut_count || clock_monotonic_ns() < engine->cut_retry.at_ns)
         return;
-    struct probed_list rows = {0};
-    vec_each(probed, &engine->probed.all) {
-        if ((*probed)->exits == EXITS_CUT) {
-            (*probed)->exits = EXITS_PLANNED;
-            vec_push(&rows, *probed);
+    struct row_list rows = {0};
+    vec_each(row, &engine->live_rows.all) {
+        if ((*row)->exits == EXITS_CUT) {
+            (*row)->exits = EXITS_PLANNED;
+            vec_push(&rows, *row);
         }
     }
     linking_apply_or_note(engine);
-    vec_each(probed, &rows) {
-        set_kernel_flags(*probed, false);
-        (*probed)->next_exits = EXITS_PLANNED;
+    vec_each(row, &rows) {
+        set_kernel_flags(*row, false);
+        (*row)->next_exits = EXITS_PLANNED;
     }
     linking_apply_or_note(engine);
     vec_finish(&rows);

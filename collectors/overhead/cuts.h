@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
+#include "collectors/rows/live_row.h"
 
-void cuts_make(struct engine *engine, const struct probed_list *rows);
+void cuts_make(struct engine *engine, const struct row_list *rows);
 /* Gives the rows their exits back now and then, in case those have cooled down. */
 void cuts_review(struct engine *engine);

@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "collectors/attach/linking.h"
 #include "collectors/attach/spans.h"
-#include "collectors/engine.h"
+#include "collectors/in_flight/open_calls.h"
 #include "collectors/overhead/cuts.h"
 #include "collectors/overhead/relief.h"
 #include "collectors/overhead/unseen.h"
-#include "collectors/poll/callers.h"
-#include "collectors/poll/open_calls.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/rows/callers.h"
+#include "collectors/session/engine.h"
 #include "collectors/watcher/watcher.h"
 
 /* Parts of the limit. The rest is for the watcher, and for error in the estimate of costs: in a
@@ -62,7 +62,7 @@ void guard_destroy(struct guard *guard)
 
 static struct pd_guard *kernel_of(const struct engine *engine)
 {
-    return &engine->program->control->guard;
+    return &engine->maps->control->guard;
 }
 
 static uint32_t as_share(double value)
@@ -120,14 +120,14 @@ static void set_phase(struct engine *engine, bool in_turn, enum turn_phase phase
     struct guard *guard = engine->guard;
     guard->in_turn = in_turn;
     guard->phase = phase;
-    vec_each(each, &engine->probed.held_back) {
-        struct probed *probed = *each;
-        if (probed->state != ROW_SAMPLED)
+    vec_each(each, &engine->live_rows.held_back) {
+        struct live_row *row = *each;
+        if (row->state != ROW_SAMPLED)
             continue;
-        probed->placed = in_turn && (phase != TURN_COUNTING || unseen_counts(engine, probed));
+        row->placed = in_turn && (phase != TURN_COUNTING || unseen_counts(engine, row));
         /* The spans that are still open need their points to go on counting. */
-        bool is_point = phase == TURN_DRAINING && spans_depend_on(engine, probed);
-        probed->phase = is_point ? TURN_TIMING : phase;
+        bool is_point = phase == TURN_DRAINING && spans_depend_on(engine, row);
+        row->phase = is_point ? TURN_TIMING : phase;
     }
     linking_apply_or_note(engine);
     guard->since_ns = clock_monotonic_ns();
@@ -183,9 +183,9 @@ static void end_sampling(struct engine *engine)
     SHARED_STORE(kernel_of(engine)->turn_debt_ns, 0);
     SHARED_STORE(kernel_of(engine)->turn, 0);
     unseen_accrue(engine, clock_monotonic_ns());
-    vec_each(probed, &engine->probed.held_back)
-        if ((*probed)->state == ROW_SAMPLED)
-            probed_set_state(*probed, ROW_LIVE);
+    vec_each(row, &engine->live_rows.held_back)
+        if ((*row)->state == ROW_SAMPLED)
+            row_set_state(*row, ROW_LIVE);
     guard->is_sampling = guard->in_turn = false;
     tell_limits(engine);
     linking_apply_or_note(engine);
@@ -210,11 +210,11 @@ static void hold_back(struct engine *engine, const struct relief *relief, double
     if (guard->in_turn)
         end_turn(engine, 0);
     unseen_start_over(engine, share);
-    vec_each(probed, &relief->held_back) {
-        probed_set_state(*probed, state);
-        (*probed)->placed = false;
+    vec_each(row, &relief->held_back) {
+        row_set_state(*row, state);
+        (*row)->placed = false;
     }
-    engine->probed.some_held_back = true;
+    engine->live_rows.some_held_back = true;
     guard->is_sampling |= state == ROW_SAMPLED;
     guard->next_phase = TURN_COUNTING;
     guard->least_rest_ns = SHORTEST_REST_NS;
@@ -227,7 +227,7 @@ static void hold_back(struct engine *engine, const struct relief *relief, double
 static void relieve(struct engine *engine, double share)
 {
     double limit = engine->options.max_overhead;
-    if (share < TUNABLE_EXCESS * limit && tuning_review_now(engine))
+    if (share < TUNABLE_EXCESS * limit && caller_exits_review_now(engine))
         return;
     struct relief relief = relief_plan(engine, limit * RELIEVED_PART / share);
     if (relief.held_back.count || relief.cut.count)

@@ -1,7 +1,7 @@
 #include "collectors/overhead/meter.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
+#include "collectors/session/engine.h"
 
 /* A share over less time than this would jump with each turn of sampling. */
 #define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
@@ -14,35 +14,34 @@ enum {
     MANY_ROWS = 500,
 };
 
-int64_t spot_recent_cost_ns(const struct spot *spot)
+int64_t uprobe_recent_cost_ns(const struct uprobe *uprobe)
 {
-    return (int64_t)(spot->recent_hits * spot->kernel->cost_ns);
+    return (int64_t)(uprobe->recent_hits * uprobe->kernel->cost_ns);
 }
 
-int64_t spot_charged_cost_ns(const struct spot *spot)
+int64_t uprobe_charged_cost_ns(const struct uprobe *uprobe)
 {
-    return (int64_t)(spot->charged_hits * spot->kernel->cost_ns);
+    return (int64_t)(uprobe->charged_hits * uprobe->kernel->cost_ns);
 }
 
-/* A spot's cost is divided among the rows that use it, wanted at this moment or not. */
+/* A uprobe's cost is divided among the rows that use it, wanted at this moment or not. */
 static void charge_rows(struct engine *engine)
 {
     struct meter *meter = &engine->meter;
-    vec_each(each, &engine->spots.all) {
-        struct spot *spot = *each;
-        spot->charged_hits = spot->hits_seen - spot->hits_charged;
-        spot->hits_charged = spot->hits_seen;
+    vec_each(each, &engine->uprobes.all) {
+        struct uprobe *uprobe = *each;
+        uprobe->charged_hits = uprobe->hits_seen - uprobe->hits_charged;
+        uprobe->hits_charged = uprobe->hits_seen;
     }
-    vec_each(each, &engine->probed.all) {
-        struct probed *probed = *each;
-        uint64_t calls = SHARED_LOAD(probed->figures->calls);
-        probed->charged_calls = calls - probed->calls_seen;
-        probed->calls_seen = calls;
-        vec_each(use, &probed->uses) {
-            const struct spot *spot = use->spot;
-            if (spot->charged_hits &&
-                (probed_wants(probed, use) || (!spot->users && !probed->placed)))
-                probed->cost_ns += (double)spot_charged_cost_ns(spot) / MAX(spot->users, 1);
+    vec_each(each, &engine->live_rows.all) {
+        struct live_row *row = *each;
+        uint64_t calls = SHARED_LOAD(row->figures->calls);
+        row->charged_calls = calls - row->calls_seen;
+        row->calls_seen = calls;
+        vec_each(use, &row->uses) {
+            const struct uprobe *uprobe = use->uprobe;
+            if (uprobe->charged_hits && (row_wants(row, use) || (!uprobe->users && !row->placed)))
+                row->cost_ns += (double)uprobe_charged_cost_ns(uprobe) / MAX(uprobe->users, 1);
         }
     }
     meter->charged_ns = meter->cost_ns;
@@ -66,11 +65,12 @@ bool meter_is_quiet(const struct meter *meter)
 void meter_set_prices(struct engine *engine, bool in_counting_turn)
 {
     engine->meter.in_counting_turn = in_counting_turn;
-    vec_each(each, &engine->spots.all) {
-        struct spot *spot = *each;
-        spot->kernel->cost_ns = in_counting_turn && !spot->steady_users
-                                    ? costs_idle_hit_ns(&engine->costs, spot->emulated)
-                                    : costs_hit_ns(&engine->costs, spot->emulated, spot->on_return);
+    vec_each(each, &engine->uprobes.all) {
+        struct uprobe *uprobe = *each;
+        uprobe->kernel->cost_ns =
+            in_counting_turn && !uprobe->steady_users
+                ? costs_idle_hit_ns(&engine->costs, uprobe->emulated)
+                : costs_hit_ns(&engine->costs, uprobe->emulated, uprobe->on_return);
     }
 }
 
@@ -81,15 +81,15 @@ void meter_read(struct engine *engine)
     int64_t cpu_ns = processes_cpu_ns(engine);
     struct meter_window window = {.length_ns = now_ns - MAX(meter->read_ns, engine->started_ns)};
     window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
-    if (costs_follow_pace(engine))
+    if (costs_follow_cpu_speed(engine))
         meter_set_prices(engine, meter->in_counting_turn);
-    vec_each(each, &engine->spots.all) {
-        struct spot *spot = *each;
-        spot->earlier_hits = spot->recent_hits;
-        uint64_t hits = SHARED_LOAD(spot->kernel->hits);
-        spot->recent_hits = hits - spot->hits_seen;
-        spot->hits_seen = hits;
-        window.cost_ns += spot_recent_cost_ns(spot);
+    vec_each(each, &engine->uprobes.all) {
+        struct uprobe *uprobe = *each;
+        uprobe->earlier_hits = uprobe->recent_hits;
+        uint64_t hits = SHARED_LOAD(uprobe->kernel->hits);
+        uprobe->recent_hits = hits - uprobe->hits_seen;
+        uprobe->hits_seen = hits;
+        window.cost_ns += uprobe_recent_cost_ns(uprobe);
     }
     bool was_quiet = meter_is_quiet(meter);
     meter->read_ns = now_ns;
@@ -102,7 +102,7 @@ void meter_read(struct engine *engine)
     meter->uncharged_length_ns += window.length_ns;
     if (was_quiet && meter_is_quiet(meter))
         meter->uncharged_length_ns = window.length_ns;
-    else if (engine->probed.all.count < MANY_ROWS || meter_is_over_limit(engine) ||
+    else if (engine->live_rows.all.count < MANY_ROWS || meter_is_over_limit(engine) ||
              meter->uncharged_length_ns >= MANY_ROWS_REST_NS)
         charge_rows(engine);
 }
@@ -119,7 +119,7 @@ static void take_thread_share(struct engine *engine)
 {
     struct meter *meter = &engine->meter;
     uint32_t share =
-        __atomic_exchange_n(&engine->program->control->guard.worst_share, 0, __ATOMIC_SEQ_CST);
+        __atomic_exchange_n(&engine->maps->control->guard.worst_share, 0, __ATOMIC_SEQ_CST);
     int64_t now_ns = clock_monotonic_ns();
     if (!share && now_ns - meter->thread_share_ns < 2 * (int64_t)PD_SHARE_WINDOW_NS)
         return;
@@ -141,7 +141,7 @@ void meter_collect(struct engine *engine, struct snapshot *snapshot)
     }
     take_thread_share(engine);
     bool known = engine->costs.known;
-    snapshot->overhead.sites = (int64_t)engine->spots.wanted_count;
+    snapshot->overhead.sites = (int64_t)engine->uprobes.wanted_count;
     snapshot->overhead.cost_ns = known ? meter->cost_ns : UNKNOWN;
     snapshot->overhead.share = known ? MIN(MAX(meter->share, meter->thread_share), 1) : -1;
     snapshot->overhead.limit = engine->options.max_overhead;

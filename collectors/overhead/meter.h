@@ -1,11 +1,11 @@
 /*
- * The overhead meter: hits at each spot, times what a hit costs. The share that it shows is of the
- * target's CPU time, or of the time of the thread that is slowed the most if that is more.
+ * The overhead meter: hits at each uprobe, times what a hit costs. The share that it shows is of
+ * the target's CPU time, or of the time of the thread that is slowed the most if that is more.
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
-#include "collectors/attach/spots.h"
+#include "collectors/attach/uprobes.h"
+#include "collectors/rows/live_row.h"
 
 struct meter_window {
     int64_t length_ns, cost_ns;
@@ -19,7 +19,7 @@ struct meter {
     int64_t charged_ns;                   /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
     /* The rows are charged after each window, unless it was quiet or they are many. The charged
-     * hits of spots and calls of rows are of the stretch that the last charge was for. */
+     * hits of uprobes and calls of rows are of the stretch that the last charge was for. */
     int64_t charge_length_ns, uncharged_length_ns;
     uint64_t charges;
     int64_t shown_cost_ns, shown_basis_ns; /* as of the last share that was worked out */
@@ -29,20 +29,20 @@ struct meter {
     bool in_counting_turn;
 };
 
-/* Ends a window: sets the spots' recent hits, and may charge the rows. */
+/* Ends a window: sets the uprobes' recent hits, and may charge the rows. */
 void meter_read(struct engine *engine);
-/* Sets what the kernel charges for a hit at each spot. In a counting turn, that is less. */
+/* Sets what the kernel charges for a hit at each uprobe. In a counting turn, that is less. */
 void meter_set_prices(struct engine *engine, bool in_counting_turn);
 /* Whether the last window cost next to nothing. */
 bool meter_is_quiet(const struct meter *meter);
 /* Whether it was over --max-overhead. */
 bool meter_is_over_limit(const struct engine *engine);
-/* A floor from costs.h, at the mean pace of all hits so far. */
+/* A floor from costs.h, at the mean CPU speed of all hits so far. */
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns);
 /* Sets the snapshot's overhead. */
 void meter_collect(struct engine *engine, struct snapshot *snapshot);
 
-/* What the spot has cost in the last window. */
-int64_t spot_recent_cost_ns(const struct spot *spot);
+/* What the uprobe has cost in the last window. */
+int64_t uprobe_recent_cost_ns(const struct uprobe *uprobe);
 /* What it has cost in the stretch of the last charge. */
-int64_t spot_charged_cost_ns(const struct spot *spot);
+int64_t uprobe_charged_cost_ns(const struct uprobe *uprobe);

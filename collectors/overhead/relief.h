@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
+#include "collectors/rows/live_row.h"
 
 struct relief {
-    struct probed_list held_back; /* the dearest first */
-    struct probed_list cut;
+    struct row_list held_back; /* the dearest first */
+    struct row_list cut;
 };
 
 /* Goes by the meter's last two windows. At most `kept_part` of the cost in them is to remain. */

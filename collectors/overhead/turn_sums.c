@@ -1,9 +1,9 @@
 #include "collectors/overhead/turn_sums.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
-#include "collectors/poll/cells.h"
-#include "collectors/poll/threads.h"
+#include "collectors/maps/cells.h"
+#include "collectors/session/engine.h"
+#include "collectors/target/threads.h"
 
 #define GAP_DECAY 0.85
 /* A turn that cost less had next to no calls. */
@@ -71,13 +71,13 @@ struct reading {
 static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
 {
     const struct reading *reading = context;
-    struct probed *probed = probed_get(reading->engine, row_id);
-    if (!probed || (probed->state != ROW_SAMPLED && !reading->all_rows))
+    struct live_row *row = live_rows_get(reading->engine, row_id);
+    if (!row || (row->state != ROW_SAMPLED && !reading->all_rows))
         return true;
     struct cell_sums *own = table_get(&reading->sums->cells, cell->key);
     if (!own) {
         own = xcalloc(1, sizeof *own);
-        *own = (struct cell_sums){.tid = tid, .probed = probed};
+        *own = (struct cell_sums){.tid = tid, .row = row};
         table_put(&reading->sums->cells, cell->key, own);
     }
     own->found.passed += cell->passed;
@@ -93,7 +93,7 @@ static uint64_t growth(uint64_t now, uint64_t before)
 
 static void read_cells(struct engine *engine, struct turn_sums *sums, bool all_rows)
 {
-    cells_each(engine->program, on_cell, &(struct reading){engine, sums, all_rows});
+    cells_each(engine->maps, on_cell, &(struct reading){engine, sums, all_rows});
     VEC(uint64_t) gone = {0};
     table_each(entry, &sums->cells) {
         struct cell_sums *cell = entry->value;

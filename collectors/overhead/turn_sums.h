@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
+#include "collectors/rows/live_row.h"
 
 #include <sys/types.h>
 
@@ -26,7 +26,7 @@ struct thread_sums {
 /* One thread's calls of one row that is held back. */
 struct cell_sums {
     pid_t tid;
-    struct probed *probed;
+    struct live_row *row;
     double passed, timed; /* in counting turns, and in timing turns */
     uint64_t new_passed;  /* for the reader to take */
     struct {

@@ -1,9 +1,9 @@
 #include "collectors/overhead/unseen.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
 #include "collectors/overhead/thread_calls.h"
 #include "collectors/overhead/turn_sums.h"
+#include "collectors/session/engine.h"
 
 #include <math.h>
 
@@ -35,10 +35,10 @@ enum {
 /* Each moment is 0 until it has happened. */
 struct unseen_estimator {
     struct turn_sums sums;
-    struct probed *reference; /* the one row that counting turns take; NULL if they take all */
-    int64_t counting_ns;      /* spent in counting turns since the last accrual */
-    bool is_heavy;            /* an alarm has ended a counting turn */
-    double peak_share;        /* of recent alarms */
+    struct live_row *reference; /* the one row that counting turns take; NULL if they take all */
+    int64_t counting_ns;        /* spent in counting turns since the last accrual */
+    bool is_heavy;              /* an alarm has ended a counting turn */
+    double peak_share;          /* of recent alarms */
     int64_t peak_ns;
     int64_t heavy_ns;       /* when a counting turn last cost more than is light */
     int64_t burst_ns;       /* when one last ended in a burst */
@@ -106,8 +106,8 @@ void unseen_start_over(struct engine *engine, double alarm_share)
     *estimator = (struct unseen_estimator){.sums = estimator->sums};
     measure_work(estimator, &engine->meter);
     note_alarm(estimator, alarm_share, now_ns);
-    vec_each(probed, &engine->probed.all)
-        (*probed)->accrued_calls = SHARED_LOAD((*probed)->figures->calls);
+    vec_each(live, &engine->live_rows.all)
+        (*live)->accrued_calls = SHARED_LOAD((*live)->figures->calls);
 }
 
 void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_usage *usage)
@@ -115,9 +115,9 @@ void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_us
     turn_sums_add_usage(&engine->unseen->sums, tid, usage);
 }
 
-bool unseen_counts(const struct engine *engine, const struct probed *probed)
+bool unseen_counts(const struct engine *engine, const struct live_row *live)
 {
-    return !engine->unseen->reference || engine->unseen->reference == probed;
+    return !engine->unseen->reference || engine->unseen->reference == live;
 }
 
 static struct counted counted_in_all(const struct turn_sums *sums)
@@ -128,24 +128,24 @@ static struct counted counted_in_all(const struct turn_sums *sums)
     return all;
 }
 
-static bool is_cheap_to_count(const struct probed *probed)
+static bool is_cheap_to_count(const struct live_row *live)
 {
-    bool is_cheap = probed->kind == PROBED_FUNCTION && !probed->hidden;
-    vec_each(use, &probed->uses)
-        is_cheap &= use->kind != USE_ENTRY || use->spot->emulated;
+    bool is_cheap = live->kind == ROW_FUNCTION && !live->hidden;
+    vec_each(use, &live->uses)
+        is_cheap &= use->kind != USE_ENTRY || use->uprobe->emulated;
     return is_cheap;
 }
 
 /* The row that is cheap to count and called the most, if nearly all calls are on its threads. */
-static struct probed *find_reference(const struct engine *engine, const struct turn_sums *sums)
+static struct live_row *find_reference(const struct engine *engine, const struct turn_sums *sums)
 {
-    vec_each(probed, &engine->probed.held_back)
-        if ((*probed)->kind == PROBED_EVENT || (*probed)->hidden)
+    vec_each(live, &engine->live_rows.held_back)
+        if ((*live)->kind == ROW_EVENT || (*live)->hidden)
             return NULL; /* Timing turns keep no count of those by thread. */
     const struct cell_sums *best = NULL;
     table_each(entry, &sums->cells) {
         const struct cell_sums *cell = entry->value;
-        if (is_cheap_to_count(cell->probed) && (!best || cell->timed > best->timed))
+        if (is_cheap_to_count(cell->row) && (!best || cell->timed > best->timed))
             best = cell;
     }
     double all = 0;
@@ -153,12 +153,11 @@ static struct probed *find_reference(const struct engine *engine, const struct t
     table_each(entry, &sums->cells) {
         const struct cell_sums *cell = entry->value;
         const struct cell_sums *beside =
-            best ? table_get(&sums->cells, pd_cell_key((uint32_t)cell->tid, best->probed->id))
-                 : NULL;
+            best ? table_get(&sums->cells, pd_cell_key((uint32_t)cell->tid, best->row->id)) : NULL;
         all += cell->timed;
         elsewhere += beside && beside->timed * (1 / UNKNOWN_PART) >= cell->timed ? 0 : cell->timed;
     }
-    return all > 0 && elsewhere <= UNKNOWN_PART * all ? best->probed : NULL;
+    return all > 0 && elsewhere <= UNKNOWN_PART * all ? best->row : NULL;
 }
 
 void unseen_on_turn(struct engine *engine, const struct turn *turn)
@@ -179,7 +178,8 @@ void unseen_on_turn(struct engine *engine, const struct turn *turn)
         return;
     }
     struct counted all = counted_in_all(sums);
-    bool is_dear = engine->probed.held_back.count > 1 && is_recent(estimator->heavy_ns, now_ns) &&
+    bool is_dear = engine->live_rows.held_back.count > 1 &&
+                   is_recent(estimator->heavy_ns, now_ns) &&
                    all.cost_ns > DEAR_SHARE * all.cpu_ns && !thread_calls_go_by_io(&all);
     if (!estimator->reference && is_dear && (estimator->reference = find_reference(engine, sums)))
         turn_sums_forget_counting(sums);
@@ -241,7 +241,7 @@ static double tally_threads(struct engine *engine, struct table *threads)
     table_each(entry, &estimator->sums.cells) {
         const struct cell_sums *cell = entry->value;
         struct thread_tally *tally = table_get(threads, (uint64_t)cell->tid);
-        if (tally && unseen_counts(engine, cell->probed))
+        if (tally && unseen_counts(engine, cell->row))
             tally->mixed += in_mix(estimator, cell);
     }
     double strangers = 0;
@@ -268,7 +268,7 @@ static void tally_rows(struct engine *engine, struct table *rows)
         all_mixed += ((const struct thread_tally *)entry->value)->mixed;
     table_each(entry, &estimator->sums.cells) {
         struct cell_sums *cell = entry->value;
-        struct tally *row = table_get(rows, cell->probed->id);
+        struct tally *row = table_get(rows, cell->row->id);
         const struct thread_tally *thread = table_get(&threads, (uint64_t)cell->tid);
         double mixed = in_mix(estimator, cell);
         if (!row)
@@ -280,7 +280,7 @@ static void tally_rows(struct engine *engine, struct table *rows)
         if (!thread || thread->mixed <= 0) {
             row->unknown += mixed;
         } else if (mixed > 0) {
-            row->others += thread->mixed - (unseen_counts(engine, cell->probed) ? mixed : 0);
+            row->others += thread->mixed - (unseen_counts(engine, cell->row) ? mixed : 0);
             row->by_work.least += thread->calls.least * mixed / thread->mixed;
             row->by_work.likely += thread->calls.likely * mixed / thread->mixed;
             row->doubtful += thread->calls.is_good ? 0 : mixed;
@@ -298,13 +298,13 @@ static double noise_of(double count)
 
 /* The calls that a row has made since the last accrual, but for the `seen` ones in its figures. */
 static struct call_estimate estimate(const struct unseen_estimator *estimator,
-                                     const struct probed *probed, const struct tally *row,
+                                     const struct live_row *live, const struct tally *row,
                                      double seen, double skipped_ns, int64_t now_ns)
 {
     const struct turn_sums *sums = &estimator->sums;
     struct call_estimate unbounded = {row->new_passed, row->new_passed, INFINITY, false};
     /* A span that begins at a return is not seen in a counting turn. */
-    if (probed->state != ROW_SAMPLED || (probed->kind == PROBED_SPAN && row->mixed <= 0))
+    if (live->state != ROW_SAMPLED || (live->kind == ROW_SPAN && row->mixed <= 0))
         return unbounded;
     if (clock_is_a_guide(estimator, now_ns)) {
         double rest_ns = MAX(skipped_ns - (double)estimator->counting_ns, 0);
@@ -346,30 +346,30 @@ void unseen_accrue(struct engine *engine, int64_t now_ns)
 {
     struct unseen_estimator *estimator = engine->unseen;
     struct table rows = {0};
-    vec_each(probed, &engine->probed.held_back)
-        table_put(&rows, (*probed)->id, xcalloc(1, sizeof(struct tally)));
+    vec_each(live, &engine->live_rows.held_back)
+        table_put(&rows, (*live)->id, xcalloc(1, sizeof(struct tally)));
     measure_work(estimator, &engine->meter);
     if (rows.count)
         tally_rows(engine, &rows);
-    vec_each(each, &engine->probed.held_back) {
-        struct probed *probed = *each;
+    vec_each(each, &engine->live_rows.held_back) {
+        struct live_row *live = *each;
         int64_t probed_ns = 0;
         int64_t skipped_ns = 0;
-        probed_clocks(probed, now_ns, &probed_ns, &skipped_ns);
-        uint64_t calls = SHARED_LOAD(probed->figures->calls);
-        int64_t new_ns = skipped_ns - probed->accrued_skipped_ns;
+        row_clocks(live, now_ns, &probed_ns, &skipped_ns);
+        uint64_t calls = SHARED_LOAD(live->figures->calls);
+        int64_t new_ns = skipped_ns - live->accrued_skipped_ns;
         struct call_estimate missed = {0};
         if (new_ns > 0)
-            missed = estimate(estimator, probed, table_get(&rows, probed->id),
-                              (double)(calls - probed->accrued_calls), (double)new_ns, now_ns);
+            missed = estimate(estimator, live, table_get(&rows, live->id),
+                              (double)(calls - live->accrued_calls), (double)new_ns, now_ns);
         bool is_bounded = missed.most < (double)(INT64_MAX >> 16);
-        probed->unseen.least += (int64_t)missed.least;
-        probed->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
-        probed->unseen.bounded_ns += is_bounded ? new_ns : 0;
-        probed->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
-        probed->unseen.likely_ns += missed.is_good ? new_ns : 0;
-        probed->accrued_calls = calls;
-        probed->accrued_skipped_ns = skipped_ns;
+        live->unseen.least += (int64_t)missed.least;
+        live->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
+        live->unseen.bounded_ns += is_bounded ? new_ns : 0;
+        live->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
+        live->unseen.likely_ns += missed.is_good ? new_ns : 0;
+        live->accrued_calls = calls;
+        live->accrued_skipped_ns = skipped_ns;
     }
     table_finish_freeing(&rows);
     estimator->counting_ns = 0;

@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
+#include "collectors/rows/live_row.h"
 
 #include <sys/types.h>
 
@@ -33,7 +33,7 @@ void unseen_destroy(struct unseen_estimator *estimator);
 /* Call it before more rows are held back, for an alarm of this share. */
 void unseen_start_over(struct engine *engine, double alarm_share);
 /* Whether the next counting turn is to take this row. */
-bool unseen_counts(const struct engine *engine, const struct probed *probed);
+bool unseen_counts(const struct engine *engine, const struct live_row *row);
 void unseen_on_turn(struct engine *engine, const struct turn *turn);
 void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_usage *usage);
 /* Brings each held-back row's `unseen` up to date. */

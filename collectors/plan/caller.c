@@ -37,13 +37,13 @@ static bool step_at_return(const struct graph *graph, uint32_t sequel, struct si
     return true;
 }
 
-bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site *site)
+bool caller_exit_find(struct xrefs *xrefs, uint64_t return_address, struct site *site)
 {
     struct region region;
-    if (!code_ask(&atlas->code, region_at, return_address - 1, &region))
+    if (!code_ask(&xrefs->code, region_at, return_address - 1, &region))
         return false;
     struct graph graph;
-    graph_build(&graph, atlas, &region);
+    graph_build(&graph, xrefs, &region);
     uint32_t sequel = graph_node_at(&graph, return_address);
     uint32_t call = sequel == NO_NODE ? NO_NODE : graph_node_before(&graph, sequel);
     bool found = false;

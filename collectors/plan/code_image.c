@@ -1,6 +1,6 @@
 /* An ELF image as the planner's source of code. */
 #include "base/table.h"
-#include "collectors/plan/isa.h"
+#include "collectors/arch/isa.h"
 #include "collectors/symbols/usdt.h"
 
 #include <dwarf.h>

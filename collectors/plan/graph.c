@@ -6,10 +6,10 @@ enum {
     MAX_QUESTIONS = 16384
 };
 
-static void decode(struct graph *graph, struct atlas *atlas, const struct region *region,
+static void decode(struct graph *graph, struct xrefs *xrefs, const struct region *region,
                    uint64_t dead_end)
 {
-    *graph = (struct graph){.atlas = atlas, .dead_end = dead_end};
+    *graph = (struct graph){.xrefs = xrefs, .dead_end = dead_end};
     if (graph_add_part(graph, region) && graph_decode_from(graph, region->start) != NO_NODE)
         graph_find_indirect_ways(graph);
 }
@@ -33,19 +33,19 @@ static uint64_t find_dead_end(const struct graph *graph)
         const struct part *cold = &graph->parts.items[i];
         const struct part *next = graph_part_at(graph, cold->region.end);
         if (next && next != graph->parts.items && is_cold(cold) && is_cold(next) &&
-            !have_one_owner(cold, next) && atlas_is_fragment(graph->atlas, &cold->region))
+            !have_one_owner(cold, next) && xrefs_is_fragment(graph->xrefs, &cold->region))
             return cold->region.end;
     }
     return 0;
 }
 
-void graph_build(struct graph *graph, struct atlas *atlas, const struct region *region)
+void graph_build(struct graph *graph, struct xrefs *xrefs, const struct region *region)
 {
-    decode(graph, atlas, region, 0);
+    decode(graph, xrefs, region, 0);
     uint64_t dead_end = find_dead_end(graph);
     if (dead_end) {
         graph_finish(graph);
-        decode(graph, atlas, region, dead_end);
+        decode(graph, xrefs, region, dead_end);
     }
     if (graph->nodes.count)
         graph_trace_flow(graph);
@@ -106,7 +106,7 @@ bool graph_has_one_way_in(const struct graph *graph, uint32_t node)
     return node != 0 && way != NO_NODE &&
            graph->nodes.items[way / 2].next_way_in[way % 2] == NO_NODE &&
            !(here->marks & (NODE_CASE | NODE_RESUMED)) &&
-           !atlas_may_be_entered(graph->atlas, &graph->parts.items[here->part].region,
+           !xrefs_may_be_entered(graph->xrefs, &graph->parts.items[here->part].region,
                                  here->instruction.address);
 }
 
@@ -124,5 +124,5 @@ struct unwind_rule graph_unwind_at(struct graph *graph, uint64_t address)
         return (struct unwind_rule){.base = UNWIND_NONE};
     if (!graph_may_ask(graph))
         return (struct unwind_rule){.base = UNWIND_NONE};
-    return code_ask(&graph->atlas->code, unwind_at, address);
+    return code_ask(&graph->xrefs->code, unwind_at, address);
 }

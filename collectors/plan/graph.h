@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "collectors/plan/atlas.h"
+#include "collectors/plan/xrefs.h"
 
 #define NO_NODE UINT32_MAX
 
@@ -57,7 +57,7 @@ struct part {
 };
 
 struct graph {
-    struct atlas *atlas;
+    struct xrefs *xrefs;
     VEC(struct node) nodes; /* the first is the function's first instruction */
     VEC(struct part) parts; /* the first is the function's own */
     VEC(struct departure) departures;
@@ -74,7 +74,7 @@ struct graph {
 };
 
 /* Always gives a graph, if only one with a doubt and no nodes. */
-void graph_build(struct graph *graph, struct atlas *atlas, const struct region *region);
+void graph_build(struct graph *graph, struct xrefs *xrefs, const struct region *region);
 void graph_finish(struct graph *graph);
 /* Sets `share` and NODE_IN_LOOP. */
 void graph_weigh(struct graph *graph);

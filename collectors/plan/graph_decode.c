@@ -58,14 +58,14 @@ static void see_through_slot(const struct code *code, struct instruction *instru
     }
 }
 
-static void put_in_context(const struct atlas *atlas, const struct region *region,
+static void put_in_context(const struct xrefs *xrefs, const struct region *region,
                            struct instruction *instruction)
 {
-    const struct code *code = &atlas->code;
+    const struct code *code = &xrefs->code;
     /* The kernel gives an address one semaphore, so an event's probe would clash with ours. */
     bool event = (instruction->traits & TRAIT_PADDING) && (instruction->traits & TRAIT_FIT) &&
                  code_ask(code, is_event, instruction->address);
-    if (event || (atlas->avoids_calls && instruction_is_call(instruction)))
+    if (event || (xrefs->avoids_calls && instruction_is_call(instruction)))
         instruction->traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
     /* In Go a nil pointer is an everyday way for a call to end. */
     if ((region->flags & SYMBOL_GO) && (instruction->traits & TRAIT_FOLLOWS_POINTER))
@@ -85,7 +85,7 @@ static uint32_t reach(struct graph *graph, uint64_t address)
         graph_give_up(graph, "too large to follow");
         return NO_NODE;
     }
-    const struct code *code = &graph->atlas->code;
+    const struct code *code = &graph->xrefs->code;
     struct part *part = graph_part_at(graph, address);
     struct node node = {
         .next = NO_NODE,
@@ -97,7 +97,7 @@ static uint32_t reach(struct graph *graph, uint64_t address)
         graph_give_up(graph, "some of its code cannot be decoded");
         return NO_NODE;
     }
-    put_in_context(graph->atlas, &part->region, &node.instruction);
+    put_in_context(graph->xrefs, &part->region, &node.instruction);
     if (!claim_bytes(graph, part, &node.instruction)) {
         graph_give_up(graph, "its instructions overlap, or data lies among them");
         return NO_NODE;
@@ -122,7 +122,7 @@ static bool jumps_back(const struct graph *graph, const struct region *region)
     struct instruction instruction;
     uint64_t address = region->start;
     for (int i = 0; !region->name && i < MAX_GLANCE_INSTRUCTIONS && address < region->end &&
-                    isa_decode(&graph->atlas->code, address, &instruction);
+                    isa_decode(&graph->xrefs->code, address, &instruction);
          i++, address += instruction.length)
         if (instruction.target > home->start && instruction.target < home->end)
             return true;
@@ -154,7 +154,7 @@ static void follow_jump(struct graph *graph, uint32_t from)
     if (!graph_part_at(graph, jump.target)) {
         if (!graph_may_ask(graph))
             return;
-        struct target target = atlas_target(graph->atlas, &jump);
+        struct target target = xrefs_target(graph->xrefs, &jump);
         struct region region;
         if (target.callee.import_slot) {
             graph->jumps_away |= target.never_returns;
@@ -163,13 +163,13 @@ static void follow_jump(struct graph *graph, uint32_t from)
             return;
         }
         if (!target.callee.address ||
-            !code_ask(&graph->atlas->code, region_at, jump.target, &region)) {
+            !code_ask(&graph->xrefs->code, region_at, jump.target, &region)) {
             /* Compilers send what cannot happen to a label at the very end. */
             if (!graph_ends_part(graph, jump.target) || !graph->parts.items[0].has_unwind)
                 depart(graph, from, DEPART_POINTER, 0);
             return;
         }
-        if (region.start == jump.target && !atlas_is_fragment(graph->atlas, &region) &&
+        if (region.start == jump.target && !xrefs_is_fragment(graph->xrefs, &region) &&
             !jumps_back(graph, &region)) {
             depart(graph, from, DEPART_TAIL, jump.target);
             return;
@@ -184,13 +184,13 @@ static void follow_jump(struct graph *graph, uint32_t from)
 /* Assembly may run on, through padding, into the next function. */
 static void fall_off_end(struct graph *graph, uint32_t from, uint64_t address)
 {
-    const struct code *code = &graph->atlas->code;
+    const struct code *code = &graph->xrefs->code;
     struct departure departure = {.kind = DEPART_ASTRAY, .node = from, .falls = true};
     struct region region;
     struct instruction padding;
     for (int i = 0; i < MAX_PADDING_INSTRUCTIONS; i++, address += padding.length) {
         if (code_ask(code, region_at, address, &region)) {
-            if (atlas_is_fragment(graph->atlas, &region))
+            if (xrefs_is_fragment(graph->xrefs, &region))
                 return;
             if (region.start == address) {
                 departure.kind = DEPART_TAIL;
@@ -209,13 +209,13 @@ static void fall_off_end(struct graph *graph, uint32_t from, uint64_t address)
 static bool call_may_return(struct graph *graph, const struct node *call)
 {
     const struct part *part = &graph->parts.items[call->part];
-    struct target target = atlas_target(graph->atlas, &call->instruction);
+    struct target target = xrefs_target(graph->xrefs, &call->instruction);
     if (target.never_returns)
         return false;
     /* In assembly, data may follow the call. That is worth a look at the callee. */
     bool compiled = part->has_unwind || (part->region.flags & SYMBOL_GO);
     return compiled || !target.callee.address ||
-           (graph_may_ask(graph) && !atlas_cannot_return(graph->atlas, target.callee.address));
+           (graph_may_ask(graph) && !xrefs_cannot_return(graph->xrefs, target.callee.address));
 }
 
 static void follow_next(struct graph *graph, uint32_t from)
@@ -244,7 +244,7 @@ static void follow(struct graph *graph, uint32_t from)
     if (flow == FLOW_RETURN) {
         depart(graph, from, DEPART_RETURN, 0);
     } else if (flow == FLOW_INDIRECT_JUMP) {
-        struct target target = atlas_target(graph->atlas, instruction);
+        struct target target = xrefs_target(graph->xrefs, instruction);
         graph->jumps_away |= target.never_returns;
         if (!target.never_returns)
             depart(graph, from, target.callee.import_slot ? DEPART_IMPORT : DEPART_POINTER,

@@ -288,7 +288,7 @@ static bool check_departure(struct graph *graph, const struct departure *departu
         return false;
 
     if (framed && departure->kind == DEPART_TAIL && !state.foreign &&
-        atlas_cannot_return(graph->atlas, departure->target)) {
+        xrefs_cannot_return(graph->xrefs, departure->target)) {
         graph->jumps_away = true;
         return false;
     }
@@ -323,7 +323,7 @@ static void link_way(struct graph *graph, uint32_t way, uint32_t to)
 void graph_trace_flow(struct graph *graph)
 {
     struct tracer tracer = {.graph = graph};
-    if (atlas_is_fragment(graph->atlas, &graph->parts.items[0].region))
+    if (xrefs_is_fragment(graph->xrefs, &graph->parts.items[0].region))
         seed(&tracer, 0, unknown_stack());
     else
         arrive(&tracer, 0, isa_stack_at_entry());

@@ -31,7 +31,7 @@ static void mark(struct graph *graph, uint32_t node, uint16_t marks)
 
 static void add_landing_pads(struct graph *graph, struct region region)
 {
-    const struct code *code = &graph->atlas->code;
+    const struct code *code = &graph->xrefs->code;
     struct addresses pads = {0};
     if (!code_ask(code, landing_pads, &region, &pads))
         graph_give_up(graph, "its exception table cannot be read");
@@ -61,7 +61,7 @@ static void sweep(struct graph *graph)
 static bool read_entry(struct search *search, const struct jump_table *table, size_t index,
                        uint64_t *target)
 {
-    const struct code *code = &search->graph->atlas->code;
+    const struct code *code = &search->graph->xrefs->code;
     if (search->entries_read++ >= MAX_TABLE_ENTRIES) {
         graph_give_up(search->graph, "too intricate to follow");
         return false;
@@ -88,7 +88,7 @@ static bool is_own_label(const struct graph *graph, uint64_t address)
 static bool is_in_named_fragment(const struct graph *graph, uint64_t address)
 {
     struct region region;
-    return code_ask(&graph->atlas->code, region_at, address, &region) &&
+    return code_ask(&graph->xrefs->code, region_at, address, &region) &&
            (region.flags & SYMBOL_FRAGMENT);
 }
 
@@ -126,9 +126,9 @@ static void add_case_part(struct search *search, const struct jump_table *table,
     struct graph *graph = search->graph;
     struct region region;
     if ((table->count && index >= table->count) || !graph_may_ask(graph) ||
-        !code_ask(&graph->atlas->code, region_at, target, &region))
+        !code_ask(&graph->xrefs->code, region_at, target, &region))
         return;
-    if (atlas_is_fragment(graph->atlas, &region) ||
+    if (xrefs_is_fragment(graph->xrefs, &region) ||
         (!region.name && (table->count || seems_inside_table(search, table, index, target)))) {
         graph_add_part(graph, &region);
         sweep(graph);
@@ -231,7 +231,7 @@ static bool installs_handler(const struct search *search, uint32_t index, uint64
 static void guard_restartable_sequence(struct search *search, uint64_t descriptor)
 {
     struct graph *graph = search->graph;
-    const struct code *code = &graph->atlas->code;
+    const struct code *code = &graph->xrefs->code;
     struct {
         uint32_t version, flags;
         uint64_t start, size, abort;

@@ -6,7 +6,7 @@ enum {
 };
 
 struct walk {
-    struct atlas *atlas;
+    struct xrefs *xrefs;
     uint64_t functions[MAX_FUNCTIONS];
     size_t count;
     struct sites *sites;
@@ -27,7 +27,7 @@ static void visit_node(struct walk *walk, const struct graph *graph, uint32_t in
     const struct node *node = &graph->nodes.items[index];
     enum flow flow = node->instruction.flow;
     if (flow == FLOW_CALL)
-        add_function(walk, atlas_target(walk->atlas, &node->instruction).callee.address);
+        add_function(walk, xrefs_target(walk->xrefs, &node->instruction).callee.address);
     if ((flow != FLOW_RETURN && flow != FLOW_INDIRECT_JUMP) || node->stack.height != HEIGHT_UNKNOWN)
         return;
     struct site site = outline_site(graph, index, SITE_LEAVE, "a jump to an outer frame");
@@ -39,10 +39,10 @@ static void visit_node(struct walk *walk, const struct graph *graph, uint32_t in
 static void visit_function(struct walk *walk, uint64_t address)
 {
     struct region region;
-    if (!code_ask(&walk->atlas->code, region_at, address, &region) || region.start != address)
+    if (!code_ask(&walk->xrefs->code, region_at, address, &region) || region.start != address)
         return;
     struct graph graph;
-    graph_build(&graph, walk->atlas, &region);
+    graph_build(&graph, walk->xrefs, &region);
     for (uint32_t i = 0; i < graph.nodes.count; i++)
         if (graph.nodes.items[i].marks & NODE_REACHED)
             visit_node(walk, &graph, i);
@@ -52,9 +52,9 @@ static void visit_function(struct walk *walk, uint64_t address)
     graph_finish(&graph);
 }
 
-bool landings_find(struct atlas *atlas, uint64_t address, struct sites *sites)
+bool landings_find(struct xrefs *xrefs, uint64_t address, struct sites *sites)
 {
-    struct walk walk = {.atlas = atlas, .sites = sites};
+    struct walk walk = {.xrefs = xrefs, .sites = sites};
     size_t before = sites->count;
     add_function(&walk, address);
     /* The nearest callees come first, and the search ends with the level that has the jump. */

@@ -50,7 +50,7 @@ static int compare_callees(const void *left, const void *right)
 
 static void add_call(struct outline *outline, struct graph *graph, const struct node *call)
 {
-    struct target target = atlas_target(graph->atlas, &call->instruction);
+    struct target target = xrefs_target(graph->xrefs, &call->instruction);
     /* The stack is already corrupt then, and the C library aborts without unwinding it. */
     if (target.stack_check_failure)
         return;
@@ -97,14 +97,14 @@ static bool is_self_contained(const struct graph *graph)
     return true;
 }
 
-/* A goroutine's stack may move during any call that it makes, so its frames need the goroutine. */
+/* A fiber's stack may move during any call that it makes, so its frames need the fiber. */
 static void apply_go_rules(struct outline *outline, const struct graph *graph, uint16_t flags)
 {
-    outline->goroutine = flags & SYMBOL_GO;
+    outline->fiber = flags & SYMBOL_GO;
     vec_each(node, &graph->nodes)
-        if ((node->marks & NODE_REACHED) && isa_loses_goroutine(&node->instruction))
-            outline->goroutine = false;
-    if (outline->goroutine || outline->doubt)
+        if ((node->marks & NODE_REACHED) && isa_loses_fiber(&node->instruction))
+            outline->fiber = false;
+    if (outline->fiber || outline->doubt)
         return;
     /* The call for more stack comes before the entry. */
     for (uint32_t i = 0; i < graph->nodes.count; i++)
@@ -113,9 +113,9 @@ static void apply_go_rules(struct outline *outline, const struct graph *graph, u
             outline->doubt = "Go assembly, whose stack may move while it runs";
 }
 
-static const char *find_function(struct atlas *atlas, uint64_t address, struct region *region)
+static const char *find_function(struct xrefs *xrefs, uint64_t address, struct region *region)
 {
-    const struct code *code = &atlas->code;
+    const struct code *code = &xrefs->code;
     if (code_ask(code, in_plt, address))
         return "a stub that leads to another file";
     if (!code_ask(code, region_at, address, region))
@@ -126,7 +126,7 @@ static const char *find_function(struct atlas *atlas, uint64_t address, struct r
         (!(region->flags & SYMBOL_GO) &&
          code_ask(code, unwind_at, address).base == UNWIND_OUTERMOST))
         return "it is never called: it has no return address";
-    if (atlas_is_fragment(atlas, region))
+    if (xrefs_is_fragment(xrefs, region))
         return "a fragment: it is jumped to with a frame in place, and never called";
     return NULL;
 }
@@ -143,16 +143,16 @@ static bool may_be_data(const struct graph *graph)
     return true;
 }
 
-struct outline *outline_create(struct atlas *atlas, const struct plan_request *request)
+struct outline *outline_create(struct xrefs *xrefs, const struct plan_request *request)
 {
     struct outline *outline = xcalloc(1, sizeof(*outline));
     struct region region;
-    outline->doubt = outline->refusal = find_function(atlas, request->address, &region);
+    outline->doubt = outline->refusal = find_function(xrefs, request->address, &region);
     if (outline->refusal)
         return outline;
 
     struct graph graph;
-    graph_build(&graph, atlas, &region);
+    graph_build(&graph, xrefs, &region);
     outline->doubt = graph.doubt;
     outline->instruction_count = graph.nodes.count;
     if (!graph.nodes.count) {

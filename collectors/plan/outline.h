@@ -34,11 +34,11 @@ struct outline {
     struct callees callees;
     size_t pointer_calls;
     size_t instruction_count;
-    bool goroutine;
+    bool fiber;
     bool self_contained; /* its own code would not notice or upset a changed return address */
 };
 
-struct outline *outline_create(struct atlas *atlas, const struct plan_request *request);
+struct outline *outline_create(struct xrefs *xrefs, const struct plan_request *request);
 void outline_destroy(struct outline *outline);
 
 /* For the steps of making one. */
@@ -63,5 +63,5 @@ struct slack {
 /* False if the node is slow, or one too many. */
 bool slack_add(struct slack *slack, const struct node *node);
 
-bool caller_exit_find(struct atlas *atlas, uint64_t return_address, struct site *site);
-bool landings_find(struct atlas *atlas, uint64_t address, struct sites *sites);
+bool caller_exit_find(struct xrefs *xrefs, uint64_t return_address, struct site *site);
+bool landings_find(struct xrefs *xrefs, uint64_t address, struct sites *sites);

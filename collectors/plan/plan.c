@@ -11,14 +11,14 @@ enum {
 };
 
 struct planner {
-    struct atlas atlas;
+    struct xrefs xrefs;
     struct table outlines;
 };
 
 struct planner *planner_create_from(struct code code)
 {
     struct planner *planner = xcalloc(1, sizeof(*planner));
-    planner->atlas.code = code;
+    planner->xrefs.code = code;
     return planner;
 }
 
@@ -34,15 +34,15 @@ void planner_destroy(struct planner *planner)
     if (!planner)
         return;
     forget_outlines(planner);
-    atlas_finish(&planner->atlas);
+    xrefs_finish(&planner->xrefs);
     free(planner);
 }
 
 void planner_avoid_calls(struct planner *planner)
 {
-    if (!planner->atlas.avoids_calls)
+    if (!planner->xrefs.avoids_calls)
         forget_outlines(planner);
-    planner->atlas.avoids_calls = true;
+    planner->xrefs.avoids_calls = true;
 }
 
 /* Outlines stay valid until this is next called. */
@@ -58,7 +58,7 @@ static const struct outline *outline_of(struct planner *planner, const struct pl
     uint64_t key = hash_number(hash_number(0, request->address), options);
     struct outline *outline = table_get(&planner->outlines, key);
     if (!outline) {
-        outline = outline_create(&planner->atlas, request);
+        outline = outline_create(&planner->xrefs, request);
         table_put(&planner->outlines, key, outline);
     }
     return outline;
@@ -95,7 +95,7 @@ static bool add_body(struct closure *closure, const struct tail *tail, float sha
     request.argument_count = 0;
     const struct outline *outline = outline_of(closure->planner, &request);
     closure->instruction_count += outline->instruction_count;
-    if (outline->doubt || outline->goroutine != plan->goroutine)
+    if (outline->doubt || outline->fiber != plan->fiber)
         return false;
     closure->outlines[plan->bodies.count] = outline;
     closure->shares[plan->bodies.count] = share;
@@ -170,7 +170,7 @@ static bool prove_contained(struct proof *proof, const struct outline *outline, 
 
 static bool can_take_trampoline(const struct planner *planner, const struct outline *outline)
 {
-    return !planner->atlas.code.is_go && outline->bare_entry.address && !outline->laps.count &&
+    return !planner->xrefs.code.is_go && outline->bare_entry.address && !outline->laps.count &&
            !outline->untimed;
 }
 
@@ -260,7 +260,7 @@ void plan_function(struct planner *planner, const struct plan_request *request, 
     *plan = (struct plan){.kind = PLAN_REFUSED, .note = outline->refusal};
     if (outline->refusal)
         return;
-    plan->goroutine = outline->goroutine;
+    plan->fiber = outline->fiber;
     vec_push(&plan->bodies, request->address);
 
     if (request->returns == RETURNS_NONE)
@@ -292,12 +292,12 @@ const char *site_role_name(enum site_role role)
 
 bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct site *site)
 {
-    return caller_exit_find(&planner->atlas, return_address, site);
+    return caller_exit_find(&planner->xrefs, return_address, site);
 }
 
 bool plan_landings(struct planner *planner, uint64_t address, struct sites *sites)
 {
-    return landings_find(&planner->atlas, address, sites);
+    return landings_find(&planner->xrefs, address, sites);
 }
 
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees)

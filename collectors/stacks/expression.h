@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "collectors/arch/machine.h"
 #include "collectors/stacks/stack_memory.h"
-#include "collectors/x86/machine.h"
 
 #include <elfutils/libdw.h>
 

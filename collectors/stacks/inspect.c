@@ -1,10 +1,10 @@
 #include "collectors/stacks/inspect.h"
 
 #include "base/clock.h"
+#include "collectors/proc/task.h"
 #include "collectors/stacks/parked.h"
 #include "collectors/stacks/sampler.h"
 #include "collectors/stacks/walk.h"
-#include "collectors/task.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ struct mapping {
 
 struct inspector {
     struct unwinder *unwinder;
-    struct revealer revealer; /* of the inspection that is under way */
+    struct trampoline_lookup trampoline_lookup; /* of the inspection that is under way */
     struct parked_reader parked;
     struct memory_window window;
     VEC(struct raw_frame) frames;
@@ -130,11 +130,11 @@ static enum walk_state walk_thread(struct inspector *inspector, struct thread_vi
 {
     memory_window_reset(&inspector->window, view->tid);
     struct stack_memory memory = stack_memory_of(copy, &inspector->window);
-    memory.revealer = inspector->revealer;
+    memory.trampoline_lookup = inspector->trampoline_lookup;
     struct walk walk = walk_from(inspector->unwinder, view->space, &memory, copy);
     walk.registers.known = known;
     view->was_parked = !is_running;
-    view->goroutine = copy->registers[MACHINE_GOROUTINE];
+    view->fiber = copy->registers[MACHINE_FIBER];
     inspector->frames.count = 0;
     struct raw_frame frame;
     while (inspector->frames.count < INSPECT_MAX_DEPTH && walk_next(&walk, &frame)) {
@@ -233,10 +233,10 @@ static void show_frames(const struct inspector *inspector, enum walk_state end,
 }
 
 void inspect_copy(struct inspector *inspector, const struct space *space, pid_t tid,
-                  const struct stack_copy *copy, const struct revealer *revealer,
+                  const struct stack_copy *copy, const struct trampoline_lookup *trampoline_lookup,
                   struct thread_view *view)
 {
-    inspector->revealer = *revealer;
+    inspector->trampoline_lookup = *trampoline_lookup;
     *view = (struct thread_view){
         .tid = tid, .state = state_name('R'), .unwinder = inspector->unwinder, .space = space};
     enum walk_state end = walk_thread(inspector, view, copy, MACHINE_ALL_REGISTERS, true);
@@ -250,9 +250,10 @@ bool inspect_is_stopped(struct inspector *inspector, pid_t pid, pid_t tid)
 }
 
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
-                    const struct revealer *revealer, struct thread_view *view)
+                    const struct trampoline_lookup *trampoline_lookup, struct thread_view *view)
 {
-    inspector->revealer = revealer ? *revealer : (struct revealer){0};
+    inspector->trampoline_lookup =
+        trampoline_lookup ? *trampoline_lookup : (struct trampoline_lookup){0};
     *view = (struct thread_view){.tid = tid, .unwinder = inspector->unwinder, .space = space};
     struct task_stat stat;
     if (!task_stat_read(pid, tid, &stat))

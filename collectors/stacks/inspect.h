@@ -16,7 +16,7 @@ struct thread_view {
     bool complete;     /* the frames reach the outermost one */
     bool was_parked;   /* it was on no CPU then */
     uint64_t stack_pointer;
-    uint64_t goroutine;             /* the register in which Go keeps that */
+    uint64_t fiber;                 /* the register in which Go keeps that */
     uint64_t stack_low, stack_high; /* the stack that the thread was born with; 0: unknown */
     size_t frame_count;             /* those to show: at most UNWIND_MAX_FRAMES */
     size_t depth;                   /* all that `frames` holds: at most INSPECT_MAX_DEPTH */
@@ -34,14 +34,14 @@ void inspector_destroy(struct inspector *inspector);
 void inspector_avoid_bpf(struct inspector *inspector);
 
 /* False if the thread is gone. Waits a few milliseconds at most, for a thread that is on a CPU.
- * `revealer` may be NULL. */
+ * `trampoline_lookup` may be NULL. */
 bool inspect_thread(struct inspector *inspector, const struct space *space, pid_t pid, pid_t tid,
-                    const struct revealer *revealer, struct thread_view *view);
+                    const struct trampoline_lookup *trampoline_lookup, struct thread_view *view);
 
 /* Likewise, from a copy of the top of its stack. What lies past the copy is read from the process.
  */
 void inspect_copy(struct inspector *inspector, const struct space *space, pid_t tid,
-                  const struct stack_copy *copy, const struct revealer *revealer,
+                  const struct stack_copy *copy, const struct trampoline_lookup *trampoline_lookup,
                   struct thread_view *view);
 
 /* Whether the thread is stopped or frozen. */

@@ -4,7 +4,7 @@
 #include "bpf/registers.h"
 #include "bpf/registers.skel.h"
 #include "collectors/kernel/kernel_types.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The registers of a thread that is off the CPU, and proof that it stayed off. */
 #pragma once
 
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
 
 #include <sys/types.h>
 

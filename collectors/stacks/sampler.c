@@ -1,7 +1,7 @@
 #include "collectors/stacks/sampler.h"
 
 #include "base/memory.h"
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

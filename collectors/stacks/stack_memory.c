@@ -1,7 +1,7 @@
 #include "collectors/stacks/stack_memory.h"
 
+#include "collectors/proc/task.h"
 #include "collectors/symbols/space.h"
-#include "collectors/task.h"
 
 #include <string.h>
 

@@ -15,7 +15,7 @@ struct memory_window {
 };
 
 /* Knows the return addresses that the kernel's trampoline has replaced. */
-struct revealer {
+struct trampoline_lookup {
     /* The one that was stored at `frame`, or 0. May be NULL. */
     uint64_t (*return_address_at)(const void *context, uint64_t frame);
     const void *context;
@@ -26,7 +26,7 @@ struct stack_memory {
     const uint8_t *bytes;
     size_t size;
     struct memory_window *live; /* NULL: there is only the copy */
-    struct revealer revealer;
+    struct trampoline_lookup trampoline_lookup;
     bool left_copy; /* set once a word has come from `live` */
 };
 

@@ -1,9 +1,9 @@
 /* From registers and stack memory to named frames, by the unwind tables of the mapped files. */
 #pragma once
 
+#include "collectors/arch/machine.h"
 #include "collectors/stacks/stack_memory.h"
 #include "collectors/symbols/space.h"
-#include "collectors/x86/machine.h"
 #include "snapshot/snapshot.h"
 
 enum {
@@ -15,7 +15,7 @@ struct stack_copy {
     uint64_t registers[UNWIND_REGISTERS];
     const uint8_t *bytes; /* from the stack pointer up */
     size_t size;
-    struct revealer revealer;
+    struct trampoline_lookup trampoline_lookup;
 };
 
 struct raw_frame {

@@ -31,11 +31,12 @@ static uint64_t restore(const struct walk *walk, const struct frame_place *place
 }
 
 /* The trampoline starts a page. */
-static void reveal(const struct revealer *revealer, uint64_t slot, uint64_t *return_address)
+static void reveal(const struct trampoline_lookup *trampoline_lookup, uint64_t slot,
+                   uint64_t *return_address)
 {
-    if (*return_address % MACHINE_PAGE != 0 || !revealer->return_address_at)
+    if (*return_address % MACHINE_PAGE != 0 || !trampoline_lookup->return_address_at)
         return;
-    uint64_t hidden = revealer->return_address_at(revealer->context, slot);
+    uint64_t hidden = trampoline_lookup->return_address_at(trampoline_lookup->context, slot);
     if (hidden)
         *return_address = hidden;
 }
@@ -66,7 +67,7 @@ static enum walk_state step(struct walk *walk, const struct frame_rule *rule,
         return WALK_LOST;
     frame->frame = is_call ? slot : 0;
     if (frame->frame)
-        reveal(&walk->memory->revealer, slot, &caller.values[MACHINE_PC]);
+        reveal(&walk->memory->trampoline_lookup, slot, &caller.values[MACHINE_PC]);
     walk->registers = caller;
     walk->at_return_address = is_call;
     if (is_call && caller.values[MACHINE_PC] == 0)
@@ -112,7 +113,7 @@ struct stack_memory stack_memory_of(const struct stack_copy *copy, struct memory
     return (struct stack_memory){.address = copy->registers[MACHINE_STACK_POINTER],
                                  .bytes = copy->bytes,
                                  .size = copy->size,
-                                 .revealer = copy->revealer,
+                                 .trampoline_lookup = copy->trampoline_lookup,
                                  .live = live};
 }
 

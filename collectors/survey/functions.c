@@ -1,9 +1,9 @@
-#include "collectors/survey.h"
+#include "collectors/survey/survey.h"
 
+#include "collectors/proc/task.h"
 #include "collectors/survey/watch.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/usdt.h"
-#include "collectors/task.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -105,14 +105,14 @@ static struct catalog_entry function_entry(struct arena *arena, const struct lis
     };
 }
 
-static struct ranked_entry rank(struct catalog_entry entry, const struct cpu_profile *profile,
+static struct ranked_entry rank(struct catalog_entry entry, const struct cpu_profile *cpu_profile,
                                 const struct survey_finding *finding)
 {
-    float samples = (float)MAX(profile->samples, 1);
+    float samples = (float)MAX(cpu_profile->samples, 1);
     entry.self_share = (float)finding->self_samples / samples;
     entry.total_share = (float)finding->total_samples / samples;
     entry.blocked_threads = finding->blocked_threads;
-    return (struct ranked_entry){entry, cpu_profile_score(profile, finding)};
+    return (struct ranked_entry){entry, cpu_profile_score(cpu_profile, finding)};
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -133,18 +133,18 @@ struct entry_lists {
 };
 
 static void add_functions(struct entry_lists *lists, struct arena *arena,
-                          const struct listing *listing, const struct cpu_profile *profile)
+                          const struct listing *listing, const struct cpu_profile *cpu_profile)
 {
     for (size_t i = 0; i < listing->functions.count; i++) {
         struct catalog_entry entry = function_entry(arena, listing, i);
         const struct survey_finding *finding =
-            table_get(&profile->findings, entry.address + listing->module->bias);
+            table_get(&cpu_profile->findings, entry.address + listing->module->bias);
         if (finding)
-            vec_push(&lists->seen, rank(entry, profile, finding));
+            vec_push(&lists->seen, rank(entry, cpu_profile, finding));
         else
             lists->unseen[lists->unseen_count++] = entry;
     }
-    table_each(found, &profile->findings) {
+    table_each(found, &cpu_profile->findings) {
         const struct survey_finding *finding = found->value;
         if (finding->symbol || !finding->can_probe ||
             finding->module->image != listing->module->image)
@@ -153,7 +153,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
                                       .module = listing->module_name,
                                       .address = finding->address,
                                       .needs_address = true};
-        vec_push(&lists->seen, rank(entry, profile, finding));
+        vec_push(&lists->seen, rank(entry, cpu_profile, finding));
     }
 }
 
@@ -175,9 +175,9 @@ static void add_events(struct entry_lists *lists, struct arena *arena,
 }
 
 static void fill_catalog(struct catalog *catalog, const struct listings *listings,
-                         const struct cpu_profile *profile)
+                         const struct cpu_profile *cpu_profile)
 {
-    size_t room = profile->findings.count;
+    size_t room = cpu_profile->findings.count;
     vec_each(listing, listings) {
         size_t sites;
         image_usdt_sites(listing->module->image, &sites);
@@ -185,10 +185,10 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
     }
     struct entry_lists lists = {
         .unseen =
-            arena_new(catalog->arena, struct catalog_entry, room + 1) + profile->findings.count,
+            arena_new(catalog->arena, struct catalog_entry, room + 1) + cpu_profile->findings.count,
     };
     vec_each(listing, listings)
-        add_functions(&lists, catalog->arena, listing, profile);
+        add_functions(&lists, catalog->arena, listing, cpu_profile);
     vec_each(listing, listings)
         add_events(&lists, catalog->arena, listing);
 
@@ -198,7 +198,7 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
         entries[i] = lists.seen.items[i].entry;
     catalog->entries.items = entries;
     catalog->entries.count = lists.seen.count + lists.unseen_count;
-    catalog->samples = profile->samples;
+    catalog->samples = cpu_profile->samples;
     vec_finish(&lists.seen);
 }
 
@@ -211,8 +211,8 @@ static const struct catalog *survey_space(const struct space *space, pid_t pid, 
         sample_ns > 0 && pthread_create(&namer, NULL, name_functions, &listings) == 0;
 
     struct arena *scratch = arena_create();
-    struct cpu_profile profile = {.space = space, .unwinder = unwinder_create(scratch)};
-    watch_process(&profile, pid, sample_ns);
+    struct cpu_profile cpu_profile = {.space = space, .unwinder = unwinder_create(scratch)};
+    watch_process(&cpu_profile, pid, sample_ns);
     if (in_parallel)
         pthread_join(namer, NULL);
     else
@@ -223,13 +223,13 @@ static const struct catalog *survey_space(const struct space *space, pid_t pid, 
     catalog->arena = listings.arena;
     catalog->pid = pid;
     catalog->process = arena_strdup(catalog->arena, task_stat_read(pid, 0, &stat) ? stat.name : "");
-    fill_catalog(catalog, &listings, &profile);
+    fill_catalog(catalog, &listings, &cpu_profile);
 
     vec_each(listing, &listings)
         vec_finish(&listing->functions);
     vec_finish(&listings);
-    unwinder_destroy(profile.unwinder);
-    cpu_profile_finish(&profile);
+    unwinder_destroy(cpu_profile.unwinder);
+    cpu_profile_finish(&cpu_profile);
     arena_release(scratch);
     return catalog;
 }

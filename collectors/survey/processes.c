@@ -1,8 +1,8 @@
-#include "collectors/survey.h"
+#include "collectors/survey/survey.h"
 
 #include "base/clock.h"
 #include "base/table.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 #include <pwd.h>
 #include <time.h>

@@ -1,10 +1,10 @@
 #include "collectors/survey/watch.h"
 
 #include "base/clock.h"
+#include "collectors/proc/task.h"
 #include "collectors/stacks/inspect.h"
 #include "collectors/stacks/sampler.h"
 #include "collectors/stacks/walk.h"
-#include "collectors/task.h"
 
 #include <poll.h>
 #include <string.h>
@@ -34,7 +34,7 @@ struct sampled_thread {
 };
 
 struct watch {
-    struct cpu_profile *profile;
+    struct cpu_profile *cpu_profile;
     pid_t pid;
     struct inspector *inspector;
     struct sampler_options options;
@@ -50,11 +50,12 @@ static void add_sample(struct watch *watch, struct watched_thread *thread,
     /* The outer frames of a deep stack have hardly changed since the sample. */
     memory_window_reset(&watch->window, thread->tid);
     struct stack_memory memory = stack_memory_of(copy, &watch->window);
-    struct walk walk = walk_from(watch->profile->unwinder, watch->profile->space, &memory, copy);
+    struct walk walk =
+        walk_from(watch->cpu_profile->unwinder, watch->cpu_profile->space, &memory, copy);
     size_t count = 0;
     while (count < MAX_DEPTH && walk_next(&walk, &watch->frames[count]))
         count++;
-    cpu_profile_add(watch->profile, &thread->trunk, SEEN_RUNNING, watch->frames, count,
+    cpu_profile_add(watch->cpu_profile, &thread->trunk, SEEN_RUNNING, watch->frames, count,
                     walk_is_complete(&walk));
 }
 
@@ -118,17 +119,18 @@ static struct watched_thread *notice(struct watch *watch, pid_t tid, size_t thre
 
 static void look_at(struct watch *watch, struct watched_thread *thread)
 {
-    struct cpu_profile *profile = watch->profile;
+    struct cpu_profile *cpu_profile = watch->cpu_profile;
     struct task_stat stat;
-    if (thread->rounds > profile->rounds || !task_stat_read(watch->pid, thread->tid, &stat))
+    if (thread->rounds > cpu_profile->rounds || !task_stat_read(watch->pid, thread->tid, &stat))
         return;
-    thread->rounds = profile->rounds + 1;
+    thread->rounds = cpu_profile->rounds + 1;
     thread->has_run |= stat.state == 'R';
     struct thread_view view;
     if (stat.state != 'R' &&
-        inspect_thread(watch->inspector, profile->space, watch->pid, thread->tid, NULL, &view) &&
+        inspect_thread(watch->inspector, cpu_profile->space, watch->pid, thread->tid, NULL,
+                       &view) &&
         view.has_stack && strcmp(view.state, "running") != 0)
-        cpu_profile_add(profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
+        cpu_profile_add(cpu_profile, &thread->trunk, thread->has_run ? SEEN_WAITING : SEEN_IDLE,
                         view.frames, view.depth, view.complete);
 }
 
@@ -158,7 +160,7 @@ static bool run_round(struct watch *watch, size_t *next)
         if ((i + 1) % THREADS_BETWEEN_DRAINS == 0)
             drain(watch, 0);
     }
-    cpu_profile_end_round(watch->profile);
+    cpu_profile_end_round(watch->cpu_profile);
     bool is_alive = tids.count > 0;
     vec_finish(&tids);
     return is_alive;
@@ -173,7 +175,7 @@ static void run_rounds(struct watch *watch, int64_t end_ns)
         int64_t gap_ns = watch->threads.count > known_threads ? HURRIED_GAP_NS : ROUND_GAP_NS;
         known_threads = watch->threads.count;
         /* The first round also pays for loading, which says nothing about the next. */
-        if (watch->profile->rounds > 1)
+        if (watch->cpu_profile->rounds > 1)
             gap_ns = MAX(gap_ns, 2 * (now_ns - due_ns));
         due_ns = MIN(end_ns, now_ns + gap_ns);
         for (; now_ns < due_ns; now_ns = clock_monotonic_ns())
@@ -184,15 +186,15 @@ static void run_rounds(struct watch *watch, int64_t end_ns)
     }
 }
 
-void watch_process(struct cpu_profile *profile, pid_t pid, int64_t duration_ns)
+void watch_process(struct cpu_profile *cpu_profile, pid_t pid, int64_t duration_ns)
 {
     struct task_stat stat;
     if (!task_stat_read(pid, 0, &stat))
         return;
     struct watch *watch = xcalloc(1, sizeof(*watch));
-    watch->profile = profile;
+    watch->cpu_profile = cpu_profile;
     watch->pid = pid;
-    watch->inspector = inspector_create(profile->unwinder);
+    watch->inspector = inspector_create(cpu_profile->unwinder);
     /* Odd periods, so as not to keep step with the target's timers. */
     watch->options = (struct sampler_options){
         .period_ns = (stat.threads <= FEW_THREADS ? 1009 : 4001) * NS_PER_US,

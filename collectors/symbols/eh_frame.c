@@ -1,7 +1,7 @@
 /* The unwind table, which bounds every compiled function, with or without a name. */
+#include "collectors/arch/machine.h"
 #include "collectors/symbols/cfi_program.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/x86/machine.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

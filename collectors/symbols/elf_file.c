@@ -1,7 +1,7 @@
 #include "collectors/symbols/elf_file.h"
 
 #include "base/memory.h"
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Builds an image's list of functions from its symbol tables: one entry for each address. */
+#include "collectors/arch/machine.h"
+#include "collectors/arch/scan.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
-#include "collectors/x86/machine.h"
-#include "collectors/x86/scan.h"
 
 enum {
     MAX_ALIASES = 1024,
@@ -120,7 +120,7 @@ static void drop_doubtful_labels(struct image *image, struct function_names *nam
         struct bytes bytes =
             bytes_slice(image_bytes_from(image, code->start), 0, code->end - code->start);
         uint64_t target = 0;
-        for (size_t at = 0; doubtful.count && x86_next_call(bytes, code->start, &at, &target);) {
+        for (size_t at = 0; doubtful.count && scan_next_call(bytes, code->start, &at, &target);) {
             struct function_name *called = table_remove(&doubtful, target);
             if (called)
                 called->untyped = false;

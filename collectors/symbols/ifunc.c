@@ -1,8 +1,8 @@
 #include "collectors/symbols/ifunc.h"
 
+#include "collectors/proc/task.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/match.h"
-#include "collectors/task.h"
 
 enum {
     MAX_RESOLVER_BYTES = 4096,
@@ -29,7 +29,7 @@ static void add_candidates(struct image *image, const struct symbol *ifunc, stru
     struct addresses loaded = {0};
     struct bytes code = image_bytes_from(image, ifunc->address);
     code.size = MIN(code.size, MIN(ifunc->size, MAX_RESOLVER_BYTES));
-    x86_loaded_addresses(code, ifunc->address, &loaded);
+    scan_loaded_addresses(code, ifunc->address, &loaded);
     vec_each(address, &loaded)
         if (is_variant(image, ifunc, *address))
             add_once(found, *address);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "collectors/arch/scan.h"
 #include "collectors/symbols/space.h"
-#include "collectors/x86/scan.h"
 
 enum ifunc_choice {
     IFUNC_CHOSEN,  /* the variant in use */

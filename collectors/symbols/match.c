@@ -1,13 +1,13 @@
 #include "collectors/symbols/match.h"
 
 #include "base/text.h"
+#include "collectors/proc/task.h"
 #include "collectors/symbols/folding.h"
 #include "collectors/symbols/function_table.h"
 #include "collectors/symbols/ifunc.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/search.h"
-#include "collectors/task.h"
 
 static void refuse(struct search *search, const char *name, const char *refusal)
 {

@@ -1,9 +1,9 @@
 /* From the MODULE of a probe to images. */
 #include "base/text.h"
+#include "collectors/proc/task.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/search.h"
-#include "collectors/task.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What the loader writes into an image: imported functions, and pointers to the image itself. */
 #include "collectors/symbols/image_private.h"
 
-#include "collectors/x86/machine.h"
+#include "collectors/arch/machine.h"
 
 enum {
     MAX_TABLES = 4,

@@ -1,12 +1,12 @@
 #include "collectors/symbols/space.h"
 
 #include "base/text.h"
+#include "collectors/arch/machine.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/privileges.h"
+#include "collectors/proc/task.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/task.h"
-#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <inttypes.h>

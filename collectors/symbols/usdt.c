@@ -1,8 +1,8 @@
 #include "collectors/symbols/usdt.h"
 
+#include "collectors/arch/scan.h"
+#include "collectors/arch/usdt_operand.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/symbols/usdt_operand.h"
-#include "collectors/x86/scan.h"
 
 enum {
     NOTE_TYPE = 3,
@@ -62,7 +62,7 @@ static void add_site(struct reader *reader, struct bytes note)
     uint64_t shift = reader->has_base && words[1] ? reader->base - words[1] : 0;
     struct usdt_site site = {.provider = texts[0], .name = texts[1], .address = words[0] + shift};
     if (!ranges_find(&image->code, site.address) ||
-        !x86_is_nop(image_bytes_from(image, site.address)) ||
+        !scan_is_nop(image_bytes_from(image, site.address)) ||
         (words[2] && !locate_semaphore(image, words[2] + shift, &site.semaphore_offset)))
         return;
     struct usdt_operand operands[USDT_MAX_OPERANDS];

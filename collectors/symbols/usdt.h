@@ -1,8 +1,8 @@
 /* Static events (USDT) from an image's notes. */
 #pragma once
 
+#include "collectors/arch/machine.h"
 #include "collectors/symbols/image.h"
-#include "collectors/x86/machine.h"
 
 /* Registers go by their DWARF numbers. */
 enum {

@@ -1,13 +1,13 @@
 #include "collectors/watcher/found_calls.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
-#include "collectors/poll/evidence.h"
-#include "collectors/poll/figures.h"
-#include "collectors/poll/sightings.h"
-#include "collectors/poll/slots.h"
-#include "collectors/poll/stops.h"
-#include "collectors/poll/threads.h"
+#include "collectors/calls/record_decode.h"
+#include "collectors/calls/slow_calls.h"
+#include "collectors/maps/figures.h"
+#include "collectors/maps/slots.h"
+#include "collectors/session/engine.h"
+#include "collectors/target/stops.h"
+#include "collectors/target/threads.h"
 
 /* A call is reported if this much of it is proven. Of one of 100 ms, much more always is. */
 #define LONG_NS (30 * NS_PER_MS)
@@ -22,14 +22,14 @@ static int64_t proven_ns(const struct strand_call *call)
 /* As for a timed call: the function itself, and then its callers. */
 static struct stack stack_of(struct arena *arena, const struct strand_call *call)
 {
-    const struct stack *whole = &call->whereabouts.stack;
+    const struct stack *whole = &call->last_stack.stack;
     size_t count = whole->count - MIN(call->inner_frames, whole->count);
     if (!count)
         return (struct stack){0};
     struct stack stack = {
         arena_copy(arena, whole->items + call->inner_frames, count, sizeof(const struct frame *)),
         count};
-    sighting_name_innermost(arena, call->probed, &stack);
+    stack_name_innermost(arena, call->row, &stack);
     return stack;
 }
 
@@ -49,50 +49,50 @@ static void keep_as_slow(struct engine *engine, const struct strand *strand,
         .time = TIME_USE_UNKNOWN,
         .stopped_ns = stops_between(engine->stops, strand->pid, call->since_ns, call->alive_ns),
     };
-    evidence_keep_call(call->probed, arena, slow);
+    slow_calls_keep(call->row, arena, slow);
 }
 
 static void write_to_log(struct engine *engine, const struct strand *strand,
                          const struct strand_call *call)
 {
-    if (!SHARED_LOAD(engine->program->control->logging) ||
+    if (!SHARED_LOAD(engine->maps->control->logging) ||
         proven_ns(call) + UNPROVEN_NS < engine->options.log_above_ns)
         return;
-    const struct stack *stack = &call->whereabouts.stack;
+    const struct stack *stack = &call->last_stack.stack;
     struct log_row row = {
         .kind = LOG_CALL,
         .at_ns = call->since_ns + engine->wall_offset_ns,
         .pid = strand->pid,
         .tid = strand->tid,
         .thread = threads_name(engine, strand->tid),
-        .category = call->probed->rule.category,
-        .name = call->probed->name,
+        .category = call->row->rule.category,
+        .name = call->row->name,
         .caller =
             call->inner_frames + 1 < stack->count ? stack->items[call->inner_frames + 1] : NULL,
         .step_ns = proven_ns(call),
         .total_ns = proven_ns(call),
         .at_least = true,
     };
-    sighting_write_log(engine, &row);
+    record_write_log(engine, &row);
 }
 
 static void count_as_found(struct engine *engine, const struct strand_call *call)
 {
-    struct probed *probed = call->probed;
-    if (!probed->found_figures)
-        probed->found_figures = program_add_figures(engine->program, 1);
-    struct pd_figures *sums = mapped_at(&engine->program->figures, probed->found_figures);
-    if (!probed->found_figures)
+    struct live_row *live = call->row;
+    if (!live->found_figures)
+        live->found_figures = maps_add_figures(engine->maps, 1);
+    struct pd_figures *sums = mapped_at(&engine->maps->figures, live->found_figures);
+    if (!live->found_figures)
         return;
     SHARED_ADD(sums->calls, 1);
-    figures_record(engine->program, probed->found_figures, proven_ns(call), 0);
+    figures_record(engine->maps, live->found_figures, proven_ns(call), 0);
 }
 
 void found_call_end(struct engine *engine, const struct strand *strand,
                     const struct strand_call *call, enum strand_ending ending)
 {
     struct pd_call open;
-    bool is_taken = call->taken.ticket != 0;
+    bool is_taken = call->taken.start_ns != 0;
     if (is_taken && !slot_read(engine, call->taken, &open))
         return; /* The kernel has seen its end, and has reported it. */
     bool is_timed = is_taken && (ending == ENDED_UNSEEN || ending == ENDED_BY_RETURN);
@@ -100,7 +100,7 @@ void found_call_end(struct engine *engine, const struct strand *strand,
         return;
     if (is_taken && !is_timed)
         slot_end(engine, call->taken, &open, SLOT_UNTIMED);
-    if (ending == ENDED_WITH_STRAND || proven_ns(call) < LONG_NS || !call->whereabouts.arena ||
+    if (ending == ENDED_WITH_STRAND || proven_ns(call) < LONG_NS || !call->last_stack.arena ||
         call->before_attach)
         return;
     if (!is_timed)
@@ -112,7 +112,7 @@ void found_call_end(struct engine *engine, const struct strand *strand,
 /* A followed call is in the kernel's table, where it is checked and listed like any other. */
 static bool is_open_and_long(const struct strand_call *call)
 {
-    return !call->taken.ticket && call->whereabouts.arena &&
+    return !call->taken.start_ns && call->last_stack.arena &&
            (call->stuck || call->before_attach || proven_ns(call) >= LONG_NS);
 }
 
@@ -124,7 +124,7 @@ bool found_calls_check(struct engine *engine, struct strand *strand)
         if (!process || !is_open_and_long(call))
             continue;
         stops_look(engine, process);
-        int64_t limit_ns = call->probed->rule.stuck_after_ns;
+        int64_t limit_ns = call->row->rule.stuck_after_ns;
         if (limit_ns > 0 && !call->stuck && proven_ns(call) >= limit_ns &&
             stops_unstopped_since(engine->stops, strand->pid, call->since_ns) >= limit_ns)
             call->stuck = newly_stuck = true;
@@ -140,11 +140,11 @@ void found_calls_list(struct engine *engine, struct strand *strand, uint64_t *la
             continue;
         if (!call->id)
             call->id = ++*last_id;
-        arena_keep(arena, call->whereabouts.arena);
+        arena_keep(arena, call->last_stack.arena);
         vec_push(list, (struct open_call){
                            .id = call->id,
-                           .row_id = call->probed->id,
-                           .function = call->probed->name,
+                           .row_id = call->row->id,
+                           .function = call->row->name,
                            .age_ns = proven_ns(call),
                            .stopped_ns = stops_between(engine->stops, strand->pid, call->since_ns,
                                                        call->alive_ns),
@@ -155,8 +155,8 @@ void found_calls_list(struct engine *engine, struct strand *strand, uint64_t *la
                            .tid = strand->tid,
                            .depth = (int)(call - strand->calls.items),
                            .thread = arena_strdup(arena, threads_name(engine, strand->tid)),
-                           .state = call->whereabouts.state,
-                           .stack = call->whereabouts.stack,
+                           .state = call->last_stack.state,
+                           .stack = call->last_stack.stack,
                        });
     }
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "collectors/poll/earlier_calls.h"
+#include "collectors/in_flight/earlier_calls.h"
 #include "collectors/watcher/strand.h"
 
 /* Counts a followed call that the kernel has not ended, and reports a call that was long. */

@@ -4,7 +4,7 @@
 #include "collectors/watcher/strand.h"
 
 struct frame_owner {
-    struct probed *probed;
+    struct live_row *row;
     uint32_t body; /* of the function that was called */
 };
 
@@ -15,10 +15,10 @@ struct frame_owners {
 };
 
 /* Whether the row's long calls are the watcher's to find. */
-bool row_is_watched(const struct probed *probed);
+bool row_is_watched(const struct live_row *row);
 /* The frame at `index` must have a caller. */
 struct frame_owners frame_owners_watched(struct engine *engine, const struct strand *strand,
                                          const struct look *look, size_t index);
 /* False if the frame runs a function that a call of this row and body cannot get to. */
 bool frame_may_be_in(struct engine *engine, const struct look *look, size_t index,
-                     const struct probed *probed, uint32_t body);
+                     const struct live_row *row, uint32_t body);

@@ -1,8 +1,8 @@
 #include "collectors/watcher/strand.h"
 
 #include "collectors/attach/liveness.h"
-#include "collectors/engine.h"
-#include "collectors/poll/slots.h"
+#include "collectors/maps/slots.h"
+#include "collectors/session/engine.h"
 #include "collectors/watcher/found_calls.h"
 #include "collectors/watcher/frame_owners.h"
 #include "collectors/watcher/strand_watchpoints.h"
@@ -20,7 +20,7 @@ bool strand_add(struct strand *strand, const struct strand_call *call)
     vec_push(&strand->calls, *call);
     struct strand_call *calls = strand->calls.items;
     size_t place = strand->calls.count - 1;
-    /* A goroutine's frames are negative, so the comparison is signed. */
+    /* A fiber's frames are negative, so the comparison is signed. */
     for (; place && (int64_t)calls[place - 1].frame < (int64_t)call->frame; place--)
         calls[place] = calls[place - 1];
     calls[place] = *call;
@@ -30,7 +30,7 @@ bool strand_add(struct strand *strand, const struct strand_call *call)
 static void release(struct watchpoints *watchpoints, struct strand_call *call)
 {
     watchpoint_release(watchpoints, call);
-    whereabouts_clear(&call->whereabouts);
+    last_stack_clear(&call->last_stack);
 }
 
 void strand_finish(struct watchpoints *watchpoints, struct strand *strand)
@@ -61,7 +61,7 @@ static bool extend(struct strand_call *call, int64_t from_ns, int64_t to_ns)
 {
     if (from_ns > call->alive_ns)
         return false;
-    if (!call->taken.ticket && to_ns >= call->since_ns)
+    if (!call->taken.start_ns && to_ns >= call->since_ns)
         call->since_ns = MIN(call->since_ns, from_ns);
     call->alive_ns = MAX(call->alive_ns, to_ns);
     return true;
@@ -78,8 +78,8 @@ static void start_again(struct engine *engine, const struct strand *strand,
                         struct strand_call *call, int64_t from_ns, int64_t to_ns)
 {
     found_call_end(engine, strand, call, ENDED_UNSEEN);
-    whereabouts_clear(&call->whereabouts);
-    call->id = call->taken.ticket = 0;
+    last_stack_clear(&call->last_stack);
+    call->id = call->taken.start_ns = 0;
     call->stuck = call->before_attach = false;
     call->since_ns = from_ns;
     call->alive_ns = to_ns;
@@ -108,8 +108,7 @@ static bool is_wanted(const struct engine *engine, const struct strand *strand,
                       const struct strand_call *call)
 {
     const struct process *process = processes_get(engine, strand->pid);
-    return call->probed->state != ROW_REMOVED &&
-           (!process || probed_is_live_in(call->probed, process));
+    return call->row->state != ROW_REMOVED && (!process || row_is_live_in(call->row, process));
 }
 
 void strand_settle(struct engine *engine, struct strand *strand)
@@ -125,7 +124,7 @@ void strand_settle(struct engine *engine, struct strand *strand)
             strand_end_from(engine, strand, index,
                             news.has_returned ? ENDED_BY_RETURN : ENDED_OTHERWISE);
         } else if (!is_wanted(engine, strand, call) ||
-                   (call->taken.ticket && !slot_is_open(engine, call->taken))) {
+                   (call->taken.start_ns && !slot_is_open(engine, call->taken))) {
             end_one(engine, strand, index, ENDED_WITH_STRAND);
         }
     }
@@ -147,7 +146,7 @@ static size_t find_frame(struct engine *engine, const struct strand *strand,
     for (size_t i = 0; i < trusted; i++)
         if (look->frames[i].frame == strand->stack_top + call->frame &&
             look->frames[i + 1].pc == call->return_address &&
-            frame_may_be_in(engine, look, i, call->probed, call->body))
+            frame_may_be_in(engine, look, i, call->row, call->body))
             return i;
     return trusted;
 }
@@ -163,19 +162,19 @@ static bool is_beyond_walk(const struct strand *strand, const struct strand_call
 }
 
 /* `seen` is the look's stack, once it has been named. */
-static void keep_whereabouts(struct engine *engine, const struct look *look, size_t index,
-                             struct strand_call *call, struct whereabouts *seen)
+static void keep_last_stack(struct engine *engine, const struct look *look, size_t index,
+                            struct strand_call *call, struct last_stack *seen)
 {
     if (!seen->arena)
-        *seen = whereabouts_of(engine, look->process, look->state, look->frames, look->count);
-    whereabouts_clear(&call->whereabouts);
-    call->whereabouts = *seen;
+        *seen = last_stack_of(engine, look->process, look->state, look->frames, look->count);
+    last_stack_clear(&call->last_stack);
+    call->last_stack = *seen;
     call->inner_frames = index;
     arena_retain(seen->arena);
 }
 
 static void review_calls(struct engine *engine, struct strand *strand, const struct look *look,
-                         size_t trusted, struct whereabouts *seen)
+                         size_t trusted, struct last_stack *seen)
 {
     int64_t proven_ns = look->still_since_ns; /* for all calls from here outwards */
     for (size_t index = strand->calls.count; index-- > 0;) {
@@ -193,7 +192,7 @@ static void review_calls(struct engine *engine, struct strand *strand, const str
         proven_ns = MIN(proven_ns, call->since_ns);
         call->seen_again = true;
         if (frame < trusted)
-            keep_whereabouts(engine, look, frame, call, seen);
+            keep_last_stack(engine, look, frame, call, seen);
     }
 }
 
@@ -201,21 +200,21 @@ static bool is_known(struct engine *engine, const struct strand *strand,
                      const struct strand_call *new)
 {
     vec_each(call, &strand->calls)
-        if (call->frame == new->frame && call->probed == new->probed)
+        if (call->frame == new->frame && call->row == new->row)
             return true;
-    return slot_has_row_at(engine, pd_stack_key(strand->token, strand->goroutine), new->frame,
-                           new->probed->id);
+    return slot_has_row_at(engine, pd_stack_key(strand->exec_id, strand->fiber), new->frame,
+                           new->row->id);
 }
 
 static void add_calls(struct engine *engine, struct strand *strand, const struct look *look,
-                      size_t trusted, struct whereabouts *seen)
+                      size_t trusted, struct last_stack *seen)
 {
     for (size_t index = trusted; index-- > 0;) {
         uint64_t frame = look->frames[index].frame;
         struct frame_owners owners = frame_owners_watched(engine, strand, look, index);
         for (size_t i = 0; frame && i < owners.count; i++) {
             struct strand_call call = {
-                .probed = owners.items[i].probed,
+                .row = owners.items[i].row,
                 .body = owners.items[i].body,
                 .frame = frame - strand->stack_top,
                 .return_address = look->frames[index + 1].pc,
@@ -224,9 +223,9 @@ static void add_calls(struct engine *engine, struct strand *strand, const struct
             };
             if (is_known(engine, strand, &call))
                 continue;
-            keep_whereabouts(engine, look, index, &call, seen);
+            keep_last_stack(engine, look, index, &call, seen);
             if (!strand_add(strand, &call))
-                whereabouts_clear(&call.whereabouts);
+                last_stack_clear(&call.last_stack);
         }
     }
 }
@@ -235,8 +234,8 @@ void strand_look(struct engine *engine, struct strand *strand, const struct look
 {
     strand_settle(engine, strand);
     size_t trusted = trusted_frames(look);
-    struct whereabouts seen = {0};
+    struct last_stack seen = {0};
     review_calls(engine, strand, look, trusted, &seen);
     add_calls(engine, strand, look, trusted, &seen);
-    whereabouts_clear(&seen);
+    last_stack_clear(&seen);
 }

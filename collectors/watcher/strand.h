@@ -1,5 +1,5 @@
 /*
- * A strand is a thread or a goroutine, with the calls that the watcher knows to be on its stack.
+ * A strand is a thread or a fiber, with the calls that the watcher knows to be on its stack.
  *
  * For each call it keeps a stretch of time for which that very call is proven to have been under
  * way. There are three kinds of proof: the strand has not run; a watchpoint on the call's return
@@ -8,19 +8,19 @@
  */
 #pragma once
 
-#include "collectors/poll/whereabouts.h"
+#include "collectors/calls/stack_checker.h"
 
 struct watchpoints;
 
 struct strand_call {
     uint64_t id; /* 0 until it is listed */
-    struct probed *probed;
+    struct live_row *row;
     uint32_t body;
     uint64_t frame, return_address; /* as in struct pd_call */
     int64_t since_ns, alive_ns;     /* the proven stretch */
-    struct pd_handle taken;         /* its slot, if its entry was seen; otherwise the ticket is 0 */
-    struct watchpoint *watchpoint;  /* or NULL */
-    struct whereabouts whereabouts;
+    struct pd_handle taken; /* its slot, if its entry was seen; otherwise the start time is 0 */
+    struct watchpoint *watchpoint; /* or NULL */
+    struct last_stack last_stack;
     size_t inner_frames; /* of that stack, how many are inside the function */
     bool is_handed_over; /* just now: its exits vouch for it until the watcher is ready */
     bool before_attach;
@@ -31,8 +31,8 @@ struct strand_call {
 
 struct strand {
     pid_t pid, tid;
-    uint32_t token;
-    uint64_t goroutine, stack_top; /* both 0 for a thread */
+    uint32_t exec_id;
+    uint64_t fiber, stack_top;     /* both 0 for a thread */
     VEC(struct strand_call) calls; /* outermost first */
 };
 

@@ -1,9 +1,9 @@
 #include "collectors/watcher/strand_watchpoints.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
 #include "collectors/kernel/watchpoints.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ enum {
      */
     ALLOWED_HITS = 4,
     ALLOWED_HITS_IF_READ_OFTEN = 256,
-    MOST_THREADS_OF_A_GOROUTINE = 256,
+    MOST_THREADS_OF_A_FIBER = 256,
 };
 
 /* A call that is proven for this long is likely to go on. */
@@ -28,15 +28,15 @@ struct watchpoint {
 };
 
 struct watchpoints {
-    struct program *program;
+    struct maps *maps;
     int idle_fd;
     VEC(uint32_t) free_indexes;
 };
 
-struct watchpoints *watchpoints_create(struct program *program, int *code)
+struct watchpoints *watchpoints_create(struct maps *maps, int *code)
 {
     struct watchpoints *watchpoints = xcalloc(1, sizeof *watchpoints);
-    watchpoints->program = program;
+    watchpoints->maps = maps;
     watchpoints->idle_fd = watchpoint_open_idle();
     *code = MAX(-watchpoints->idle_fd, 0);
     return watchpoints;
@@ -99,38 +99,38 @@ struct watchpoint_news watchpoint_read(struct watchpoints *watchpoints, struct s
 static bool ends_taken_calls(const struct strand *strand, uint64_t frame)
 {
     vec_each(call, &strand->calls)
-        if (call->frame == frame && call->taken.ticket)
-            return !strand->goroutine;
+        if (call->frame == frame && call->taken.start_ns)
+            return !strand->fiber;
     return false;
 }
 
 static bool arm(struct watchpoints *watchpoints, const struct strand *strand,
                 struct strand_call *call, const pid_t *tids, size_t tid_count)
 {
-    struct program *program = watchpoints->program;
+    struct maps *maps = watchpoints->maps;
     if (!watchpoints_exist(watchpoints))
         return false;
     uint32_t index = watchpoints->free_indexes.count
                          ? watchpoints->free_indexes.items[--watchpoints->free_indexes.count]
-                         : mapped_add(&program->watchpoints);
+                         : mapped_add(&maps->watchpoints);
     if (!index)
         return false;
     struct watchpoint *watchpoint = call->watchpoint = xcalloc(1, sizeof *watchpoint);
     watchpoint->index = index;
     watchpoint->hits_allowed = call->is_read_often ? ALLOWED_HITS_IF_READ_OFTEN : ALLOWED_HITS;
-    watchpoint->kernel = mapped_at(&program->watchpoints, index);
+    watchpoint->kernel = mapped_at(&maps->watchpoints, index);
     *watchpoint->kernel = (struct pd_watchpoint){
         .address = strand->stack_top + call->frame,
         .return_address = call->return_address,
-        .goroutine = strand->goroutine,
+        .fiber = strand->fiber,
         .exit.kind = ends_taken_calls(strand, call->frame) ? PD_ACTION_WATCHED : 0,
     };
     bool ok = true;
     for (size_t i = 0; ok && i < tid_count; i++) {
         struct watchpoint_event event;
-        if (!watchpoint_open(&event, tids[i], watchpoint->kernel->address, program->watchpoint_fd,
+        if (!watchpoint_open(&event, tids[i], watchpoint->kernel->address, maps->watchpoint_fd,
                              index)) {
-            ok = errno == ESRCH && strand->goroutine;
+            ok = errno == ESRCH && strand->fiber;
             continue;
         }
         vec_push(&watchpoint->events, event);
@@ -173,7 +173,7 @@ void watchpoints_assign(struct engine *engine, struct strand *strand)
     size_t count = strand->calls.count;
     size_t first = 0;
     for (size_t i = 0; i < count; i++)
-        if (calls[i].taken.ticket || calls[i].alive_ns - calls[i].since_ns >= LONG_NS)
+        if (calls[i].taken.start_ns || calls[i].alive_ns - calls[i].since_ns >= LONG_NS)
             first = i;
     struct choice choice = {0};
     for (size_t step = 0; count && step <= count; step++)
@@ -186,18 +186,18 @@ void watchpoints_assign(struct engine *engine, struct strand *strand)
             arm(engine->watchpoints, strand, &calls[choice.indexes[i]], &strand->tid, 1);
 }
 
-bool watchpoints_assign_to_goroutine(struct engine *engine, struct strand *strand)
+bool watchpoints_assign_to_fiber(struct engine *engine, struct strand *strand)
 {
     struct task_ids tids = {0};
     task_list(strand->pid, &tids);
-    bool ok = tids.count <= MOST_THREADS_OF_A_GOROUTINE &&
+    bool ok = tids.count <= MOST_THREADS_OF_A_FIBER &&
               arm(engine->watchpoints, strand, strand->calls.items, tids.items, tids.count);
     vec_finish(&tids);
     return ok;
 }
 
 /* That is rare enough for the moment without a watchpoint to be let pass. */
-void watchpoints_follow_goroutine(struct engine *engine, struct strand *strand)
+void watchpoints_follow_fiber(struct engine *engine, struct strand *strand)
 {
     struct strand_call *call = strand->calls.items;
     struct task_stat stat;
@@ -207,6 +207,6 @@ void watchpoints_follow_goroutine(struct engine *engine, struct strand *strand)
         return;
     int64_t armed_ns = call->watchpoint->armed_ns;
     watchpoint_release(engine->watchpoints, call);
-    if (watchpoints_assign_to_goroutine(engine, strand))
+    if (watchpoints_assign_to_fiber(engine, strand))
         call->watchpoint->armed_ns = armed_ns;
 }

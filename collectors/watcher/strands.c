@@ -1,12 +1,12 @@
 #include "collectors/watcher/strands.h"
 
-#include "collectors/engine.h"
 #include "collectors/kernel/watchpoints.h"
+#include "collectors/session/engine.h"
 #include "collectors/watcher/strand_watchpoints.h"
 
-static uint64_t key_of(uint32_t token, pid_t tid, uint64_t goroutine)
+static uint64_t key_of(uint32_t exec_id, pid_t tid, uint64_t fiber)
 {
-    return hash_number(hash_number(0, token), goroutine ? goroutine : (uint64_t)tid);
+    return hash_number(hash_number(0, exec_id), fiber ? fiber : (uint64_t)tid);
 }
 
 void strands_finish(struct watchpoints *watchpoints, struct strands *strands)
@@ -16,41 +16,40 @@ void strands_finish(struct watchpoints *watchpoints, struct strands *strands)
     table_finish_freeing(&strands->by_key);
 }
 
-struct strand *strands_find(const struct strands *strands, uint32_t token, pid_t tid,
-                            uint64_t goroutine)
+struct strand *strands_find(const struct strands *strands, uint32_t exec_id, pid_t tid,
+                            uint64_t fiber)
 {
-    return table_get(&strands->by_key, key_of(token, tid, goroutine));
+    return table_get(&strands->by_key, key_of(exec_id, tid, fiber));
 }
 
 struct strand *strands_get(struct strands *strands, const struct process *process, pid_t tid,
-                           uint64_t goroutine)
+                           uint64_t fiber)
 {
-    struct strand *strand = strands_find(strands, process->token, tid, goroutine);
+    struct strand *strand = strands_find(strands, process->exec_id, tid, fiber);
     if (strand)
         return strand;
     strand = xcalloc(1, sizeof *strand);
     *strand = (struct strand){
-        .pid = process->pid, .tid = tid, .token = process->token, .goroutine = goroutine};
-    table_put(&strands->by_key, key_of(process->token, tid, goroutine), strand);
+        .pid = process->pid, .tid = tid, .exec_id = process->exec_id, .fiber = fiber};
+    table_put(&strands->by_key, key_of(process->exec_id, tid, fiber), strand);
     return strand;
 }
 
-/* A goroutine that keeps running and is seen in the same frame again may be in a loop of short
+/* A fiber that keeps running and is seen in the same frame again may be in a loop of short
  * calls or in one long one. Those wait their turn for a watchpoint, by being forgotten and seen
  * anew. */
-static void watch_goroutine(struct engine *engine, struct strands *strands, struct strand *strand,
-                            const struct look *look)
+static void watch_fiber(struct engine *engine, struct strands *strands, struct strand *strand,
+                        const struct look *look)
 {
     const struct strand_call *outermost = strand->calls.items;
-    watchpoints_follow_goroutine(engine, strand);
+    watchpoints_follow_fiber(engine, strand);
     if (!strand->calls.count || outermost->watchpoint || !outermost->seen_again ||
-        look->still_since_ns < look->at_ns || outermost->taken.ticket)
+        look->still_since_ns < look->at_ns || outermost->taken.start_ns)
         return;
-    bool is_free =
-        strands->may_arm_goroutine && strands->goroutine_watchpoints < WATCHPOINTS_A_THREAD;
-    strands->may_arm_goroutine &= !is_free;
-    if (is_free && watchpoints_assign_to_goroutine(engine, strand))
-        strands->goroutine_watchpoints++;
+    bool is_free = strands->may_arm_fiber && strands->fiber_watchpoints < WATCHPOINTS_A_THREAD;
+    strands->may_arm_fiber &= !is_free;
+    if (is_free && watchpoints_assign_to_fiber(engine, strand))
+        strands->fiber_watchpoints++;
     else
         strand_end_from(engine, strand, 0, ENDED_UNSEEN);
 }
@@ -59,8 +58,8 @@ void strands_look(struct engine *engine, struct strands *strands, struct strand 
                   const struct look *look)
 {
     strand_look(engine, strand, look);
-    if (strand->goroutine)
-        watch_goroutine(engine, strands, strand, look);
+    if (strand->fiber)
+        watch_fiber(engine, strands, strand, look);
     else
         watchpoints_assign(engine, strand);
 }
@@ -68,18 +67,18 @@ void strands_look(struct engine *engine, struct strands *strands, struct strand 
 void strands_settle(struct engine *engine, struct strands *strands)
 {
     VEC(uint64_t) empty = {0};
-    strands->goroutine_watchpoints = 0;
-    strands->may_arm_goroutine = true;
+    strands->fiber_watchpoints = 0;
+    strands->may_arm_fiber = true;
     table_each(entry, &strands->by_key) {
         struct strand *strand = entry->value;
         strand_settle(engine, strand);
         const struct process *process = processes_get(engine, strand->pid);
-        if (!process || process->token != strand->token)
+        if (!process || process->exec_id != strand->exec_id)
             strand_end_from(engine, strand, 0, ENDED_WITH_STRAND);
         if (!strand->calls.count)
             vec_push(&empty, entry->key);
-        else if (strand->goroutine && strand->calls.items[0].watchpoint)
-            strands->goroutine_watchpoints++;
+        else if (strand->fiber && strand->calls.items[0].watchpoint)
+            strands->fiber_watchpoints++;
     }
     vec_each(key, &empty) {
         struct strand *strand = table_remove(&strands->by_key, *key);

@@ -6,18 +6,18 @@
 /* Zeroed is empty. */
 struct strands {
     struct table by_key;
-    size_t goroutine_watchpoints; /* in use as of the last strands_settle, or given out since */
-    bool may_arm_goroutine;       /* that is dear, so it is done once between two settlings */
+    size_t fiber_watchpoints; /* in use as of the last strands_settle, or given out since */
+    bool may_arm_fiber;       /* that is dear, so it is done once between two settlings */
 };
 
 void strands_finish(struct watchpoints *watchpoints, struct strands *strands);
 
-/* With a `goroutine` of 0, the thread's. NULL if there is none. */
-struct strand *strands_find(const struct strands *strands, uint32_t token, pid_t tid,
-                            uint64_t goroutine);
+/* With a `fiber` of 0, the thread's. NULL if there is none. */
+struct strand *strands_find(const struct strands *strands, uint32_t exec_id, pid_t tid,
+                            uint64_t fiber);
 /* Likewise, but makes one. */
 struct strand *strands_get(struct strands *strands, const struct process *process, pid_t tid,
-                           uint64_t goroutine);
+                           uint64_t fiber);
 
 /* Takes a look at a strand, and gives its calls their watchpoints. */
 void strands_look(struct engine *engine, struct strands *strands, struct strand *strand,

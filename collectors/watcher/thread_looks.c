@@ -1,9 +1,9 @@
 #include "collectors/watcher/thread_looks.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
+#include "collectors/calls/record_decode.h"
 #include "collectors/overhead/guard.h"
-#include "collectors/poll/sightings.h"
+#include "collectors/session/engine.h"
 
 #include <bpf/bpf.h>
 
@@ -19,7 +19,7 @@ struct watched_thread {
     int64_t looked_ns;
     int64_t due_ns;
     int64_t resting_since_ns; /* it has not run since then, or else a sample would say so; or 0 */
-    uint64_t goroutine;       /* that it was running */
+    uint64_t fiber;           /* that it was running */
     bool has_new_calls;       /* which were handed over since it was last looked at */
 };
 
@@ -50,17 +50,17 @@ void thread_looks_expect(struct thread_looks *looks, pid_t pid, pid_t tid)
     thread->has_new_calls = true;
 }
 
-/* The goroutine whose stack the thread is on, or 0. */
-static uint64_t goroutine_of(const struct process *process, const struct thread_view *view,
-                             uint64_t *stack_top)
+/* The fiber whose stack the thread is on, or 0. */
+static uint64_t fiber_of(const struct process *process, const struct thread_view *view,
+                         uint64_t *stack_top)
 {
-    struct goroutine head;
+    struct fiber head;
     if (!process->space->module_count || !image_is_go(process->space->modules[0].image) ||
-        !goroutine_read(process->anchor_tid, view->goroutine, &head) ||
+        !fiber_read(process->anchor_tid, view->fiber, &head) ||
         view->stack_pointer < head.stack_low || view->stack_pointer >= head.stack_high)
         return 0;
     *stack_top = head.stack_high;
-    return view->goroutine;
+    return view->fiber;
 }
 
 static void take_view(struct engine *engine, struct thread_looks *looks,
@@ -75,9 +75,8 @@ static void take_view(struct engine *engine, struct thread_looks *looks,
     thread->looked_ns = look.at_ns;
     thread->has_new_calls = false;
     uint64_t stack_top = 0;
-    thread->goroutine = goroutine_of(look.process, view, &stack_top);
-    struct strand *strand =
-        strands_get(looks->strands, look.process, thread->tid, thread->goroutine);
+    thread->fiber = fiber_of(look.process, view, &stack_top);
+    struct strand *strand = strands_get(looks->strands, look.process, thread->tid, thread->fiber);
     strand->tid = thread->tid;
     strand->stack_top = stack_top;
     strands_look(engine, looks->strands, strand, &look);
@@ -105,8 +104,9 @@ void thread_looks_on_sample(struct engine *engine, struct thread_looks *looks,
     thread->resting_since_ns = 0;
     struct stack_copy copy =
         stack_copy_of((const uint64_t *)sample->registers, sample + 1, sample->stack_bytes);
-    struct lookout lookout = {.engine = engine};
-    const struct thread_view *view = lookout_view_copy(&lookout, process, thread->tid, &copy);
+    struct stack_checker stack_checker = {.engine = engine};
+    const struct thread_view *view =
+        stack_checker_view_copy(&stack_checker, process, thread->tid, &copy);
     if (view->has_stack)
         take_view(engine, looks, thread, view,
                   (struct look){
@@ -115,14 +115,14 @@ void thread_looks_on_sample(struct engine *engine, struct thread_looks *looks,
                       .at_ns = at_ns,
                       .still_since_ns = at_ns,
                   });
-    lookout_finish(&lookout);
+    stack_checker_finish(&stack_checker);
 }
 
 /* When it was last on a CPU; 0 if not since the watcher started. */
 static int64_t last_active_ns(const struct engine *engine, pid_t tid)
 {
     struct pd_activity activity = {0};
-    bpf_map_lookup_elem(engine->program->activities_fd, &tid, &activity);
+    bpf_map_lookup_elem(engine->maps->activities_fd, &tid, &activity);
     return (int64_t)activity.active_ns;
 }
 
@@ -130,9 +130,9 @@ static int64_t last_active_ns(const struct engine *engine, pid_t tid)
 static bool look_where_it_lies(struct engine *engine, struct thread_looks *looks,
                                struct watched_thread *thread, const struct process *process)
 {
-    struct lookout lookout = {.engine = engine};
+    struct stack_checker stack_checker = {.engine = engine};
     int64_t at_ns = clock_monotonic_ns();
-    const struct thread_view *view = lookout_view(&lookout, process, thread->tid);
+    const struct thread_view *view = stack_checker_view(&stack_checker, process, thread->tid);
     int64_t active_ns = last_active_ns(engine, thread->tid);
     bool is_resting = view && view->was_parked && active_ns < at_ns;
     if (view && view->has_stack)
@@ -144,7 +144,7 @@ static bool look_where_it_lies(struct engine *engine, struct thread_looks *looks
                   });
     thread->resting_since_ns = is_resting ? at_ns : 0;
     thread->due_ns = at_ns + (is_resting ? NS_PER_S : looks->period_ns);
-    lookout_finish(&lookout);
+    stack_checker_finish(&stack_checker);
     return view != NULL;
 }
 
@@ -172,7 +172,7 @@ static bool review(struct engine *engine, struct thread_looks *looks, struct wat
     if (!process)
         return false;
     bool is_alive = !may_look || look_if_due(engine, looks, thread, process, now_ns);
-    struct strand *own = strands_find(looks->strands, process->token, thread->tid, 0);
+    struct strand *own = strands_find(looks->strands, process->exec_id, thread->tid, 0);
     if (!is_alive) {
         if (own)
             strand_settle(engine, own);
@@ -182,9 +182,8 @@ static bool review(struct engine *engine, struct thread_looks *looks, struct wat
     }
     if (!thread->resting_since_ns)
         return true;
-    struct strand *strand = thread->goroutine
-                                ? strands_find(looks->strands, process->token, 0, thread->goroutine)
-                                : own;
+    struct strand *strand =
+        thread->fiber ? strands_find(looks->strands, process->exec_id, 0, thread->fiber) : own;
     if (strand)
         strand_prove_still(strand, thread->resting_since_ns, now_ns - TICK_NS);
     return (strand && strand->calls.count) || (own && own->calls.count);

@@ -1,14 +1,14 @@
 #include "collectors/watcher/watcher.h"
 
 #include "base/clock.h"
-#include "collectors/engine.h"
+#include "collectors/maps/slots.h"
 #include "collectors/overhead/guard.h"
 #include "collectors/overhead/unseen.h"
-#include "collectors/poll/slots.h"
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
+#include "collectors/session/engine.h"
+#include "collectors/watcher/fiber_looks.h"
 #include "collectors/watcher/found_calls.h"
 #include "collectors/watcher/frame_owners.h"
-#include "collectors/watcher/goroutine_looks.h"
 #include "collectors/watcher/strand_watchpoints.h"
 #include "collectors/watcher/thread_looks.h"
 
@@ -35,7 +35,7 @@ struct watcher {
     struct ring_buffer *samples;
     struct strands strands;
     struct thread_looks threads;
-    struct goroutine_looks goroutines;
+    struct fiber_looks fibers;
     int64_t next_poll_ns, next_scan_ns;
     int64_t window_began_ns, window_busy_ns;
     uint64_t last_id;
@@ -44,7 +44,7 @@ struct watcher {
 struct watcher *watcher_create(void)
 {
     struct watcher *watcher = xcalloc(1, sizeof *watcher);
-    watcher->threads.strands = watcher->goroutines.strands = &watcher->strands;
+    watcher->threads.strands = watcher->fibers.strands = &watcher->strands;
     watcher->last_id = FIRST_ID;
     return watcher;
 }
@@ -52,10 +52,10 @@ struct watcher *watcher_create(void)
 static void stop(struct watcher *watcher)
 {
     struct engine *engine = watcher->engine;
-    program_stop_sampling(engine->program);
+    maps_stop_sampling(engine->maps);
     strands_finish(engine->watchpoints, &watcher->strands);
     thread_looks_finish(&watcher->threads);
-    goroutine_looks_finish(&watcher->goroutines);
+    fiber_looks_finish(&watcher->fibers);
     ring_buffer__free(watcher->samples);
     watcher->samples = NULL;
     watcher->is_running = false;
@@ -77,7 +77,7 @@ void watcher_prepare(struct engine *engine)
         return;
     watcher->engine = engine;
     int code = 0;
-    engine->watchpoints = watchpoints_create(engine->program, &code);
+    engine->watchpoints = watchpoints_create(engine->maps, &code);
     if (code)
         journal_tell(
             &engine->journal, REPORT_NOTICE,
@@ -107,7 +107,7 @@ static void set_period(struct watcher *watcher, int64_t period_ns)
 {
     period_ns = MIN(MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
     watcher->threads.period_ns = period_ns;
-    SHARED_STORE(watcher->engine->program->control->sample_period_ns, (uint64_t)period_ns);
+    SHARED_STORE(watcher->engine->maps->control->sample_period_ns, (uint64_t)period_ns);
     if (period_ns > LONGEST_SURE_PERIOD_NS)
         journal_note(&watcher->engine->journal,
                      "too many threads or goroutines were busy to look at each often enough: calls "
@@ -121,7 +121,7 @@ void watcher_start(struct engine *engine)
         return;
     set_period(watcher, 0);
     struct error error = {0};
-    if (!program_start_sampling(engine->program, &error)) {
+    if (!maps_start_sampling(engine->maps, &error)) {
         journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
                      error.message);
         return;
@@ -136,7 +136,7 @@ static bool open_ring(struct watcher *watcher)
 {
     struct engine *engine = watcher->engine;
     if (!watcher->samples)
-        watcher->samples = ring_buffer__new(engine->program->samples_fd, on_sample, watcher, NULL);
+        watcher->samples = ring_buffer__new(engine->maps->samples_fd, on_sample, watcher, NULL);
     if (!watcher->samples)
         journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
                      strerror(errno));
@@ -158,7 +158,7 @@ static void adapt_period(struct watcher *watcher, int64_t began_ns, int64_t busy
 
 static bool is_needed(const struct watcher *watcher)
 {
-    return watcher->engine->probed.held_back.count || watcher->engine->probed.cut_count ||
+    return watcher->engine->live_rows.held_back.count || watcher->engine->live_rows.cut_count ||
            watcher->strands.by_key.count;
 }
 
@@ -177,7 +177,7 @@ int64_t watcher_poll(struct engine *engine, bool at_once)
     thread_looks_review(engine, &watcher->threads, now_ns);
     if (now_ns >= watcher->next_scan_ns) {
         watcher->next_scan_ns = now_ns + watcher->threads.period_ns - POLL_NS;
-        goroutine_looks_run(engine, &watcher->goroutines);
+        fiber_looks_run(engine, &watcher->fibers);
     }
     strands_settle(engine, &watcher->strands);
     adapt_period(watcher, now_ns, task_own_cpu_ns() - cpu_ns);
@@ -188,35 +188,34 @@ int64_t watcher_poll(struct engine *engine, bool at_once)
 
 bool watcher_can_follow_exactly(const struct engine *engine, const struct pd_call *call)
 {
-    return watchpoints_exist(engine->watchpoints) && call->frame && call->own_stack &&
-           !call->goroutine;
+    return watchpoints_exist(engine->watchpoints) && call->frame && call->own_stack && !call->fiber;
 }
 
-static bool add(struct engine *engine, pid_t pid, pid_t tid, uint64_t goroutine,
+static bool add(struct engine *engine, pid_t pid, pid_t tid, uint64_t fiber,
                 const struct strand_call *call)
 {
     struct watcher *watcher = engine->watcher;
     const struct process *process = processes_get(engine, pid);
     if (!watcher->is_running || !process)
         return false;
-    if (!goroutine)
+    if (!fiber)
         thread_looks_expect(&watcher->threads, pid, tid);
-    return strand_add(strands_get(&watcher->strands, process, tid, goroutine), call);
+    return strand_add(strands_get(&watcher->strands, process, tid, fiber), call);
 }
 
 bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct pd_call *call)
 {
-    struct probed *probed = probed_get(engine, call->row);
-    if (!row_is_watched(probed) || (!call->own_stack && !call->goroutine))
+    struct live_row *row = live_rows_get(engine, call->row);
+    if (!row_is_watched(row) || (!call->own_stack && !call->fiber))
         return false;
-    return add(engine, (pid_t)call->pid, (pid_t)call->tid, call->goroutine,
+    return add(engine, (pid_t)call->pid, (pid_t)call->tid, call->fiber,
                &(struct strand_call){
-                   .probed = probed,
+                   .row = row,
                    .body = call->body,
                    .frame = call->frame,
                    .return_address = call->return_address,
-                   .since_ns = (int64_t)handle.ticket,
-                   .alive_ns = (int64_t)handle.ticket,
+                   .since_ns = (int64_t)handle.start_ns,
+                   .alive_ns = (int64_t)handle.start_ns,
                    .taken = handle,
                    .is_handed_over = true,
                });
@@ -224,10 +223,10 @@ bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct
 
 void watcher_adopt(struct engine *engine, const struct earlier_call *call)
 {
-    add(engine, call->pid, call->tid, call->goroutine,
+    add(engine, call->pid, call->tid, call->fiber,
         &(struct strand_call){
             .id = call->id,
-            .probed = call->probed,
+            .row = call->row,
             .body = call->body,
             .frame = call->frame,
             .return_address = call->return_address,
@@ -243,18 +242,18 @@ void watcher_adopt(struct engine *engine, const struct earlier_call *call)
 void watcher_arm(struct engine *engine)
 {
     struct watcher *watcher = engine->watcher;
-    bool has_goroutines = false;
+    bool has_fibers = false;
     table_each(entry, &watcher->strands.by_key) {
         struct strand *strand = entry->value;
         bool is_new = false;
         vec_each(call, &strand->calls)
             is_new |= call->is_handed_over;
-        if (is_new && !strand->goroutine)
+        if (is_new && !strand->fiber)
             watchpoints_assign(engine, strand);
-        has_goroutines |= is_new && strand->goroutine;
+        has_fibers |= is_new && strand->fiber;
     }
-    if (has_goroutines)
-        goroutine_looks_scan(engine, &watcher->goroutines);
+    if (has_fibers)
+        fiber_looks_scan(engine, &watcher->fibers);
     int64_t now_ns = clock_monotonic_ns();
     table_each(entry, &watcher->strands.by_key) {
         vec_each(call, &((struct strand *)entry->value)->calls) {
@@ -268,9 +267,9 @@ bool watcher_follows(const struct engine *engine, struct pd_handle handle,
                      const struct pd_call *call)
 {
     const struct strand *strand =
-        strands_find(&engine->watcher->strands, call->token, (pid_t)call->tid, call->goroutine);
+        strands_find(&engine->watcher->strands, call->exec_id, (pid_t)call->tid, call->fiber);
     for (size_t i = 0; strand && i < strand->calls.count; i++)
-        if (strand->calls.items[i].taken.ticket == handle.ticket &&
+        if (strand->calls.items[i].taken.start_ns == handle.start_ns &&
             strand->calls.items[i].taken.slot == handle.slot)
             return true;
     return false;

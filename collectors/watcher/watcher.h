@@ -14,8 +14,8 @@
  */
 #pragma once
 
-#include "collectors/attach/probed.h"
-#include "collectors/poll/earlier_calls.h"
+#include "collectors/in_flight/earlier_calls.h"
+#include "collectors/rows/live_row.h"
 
 struct watcher *watcher_create(void);
 void watcher_destroy(struct watcher *watcher);

@@ -1,5 +1,5 @@
 /* Plans arbitrary bytes, under arbitrary bounds and unwind rules, and checks each plan's form. */
-#include "collectors/plan/isa.h"
+#include "collectors/arch/isa.h"
 #include "tests/plan/raw_code.h"
 
 #include <string.h>

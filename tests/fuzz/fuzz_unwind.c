@@ -3,8 +3,8 @@
  * is the stack, and its second the instructions of the one entry in a small ELF file.
  */
 #include "base/memory.h"
+#include "collectors/arch/machine.h"
 #include "collectors/stacks/unwind.h"
-#include "collectors/x86/machine.h"
 
 #include <elf.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Plain bytes as the planner's source of code. Nothing is imported, and all of it is executable. */
 #pragma once
 
-#include "collectors/plan/code.h"
+#include "collectors/arch/code.h"
 
 enum {
     RAW_MAX_REGIONS = 8

@@ -1,6 +1,6 @@
 #include "tests/screen/rig.h"
 
-#include "tui/search.h"
+#include "tui/model/search.h"
 #include "tui/views/views.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "cli/call_log.h"
+#include "cli/output/call_log.h"
 #include "snapshot/formats/csv.h"
 
 #include <fcntl.h>

@@ -43,7 +43,7 @@ static const struct snapshot *through_a_file(const struct snapshot *snapshot)
     return snapshot;
 }
 
-static void saving_a_loaded_file_changes_nothing(void **state)
+static void auto_save_a_loaded_file_changes_nothing(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < 100; seed++) {
@@ -221,7 +221,7 @@ static void deep_stacks_are_cut_to_what_can_be_read(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(saving_a_loaded_file_changes_nothing),
+        cmocka_unit_test(auto_save_a_loaded_file_changes_nothing),
         cmocka_unit_test(captured_values_survive),
         cmocka_unit_test(every_cut_off_file_is_refused),
         cmocka_unit_test(merging_gives_the_same_bytes_in_any_order),

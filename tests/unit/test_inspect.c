@@ -1,6 +1,6 @@
 #include "tests/unit/scene.h"
 
-#include "collectors/task.h"
+#include "collectors/proc/task.h"
 
 static const struct {
     const char *name;

@@ -20,16 +20,16 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Every Go process has its goroutines at the same few addresses, and tokens count up from 1. */
+/* Every Go process has its goroutines at the same few addresses, and exec ids count up from 1. */
 static void goroutines_of_different_processes_have_different_keys(void **state)
 {
     static uint64_t keys[PROCESSES * GOROUTINES];
     size_t count = 0;
 
     (void)state;
-    for (uint32_t token = 1; token <= PROCESSES; token++)
+    for (uint32_t exec_id = 1; exec_id <= PROCESSES; exec_id++)
         for (uint64_t i = 0; i < GOROUTINES; i++)
-            keys[count++] = pd_stack_key(token, i ? 0xc000000000 + i * 32 : 0);
+            keys[count++] = pd_stack_key(exec_id, i ? 0xc000000000 + i * 32 : 0);
     qsort(keys, count, sizeof *keys, by_value);
     for (size_t i = 1; i < count; i++)
         assert_true(keys[i] != keys[i - 1]);

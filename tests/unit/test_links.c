@@ -1,10 +1,10 @@
 /* Links, the closer and the calibrator, on the real kernel and on this process. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "collectors/arch/machine.h"
 #include "collectors/kernel/calibrate.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/trial.h"
-#include "collectors/x86/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "cli/metrics_server.h"
+#include "cli/output/metrics_server.h"
 #include "tests/unit/made_snapshot.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/scene.h"
 
-#include "collectors/survey.h"
+#include "collectors/survey/survey.h"
 #include "collectors/symbols/match.h"
 
 #include <linux/filter.h>

@@ -1,11 +1,11 @@
 /* Names, probe syntax and operands from tables; images and spaces from this very program. */
 #include "base/file.h"
+#include "collectors/arch/usdt_operand.h"
+#include "collectors/proc/task.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/nearest.h"
 #include "collectors/symbols/pattern.h"
-#include "collectors/symbols/usdt_operand.h"
-#include "collectors/task.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "tests/unit/scene.h"
 
 #include "base/table.h"
+#include "collectors/proc/task.h"
 #include "collectors/stacks/expression.h"
 #include "collectors/symbols/cfi_program.h"
-#include "collectors/task.h"
 
 #include <dwarf.h>
 #include <sys/ptrace.h>

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "tui/action.h"
+#include "tui/draw/action.h"
 #include "tui/draw/glyphs.h"
 #include "tui/draw/layout.h"
 #include "tui/draw/style.h"

@@ -1,7 +1,7 @@
 /* A theme as near as a terminal with few colours, or none, can show it. */
 #pragma once
 
-#include "tui/theme.h"
+#include "tui/theme/theme.h"
 
 struct paint {
     int foreground, background; /* the terminal's colour numbers; -1 for its defaults */

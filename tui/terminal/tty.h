@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tui/draw/canvas.h"
-#include "tui/input.h"
-#include "tui/theme.h"
+#include "tui/terminal/input.h"
+#include "tui/theme/theme.h"
 
 struct tty;
 

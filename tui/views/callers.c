@@ -1,7 +1,7 @@
 /* Who calls the function in focus, and a way to probe them. */
-#include "tui/evidence.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/call_details.h"
+#include "tui/widgets/row_charts.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* All that is known of one function or span. */
-#include "tui/row_charts.h"
-#include "tui/row_facts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
+#include "tui/widgets/row_facts.h"
 
 enum {
     SIDE_BY_SIDE_WIDTH = 140,

@@ -1,7 +1,7 @@
 /* One event's recent occurrences, newest first, with their fields and stacks. */
 #include "base/clock.h"
-#include "tui/evidence.h"
 #include "tui/views/views.h"
+#include "tui/widgets/call_details.h"
 
 enum {
     TIME,

@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "snapshot/value.h"
 #include "tui/draw/histogram.h"
-#include "tui/evidence.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/call_details.h"
+#include "tui/widgets/row_charts.h"
 
 #include <string.h>
 

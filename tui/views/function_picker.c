@@ -1,7 +1,7 @@
 /* Chooses functions, events or a preset to probe. */
-#include "tui/picker.h"
-#include "tui/search.h"
+#include "tui/model/search.h"
 #include "tui/views/views.h"
+#include "tui/widgets/picker.h"
 
 #include <stdio.h>
 #include <string.h>

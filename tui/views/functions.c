@@ -1,8 +1,8 @@
 /* The first view: a line for each function and span, under its category and over its parts. */
 #include "base/clock.h"
 #include "snapshot/value.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
 
 #include <string.h>
 

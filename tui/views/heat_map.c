@@ -1,8 +1,8 @@
 /* One function's latency over time: time runs across, latency up, and more calls are denser. */
 #include "base/clock.h"
 #include "tui/draw/graph.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
 
 #include <math.h>
 #include <stdio.h>

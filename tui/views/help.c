@@ -1,7 +1,7 @@
 /* The keys, from their table; the marks; and what the header has only counted. */
 #include "base/units.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
 
 #include <stdio.h>
 

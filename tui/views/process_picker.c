@@ -1,8 +1,8 @@
 /* Chooses the process to attach to. */
 #include "base/units.h"
-#include "tui/fuzzy.h"
-#include "tui/picker.h"
+#include "tui/model/fuzzy.h"
 #include "tui/views/views.h"
+#include "tui/widgets/picker.h"
 
 #include <stdio.h>
 #include <string.h>

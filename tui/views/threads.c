@@ -1,7 +1,7 @@
 /* Each process and thread, with what it did in the probed functions. */
 #include "base/clock.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The call paths among the probed functions. */
 #include "snapshot/call_paths.h"
 #include "tui/draw/graph.h"
-#include "tui/row_charts.h"
 #include "tui/views/views.h"
+#include "tui/widgets/row_charts.h"
 
 enum {
     NAME,

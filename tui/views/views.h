@@ -1,7 +1,7 @@
 /* The views, one to a file. */
 #pragma once
 
-#include "tui/view.h"
+#include "tui/widgets/view.h"
 
 extern const struct view_type functions_view, slowest_view, in_flight_view, tree_view, threads_view,
     events_view, heat_map_view, detail_view, callers_view, event_tail_view, sort_menu_view,

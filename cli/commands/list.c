@@ -1,0 +1,337 @@
+/* `perfdash list`: what can be probed in a process or a file, and how. */
+#include "base/table.h"
+#include "base/text.h"
+#include "cli/commands/command.h"
+#include "cli/common/message.h"
+#include "cli/process/target.h"
+#include "cli/rules/profile.h"
+#include "collectors/plan/plan.h"
+#include "collectors/plan/shadow_stack.h"
+#include "collectors/symbols/match.h"
+#include "collectors/symbols/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_MODULE_COLUMNS = 28,
+    MAX_SHOWN_ALIASES = 4,
+};
+
+struct list_row {
+    const struct match *match;
+    size_t module_order;
+    char *name;
+};
+
+struct list_rows VEC_OF(struct list_row);
+
+struct listing {
+    bool shows_plan;
+    enum plan_returns returns;
+    bool avoids_calls;
+    struct image_cache *cache;
+    struct space *space;
+    pid_t pid; /* 0 for a file */
+    struct matches matches;
+    int module_columns;
+    size_t functions, timed, counted, sites, emulated_sites;
+};
+
+static void print_clean(const char *before, const char *text, const char *after)
+{
+    char *clean = text_clean(text, strlen(text));
+    printf("%s%s%s", before, clean, after);
+    free(clean);
+}
+
+static bool read_options(struct listing *listing, const struct arguments *arguments,
+                         struct error *error)
+{
+    const char *returns = arguments_value(arguments, "returns");
+    bool count_only = arguments_has(arguments, "count-only");
+    listing->shows_plan = arguments_has(arguments, "plan") || returns || count_only;
+    if (!arguments->words.count)
+        return error_usage(error,
+                           "list needs a process or a file: perfdash list TARGET|FILE [PROBE...]");
+    struct tuning tuning = {0};
+    if (returns && !tuning_set(&tuning, "returns", returns, error))
+        return error_prefix(error, "--returns");
+    listing->returns = count_only ? RETURNS_NONE : tuning.returns;
+    struct shadow_stack_rules shadow = shadow_stack_rules_here();
+    listing->avoids_calls = shadow.avoid_calls;
+    if (shadow.avoid_trampoline && !count_only)
+        listing->returns = RETURNS_SITES;
+    return true;
+}
+
+static bool names_file(const char *word)
+{
+    struct stat status;
+    if (!word[strspn(word, "0123456789,")])
+        return false;
+    return strchr(word, '/') || (stat(word, &status) == 0 && S_ISREG(status.st_mode));
+}
+
+static bool open_subject(struct listing *listing, const char *word, struct error *error)
+{
+    if (names_file(word)) {
+        listing->space = space_from_file(listing->cache, word, error);
+        return listing->space != NULL;
+    }
+    struct pids pids = {0};
+    if (target_resolve(word, &pids, error)) {
+        listing->pid = pids.items[0];
+        if (pids.count > 1)
+            error_usage(error, "list takes one process at a time");
+        else
+            listing->space = space_read(listing->cache, listing->pid, error);
+    }
+    vec_finish(&pids);
+    return listing->space != NULL;
+}
+
+static bool add_probe(struct listing *listing, const char *text, struct error *error)
+{
+    struct probe probe;
+    if (!probe_parse(&probe, text, error))
+        return false;
+    bool found = probe_resolve(&probe, listing->cache, listing->space, listing->pid,
+                               &listing->matches, error);
+    probe_finish(&probe);
+    return found;
+}
+
+static bool add_everything(struct listing *listing, struct error *error)
+{
+    add_probe(listing, "*:*", NULL);
+    add_probe(listing, "*:usdt:*", NULL);
+    /* With nothing to list, the search is made again for its explanation. */
+    if (!listing->matches.count)
+        return add_probe(listing, "*", error);
+    struct image *image = listing->space->modules[0].image;
+    if (image_is_stripped(image))
+        message_print("%s is stripped, so only what it exports has a name; its debug symbols (a "
+                      "-dbgsym or -debuginfo package) would add the rest",
+                      image_name(image));
+    return true;
+}
+
+/* A name that works as a PROBE. */
+static char *row_name(const struct match *match)
+{
+    if (match->sites)
+        return xprintf("usdt:%s:%s", match->sites->provider, match->sites->name);
+    if (!match->symbol)
+        return xprintf("0x%" PRIx64, match->address);
+    return name_with_parameters(match->symbol);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct list_row *a = left, *b = right;
+    bool a_is_event = a->match->sites != NULL, b_is_event = b->match->sites != NULL;
+    if (a->module_order != b->module_order)
+        return COMPARE(a->module_order, b->module_order);
+    if (a_is_event != b_is_event)
+        return COMPARE(a_is_event, b_is_event);
+    int order = strcmp(a->name, b->name);
+    return order ? order : COMPARE(a->match->address, b->match->address);
+}
+
+/* One row for each function or event, however many probes matched it. */
+static void collect_rows(struct listing *listing, struct list_rows *rows)
+{
+    struct table seen = {0}, first_of_module = {0};
+    vec_each(match, &listing->matches) {
+        uint64_t image = (uintptr_t)match->image;
+        uint64_t key = hash_number(hash_number(hash_number(0, image), match->address),
+                                   (uintptr_t)match->sites);
+        if (table_get(&seen, key))
+            continue;
+        table_put(&seen, key, match);
+        if (!table_get(&first_of_module, image))
+            table_put(&first_of_module, image, match);
+        const struct match *first = table_get(&first_of_module, image);
+        vec_push(rows, (struct list_row){match, (size_t)(first - listing->matches.items),
+                                         row_name(match)});
+        int columns = (int)MIN(strlen(image_name(match->image)), MAX_MODULE_COLUMNS);
+        listing->module_columns = MAX(listing->module_columns, columns);
+    }
+    table_finish(&seen);
+    table_finish(&first_of_module);
+    vec_sort(rows, compare_rows);
+}
+
+/* Names with a leading underscore are left out: they are internal, or mangled twins. */
+static void print_aliases(const struct match *match)
+{
+    const struct symbol *symbol = image_symbol_at(match->image, match->address);
+    size_t shown = 0;
+    for (size_t i = 0; symbol && i < symbol->name_count && shown < MAX_SHOWN_ALIASES; i++) {
+        const char *alias = symbol->names[i];
+        if (alias != match->symbol && alias[0] != '_' && !alias[name_base_length(alias)])
+            print_clean(shown++ ? ", " : "  (also ", alias, "");
+    }
+    if (shown)
+        putchar(')');
+}
+
+static void print_row(const struct listing *listing, const struct list_row *row)
+{
+    const struct match *match = row->match;
+    const char *module = image_name(match->image);
+    print_clean("", module, "");
+    printf("%*s  %#10" PRIx64, MAX(listing->module_columns - (int)strlen(module), 0), "",
+           match->address);
+    uint64_t start = 0, end = 0;
+    if (!match->sites && image_bounds_at(match->image, match->address, &start, &end))
+        printf("  %6" PRIu64, end - start);
+    else
+        printf("  %6s", "-");
+    print_clean("  ", row->name, "");
+    if (match->sites) {
+        size_t operands = match->sites->operand_count;
+        printf("  (%zu site%s, %zu argument%s)", match->site_count,
+               match->site_count == 1 ? "" : "s", operands, operands == 1 ? "" : "s");
+    } else if (match->symbol) {
+        const char *suffix = match->symbol + name_base_length(match->symbol);
+        if (*suffix)
+            print_clean("  [", suffix, "]");
+        print_aliases(match);
+    }
+    putchar('\n');
+    if (match->note)
+        print_clean("    note: ", match->note, "\n");
+}
+
+static void print_site(const struct match *match, const struct site *site)
+{
+    printf("    %-6s %#10" PRIx64 "  %-8s %-9s %s", site_role_name(site->role), site->address,
+           site->instruction, site->emulated ? "emulated" : "stepped", site->reason);
+    const struct symbol *body = image_symbol_at(match->image, site->address);
+    if (body && body->address != match->address) {
+        char *name = name_for_display(body->names[0]);
+        print_clean(" (in ", name, body->flags & SYMBOL_FRAGMENT ? ".cold)" : ")");
+        free(name);
+    }
+    putchar('\n');
+}
+
+static void print_plan(struct listing *listing, struct planner *planner, const struct match *match)
+{
+    static const char *const verdicts[] = {
+        [PLAN_REFUSED] = "not probed",
+        [PLAN_COUNT_ONLY] = "counted, not timed",
+        [PLAN_SITES] = "timed at its exits",
+        [PLAN_TRAMPOLINE] = "timed by a return trampoline",
+    };
+    struct plan plan = {0};
+    plan_function(planner,
+                  &(struct plan_request){.address = match->address, .returns = listing->returns},
+                  &plan);
+    printf("    %s%s%s\n", verdicts[plan.kind], plan.note ? ": " : "", plan.note ? plan.note : "");
+    vec_each(site, &plan.sites) {
+        print_site(match, site);
+        listing->sites++;
+        listing->emulated_sites += site->emulated;
+    }
+    listing->functions++;
+    listing->timed += plan.kind == PLAN_SITES || plan.kind == PLAN_TRAMPOLINE;
+    listing->counted += plan.kind == PLAN_COUNT_ONLY;
+    plan_finish(&plan);
+}
+
+static void print_event_sites(const struct match *match)
+{
+    for (const struct usdt_site *site = match->sites; site < match->sites + match->site_count;
+         site++) {
+        printf("    %-6s %#10" PRIx64 "  %-8s %-9s %s", "event", site->address, "nop", "emulated",
+               site->semaphore_offset ? "guarded by a semaphore" : "always reached");
+        for (size_t i = 0; i < site->operand_count; i++)
+            if (!site->operands[i].decoded)
+                printf("; argument %zu cannot be read", i + 1);
+        putchar('\n');
+    }
+}
+
+static void print_summary(const struct listing *listing)
+{
+    /* Rounded down, so that 100.0% means all. */
+    size_t per_mille = listing->timed * 1000 / listing->functions;
+    printf("\n%zu of %zu function%s can be timed (%zu.%zu%%), %zu only counted, %zu not probed.\n",
+           listing->timed, listing->functions, listing->functions == 1 ? "" : "s", per_mille / 10,
+           per_mille % 10, listing->counted,
+           listing->functions - listing->timed - listing->counted);
+    printf("The kernel emulates %zu of %zu sites; a stepped one costs several times as much.\n",
+           listing->emulated_sites, listing->sites);
+}
+
+static void print_listing(struct listing *listing)
+{
+    struct list_rows rows = {0};
+    listing->module_columns = (int)strlen("MODULE");
+    collect_rows(listing, &rows);
+    printf("%-*s  %10s  %6s  %s\n", listing->module_columns, "MODULE", "ADDRESS", "BYTES", "NAME");
+    struct planner *planner = NULL;
+    for (size_t i = 0; i < rows.count && !ferror(stdout); i++) {
+        const struct match *match = rows.items[i].match;
+        print_row(listing, &rows.items[i]);
+        if (!listing->shows_plan)
+            continue;
+        if (i == 0 || match->image != rows.items[i - 1].match->image) {
+            planner_destroy(planner);
+            planner = planner_create(match->image);
+            if (listing->avoids_calls)
+                planner_avoid_calls(planner);
+        }
+        if (match->sites)
+            print_event_sites(match);
+        else
+            print_plan(listing, planner, match);
+    }
+    planner_destroy(planner);
+    if (listing->functions)
+        print_summary(listing);
+    vec_each(row, &rows)
+        free(row->name);
+    vec_finish(&rows);
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    struct listing listing = {.cache = image_cache_create()};
+    bool ok = read_options(&listing, arguments, error) &&
+              open_subject(&listing, arguments->words.items[0], error);
+    for (size_t i = 1; ok && i < arguments->words.count; i++)
+        ok = add_probe(&listing, arguments->words.items[i], error);
+    if (ok && arguments->words.count == 1)
+        ok = add_everything(&listing, error);
+    if (ok)
+        print_listing(&listing);
+    matches_finish(&listing.matches);
+    space_release(listing.space);
+    image_cache_destroy(listing.cache);
+    return ok ? 0 : (int)error->kind;
+}
+
+static const struct option_spec options[] = {
+    {"plan", 0, NULL, "show where the probes would go, and why"},
+    {"returns", 0, "HOW", "plan for exits seen by: auto, sites or trampoline"},
+    {"count-only", 0, NULL, "plan for counting calls without timing them"},
+    {0},
+};
+
+const struct command list_command = {
+    .name = "list",
+    .summary = "show what can be probed in a process or a file, and how",
+    .usage = "TARGET|FILE [PROBE...] [--plan]",
+    .details = "Without a PROBE, lists every function and static event; for a process, those\n"
+               "of its libraries too. It attaches nothing, and a file needs no privileges.\n",
+    .examples = "perfdash list /usr/bin/redis-server '*Command'\n"
+                "perfdash list ./server 'db::Table::*' --plan\n"
+                "sudo perfdash list 4182 'libc:str*' 'usdt:*'\n",
+    .options = {options},
+    .run = run,
+};

@@ -1,0 +1,85 @@
+/* The registers and numbers of x86-64, and what unwinding needs to know about its code. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* DWARF numbers. */
+enum {
+    MACHINE_FRAME_POINTER = 6,
+    MACHINE_STACK_POINTER = 7,
+    MACHINE_FIBER = 14,
+    MACHINE_PC = 16,
+    MACHINE_REGISTERS = 17,
+};
+
+enum {
+    MACHINE_WORD = 8,
+    MACHINE_PAGE = 4096,
+    MACHINE_BREAKPOINT = 0xcc, /* what a site holds in the process while its probe is in */
+    MACHINE_ALL_REGISTERS = (1 << MACHINE_REGISTERS) - 1,
+    /* rbx, rbp and r12 to r15 */
+    MACHINE_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
+};
+
+enum {
+    MACHINE_ELF = EM_X86_64,
+    MACHINE_RELOCATION_RELATIVE = R_X86_64_RELATIVE,
+    MACHINE_RELOCATION_IRELATIVE = R_X86_64_IRELATIVE,
+    MACHINE_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    MACHINE_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
+};
+
+struct registers {
+    uint64_t values[MACHINE_REGISTERS];
+    uint32_t known; /* a bit for each */
+};
+
+static inline bool registers_have(const struct registers *registers, uint64_t number)
+{
+    return number < MACHINE_REGISTERS && (registers->known >> number & 1);
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1U << number;
+}
+
+/* From the kernel's `struct pt_regs`, as words. */
+void machine_from_pt_regs(const uint64_t *words, uint64_t *registers);
+/* The registers to ask perf for, and their conversion from the order in which it gives them. */
+uint64_t machine_perf_mask(void);
+void machine_from_perf(const uint64_t *words, uint64_t *registers);
+/* Where a signal frame keeps a register, from the stack pointer at the trampoline. */
+int machine_signal_offset(unsigned number);
+
+/* Each of these looks at the `size` bytes of code that come before `end`. */
+bool machine_ends_in_call(const uint8_t *end, size_t size);
+/* The code is that of a new thread, which has just come out of the `clone` system call. */
+bool machine_follows_clone(const uint8_t *end, size_t size);
+
+/* Whether the code starts with the system call that ends a signal handler. */
+bool machine_is_signal_return(const uint8_t *code, size_t size);
+
+/* Whether BPF code, as the kernel has compiled it, keeps a frame on a stack of the CPU's. */
+bool machine_uses_cpu_stack(const uint8_t *code, size_t size);
+
+/* For a thread in a ptrace stop: if its system call has just failed with EINTR, has the kernel make
+ * that call again, unless a signal handler runs first. Returns whether it did. */
+bool machine_restart_interrupted_call(pid_t tid);
+
+/* Whether this is QEMU's emulated CPU, and not one that runs the guest's code itself. */
+bool machine_is_emulated(void);
+
+/* How far a function with a frame pointer has come in making its frame, by its next instruction. */
+enum frame_stage {
+    FRAME_ABSENT, /* the return address is on top of the stack */
+    FRAME_PUSHED, /* the caller's frame pointer is on top of that */
+    FRAME_LINKED,
+};
+
+enum frame_stage machine_frame_stage(const uint8_t *code, size_t size);

@@ -1,0 +1,30 @@
+/* What the isa_*.c files share. Registers go by their numbers in the instruction encoding. */
+#pragma once
+
+#include "collectors/arch/isa.h"
+
+#include <Zydis/Zydis.h>
+
+enum x86_register {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R14 = 14,
+};
+
+static inline uint16_t x86_bit(int number)
+{
+    return number == NO_REGISTER ? 0 : (uint16_t)(1U << number);
+}
+
+/* TRAIT_FIT, TRAIT_EMULATED, TRAIT_CHEAP, TRAIT_PADDING, TRAIT_SYSTEM and TRAIT_UNBOUNDED. */
+uint16_t x86_traits(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands);

@@ -1,0 +1,193 @@
+#include "collectors/attach/uprobes.h"
+
+#include "collectors/session/engine.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+void uprobes_drop_planners(struct uprobes *uprobes)
+{
+    vec_each(file, &uprobes->files) {
+        planner_destroy((*file)->planner);
+        (*file)->planner = NULL;
+    }
+}
+
+void uprobes_finish(struct uprobes *uprobes)
+{
+    uprobes_drop_planners(uprobes);
+    vec_each(file, &uprobes->files) {
+        vec_finish(&(*file)->wanted);
+        free(*file);
+    }
+    vec_finish(&uprobes->files);
+    vec_finish(&uprobes->all);
+    table_finish_freeing(&uprobes->by_address);
+    table_finish(&uprobes->bodies);
+}
+
+static struct uprobe_file *uprobes_file(struct uprobes *uprobes, struct image *image)
+{
+    vec_each(file, &uprobes->files)
+        if ((*file)->image == image)
+            return *file;
+    struct uprobe_file *file = xcalloc(1, sizeof *file);
+    file->image = image;
+    vec_push(&uprobes->files, file);
+    return file;
+}
+
+struct planner *uprobes_planner(struct uprobes *uprobes, struct image *image)
+{
+    struct uprobe_file *file = uprobes_file(uprobes, image);
+    if (!file->planner)
+        file->planner = planner_create(image);
+    if (uprobes->shadow_stacks)
+        planner_avoid_calls(file->planner);
+    return file->planner;
+}
+
+uint32_t uprobes_known_body(const struct uprobes *uprobes, const struct image *image,
+                            uint64_t address)
+{
+    return (uint32_t)(uintptr_t)table_get(&uprobes->bodies, hash_number((uintptr_t)image, address));
+}
+
+uint32_t uprobes_body(struct uprobes *uprobes, const struct image *image, uint64_t address)
+{
+    uintptr_t number = uprobes_known_body(uprobes, image, address);
+    if (!number) {
+        number = uprobes->bodies.count + 1;
+        table_put(&uprobes->bodies, hash_number((uintptr_t)image, address), (void *)number);
+    }
+    return (uint32_t)number;
+}
+
+bool uprobes_add_jump(struct engine *engine, uint32_t from_body, uint32_t to_body)
+{
+    uint64_t key = pd_jump_key(from_body, to_body);
+    uint32_t yes = 1;
+    return bpf_map_update_elem(engine->maps->jumps_fd, &key, &yes, BPF_ANY) == 0;
+}
+
+bool uprobes_can_jump(const struct engine *engine, uint32_t from_body, uint32_t to_body)
+{
+    uint64_t key = pd_jump_key(from_body, to_body);
+    uint32_t yes = 0;
+    return bpf_map_lookup_elem(engine->maps->jumps_fd, &key, &yes) == 0;
+}
+
+struct uprobe *uprobe_get(struct engine *engine, struct image *image, uint64_t address,
+                          bool on_return, bool emulated)
+{
+    uint64_t key = hash_number(hash_number((uintptr_t)image, address), on_return);
+    struct uprobe *uprobe = table_get(&engine->uprobes.by_address, key);
+    if (uprobe)
+        return uprobe;
+    uint64_t offset = 0;
+    uint32_t id = image_file_offset(image, address, &offset) ? mapped_add(&engine->maps->sites) : 0;
+    if (!id)
+        return NULL;
+    uprobe = xcalloc(1, sizeof *uprobe);
+    *uprobe = (struct uprobe){
+        .file = uprobes_file(&engine->uprobes, image),
+        .address = address,
+        .id = id,
+        .kernel = mapped_at(&engine->maps->sites, id),
+        .on_return = on_return,
+        .emulated = emulated,
+    };
+    uprobe->kernel->cost_ns = costs_hit_ns(&engine->costs, emulated, on_return);
+    table_put(&engine->uprobes.by_address, key, uprobe);
+    vec_push(&engine->uprobes.all, uprobe);
+    return uprobe;
+}
+
+struct pd_action *uprobe_add_action(struct engine *engine, struct uprobe *uprobe,
+                                    const struct pd_action *action)
+{
+    struct mapped_array *actions = &engine->maps->actions;
+    struct pd_action wanted = *action;
+    __u32 *place = &uprobe->kernel->first_action;
+    size_t count = 0;
+    for (__u32 index = *place; index; count++) {
+        struct pd_action *present = mapped_at(actions, index);
+        wanted.next = index = present->next;
+        if (memcmp(present, &wanted, sizeof wanted) == 0)
+            return present;
+        if (present->kind <= action->kind)
+            place = &present->next;
+    }
+    uint32_t index = count < PD_MAX_ACTIONS ? mapped_add(actions) : 0;
+    if (!index)
+        return NULL;
+    /* The kernel may be walking the list, so the action is whole before it is linked in. */
+    struct pd_action *added = mapped_at(actions, index);
+    *added = *action;
+    added->next = *place;
+    SHARED_STORE(*place, index);
+    bool opens = action->kind == PD_ACTION_ENTRY || action->kind == PD_ACTION_EVENT;
+    uprobe->opens |= opens;
+    uprobe->closes |= !opens;
+    return added;
+}
+
+bool uprobe_serve(struct engine *engine, struct uprobe *uprobe, const struct pd_action *action,
+                  struct live_row *row, enum use_kind kind)
+{
+    struct pd_action *added = uprobe_add_action(engine, uprobe, action);
+    if (!added)
+        return false;
+    vec_each(use, &row->uses)
+        if (use->action == added)
+            return true;
+    vec_push(&row->uses, (struct use){uprobe, added, kind});
+    return true;
+}
+
+/* In a process that is being probed, no call may start before its exits are in place. */
+static int placing_rank(const struct uprobe *uprobe)
+{
+    return uprobe->opens + (uprobe->opens && !uprobe->closes);
+}
+
+static bool file_opens_calls(const struct uprobe_file *file)
+{
+    return file->wanted.count && file->wanted.items[file->wanted.count - 1]->opens;
+}
+
+static int compare_files(const void *a, const void *b)
+{
+    return file_opens_calls(*(struct uprobe_file *const *)a) -
+           file_opens_calls(*(struct uprobe_file *const *)b);
+}
+
+void uprobes_refresh(struct engine *engine)
+{
+    struct uprobes *uprobes = &engine->uprobes;
+    vec_each(uprobe, &uprobes->all)
+        (*uprobe)->users = (*uprobe)->steady_users = 0;
+    vec_each(row, &engine->live_rows.all) {
+        vec_each(use, &(*row)->uses) {
+            bool is_wanted = row_wants(*row, use);
+            use->uprobe->users += is_wanted;
+            use->uprobe->steady_users += is_wanted && (*row)->state == ROW_LIVE;
+        }
+    }
+    vec_each(uprobe, &uprobes->all)
+        if ((*uprobe)->kernel->is_held_back != !(*uprobe)->steady_users)
+            (*uprobe)->kernel->is_held_back = !(*uprobe)->steady_users;
+    vec_each(file, &uprobes->files)
+        (*file)->wanted.count = 0;
+    uprobes->wanted_count = 0;
+    for (int rank = 0; rank <= 2; rank++) {
+        vec_each(each, &uprobes->all) {
+            struct uprobe *uprobe = *each;
+            if (uprobe->users && !uprobe->refused && placing_rank(uprobe) == rank) {
+                vec_push(&uprobe->file->wanted, uprobe);
+                uprobes->wanted_count++;
+            }
+        }
+    }
+    vec_sort(&uprobes->files, compare_files);
+}

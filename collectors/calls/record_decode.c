@@ -1,0 +1,239 @@
+#include "collectors/calls/record_decode.h"
+
+#include "base/clock.h"
+#include "collectors/arch/machine.h"
+#include "collectors/rows/values.h"
+#include "collectors/session/engine.h"
+#include "collectors/target/stops.h"
+
+#include <string.h>
+
+struct stack stack_of_frames(struct engine *engine, struct arena *arena, const struct space *space,
+                             const struct raw_frame *frames, size_t count)
+{
+    const struct frame **named = arena_new(arena, const struct frame *, count);
+    for (size_t i = 0; i < count; i++)
+        named[i] = unwinder_describe(engine->unwinder, space, frames[i].pc, i > 0);
+    return (struct stack){named, count};
+}
+
+static const struct frame *own_frame(struct arena *arena, const struct live_row *live)
+{
+    struct frame *frame = arena_new(arena, struct frame, 1);
+    *frame = (struct frame){live->name, live->module, live->file, live->line,
+                            live->instances.items[live->instances.count - 1].address};
+    return frame;
+}
+
+void stack_name_innermost(struct arena *arena, const struct live_row *live, struct stack *stack)
+{
+    const char *innermost = stack->items[0]->function;
+    if (!innermost || strcmp(innermost, live->name) != 0)
+        ((const struct frame **)stack->items)[0] = own_frame(arena, live);
+}
+
+/*
+ * A call's exit may be seen in a function that it jumped to, or in its caller. Either way its stack
+ * is the function itself, and then the frames from its return address on.
+ */
+static struct stack stack_of_call(struct engine *engine, struct arena *arena,
+                                  const struct live_row *live, const struct space *space,
+                                  const struct pd_evidence *sent, struct raw_frame *frames,
+                                  size_t count)
+{
+    bool has_returned = frames[0].stack_pointer > sent->frame;
+    if (has_returned) {
+        memmove(frames + 1, frames, count++ * sizeof *frames);
+        frames[1].pc = sent->record.return_address;
+    }
+    struct stack stack = stack_of_frames(engine, arena, space, frames, count);
+    if (has_returned)
+        ((const struct frame **)stack.items)[0] = own_frame(arena, live);
+    stack_name_innermost(arena, live, &stack);
+    return stack;
+}
+
+static uint64_t hidden_return_address(const void *context, uint64_t frame)
+{
+    const struct pd_hidden_returns *hidden = context;
+    for (size_t i = 0; i < PD_HIDDEN_RETURNS; i++)
+        if (hidden->frames[i] == frame)
+            return hidden->addresses[i];
+    return 0;
+}
+
+struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size_t size)
+{
+    struct stack_copy copy = {0};
+    machine_from_pt_regs(pt_regs, copy.registers);
+    size_t skipped = MIN(copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK, size);
+    copy.bytes = (const uint8_t *)stack + skipped;
+    copy.size = size - skipped;
+    return copy;
+}
+
+static struct stack stack_of(struct engine *engine, struct arena *arena,
+                             const struct live_row *live, const struct pd_evidence *sent)
+{
+    const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
+    struct stack_copy copy =
+        stack_copy_of((const uint64_t *)sent->registers, sent + 1, sent->stack_bytes);
+    copy.trampoline_lookup = (struct trampoline_lookup){hidden_return_address, &sent->hidden};
+    struct raw_frame frames[UNWIND_MAX_FRAMES];
+    size_t count = 0;
+    if (space && copy.size)
+        count = unwind(engine->unwinder, space, &copy, frames, UNWIND_MAX_FRAMES - 1, NULL);
+    if (!count) {
+        SHARED_ADD(engine->maps->control->lost[PD_LOST_STACKS], 1);
+        return (struct stack){0};
+    }
+    return sent->frame ? stack_of_call(engine, arena, live, space, sent, frames, count)
+                       : stack_of_frames(engine, arena, space, frames, count);
+}
+
+static int64_t scheduler_tick_ns(void)
+{
+    struct timespec resolution = {.tv_nsec = 10 * NS_PER_MS};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec;
+}
+
+/*
+ * The wait for a CPU is exact. The kernel brings a task's running time up to date only at ticks and
+ * switches, so that is used only for a call that blocked.
+ */
+static struct time_use time_use_of(const struct pd_evidence *sent)
+{
+    if (!sent->same_thread)
+        return TIME_USE_UNKNOWN;
+    const struct pd_usage *usage = &sent->usage;
+    struct time_use use = {
+        .waiting_ns = (int64_t)MIN(usage->waiting_ns, sent->record.total_ns),
+        .voluntary_switches = usage->voluntary_switches,
+        .involuntary_switches = usage->involuntary_switches,
+        .minor_faults = usage->minor_faults,
+        .major_faults = usage->major_faults,
+    };
+    int64_t rest_ns = (int64_t)sent->record.total_ns - use.waiting_ns;
+    bool blocked = usage->voluntary_switches > 0;
+    use.running_ns = blocked ? MIN((int64_t)usage->running_ns, rest_ns) : rest_ns;
+    use.blocked_ns = rest_ns - use.running_ns;
+    use.precision_ns = blocked ? MIN(scheduler_tick_ns(), rest_ns) : 0;
+    return use;
+}
+
+static int compare_inner(const void *a, const void *b)
+{
+    return COMPARE(((const struct inner_call *)b)->total_ns,
+                   ((const struct inner_call *)a)->total_ns);
+}
+
+static void read_inner(const struct engine *engine, struct arena *arena,
+                       const struct pd_evidence *sent, struct slow_call *call)
+{
+    struct inner_call inner[PD_INNER];
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(sent->inner_count, PD_INNER); i++) {
+        const struct live_row *live = live_rows_get(engine, sent->inner[i].row);
+        if (live)
+            inner[count++] = (struct inner_call){live->name, sent->inner[i].calls,
+                                                 (int64_t)sent->inner[i].total_ns};
+    }
+    qsort(inner, count, sizeof *inner, compare_inner);
+    call->inner.items = arena_copy(arena, inner, count, sizeof *inner);
+    call->inner.count = count;
+}
+
+static struct capture capture_of(const struct pd_record *record, const char *text)
+{
+    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid};
+}
+
+static struct fields fields_of(const struct engine *engine, struct arena *arena,
+                               const struct live_row *live, const struct pd_evidence *sent)
+{
+    struct capture capture = capture_of(&sent->record, (const char *)(sent + 1) + sent->stack_room);
+    return values_keep(engine, arena, live, &capture);
+}
+
+const struct slow_call *record_decode_call(struct engine *engine, struct arena *arena,
+                                           const struct live_row *live,
+                                           const struct pd_evidence *sent)
+{
+    const struct pd_record *record = &sent->record;
+    struct slow_call *call = arena_new(arena, struct slow_call, 1);
+    *call = (struct slow_call){
+        .duration_ns = (int64_t)record->total_ns,
+        .started_at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = arena_strndup(arena, record->thread, sizeof record->thread),
+        .fields = fields_of(engine, arena, live, sent),
+        .stack = stack_of(engine, arena, live, sent),
+        .time = time_use_of(sent),
+        .probe_ns = (int64_t)MIN(sent->nested_ns, record->total_ns),
+        .stopped_ns = stops_between(engine->stops, (pid_t)record->pid, (int64_t)record->start_ns,
+                                    (int64_t)(record->start_ns + record->total_ns)),
+    };
+    read_inner(engine, arena, sent, call);
+    return call;
+}
+
+const struct event_sample *record_decode_event(struct engine *engine, struct arena *arena,
+                                               const struct live_row *live,
+                                               const struct pd_evidence *sent)
+{
+    const struct pd_record *record = &sent->record;
+    struct event_sample *sample = arena_new(arena, struct event_sample, 1);
+    *sample = (struct event_sample){
+        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = arena_strndup(arena, record->thread, sizeof record->thread),
+        .fields = fields_of(engine, arena, live, sent),
+    };
+    if (live->rule.stacks)
+        sample->stack = stack_of(engine, arena, live, sent);
+    return sample;
+}
+
+void record_write_log(struct engine *engine, struct log_row *row)
+{
+    /* The kernel numbers spans and we number the rest, so they take even and odd numbers. */
+    if (row->kind != LOG_STEP)
+        row->serial = ++engine->last_log_serial * 2 + 1;
+    if (!engine->options.log(engine->options.log_context, row))
+        SHARED_ADD(engine->maps->control->lost[PD_LOST_LOG_RECORDS], 1);
+}
+
+void record_log(struct engine *engine, const void *data, size_t size)
+{
+    const struct pd_record *record = data;
+    const struct live_row *live =
+        size >= sizeof *record ? live_rows_get(engine, record->row) : NULL;
+    if (!live)
+        return;
+    const struct space *space = processes_space(engine, (pid_t)record->pid);
+    struct capture capture = capture_of(record, (const char *)(record + 1));
+    struct values_room room;
+    bool is_step = record->kind == PD_RECORD_STEP;
+    bool is_event = record->kind == PD_RECORD_EVENT;
+    struct log_row row = {
+        .kind = is_step ? LOG_STEP : (is_event ? LOG_EVENT : LOG_CALL),
+        .serial = record->serial * 2,
+        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .pid = (int)record->pid,
+        .tid = (int)record->tid,
+        .thread = record->thread,
+        .category = live->rule.category,
+        .name = live->name,
+        .step = is_step ? live->step_names.items[record->point - 1] : NULL,
+        .caller = space && record->return_address
+                      ? unwinder_describe(engine->unwinder, space, record->return_address, true)
+                      : NULL,
+        .step_ns = is_event ? UNKNOWN : (int64_t)record->step_ns,
+        .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
+        .fields = values_decode(engine, live, &capture, &room),
+    };
+    record_write_log(engine, &row);
+}

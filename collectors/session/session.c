@@ -1,0 +1,288 @@
+#include "collectors/session/session.h"
+
+#include "base/clock.h"
+#include "collectors/attach/libraries.h"
+#include "collectors/attach/liveness.h"
+#include "collectors/attach/requests.h"
+#include "collectors/attach/rules.h"
+#include "collectors/calls/slow_calls.h"
+#include "collectors/collect/collect.h"
+#include "collectors/in_flight/open_calls.h"
+#include "collectors/maps/rings.h"
+#include "collectors/overhead/caller_exits.h"
+#include "collectors/overhead/guard.h"
+#include "collectors/session/schedule.h"
+
+#include <semaphore.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    COLLECTORS_NICENESS = -10,
+    MOST_NOTICE_ROUNDS = 32, /* enough to empty a full ring */
+};
+
+enum request_kind {
+    REQUEST_SNAPSHOT,
+    REQUEST_CATCH_UP,
+    REQUEST_NOTE_MISSED_CALLS,
+    REQUEST_ADD,
+    REQUEST_ADD_CALLEES,
+    REQUEST_REMOVE,
+    REQUEST_RESET_RECENT,
+    REQUEST_ADOPT,
+    REQUEST_REST,
+    REQUEST_STOP,
+};
+
+struct request {
+    enum request_kind kind;
+    int number; /* a tag, a row's id or a pid */
+    pid_t pid;  /* to catch up with */
+    struct selection selection;
+    sem_t *done; /* posted once it is served, unless NULL */
+};
+
+struct requests VEC_OF(struct request);
+
+struct session {
+    struct engine engine;
+    struct schedule schedule;
+    pthread_t thread;
+    bool running;
+    const struct snapshot *last;
+
+    pthread_mutex_t lock;
+    struct requests requests;
+    int wake_fd;
+};
+
+static bool change_probes(struct engine *engine, const struct request *request, struct error *error)
+{
+    switch (request->kind) {
+    case REQUEST_ADD:
+        return request_add(engine, &request->selection, error);
+    case REQUEST_ADD_CALLEES:
+        return request_add_callees(engine, (uint32_t)request->number, error);
+    case REQUEST_REMOVE:
+        return request_remove(engine, (uint32_t)request->number, error);
+    default:
+        caller_exits_start_over(engine);
+        return request_adopt(engine, request->number, error);
+    }
+}
+
+static void catch_up(struct session *session, pid_t pid)
+{
+    for (int round = 0; round < MOST_NOTICE_ROUNDS; round++)
+        if (!rings_read_notices(session->schedule.rings))
+            break;
+    struct process *process = processes_get(&session->engine, pid);
+    if (!process)
+        return;
+    libraries_catch_up(&session->engine, process);
+    /* A constructor of its new libraries may copy the code that those probes were in. */
+    if (liveness_has_hazards(process))
+        link_closer_wait(session->engine.closer, NS_PER_S);
+}
+
+static void serve(struct session *session, const struct request *request)
+{
+    struct engine *engine = &session->engine;
+    struct error error = {0};
+    switch (request->kind) {
+    case REQUEST_SNAPSHOT:
+        schedule_report(&session->schedule, REPORT_REQUESTED, request->number);
+        break;
+    case REQUEST_CATCH_UP:
+        catch_up(session, request->pid);
+        journal_report(&engine->journal,
+                       (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
+        break;
+    case REQUEST_NOTE_MISSED_CALLS:
+        processes_note_missed_calls(engine);
+        break;
+    case REQUEST_RESET_RECENT:
+        slow_calls_reset_recent(engine);
+        break;
+    case REQUEST_REST:
+        guard_rest(engine);
+        break;
+    case REQUEST_STOP:
+        session->last = schedule_stop(&session->schedule);
+        break;
+    default:
+        if (!change_probes(engine, request, &error))
+            journal_tell(&engine->journal, REPORT_FAILURE, "%s", error.message);
+        if (error.kind && request->kind == REQUEST_ADOPT && !processes_get(engine, request->number))
+            break;
+        guard_settle(engine);
+        open_calls_find_earlier(engine);
+        schedule_report(&session->schedule, REPORT_CHANGED, 0);
+    }
+}
+
+static void *run(void *context)
+{
+    struct session *session = context;
+    pthread_setname_np(pthread_self(), "collectors");
+    /* Forks, new callers and the guard cannot wait for a turn on a busy machine. */
+    if (getpriority(PRIO_PROCESS, 0) == 0)
+        setpriority(PRIO_PROCESS, 0, COLLECTORS_NICENESS);
+    while (!session->last) {
+        schedule_step(&session->schedule);
+        pthread_mutex_lock(&session->lock);
+        struct requests requests = session->requests;
+        session->requests = (struct requests){0};
+        pthread_mutex_unlock(&session->lock);
+        vec_each(request, &requests) {
+            serve(session, request);
+            selection_copy_finish(&request->selection);
+            if (request->done)
+                sem_post(request->done);
+        }
+        vec_finish(&requests);
+    }
+    return NULL;
+}
+
+static void send_request(struct session *session, struct request request)
+{
+    pthread_mutex_lock(&session->lock);
+    vec_push(&session->requests, request);
+    pthread_mutex_unlock(&session->lock);
+    eventfd_write(session->wake_fd, 1);
+}
+
+static bool start(struct session *session, const struct session_options *options,
+                  struct error *error)
+{
+    struct engine *engine = &session->engine;
+    if (!engine_init(engine, options, error) ||
+        !schedule_init(&session->schedule, engine, session->wake_fd, error))
+        return false;
+    guard_settle(engine);
+    open_calls_find_earlier(engine);
+    image_cache_trim(engine->images);
+    journal_report(&engine->journal,
+                   (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
+    int code = pthread_create(&session->thread, NULL, run, session);
+    session->running = code == 0;
+    return session->running || error_system(error, code, "cannot start a thread");
+}
+
+struct session *session_create(const struct session_options *options, struct error *error)
+{
+    struct session *session = xcalloc(1, sizeof *session);
+    pthread_mutex_init(&session->lock, NULL);
+    session->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (start(session, options, error))
+        return session;
+    session_destroy(session);
+    return NULL;
+}
+
+const struct snapshot *session_stop(struct session *session)
+{
+    if (session->running) {
+        send_request(session, (struct request){.kind = REQUEST_STOP});
+        pthread_join(session->thread, NULL);
+        session->running = false;
+    }
+    return session->last ? snapshot_retain(session->last) : NULL;
+}
+
+const char *session_unmatched(const struct session *session)
+{
+    const struct rule *rule = rules_unmatched(session->engine.rules);
+    return rule ? rule->probe.text : NULL;
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    snapshot_release(session_stop(session));
+    snapshot_release(session->last);
+    schedule_finish(&session->schedule);
+    engine_finish(&session->engine);
+    vec_each(request, &session->requests)
+        selection_copy_finish(&request->selection);
+    vec_finish(&session->requests);
+    close(session->wake_fd);
+    pthread_mutex_destroy(&session->lock);
+    free(session);
+}
+
+int session_fd(const struct session *session)
+{
+    return session->engine.journal.event_fd;
+}
+
+bool session_next_report(struct session *session, struct report *report)
+{
+    return journal_next_report(&session->engine.journal, report);
+}
+
+void session_request_snapshot(struct session *session, int tag)
+{
+    send_request(session, (struct request){.kind = REQUEST_SNAPSHOT, .number = tag});
+}
+
+void session_catch_up(struct session *session, pid_t pid, int tag)
+{
+    send_request(session, (struct request){.kind = REQUEST_CATCH_UP, .number = tag, .pid = pid});
+}
+
+void session_note_missed_calls(struct session *session)
+{
+    send_request(session, (struct request){.kind = REQUEST_NOTE_MISSED_CALLS});
+}
+
+void session_add(struct session *session, const struct selection *selection)
+{
+    send_request(session,
+                 (struct request){.kind = REQUEST_ADD, .selection = selection_copy(selection)});
+}
+
+void session_add_callees(struct session *session, uint32_t row_id)
+{
+    send_request(session, (struct request){.kind = REQUEST_ADD_CALLEES, .number = (int)row_id});
+}
+
+void session_remove(struct session *session, uint32_t row_id)
+{
+    send_request(session, (struct request){.kind = REQUEST_REMOVE, .number = (int)row_id});
+}
+
+void session_reset_recent(struct session *session)
+{
+    send_request(session, (struct request){.kind = REQUEST_RESET_RECENT});
+}
+
+void session_adopt(struct session *session, pid_t pid)
+{
+    send_request(session, (struct request){.kind = REQUEST_ADOPT, .number = pid});
+}
+
+void session_prepare_to_suspend(struct session *session)
+{
+    sem_t done;
+    sem_init(&done, 0, 0);
+    send_request(session, (struct request){.kind = REQUEST_REST, .done = &done});
+    while (sem_wait(&done) != 0)
+        continue;
+    sem_destroy(&done);
+}
+
+void session_set_logging(struct session *session, bool on)
+{
+    const struct engine *engine = &session->engine;
+    SHARED_STORE(engine->maps->control->logging, on && engine->options.log);
+}
+
+void session_count_lost_log_rows(struct session *session, int64_t count)
+{
+    SHARED_ADD(session->engine.maps->control->lost[PD_LOST_LOG_RECORDS], (uint64_t)count);
+}

@@ -1,0 +1,90 @@
+/*
+ * A session probes a set of processes and turns what the kernel counts into snapshots. It works on
+ * a thread of its own: requests return at once, and results come back as reports. One other thread
+ * calls these functions.
+ */
+#pragma once
+
+#include "collectors/plan/plan.h"
+#include "collectors/rows/selection.h"
+#include "snapshot/log_row.h"
+
+#include <sys/types.h>
+
+struct session_options {
+    const pid_t *pids;
+    size_t pid_count;
+    const struct selection *selection; /* outlives the session */
+    bool children;
+    bool wait_for_matches; /* a probe that matches nothing waits for a library or an exec */
+    enum plan_returns returns;
+    bool plain_plans;
+    double max_overhead; /* a share; negative for no guard */
+    int64_t interval_ns;
+
+    /* If set, tells whether the new code of a process is sure to wait for session_catch_up before
+     * it runs, so that no call is missed. The code is a library's, or else that of a fork or an
+     * exec. It is called on the session's thread. */
+    bool (*will_hold)(const void *context, pid_t pid, bool in_library);
+    const void *hold_context;
+
+    /* The call log, if `log` is set. It is called on the session's thread and must not block. It
+     * returns false for a row that it had to drop. */
+    bool (*log)(void *context, const struct log_row *row);
+    void *log_context;
+    int64_t log_above_ns;
+};
+
+enum report_kind {
+    REPORT_TICK,      /* `snapshot`, once an interval */
+    REPORT_REQUESTED, /* `snapshot` and `tag`, for session_request_snapshot */
+    REPORT_CHANGED,   /* `snapshot`, after probes were added or removed */
+    REPORT_STUCK,     /* `snapshot`, in which more open calls have become stuck */
+    REPORT_EXITED,    /* `snapshot`: the last target process has gone, and ticks stop */
+    REPORT_CAUGHT_UP, /* `tag`, for session_catch_up */
+    REPORT_NOTICE,    /* `text` */
+    REPORT_FAILURE,   /* `text`: a request could not be met, and the session goes on */
+};
+
+struct report {
+    enum report_kind kind;
+    const struct snapshot *snapshot;
+    int tag;
+    char *text;
+};
+
+struct session;
+
+/* Returns once every probe is live. Signals that the caller handles must already be blocked. */
+struct session *session_create(const struct session_options *options, struct error *error);
+/* Stops counting, and returns the final snapshot for the caller to release. No request follows. */
+const struct snapshot *session_stop(struct session *session);
+/* After session_stop: the first probe that is not optional and never matched, or NULL. */
+const char *session_unmatched(const struct session *session);
+/* Removes the probes. */
+void session_destroy(struct session *session);
+
+/* Readable while there are reports. A REPORT_CHANGED is there from the start, after any notices. */
+int session_fd(const struct session *session);
+bool session_next_report(struct session *session, struct report *report);
+void report_finish(struct report *report);
+
+void session_request_snapshot(struct session *session, int tag);
+/* Answers once `pid` and the libraries that it has now have their probes. */
+void session_catch_up(struct session *session, pid_t pid, int tag);
+/* Says in the rows that a process has run before its probes were in place. */
+void session_note_missed_calls(struct session *session);
+/* Adds a copy of the rules of `selection`. */
+void session_add(struct session *session, const struct selection *selection);
+/* Probes the functions that this row's function calls. */
+void session_add_callees(struct session *session, uint32_t row_id);
+void session_remove(struct session *session, uint32_t row_id);
+/* Starts the lists of recent slow calls afresh. */
+void session_reset_recent(struct session *session);
+/* Goes on with a successor of the target. A REPORT_CHANGED or REPORT_FAILURE answers. */
+void session_adopt(struct session *session, pid_t pid);
+/* The guard cannot act while perfdash is stopped. This waits until sampled probes are out. */
+void session_prepare_to_suspend(struct session *session);
+void session_set_logging(struct session *session, bool on);
+/* For rows that `log` accepted and then could not write. Any thread may call it. */
+void session_count_lost_log_rows(struct session *session, int64_t count);

@@ -1,6 +1,0 @@
-collectors_sources += files(
-  'functions.c',
-  'processes.c',
-  'profile.c',
-  'watch.c',
-)

@@ -1,0 +1,16 @@
+/* Looks at the fibers that are on no thread, in every Go process. */
+#pragma once
+
+#include "collectors/watcher/strands.h"
+
+/* Zeroed is ready. */
+struct fiber_looks {
+    struct table by_exec_id; /* to a process's scan */
+    struct strands *strands;
+};
+
+void fiber_looks_finish(struct fiber_looks *looks);
+/* Scans each Go process once. */
+void fiber_looks_scan(struct engine *engine, struct fiber_looks *looks);
+/* The same, and then looks at the fibers that call for it. */
+void fiber_looks_run(struct engine *engine, struct fiber_looks *looks);

@@ -1,8 +1,0 @@
-/* What the two pickers look like: a line to type in, over a listing of what matches. */
-#pragma once
-
-#include "tui/view.h"
-
-/* `hint` shows until something is typed. Returns the listing's panel. */
-struct panel picker_draw(struct view *view, struct canvas *canvas, struct rect area,
-                         const char *title, const char *hint);
