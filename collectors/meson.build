@@ -47,7 +47,6 @@ collectors_sources = files(
   'kernel/closer.c',
   'kernel/features.c',
   'kernel/helper.c',
-  'kernel/kernel_types.c',
   'kernel/links.c',
   'kernel/loader.c',
   'kernel/privileges.c',

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "collectors/arch/machine.h"
-#include "collectors/kernel/kernel_types.h"
 #include "collectors/kernel/loader.h"
 
 #include "bpf/probes.skel.h"
@@ -121,15 +120,9 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
 static bool load(struct maps *maps, enum link_method method, const struct maps_sizes *sizes,
                  struct error *error)
 {
-    struct kernel_types types;
-    LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = kernel_types_init(&types));
-    struct probes_bpf *skeleton = maps->skeleton = probes_bpf__open_opts(&opening);
-    if (!skeleton) {
-        error_system(error, errno, "cannot open the built-in BPF program");
-        kernel_types_finish(&types);
-        return false;
-    }
-    kernel_types_select(&types, bpf_object__btf(skeleton->obj), NULL);
+    struct probes_bpf *skeleton = maps->skeleton = probes_bpf__open();
+    if (!skeleton)
+        return error_system(error, errno, "cannot open the built-in BPF program");
     set_sizes(skeleton, sizes);
     struct bpf_program *watching[] = {skeleton->progs.on_switch, skeleton->progs.on_timer,
                                       skeleton->progs.on_watchpoint};
@@ -145,7 +138,6 @@ static bool load(struct maps *maps, enum link_method method, const struct maps_s
         skeleton->rodata->may_sleep = true;
     }
     bool loaded = loader_load(skeleton->skeleton, error);
-    kernel_types_finish(&types);
     /* What loading took is free again by now. */
     malloc_trim(0);
     if (!loaded)

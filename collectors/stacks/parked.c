@@ -3,13 +3,11 @@
 #include "bpf/analyzer.h"
 #include "bpf/registers.h"
 #include "bpf/registers.skel.h"
-#include "collectors/kernel/kernel_types.h"
 #include "collectors/proc/task.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <limits.h>
-#include <pthread.h>
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,52 +47,12 @@ static bool read_record(struct registers_bpf *bpf, pid_t tid, struct register_re
     return size == sizeof(*record);
 }
 
-/* Of the program that this thread is loading: libbpf's handlers serve the whole process. */
-static _Thread_local uint32_t iterator_id;
-
-static int aim_at_kernel(struct bpf_program *program, struct bpf_prog_load_opts *options,
-                         long cookie)
-{
-    (void)program;
-    (void)cookie;
-    options->attach_prog_fd = 0;
-    options->attach_btf_id = iterator_id;
-    return 0;
-}
-
-/* For good: libbpf 1.1 keeps a dangling pointer after its last handler is taken away. */
-static void add_handler(void)
-{
-    LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .prog_prepare_load_fn = aim_at_kernel);
-    libbpf_register_prog_handler("iter/task", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, &handling);
-}
-
-/* libbpf would read all of the kernel's types to find the iterator's id, unless it takes the target
- * for another program. So it is told that, and is put right at the last moment. */
-static struct registers_bpf *load_iterator(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, add_handler);
-    struct kernel_types types;
-    LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = kernel_types_init(&types));
-    struct registers_bpf *bpf = registers_bpf__open_opts(&opening);
-    if (bpf) {
-        iterator_id = kernel_types_select(&types, bpf_object__btf(bpf->obj), "bpf_iter_task");
-        if (bpf_program__set_attach_target(bpf->progs.read_registers, INT_MAX, NULL) != 0 ||
-            registers_bpf__load(bpf) != 0) {
-            registers_bpf__destroy(bpf);
-            bpf = NULL;
-        }
-    }
-    kernel_types_finish(&types);
-    return bpf;
-}
-
 static void load_bpf(struct parked_reader *reader)
 {
     reader->bpf_tried = true;
     libbpf_set_print(NULL); /* a refusal is no error here */
-    reader->bpf = load_iterator();
+    reader->bpf = registers_bpf__open_and_load();
+    malloc_trim(0); /* libbpf has had all of the kernel's types in memory */
     struct register_record record;
     if (reader->bpf && !read_record(reader->bpf, gettid(), &record))
         parked_reader_finish(reader);

@@ -4,7 +4,6 @@ unit_tests = [
   'containers',
   'file',
   'formats',
-  'kernel_types',
   'keys',
   'links',
   'metrics_server',
