@@ -50,8 +50,6 @@ void arena_release(struct arena *arena)
     if (!arena || atomic_fetch_sub(&arena->references, 1) != 1)
         return;
     vec_each(other, &arena->kept)
-        prefetch(*other, 1);
-    vec_each(other, &arena->kept)
         arena_release(*other);
     vec_finish(&arena->kept);
     for (struct block *block = arena->blocks, *next; block; block = next) {

@@ -63,8 +63,6 @@ static struct histogram histogram_since(struct bucket *room, const struct histog
 {
     size_t count = 0;
     size_t old = 0;
-    prefetch(before->items, before->count * sizeof *before->items);
-    prefetch(now->items, now->count * sizeof *now->items);
     vec_each(bucket, now) {
         int64_t added = bucket->count;
         for (; old < before->count && before->items[old].from_ns < bucket->to_ns; old++) {

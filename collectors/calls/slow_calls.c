@@ -68,13 +68,6 @@ static struct arena *ranking_insert(struct ranking *ranking, struct kept kept)
     return dropped;
 }
 
-/* The last item is about to be dropped. */
-static void ranking_prefetch(const struct ranking *ranking)
-{
-    if (ranking->count)
-        prefetch(ranking->items[ranking->count - 1].arena, 1);
-}
-
 static struct evidence *evidence_create(bool is_event)
 {
     size_t room = is_event ? TAIL_SAMPLES : SLOWEST_KEPT;
@@ -131,7 +124,6 @@ void slow_calls_keep(struct live_row *live, struct arena *arena, const struct sl
 void slow_calls_on_record(struct engine *engine, const void *data, size_t size)
 {
     const struct pd_evidence *sent = data;
-    prefetch(data, MIN(size, sizeof *sent + 2 * (size_t)PD_STACK_BLOCK));
     struct live_row *live = size >= sizeof *sent ? live_rows_get(engine, sent->record.row) : NULL;
     if (!live)
         return;
@@ -139,12 +131,8 @@ void slow_calls_on_record(struct engine *engine, const void *data, size_t size)
     if (!live->evidence)
         live->evidence = evidence_create(is_event);
     struct evidence *evidence = live->evidence;
-    prefetch(evidence, sizeof *evidence + (SLOWEST_KEPT + PD_RECENT) * sizeof(struct kept));
     if (!is_event && is_overtaken(live, sent))
         return;
-    prefetch(evidence->published, 1);
-    ranking_prefetch(&evidence->slowest);
-    ranking_prefetch(&evidence->recent[0]);
     /* Samples rank by their time, which puts the newest first. */
     struct kept kept = {.duration_ns =
                             (int64_t)(is_event ? sent->record.start_ns : sent->record.total_ns)};
@@ -218,8 +206,6 @@ static const void **publish_ranking(struct arena *arena, const struct ranking *r
 static void publish(struct evidence *evidence, struct arena *arena)
 {
     if (!evidence->published) {
-        vec_each(kept, &evidence->slowest)
-            prefetch(kept->arena, 1);
         evidence->published = arena_create();
         struct kept places[SLOWEST_KEPT];
         struct ranking recent = {places, 0, SLOWEST_KEPT};

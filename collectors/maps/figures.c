@@ -35,9 +35,6 @@ struct figures figures_read(struct maps *maps, struct arena *arena, uint32_t ind
     struct pd_figures *sums = index ? mapped_at(&maps->figures, index) : NULL;
     if (!sums || !SHARED_LOAD(sums->calls))
         return figures;
-    for (size_t octave = 0; octave < PD_OCTAVES; octave++)
-        if (sums->chunks[octave])
-            prefetch(mapped_at(&maps->chunks, sums->chunks[octave]), sizeof(struct pd_chunk));
     struct bucket buckets[PD_OCTAVES * PD_SUB_BUCKETS];
     size_t count = 0;
     /* A sum and its buckets agree if no call ended in between, which a few tries mostly bring. */
