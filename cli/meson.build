@@ -1,5 +1,4 @@
 cli_deps = [base_dep, snapshot_dep, collectors_dep, tui_dep]
-cli_deps += dependency('inih')
 # Only the header: the library is loaded when --listen asks for it.
 cli_deps += dependency('libmicrohttpd').partial_dependency(compile_args: true, includes: true)
 cli_deps += dependency('dl')

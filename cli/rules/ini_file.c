@@ -4,7 +4,6 @@
 #include "cli/rules/syntax.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,9 +14,8 @@ struct reader {
     struct arena *arena;
     struct error *error;
     char *buffer;
-    const char *line; /* in `buffer`: the whole of the line that inih has seen the start of */
+    const char *line; /* in `buffer`: the present line */
     int number;
-    bool awaits_pair, failed;
 };
 
 /* Text pasted from a web page or a word processor has these in place of spaces and quotes. */
@@ -77,39 +75,19 @@ static bool take_heading(struct reader *reader)
                                     reader->error);
 }
 
-static char *give_line(char *into, int size, void *context)
+static bool take_pair(struct reader *reader)
 {
-    struct reader *reader = context;
-    if (reader->awaits_pair) {
-        reader->failed = true;
-        error_usage(reader->error, "expected KEY = VALUE, such as 'probe = %.60s'", reader->line);
-    }
-    if (reader->failed || !*reader->next)
-        return NULL;
-    reader->failed = !take_line(reader) || (reader->line[0] == '[' && !take_heading(reader));
-    if (reader->failed)
-        return NULL;
-    reader->awaits_pair = reader->line[0] && reader->line[0] != '[';
-    /* Half of inih's buffer, so that it never takes the line for the start of a longer one. */
-    snprintf(into, (size_t)size, "%.*s\n", size / 2, reader->awaits_pair ? reader->line : "");
-    return into;
-}
-
-static int take_pair(void *context, const char *section, const char *name, const char *value_start)
-{
-    (void)section;
-    struct reader *reader = context;
-    const char *separator = strpbrk(reader->line, "=:");
-    if (!value_start || !separator || strncmp(separator, "::", 2) == 0)
-        return 0;
-    reader->awaits_pair = false;
-    char *key = arena_strdup(reader->arena, name);
+    const char *line = reader->line;
+    const char *separator = strpbrk(line, "=:");
+    if (!separator || strncmp(separator, "::", 2) == 0)
+        return error_usage(reader->error, "expected KEY = VALUE, such as 'probe = %.60s'", line);
+    char *key =
+        arena_strdup(reader->arena, syntax_trim(reader->arena, line, (size_t)(separator - line)));
     for (char *letter = key; *letter; letter++)
         *letter = strchr("_ ", *letter) ? '-' : (char)tolower((unsigned char)*letter);
     const char *value = syntax_trim(reader->arena, separator + 1, strlen(separator + 1));
-    reader->failed =
-        !reader->visitor->pair(reader->visitor->context, key, value, reader->number, reader->error);
-    return !reader->failed;
+    return reader->visitor->pair(reader->visitor->context, key, value, reader->number,
+                                 reader->error);
 }
 
 bool ini_file_read(const char *text, size_t longest_line, const struct ini_visitor *visitor,
@@ -123,8 +101,13 @@ bool ini_file_read(const char *text, size_t longest_line, const struct ini_visit
         .error = error,
         .buffer = xcalloc(longest_line + 1, 1),
     };
-    int result = ini_parse_stream(give_line, &reader, take_pair, &reader);
+    bool ok = true;
+    while (ok && *reader.next) {
+        ok = take_line(&reader);
+        if (ok && reader.line[0])
+            ok = reader.line[0] == '[' ? take_heading(&reader) : take_pair(&reader);
+    }
     free(reader.buffer);
     *line = reader.number;
-    return !reader.failed && (result == 0 || error_usage(error, "this is no INI file"));
+    return ok;
 }

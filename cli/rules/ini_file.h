@@ -1,6 +1,6 @@
 /*
- * INI text as people save it, read through inih. This adds what inih lacks: lines and section names
- * of any length, line numbers, any line ending, indented lines, and `#` comments after a value.
+ * INI text as people save it: long lines and section names, any line ending, indented lines, and
+ * `#` comments after a value. Saved presets rely on these, and INI libraries refuse or cut them.
  */
 #pragma once
 
