@@ -28,6 +28,6 @@ bool file_check_writable(const char *path, struct error *error);
 /* The whole of a file, with a NUL after it; "-" is stdin. Refuses more than `limit_bytes`. The
  * caller frees it. `size` may be NULL. */
 char *file_read(const char *path, size_t limit_bytes, size_t *size, struct error *error);
-/* Like file_read for text as editors save it: gives UTF-8 from UTF-8 or UTF-16, without a
- * byte-order mark. Failures are ERROR_USAGE. */
+/* Like file_read for text as editors save it: gives UTF-8 without a byte-order mark, from
+ * UTF-8 or from UTF-16 that has one. Failures are ERROR_USAGE. */
 char *file_read_text(const char *path, size_t limit_bytes, size_t *size, struct error *error);

@@ -71,26 +71,11 @@ char *file_read(const char *path, size_t limit_bytes, size_t *size, struct error
     return bytes;
 }
 
-/* Without a byte-order mark, UTF-16 shows in the zero half of its first, ASCII, characters. */
-static const char *utf16_encoding(const char *bytes, size_t size)
+static char *from_utf16(const char *path, char *bytes, size_t *size, struct error *error)
 {
-    if (size >= 2 && memcmp(bytes, "\xff\xfe", 2) == 0)
-        return "UTF-16LE";
-    if (size >= 2 && memcmp(bytes, "\xfe\xff", 2) == 0)
-        return "UTF-16BE";
-    if (size >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
-        return "UTF-16LE";
-    if (size >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])
-        return "UTF-16BE";
-    return NULL;
-}
-
-static char *to_utf8(const char *path, const char *encoding, char *bytes, size_t *size,
-                     struct error *error)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((long)converter == -1) {
-        error_system(error, errno, "cannot read %s as %s", shown_name(path), encoding);
+        error_system(error, errno, "cannot read %s as UTF-16", shown_name(path));
         return NULL;
     }
     size_t left = *size;
@@ -113,11 +98,16 @@ char *file_read_text(const char *path, size_t limit_bytes, size_t *size, struct 
 {
     size_t length = 0;
     char *text = file_read(path, limit_bytes, &length, error);
-    const char *encoding = text ? utf16_encoding(text, length) : NULL;
-    if (encoding) {
-        char *converted = to_utf8(path, encoding, text, &length, error);
+    if (text && (strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0)) {
+        char *converted = from_utf16(path, text, &length, error);
         free(text);
         text = converted;
+    } else if (text && length >= 4 && strlen(text) < 2) {
+        error_fail(error,
+                   "%s has zero bytes, as UTF-16 without a byte-order mark has: save it as UTF-8",
+                   shown_name(path));
+        free(text);
+        text = NULL;
     }
     if (!text) {
         if (error)
