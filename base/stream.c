@@ -64,6 +64,18 @@ ssize_t stream_write_some(int fd, const char *bytes, size_t size, int wait_ms)
     return 0;
 }
 
+size_t stream_write_all(int fd, const void *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t count = write(fd, (const char *)bytes + done, size - done);
+        if (count <= 0 && errno != EINTR)
+            break;
+        done += (size_t)MAX(count, 0);
+    }
+    return done;
+}
+
 struct stream {
     int fd;
     int64_t patience_ns;

@@ -15,6 +15,8 @@ int stream_duplicate(int fd);
 /* One write to a descriptor from stream_duplicate, or with O_NONBLOCK. Returns the bytes written:
  * 0 if there was no room within `wait_ms`, and -1 with errno after a failure. */
 ssize_t stream_write_some(int fd, const char *bytes, size_t size, int wait_ms);
+/* For a file, or a reader that may be waited for. Sets errno if it returns less than `size`. */
+size_t stream_write_all(int fd, const void *bytes, size_t size);
 
 /*
  * These two give a FILE for writing, or NULL with errno. It waits for its reader without limit

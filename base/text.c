@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <wchar.h>
 
 /* The length of the valid UTF-8 sequence at `bytes`, or 0. */
 static size_t decode(const unsigned char *bytes, size_t available, uint32_t *code)
@@ -79,6 +80,18 @@ char *text_clean(const char *bytes, size_t length)
 char *text_valid_utf8(const char *bytes, size_t length)
 {
     return escape(bytes, length, false);
+}
+
+struct character text_character(const char *text)
+{
+    struct character character = {(unsigned char)text[0], 1, 1};
+    if (character.code < 0x80)
+        return character;
+    while ((text[character.bytes] & 0xc0) == 0x80)
+        character.bytes++;
+    size_t used = mbrtowc(&character.code, text, character.bytes, &(mbstate_t){0});
+    character.width = used == character.bytes ? wcwidth(character.code) : -1;
+    return character;
 }
 
 bool text_glob(const char *pattern, const char *text)

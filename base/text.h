@@ -13,6 +13,15 @@ char *text_clean(const char *bytes, size_t length);
 /* Like text_clean, but escapes only NUL and invalid bytes: for formats that quote the rest. */
 char *text_valid_utf8(const char *bytes, size_t length);
 
+struct character {
+    wchar_t code;
+    int width; /* in columns; -1 if the locale cannot show it */
+    size_t bytes;
+};
+
+/* The first character of clean text that is not empty. */
+struct character text_character(const char *text);
+
 /* Matches all of `text` against `*`, `?` and `\` escapes, without backtracking blow-up. Brackets
  * are plain characters, since C++ and Go names hold them. */
 bool text_glob(const char *pattern, const char *text);

@@ -177,3 +177,9 @@ HOT int condition_holds(__u64 condition, __u64 flags)
                    parity << 5 | less << 6 | (less | zero) << 7;
     return (int)((truths >> (condition >> 1 & 7) ^ condition) & 1);
 }
+
+/* C libraries keep a thread's own data just above its stack. */
+static __always_inline __u64 stack_top_of(struct task_struct *task, bool is_main)
+{
+    return is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
+}

@@ -70,12 +70,6 @@ static __always_inline __u64 read_io_bytes(void)
     return bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar + task->ioac.wchar : 0;
 }
 
-/* C libraries keep a thread's own data just above its stack. */
-static __always_inline __u64 stack_top_of(struct task_struct *task, bool is_main)
-{
-    return is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
-}
-
 /* The first review comes early by chance and is charged in full, so that threads which each cost
  * less than a review still add up to the truth. */
 static __always_inline void budget_init(struct thread *thread)

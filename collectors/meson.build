@@ -81,6 +81,7 @@ collectors_sources = files(
   'plan/plan.c',
   'plan/shadow_stack.c',
   'plan/xrefs.c',
+  'proc/memory_map.c',
   'proc/task.c',
   'rows/callers.c',
   'rows/live_row.c',

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/stream.h"
 #include "cli/common/message.h"
 #include "cli/output/auto_save.h"
 #include "cli/process/children.h"
@@ -34,7 +35,7 @@ _Noreturn static void relay(int from, int to)
     bool lost = false;
     char buffer[1 << 16];
     for (ssize_t got; (got = read(STDIN_FILENO, buffer, sizeof buffer)) > 0;)
-        lost |= write(STDOUT_FILENO, buffer, (size_t)got) != got;
+        lost |= stream_write_all(STDOUT_FILENO, buffer, (size_t)got) != (size_t)got;
     _exit(lost);
 }
 

@@ -45,19 +45,6 @@ static int64_t count_lines(const char *text, size_t size)
     return count;
 }
 
-/* Sets errno if it returns less than `size`. */
-static size_t write_all(int fd, const char *text, size_t size)
-{
-    size_t done = 0;
-    while (done < size) {
-        ssize_t count = write(fd, text + done, size - done);
-        if (count <= 0 && errno != EINTR)
-            break;
-        done += (size_t)MAX(count, 0);
-    }
-    return done;
-}
-
 /* Pieces of at most PIPE_BUF do not mix with another writer's. */
 static size_t append_to_stream(struct log_file *file, const char *lines, size_t size,
                                struct error *error)
@@ -106,7 +93,7 @@ static bool lock(const struct log_file *file, struct error *error)
 static size_t append_whole_lines(const struct log_file *file, const char *lines, size_t size,
                                  struct error *error)
 {
-    size_t done = write_all(file->fd, lines, size);
+    size_t done = stream_write_all(file->fd, lines, size);
     if (done == size)
         return size;
     cannot_write(file, errno, error);

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "collectors/plan/plan.h"
+#include "collectors/arch/machine.h"
+
+struct addresses;
 
 /* A run of code: a function, or a fragment of one. */
 struct region {
@@ -53,6 +55,3 @@ struct code {
 };
 
 #define code_ask(code, question, ...) ((code)->operations->question((code)->context, __VA_ARGS__))
-
-/* The planner takes over the context. */
-struct planner *planner_create_from(struct code code);

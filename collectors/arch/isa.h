@@ -40,10 +40,10 @@ struct instruction {
     uint64_t target;    /* of a direct jump or call */
     uint64_t reference; /* what may be the address of something in the image, or 0 */
     uint16_t traits;
-    uint16_t reads, writes; /* general registers, one bit each */
+    register_set reads, writes; /* general registers, one bit each */
     uint8_t length;
     uint8_t flow;      /* enum flow */
-    uint8_t condition; /* under which a branch is taken; otherwise SITE_ALWAYS */
+    uint8_t condition; /* under which a branch is taken; otherwise MACHINE_ALWAYS */
 
     /* The rest is private to the instruction set. */
     int8_t destination, source, base, index;
@@ -62,8 +62,8 @@ bool isa_decode(const struct code *code, uint64_t address, struct instruction *i
 const char *isa_mnemonic(const struct instruction *instruction);
 uint8_t isa_opposite(uint8_t condition);
 /* The registers of the first `count` integer arguments. `on_stack`: there are more than those. */
-uint16_t isa_argument_registers(unsigned count, bool go, bool *on_stack);
-uint16_t isa_result_registers(void);
+register_set isa_argument_registers(unsigned count, bool go, bool *on_stack);
+register_set isa_result_registers(void);
 /* Whether it puts something other than the fiber into the fiber's register. */
 bool isa_loses_fiber(const struct instruction *instruction);
 /* The rule for a DWARF frame address of register `number` plus `offset`. */
@@ -73,11 +73,11 @@ struct unwind_rule isa_unwind_rule(uint64_t number, int64_t offset);
 #define HEIGHT_UNKNOWN INT32_MIN
 
 struct stack_state {
-    int32_t height;      /* of the stack pointer */
-    int32_t base_height; /* of the frame pointer */
-    uint16_t derived;    /* registers whose value may have come from this stack */
-    bool callers_base;   /* the frame pointer may still be the caller's */
-    bool foreign;        /* the stack pointer may be on another stack */
+    int32_t height;       /* of the stack pointer */
+    int32_t base_height;  /* of the frame pointer */
+    register_set derived; /* registers whose value may have come from this stack */
+    bool callers_base;    /* the frame pointer may still be the caller's */
+    bool foreign;         /* the stack pointer may be on another stack */
 };
 
 /* What a call takes from the stack pointer. */

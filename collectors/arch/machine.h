@@ -1,37 +1,20 @@
-/* The registers and numbers of x86-64, and what unwinding needs to know about its code. */
+/*
+ * The instruction set, as the collectors see it. The headers of arch/ are its whole interface:
+ * registers and stack frames here, instructions in isa.h and scan.h, and arguments in operands.h.
+ * A folder such as x86/ implements them, and nothing includes that.
+ */
 #pragma once
 
-#include <elf.h>
+#if defined(__x86_64__)
+#include "collectors/arch/machine_x86.h"
+#else
+#error "perfdash supports only x86-64."
+#endif
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-/* DWARF numbers. */
-enum {
-    MACHINE_FRAME_POINTER = 6,
-    MACHINE_STACK_POINTER = 7,
-    MACHINE_FIBER = 14,
-    MACHINE_PC = 16,
-    MACHINE_REGISTERS = 17,
-};
-
-enum {
-    MACHINE_WORD = 8,
-    MACHINE_PAGE = 4096,
-    MACHINE_BREAKPOINT = 0xcc, /* what a site holds in the process while its probe is in */
-    MACHINE_ALL_REGISTERS = (1 << MACHINE_REGISTERS) - 1,
-    /* rbx, rbp and r12 to r15 */
-    MACHINE_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
-};
-
-enum {
-    MACHINE_ELF = EM_X86_64,
-    MACHINE_RELOCATION_RELATIVE = R_X86_64_RELATIVE,
-    MACHINE_RELOCATION_IRELATIVE = R_X86_64_IRELATIVE,
-    MACHINE_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
-    MACHINE_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
-};
 
 struct registers {
     uint64_t values[MACHINE_REGISTERS];

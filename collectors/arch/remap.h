@@ -1,7 +1,9 @@
 /* Recognising a program that moves its own code by hand, from its machine code. */
 #pragma once
 
-#include "collectors/symbols/image.h"
+#include <stdbool.h>
+
+struct image;
 
 /*
  * Whether one function maps memory over a fixed address, and it, a direct caller or a helper of

@@ -1,9 +1,10 @@
 /* Quick looks at code, for finding functions and their callers without the planner. */
 #pragma once
 
-#include "base/vec.h"
-#include "collectors/symbols/elf_file.h"
-#include "collectors/symbols/image.h"
+#include "base/bytes.h"
+
+struct addresses;
+struct image;
 
 /* Finds the next bytes from `*offset` on that read as a direct call, and steps past their first. */
 bool scan_next_call(struct bytes code, uint64_t address, size_t *offset, uint64_t *target);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-_Static_assert((int)SITE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the kernel unchanged");
+_Static_assert((int)MACHINE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the kernel unchanged");
 
 enum {
     MOST_IMPORT_HOPS = 16,

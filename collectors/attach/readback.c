@@ -4,9 +4,8 @@
 #include "collectors/arch/scan.h"
 #include "collectors/attach/overlay.h"
 #include "collectors/attach/uprobes.h"
+#include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
-
-#include <stdio.h>
 
 static const char moved[] =
     "calls are not counted: the program has moved this code out of its file, as is done to get "
@@ -23,30 +22,24 @@ static const char absent[] = "calls are not counted: the kernel accepted the pro
 struct check {
     const struct process *process;
     struct table live_pages;
-    VEC(struct code_mapping)
-    mappings; /* without their paths; read when a breakpoint is first missed */
+    VEC(struct mapping) mappings; /* of code; read when a breakpoint is first missed */
     bool has_mappings;
 };
 
-static const struct code_mapping *mapping_at(struct check *check, uint64_t address)
+static void keep_if_code(void *context, const struct mapping *mapping)
 {
-    if (!check->has_mappings) {
-        check->has_mappings = true;
-        char path[32];
-        snprintf(path, sizeof path, "/proc/%d/maps", check->process->anchor_tid);
-        FILE *maps = fopen(path, "re");
-        char *line = NULL;
-        for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-            struct code_mapping mapping;
-            if (!code_mapping_parse(line, &mapping))
-                continue;
-            mapping.path = NULL;
-            vec_push(&check->mappings, mapping);
-        }
-        free(line);
-        if (maps)
-            fclose(maps);
-    }
+    struct check *check = context;
+    struct mapping kept = *mapping;
+    kept.path = NULL;
+    if (mapping->executable)
+        vec_push(&check->mappings, kept);
+}
+
+static const struct mapping *mapping_at(struct check *check, uint64_t address)
+{
+    if (!check->has_mappings)
+        memory_map_each(check->process->anchor_tid, keep_if_code, check);
+    check->has_mappings = true;
     vec_each(mapping, &check->mappings)
         if (address >= mapping->start && address < mapping->end)
             return mapping;
@@ -78,7 +71,7 @@ static const char *find_cause(struct check *check, const struct module *module,
         table_put(&check->live_pages, page, check);
         return NULL;
     }
-    const struct code_mapping *mapping = mapping_at(check, address);
+    const struct mapping *mapping = mapping_at(check, address);
     if (!mapping)
         return NULL;
     if (mapping->inode != module->inode)

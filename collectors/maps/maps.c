@@ -14,7 +14,6 @@
 #include <sys/mman.h>
 
 enum {
-    PAGE_BYTES = 4096,
     MAP_STEP_BYTES = 64 << 10,
     SPARE_ROWS = 8192,
     SITES_PER_ROW = 8,
@@ -39,7 +38,7 @@ static size_t round_up(size_t bytes, size_t step)
 
 static size_t whole_bytes(const struct mapped_array *array)
 {
-    return round_up(array->capacity * array->item_bytes, PAGE_BYTES);
+    return round_up(array->capacity * array->item_bytes, MACHINE_PAGE);
 }
 
 void *mapped_at(struct mapped_array *array, size_t index)
@@ -106,10 +105,10 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
         {skeleton->maps.watchpoints, sizes->watching ? PD_WATCHPOINTS : 1},
         {skeleton->maps.cut_calls, sizes->watching ? CUT_CALLS : 1},
         {skeleton->maps.activities, sizes->watching ? WATCHED_THREADS : 1},
-        {skeleton->maps.samples, sizes->watching ? 2 << 20 : PAGE_BYTES},
+        {skeleton->maps.samples, sizes->watching ? 2 << 20 : MACHINE_PAGE},
         {skeleton->maps.notices, 256 << 10},
         {skeleton->maps.evidence, evidence_bytes},
-        {skeleton->maps.log_records, sizes->logging ? 16 << 20 : PAGE_BYTES},
+        {skeleton->maps.log_records, sizes->logging ? 16 << 20 : MACHINE_PAGE},
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)
         bpf_map__set_max_entries(table[i].map, (uint32_t)table[i].entries);

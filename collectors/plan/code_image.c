@@ -1,6 +1,7 @@
 /* An ELF image as the planner's source of code. */
 #include "base/table.h"
 #include "collectors/arch/isa.h"
+#include "collectors/plan/plan.h"
 #include "collectors/symbols/usdt.h"
 
 #include <dwarf.h>

@@ -51,7 +51,7 @@ static uint32_t find_stack_check(const struct graph *graph, uint32_t *restart)
 static bool spoils_arguments(const struct node *node, const struct plan_request *request, bool go)
 {
     bool on_stack;
-    uint16_t registers = isa_argument_registers(request->argument_count, go, &on_stack);
+    register_set registers = isa_argument_registers(request->argument_count, go, &on_stack);
     if (node->instruction.writes & registers)
         return true;
     /* A store could change a string that an argument points to. */

@@ -64,7 +64,7 @@ static bool find_cover(const struct placer *placer, uint32_t last, struct site s
                        struct cover *cover)
 {
     const struct graph *graph = placer->graph;
-    uint16_t precious =
+    register_set precious =
         placer->request->needs_result && site.role == SITE_EXIT ? isa_result_registers() : 0;
     struct position positions[MAX_COVER_STEPS] = {{.node = last}};
     size_t count = 1;
@@ -119,7 +119,7 @@ static void place_exit(struct placer *placer, uint32_t index, struct site site, 
     cover.count = 0;
     cover.skips_pointer_access = false;
     if ((!fit || (may_move && !site.emulated)) && !graph->hidden_ways && !site.import_slot &&
-        site.condition == SITE_ALWAYS && find_cover(placer, index, site, &cover) &&
+        site.condition == MACHINE_ALWAYS && find_cover(placer, index, site, &cover) &&
         (!fit || cover_cost(graph, &cover, false) < cost)) {
         outline->exit_cost += cover_cost(graph, &cover, true);
         placer->skips_pointer_access |= cover.skips_pointer_access;

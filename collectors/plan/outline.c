@@ -14,7 +14,7 @@ struct site outline_site(const struct graph *graph, uint32_t node, enum site_rol
         .body = graph->parts.items[0].region.start,
         .frame_offset = here->stack.height == HEIGHT_UNKNOWN ? 0 : here->stack.height,
         .role = role,
-        .condition = SITE_ALWAYS,
+        .condition = MACHINE_ALWAYS,
         .emulated = outline_is_emulated(here),
         .instruction = isa_mnemonic(&here->instruction),
         .reason = reason,

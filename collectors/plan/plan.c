@@ -223,7 +223,7 @@ static void tidy_sites(struct plan *plan)
             last->body == site->body && last->frame_offset == site->frame_offset &&
             last->import_slot == site->import_slot &&
             last->condition == isa_opposite(site->condition))
-            last->condition = SITE_ALWAYS;
+            last->condition = MACHINE_ALWAYS;
         else
             plan->sites.items[kept++] = *site;
     }

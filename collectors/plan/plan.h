@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "collectors/arch/code.h"
 #include "collectors/symbols/image.h"
 
 /* Sites at one address act in this order. */
@@ -19,17 +20,12 @@ enum site_role {
     SITE_LEAVE, /* a tail jump that is not followed: the time ends here */
 };
 
-/* 0 to 15 are x86 condition codes: the site acts only when the flags meet the condition. */
-enum {
-    SITE_ALWAYS = 16
-};
-
 struct site {
     uint64_t address;
     uint64_t body;        /* the start of the function whose code holds the site */
     int32_t frame_offset; /* frame = stack pointer + frame_offset */
     enum site_role role;
-    uint8_t condition;
+    uint8_t condition;       /* it acts only if the CPU's flags meet this, or at MACHINE_ALWAYS */
     bool emulated;           /* the kernel emulates the instruction, and need not step it */
     bool past_limit;         /* SITE_LEAVE: a plan with fewer bodies may follow this jump */
     uint64_t import_slot;    /* SITE_LEAVE: the GOT slot that the jump goes through, or 0 */
@@ -76,6 +72,8 @@ struct plan {
 struct planner;
 
 struct planner *planner_create(struct image *image);
+/* For code that is in no file. It takes over the context of `code`. */
+struct planner *planner_create_from(struct code code);
 void planner_destroy(struct planner *planner);
 /* From now on no site is on a call. A process with a shadow stack needs this: the kernel does not
  * push the return address there for a probed call. */

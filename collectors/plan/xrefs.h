@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "collectors/arch/isa.h"
+#include "collectors/plan/plan.h"
 
 struct xrefs {
     struct code code;

@@ -1,13 +1,13 @@
 #include "collectors/stacks/inspect.h"
 
 #include "base/clock.h"
+#include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
 #include "collectors/stacks/parked.h"
 #include "collectors/stacks/sampler.h"
 #include "collectors/stacks/walk.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 
 #define MAPPINGS_FRESH_NS (200 * NS_PER_MS)
@@ -19,7 +19,7 @@ enum {
     START_FRAME_BYTES = 256,
 };
 
-struct mapping {
+struct data_range {
     uint64_t start, end;
     bool is_stack; /* the main thread's, or right above a guard page */
 };
@@ -31,7 +31,8 @@ struct inspector {
     struct memory_window window;
     VEC(struct raw_frame) frames;
     /* Kept for a moment, since the threads of one process are inspected in a row. */
-    VEC(struct mapping) mappings;
+    VEC(struct data_range) mappings;
+    uint64_t guard_end; /* while they are read: the end of the last guard page */
     pid_t mappings_pid;
     int64_t mappings_read_ns;
 };
@@ -59,34 +60,26 @@ void inspector_avoid_bpf(struct inspector *inspector)
     inspector->parked.bpf_tried = true;
 }
 
+static void keep_if_data(void *context, const struct mapping *mapping)
+{
+    struct inspector *inspector = context;
+    bool is_stack = mapping->start == inspector->guard_end || strcmp(mapping->path, "[stack]") == 0;
+    if (!mapping->readable && !mapping->writable && !mapping->executable)
+        inspector->guard_end = mapping->end;
+    else if (mapping->readable && mapping->writable)
+        vec_push(&inspector->mappings, (struct data_range){mapping->start, mapping->end, is_stack});
+}
+
 static void read_mappings(struct inspector *inspector, pid_t pid, pid_t tid)
 {
-    inspector->mappings.count = 0;
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", pid, tid);
-    FILE *file = fopen(path, "re");
-    if (!file)
+    inspector->mappings.count = inspector->guard_end = 0;
+    if (!memory_map_each(tid, keep_if_data, inspector))
         return;
-    char *line = NULL;
-    size_t capacity = 0;
-    uint64_t guard_end = 0;
-    while (getline(&line, &capacity, file) > 0) {
-        char *rest;
-        struct mapping mapping = {.start = strtoull(line, &rest, 16)};
-        mapping.end = strtoull(rest + 1, &rest, 16);
-        mapping.is_stack = mapping.start == guard_end || strstr(rest, " [stack]\n");
-        if (strncmp(rest, " ---", 4) == 0)
-            guard_end = mapping.end;
-        else if (strncmp(rest, " rw", 3) == 0)
-            vec_push(&inspector->mappings, mapping);
-    }
-    free(line);
-    fclose(file);
     inspector->mappings_pid = pid;
     inspector->mappings_read_ns = clock_monotonic_ns();
 }
 
-static const struct mapping *find_mapping(const struct inspector *inspector, uint64_t address)
+static const struct data_range *find_mapping(const struct inspector *inspector, uint64_t address)
 {
     vec_each(mapping, &inspector->mappings) {
         if (address >= mapping->start && address < mapping->end)
@@ -95,8 +88,8 @@ static const struct mapping *find_mapping(const struct inspector *inspector, uin
     return NULL;
 }
 
-static const struct mapping *fresh_mapping(struct inspector *inspector, pid_t pid, pid_t tid,
-                                           uint64_t address)
+static const struct data_range *fresh_mapping(struct inspector *inspector, pid_t pid, pid_t tid,
+                                              uint64_t address)
 {
     if (inspector->mappings_pid != pid ||
         clock_monotonic_ns() - inspector->mappings_read_ns > MAPPINGS_FRESH_NS ||
@@ -108,7 +101,7 @@ static const struct mapping *fresh_mapping(struct inspector *inspector, pid_t pi
 bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64_t low,
                        uint64_t high)
 {
-    const struct mapping *mapping = fresh_mapping(inspector, pid, tid, low);
+    const struct data_range *mapping = fresh_mapping(inspector, pid, tid, low);
     return mapping && high >= mapping->end;
 }
 
@@ -117,7 +110,7 @@ bool inspect_are_apart(struct inspector *inspector, pid_t pid, pid_t tid, uint64
 static void find_own_stack(struct inspector *inspector, pid_t pid, uint64_t top,
                            struct thread_view *view)
 {
-    const struct mapping *mapping = fresh_mapping(inspector, pid, view->tid, top);
+    const struct data_range *mapping = fresh_mapping(inspector, pid, view->tid, top);
     if (mapping && mapping->is_stack) {
         view->stack_low = mapping->start;
         view->stack_high = top;

@@ -36,23 +36,10 @@ static const char *const operands[DW_CFA_high_user + 1] = {
     [DW_CFA_GNU_negative_offset_extended] = "rn",
 };
 
-static bool take_number(struct bytes *bytes, uint64_t *value)
-{
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && bytes->size; shift += 7) {
-        uint8_t byte = bytes->data[0];
-        *bytes = bytes_from(*bytes, 1);
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return true;
-    }
-    return false;
-}
-
 bool cfi_skip_block(struct bytes *bytes)
 {
     uint64_t size;
-    if (!take_number(bytes, &size) || size > bytes->size)
+    if (!bytes_take_varint(bytes, &size) || size > bytes->size)
         return false;
     *bytes = bytes_from(*bytes, size);
     return true;
@@ -64,7 +51,7 @@ static bool take_operand(struct bytes *program, char kind)
         return cfi_skip_block(program);
     uint64_t value;
     if (kind == 'r' || kind == 'n')
-        return take_number(program, &value) && (kind == 'n' || value <= MAX_REGISTER);
+        return bytes_take_varint(program, &value) && (kind == 'n' || value <= MAX_REGISTER);
     size_t size = (size_t)(kind - '0');
     bool fits = size <= program->size;
     *program = bytes_from(*program, size);

@@ -12,18 +12,6 @@ enum {
     MAX_CIE_BYTES = 1024,
 };
 
-static bool read_varying_size(struct bytes bytes, size_t *offset, uint64_t *value)
-{
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && *offset < bytes.size; shift += 7) {
-        uint8_t byte = bytes.data[(*offset)++];
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 /* Reads a pointer in the fixed-size forms that x86-64 tools write, and steps past it. */
 static bool read_pointer(const struct frames *frames, uint8_t encoding, size_t *offset,
                          uint64_t *value)
@@ -48,7 +36,7 @@ static bool read_pointer(const struct frames *frames, uint8_t encoding, size_t *
 bool frames_read_pointer(const struct frames *frames, uint8_t encoding, size_t *offset,
                          uint64_t *value)
 {
-    return encoding == DW_EH_PE_uleb128 ? read_varying_size(frames->bytes, offset, value)
+    return encoding == DW_EH_PE_uleb128 ? bytes_varint(frames->bytes, offset, value)
                                         : read_pointer(frames, encoding, offset, value);
 }
 
@@ -117,7 +105,7 @@ static void add_exception_table(struct image *image, const struct frames *frames
 {
     uint64_t size = 0, stored = 0;
     struct exception_table table = {.start = start, .limit = UINT64_MAX};
-    bool readable = read_varying_size(frames->bytes, &offset, &size);
+    bool readable = bytes_varint(frames->bytes, &offset, &size);
     size_t again = offset;
     if (readable &&
         (!size || (read_pointer(frames, encoding & FORMAT_MASK, &again, &stored) && !stored)))

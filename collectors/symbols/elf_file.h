@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 #include <gelf.h>
@@ -13,45 +14,6 @@
 enum {
     MAX_STRING_BYTES = 64 * 1024,
 };
-
-struct bytes {
-    const uint8_t *data;
-    size_t size;
-};
-
-/* What follows the first `offset` bytes; empty if there are not that many. */
-static inline struct bytes bytes_from(struct bytes bytes, uint64_t offset)
-{
-    if (offset >= bytes.size)
-        return (struct bytes){0};
-    return (struct bytes){bytes.data + offset, bytes.size - offset};
-}
-
-/* Empty unless all of it is there. */
-static inline struct bytes bytes_slice(struct bytes bytes, uint64_t offset, uint64_t size)
-{
-    bytes = bytes_from(bytes, offset);
-    return size <= bytes.size ? (struct bytes){bytes.data, size} : (struct bytes){0};
-}
-
-/* The little-endian number of `size` bytes at `offset`; 0 past the end. */
-static inline uint64_t bytes_number(struct bytes bytes, uint64_t offset, size_t size)
-{
-    uint64_t value = 0;
-    bytes = bytes_slice(bytes, offset, size);
-    if (bytes.size)
-        memcpy(&value, bytes.data, size);
-    return value;
-}
-
-/* Copies the index-th item of an array, which need not be aligned. False past the last. */
-static inline bool bytes_item(struct bytes bytes, size_t index, void *item, size_t size)
-{
-    if (index >= bytes.size / size)
-        return false;
-    memcpy(item, bytes.data + index * size, size);
-    return true;
-}
 
 /* The string at `offset`; NULL if it does not end in bounds or is absurdly long. */
 const char *bytes_string(struct bytes bytes, uint64_t offset);

@@ -44,17 +44,11 @@ struct value_reader {
     uint32_t value;
 };
 
-static uint32_t take_varint(struct bytes *bytes)
+static uint32_t take_word(struct bytes *bytes)
 {
-    uint32_t value = 0;
-    for (unsigned shift = 0; shift < 32 && bytes->size; shift += 7) {
-        uint8_t byte = bytes->data[0];
-        *bytes = bytes_from(*bytes, 1);
-        value |= (uint32_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            break;
-    }
-    return value;
+    uint64_t value = 0;
+    bytes_take_varint(bytes, &value);
+    return (uint32_t)value;
 }
 
 static struct value_reader start_values(const struct go_table *go, struct bytes record,
@@ -69,10 +63,10 @@ static struct value_reader start_values(const struct go_table *go, struct bytes 
 
 static bool next_value(struct value_reader *reader)
 {
-    uint32_t change = take_varint(&reader->rest);
+    uint32_t change = take_word(&reader->rest);
     if (!change && reader->end)
         return false;
-    uint32_t length = take_varint(&reader->rest);
+    uint32_t length = take_word(&reader->rest);
     reader->value += change & 1 ? ~(change >> 1) : change >> 1;
     reader->end += length;
     return length > 0;

@@ -1,5 +1,6 @@
 #include "collectors/symbols/image_cache.h"
 
+#include "base/stream.h"
 #include "collectors/symbols/image_private.h"
 
 #include <errno.h>
@@ -123,7 +124,7 @@ struct image *image_cache_vdso(struct image_cache *cache)
     if (fd < 0)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    if (write(fd, header, size) == (ssize_t)size)
+    if (stream_write_all(fd, header, size) == size)
         cache->vdso = image_open(fd, "[vdso]", "/", NULL);
     else
         close(fd);

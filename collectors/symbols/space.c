@@ -4,6 +4,7 @@
 #include "collectors/arch/machine.h"
 #include "collectors/kernel/features.h"
 #include "collectors/kernel/privileges.h"
+#include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
@@ -14,7 +15,6 @@
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -35,34 +35,8 @@ struct reader {
     struct ranges fileless; /* executable memory that is no ELF file's */
 };
 
-bool code_mapping_parse(char *line, struct code_mapping *mapping)
-{
-    char *at = NULL;
-    mapping->start = strtoull(line, &at, 16);
-    if (*at != '-')
-        return false;
-    mapping->end = strtoull(at + 1, &at, 16);
-    if (strnlen(at, 6) < 6 || at[3] != 'x')
-        return false;
-    mapping->writable = at[2] == 'w';
-    mapping->shared = at[4] == 's';
-    mapping->offset = strtoull(at + 5, &at, 16);
-    unsigned major_number = (unsigned)strtoul(at, &at, 16);
-    if (*at != ':')
-        return false;
-    mapping->device = makedev(major_number, (unsigned)strtoul(at + 1, &at, 16));
-    mapping->inode = strtoull(at, &at, 10);
-    at += strspn(at, " ");
-    static const char deleted[] = " (deleted)";
-    size_t length = strcspn(at, "\n"), mark = strlen(deleted);
-    mapping->deleted = length > mark && memcmp(at + length - mark, deleted, mark) == 0;
-    at[mapping->deleted ? length - mark : length] = '\0';
-    mapping->path = at;
-    return true;
-}
-
 /* For one file, overlayfs and btrfs give one device number in `maps` and another to stat. */
-static bool is_mapped_file(int fd, const struct code_mapping *mapping)
+static bool is_mapped_file(int fd, const struct mapping *mapping)
 {
     struct stat status;
     struct statfs system;
@@ -75,7 +49,7 @@ static bool is_mapped_file(int fd, const struct code_mapping *mapping)
 
 /* Following `map_files` takes CAP_CHECKPOINT_RESTORE. Without it, any way to the same inode will
  * do. */
-static int open_by_other_names(const struct reader *reader, const struct code_mapping *mapping)
+static int open_by_other_names(const struct reader *reader, const struct mapping *mapping)
 {
     const char *places[][2] = {
         {NULL, reader->executable_link}, {reader->root, mapping->path}, {NULL, mapping->path}};
@@ -112,7 +86,7 @@ static void name_as_started(const struct reader *reader, struct image *image)
     free(link);
 }
 
-static struct image *mapped_image(struct reader *reader, const struct code_mapping *mapping,
+static struct image *mapped_image(struct reader *reader, const struct mapping *mapping,
                                   struct stat *status)
 {
     char link[96];
@@ -138,7 +112,7 @@ static struct image *mapped_image(struct reader *reader, const struct code_mappi
 }
 
 /* lld starts segments in the middle of a page, so one page of the file can be in two of them. */
-static bool find_bias(const struct image *image, const struct code_mapping *mapping, uint64_t *bias)
+static bool find_bias(const struct image *image, const struct mapping *mapping, uint64_t *bias)
 {
     vec_each(segment, &image->segments) {
         uint64_t first_page = segment->p_offset - segment->p_offset % MACHINE_PAGE;
@@ -176,7 +150,7 @@ static void add_module(struct owned_space *space, struct module module)
     space->space.has_managed_runtime |= is_managed_runtime(module.image);
 }
 
-static void add_mapping(struct reader *reader, const struct code_mapping *mapping)
+static void add_mapping(struct reader *reader, const struct mapping *mapping)
 {
     struct owned_space *space = reader->space;
     struct module module = {
@@ -333,6 +307,12 @@ static void explain_no_executable(const struct reader *reader, pid_t pid, struct
     close(fd);
 }
 
+static void add_if_code(void *reader, const struct mapping *mapping)
+{
+    if (mapping->executable)
+        add_mapping(reader, mapping);
+}
+
 struct space *space_read(struct image_cache *cache, pid_t pid, struct error *error)
 {
     struct reader reader = {.cache = cache, .tid = task_live_thread(pid)};
@@ -340,24 +320,15 @@ struct space *space_read(struct image_cache *cache, pid_t pid, struct error *err
         explain_no_memory(pid, error);
         return NULL;
     }
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/maps", reader.tid);
     snprintf(reader.root, sizeof reader.root, "/proc/%d/root", reader.tid);
     snprintf(reader.executable_link, sizeof reader.executable_link, "/proc/%d/exe", reader.tid);
-    FILE *maps = stat(reader.executable_link, &reader.executable) == 0 ? fopen(path, "re") : NULL;
-    if (!maps) {
+    reader.space = create_space();
+    if (stat(reader.executable_link, &reader.executable) != 0 ||
+        !memory_map_each(reader.tid, add_if_code, &reader)) {
         explain_failure(pid, errno, error);
+        space_release(publish(reader.space));
         return NULL;
     }
-    reader.space = create_space();
-    char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        struct code_mapping mapping;
-        if (code_mapping_parse(line, &mapping))
-            add_mapping(&reader, &mapping);
-    }
-    free(line);
-    fclose(maps);
     find_moved_code(&reader);
     vec_finish(&reader.fileless);
     struct space *space = publish(reader.space);

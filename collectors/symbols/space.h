@@ -16,18 +16,6 @@ struct image *image_cache_open(struct image_cache *cache, const char *path, stru
 /* image_trim for every image. */
 void image_cache_trim(struct image_cache *cache);
 
-/* One line of /proc/PID/maps. */
-struct code_mapping {
-    uint64_t start, end, offset;
-    bool writable, shared, deleted;
-    dev_t device;
-    ino_t inode;
-    const char *path;
-};
-
-/* False unless the line maps executable memory. `path` points into the line. */
-bool code_mapping_parse(char *line, struct code_mapping *mapping);
-
 struct module {
     struct image *image;
     uint64_t bias;       /* the address in the process less the address in the file */

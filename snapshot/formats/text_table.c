@@ -4,7 +4,6 @@
 
 #include <stdarg.h>
 #include <string.h>
-#include <wchar.h>
 
 enum {
     WIDEST_COLUMN = 56 /* a longer name is never cut, but shifts only its own row */
@@ -46,14 +45,10 @@ void text_put_line(FILE *stream, const char *format, ...)
 static int width_of(const char *text)
 {
     int width = 0;
-    for (; *text && width <= WIDEST_COLUMN; text++) {
-        wchar_t wide = 0;
-        if ((*text & 0xc0) == 0x80)
-            continue;
-        bool decoded =
-            (*text & 0x80) && mbrtowc(&wide, text, strnlen(text, 4), &(mbstate_t){0}) <= 4;
-        int columns = decoded ? wcwidth(wide) : -1;
-        width += columns >= 0 ? columns : 1;
+    while (*text && width <= WIDEST_COLUMN) {
+        struct character character = text_character(text);
+        width += character.width >= 0 ? character.width : 1;
+        text += character.bytes;
     }
     return width;
 }

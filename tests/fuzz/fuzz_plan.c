@@ -1,5 +1,6 @@
 /* Plans arbitrary bytes, under arbitrary bounds and unwind rules, and checks each plan's form. */
 #include "collectors/arch/isa.h"
+#include "collectors/plan/plan.h"
 #include "tests/plan/raw_code.h"
 
 #include <string.h>
@@ -41,7 +42,7 @@ static void lay_out(struct raw_code *raw, const struct header *header)
 
 static void check_site(const struct raw_code *raw, const struct site *site)
 {
-    require(site->address - raw->address < raw->size && site->condition <= SITE_ALWAYS);
+    require(site->address - raw->address < raw->size && site->condition <= MACHINE_ALWAYS);
     require(site->instruction && site->reason);
     static const uint8_t never_first[] = {0xf0, 0x2e, 0x3e, 0x26, 0x36, 0xcc, 0xcd,
                                           0xc4, 0xc5, 0x62, 0x9c, 0x9d, 0xf4};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/arch/code.h"
+#include "collectors/plan/plan.h"
 
 enum {
     RAW_MAX_REGIONS = 8

@@ -41,12 +41,6 @@ struct cell *canvas_cell(const struct canvas *canvas, int x, int y)
     return &canvas->cells[(size_t)y * (size_t)canvas->width + (size_t)x];
 }
 
-struct character {
-    wchar_t code;
-    int width;
-    size_t bytes;
-};
-
 /* Invisible, or apt to make terminals disagree about the width of their neighbours. */
 static bool is_format_character(wchar_t code)
 {
@@ -56,20 +50,11 @@ static bool is_format_character(wchar_t code)
 
 static struct character next_character(const struct canvas *canvas, const char *text)
 {
-    struct character unknown = {L'?', 1, 1};
-    if ((unsigned char)text[0] < 0x80)
-        return (struct character){(unsigned char)text[0], 1, 1};
-    while (((unsigned char)text[unknown.bytes] & 0xc0) == 0x80)
-        unknown.bytes++;
-
-    wchar_t code = 0;
-    mbstate_t state = {0};
-    if (canvas->glyphs->ascii || mbrtowc(&code, text, unknown.bytes, &state) != unknown.bytes)
-        return unknown;
-    int width = wcwidth(code);
-    if (width < 0 || (width == 0 && is_format_character(code)))
-        return unknown;
-    return (struct character){code, width, unknown.bytes};
+    struct character character = text_character(text);
+    bool is_shown = (unsigned char)text[0] < 0x80 ||
+                    (!canvas->glyphs->ascii && character.width >= 0 &&
+                     (character.width > 0 || !is_format_character(character.code)));
+    return is_shown ? character : (struct character){L'?', 1, character.bytes};
 }
 
 static void put_character(struct canvas *canvas, int x, int y, unsigned style,

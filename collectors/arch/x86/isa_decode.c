@@ -143,7 +143,7 @@ bool isa_decode(const struct code *code, uint64_t address, struct instruction *i
         .address = address,
         .length = decoded.length,
         .flow = flow_of(&decoded),
-        .condition = SITE_ALWAYS,
+        .condition = MACHINE_ALWAYS,
         .traits = x86_traits(&decoded, operands),
         .destination = NO_REGISTER,
         .source = NO_REGISTER,
@@ -178,7 +178,7 @@ const char *isa_mnemonic(const struct instruction *instruction)
 
 uint8_t isa_opposite(uint8_t condition)
 {
-    return condition == SITE_ALWAYS ? condition : condition ^ 1;
+    return condition == MACHINE_ALWAYS ? condition : condition ^ 1;
 }
 
 uint16_t isa_argument_registers(unsigned count, bool go, bool *on_stack)

@@ -1,6 +1,7 @@
 /* What the isa_*.c files share. Registers go by their numbers in the instruction encoding. */
 #pragma once
 
+#include "base/memory.h"
 #include "collectors/arch/isa.h"
 
 #include <Zydis/Zydis.h>

@@ -33,12 +33,12 @@ static struct pd_operand in_register(uint8_t word)
         .base = word, .size = 8, .flags = PD_OPERAND_KNOWN | PD_OPERAND_BASE};
 }
 
-struct pd_operand operand_of_argument(int index, bool fiber, int32_t frame_offset)
+struct pd_operand operand_of_argument(int index, bool go, int32_t frame_offset)
 {
     static const uint8_t system_v[] = {RDI, RSI, RDX, RCX, R8, R9};
-    static const uint8_t go[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
-    if (fiber)
-        return index < (int)COUNT_OF(go) ? in_register(go[index]) : (struct pd_operand){0};
+    static const uint8_t go_abi[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
+    if (go)
+        return index < (int)COUNT_OF(go_abi) ? in_register(go_abi[index]) : (struct pd_operand){0};
     int on_stack = index - (int)COUNT_OF(system_v);
     if (on_stack < 0)
         return in_register(system_v[index]);
@@ -48,9 +48,9 @@ struct pd_operand operand_of_argument(int index, bool fiber, int32_t frame_offse
     return operand;
 }
 
-struct pd_operand operand_of_result(int word, bool fiber)
+struct pd_operand operand_of_result(int word, bool go)
 {
-    if (fiber)
+    if (go)
         return operand_of_argument(word, true, 0);
     return word < 2 ? in_register(word ? RDX : RAX) : (struct pd_operand){0};
 }

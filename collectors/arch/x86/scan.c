@@ -1,4 +1,5 @@
 #include "collectors/arch/scan.h"
+#include "collectors/symbols/image.h"
 
 #include <Zydis/Zydis.h>
 
