@@ -62,6 +62,16 @@ void table_put(struct table *table, uint64_t key, void *value)
     *entry = (struct table_entry){key, value};
 }
 
+void *table_get_or_add(struct table *table, uint64_t key, size_t size)
+{
+    void *value = table_get(table, key);
+    if (!value) {
+        value = xcalloc(1, size);
+        table_put(table, key, value);
+    }
+    return value;
+}
+
 void *table_remove(struct table *table, uint64_t key)
 {
     void *value = table_get(table, key);

@@ -15,6 +15,8 @@ struct table {
 };
 
 void *table_get(const struct table *table, uint64_t key);
+/* If there is none, adds `size` zeroed bytes, for table_finish_freeing to free. */
+void *table_get_or_add(struct table *table, uint64_t key, size_t size);
 /* Adds or replaces. */
 void table_put(struct table *table, uint64_t key, void *value);
 /* Returns the value that was removed, or NULL. */

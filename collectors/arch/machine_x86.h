@@ -33,3 +33,6 @@ enum {
     MACHINE_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
     MACHINE_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
 };
+
+/* The function by which LLVM's unwinder goes on in an outer frame. */
+#define MACHINE_LIBUNWIND_JUMP "__libunwind_Registers_x86_64_jumpto"

@@ -1,33 +1,8 @@
 #include "collectors/attach/escapes.h"
 
-#include "collectors/session/engine.h"
+#include "collectors/runtimes/runtime.h"
 
 #include <string.h>
-
-/* The ways by which a runtime leaves calls, one bit each. */
-enum passage_kind {
-    PASSAGE_JUMP = 1 << 0,   /* probed at its last jump, with the stack pointer restored */
-    PASSAGE_UNWIND = 1 << 1, /* likewise; it never goes to another stack */
-    PASSAGE_THROW = 1 << 2,  /* these three are probed at their entries */
-    PASSAGE_CATCH = 1 << 3,
-    PASSAGE_RECOVER = 1 << 4, /* the first call of a Go function that has recovered from a panic */
-};
-
-static const struct {
-    const char *name;
-    unsigned kinds;
-} runtime_functions[] = {
-    {"longjmp", PASSAGE_JUMP},
-    {"_longjmp", PASSAGE_JUMP},
-    {"siglongjmp", PASSAGE_JUMP},
-    {"__longjmp_chk", PASSAGE_JUMP},
-    {"setcontext", PASSAGE_JUMP},
-    {"_Unwind_RaiseException", PASSAGE_THROW | PASSAGE_UNWIND},
-    {"_Unwind_Resume", PASSAGE_UNWIND},
-    {"__libunwind_Registers_x86_64_jumpto", PASSAGE_UNWIND},
-    {"__cxa_begin_catch", PASSAGE_CATCH},
-    {"runtime.deferreturn", PASSAGE_RECOVER},
-};
 
 struct passage {
     enum passage_kind kind;
@@ -90,37 +65,46 @@ static void add_passages(struct traits *traits, struct planner *planner, uint64_
     struct plan plan;
     plan_function(planner, &(struct plan_request){.address = address, .returns = RETURNS_NONE},
                   &plan);
-    if (plan.kind != PLAN_REFUSED && plan.fiber == (at_entry == PASSAGE_RECOVER))
+    if (plan.kind != PLAN_REFUSED && plan.on_fiber == (at_entry == PASSAGE_RECOVER))
         vec_push(&traits->passages, (struct passage){at_entry, plan.sites.items[0]});
     plan_finish(&plan);
 }
 
+static unsigned kinds_named(const struct runtime *runtime, const char *name)
+{
+    for (const struct passage_function *function = runtime->passages; function->name; function++)
+        if (strcmp(name, function->name) == 0)
+            return function->kinds;
+    return 0;
+}
+
 /* The kinds of passage that the function is, if any. */
-static unsigned note_symbol(struct traits *traits, const struct symbol *symbol)
+static unsigned note_symbol(struct traits *traits, const struct runtime *runtime,
+                            const struct symbol *symbol)
 {
     unsigned kinds = 0;
     for (size_t i = 0; i < symbol->name_count && !(symbol->flags & SYMBOL_FRAGMENT); i++) {
         traits->unwinds_unnamed |= strcmp(symbol->names[i], "rust_eh_personality") == 0;
         traits->raises_in_place |= strcmp(symbol->names[i], "caml_raise_exn") == 0;
-        for (size_t j = 0; j < COUNT_OF(runtime_functions); j++)
-            if (strcmp(symbol->names[i], runtime_functions[j].name) == 0)
-                kinds |= runtime_functions[j].kinds;
+        kinds |= kinds_named(&native_runtime, symbol->names[i]);
+        if (runtime != &native_runtime)
+            kinds |= kinds_named(runtime, symbol->names[i]);
     }
     return kinds;
 }
 
-static const struct traits *traits_by_symbols(struct engine *engine, struct image *image)
+static const struct traits *traits_by_symbols(struct escapes *escapes, struct image *image)
 {
-    struct traits *traits = traits_of(&engine->escapes, image);
+    struct traits *traits = traits_of(escapes, image);
     if (traits->has_symbols_read)
         return traits;
     traits->has_symbols_read = true;
     size_t count = 0;
     const struct symbol *symbols = image_symbols(image, &count);
     for (size_t i = 0; i < count; i++) {
-        unsigned kinds = note_symbol(traits, &symbols[i]);
+        unsigned kinds = note_symbol(traits, runtime_of_image(image), &symbols[i]);
         if (kinds)
-            add_passages(traits, uprobes_planner(&engine->uprobes, image), symbols[i].address,
+            add_passages(traits, uprobes_planner(escapes->uprobes, image), symbols[i].address,
                          kinds);
     }
     traits->unwinds_unnamed |=
@@ -146,7 +130,7 @@ struct survey {
     const char *unseen; /* a kind of escape that no probe shows, or NULL */
 };
 
-static struct survey survey_escapes(struct engine *engine, const struct space *space,
+static struct survey survey_escapes(struct escapes *escapes, const struct space *space,
                                     struct image *own)
 {
     struct survey survey = {0};
@@ -156,9 +140,9 @@ static struct survey survey_escapes(struct engine *engine, const struct space *s
         struct image *image = space->modules[i].image;
         if (i > 0 && image != own && !is_runtime(image))
             continue;
-        const struct traits *traits = traits_by_symbols(engine, image);
+        const struct traits *traits = traits_by_symbols(escapes, image);
         vec_push(&survey.images, image);
-        survey.needed |= traits->named | (image_is_go(image) ? PASSAGE_RECOVER : 0);
+        survey.needed |= traits->named | runtime_of_image(image)->certain_passages;
         unwinds_unnamed |= traits->unwinds_unnamed;
         if (traits->raises_in_place)
             survey.unseen = "OCaml's exceptions cannot be probed";
@@ -178,11 +162,12 @@ static struct survey survey_escapes(struct engine *engine, const struct space *s
     return survey;
 }
 
-static bool watch_passage(struct engine *engine, struct live_row *row, struct image *image,
+static bool watch_passage(struct escapes *escapes, struct live_row *row, struct image *image,
                           const struct passage *passage, enum use_kind use)
 {
     const struct site *site = &passage->site;
-    struct uprobe *uprobe = uprobe_get(engine, image, site->address, false, site->emulated);
+    struct uprobe *uprobe =
+        uprobe_get(escapes->uprobes, image, site->address, false, site->emulated);
     struct pd_action action = {
         .frame_offset = site->frame_offset,
         .kind = passage->kind == PASSAGE_JUMP ? PD_ACTION_LONGJMP : PD_ACTION_THROW,
@@ -192,62 +177,62 @@ static bool watch_passage(struct engine *engine, struct live_row *row, struct im
     bool ok = uprobe && !uprobe->refused;
     /* The unwinder's jump is a throw and its catch in one. */
     if (passage->kind & (PASSAGE_JUMP | PASSAGE_THROW | PASSAGE_UNWIND))
-        ok = ok && uprobe_serve(engine, uprobe, &action, row, use);
+        ok = ok && uprobe_serve(escapes->uprobes, uprobe, &action, row, use);
     action.kind = PD_ACTION_CATCH;
     if (passage->kind & (PASSAGE_CATCH | PASSAGE_RECOVER | PASSAGE_UNWIND))
-        ok = ok && uprobe_serve(engine, uprobe, &action, row, use);
+        ok = ok && uprobe_serve(escapes->uprobes, uprobe, &action, row, use);
     return ok;
 }
 
-static bool watch(struct engine *engine, struct live_row *row, const struct survey *survey,
+static bool watch(struct escapes *escapes, struct live_row *row, const struct survey *survey,
                   enum use_kind use)
 {
     bool ok = true;
     vec_each(image, &survey->images)
-        vec_each(passage, &traits_of(&engine->escapes, *image)->passages)
+        vec_each(passage, &traits_of(escapes, *image)->passages)
             if (passage->kind & survey->needed)
-                ok &= watch_passage(engine, row, *image, passage, use);
+                ok &= watch_passage(escapes, row, *image, passage, use);
     return ok;
 }
 
-bool escapes_watch_for_callers(struct engine *engine, struct live_row *row,
+bool escapes_watch_for_callers(struct escapes *escapes, struct live_row *row,
                                const struct space *space, struct image *caller)
 {
-    struct survey survey = survey_escapes(engine, space, caller);
-    /* Go's passage is also hit without a panic, and runtime.Goexit does not pass it. */
+    struct survey survey = survey_escapes(escapes, space, caller);
+    /* That passage is also hit when no call is left, and a fiber can end without passing it. */
     bool ok = !survey.unseen && !(survey.needed & PASSAGE_RECOVER) &&
-              watch(engine, row, &survey, USE_CALLER_EXIT);
+              watch(escapes, row, &survey, USE_CALLER_EXIT);
     vec_finish(&survey.images);
     return ok;
 }
 
-static bool may_catch(struct engine *engine, const struct space *space, struct image *image)
+static bool may_catch(struct escapes *escapes, const struct space *space, struct image *image)
 {
     for (size_t i = 0; i < space->module_count; i++)
-        if (traits_of(&engine->escapes, space->modules[i].image)->imports_catcher)
+        if (traits_of(escapes, space->modules[i].image)->imports_catcher)
             return true;
     /* A runtime that is linked in shows no imports. */
-    const struct traits *program = traits_by_symbols(engine, space->modules[0].image);
+    const struct traits *program = traits_by_symbols(escapes, space->modules[0].image);
     return space->module_count == 1 || program->named || program->raises_in_place ||
-           image_is_go(image);
+           runtime_of_image(image)->certain_passages;
 }
 
-void escapes_watch_for_jumps(struct engine *engine, struct live_row *row, const struct space *space,
-                             struct image *image)
+void escapes_watch_for_jumps(struct escapes *escapes, struct live_row *row,
+                             const struct space *space, struct image *image)
 {
     bool jumps = false;
     vec_each(use, &row->uses)
         jumps |= use->kind == USE_FOREIGN_EXIT;
-    if (!jumps || !row->timed || !may_catch(engine, space, image))
+    if (!jumps || !row->timed || !may_catch(escapes, space, image))
         return;
-    struct survey survey = survey_escapes(engine, space, image);
-    if (!watch(engine, row, &survey, USE_LEAVE) && !survey.unseen)
+    struct survey survey = survey_escapes(escapes, space, image);
+    if (!watch(escapes, row, &survey, USE_LEAVE) && !survey.unseen)
         survey.unseen = "a probe where the program leaves calls could not be placed";
     if (survey.unseen) {
         char *note = xprintf("it ends in a tail jump, and %s: a call that is left without a return "
                              "may be timed up to the end of a later one",
                              survey.unseen);
-        row_add_note(engine, row, note);
+        row_add_note(escapes->live_rows, row, note);
         free(note);
     }
     vec_finish(&survey.images);

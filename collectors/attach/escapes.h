@@ -7,10 +7,12 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
-#include "collectors/symbols/space.h"
+#include "collectors/attach/uprobes.h"
 
+/* Set the first two members, and zero the rest. */
 struct escapes {
+    struct uprobes *uprobes;
+    struct live_rows *live_rows;
     struct table by_image;
 };
 
@@ -18,9 +20,9 @@ void escapes_finish(struct escapes *escapes);
 
 /* For as long as the row relies on a probe after a call through a pointer in `caller`. False if
  * escapes cannot be seen, so that it must not. */
-bool escapes_watch_for_callers(struct engine *engine, struct live_row *row,
+bool escapes_watch_for_callers(struct escapes *escapes, struct live_row *row,
                                const struct space *space, struct image *caller);
 /* For good, if the row's function in `image` ends in a tail jump and the program catches. The row
  * gets a note if escapes cannot be seen. */
-void escapes_watch_for_jumps(struct engine *engine, struct live_row *row, const struct space *space,
-                             struct image *image);
+void escapes_watch_for_jumps(struct escapes *escapes, struct live_row *row,
+                             const struct space *space, struct image *image);

@@ -2,49 +2,14 @@
 
 #include "collectors/arch/operands.h"
 #include "collectors/attach/rules.h"
-#include "collectors/session/engine.h"
+#include "collectors/rows/field_specs.h"
 
 #include <string.h>
 
 _Static_assert((int)SELECTION_MAX_FIELDS == (int)PD_MAX_FIELDS, "the kernel holds every field");
 _Static_assert(SELECTION_MAX_TEXT_BYTES + 2 * PD_MAX_FIELDS <= PD_TEXT_BYTES, "and every string");
 
-enum {
-    TAIL_BUDGET = 256,
-    TAIL_BUDGET_WITH_STACKS = 32,
-};
-
-size_t fields_text_room(const struct field_spec *spec)
-{
-    return spec->kind == VALUE_TEXT ? spec->size + 2U : 0;
-}
-
-uint8_t fields_argument_count(const struct probe_rule *rule)
-{
-    int count = 0;
-    vec_each(spec, &rule->fields)
-        if (spec->argument != FIELD_RESULT)
-            count = MAX(count, MAX(spec->argument, spec->length_argument) + 1);
-    return (uint8_t)MIN(count, UINT8_MAX);
-}
-
-bool fields_need_result(const struct probe_rule *rule)
-{
-    vec_each(spec, &rule->fields)
-        if (spec->argument == FIELD_RESULT)
-            return true;
-    return false;
-}
-
-bool fields_need_later_results(const struct probe_rule *rule)
-{
-    vec_each(spec, &rule->fields)
-        if (spec->argument == FIELD_RESULT && (spec->result || spec->length_argument >= 0))
-            return true;
-    return false;
-}
-
-static bool configure_split(struct engine *engine, struct live_row *row, struct error *error)
+static bool configure_split(struct probes *probes, struct live_row *row, struct error *error)
 {
     const char *name = row->rule.by;
     int field = row_field(row, name);
@@ -53,7 +18,7 @@ static bool configure_split(struct engine *engine, struct live_row *row, struct 
                            row->name, name);
     bool at_exit =
         row->kind == ROW_FUNCTION && row->rule.fields.items[field].argument == FIELD_RESULT;
-    row->kernel->other_figures = maps_add_figures(engine->maps, 1);
+    row->kernel->other_figures = maps_add_figures(probes->maps, 1);
     row->kernel->by_field = (uint8_t)field;
     row->kernel->flags |= at_exit ? PD_ROW_SPLIT_AT_EXIT : PD_ROW_SPLIT;
     return true;
@@ -64,7 +29,7 @@ static bool is_quantity(const struct field_spec *spec)
     return spec->kind == VALUE_SIGNED || spec->kind == VALUE_UNSIGNED;
 }
 
-static bool configure_measure(struct engine *engine, struct live_row *row, struct error *error)
+static bool configure_measure(struct probes *probes, struct live_row *row, struct error *error)
 {
     struct probe_rule *rule = &row->rule;
     vec_each(spec, &rule->fields)
@@ -76,18 +41,13 @@ static bool configure_measure(struct engine *engine, struct live_row *row, struc
     if (field < 0 || rule->fields.items[field].kind == VALUE_TEXT)
         return error_usage(error, "cannot measure '%s' of %s: name a numeric field with --fields",
                            rule->measure, row->name);
-    row->kernel->distribution = maps_add_figures(engine->maps, 1);
+    row->kernel->distribution = maps_add_figures(probes->maps, 1);
     row->kernel->measured_field = (uint8_t)field;
     row->kernel->flags |= row->kernel->distribution ? PD_ROW_MEASURED : 0;
     return true;
 }
 
-int32_t fields_tail_budget(const struct live_row *row)
-{
-    return row->rule.stacks ? TAIL_BUDGET_WITH_STACKS : TAIL_BUDGET;
-}
-
-bool fields_configure(struct engine *engine, struct live_row *row, struct error *error)
+bool fields_configure(struct probes *probes, struct live_row *row, struct error *error)
 {
     size_t text_bytes = 0;
     vec_each(spec, &row->rule.fields)
@@ -102,22 +62,22 @@ bool fields_configure(struct engine *engine, struct live_row *row, struct error 
     if (row->rule.stacks)
         row->kernel->flags |= PD_ROW_STACKS;
     row->kernel->tail_budget = fields_tail_budget(row);
-    return (!row->rule.by || configure_split(engine, row, error)) &&
-           (row->kind != ROW_EVENT || configure_measure(engine, row, error));
+    return (!row->rule.by || configure_split(probes, row, error)) &&
+           (row->kind != ROW_EVENT || configure_measure(probes, row, error));
 }
 
 /* Where a site keeps its arguments. */
 struct source {
     struct instance site;
     const struct usdt_site *event; /* NULL at a function's entry */
-    bool fiber;
+    bool on_fiber;
     int32_t frame_offset;
 };
 
 static struct pd_operand argument_of(const struct source *source, int argument)
 {
     if (!source->event)
-        return operand_of_argument(argument, source->fiber, source->frame_offset);
+        return operand_of_argument(argument, source->on_fiber, source->frame_offset);
     return (size_t)argument < source->event->operand_count
                ? operand_of_usdt(&source->event->operands[argument])
                : (struct pd_operand){0};
@@ -125,7 +85,7 @@ static struct pd_operand argument_of(const struct source *source, int argument)
 
 static struct pd_operand result_of(const struct source *source, int word)
 {
-    return source->event ? (struct pd_operand){0} : operand_of_result(word, source->fiber);
+    return source->event ? (struct pd_operand){0} : operand_of_result(word, source->on_fiber);
 }
 
 /* It is found from the site, since the file may be anywhere in each process. */
@@ -167,7 +127,7 @@ static struct pd_operand length_of(const struct source *source, const struct pro
     return length;
 }
 
-static struct pd_field field_of(const struct engine *engine, const struct probe_rule *rule,
+static struct pd_field field_of(const struct probes *probes, const struct probe_rule *rule,
                                 const struct field_spec *spec, const struct source *source)
 {
     struct pd_field field = {
@@ -181,7 +141,7 @@ static struct pd_field field_of(const struct engine *engine, const struct probe_
     if (spec->kind != VALUE_TEXT)
         return field;
     field.flags |= PD_FIELD_TEXT;
-    if (rules_compare_field(engine->rules, spec->name))
+    if (rules_compare_field(probes->rules, spec->name))
         field.flags |= PD_FIELD_HASHED;
     if (spec->length_argument >= 0) {
         field.flags |= PD_FIELD_HAS_LENGTH;
@@ -190,7 +150,7 @@ static struct pd_field field_of(const struct engine *engine, const struct probe_
     return field;
 }
 
-static void note_unknown(struct engine *engine, struct live_row *row, const struct field_spec *spec)
+static void note_unknown(struct probes *probes, struct live_row *row, const struct field_spec *spec)
 {
     char *note = spec->argument == FIELD_VARIABLE
                      ? xprintf("field '%s' is null: %s has no global variable called %s",
@@ -198,7 +158,7 @@ static void note_unknown(struct engine *engine, struct live_row *row, const stru
                      : xprintf("field '%s' is null where its argument is missing, or is kept in a "
                                "way that cannot be decoded",
                                spec->name);
-    row_add_note(engine, row, note);
+    row_add_note(probes->live_rows, row, note);
     free(note);
 }
 
@@ -214,7 +174,7 @@ static uint32_t store_layout(struct mapped_array *layouts, const struct pd_layou
     return index;
 }
 
-static uint32_t make_layout(struct engine *engine, struct live_row *row,
+static uint32_t make_layout(struct probes *probes, struct live_row *row,
                             const struct source *source)
 {
     if (!row->rule.fields.count)
@@ -223,26 +183,26 @@ static uint32_t make_layout(struct engine *engine, struct live_row *row,
     size_t text_offset = 0;
     vec_each(spec, &row->rule.fields) {
         struct pd_field *field = &layout.fields[layout.count++];
-        *field = field_of(engine, &row->rule, spec, source);
+        *field = field_of(probes, &row->rule, spec, source);
         field->text_offset = (uint16_t)text_offset;
         text_offset += fields_text_room(spec);
         if (!(field->value.flags & PD_OPERAND_KNOWN))
-            note_unknown(engine, row, spec);
+            note_unknown(probes, row, spec);
     }
-    uint32_t index = store_layout(&engine->maps->layouts, &layout);
+    uint32_t index = store_layout(&probes->maps->layouts, &layout);
     if (!index)
-        row_add_note(engine, row, "its fields are null: too many probes have fields");
+        row_add_note(probes->live_rows, row, "its fields are null: too many probes have fields");
     return index;
 }
 
-uint32_t fields_function_layout(struct engine *engine, struct live_row *row, struct instance site,
+uint32_t fields_function_layout(struct probes *probes, struct live_row *row, struct instance site,
                                 int32_t frame_offset)
 {
-    return make_layout(engine, row, &(struct source){site, NULL, row->fiber, frame_offset});
+    return make_layout(probes, row, &(struct source){site, NULL, row->on_fiber, frame_offset});
 }
 
-uint32_t fields_event_layout(struct engine *engine, struct live_row *row, struct image *image,
+uint32_t fields_event_layout(struct probes *probes, struct live_row *row, struct image *image,
                              const struct usdt_site *site)
 {
-    return make_layout(engine, row, &(struct source){{image, site->address}, .event = site});
+    return make_layout(probes, row, &(struct source){{image, site->address}, .event = site});
 }

@@ -1,26 +1,14 @@
 /* From a row's field specifications to what the kernel captures. */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/attach/probes.h"
 #include "collectors/symbols/usdt.h"
 
 /* Tells the kernel's row about its fields, its split and what it measures. */
-bool fields_configure(struct engine *engine, struct live_row *row, struct error *error);
+bool fields_configure(struct probes *probes, struct live_row *row, struct error *error);
 
 /* The layout for one entry site, or for one site of an event. 0 for a row without fields. */
-uint32_t fields_function_layout(struct engine *engine, struct live_row *row, struct instance site,
+uint32_t fields_function_layout(struct probes *probes, struct live_row *row, struct instance site,
                                 int32_t frame_offset);
-uint32_t fields_event_layout(struct engine *engine, struct live_row *row, struct image *image,
+uint32_t fields_event_layout(struct probes *probes, struct live_row *row, struct image *image,
                              const struct usdt_site *site);
-
-/* How many leading arguments a rule reads, and whether it reads the result. */
-uint8_t fields_argument_count(const struct probe_rule *rule);
-bool fields_need_result(const struct probe_rule *rule);
-/* Words past the first are certain only at the `ret` itself. */
-bool fields_need_later_results(const struct probe_rule *rule);
-
-/* A string's room in what is captured: the kernel reads one byte more than it keeps, to know
- * whether it cut, and a NUL. */
-size_t fields_text_room(const struct field_spec *spec);
-/* How many occurrences of an event may go to its tail between two refills. */
-int32_t fields_tail_budget(const struct live_row *row);

@@ -2,11 +2,10 @@
 
 #include "base/clock.h"
 #include "collectors/attach/liveness.h"
+#include "collectors/attach/overlay.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
-#include "collectors/in_flight/open_calls.h"
 #include "collectors/kernel/trial.h"
-#include "collectors/session/engine.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -17,18 +16,18 @@ enum {
     MOST_UPROBES_A_LINK = 128
 };
 
-static void close_link(struct engine *engine, struct placed_link *placed)
+static void close_link(struct probes *probes, struct placed_link *placed)
 {
-    link_close(engine->closer, placed->link);
-    link_close(engine->closer, placed->anchor);
+    link_close(probes->closer, placed->link);
+    link_close(probes->closer, placed->anchor);
     vec_finish(&placed->uprobes);
 }
 
-void linking_drop(struct engine *engine, struct process *process)
+void linking_drop(struct probes *probes, struct process *process)
 {
-    vec_each(placed, &process->links)
-        close_link(engine, placed);
-    vec_finish(&process->links);
+    vec_each(placed, &process->attachment->links)
+        close_link(probes, placed);
+    vec_finish(&process->attachment->links);
 }
 
 /* A multi link sets no breakpoints once the main thread has gone. Perf events on another thread
@@ -46,28 +45,28 @@ static struct link *create_anchor(struct link_request request, pid_t tid)
 }
 
 /* Takes over `placed->uprobes`. */
-static bool create_link_on(struct engine *engine, struct process *process, int file_fd,
+static bool create_link_on(struct probes *probes, struct process *process, int file_fd,
                            struct placed_link *placed, struct error *error)
 {
     const struct uprobe *first = placed->uprobes.items[0];
     struct link_site *sites = xcalloc(placed->uprobes.count, sizeof *sites);
-    uint32_t serial = ++process->last_serial & PD_MASK(PD_SERIAL_BITS);
+    uint32_t serial = ++process->attachment->last_serial & PD_MASK(PD_SERIAL_BITS);
     for (size_t i = 0; i < placed->uprobes.count; i++) {
         const struct uprobe *uprobe = placed->uprobes.items[i];
         image_file_offset(uprobe->file->image, uprobe->address, &sites[i].file_offset);
         sites[i].semaphore_offset = uprobe->semaphore_offset;
         sites[i].cookie = maps_cookie(uprobe->id, process->exec_id, serial);
     }
-    bool multi = engine->features.method == LINK_MULTI;
+    bool multi = probes->features.method == LINK_MULTI;
     struct link_request request = {
-        .method = engine->features.method,
-        .program_fd = engine->maps->hit_fd,
+        .method = probes->features.method,
+        .program_fd = probes->maps->hit_fd,
         .file_fd = file_fd,
         .pid = multi ? process->pid : process->anchor_tid,
         .on_return = first->on_return,
         .sites = sites,
         .site_count = placed->uprobes.count,
-        .closer = engine->closer,
+        .closer = probes->closer,
     };
     placed->link = link_create(&request, error);
     if (placed->link && multi && process->anchor_tid != process->pid)
@@ -79,10 +78,10 @@ static bool create_link_on(struct engine *engine, struct process *process, int f
     }
     free(sites);
     if (refusals)
-        placement_review_refusals(engine);
+        placement_review_refusals(probes);
     bool ok = placed->link != NULL;
     if (ok)
-        vec_push(&process->links, *placed);
+        vec_push(&process->attachment->links, *placed);
     else
         vec_finish(&placed->uprobes);
     *placed = (struct placed_link){0};
@@ -90,22 +89,22 @@ static bool create_link_on(struct engine *engine, struct process *process, int f
 }
 
 /* A process may run either copy of a file that overlayfs has copied up, so both are linked. */
-static bool create_link(struct engine *engine, struct process *process, struct placed_link *placed,
+static bool create_link(struct probes *probes, struct process *process, struct placed_link *placed,
                         struct error *error)
 {
     struct image *image = placed->uprobes.items[0]->file->image;
-    int lower_fd = lower_files_get(&engine->lower_files, image, process->anchor_tid);
+    int lower_fd = lower_files_get(probes->lower_files, image, process->anchor_tid);
     struct placed_link lower = {0};
     for (size_t i = 0; lower_fd >= 0 && i < placed->uprobes.count; i++)
         vec_push(&lower.uprobes, placed->uprobes.items[i]);
-    bool ok = create_link_on(engine, process, image_fd(image), placed, error) &&
-              (!lower.uprobes.count || create_link_on(engine, process, lower_fd, &lower, error));
+    bool ok = create_link_on(probes, process, image_fd(image), placed, error) &&
+              (!lower.uprobes.count || create_link_on(probes, process, lower_fd, &lower, error));
     vec_finish(&lower.uprobes);
     return ok;
 }
 
 /* Links the file's wanted uprobes of one kind that do not bear `stamp`. */
-static bool link_missing(struct engine *engine, struct process *process,
+static bool link_missing(struct probes *probes, struct process *process,
                          const struct uprobe_file *file, bool on_return, uint64_t stamp,
                          struct error *error)
 {
@@ -116,10 +115,10 @@ static bool link_missing(struct engine *engine, struct process *process,
             continue;
         vec_push(&placed.uprobes, *uprobe);
         if (placed.uprobes.count == MOST_UPROBES_A_LINK &&
-            !create_link(engine, process, &placed, error))
+            !create_link(probes, process, &placed, error))
             return false;
     }
-    return !placed.uprobes.count || create_link(engine, process, &placed, error);
+    return !placed.uprobes.count || create_link(probes, process, &placed, error);
 }
 
 static bool all_wanted(const struct process *process, const struct placed_link *placed)
@@ -151,7 +150,7 @@ static struct retired_link retire(const struct placed_link *placed)
 }
 
 /* Links anew what is still wanted of a retired link, unless it bears `stamp`. */
-static bool link_survivors(struct engine *engine, struct process *process,
+static bool link_survivors(struct probes *probes, struct process *process,
                            const struct placed_link *retired, uint64_t stamp, struct error *error)
 {
     struct placed_link placed = {0};
@@ -161,40 +160,40 @@ static bool link_survivors(struct engine *engine, struct process *process,
             vec_push(&placed.uprobes, *uprobe);
         (*uprobe)->stamp = stamp;
     }
-    return !placed.uprobes.count || create_link(engine, process, &placed, error);
+    return !placed.uprobes.count || create_link(probes, process, &placed, error);
 }
 
-bool linking_update(struct engine *engine, struct process *process, bool renew, struct error *error)
+bool linking_update(struct probes *probes, struct process *process, bool renew, struct error *error)
 {
-    liveness_prepare(engine, process);
-    uint64_t stamp = ++engine->uprobes.last_stamp;
+    liveness_prepare(probes, process);
+    uint64_t stamp = ++probes->uprobes->last_stamp;
     VEC(struct retired_link) retired = {0};
-    for (size_t i = process->links.count; i-- > 0;) {
-        struct placed_link *placed = &process->links.items[i];
+    for (size_t i = process->attachment->links.count; i-- > 0;) {
+        struct placed_link *placed = &process->attachment->links.items[i];
         for (size_t j = 0; !renew && j < placed->uprobes.count; j++)
             placed->uprobes.items[j]->stamp = stamp;
         if (renew || !all_wanted(process, placed)) {
             vec_push(&retired, retire(placed));
-            vec_swap_remove(&process->links, i);
+            vec_swap_remove(&process->attachment->links, i);
         }
     }
     /* Files that the process has not mapped are linked too: the kernel probes them as they load. */
     struct error cause = {0};
     bool ok = true;
-    vec_each(file, &engine->uprobes.files)
-        ok = ok && link_missing(engine, process, *file, true, stamp, &cause) &&
-             link_missing(engine, process, *file, false, stamp, &cause);
+    vec_each(file, &probes->uprobes->files)
+        ok = ok && link_missing(probes, process, *file, true, stamp, &cause) &&
+             link_missing(probes, process, *file, false, stamp, &cause);
     /* The hottest first. Each goes only after its successor has come, so that a uprobe which stays
      * wanted is never without a probe. */
     vec_sort(&retired, compare_retired);
-    stamp = ++engine->uprobes.last_stamp;
+    stamp = ++probes->uprobes->last_stamp;
     vec_each(link, &retired) {
-        ok = ok && (renew || link_survivors(engine, process, &link->placed, stamp, &cause));
-        close_link(engine, &link->placed);
+        ok = ok && (renew || link_survivors(probes, process, &link->placed, stamp, &cause));
+        close_link(probes, &link->placed);
     }
     vec_finish(&retired);
     if (ok)
-        maps_set_ready(engine->maps, process->exec_id, true);
+        maps_set_ready(probes->maps, process->exec_id, true);
     if (ok || cause.code == ESRCH)
         return true;
     if (error)
@@ -202,57 +201,57 @@ bool linking_update(struct engine *engine, struct process *process, bool renew, 
     return error_prefix(error, "cannot probe process %d", process->pid);
 }
 
-static void switch_rows(struct engine *engine, bool on)
+static void switch_rows(struct probes *probes, bool on)
 {
-    vec_each(row, &engine->live_rows.all)
-        if ((*row)->counting != on &&
-            ((*row)->placed && (*row)->phase == TURN_TIMING && row_is_live(engine, *row)) == on)
+    vec_each(row, &probes->live_rows->all)
+        if ((*row)->counting != on && ((*row)->placed && (*row)->phase == TURN_TIMING &&
+                                       row_is_live(probes->live_rows, *row)) == on)
             row_set_counting(*row, on);
 }
 
-int64_t linking_review(struct engine *engine)
+int64_t linking_review(struct probes *probes)
 {
-    bool news = liveness_take_news(engine);
+    bool news = liveness_take_news(probes);
     int64_t now_ns = clock_monotonic_ns();
     int64_t next_ns = INT64_MAX;
-    vec_each(process, &engine->processes.all) {
+    vec_each(process, &probes->target->processes.all) {
         struct error error = {0};
-        if (liveness_look(engine, *process, news, now_ns) &&
-            !linking_update(engine, *process, false, &error))
-            journal_note(&engine->journal, "%s", error.message);
+        if (liveness_look(probes, *process, news, now_ns) &&
+            !linking_update(probes, *process, false, &error))
+            journal_note(&probes->target->journal, "%s", error.message);
         next_ns = MIN(next_ns, liveness_due_ns(*process));
     }
-    if (liveness_take_change(engine)) {
-        switch_rows(engine, false);
-        open_calls_drop_stopped(engine);
-        switch_rows(engine, true);
-        open_calls_find_earlier(engine);
+    if (liveness_take_change(probes)) {
+        switch_rows(probes, false);
+        probes->listener.on_rows_stopping(probes->listener.context);
+        switch_rows(probes, true);
+        probes->listener.on_rows_resumed(probes->listener.context);
     }
     return next_ns;
 }
 
-bool linking_apply(struct engine *engine, struct error *error)
+bool linking_apply(struct probes *probes, struct error *error)
 {
-    spans_follow_points(engine);
-    live_rows_refresh(&engine->live_rows);
-    switch_rows(engine, false);
+    spans_follow_points(probes);
+    live_rows_refresh(probes->live_rows);
+    switch_rows(probes, false);
     /* This also takes calls that slipped in as their row stopped, before new exits can end them. */
-    open_calls_drop_stopped(engine);
-    uprobes_refresh(engine);
+    probes->listener.on_rows_stopping(probes->listener.context);
+    uprobes_refresh(probes->uprobes);
     bool ok = true;
-    vec_each(process, &engine->processes.all)
-        ok &= linking_update(engine, *process, false, ok ? error : NULL);
-    if (engine->started_ns == 0)
-        engine->started_ns = clock_monotonic_ns();
-    switch_rows(engine, true);
-    vec_each(row, &engine->live_rows.all)
+    vec_each(process, &probes->target->processes.all)
+        ok &= linking_update(probes, *process, false, ok ? error : NULL);
+    if (probes->target->started_ns == 0)
+        probes->target->started_ns = clock_monotonic_ns();
+    switch_rows(probes, true);
+    vec_each(row, &probes->live_rows->all)
         (*row)->exits_were_in = row_has_exits(*row);
     return ok;
 }
 
-void linking_apply_or_note(struct engine *engine)
+void linking_apply_or_note(struct probes *probes)
 {
     struct error error = {0};
-    if (!linking_apply(engine, &error))
-        journal_note(&engine->journal, "%s", error.message);
+    if (!linking_apply(probes, &error))
+        journal_note(&probes->target->journal, "%s", error.message);
 }

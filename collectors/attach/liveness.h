@@ -9,37 +9,29 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
-#include "collectors/target/processes.h"
+#include "collectors/attach/probes.h"
 
 struct liveness *liveness_create(void);
 void liveness_destroy(struct liveness *liveness);
 /* Frees a process's `liveness`, which may be NULL. */
 void process_liveness_destroy(struct process_liveness *state);
 
-/* False if something is known to keep one of the row's probes out of the process. */
-bool row_is_live_in(const struct live_row *row, const struct process *process);
-/* False if there are processes, and the row is live in none of them. */
-bool row_is_live(const struct engine *engine, const struct live_row *row);
-/* Why the row is not live in some process, or was not; NULL if it always was. */
-const char *liveness_note(const struct engine *engine, const struct live_row *row);
-
 /* Works out what to withhold from the process now. Call it just before the process is linked. */
-void liveness_prepare(struct engine *engine, struct process *process);
+void liveness_prepare(struct probes *probes, struct process *process);
 bool liveness_withholds(const struct process *process, const struct uprobe *uprobe);
 /* Whether some code is withheld because the process may be about to copy it. */
 bool liveness_has_hazards(const struct process *process);
 
 /* Readable when liveness_take_news has something to take; -1 if there never will be. */
-int liveness_fd(const struct engine *engine);
+int liveness_fd(const struct probes *probes);
 /* Whether a debugger may just have attached to some process. */
-bool liveness_take_news(struct engine *engine);
+bool liveness_take_news(struct probes *probes);
 /* Whether probed_is_live may answer otherwise than at the last call. */
-bool liveness_take_change(struct engine *engine);
+bool liveness_take_change(struct probes *probes);
 /* Makes a look at the process due now. */
 void liveness_hasten(struct process *process);
 /* When the process is next to be looked at. */
 int64_t liveness_due_ns(const struct process *process);
 /* Looks if that is due, and for a debugger also if there is `news`. Returns whether something has
  * changed, so that the process must be linked anew. */
-bool liveness_look(struct engine *engine, struct process *process, bool news, int64_t now_ns);
+bool liveness_look(struct probes *probes, struct process *process, bool news, int64_t now_ns);

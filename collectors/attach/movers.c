@@ -2,10 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collectors/arch/machine.h"
 #include "collectors/arch/remap.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
 #include "collectors/symbols/image_private.h"
 
 #include <stdio.h>
@@ -39,7 +37,7 @@ struct traits {
 /* One search for a process's hazards. */
 struct search {
     struct movers *movers;
-    struct engine *engine;
+    struct probes *probes;
     const struct process *process;
     struct mover_state *state;
     struct hazards *hazards;
@@ -156,7 +154,7 @@ static bool is_outside_loader(const struct search *search)
 {
     const struct process *process = search->process;
     struct thread_view view;
-    if (!inspect_thread(search->engine->inspector, process->space, process->pid,
+    if (!inspect_thread(search->probes->target->inspector, process->space, process->pid,
                         process->anchor_tid, NULL, &view))
         return false;
     for (size_t i = 0; i < view.depth; i++) {
@@ -312,11 +310,11 @@ static void search_module(struct search *search, const struct module *module)
         add(search, image, huge, by_iodlr, true);
 }
 
-void movers_find_hazards(struct movers *movers, struct engine *engine,
+void movers_find_hazards(struct movers *movers, struct probes *probes,
                          const struct process *process, struct mover_state *state,
                          struct hazards *hazards)
 {
-    struct search search = {movers, engine, process, state, hazards, .has_looked = false};
+    struct search search = {movers, probes, process, state, hazards, .has_looked = false};
     if (!state->is_read) {
         *state = (struct mover_state){
             .is_read = true,
@@ -327,11 +325,11 @@ void movers_find_hazards(struct movers *movers, struct engine *engine,
         read_strings(&search, "environ", read_variable);
     }
     /* Searching the code of every program that the target starts would take too long. */
-    bool is_target = process->space && process->pid == engine->processes.pid;
+    bool is_target = process->space && process->pid == probes->target->processes.pid;
     const struct module *executable = is_target ? &process->space->modules[0] : NULL;
     if (executable)
         search_module(&search, executable);
-    vec_each(file, &engine->uprobes.files) {
+    vec_each(file, &probes->uprobes->files) {
         const struct module *module =
             process->space ? space_module_of(process->space, (*file)->image) : NULL;
         if (!module)

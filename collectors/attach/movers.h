@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collectors/target/processes.h"
+#include "collectors/attach/probes.h"
 
 /* Code of one file that must not be probed in a process, by the file's own addresses. */
 struct hazard {
@@ -34,6 +34,6 @@ struct movers {
 void movers_finish(struct movers *movers);
 
 /* Appends the hazards, as of now, in the files that have uprobes and in the target's executable. */
-void movers_find_hazards(struct movers *movers, struct engine *engine,
+void movers_find_hazards(struct movers *movers, struct probes *probes,
                          const struct process *process, struct mover_state *state,
                          struct hazards *hazards);

@@ -2,8 +2,10 @@
 
 #include "collectors/attach/fields.h"
 #include "collectors/attach/rules.h"
+#include "collectors/maps/lookups.h"
 #include "collectors/plan/shadow_stack.h"
-#include "collectors/session/engine.h"
+#include "collectors/rows/bodies.h"
+#include "collectors/rows/field_specs.h"
 
 #include <string.h>
 
@@ -40,20 +42,20 @@ static bool may_handle_signals(const struct space *space)
     return false;
 }
 
-enum plan_returns placement_returns(struct engine *engine, const struct space *space)
+enum plan_returns placement_returns(struct probes *probes, const struct space *space)
 {
     struct shadow_stack_rules shadow = shadow_stack_rules_here();
-    engine->uprobes.shadow_stacks |= shadow.avoid_calls;
-    enum plan_returns asked = engine->options.returns;
+    probes->uprobes->shadow_stacks |= shadow.avoid_calls;
+    enum plan_returns asked = probes->options.returns;
     if (asked == RETURNS_TRAMPOLINE && shadow.avoid_trampoline) {
-        journal_note(&engine->journal,
+        journal_note(&probes->target->journal,
                      "the trampoline is not used: programs can have a shadow stack here, and "
                      "before Linux 6.11 it would crash those");
         return RETURNS_SITES;
     }
     if (asked != RETURNS_AUTO)
         return asked;
-    bool ruled_out = shadow.avoid_trampoline || !engine->features.trampoline_is_safe ||
+    bool ruled_out = shadow.avoid_trampoline || !probes->features.trampoline_is_safe ||
                      space->has_managed_runtime || space->has_generated_code ||
                      may_handle_signals(space);
     return ruled_out ? RETURNS_SITES : RETURNS_AUTO;
@@ -69,27 +71,27 @@ static bool any_result_is_read(const struct rules *rules)
     return false;
 }
 
-void placement_plan(struct engine *engine, const struct placement_context *context,
+void placement_plan(struct probes *probes, const struct placement_context *context,
                     struct instance instance, const struct probe_rule *rule, struct plan *plan)
 {
     struct plan_request request = {
         .address = instance.address,
         .returns = context->returns,
-        .plain = engine->options.plain_plans || fields_need_later_results(rule),
+        .plain = probes->options.plain_plans || fields_need_later_results(rule),
         .argument_count = fields_argument_count(rule),
-        .needs_result = fields_need_result(rule) || any_result_is_read(engine->rules),
+        .needs_result = fields_need_result(rule) || any_result_is_read(probes->rules),
     };
     /* A library's code also runs in the programs that the target starts, of which nothing is known.
      */
-    if (request.returns == RETURNS_AUTO && engine->options.children &&
+    if (request.returns == RETURNS_AUTO && probes->options.children &&
         instance.image != context->space->modules[0].image)
         request.returns = RETURNS_SITES;
-    plan_function(uprobes_planner(&engine->uprobes, instance.image), &request, plan);
+    plan_function(uprobes_planner(probes->uprobes, instance.image), &request, plan);
 }
 
 /* One function's sites being turned into actions. */
 struct placing {
-    struct engine *engine;
+    struct probes *probes;
     const struct placement_context *context;
     struct live_row *row;
     uint32_t body;
@@ -101,7 +103,8 @@ struct placing {
 static void add_use(struct placing *placing, struct uprobe *uprobe, const struct pd_action *action,
                     enum use_kind kind)
 {
-    struct pd_action *added = uprobe ? uprobe_add_action(placing->engine, uprobe, action) : NULL;
+    struct pd_action *added =
+        uprobe ? uprobe_add_action(placing->probes->uprobes, uprobe, action) : NULL;
     if (added)
         vec_push(&placing->row->uses, (struct use){uprobe, added, kind});
     placing->full |= !added;
@@ -112,7 +115,7 @@ static void add_reach(struct placing *placing, uint32_t body)
     if (body == placing->body)
         return;
     placing->reach |= UINT64_C(1) << body % 64;
-    placing->full |= !uprobes_add_jump(placing->engine, placing->body, body);
+    placing->full |= !maps_add_jump(placing->probes->maps, placing->body, body);
 }
 
 static void show_site(struct live_row *row, const struct site *site)
@@ -138,7 +141,7 @@ static uint32_t add_private_body(struct placing *placing, struct image *image,
                                  const struct site *site)
 {
     /* No function starts at the complement of an address. */
-    uint32_t body = uprobes_body(&placing->engine->uprobes, image, ~site->address);
+    uint32_t body = body_get(placing->probes->live_rows, image, ~site->address);
     add_reach(placing, body);
     return body;
 }
@@ -150,27 +153,27 @@ static void add_exits(struct placing *placing, struct image *image, const struct
 static bool follow_import(struct placing *placing, struct image *from, const struct site *jump,
                           int hops)
 {
-    struct engine *engine = placing->engine;
+    struct probes *probes = placing->probes;
     const struct placement_context *context = placing->context;
     struct instance callee = {0};
     if (hops == MOST_IMPORT_HOPS ||
         !import_resolve(context->space, context->pid, from, jump->import_slot, &callee.image,
                         &callee.address))
         return false;
-    uint32_t body = uprobes_known_body(&engine->uprobes, callee.image, callee.address);
-    if (uprobes_can_jump(engine, placing->body, body))
+    uint32_t body = body_find(probes->live_rows, callee.image, callee.address);
+    if (maps_can_jump(probes->maps, placing->body, body))
         return true; /* Its exits have been taken already. */
     if (body == placing->body) {
         struct pd_action chain = action_for(jump, PD_ACTION_CHAIN, false);
-        add_use(placing, uprobe_get(engine, from, jump->address, false, jump->emulated), &chain,
-                USE_ENTRY);
+        add_use(placing, uprobe_get(probes->uprobes, from, jump->address, false, jump->emulated),
+                &chain, USE_ENTRY);
         placing->chained = true;
         return true;
     }
     struct placement_context by_sites = {context->space, context->pid, RETURNS_SITES};
     struct plan plan;
-    placement_plan(engine, &by_sites, callee, &placing->row->rule, &plan);
-    bool followed = plan.kind == PLAN_SITES && !plan.fiber;
+    placement_plan(probes, &by_sites, callee, &placing->row->rule, &plan);
+    bool followed = plan.kind == PLAN_SITES && !plan.on_fiber;
     if (followed)
         add_exits(placing, callee.image, &plan, hops + 1);
     plan_finish(&plan);
@@ -180,24 +183,24 @@ static bool follow_import(struct placing *placing, struct image *from, const str
 static void add_exits(struct placing *placing, struct image *image, const struct plan *plan,
                       int hops)
 {
-    struct engine *engine = placing->engine;
-    row_add_note(engine, placing->row, plan->note);
+    struct probes *probes = placing->probes;
+    row_add_note(probes->live_rows, placing->row, plan->note);
     if (plan->note && !hops)
-        placing->row->exits_note = arena_strdup(engine->arena, plan->note);
+        placing->row->exits_note = arena_strdup(probes->target->arena, plan->note);
     vec_each(body, &plan->bodies)
-        add_reach(placing, uprobes_body(&engine->uprobes, image, *body));
+        add_reach(placing, body_get(probes->live_rows, image, *body));
     vec_each(site, &plan->sites) {
         if (site->role == SITE_ENTRY || (hops && site->role == SITE_LAP))
             continue;
         if (site->role == SITE_LEAVE && site->import_slot) {
             if (follow_import(placing, image, site, hops))
                 continue;
-            row_add_note(engine, placing->row,
+            row_add_note(probes->live_rows, placing->row,
                          "it can end in a jump to another file that could not be followed: the "
                          "time of those calls ends at the jump");
         }
-        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan->fiber);
-        uint32_t body = uprobes_body(&engine->uprobes, image, site->body);
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan->on_fiber);
+        uint32_t body = body_get(probes->live_rows, image, site->body);
         enum use_kind kind = body == placing->body ? USE_OWN_EXIT : USE_FOREIGN_EXIT;
         if (site->role == SITE_LAP || site->role == SITE_CHAIN) {
             action.kind = site->role == SITE_LAP ? PD_ACTION_LAP : PD_ACTION_CHAIN;
@@ -210,8 +213,8 @@ static void add_exits(struct placing *placing, struct image *image, const struct
             action.flags |= site->role == SITE_LEAVE ? PD_NO_RESULT : 0;
             kind = site->role == SITE_LEAVE ? USE_LEAVE : kind;
         }
-        add_use(placing, uprobe_get(engine, image, site->address, false, site->emulated), &action,
-                kind);
+        add_use(placing, uprobe_get(probes->uprobes, image, site->address, false, site->emulated),
+                &action, kind);
         show_site(placing->row, site);
     }
 }
@@ -225,7 +228,8 @@ static void add_trampoline(struct placing *placing, struct image *image, const s
         .kind = PD_ACTION_EXIT,
         .condition = PD_ALWAYS,
     };
-    add_use(placing, uprobe_get(placing->engine, image, entry->address, true, entry->emulated),
+    add_use(placing,
+            uprobe_get(placing->probes->uprobes, image, entry->address, true, entry->emulated),
             &action, USE_OWN_EXIT);
     bool forced = placing->context->returns == RETURNS_TRAMPOLINE;
     vec_push(&placing->row->plan,
@@ -235,24 +239,24 @@ static void add_trampoline(struct placing *placing, struct image *image, const s
 
 static void add_entries(struct placing *placing, struct image *image, const struct plan *plan)
 {
-    struct engine *engine = placing->engine;
+    struct probes *probes = placing->probes;
     struct live_row *row = placing->row;
     bool timed = plan->kind != PLAN_COUNT_ONLY && !placing->full;
     vec_each(site, &plan->sites) {
         if (site->role != SITE_ENTRY)
             continue;
-        struct pd_action action = action_for(site, PD_ACTION_ENTRY, plan->fiber);
+        struct pd_action action = action_for(site, PD_ACTION_ENTRY, plan->on_fiber);
         action.reach = placing->reach;
         action.row = row->id;
         action.body = placing->body;
-        action.layout = fields_function_layout(engine, row, (struct instance){image, site->address},
+        action.layout = fields_function_layout(probes, row, (struct instance){image, site->address},
                                                site->frame_offset);
         action.flags |= (plan->lap_or_chain || placing->chained ? PD_MARKED : 0) |
                         (timed ? 0 : PD_UNTIMED) | (row->trampoline ? PD_TRAMPOLINE : 0);
-        add_use(placing, uprobe_get(engine, image, site->address, false, site->emulated), &action,
-                USE_ENTRY);
+        add_use(placing, uprobe_get(probes->uprobes, image, site->address, false, site->emulated),
+                &action, USE_ENTRY);
         if (timed)
-            row->floor_ns = costs_floor_ns(&engine->costs, site->emulated, row->trampoline);
+            row->floor_ns = costs_floor_ns(probes->uprobes->costs, site->emulated, row->trampoline);
     }
     row->timed |= timed;
 }
@@ -260,23 +264,23 @@ static void add_entries(struct placing *placing, struct image *image, const stru
 static bool finish_placing(const struct placing *placing)
 {
     if (placing->full)
-        row_add_note(placing->engine, placing->row,
+        row_add_note(placing->probes->live_rows, placing->row,
                      "some of its calls are not timed or not counted: there was no room for more "
                      "probe sites");
     return !placing->full;
 }
 
-bool placement_add_function(struct engine *engine, const struct placement_context *context,
+bool placement_add_function(struct probes *probes, const struct placement_context *context,
                             struct live_row *row, struct instance instance, const struct plan *plan)
 {
     struct placing placing = {
-        .engine = engine,
+        .probes = probes,
         .context = context,
         .row = row,
-        .body = uprobes_body(&engine->uprobes, instance.image, instance.address),
+        .body = body_get(probes->live_rows, instance.image, instance.address),
     };
-    live_rows_add_instance(engine, row, instance);
-    row->fiber = plan->fiber;
+    live_rows_add_instance(probes->live_rows, row, instance);
+    row->on_fiber = plan->on_fiber;
     row->trampoline = plan->kind == PLAN_TRAMPOLINE;
     row->plan.count = 0;
     vec_each(site, &plan->sites) {
@@ -291,19 +295,21 @@ bool placement_add_function(struct engine *engine, const struct placement_contex
     return finish_placing(&placing);
 }
 
-bool placement_add_event(struct engine *engine, struct live_row *row, const struct match *match)
+bool placement_add_event(struct probes *probes, struct live_row *row, const struct match *match)
 {
-    struct placing placing = {.engine = engine, .row = row};
-    live_rows_add_instance(engine, row, (struct instance){match->image, match->sites[0].address});
+    struct placing placing = {.probes = probes, .row = row};
+    live_rows_add_instance(probes->live_rows, row,
+                           (struct instance){match->image, match->sites[0].address});
     for (const struct usdt_site *site = match->sites; site < match->sites + match->site_count;
          site++) {
         struct pd_action action = {
             .row = row->id,
-            .layout = fields_event_layout(engine, row, match->image, site),
+            .layout = fields_event_layout(probes, row, match->image, site),
             .kind = PD_ACTION_EVENT,
             .condition = PD_ALWAYS,
         };
-        struct uprobe *uprobe = uprobe_get(engine, match->image, site->address, false, true);
+        struct uprobe *uprobe =
+            uprobe_get(probes->uprobes, match->image, site->address, false, true);
         if (uprobe)
             uprobe->semaphore_offset = site->semaphore_offset;
         add_use(&placing, uprobe, &action, USE_ENTRY);
@@ -319,7 +325,7 @@ static void stop_timing(struct live_row *row)
             use->action->flags |= PD_UNTIMED;
 }
 
-static bool add_jumps(struct engine *engine, struct live_row *row, struct instance instance)
+static bool add_jumps(struct probes *probes, struct live_row *row, struct instance instance)
 {
     struct plan_request request = {
         .address = instance.address,
@@ -327,42 +333,42 @@ static bool add_jumps(struct engine *engine, struct live_row *row, struct instan
         .own_exits_only = true,
     };
     struct plan plan;
-    plan_function(uprobes_planner(&engine->uprobes, instance.image), &request, &plan);
+    plan_function(uprobes_planner(probes->uprobes, instance.image), &request, &plan);
     bool ok = plan.kind == PLAN_SITES;
     vec_each(site, &plan.sites) {
         if (!ok || site->role != SITE_LEAVE)
             continue;
-        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan.fiber);
+        struct pd_action action = action_for(site, PD_ACTION_EXIT, plan.on_fiber);
         action.row = row->id;
         action.flags |= PD_NO_RESULT;
         struct uprobe *uprobe =
-            uprobe_get(engine, instance.image, site->address, false, site->emulated);
-        ok = uprobe && uprobe_serve(engine, uprobe, &action, row, USE_JUMP);
+            uprobe_get(probes->uprobes, instance.image, site->address, false, site->emulated);
+        ok = uprobe && uprobe_serve(probes->uprobes, uprobe, &action, row, USE_JUMP);
     }
     plan_finish(&plan);
     return ok;
 }
 
-void placement_add_jumps(struct engine *engine, struct live_row *row)
+void placement_add_jumps(struct probes *probes, struct live_row *row)
 {
     vec_each(instance, &row->instances) {
-        if (add_jumps(engine, row, *instance))
+        if (add_jumps(probes, row, *instance))
             continue;
-        row_add_note(engine, row,
+        row_add_note(probes->live_rows, row,
                      "it is no longer timed: it shares its exits with a hot function, and its own "
                      "tail jumps cannot be probed");
         stop_timing(row);
     }
 }
 
-void placement_review_refusals(struct engine *engine)
+void placement_review_refusals(struct probes *probes)
 {
-    vec_each(each, &engine->live_rows.all) {
+    vec_each(each, &probes->live_rows->all) {
         struct live_row *row = *each;
         vec_each(use, &row->uses) {
             if (!use->uprobe->refused || use->kind == USE_CALLER_EXIT)
                 continue;
-            row_add_note(engine, row,
+            row_add_note(probes->live_rows, row,
                          use->kind == USE_ENTRY
                              ? "its calls are not counted: the kernel refused a probe at its entry"
                              : "it is not timed: the kernel refused a probe at one of its exits");

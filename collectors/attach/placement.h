@@ -1,8 +1,7 @@
 /* From one function or event in one file to uprobes and actions for its row. */
 #pragma once
 
-#include "collectors/plan/plan.h"
-#include "collectors/rows/live_row.h"
+#include "collectors/attach/probes.h"
 #include "collectors/symbols/match.h"
 
 /* The process in which something was found. */
@@ -14,20 +13,20 @@ struct placement_context {
 
 /* What the user's choice of returns comes to in this process. It comes before any plan, since it
  * also tells the planners whether to keep off calls. */
-enum plan_returns placement_returns(struct engine *engine, const struct space *space);
+enum plan_returns placement_returns(struct probes *probes, const struct space *space);
 
-void placement_plan(struct engine *engine, const struct placement_context *context,
+void placement_plan(struct probes *probes, const struct placement_context *context,
                     struct instance instance, const struct probe_rule *rule, struct plan *plan);
 
 /* These return false if the kernel's tables are full. The row then has a note. */
-bool placement_add_function(struct engine *engine, const struct placement_context *context,
+bool placement_add_function(struct probes *probes, const struct placement_context *context,
                             struct live_row *row, struct instance instance,
                             const struct plan *plan);
-bool placement_add_event(struct engine *engine, struct live_row *row, const struct match *match);
+bool placement_add_event(struct probes *probes, struct live_row *row, const struct match *match);
 
 /* Gives the row its uses of kind USE_JUMP, unless it has them. If one of its tail jumps cannot be
  * probed, it is no longer timed. */
-void placement_add_jumps(struct engine *engine, struct live_row *row);
+void placement_add_jumps(struct probes *probes, struct live_row *row);
 
 /* Makes the rows whose uprobes the kernel has refused say so, and stop timing. */
-void placement_review_refusals(struct engine *engine);
+void placement_review_refusals(struct probes *probes);

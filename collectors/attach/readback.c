@@ -1,8 +1,8 @@
 #include "collectors/attach/readback.h"
 
-#include "collectors/arch/machine.h"
 #include "collectors/arch/scan.h"
 #include "collectors/attach/overlay.h"
+#include "collectors/attach/probes.h"
 #include "collectors/attach/uprobes.h"
 #include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
@@ -85,7 +85,7 @@ bool readback_check(const struct process *process, struct table *missing)
 {
     struct check check = {.process = process};
     bool changed = false;
-    vec_each(placed, &process->links) {
+    vec_each(placed, &process->attachment->links) {
         const struct module *module =
             space_module_of(process->space, placed->uprobes.items[0]->file->image);
         vec_each(each, &placed->uprobes) {

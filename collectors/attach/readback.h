@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/target/processes.h"
+#include "collectors/target/target.h"
 
 /*
  * Looks at each linked uprobe of the files that the process maps, and updates `missing`, which

@@ -1,130 +1,122 @@
 #include "collectors/attach/requests.h"
 
 #include "base/clock.h"
+#include "collectors/attach/following.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/linking.h"
 #include "collectors/attach/liveness.h"
+#include "collectors/attach/overlay.h"
 #include "collectors/attach/resolve.h"
+#include "collectors/attach/rules.h"
 #include "collectors/attach/spans.h"
-#include "collectors/collect/snapshot_rows.h"
-#include "collectors/overhead/guard.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
-#include "collectors/watcher/watcher.h"
+#include "collectors/runtimes/runtime.h"
+#include "collectors/target/processes.h"
 
 /* Fails for the first rule from `first` on that has to match and has not. */
-static bool check_matches(struct engine *engine, size_t first, const struct space *space, pid_t pid,
+static bool check_matches(struct probes *probes, size_t first, const struct space *space, pid_t pid,
                           struct error *error)
 {
-    const struct rule *in_vain = rules_all_unmatched(engine->rules);
-    for (size_t i = first; i < engine->rules->all.count; i++) {
-        const struct rule *rule = engine->rules->all.items[i];
+    const struct rule *in_vain = rules_all_unmatched(probes->rules);
+    for (size_t i = first; i < probes->rules->all.count; i++) {
+        const struct rule *rule = probes->rules->all.items[i];
         if (rule->matched || (!rule_is_required(rule) && rule != in_vain) ||
-            (first == 0 && engine->options.wait_for_matches))
+            (first == 0 && probes->options.wait_for_matches))
             continue;
-        if (!resolve_awaits_module(engine, rule, space, pid)) {
-            resolve_explain(engine, rule, space, pid, error);
+        if (!resolve_awaits_module(probes, rule, space, pid)) {
+            resolve_explain(probes, rule, space, pid, error);
             return false;
         }
-        journal_tell(&engine->journal, REPORT_NOTICE,
+        journal_tell(&probes->target->journal, REPORT_NOTICE,
                      "%s is not loaded yet: '%s' will be probed when it is", rule->probe.module,
                      rule->probe.text);
     }
     return true;
 }
 
-static bool has_go(const struct space *space)
+struct probes *probes_create(const struct probes *handles)
 {
-    for (size_t i = 0; i < space->module_count; i++)
-        if (image_is_go(space->modules[i].image))
-            return true;
-    return false;
+    struct probes *probes = xcalloc(1, sizeof *probes);
+    *probes = *handles;
+    probes->rules = rules_create(probes->target->arena);
+    probes->liveness = liveness_create();
+    probes->lower_files = xcalloc(1, sizeof *probes->lower_files);
+    return probes;
 }
 
-/* The first process is matched before the program is loaded, to know how large that must be. */
-static bool load_for(struct engine *engine, struct findings *findings, struct error *error)
+static void drop_first_findings(struct probes *probes)
 {
-    resolve_match(engine, findings);
-    struct maps_sizes sizes = {
-        .rows = findings->all.count,
-        .fibers = findings->space->module_count && image_is_go(findings->space->modules[0].image),
-        .logging = engine->options.log != NULL,
-        .watching = engine->options.max_overhead >= 0,
-    };
-    if (engine->options.returns == RETURNS_TRAMPOLINE && findings->space->has_managed_runtime &&
-        has_go(findings->space))
-        return error_usage(error, "--returns trampoline would crash a Go program, which moves its "
-                                  "stacks: leave the option out");
-    engine->maps = maps_create(engine->features.method, &sizes, error);
-    if (!engine->maps)
-        return false;
-    engine->liveness = liveness_create();
-    struct pd_control *control = engine->maps->control;
-    control->follow_children = engine->options.children;
-    control->logging = engine->options.log != NULL;
-    control->log_above_ns = (uint64_t)engine->options.log_above_ns;
-    SHARED_STORE(control->counting, 1);
-    return true;
+    if (!probes->first_findings)
+        return;
+    findings_finish(probes->first_findings);
+    space_release((struct space *)probes->first_findings->space);
+    free(probes->first_findings);
+    probes->first_findings = NULL;
 }
 
-/* The first look at a thread loads a BPF program and unwind tables. It is taken before the probes
- * are in place, since from then on the guard and the rings must not be kept waiting. */
-static void warm_up(struct engine *engine, const struct space *space, pid_t pid)
+void probes_destroy(struct probes *probes)
 {
-    struct thread_view view;
-    if (engine->live_rows.all.count)
-        inspect_thread(engine->inspector, space, pid, task_live_thread(pid), NULL, &view);
-    rows_find_sources(engine);
+    if (!probes)
+        return;
+    vec_each(process, &probes->target->processes.all)
+        following_detach(probes, *process);
+    drop_first_findings(probes);
+    liveness_destroy(probes->liveness);
+    lower_files_finish(probes->lower_files);
+    free(probes->lower_files);
+    rules_destroy(probes->rules);
+    free(probes);
 }
 
-bool request_start(struct engine *engine, struct error *error)
+bool requests_match(struct probes *probes, const struct selection *selection, pid_t pid,
+                    struct maps_sizes *sizes, struct error *error)
 {
-    const struct session_options *options = &engine->options;
-    if (!rules_add(engine->rules, options->selection, error))
-        return false;
-    struct space *space = space_read(engine->images, options->pids[0], error);
+    struct space *space = rules_add(probes->rules, selection, error)
+                              ? space_read(probes->target->images, pid, error)
+                              : NULL;
     if (!space)
         return false;
-    struct findings findings = {.space = space, .pid = options->pids[0]};
-    bool ok = load_for(engine, &findings, error);
-    /* It ends only after the target's probes are placed, since old kernels do both in one queue. */
-    struct calibrator *calibrator = ok ? costs_measure(engine) : NULL;
-    ok = ok && resolve_make_rows(engine, &findings, error);
-    findings_finish(&findings);
-    for (size_t i = 0; ok && i < options->pid_count; i++)
-        ok = processes_add_target(engine, options->pids[i], error);
+    struct findings *findings = probes->first_findings = xcalloc(1, sizeof *findings);
+    *findings = (struct findings){.space = space, .pid = pid};
+    resolve_match(probes, findings);
+    sizes->rows = findings->all.count;
+    sizes->fibers = runtime_of_image(space->modules[0].image)->fibers != NULL;
+    const char *refusal = runtime_of_space(space)->trampoline_refusal;
+    return probes->options.returns != RETURNS_TRAMPOLINE || !refusal ||
+           error_usage(error, "%s", refusal);
+}
+
+bool requests_prepare(struct probes *probes, const pid_t *pids, size_t pid_count,
+                      struct error *error)
+{
+    const struct findings *findings = probes->first_findings;
+    bool ok = resolve_make_rows(probes, findings, error);
+    for (size_t i = 0; ok && i < pid_count; i++)
+        ok = following_add_target(probes, pids[i], error);
     if (ok)
-        processes_add_descendants(engine);
-    ok = ok && check_matches(engine, 0, space, options->pids[0], error);
-    if (ok) {
-        warm_up(engine, space, options->pids[0]);
-        watcher_prepare(engine);
-        guard_prepare(engine);
-    }
-    ok = ok && linking_apply(engine, error);
-    if (ok)
-        linking_review(engine);
-    calibrator_destroy(calibrator);
-    space_release(space);
-    if (ok && options->returns == RETURNS_TRAMPOLINE)
-        journal_note(
-            &engine->journal,
-            "--returns trampoline is at your own risk: it replaces return addresses, which "
-            "can crash a program that throws exceptions, unwinds or switches stacks");
+        following_add_descendants(probes);
+    ok = ok && check_matches(probes, 0, findings->space, findings->pid, error);
+    drop_first_findings(probes);
     return ok;
+}
+
+const char *requests_unmatched(const struct probes *probes)
+{
+    const struct rule *rule = rules_unmatched(probes->rules);
+    return rule ? rule->probe.text : NULL;
 }
 
 /* One whose address space is known, the user's own if possible; and one that has `image`, if given.
  */
-static const struct process *pick_process(const struct engine *engine, const struct image *image,
+static const struct process *pick_process(const struct probes *probes, const struct image *image,
                                           struct error *error)
 {
     const struct process *picked = NULL;
-    vec_each(each, &engine->processes.all) {
+    vec_each(each, &probes->target->processes.all) {
         const struct space *space = (*each)->space;
         for (size_t i = 0; space && i < space->module_count; i++)
             if ((!image || space->modules[i].image == image) &&
-                (!picked || (*each)->pid == engine->processes.pid))
+                (!picked || (*each)->pid == probes->target->processes.pid))
                 picked = *each;
     }
     if (!picked)
@@ -133,35 +125,35 @@ static const struct process *pick_process(const struct engine *engine, const str
     return picked;
 }
 
-bool request_add(struct engine *engine, const struct selection *selection, struct error *error)
+bool request_add(struct probes *probes, const struct selection *selection, struct error *error)
 {
-    const struct process *process = pick_process(engine, NULL, error);
-    size_t before = engine->rules->all.count;
-    if (!process || !rules_add(engine->rules, selection, error))
+    const struct process *process = pick_process(probes, NULL, error);
+    size_t before = probes->rules->all.count;
+    if (!process || !rules_add(probes->rules, selection, error))
         return false;
     bool ok = true;
-    vec_each(each, &engine->processes.all) {
+    vec_each(each, &probes->target->processes.all) {
         struct findings findings = {.space = (*each)->space, .pid = (*each)->pid};
         if (findings.space)
-            resolve_match(engine, &findings);
-        ok &= resolve_make_rows(engine, &findings, ok ? error : NULL);
+            resolve_match(probes, &findings);
+        ok &= resolve_make_rows(probes, &findings, ok ? error : NULL);
         findings_finish(&findings);
     }
-    if (ok && !check_matches(engine, before, process->space, process->pid, error)) {
+    if (ok && !check_matches(probes, before, process->space, process->pid, error)) {
         ok = false;
         /* The user has been told, so a typing mistake is not waited for. */
-        for (size_t i = before; i < engine->rules->all.count; i++)
-            engine->rules->all.items[i]->settings.optional = true;
+        for (size_t i = before; i < probes->rules->all.count; i++)
+            probes->rules->all.items[i]->settings.optional = true;
     }
-    return linking_apply(engine, ok ? error : NULL) && ok;
+    return linking_apply(probes, ok ? error : NULL) && ok;
 }
 
-static void pick_callees(struct engine *engine, struct findings *findings, struct instance caller,
+static void pick_callees(struct probes *probes, struct findings *findings, struct instance caller,
                          size_t *indirect_count)
 {
     struct callees callees = {0};
     *indirect_count =
-        plan_callees(uprobes_planner(&engine->uprobes, caller.image), caller.address, &callees);
+        plan_callees(uprobes_planner(probes->uprobes, caller.image), caller.address, &callees);
     vec_each(callee, &callees) {
         struct instance instance = {caller.image, callee->address};
         if (callee->import_slot &&
@@ -174,20 +166,20 @@ static void pick_callees(struct engine *engine, struct findings *findings, struc
     vec_finish(&callees);
 }
 
-bool request_add_callees(struct engine *engine, uint32_t row_id, struct error *error)
+bool request_add_callees(struct probes *probes, uint32_t row_id, struct error *error)
 {
-    const struct live_row *row = live_rows_get(engine, row_id);
+    const struct live_row *row = live_rows_get(probes->live_rows, row_id);
     if (!row || row->kind != ROW_FUNCTION)
         return error_fail(error, "only a function has callees");
     struct instance caller = row->instances.items[row->instances.count - 1];
-    const struct process *process = pick_process(engine, caller.image, error);
+    const struct process *process = pick_process(probes, caller.image, error);
     if (!process)
         return false;
     struct findings findings = {.space = process->space, .pid = process->pid};
     size_t indirect_count = 0;
-    pick_callees(engine, &findings, caller, &indirect_count);
+    pick_callees(probes, &findings, caller, &indirect_count);
     size_t count = findings.all.count;
-    bool ok = resolve_make_rows(engine, &findings, error);
+    bool ok = resolve_make_rows(probes, &findings, error);
     findings_finish(&findings);
     if (!count)
         return error_fail(error,
@@ -195,10 +187,10 @@ bool request_add_callees(struct engine *engine, uint32_t row_id, struct error *e
                               ? "%s calls only through pointers, which cannot be followed"
                               : "%s calls no other function: its time is its own",
                           row->name);
-    journal_tell(&engine->journal, REPORT_NOTICE, "probing %zu function%s that %s calls%s", count,
-                 count == 1 ? "" : "s", row->name,
+    journal_tell(&probes->target->journal, REPORT_NOTICE, "probing %zu function%s that %s calls%s",
+                 count, count == 1 ? "" : "s", row->name,
                  indirect_count ? "; it also calls through pointers" : "");
-    return linking_apply(engine, ok ? error : NULL) && ok;
+    return linking_apply(probes, ok ? error : NULL) && ok;
 }
 
 static void remove_row(struct live_row *row)
@@ -208,34 +200,35 @@ static void remove_row(struct live_row *row)
     row->placed = false;
 }
 
-bool request_remove(struct engine *engine, uint32_t row_id, struct error *error)
+bool request_remove(struct probes *probes, uint32_t row_id, struct error *error)
 {
-    struct live_row *row = live_rows_get(engine, row_id);
+    struct live_row *row = live_rows_get(probes->live_rows, row_id);
     if (!row)
         return error_fail(error, "there is no such probe");
-    if (spans_depend_on(engine, row))
+    if (spans_depend_on(probes, row))
         return error_fail(error, "%s is a point of a span: remove the span first", row->name);
     remove_row(row);
     vec_each(point, &row->points)
-        if ((*point)->hidden && !spans_depend_on(engine, *point))
+        if ((*point)->hidden && !spans_depend_on(probes, *point))
             remove_row(*point);
-    return linking_apply(engine, error);
+    return linking_apply(probes, error);
 }
 
-bool request_adopt(struct engine *engine, pid_t pid, struct error *error)
+bool request_adopt(struct probes *probes, pid_t pid, struct error *error)
 {
-    if (!processes_add_target(engine, pid, error))
+    if (!following_add_target(probes, pid, error))
         return false;
-    processes_add_descendants(engine);
-    libraries_retire_unused(engine);
-    processes_note_missed_calls(engine);
-    journal_mark(&engine->journal, (struct mark){
-                                       .elapsed_ns = clock_monotonic_ns() - engine->started_ns,
-                                       .kind = MARK_REATTACH,
-                                       .pid = pid,
-                                       .text = processes_get(engine, pid)->name,
-                                   });
+    following_add_descendants(probes);
+    libraries_retire_unused(probes);
+    processes_note_missed_calls(probes->target);
+    journal_mark(&probes->target->journal,
+                 (struct mark){
+                     .elapsed_ns = clock_monotonic_ns() - probes->target->started_ns,
+                     .kind = MARK_REATTACH,
+                     .pid = pid,
+                     .text = processes_get(probes->target, pid)->name,
+                 });
     /* It may be so young that its loader is still at work. */
-    processes_get(engine, pid)->image_since_ns = clock_monotonic_ns();
-    return linking_apply(engine, error);
+    processes_get(probes->target, pid)->image_since_ns = clock_monotonic_ns();
+    return linking_apply(probes, error);
 }

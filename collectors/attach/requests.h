@@ -1,15 +1,28 @@
-/* What the user can ask of the probes: to start, and to change while they run. */
+/*
+ * What can be asked of the probes. To start: create them, call requests_match, load the maps, call
+ * requests_prepare, and then linking_apply. The request_ functions change them while they run.
+ */
 #pragma once
 
-#include "collectors/rows/selection.h"
+#include "collectors/attach/probes.h"
 
-#include <sys/types.h>
+/* `handles` has the members that it does not own, which must outlive it. */
+struct probes *probes_create(const struct probes *handles);
+/* Hands every link to the closer. */
+void probes_destroy(struct probes *probes);
 
-struct engine;
+/* Matches the selection against the first process, and sets the sizes that follow from that. */
+bool requests_match(struct probes *probes, const struct selection *selection, pid_t pid,
+                    struct maps_sizes *sizes, struct error *error);
+/* Makes the rows and finds the processes. Fails if a probe that must match has not. */
+bool requests_prepare(struct probes *probes, const pid_t *pids, size_t pid_count,
+                      struct error *error);
+/* The first probe that is not optional and has never matched, or NULL. */
+const char *requests_unmatched(const struct probes *probes);
 
-/* Loads the kernel program and attaches the options' selection to the options' processes. */
-bool request_start(struct engine *engine, struct error *error);
-bool request_add(struct engine *engine, const struct selection *selection, struct error *error);
-bool request_add_callees(struct engine *engine, uint32_t row_id, struct error *error);
-bool request_remove(struct engine *engine, uint32_t row_id, struct error *error);
-bool request_adopt(struct engine *engine, pid_t pid, struct error *error);
+bool request_add(struct probes *probes, const struct selection *selection, struct error *error);
+/* Probes the functions that this row's function calls. */
+bool request_add_callees(struct probes *probes, uint32_t row_id, struct error *error);
+bool request_remove(struct probes *probes, uint32_t row_id, struct error *error);
+/* Goes on with a successor of the target. */
+bool request_adopt(struct probes *probes, pid_t pid, struct error *error);

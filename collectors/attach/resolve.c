@@ -1,8 +1,9 @@
 #include "collectors/attach/resolve.h"
 
+#include "collectors/attach/escapes.h"
 #include "collectors/attach/fields.h"
+#include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
-#include "collectors/session/engine.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/stack_copying.h"
 
@@ -85,17 +86,17 @@ static bool is_new_space(struct rules *rules, const struct space *space)
     return is_new;
 }
 
-void resolve_match(struct engine *engine, struct findings *findings)
+void resolve_match(struct probes *probes, struct findings *findings)
 {
-    struct rules *rules = engine->rules;
+    struct rules *rules = probes->rules;
     findings->has_new_files = is_new_space(rules, findings->space);
     if (!findings->has_new_files)
         return;
     struct matches *found = xcalloc(rules->all.count, sizeof *found);
     for (size_t i = 0; i < rules->all.count; i++) {
         struct rule *rule = rules->all.items[i];
-        rule->matched |= probe_resolve(&rule->probe, engine->images, findings->space, findings->pid,
-                                       &found[i], NULL);
+        rule->matched |= probe_resolve(&rule->probe, probes->target->images, findings->space,
+                                       findings->pid, &found[i], NULL);
         if (!rule->settings.implied)
             select_matches(findings, rule, &found[i]);
     }
@@ -119,16 +120,16 @@ void resolve_pick(struct findings *findings, struct instance instance, const cha
     finding_for(findings, &match, true)->selected = true;
 }
 
-void resolve_explain(struct engine *engine, const struct rule *rule, const struct space *space,
+void resolve_explain(struct probes *probes, const struct rule *rule, const struct space *space,
                      pid_t pid, struct error *error)
 {
     struct matches matches = {0};
-    if (probe_resolve(&rule->probe, engine->images, space, pid, &matches, error))
+    if (probe_resolve(&rule->probe, probes->target->images, space, pid, &matches, error))
         error_fail(error, "nothing matches '%s'", rule->probe.text);
     matches_finish(&matches);
 }
 
-bool resolve_awaits_module(struct engine *engine, const struct rule *rule,
+bool resolve_awaits_module(struct probes *probes, const struct rule *rule,
                            const struct space *space, pid_t pid)
 {
     const char *module = rule->probe.module;
@@ -137,7 +138,7 @@ bool resolve_awaits_module(struct engine *engine, const struct rule *rule,
     char anything[] = "*";
     struct probe probe = {.text = anything, .module = rule->probe.module, .pattern = anything};
     struct matches matches = {0};
-    bool loaded = probe_resolve(&probe, engine->images, space, pid, &matches, NULL);
+    bool loaded = probe_resolve(&probe, probes->target->images, space, pid, &matches, NULL);
     matches_finish(&matches);
     /* An executable without symbols is no reason to wait. */
     return !loaded && !strstr(image_name(space->modules[0].image), module);
@@ -171,21 +172,21 @@ static bool has_instance_in(const struct live_row *row, const struct image *imag
 
 /* The row of the same function in another build of its file, or of the same event in any other
  * file; otherwise a new row. */
-static struct live_row *row_for(struct engine *engine, const struct finding *finding,
+static struct live_row *row_for(struct probes *probes, const struct finding *finding,
                                 const struct naming *naming, struct error *error)
 {
     const struct match *match = &finding->match;
     uint64_t key = hash_text(match->sites ? 0 : hash_text(1, naming->module), naming->symbol);
     struct live_row *row = NULL;
-    for (; (row = table_get(&engine->live_rows.by_name, key)); key++)
+    for (; (row = table_get(&probes->live_rows->by_name, key)); key++)
         if (!has_instance_in(row, match->image))
             return row;
-    struct arena *arena = engine->arena;
-    row = live_rows_add(engine, match->sites ? ROW_EVENT : ROW_FUNCTION,
+    struct arena *arena = probes->target->arena;
+    row = live_rows_add(probes->live_rows, match->sites ? ROW_EVENT : ROW_FUNCTION,
                         arena_strdup(arena, naming->name), &finding->settings);
     if (!row) {
         error_fail(error, "no room for %s: this session holds %zu probes; name more at the start",
-                   naming->name, engine->live_rows.all.count);
+                   naming->name, probes->live_rows->all.count);
         return NULL;
     }
     if (strcmp(naming->name, naming->symbol) != 0)
@@ -196,34 +197,34 @@ static struct live_row *row_for(struct engine *engine, const struct finding *fin
             match->sites ? arena_strdup(arena, match->sites->provider) : row->module;
     row->hidden = true;
     row->kernel->flags |= PD_ROW_HIDDEN;
-    if (!fields_configure(engine, row, error)) {
+    if (!fields_configure(probes, row, error)) {
         row->placed = false;
         return NULL;
     }
-    table_put(&engine->live_rows.by_name, key, row);
+    table_put(&probes->live_rows->by_name, key, row);
     return row;
 }
 
 /* Leaves `*made` NULL for a function that cannot be probed. */
-static bool make_row(struct engine *engine, const struct placement_context *context,
+static bool make_row(struct probes *probes, const struct placement_context *context,
                      const struct finding *finding, struct live_row **made, struct error *error)
 {
     const struct match *match = &finding->match;
     struct naming naming = naming_of(match);
     struct plan plan = {.kind = PLAN_SITES};
     if (!match->sites)
-        placement_plan(engine, context, instance_of(match), &finding->settings, &plan);
+        placement_plan(probes, context, instance_of(match), &finding->settings, &plan);
     bool ok = true;
     if (plan.kind == PLAN_REFUSED) {
-        journal_note(&engine->journal, "%s is not probed: %s", naming.name, plan.note);
+        journal_note(&probes->target->journal, "%s is not probed: %s", naming.name, plan.note);
         error_fail(error, "cannot probe %s: %s", naming.name, plan.note);
-    } else if (!(*made = row_for(engine, finding, &naming, error))) {
+    } else if (!(*made = row_for(probes, finding, &naming, error))) {
         ok = false;
     } else if (match->sites) {
-        placement_add_event(engine, *made, match);
+        placement_add_event(probes, *made, match);
     } else {
-        placement_add_function(engine, context, *made, instance_of(match), &plan);
-        escapes_watch_for_jumps(engine, *made, context->space, match->image);
+        placement_add_function(probes, context, *made, instance_of(match), &plan);
+        escapes_watch_for_jumps(probes->escapes, *made, context->space, match->image);
     }
     plan_finish(&plan);
     free(naming.name);
@@ -231,9 +232,9 @@ static bool make_row(struct engine *engine, const struct placement_context *cont
     return ok;
 }
 
-static void show(struct engine *engine, struct live_row *row, const struct finding *finding)
+static void show(struct probes *probes, struct live_row *row, const struct finding *finding)
 {
-    row_add_note(engine, row, finding->match.note);
+    row_add_note(probes->live_rows, row, finding->match.note);
     if (!finding->selected)
         return;
     row->hidden = false;
@@ -242,7 +243,7 @@ static void show(struct engine *engine, struct live_row *row, const struct findi
         row->rule.category = finding->settings.category;
 }
 
-static void note_stack_copying(struct engine *engine, const struct space *space)
+static void note_stack_copying(struct probes *probes, const struct space *space)
 {
     const char *library = stack_copying_library(space);
     if (!library)
@@ -252,24 +253,24 @@ static void note_stack_copying(struct engine *engine, const struct space *space)
                 "in may be abandoned, or timed up to another's return",
                 library);
     /* A function with the trampoline is proven not to switch. */
-    vec_each(row, &engine->live_rows.all)
+    vec_each(row, &probes->live_rows->all)
         if ((*row)->kind == ROW_FUNCTION && (*row)->timed && !(*row)->trampoline)
-            row_add_note(engine, *row, note);
+            row_add_note(probes->live_rows, *row, note);
     free(note);
 }
 
-static bool make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+static bool make_rows(struct probes *probes, const struct findings *findings, struct error *error)
 {
     struct placement_context context = {findings->space, findings->pid,
-                                        placement_returns(engine, findings->space)};
+                                        placement_returns(probes, findings->space)};
     bool ok = true;
     bool any = false;
     vec_each(each, &findings->all) {
         const struct finding *finding = *each;
         struct instance instance = instance_of(&finding->match);
-        struct live_row *row = live_rows_at(engine, instance.image, instance.address);
+        struct live_row *row = live_rows_at(probes->live_rows, instance.image, instance.address);
         if (!row) {
-            ok &= make_row(engine, &context, finding, &row, ok ? error : NULL);
+            ok &= make_row(probes, &context, finding, &row, ok ? error : NULL);
         } else if (row->state == ROW_REMOVED || row->state == ROW_PAUSED) {
             row_set_state(row, ROW_LIVE);
             row->placed = true;
@@ -277,19 +278,19 @@ static bool make_rows(struct engine *engine, const struct findings *findings, st
         if (!row)
             continue;
         any = true;
-        show(engine, row, finding);
+        show(probes, row, finding);
         vec_each(rule, &finding->points)
-            ok &= span_add_point(engine, *rule, row, ok ? error : NULL);
+            ok &= span_add_point(probes, *rule, row, ok ? error : NULL);
     }
-    uprobes_drop_planners(&engine->uprobes);
-    image_cache_trim(engine->images);
+    uprobes_drop_planners(probes->uprobes);
+    image_cache_trim(probes->target->images);
     return ok && any;
 }
 
-bool resolve_make_rows(struct engine *engine, const struct findings *findings, struct error *error)
+bool resolve_make_rows(struct probes *probes, const struct findings *findings, struct error *error)
 {
-    bool ok = !findings->all.count || make_rows(engine, findings, error);
+    bool ok = !findings->all.count || make_rows(probes, findings, error);
     if (findings->all.count || findings->has_new_files)
-        note_stack_copying(engine, findings->space);
+        note_stack_copying(probes, findings->space);
     return ok;
 }

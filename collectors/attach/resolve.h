@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/attach/placement.h"
+#include "collectors/attach/probes.h"
 #include "collectors/attach/rules.h"
 
 /* One function or event, with all that the rules say of it. */
@@ -24,17 +24,17 @@ struct findings {
 };
 
 /* Matches each rule against the files of `findings->space` that it has not met before. */
-void resolve_match(struct engine *engine, struct findings *findings);
+void resolve_match(struct probes *probes, struct findings *findings);
 /* Adds one function, as if a rule had named it. `name` may be NULL. */
 void resolve_pick(struct findings *findings, struct instance instance, const char *name);
 /* Makes their rows, which are placed once the links are refreshed. Goes on after a failure, and
  * reports the first. */
-bool resolve_make_rows(struct engine *engine, const struct findings *findings, struct error *error);
+bool resolve_make_rows(struct probes *probes, const struct findings *findings, struct error *error);
 void findings_finish(struct findings *findings);
 
 /* Says why a rule matches nothing in this process. */
-void resolve_explain(struct engine *engine, const struct rule *rule, const struct space *space,
+void resolve_explain(struct probes *probes, const struct rule *rule, const struct space *space,
                      pid_t pid, struct error *error);
 /* Whether the rule names a module that the process has not loaded. */
-bool resolve_awaits_module(struct engine *engine, const struct rule *rule,
+bool resolve_awaits_module(struct probes *probes, const struct rule *rule,
                            const struct space *space, pid_t pid);

@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "base/table.h"
-#include "collectors/rows/selection.h"
+#include "collectors/rows/live_row.h"
 #include "collectors/symbols/match.h"
 
 struct rule {

@@ -1,7 +1,6 @@
 #include "collectors/attach/spans.h"
 
 #include "collectors/attach/fields.h"
-#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -18,7 +17,7 @@ static const char *point_name(struct arena *arena, const struct span_rule *setti
     return "";
 }
 
-static bool create_row(struct engine *engine, struct span *span, const struct live_row *first,
+static bool create_row(struct probes *probes, struct span *span, const struct live_row *first,
                        struct error *error)
 {
     const struct span_rule *settings = &span->settings;
@@ -28,21 +27,22 @@ static bool create_row(struct engine *engine, struct span *span, const struct li
         .by = settings->by,
         .stuck_after_ns = settings->stuck_after_ns,
     };
-    uint32_t first_step = maps_add_figures(engine->maps, (uint32_t)span->last_index);
+    uint32_t first_step = maps_add_figures(probes->maps, (uint32_t)span->last_index);
     struct live_row *row =
-        first_step ? live_rows_add(engine, ROW_SPAN, settings->name, &rule) : NULL;
+        first_step ? live_rows_add(probes->live_rows, ROW_SPAN, settings->name, &rule) : NULL;
     if (!row)
         return error_fail(error, "no room for span %s", settings->name);
     row->module = first->module;
     row->timed = true;
-    row->floor_ns = costs_floor_ns(&engine->costs, true, false);
+    row->floor_ns = costs_floor_ns(probes->uprobes->costs, true, false);
     row->kernel->first_step = first_step;
     for (int index = 1; index <= span->last_index; index++)
-        vec_push(&row->step_names, arena_printf(engine->arena, "%s..%s",
-                                                point_name(engine->arena, settings, index - 1),
-                                                point_name(engine->arena, settings, index)));
+        vec_push(&row->step_names,
+                 arena_printf(probes->target->arena, "%s..%s",
+                              point_name(probes->target->arena, settings, index - 1),
+                              point_name(probes->target->arena, settings, index)));
     span->row = row;
-    return fields_configure(engine, row, error);
+    return fields_configure(probes, row, error);
 }
 
 static bool same_fields(const struct probe_rule *a, const struct probe_rule *b)
@@ -95,9 +95,9 @@ static void mark_repeats(struct mapped_array *actions, __u32 list, __u32 row)
 }
 
 /* One hit can end a span and begin the next, so later points act first. */
-static bool link_point(struct engine *engine, __u32 *list, const struct pd_action *point)
+static bool link_point(struct probes *probes, __u32 *list, const struct pd_action *point)
 {
-    struct mapped_array *actions = &engine->maps->actions;
+    struct mapped_array *actions = &probes->maps->actions;
     __u32 *place = list;
     size_t count = 0;
     for (__u32 index = *list; index; count++) {
@@ -119,7 +119,7 @@ static bool link_point(struct engine *engine, __u32 *list, const struct pd_actio
     return true;
 }
 
-static bool hang_point(struct engine *engine, const struct rule *rule, struct live_row *point_row,
+static bool hang_point(struct probes *probes, const struct rule *rule, struct live_row *point_row,
                        struct error *error)
 {
     if (!check_point(rule, point_row, error))
@@ -138,7 +138,7 @@ static bool hang_point(struct engine *engine, const struct rule *rule, struct li
         .key_field = (uint8_t)row_field(point_row, span->settings.key),
     };
     struct pd_row *kernel = point_row->kernel;
-    if (!link_point(engine, rule->point.on_return ? &kernel->exit_points : &kernel->entry_points,
+    if (!link_point(probes, rule->point.on_return ? &kernel->exit_points : &kernel->entry_points,
                     &point))
         return error_fail(error, "span %s: %s is already a point of %d spans", span->settings.name,
                           point_row->name, PD_MAX_POINTS);
@@ -149,29 +149,29 @@ static bool hang_point(struct engine *engine, const struct rule *rule, struct li
             strcmp(*note, point_row->exits_note) == 0)
             continue;
         char *text = xprintf("%s: %s", point_row->name, *note);
-        row_add_note(engine, span->row, text);
+        row_add_note(probes->live_rows, span->row, text);
         free(text);
     }
     return true;
 }
 
-bool span_add_point(struct engine *engine, const struct rule *rule, struct live_row *point_row,
+bool span_add_point(struct probes *probes, const struct rule *rule, struct live_row *point_row,
                     struct error *error)
 {
     struct span *span = rule->span;
     vec_push(&span->waiting, (struct found_point){rule, point_row});
     if (!span->row && rule->point.index != 0)
         return true;
-    bool ok = span->row || create_row(engine, span, point_row, error);
+    bool ok = span->row || create_row(probes, span, point_row, error);
     vec_each(found, &span->waiting)
-        ok = ok && hang_point(engine, found->rule, found->row, error);
+        ok = ok && hang_point(probes, found->rule, found->row, error);
     span->waiting.count = 0;
     return ok;
 }
 
-bool spans_depend_on(const struct engine *engine, const struct live_row *point_row)
+bool spans_depend_on(const struct probes *probes, const struct live_row *point_row)
 {
-    vec_each(span, &engine->rules->spans) {
+    vec_each(span, &probes->rules->spans) {
         const struct live_row *row = (*span)->row;
         if (!row || row->state == ROW_REMOVED)
             continue;
@@ -182,9 +182,9 @@ bool spans_depend_on(const struct engine *engine, const struct live_row *point_r
     return false;
 }
 
-void spans_follow_points(struct engine *engine)
+void spans_follow_points(struct probes *probes)
 {
-    vec_each(span, &engine->rules->spans) {
+    vec_each(span, &probes->rules->spans) {
         struct live_row *row = (*span)->row;
         if (!row || row->state == ROW_REMOVED)
             continue;

@@ -1,7 +1,5 @@
 #include "collectors/attach/uprobes.h"
 
-#include "collectors/session/engine.h"
-
 #include <bpf/bpf.h>
 #include <string.h>
 
@@ -23,7 +21,6 @@ void uprobes_finish(struct uprobes *uprobes)
     vec_finish(&uprobes->files);
     vec_finish(&uprobes->all);
     table_finish_freeing(&uprobes->by_address);
-    table_finish(&uprobes->bodies);
 }
 
 static struct uprobe_file *uprobes_file(struct uprobes *uprobes, struct image *image)
@@ -47,66 +44,37 @@ struct planner *uprobes_planner(struct uprobes *uprobes, struct image *image)
     return file->planner;
 }
 
-uint32_t uprobes_known_body(const struct uprobes *uprobes, const struct image *image,
-                            uint64_t address)
-{
-    return (uint32_t)(uintptr_t)table_get(&uprobes->bodies, hash_number((uintptr_t)image, address));
-}
-
-uint32_t uprobes_body(struct uprobes *uprobes, const struct image *image, uint64_t address)
-{
-    uintptr_t number = uprobes_known_body(uprobes, image, address);
-    if (!number) {
-        number = uprobes->bodies.count + 1;
-        table_put(&uprobes->bodies, hash_number((uintptr_t)image, address), (void *)number);
-    }
-    return (uint32_t)number;
-}
-
-bool uprobes_add_jump(struct engine *engine, uint32_t from_body, uint32_t to_body)
-{
-    uint64_t key = pd_jump_key(from_body, to_body);
-    uint32_t yes = 1;
-    return bpf_map_update_elem(engine->maps->jumps_fd, &key, &yes, BPF_ANY) == 0;
-}
-
-bool uprobes_can_jump(const struct engine *engine, uint32_t from_body, uint32_t to_body)
-{
-    uint64_t key = pd_jump_key(from_body, to_body);
-    uint32_t yes = 0;
-    return bpf_map_lookup_elem(engine->maps->jumps_fd, &key, &yes) == 0;
-}
-
-struct uprobe *uprobe_get(struct engine *engine, struct image *image, uint64_t address,
+struct uprobe *uprobe_get(struct uprobes *uprobes, struct image *image, uint64_t address,
                           bool on_return, bool emulated)
 {
     uint64_t key = hash_number(hash_number((uintptr_t)image, address), on_return);
-    struct uprobe *uprobe = table_get(&engine->uprobes.by_address, key);
+    struct uprobe *uprobe = table_get(&uprobes->by_address, key);
     if (uprobe)
         return uprobe;
     uint64_t offset = 0;
-    uint32_t id = image_file_offset(image, address, &offset) ? mapped_add(&engine->maps->sites) : 0;
+    uint32_t id =
+        image_file_offset(image, address, &offset) ? mapped_add(&uprobes->maps->sites) : 0;
     if (!id)
         return NULL;
     uprobe = xcalloc(1, sizeof *uprobe);
     *uprobe = (struct uprobe){
-        .file = uprobes_file(&engine->uprobes, image),
+        .file = uprobes_file(uprobes, image),
         .address = address,
         .id = id,
-        .kernel = mapped_at(&engine->maps->sites, id),
+        .kernel = mapped_at(&uprobes->maps->sites, id),
         .on_return = on_return,
         .emulated = emulated,
     };
-    uprobe->kernel->cost_ns = costs_hit_ns(&engine->costs, emulated, on_return);
-    table_put(&engine->uprobes.by_address, key, uprobe);
-    vec_push(&engine->uprobes.all, uprobe);
+    uprobe->kernel->cost_ns = costs_hit_ns(uprobes->costs, emulated, on_return);
+    table_put(&uprobes->by_address, key, uprobe);
+    vec_push(&uprobes->all, uprobe);
     return uprobe;
 }
 
-struct pd_action *uprobe_add_action(struct engine *engine, struct uprobe *uprobe,
+struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *uprobe,
                                     const struct pd_action *action)
 {
-    struct mapped_array *actions = &engine->maps->actions;
+    struct mapped_array *actions = &uprobes->maps->actions;
     struct pd_action wanted = *action;
     __u32 *place = &uprobe->kernel->first_action;
     size_t count = 0;
@@ -132,10 +100,10 @@ struct pd_action *uprobe_add_action(struct engine *engine, struct uprobe *uprobe
     return added;
 }
 
-bool uprobe_serve(struct engine *engine, struct uprobe *uprobe, const struct pd_action *action,
+bool uprobe_serve(struct uprobes *uprobes, struct uprobe *uprobe, const struct pd_action *action,
                   struct live_row *row, enum use_kind kind)
 {
-    struct pd_action *added = uprobe_add_action(engine, uprobe, action);
+    struct pd_action *added = uprobe_add_action(uprobes, uprobe, action);
     if (!added)
         return false;
     vec_each(use, &row->uses)
@@ -162,12 +130,33 @@ static int compare_files(const void *a, const void *b)
            file_opens_calls(*(struct uprobe_file *const *)b);
 }
 
-void uprobes_refresh(struct engine *engine)
+bool row_wants(const struct live_row *row, const struct use *use)
 {
-    struct uprobes *uprobes = &engine->uprobes;
+    if (!row->placed || use->uprobe->file->dormant)
+        return false;
+    if (row->phase == TURN_COUNTING)
+        return use->kind == USE_ENTRY;
+    switch (use->kind) {
+    case USE_OWN_EXIT:
+        return row->timed && (row->exits != EXITS_CALLERS || row->next_exits == EXITS_CUT);
+    case USE_FOREIGN_EXIT:
+        return row->timed && row->exits == EXITS_PLANNED;
+    case USE_LEAVE:
+        return row->timed && row->exits != EXITS_CUT;
+    case USE_CALLER_EXIT:
+        return row->callers_wanted;
+    case USE_JUMP:
+        return row->timed && row->next_exits == EXITS_CUT;
+    default:
+        return true;
+    }
+}
+
+void uprobes_refresh(struct uprobes *uprobes)
+{
     vec_each(uprobe, &uprobes->all)
         (*uprobe)->users = (*uprobe)->steady_users = 0;
-    vec_each(row, &engine->live_rows.all) {
+    vec_each(row, &uprobes->live_rows->all) {
         vec_each(use, &(*row)->uses) {
             bool is_wanted = row_wants(*row, use);
             use->uprobe->users += is_wanted;

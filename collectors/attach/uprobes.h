@@ -1,17 +1,14 @@
 /*
- * A uprobe is one address in one file where a probe may be placed, with the kernel's site for it.
- * Rows share uprobes, so that an address never costs the target twice. A uprobe is placed in the
- * processes for as long as some row wants it.
+ * A uprobe here is one address in one file where a breakpoint may be placed, together with the BPF
+ * program's list of actions for it. Rows share uprobes, so an address never costs the target twice.
+ * linking.h keeps each in the processes for as long as some row wants it.
  */
 #pragma once
 
-#include "base/table.h"
-#include "base/vec.h"
-#include "bpf/shared.h"
+#include "collectors/kernel/hit_costs.h"
+#include "collectors/plan/plan.h"
 #include "collectors/rows/live_row.h"
-#include "collectors/symbols/image.h"
 
-struct engine;
 struct uprobe;
 
 /* The uprobes of one image. */
@@ -32,18 +29,21 @@ struct uprobe {
     bool opens, closes;    /* what its actions do */
     uint32_t users;        /* rows that want it now */
     uint32_t steady_users; /* of those, the ones that are not sampled */
-    int64_t steady_calls;  /* for overhead/relief.c */
     uint64_t stamp;        /* for whoever walks the uprobes */
     uint64_t hits_seen, hits_charged;
     uint64_t recent_hits, earlier_hits; /* in the meter's last window, and in the one before */
     uint64_t charged_hits;              /* in its last charge to the rows */
 };
 
+/* Set the first three members, and zero the rest. */
 struct uprobes {
+    struct maps *maps;
+    struct live_rows *live_rows;
+    const struct costs *costs;
+
     VEC(struct uprobe *) all;
     VEC(struct uprobe_file *) files;
     struct table by_address;
-    struct table bodies; /* image and address to a number */
     uint64_t last_stamp;
     size_t wanted_count;
     bool shadow_stacks; /* a process has one, which the kernel's emulated `call` would not update */
@@ -53,26 +53,19 @@ void uprobes_finish(struct uprobes *uprobes);
 struct planner *uprobes_planner(struct uprobes *uprobes, struct image *image);
 /* Frees what the planners have decoded. */
 void uprobes_drop_planners(struct uprobes *uprobes);
-/* A number, not 0, for the function that starts at `address`. */
-uint32_t uprobes_body(struct uprobes *uprobes, const struct image *image, uint64_t address);
-/* Likewise, but 0 for a function that no plan has reached. */
-uint32_t uprobes_known_body(const struct uprobes *uprobes, const struct image *image,
-                            uint64_t address);
-
-/* Records that a call of one body can get to another by tail jumps. False if there is no room. */
-bool uprobes_add_jump(struct engine *engine, uint32_t from_body, uint32_t to_body);
-bool uprobes_can_jump(const struct engine *engine, uint32_t from_body, uint32_t to_body);
 
 /* Finds or makes a uprobe. NULL if there is no room, or the address is not in the file. */
-struct uprobe *uprobe_get(struct engine *engine, struct image *image, uint64_t address,
+struct uprobe *uprobe_get(struct uprobes *uprobes, struct image *image, uint64_t address,
                           bool on_return, bool emulated);
 /* Adds an action to a uprobe unless it has its like. Returns it, or NULL if there is no room. */
-struct pd_action *uprobe_add_action(struct engine *engine, struct uprobe *uprobe,
+struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *uprobe,
                                     const struct pd_action *action);
 
 /* Adds an action, and makes it one of the row's uses unless it is that already. */
-bool uprobe_serve(struct engine *engine, struct uprobe *uprobe, const struct pd_action *action,
+bool uprobe_serve(struct uprobes *uprobes, struct uprobe *uprobe, const struct pd_action *action,
                   struct live_row *row, enum use_kind kind);
 
+/* Whether the row needs this use in place, in its present state. */
+bool row_wants(const struct live_row *row, const struct use *use);
 /* Works out which uprobes the rows want now. */
-void uprobes_refresh(struct engine *engine);
+void uprobes_refresh(struct uprobes *uprobes);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "collectors/rows/live_row.h"
-#include "collectors/stacks/unwind.h"
 
 /* Either may be NULL. They differ after a tail jump. */
 struct frame_rows {
@@ -10,5 +9,5 @@ struct frame_rows {
     struct live_row *running; /* NULL also if it is the same function */
 };
 
-struct frame_rows rows_of_frame(struct engine *engine, const struct space *space,
+struct frame_rows rows_of_frame(struct live_rows *live_rows, const struct space *space,
                                 const struct raw_frame *frames, size_t count, size_t index);

@@ -1,19 +1,19 @@
 #include "collectors/calls/record_decode.h"
 
 #include "base/clock.h"
-#include "collectors/arch/machine.h"
 #include "collectors/rows/values.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
 
 #include <string.h>
 
-struct stack stack_of_frames(struct engine *engine, struct arena *arena, const struct space *space,
-                             const struct raw_frame *frames, size_t count)
+struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
+                             const struct space *space, const struct raw_frame *frames,
+                             size_t count)
 {
     const struct frame **named = arena_new(arena, const struct frame *, count);
     for (size_t i = 0; i < count; i++)
-        named[i] = unwinder_describe(engine->unwinder, space, frames[i].pc, i > 0);
+        named[i] = unwinder_describe(live_rows->target->unwinder, space, frames[i].pc, i > 0);
     return (struct stack){named, count};
 }
 
@@ -36,7 +36,7 @@ void stack_name_innermost(struct arena *arena, const struct live_row *live, stru
  * A call's exit may be seen in a function that it jumped to, or in its caller. Either way its stack
  * is the function itself, and then the frames from its return address on.
  */
-static struct stack stack_of_call(struct engine *engine, struct arena *arena,
+static struct stack stack_of_call(struct live_rows *live_rows, struct arena *arena,
                                   const struct live_row *live, const struct space *space,
                                   const struct pd_evidence *sent, struct raw_frame *frames,
                                   size_t count)
@@ -46,7 +46,7 @@ static struct stack stack_of_call(struct engine *engine, struct arena *arena,
         memmove(frames + 1, frames, count++ * sizeof *frames);
         frames[1].pc = sent->record.return_address;
     }
-    struct stack stack = stack_of_frames(engine, arena, space, frames, count);
+    struct stack stack = stack_of_frames(live_rows, arena, space, frames, count);
     if (has_returned)
         ((const struct frame **)stack.items)[0] = own_frame(arena, live);
     stack_name_innermost(arena, live, &stack);
@@ -72,23 +72,24 @@ struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size
     return copy;
 }
 
-static struct stack stack_of(struct engine *engine, struct arena *arena,
+static struct stack stack_of(struct live_rows *live_rows, struct arena *arena,
                              const struct live_row *live, const struct pd_evidence *sent)
 {
-    const struct space *space = processes_space(engine, (pid_t)sent->record.pid);
+    const struct space *space = processes_space(live_rows->target, (pid_t)sent->record.pid);
     struct stack_copy copy =
         stack_copy_of((const uint64_t *)sent->registers, sent + 1, sent->stack_bytes);
     copy.trampoline_lookup = (struct trampoline_lookup){hidden_return_address, &sent->hidden};
     struct raw_frame frames[UNWIND_MAX_FRAMES];
     size_t count = 0;
     if (space && copy.size)
-        count = unwind(engine->unwinder, space, &copy, frames, UNWIND_MAX_FRAMES - 1, NULL);
+        count =
+            unwind(live_rows->target->unwinder, space, &copy, frames, UNWIND_MAX_FRAMES - 1, NULL);
     if (!count) {
-        SHARED_ADD(engine->maps->control->lost[PD_LOST_STACKS], 1);
+        SHARED_ADD(live_rows->maps->control->lost[PD_LOST_STACKS], 1);
         return (struct stack){0};
     }
-    return sent->frame ? stack_of_call(engine, arena, live, space, sent, frames, count)
-                       : stack_of_frames(engine, arena, space, frames, count);
+    return sent->frame ? stack_of_call(live_rows, arena, live, space, sent, frames, count)
+                       : stack_of_frames(live_rows, arena, space, frames, count);
 }
 
 static int64_t scheduler_tick_ns(void)
@@ -128,13 +129,13 @@ static int compare_inner(const void *a, const void *b)
                    ((const struct inner_call *)a)->total_ns);
 }
 
-static void read_inner(const struct engine *engine, struct arena *arena,
+static void read_inner(const struct live_rows *live_rows, struct arena *arena,
                        const struct pd_evidence *sent, struct slow_call *call)
 {
     struct inner_call inner[PD_INNER];
     size_t count = 0;
     for (size_t i = 0; i < MIN(sent->inner_count, PD_INNER); i++) {
-        const struct live_row *live = live_rows_get(engine, sent->inner[i].row);
+        const struct live_row *live = live_rows_get(live_rows, sent->inner[i].row);
         if (live)
             inner[count++] = (struct inner_call){live->name, sent->inner[i].calls,
                                                  (int64_t)sent->inner[i].total_ns};
@@ -144,19 +145,15 @@ static void read_inner(const struct engine *engine, struct arena *arena,
     call->inner.count = count;
 }
 
-static struct capture capture_of(const struct pd_record *record, const char *text)
-{
-    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid};
-}
-
-static struct fields fields_of(const struct engine *engine, struct arena *arena,
+static struct fields fields_of(const struct live_rows *live_rows, struct arena *arena,
                                const struct live_row *live, const struct pd_evidence *sent)
 {
-    struct capture capture = capture_of(&sent->record, (const char *)(sent + 1) + sent->stack_room);
-    return values_keep(engine, arena, live, &capture);
+    struct capture capture =
+        capture_of_record(&sent->record, (const char *)(sent + 1) + sent->stack_room);
+    return values_keep(live_rows, arena, live, &capture);
 }
 
-const struct slow_call *record_decode_call(struct engine *engine, struct arena *arena,
+const struct slow_call *record_decode_call(struct live_rows *live_rows, struct arena *arena,
                                            const struct live_row *live,
                                            const struct pd_evidence *sent)
 {
@@ -164,76 +161,36 @@ const struct slow_call *record_decode_call(struct engine *engine, struct arena *
     struct slow_call *call = arena_new(arena, struct slow_call, 1);
     *call = (struct slow_call){
         .duration_ns = (int64_t)record->total_ns,
-        .started_at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .started_at_ns = (int64_t)record->start_ns + live_rows->target->wall_offset_ns,
         .pid = (int)record->pid,
         .tid = (int)record->tid,
         .thread = arena_strndup(arena, record->thread, sizeof record->thread),
-        .fields = fields_of(engine, arena, live, sent),
-        .stack = stack_of(engine, arena, live, sent),
+        .fields = fields_of(live_rows, arena, live, sent),
+        .stack = stack_of(live_rows, arena, live, sent),
         .time = time_use_of(sent),
         .probe_ns = (int64_t)MIN(sent->nested_ns, record->total_ns),
-        .stopped_ns = stops_between(engine->stops, (pid_t)record->pid, (int64_t)record->start_ns,
-                                    (int64_t)(record->start_ns + record->total_ns)),
+        .stopped_ns =
+            stops_between(live_rows->target->stops, (pid_t)record->pid, (int64_t)record->start_ns,
+                          (int64_t)(record->start_ns + record->total_ns)),
     };
-    read_inner(engine, arena, sent, call);
+    read_inner(live_rows, arena, sent, call);
     return call;
 }
 
-const struct event_sample *record_decode_event(struct engine *engine, struct arena *arena,
+const struct event_sample *record_decode_event(struct live_rows *live_rows, struct arena *arena,
                                                const struct live_row *live,
                                                const struct pd_evidence *sent)
 {
     const struct pd_record *record = &sent->record;
     struct event_sample *sample = arena_new(arena, struct event_sample, 1);
     *sample = (struct event_sample){
-        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
+        .at_ns = (int64_t)record->start_ns + live_rows->target->wall_offset_ns,
         .pid = (int)record->pid,
         .tid = (int)record->tid,
         .thread = arena_strndup(arena, record->thread, sizeof record->thread),
-        .fields = fields_of(engine, arena, live, sent),
+        .fields = fields_of(live_rows, arena, live, sent),
     };
     if (live->rule.stacks)
-        sample->stack = stack_of(engine, arena, live, sent);
+        sample->stack = stack_of(live_rows, arena, live, sent);
     return sample;
-}
-
-void record_write_log(struct engine *engine, struct log_row *row)
-{
-    /* The kernel numbers spans and we number the rest, so they take even and odd numbers. */
-    if (row->kind != LOG_STEP)
-        row->serial = ++engine->last_log_serial * 2 + 1;
-    if (!engine->options.log(engine->options.log_context, row))
-        SHARED_ADD(engine->maps->control->lost[PD_LOST_LOG_RECORDS], 1);
-}
-
-void record_log(struct engine *engine, const void *data, size_t size)
-{
-    const struct pd_record *record = data;
-    const struct live_row *live =
-        size >= sizeof *record ? live_rows_get(engine, record->row) : NULL;
-    if (!live)
-        return;
-    const struct space *space = processes_space(engine, (pid_t)record->pid);
-    struct capture capture = capture_of(record, (const char *)(record + 1));
-    struct values_room room;
-    bool is_step = record->kind == PD_RECORD_STEP;
-    bool is_event = record->kind == PD_RECORD_EVENT;
-    struct log_row row = {
-        .kind = is_step ? LOG_STEP : (is_event ? LOG_EVENT : LOG_CALL),
-        .serial = record->serial * 2,
-        .at_ns = (int64_t)record->start_ns + engine->wall_offset_ns,
-        .pid = (int)record->pid,
-        .tid = (int)record->tid,
-        .thread = record->thread,
-        .category = live->rule.category,
-        .name = live->name,
-        .step = is_step ? live->step_names.items[record->point - 1] : NULL,
-        .caller = space && record->return_address
-                      ? unwinder_describe(engine->unwinder, space, record->return_address, true)
-                      : NULL,
-        .step_ns = is_event ? UNKNOWN : (int64_t)record->step_ns,
-        .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
-        .fields = values_decode(engine, live, &capture, &room),
-    };
-    record_write_log(engine, &row);
 }

@@ -2,16 +2,15 @@
 #pragma once
 
 #include "collectors/rows/live_row.h"
-#include "collectors/stacks/unwind.h"
 #include "snapshot/log_row.h"
 
 #define TIME_USE_UNKNOWN \
     ((struct time_use){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
-const struct slow_call *record_decode_call(struct engine *engine, struct arena *arena,
+const struct slow_call *record_decode_call(struct live_rows *live_rows, struct arena *arena,
                                            const struct live_row *row,
                                            const struct pd_evidence *sent);
-const struct event_sample *record_decode_event(struct engine *engine, struct arena *arena,
+const struct event_sample *record_decode_event(struct live_rows *live_rows, struct arena *arena,
                                                const struct live_row *row,
                                                const struct pd_evidence *sent);
 /* From the kernel's registers, and its copy of a stack, which starts at a block's boundary. */
@@ -19,11 +18,7 @@ struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size
 /* Makes a stack start with the row's own function, also if that has jumped to another. */
 void stack_name_innermost(struct arena *arena, const struct live_row *row, struct stack *stack);
 
-/* Gives a row that is not a span's its serial number, and passes it on to the call log. */
-void record_write_log(struct engine *engine, struct log_row *row);
-/* Passes one record of the log ring on to the call log. */
-void record_log(struct engine *engine, const void *data, size_t size);
-
 /* Names the first `count` of `frames`, of which the first is where the thread is. */
-struct stack stack_of_frames(struct engine *engine, struct arena *arena, const struct space *space,
-                             const struct raw_frame *frames, size_t count);
+struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
+                             const struct space *space, const struct raw_frame *frames,
+                             size_t count);

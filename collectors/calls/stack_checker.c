@@ -1,9 +1,12 @@
 #include "collectors/calls/stack_checker.h"
 
 #include "collectors/calls/record_decode.h"
+#include "collectors/calls/verdicts.h"
+#include "collectors/maps/lookups.h"
 #include "collectors/maps/slots.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
+#include "collectors/rows/bodies.h"
+#include "collectors/runtimes/fibers.h"
 
 #include <string.h>
 
@@ -18,15 +21,15 @@ void last_stack_clear(struct last_stack *last_stack)
     *last_stack = (struct last_stack){0};
 }
 
-void stack_checker_finish(struct stack_checker *stack_checker)
+void stack_checker_finish(struct stack_checker *checker)
 {
-    last_stack_clear(&stack_checker->seen);
-    vec_finish(&stack_checker->stacks);
-    stack_checker->tid = stack_checker->surveyed_pid = 0;
+    last_stack_clear(&checker->seen);
+    vec_finish(&checker->stacks);
+    checker->tid = checker->surveyed_pid = 0;
 }
 
 struct open_frames {
-    struct engine *engine;
+    struct live_rows *live_rows;
     uint32_t exec_id;
 };
 
@@ -34,55 +37,54 @@ static uint64_t hidden_return_address(const void *context, uint64_t frame)
 {
     const struct open_frames *frames = context;
     struct pd_call call;
-    bool found = slot_read_at_frame(frames->engine, frames->exec_id, frame, &call);
+    bool found = slot_read_at_frame(frames->live_rows->maps, frames->exec_id, frame, &call);
     return found && call.flags & PD_TRAMPOLINE ? call.return_address : 0;
 }
 
-const struct thread_view *stack_checker_view(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view(struct stack_checker *checker,
                                              const struct process *process, pid_t tid)
 {
-    if (stack_checker->tid != tid) {
-        last_stack_clear(&stack_checker->seen);
-        stack_checker->tid = tid;
-        const struct open_frames frames = {stack_checker->engine, process->exec_id};
+    if (checker->tid != tid) {
+        last_stack_clear(&checker->seen);
+        checker->tid = tid;
+        const struct open_frames frames = {checker->live_rows, process->exec_id};
         const struct trampoline_lookup trampoline_lookup = {hidden_return_address, &frames};
-        stack_checker->found =
-            process->space &&
-            inspect_thread(stack_checker->engine->inspector, process->space, process->pid, tid,
-                           &trampoline_lookup, &stack_checker->view);
+        checker->found =
+            process->space && inspect_thread(checker->live_rows->target->inspector, process->space,
+                                             process->pid, tid, &trampoline_lookup, &checker->view);
     }
-    return stack_checker->found ? &stack_checker->view : NULL;
+    return checker->found ? &checker->view : NULL;
 }
 
-const struct thread_view *stack_checker_view_copy(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view_copy(struct stack_checker *checker,
                                                   const struct process *process, pid_t tid,
                                                   const struct stack_copy *copy)
 {
-    const struct open_frames frames = {stack_checker->engine, process->exec_id};
+    const struct open_frames frames = {checker->live_rows, process->exec_id};
     const struct trampoline_lookup trampoline_lookup = {hidden_return_address, &frames};
-    inspect_copy(stack_checker->engine->inspector, process->space, tid, copy, &trampoline_lookup,
-                 &stack_checker->view);
-    return &stack_checker->view;
+    inspect_copy(checker->live_rows->target->inspector, process->space, tid, copy,
+                 &trampoline_lookup, &checker->view);
+    return &checker->view;
 }
 
-struct last_stack last_stack_of(struct engine *engine, const struct process *process,
+struct last_stack last_stack_of(struct live_rows *live_rows, const struct process *process,
                                 const char *state, const struct raw_frame *frames, size_t count)
 {
     struct arena *arena = arena_create();
     count = MIN(count, UNWIND_MAX_FRAMES);
-    return (struct last_stack){arena, stack_of_frames(engine, arena, process->space, frames, count),
-                               state};
+    return (struct last_stack){
+        arena, stack_of_frames(live_rows, arena, process->space, frames, count), state};
 }
 
-void stack_checker_share(struct stack_checker *stack_checker, const struct process *process,
+void stack_checker_share(struct stack_checker *checker, const struct process *process,
                          struct last_stack *last_stack)
 {
-    const struct thread_view *view = &stack_checker->view;
-    if (stack_checker->found && !stack_checker->seen.arena)
-        stack_checker->seen = last_stack_of(stack_checker->engine, process, view->state,
-                                            view->frames, view->frame_count);
+    const struct thread_view *view = &checker->view;
+    if (checker->found && !checker->seen.arena)
+        checker->seen = last_stack_of(checker->live_rows, process, view->state, view->frames,
+                                      view->frame_count);
     last_stack_clear(last_stack);
-    *last_stack = stack_checker->seen;
+    *last_stack = checker->seen;
     arena_retain(last_stack->arena);
 }
 
@@ -99,12 +101,12 @@ bool call_keeps_its_frame(const struct process *process, const struct pd_call *c
     pid_t tid = process->anchor_tid;
     struct fiber before = {0};
     struct fiber after = {0};
-    if (call->fiber && !fiber_read(tid, call->fiber, &before))
+    if (call->fiber && !fiber_read(process, call->fiber, &before))
         return true;
     if (holds_return_address(tid, call->frame + before.stack_high, call))
         return true;
     if (call->fiber)
-        return !fiber_read(tid, call->fiber, &after) || after.stack_high != before.stack_high;
+        return !fiber_read(process, call->fiber, &after) || after.stack_high != before.stack_high;
     /* A failed read means something only if reading works at all. */
     char byte = 0;
     const struct space *space = process->space;
@@ -126,56 +128,52 @@ bool frame_function(const struct space *space, const struct raw_frame *frame, bo
 
 /* One call through a pointer can reach several functions, so the right return address in the right
  * place may belong to another function by now. */
-enum call_verdict judge_owner(struct engine *engine, const struct space *space,
+enum call_verdict judge_owner(struct live_rows *live_rows, const struct space *space,
                               const struct pd_call *call, const struct raw_frame *owner,
                               bool innermost)
 {
     struct instance function;
     if (!owner || !frame_function(space, owner, innermost, &function))
         return CALL_UNSURE;
-    uint32_t body = uprobes_known_body(&engine->uprobes, function.image, function.address);
-    if (body == call->body || uprobes_can_jump(engine, call->body, body))
+    uint32_t body = body_find(live_rows, function.image, function.address);
+    if (body == call->body || maps_can_jump(live_rows->maps, call->body, body))
         return CALL_ON_STACK;
     const struct symbol *symbol = image_symbol_at(function.image, function.address);
     if (symbol && symbol->flags & SYMBOL_FRAGMENT) {
         const char *name =
-            unwinder_describe(engine->unwinder, space, owner->pc, !innermost)->function;
-        bool is_own = name && strcmp(name, live_rows_get(engine, call->row)->name) == 0;
+            unwinder_describe(live_rows->target->unwinder, space, owner->pc, !innermost)->function;
+        bool is_own = name && strcmp(name, live_rows_get(live_rows, call->row)->name) == 0;
         return is_own ? CALL_ON_STACK : CALL_UNSURE;
     }
     return symbol && !image_in_plt(function.image, function.address) ? CALL_LEFT : CALL_UNSURE;
 }
 
-static enum call_verdict judge_frames(struct engine *engine, const struct process *process,
+static enum call_verdict judge_frames(struct live_rows *live_rows, const struct process *process,
                                       const struct pd_call *call, uint64_t address,
                                       const struct raw_frame *frames, size_t count)
 {
-    if (count && frames[0].stack_pointer > address)
-        return CALL_LEFT;
-    for (size_t i = 0; i < count && !frames[i].guessed; i++) {
-        if (frames[i].frame == address)
-            return judge_owner(engine, process->space, call, &frames[i], i == 0);
-        if (frames[i].frame > address)
-            return CALL_LEFT;
-    }
-    return CALL_UNSURE;
+    size_t index = 0;
+    enum call_verdict verdict = verdict_of_frames(frames, count, address, &index);
+    return verdict == CALL_ON_STACK
+               ? judge_owner(live_rows, process->space, call, &frames[index], index == 0)
+               : verdict;
 }
 
-static enum call_verdict judge_parked_fiber(struct engine *engine, const struct process *process,
+static enum call_verdict judge_parked_fiber(struct live_rows *live_rows,
+                                            const struct process *process,
                                             const struct pd_call *call, const struct fiber *fiber,
                                             struct last_stack *last_stack)
 {
     struct raw_frame *frames = xcalloc(FIBER_MAX_FRAMES, sizeof *frames);
-    size_t count = fiber_unwind(engine->unwinder, process->space, process->anchor_tid, call->fiber,
-                                fiber, frames);
+    size_t count = fiber_unwind(live_rows->target->unwinder, process, call->fiber, fiber, frames);
     last_stack_clear(last_stack);
-    *last_stack = last_stack_of(engine, process, "sleeping", frames, count);
+    *last_stack = last_stack_of(live_rows, process, "sleeping", frames, count);
     enum call_verdict verdict = CALL_ON_STACK;
-    if (fiber_has_ended(&last_stack->stack))
+    if (fibers_of(process)->has_ended(&last_stack->stack))
         verdict = CALL_LEFT;
-    else if (live_rows_get(engine, call->row)->kind != ROW_SPAN)
+    else if (live_rows_get(live_rows, call->row)->kind != ROW_SPAN)
         verdict =
-            judge_frames(engine, process, call, fiber->stack_high + call->frame, frames, count);
+            judge_frames(live_rows, process, call, fiber->stack_high + call->frame, frames, count);
     free(frames);
     return verdict;
 }
@@ -187,65 +185,64 @@ static bool runs_on(const struct thread_view *view, const struct fiber *fiber)
 }
 
 /* The thread whose stack, as far as it is in use, overlaps a range; 0 if there is none. */
-static pid_t find_host(struct stack_checker *stack_checker, const struct process *process,
-                       uint64_t low, uint64_t high)
+static pid_t find_host(struct stack_checker *checker, const struct process *process, uint64_t low,
+                       uint64_t high)
 {
     struct task_ids tids = {0};
-    if (stack_checker->surveyed_pid != process->pid) {
-        stack_checker->surveyed_pid = process->pid;
-        stack_checker->stacks.count = 0;
+    if (checker->surveyed_pid != process->pid) {
+        checker->surveyed_pid = process->pid;
+        checker->stacks.count = 0;
         task_list(process->pid, &tids);
     }
     for (size_t i = 0; i < MIN(tids.count, MOST_THREADS_SEARCHED); i++) {
-        const struct thread_view *view = stack_checker_view(stack_checker, process, tids.items[i]);
+        const struct thread_view *view = stack_checker_view(checker, process, tids.items[i]);
         if (view && view->has_stack)
-            vec_push(&stack_checker->stacks,
+            vec_push(&checker->stacks,
                      (struct stack_in_use){view->tid, view->stack_pointer,
                                            view->frames[view->depth - 1].stack_pointer});
     }
     vec_finish(&tids);
-    vec_each(stack, &stack_checker->stacks)
+    vec_each(stack, &checker->stacks)
         if (high > stack->low && low <= stack->high)
             return stack->tid;
     return 0;
 }
 
-const struct thread_view *stack_checker_view_fiber(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view_fiber(struct stack_checker *checker,
                                                    const struct process *process,
                                                    const struct fiber *fiber, pid_t likely_tid)
 {
-    if (!fiber->machine)
+    if (!fiber->thread)
         return NULL;
-    const struct thread_view *view = stack_checker_view(stack_checker, process, likely_tid);
+    const struct thread_view *view = stack_checker_view(checker, process, likely_tid);
     if (runs_on(view, fiber))
         return view;
-    pid_t host = find_host(stack_checker, process, fiber->stack_low, fiber->stack_high);
-    view = host ? stack_checker_view(stack_checker, process, host) : NULL;
+    pid_t host = find_host(checker, process, fiber->stack_low, fiber->stack_high);
+    view = host ? stack_checker_view(checker, process, host) : NULL;
     return runs_on(view, fiber) ? view : NULL;
 }
 
-static enum call_verdict judge_fiber(struct stack_checker *stack_checker,
-                                     const struct process *process, const struct pd_call *call,
-                                     struct last_stack *last_stack)
+static enum call_verdict judge_fiber(struct stack_checker *checker, const struct process *process,
+                                     const struct pd_call *call, struct last_stack *last_stack)
 {
     struct fiber fiber;
-    if (!fiber_read(process->anchor_tid, call->fiber, &fiber))
+    if (!fiber_read(process, call->fiber, &fiber))
         return CALL_UNSURE;
     const struct thread_view *view =
-        stack_checker_view_fiber(stack_checker, process, &fiber, (pid_t)call->tid);
+        stack_checker_view_fiber(checker, process, &fiber, (pid_t)call->tid);
     if (!view) {
         /* If it is not parked, its thread is on another stack, in C code perhaps. */
         enum call_verdict verdict =
-            judge_parked_fiber(stack_checker->engine, process, call, &fiber, last_stack);
-        return verdict == CALL_LEFT && fiber.machine ? CALL_UNSURE : verdict;
+            judge_parked_fiber(checker->live_rows, process, call, &fiber, last_stack);
+        return verdict == CALL_LEFT && fiber.thread ? CALL_UNSURE : verdict;
     }
     /* The stack may have moved, and gone to another fiber, since it was read. */
     struct fiber after = {0};
-    fiber_read(process->anchor_tid, call->fiber, &after);
+    fiber_read(process, call->fiber, &after);
     if (after.stack_high != fiber.stack_high)
         return CALL_UNSURE;
-    stack_checker_share(stack_checker, process, last_stack);
-    return judge_frames(stack_checker->engine, process, call, fiber.stack_high + call->frame,
+    stack_checker_share(checker, process, last_stack);
+    return judge_frames(checker->live_rows, process, call, fiber.stack_high + call->frame,
                         view->frames, view->depth);
 }
 
@@ -258,40 +255,37 @@ static bool holds_trampoline(pid_t tid, const struct pd_call *call)
            pd_is_trampoline(word);
 }
 
-static enum call_verdict judge_on_thread(struct stack_checker *stack_checker,
+static enum call_verdict judge_on_thread(struct stack_checker *checker,
                                          const struct process *process, const struct pd_call *call,
                                          pid_t tid)
 {
-    const struct thread_view *view = stack_checker_view(stack_checker, process, tid);
+    const struct thread_view *view = stack_checker_view(checker, process, tid);
     enum call_verdict verdict = view ? judge_call(view, call->frame) : CALL_SUSPENDED;
     if (verdict == CALL_ON_STACK && !holds_trampoline(tid, call)) {
         const struct raw_frame *owner = thread_view_frame(view, call->frame);
-        return judge_owner(stack_checker->engine, process->space, call, owner,
-                           owner == view->frames);
+        return judge_owner(checker->live_rows, process->space, call, owner, owner == view->frames);
     }
     /* A thread can wait long for a CPU between a return and the caller's probe. */
     if (verdict == CALL_LEFT && view->frames[0].pc - call->return_address <= RETURNING_BYTES &&
-        live_rows_get(stack_checker->engine, call->row)->callers_wanted)
+        live_rows_get(checker->live_rows, call->row)->callers_wanted)
         return CALL_UNSURE;
     return verdict;
 }
 
-enum call_verdict stack_checker_judge(struct stack_checker *stack_checker,
-                                      const struct process *process, const struct pd_call *call,
-                                      struct last_stack *last_stack)
+enum call_verdict stack_checker_judge(struct stack_checker *checker, const struct process *process,
+                                      const struct pd_call *call, struct last_stack *last_stack)
 {
     if (!process->space)
         return CALL_UNSURE;
     if (call->fiber)
-        return judge_fiber(stack_checker, process, call, last_stack);
-    enum call_verdict verdict = judge_on_thread(stack_checker, process, call, (pid_t)call->tid);
+        return judge_fiber(checker, process, call, last_stack);
+    enum call_verdict verdict = judge_on_thread(checker, process, call, (pid_t)call->tid);
     /* A coroutine may have been resumed by another thread. */
-    pid_t host = verdict == CALL_SUSPENDED
-                     ? find_host(stack_checker, process, call->frame, call->frame + 1)
-                     : 0;
+    pid_t host =
+        verdict == CALL_SUSPENDED ? find_host(checker, process, call->frame, call->frame + 1) : 0;
     if (host)
-        verdict = judge_on_thread(stack_checker, process, call, host);
-    stack_checker_share(stack_checker, process, last_stack);
+        verdict = judge_on_thread(checker, process, call, host);
+    stack_checker_share(checker, process, last_stack);
     if (verdict == CALL_SUSPENDED) {
         last_stack_clear(last_stack);
         last_stack->state = "suspended";
@@ -299,7 +293,7 @@ enum call_verdict stack_checker_judge(struct stack_checker *stack_checker,
     return verdict;
 }
 
-enum call_verdict stack_checker_judge_span(struct stack_checker *stack_checker,
+enum call_verdict stack_checker_judge_span(struct stack_checker *checker,
                                            const struct process *process,
                                            const struct pd_call *span,
                                            struct last_stack *last_stack)
@@ -307,16 +301,16 @@ enum call_verdict stack_checker_judge_span(struct stack_checker *stack_checker,
     /* With a key, the thread that began it has gone on to other work. */
     if (!process || !process->space || span->flags & PD_KEYED)
         return CALL_ON_STACK;
-    const struct thread_view *view = stack_checker_view(stack_checker, process, (pid_t)span->tid);
+    const struct thread_view *view = stack_checker_view(checker, process, (pid_t)span->tid);
     struct fiber fiber;
-    if (span->fiber && !fiber_read(process->anchor_tid, span->fiber, &fiber))
+    if (span->fiber && !fiber_read(process, span->fiber, &fiber))
         return CALL_UNSURE;
     if (!span->fiber || runs_on(view, &fiber)) {
-        stack_checker_share(stack_checker, process, last_stack);
+        stack_checker_share(checker, process, last_stack);
         return CALL_ON_STACK;
     }
     /* The runtime frees a stack that had grown when its fiber ends. */
     if (!fiber.stack_high)
         return CALL_LEFT;
-    return judge_parked_fiber(stack_checker->engine, process, span, &fiber, last_stack);
+    return judge_parked_fiber(checker->live_rows, process, span, &fiber, last_stack);
 }

@@ -1,10 +1,14 @@
-/* Finding out whether a call that has not returned is really under way, and what it is doing. */
+/*
+ * A call that has not returned may be under way, or may have been left by an exception or a
+ * longjmp. The kernel cannot tell which. A stack checker can, by unwinding the stack that the call
+ * is on, and it keeps that stack to show what the call is doing.
+ *
+ * Set `live_rows` and zero the rest, judge a batch of calls, and finish it.
+ */
 #pragma once
 
 #include "collectors/rows/live_row.h"
-#include "collectors/runtimes/go/goroutines.h"
-#include "collectors/stacks/inspect.h"
-#include "collectors/target/processes.h"
+#include "collectors/runtimes/runtime.h"
 
 /* What was last seen of the thread or fiber that a call is on. */
 struct last_stack {
@@ -13,7 +17,7 @@ struct last_stack {
     const char *state;
 };
 
-struct last_stack last_stack_of(struct engine *engine, const struct process *process,
+struct last_stack last_stack_of(struct live_rows *live_rows, const struct process *process,
                                 const char *state, const struct raw_frame *frames, size_t count);
 void last_stack_clear(struct last_stack *last_stack);
 
@@ -25,7 +29,7 @@ struct stack_in_use {
 
 /* Looks at one thread after another, and at each once however many calls it has open. */
 struct stack_checker {
-    struct engine *engine;
+    struct live_rows *live_rows;
     pid_t tid;
     bool found;
     struct thread_view view;
@@ -34,36 +38,35 @@ struct stack_checker {
     VEC(struct stack_in_use) stacks;
 };
 
-void stack_checker_finish(struct stack_checker *stack_checker);
+void stack_checker_finish(struct stack_checker *checker);
 /* NULL if the thread has gone. */
-const struct thread_view *stack_checker_view(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view(struct stack_checker *checker,
                                              const struct process *process, pid_t tid);
 /* The view of a thread as it was when its stack was copied. */
-const struct thread_view *stack_checker_view_copy(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view_copy(struct stack_checker *checker,
                                                   const struct process *process, pid_t tid,
                                                   const struct stack_copy *copy);
 /* The view of the thread that runs on the fiber's stack, or NULL. */
-const struct thread_view *stack_checker_view_fiber(struct stack_checker *stack_checker,
+const struct thread_view *stack_checker_view_fiber(struct stack_checker *checker,
                                                    const struct process *process,
                                                    const struct fiber *fiber, pid_t likely_tid);
 /* Gives `last_stack` what the last view showed. */
-void stack_checker_share(struct stack_checker *stack_checker, const struct process *process,
+void stack_checker_share(struct stack_checker *checker, const struct process *process,
                          struct last_stack *last_stack);
 
 /* The quick check: false if the call's return address is certainly no longer in its place. */
 bool call_keeps_its_frame(const struct process *process, const struct pd_call *call);
 /* The full check. It also fills `last_stack`. */
-enum call_verdict stack_checker_judge(struct stack_checker *stack_checker,
-                                      const struct process *process, const struct pd_call *call,
-                                      struct last_stack *last_stack);
+enum call_verdict stack_checker_judge(struct stack_checker *checker, const struct process *process,
+                                      const struct pd_call *call, struct last_stack *last_stack);
 /* The same for a span, which has no frame: it is left only by a fiber that has ended. */
-enum call_verdict stack_checker_judge_span(struct stack_checker *stack_checker,
+enum call_verdict stack_checker_judge_span(struct stack_checker *checker,
                                            const struct process *process,
                                            const struct pd_call *span,
                                            struct last_stack *last_stack);
 
 /* Judges a call by the function that is running in its frame, which is `owner`. */
-enum call_verdict judge_owner(struct engine *engine, const struct space *space,
+enum call_verdict judge_owner(struct live_rows *live_rows, const struct space *space,
                               const struct pd_call *call, const struct raw_frame *owner,
                               bool innermost);
 

@@ -2,11 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/collect/snapshot_rows.h"
-#include "collectors/in_flight/open_calls.h"
-#include "collectors/overhead/meter.h"
-#include "collectors/rows/callers.h"
-#include "collectors/rows/tree.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
 #include "collectors/target/threads.h"
 #include "snapshot/history.h"
@@ -27,43 +23,43 @@ static void describe_host(struct snapshot *snapshot)
     snapshot->host.cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static void describe_target(struct engine *engine, struct snapshot *snapshot)
+static void describe_target(struct collector *collector, struct snapshot *snapshot)
 {
-    const struct processes *processes = &engine->processes;
-    processes_refresh_target(engine);
+    const struct processes *processes = &collector->target->processes;
+    processes_refresh_target(collector->target);
     snapshot->target.pid = processes->pid;
     snapshot->target.name = arena_strdup(snapshot->arena, processes->name);
     snapshot->target.command = arena_strdup(snapshot->arena, processes->command);
     snapshot->target.executable = processes->executable;
     snapshot->target.exited = processes->all.count == 0;
     snapshot->target.process_count = (int)processes->all.count;
-    snapshot->target.stopped_ns = stops_total_ns(engine->stops);
-    snapshot->target.cpu_ns = processes_cpu_ns(engine);
+    snapshot->target.stopped_ns = stops_total_ns(collector->target->stops);
+    snapshot->target.cpu_ns = processes_cpu_ns(collector->target);
 }
 
-const struct snapshot *collect(struct engine *engine, const struct snapshot *before)
+const struct snapshot *collect(struct collector *collector, const struct snapshot *before)
 {
     struct snapshot *snapshot = snapshot_create();
-    arena_keep(snapshot->arena, engine->arena);
+    arena_keep(snapshot->arena, collector->target->arena);
     describe_host(snapshot);
-    describe_target(engine, snapshot);
-    threads_refresh(engine);
-    callers_poll(engine);
-    meter_collect(engine, snapshot);
+    describe_target(collector, snapshot);
+    threads_refresh(collector->target);
+    callers_poll(collector->callers);
+    meter_collect(collector->meter, snapshot);
 
     /* From here to the rows as little time as possible passes, since rates are divided by it. */
-    open_calls_collect(engine, snapshot);
+    open_calls_collect(collector->open_calls, snapshot);
     int64_t now_ns = clock_monotonic_ns();
     snapshot->taken_at_ns = clock_wall_ns();
-    snapshot->elapsed_ns = now_ns - engine->started_ns;
-    engine->wall_offset_ns = snapshot->taken_at_ns - now_ns;
-    rows_collect(engine, snapshot, now_ns);
-    threads_collect(engine, snapshot);
-    tree_collect(engine, snapshot);
+    snapshot->elapsed_ns = now_ns - collector->target->started_ns;
+    collector->target->wall_offset_ns = snapshot->taken_at_ns - now_ns;
+    rows_collect(collector, snapshot, now_ns);
+    threads_collect(collector->target, snapshot);
+    tree_collect(collector->tree, snapshot);
 
-    journal_collect(&engine->journal, snapshot);
+    journal_collect(&collector->target->journal, snapshot);
     for (size_t i = 0; i < LOSS_COUNT; i++)
-        snapshot->lost[i] = (int64_t)SHARED_LOAD(engine->maps->control->lost[i]);
+        snapshot->lost[i] = (int64_t)SHARED_LOAD(collector->maps->control->lost[i]);
     history_extend(snapshot, before);
     return snapshot;
 }

@@ -1,9 +1,7 @@
-/* Making a snapshot out of all that is polled. */
+/* Making a snapshot. It copies what the other parts have, and changes no probe. */
 #pragma once
 
-#include "snapshot/snapshot.h"
-
-struct engine;
+#include "collectors/collect/collector.h"
 
 /* `before`, which may be NULL, is the last tick: the new snapshot's history continues its. */
-const struct snapshot *collect(struct engine *engine, const struct snapshot *before);
+const struct snapshot *collect(struct collector *collector, const struct snapshot *before);

@@ -1,13 +1,9 @@
 #include "collectors/collect/snapshot_rows.h"
 
 #include "base/clock.h"
-#include "collectors/attach/liveness.h"
 #include "collectors/calls/slow_calls.h"
 #include "collectors/maps/figures.h"
-#include "collectors/overhead/unseen.h"
-#include "collectors/rows/callers.h"
 #include "collectors/rows/values.h"
-#include "collectors/session/engine.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
@@ -15,48 +11,43 @@
 
 struct notes VEC_OF(const char *);
 
-#define SOURCES_NS (5 * NS_PER_MS)
+struct shown_row {
+    VEC(const struct pd_split *) splits;
+    int64_t calls_shown;
+};
 
-void rows_find_sources(struct engine *engine)
+void rows_forget_shown(struct collector *collector)
 {
-    int64_t until_ns = clock_monotonic_ns() + SOURCES_NS;
-    bool any = false;
-    vec_each(each, &engine->live_rows.all) {
-        struct live_row *live = *each;
-        if (live->source_sought || !live->instances.count)
-            continue;
-        if (clock_monotonic_ns() > until_ns)
-            return;
-        struct instance instance = live->instances.items[live->instances.count - 1];
-        const char *file = NULL;
-        if (image_source_line(instance.image, instance.address, &file, &live->line))
-            live->file = arena_strdup(engine->arena, file);
-        live->source_sought = any = true;
-    }
-    if (any)
-        image_cache_trim(engine->images);
+    table_each(entry, &collector->by_row)
+        vec_finish(&((struct shown_row *)entry->value)->splits);
+    table_finish_freeing(&collector->by_row);
+}
+
+static struct shown_row *state_of(struct collector *collector, const struct live_row *live)
+{
+    return table_get_or_add(&collector->by_row, live->id, sizeof(struct shown_row));
 }
 
 /* Hands the values that the kernel has met since the last time to their rows. */
-static void find_new_splits(struct engine *engine)
+static void find_new_splits(struct collector *collector)
 {
-    uint64_t last = SHARED_LOAD(engine->maps->control->last_split);
+    uint64_t last = SHARED_LOAD(collector->maps->control->last_split);
     bool settled = true;
-    for (uint32_t index = engine->splits_seen + 1; index <= last; index++) {
-        struct pd_split *split = mapped_at(&engine->maps->splits, index);
+    for (uint32_t index = collector->splits_seen + 1; index <= last; index++) {
+        struct pd_split *split = mapped_at(&collector->maps->splits, index);
         if (!split)
             break;
-        struct live_row *live = live_rows_get(engine, SHARED_LOAD(split->row));
+        struct live_row *live = live_rows_get(collector->live_rows, SHARED_LOAD(split->row));
         bool known = !live;
-        for (size_t i = 0; !known && i < live->splits.count; i++)
-            known = live->splits.items[i] == split;
+        for (size_t i = 0; !known && i < state_of(collector, live)->splits.count; i++)
+            known = state_of(collector, live)->splits.items[i] == split;
         if (!known) {
-            values_settle_split(engine, live, split);
-            vec_push(&live->splits, split);
+            values_settle_split(collector->live_rows, live, split);
+            vec_push(&state_of(collector, live)->splits, split);
         }
         /* One that has no row may be getting it at this moment, so we come back to it. */
         settled &= live != NULL;
-        engine->splits_seen += settled;
+        collector->splits_seen += settled;
     }
 }
 
@@ -69,28 +60,30 @@ static int compare_splits(const void *a, const void *b)
     return COMPARE(left->value.number, right->value.number);
 }
 
-static struct figures split_figures(struct engine *engine, struct arena *arena,
+static struct figures split_figures(struct collector *collector, struct arena *arena,
                                     const struct live_row *live, uint32_t index)
 {
     /* An event's count is all `calls`, which never end. */
     bool is_event = live->kind == ROW_EVENT;
     struct figures figures =
-        figures_read(engine->maps, arena, index, is_event ? INT64_MAX : live->open_count);
+        figures_read(collector->maps, arena, index,
+                     is_event ? INT64_MAX : open_calls_count(collector->open_calls, live));
     if (is_event)
         figures.in_flight = 0;
     return figures;
 }
 
-static const struct split *collect_splits(struct engine *engine, struct arena *arena,
+static const struct split *collect_splits(struct collector *collector, struct arena *arena,
                                           const struct live_row *live, size_t *count)
 {
     *count = 0;
     if (!live->rule.by)
         return NULL;
-    struct split *list = arena_new(arena, struct split, live->splits.count + 1);
-    vec_each(split, &live->splits) {
+    struct split *list =
+        arena_new(arena, struct split, state_of(collector, live)->splits.count + 1);
+    vec_each(split, &state_of(collector, live)->splits) {
         struct value value = values_of_split(arena, live, *split);
-        struct figures figures = split_figures(engine, arena, live, (*split)->figures);
+        struct figures figures = split_figures(collector, arena, live, (*split)->figures);
         /* The kernel keeps a string that it could not read under its address, apart from equals. */
         struct split *same = list;
         while (same < list + *count && value_compare(&same->value, &value) != 0)
@@ -103,23 +96,23 @@ static const struct split *collect_splits(struct engine *engine, struct arena *a
     qsort(list, *count, sizeof *list, compare_splits);
     list[*count] = (struct split){
         .other = true,
-        .figures = split_figures(engine, arena, live, live->kernel->other_figures),
+        .figures = split_figures(collector, arena, live, live->kernel->other_figures),
     };
     *count += list[*count].figures.calls > 0;
     return list;
 }
 
-static void collect_steps(struct engine *engine, struct arena *arena, const struct live_row *live,
-                          struct row *row)
+static void collect_steps(struct collector *collector, struct arena *arena,
+                          const struct live_row *live, struct row *row)
 {
     if (!live->step_names.count)
         return;
     struct step *steps = arena_new(arena, struct step, live->step_names.count);
     for (uint32_t i = 0; i < live->step_names.count; i++) {
         uint32_t index = live->kernel->first_step + i;
-        struct pd_figures *sums = mapped_at(&engine->maps->figures, index);
+        struct pd_figures *sums = mapped_at(&collector->maps->figures, index);
         steps[i].name = live->step_names.items[i];
-        steps[i].figures = figures_read(engine->maps, arena, index, 0);
+        steps[i].figures = figures_read(collector->maps, arena, index, 0);
         steps[i].since_start_total_ns = (int64_t)SHARED_LOAD(sums->nested_ns);
     }
     row->steps.items = steps;
@@ -170,58 +163,57 @@ static const char *state_note(const struct live_row *live, int64_t skipped_ns)
     return NULL;
 }
 
-static bool is_probed(const struct engine *engine, const char *name)
+static bool is_probed(struct collector *collector, const char *name)
 {
-    vec_each(live, &engine->live_rows.all)
+    vec_each(live, &collector->live_rows->all)
         if ((*live)->state != ROW_REMOVED && strcmp((*live)->name, name) == 0)
             return true;
     return false;
 }
 
 /* That interpreter reports most entries only from the code that traces lines. */
-static const char *python_note(const struct engine *engine, const struct live_row *live)
+static const char *python_note(struct collector *collector, const struct live_row *live)
 {
     bool needs_line = strcmp(live->name, "python:function__entry") == 0;
     vec_each(point, &live->points)
         needs_line |= strcmp((*point)->name, "python:function__entry") == 0;
-    if (!needs_line || !strstr(live->module, "python3.11") || is_probed(engine, "python:line"))
+    if (!needs_line || !strstr(live->module, "python3.11") || is_probed(collector, "python:line"))
         return NULL;
     return "calls are missed: Python 3.11 fires function__entry only while usdt:python:line is "
            "probed too, which slows every line down";
 }
 
-static const char *distribution_note(const struct engine *engine, const struct live_row *live)
+static const char *distribution_note(struct collector *collector, const struct live_row *live)
 {
     uint32_t index = live->kernel->distribution;
-    struct pd_figures *sums = index ? mapped_at(&engine->maps->figures, index) : NULL;
+    struct pd_figures *sums = index ? mapped_at(&collector->maps->figures, index) : NULL;
     return sums && SHARED_LOAD(sums->untimed)
                ? "some measured values are below 0 or above 2^63, and are not in the distribution"
                : NULL;
 }
 
-static const char *const *collect_notes(const struct engine *engine, struct arena *arena,
+static const char *const *collect_notes(struct collector *collector, struct arena *arena,
                                         const struct live_row *live, const struct figures *figures,
                                         int64_t skipped_ns, size_t *count)
 {
-    bool unexplained =
-        figures->untimed > 0 && live->timed && !skipped_ns && !liveness_note(engine, live);
-    const char *quirk = python_note(engine, live);
-    const char *absence = liveness_note(engine, live);
+    bool unexplained = figures->untimed > 0 && live->timed && !skipped_ns && !live->absence;
+    const char *quirk = python_note(collector, live);
+    const char *absence = live->absence;
     const char *const added[] = {
         absence,
         quirk,
         figures->calls || quirk || absence ? NULL : silence_note(live),
-        distribution_note(engine, live),
+        distribution_note(collector, live),
         state_note(live, skipped_ns),
         live->has_been_cut && figures->calls
             ? "the time of some calls ends at its tail jump, because the function that it jumps to "
               "is too hot to probe: its count is exact, and long calls are still found"
             : NULL,
-        engine->live_rows.some_held_back && !skipped_ns && figures->self_ns < figures->total_ns
+        collector->live_rows->some_held_back && !skipped_ns && figures->self_ns < figures->total_ns
             ? "its self time may be too high: it takes in the functions that it calls while those "
               "are sampled or paused"
             : NULL,
-        engine->options.returns == RETURNS_NONE && !live->notes.count && live->kind == ROW_FUNCTION
+        collector->is_count_only && !live->notes.count && live->kind == ROW_FUNCTION
             ? "counted and not timed, as asked"
             : NULL,
         unexplained && live->state != ROW_REMOVED
@@ -229,7 +221,7 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
               "(--returns sites avoids that), were nested too deeply, or found a table full (see "
               "the losses)"
             : NULL,
-        engine->processes.first_calls_missed
+        collector->target->processes.first_calls_missed
             ? "the first calls in a new process or a newly loaded library may have been missed"
             : NULL,
     };
@@ -245,33 +237,35 @@ static const char *const *collect_notes(const struct engine *engine, struct aren
     return list;
 }
 
-static struct figures row_figures(struct engine *engine, struct arena *arena, struct live_row *live)
+static struct figures row_figures(struct collector *collector, struct arena *arena,
+                                  struct live_row *live)
 {
-    struct figures figures =
-        figures_read(engine->maps, arena, live->kernel->figures, live->open_count);
+    struct figures figures = figures_read(collector->maps, arena, live->kernel->figures,
+                                          open_calls_count(collector->open_calls, live));
     /* A call that was shown before, and is just now between two counters, is still there. */
-    figures.in_flight += MAX(live->calls_shown - figures.calls, 0);
-    figures.calls = live->calls_shown = MAX(live->calls_shown, figures.calls);
+    figures.in_flight += MAX(state_of(collector, live)->calls_shown - figures.calls, 0);
+    figures.calls = state_of(collector, live)->calls_shown =
+        MAX(state_of(collector, live)->calls_shown, figures.calls);
     return figures;
 }
 
 /* The calls that had dear probes inside them are swapped for the same less those. */
-static const struct figures *figures_less_probes(struct engine *engine, struct arena *arena,
+static const struct figures *figures_less_probes(struct collector *collector, struct arena *arena,
                                                  const struct live_row *live,
                                                  const struct figures *all)
 {
     uint32_t index = SHARED_LOAD(live->kernel->disturbed);
     if (!index)
         return NULL;
-    struct figures as_timed = figures_read(engine->maps, arena, index, 0);
-    struct figures less_probes = figures_read(engine->maps, arena, index + 1, 0);
+    struct figures as_timed = figures_read(collector->maps, arena, index, 0);
+    struct figures less_probes = figures_read(collector->maps, arena, index + 1, 0);
     struct figures others = figures_since(arena, all, &as_timed);
     struct figures *sum = arena_new(arena, struct figures, 1);
     *sum = figures_add(arena, &others, &less_probes);
     return sum;
 }
 
-static struct row row_of(struct engine *engine, struct arena *arena, struct live_row *live,
+static struct row row_of(struct collector *collector, struct arena *arena, struct live_row *live,
                          int64_t now_ns)
 {
     size_t instances = live->instances.count;
@@ -285,30 +279,32 @@ static struct row row_of(struct engine *engine, struct arena *arena, struct live
         .file = live->file,
         .line = live->line,
         .state = live->state,
-        .figures = row_figures(engine, arena, live),
-        .unseen = live->unseen,
-        .found = figures_read(engine->maps, arena, live->found_figures, 0),
-        .floor_ns = meter_floor_ns(&engine->meter, live->floor_ns),
-        .nested_ns = engine->costs.known ? (int64_t)SHARED_LOAD(live->figures->nested_ns) : UNKNOWN,
-        .cost_ns = engine->costs.known ? (int64_t)live->cost_ns : UNKNOWN,
+        .figures = row_figures(collector, arena, live),
+        .unseen = unseen_of(collector->unseen, live),
+        .floor_ns = meter_floor_ns(collector->meter, live->floor_ns),
+        .nested_ns = collector->meter->costs->known ? (int64_t)SHARED_LOAD(live->figures->nested_ns)
+                                                    : UNKNOWN,
+        .cost_ns = collector->meter->costs->known
+                       ? (int64_t)meter_charge_of(collector->meter, live)->cost_ns
+                       : UNKNOWN,
         .stuck_after_ns = live->rule.stuck_after_ns ? live->rule.stuck_after_ns : UNKNOWN,
         .by_field = live->rule.by,
     };
-    row.less_probes = figures_less_probes(engine, arena, live, &row.figures);
+    row.less_probes = figures_less_probes(collector, arena, live, &row.figures);
     row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
     row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
-    row.by.items = collect_splits(engine, arena, live, &row.by.count);
+    row.by.items = collect_splits(collector, arena, live, &row.by.count);
     row.notes.items =
-        collect_notes(engine, arena, live, &row.figures, row.skipped_ns, &row.notes.count);
+        collect_notes(collector, arena, live, &row.figures, row.skipped_ns, &row.notes.count);
     collect_plan(arena, live, &row);
-    collect_steps(engine, arena, live, &row);
-    slow_calls_collect_row(live, arena, &row);
-    callers_collect(engine, arena, &row);
+    collect_steps(collector, arena, live, &row);
+    slow_calls_collect_row(collector->slow_calls, live, arena, &row);
+    callers_collect(collector->callers, arena, &row);
     return row;
 }
 
-static struct event event_of(struct engine *engine, struct arena *arena, struct live_row *live,
-                             int64_t now_ns)
+static struct event event_of(struct collector *collector, struct arena *arena,
+                             struct live_row *live, int64_t now_ns)
 {
     struct event event = {
         .id = live->id,
@@ -318,17 +314,18 @@ static struct event event_of(struct engine *engine, struct arena *arena, struct 
         .level = live->rule.level ? live->rule.level : "info",
         .keywords = {live->rule.keywords.items, live->rule.keywords.count},
         .state = live->state,
-        .unseen = live->unseen,
+        .unseen = unseen_of(collector->unseen, live),
         .by_field = live->rule.by,
         .measured_field = live->rule.measure,
-        .distribution = figures_read(engine->maps, arena, live->kernel->distribution, 0),
+        .distribution = figures_read(collector->maps, arena, live->kernel->distribution, 0),
     };
-    event.by.items = collect_splits(engine, arena, live, &event.by.count);
+    event.by.items = collect_splits(collector, arena, live, &event.by.count);
     event.count = (int64_t)SHARED_LOAD(live->figures->calls);
     row_clocks(live, now_ns, &event.probed_ns, &event.skipped_ns);
-    event.notes.items = collect_notes(engine, arena, live, &(struct figures){.calls = event.count},
-                                      event.skipped_ns, &event.notes.count);
-    slow_calls_collect_event(live, arena, &event);
+    event.notes.items =
+        collect_notes(collector, arena, live, &(struct figures){.calls = event.count},
+                      event.skipped_ns, &event.notes.count);
+    slow_calls_collect_event(collector->slow_calls, live, arena, &event);
     return event;
 }
 
@@ -337,35 +334,35 @@ static bool is_shown(const struct live_row *live, enum row_kind kind)
     return live->kind == kind && !live->hidden;
 }
 
-static size_t count_shown(const struct engine *engine, enum row_kind kind)
+static size_t count_shown(struct collector *collector, enum row_kind kind)
 {
     size_t count = 0;
-    vec_each(live, &engine->live_rows.all)
+    vec_each(live, &collector->live_rows->all)
         count += is_shown(*live, kind);
     return count;
 }
 
-static struct rows rows_of(struct engine *engine, struct arena *arena, enum row_kind kind,
+static struct rows rows_of(struct collector *collector, struct arena *arena, enum row_kind kind,
                            int64_t now_ns)
 {
-    struct row *rows = arena_new(arena, struct row, count_shown(engine, kind));
+    struct row *rows = arena_new(arena, struct row, count_shown(collector, kind));
     size_t count = 0;
-    vec_each(live, &engine->live_rows.all)
+    vec_each(live, &collector->live_rows->all)
         if (is_shown(*live, kind))
-            rows[count++] = row_of(engine, arena, *live, now_ns);
+            rows[count++] = row_of(collector, arena, *live, now_ns);
     return (struct rows){rows, count};
 }
 
-void rows_collect(struct engine *engine, struct snapshot *snapshot, int64_t now_ns)
+void rows_collect(struct collector *collector, struct snapshot *snapshot, int64_t now_ns)
 {
     struct arena *arena = snapshot->arena;
-    find_new_splits(engine);
-    unseen_accrue(engine, now_ns);
-    snapshot->functions = rows_of(engine, arena, ROW_FUNCTION, now_ns);
-    snapshot->spans = rows_of(engine, arena, ROW_SPAN, now_ns);
-    struct event *events = arena_new(arena, struct event, count_shown(engine, ROW_EVENT));
+    find_new_splits(collector);
+    unseen_accrue(collector->unseen, now_ns);
+    snapshot->functions = rows_of(collector, arena, ROW_FUNCTION, now_ns);
+    snapshot->spans = rows_of(collector, arena, ROW_SPAN, now_ns);
+    struct event *events = arena_new(arena, struct event, count_shown(collector, ROW_EVENT));
     snapshot->events.items = events;
-    vec_each(live, &engine->live_rows.all)
+    vec_each(live, &collector->live_rows->all)
         if (is_shown(*live, ROW_EVENT))
-            events[snapshot->events.count++] = event_of(engine, arena, *live, now_ns);
+            events[snapshot->events.count++] = event_of(collector, arena, *live, now_ns);
 }

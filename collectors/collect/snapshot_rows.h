@@ -1,11 +1,10 @@
 /* The snapshot's functions, spans and events, with the notes that their figures call for. */
 #pragma once
 
-#include "snapshot/snapshot.h"
-
-struct engine;
+#include "collectors/collect/collector.h"
 
 /* The open calls must have been collected. */
-void rows_collect(struct engine *engine, struct snapshot *snapshot, int64_t now_ns);
-/* Finds the source lines of some more rows, for a few milliseconds. */
-void rows_find_sources(struct engine *engine);
+void rows_collect(struct collector *collector, struct snapshot *snapshot, int64_t now_ns);
+
+/* Frees what it keeps from one snapshot to the next. */
+void rows_forget_shown(struct collector *collector);

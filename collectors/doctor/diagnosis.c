@@ -168,9 +168,8 @@ static void check_tracepoints(struct diagnosis *diagnosis, const char *subject)
 static void check_own_program(struct diagnosis *diagnosis, const char *subject)
 {
     struct error error = {0};
-    struct maps *maps =
-        maps_create(diagnosis->features.method, &(struct maps_sizes){.watching = true}, &error);
-    if (maps)
+    struct maps *maps = maps_create();
+    if (maps_load(maps, diagnosis->features.method, &(struct maps_sizes){.watching = true}, &error))
         diagnosis_note(diagnosis, subject, VERDICT_OK, "accepts perfdash's own program");
     else
         diagnosis_note(

@@ -1,17 +1,15 @@
 #include "collectors/in_flight/open_calls.h"
 
 #include "base/clock.h"
-#include "collectors/attach/liveness.h"
-#include "collectors/calls/stack_checker.h"
+#include "collectors/calls/call_ends.h"
+#include "collectors/calls/verdicts.h"
 #include "collectors/in_flight/earlier_calls.h"
 #include "collectors/maps/slots.h"
-#include "collectors/overhead/guard.h"
 #include "collectors/proc/task.h"
 #include "collectors/rows/values.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
 #include "collectors/target/threads.h"
-#include "collectors/watcher/watcher.h"
 
 #include <string.h>
 
@@ -40,14 +38,28 @@ struct watched {
 struct watched_list VEC_OF(struct watched *);
 
 struct open_calls {
+    struct target *target;
+    struct maps *maps;
+    struct live_rows *live_rows;
+    struct watcher *watcher;
+
     struct table by_slot;
+    struct table counts; /* by row: its open calls, as of the last open_calls_collect */
     uint64_t last_id, last_scan;
     struct earlier_calls earlier;
 };
 
-struct open_calls *open_calls_create(void)
+struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher *watcher)
 {
-    return xcalloc(1, sizeof(struct open_calls));
+    struct open_calls *open_calls = xcalloc(1, sizeof *open_calls);
+    *open_calls = (struct open_calls){
+        .live_rows = live_rows,
+        .target = live_rows->target,
+        .maps = live_rows->maps,
+        .watcher = watcher,
+        .earlier = {live_rows->target, live_rows->maps, live_rows, .watcher = watcher},
+    };
+    return open_calls;
 }
 
 void open_calls_destroy(struct open_calls *open_calls)
@@ -57,6 +69,7 @@ void open_calls_destroy(struct open_calls *open_calls)
     table_each(entry, &open_calls->by_slot)
         last_stack_clear(&((struct watched *)entry->value)->last_stack);
     table_finish_freeing(&open_calls->by_slot);
+    table_finish_freeing(&open_calls->counts);
     earlier_calls_finish(&open_calls->earlier);
     free(open_calls);
 }
@@ -66,14 +79,13 @@ static int64_t age_ns(const struct watched *watched, int64_t now_ns)
     return MAX(now_ns - (int64_t)watched->handle.start_ns, 0);
 }
 
-static struct watched *watch(struct engine *engine, struct pd_handle handle)
+static struct watched *watch(struct open_calls *open_calls, struct pd_handle handle)
 {
-    struct open_calls *open_calls = engine->open_calls;
     struct watched *watched = table_get(&open_calls->by_slot, handle.slot);
     if (watched && watched->handle.start_ns == handle.start_ns)
         return watched;
     struct pd_call call;
-    if (!slot_read(engine, handle, &call))
+    if (!slot_read(open_calls->maps, handle, &call))
         return NULL;
     if (!watched) {
         watched = xcalloc(1, sizeof *watched);
@@ -85,14 +97,13 @@ static struct watched *watch(struct engine *engine, struct pd_handle handle)
 }
 
 /* The calls that began before `before_ns`. Those that have ended are forgotten. */
-static struct watched_list scan(struct engine *engine, int64_t before_ns)
+static struct watched_list scan(struct open_calls *open_calls, int64_t before_ns)
 {
-    struct open_calls *open_calls = engine->open_calls;
     uint64_t scan_number = ++open_calls->last_scan;
     struct watched_list list = {0};
-    for (struct pd_handle handle = {0}; slots_next(engine, &handle);) {
+    for (struct pd_handle handle = {0}; slots_next(open_calls->maps, &handle);) {
         struct watched *watched =
-            (int64_t)handle.start_ns < before_ns ? watch(engine, handle) : NULL;
+            (int64_t)handle.start_ns < before_ns ? watch(open_calls, handle) : NULL;
         if (watched) {
             watched->scan = scan_number;
             vec_push(&list, watched);
@@ -101,7 +112,7 @@ static struct watched_list scan(struct engine *engine, int64_t before_ns)
     struct watched_list ended = {0};
     table_each(entry, &open_calls->by_slot) {
         struct watched *watched = entry->value;
-        if (watched->scan != scan_number && !slot_is_open(engine, watched->handle))
+        if (watched->scan != scan_number && !slot_is_open(open_calls->maps, watched->handle))
             vec_push(&ended, watched);
     }
     vec_each(watched, &ended) {
@@ -112,84 +123,89 @@ static struct watched_list scan(struct engine *engine, int64_t before_ns)
     return list;
 }
 
-static void end(struct engine *engine, const struct watched *watched, enum slot_ending ending)
+static void end(struct open_calls *open_calls, const struct watched *watched,
+                enum slot_ending ending)
 {
-    slot_end(engine, watched->handle, &watched->call, ending);
+    slot_end(open_calls->live_rows, watched->handle, &watched->call, ending);
 }
 
-bool open_calls_need_exits(struct engine *engine)
+bool open_calls_need_exits(struct open_calls *open_calls)
 {
     struct pd_call call;
-    for (struct pd_handle handle = {0}; slots_next(engine, &handle);) {
-        const struct live_row *row =
-            slot_read(engine, handle, &call) ? live_rows_get(engine, call.row) : NULL;
-        if (row && row->state == ROW_SAMPLED && !watcher_can_follow_exactly(engine, &call) &&
-            !watcher_follows(engine, handle, &call))
+    for (struct pd_handle handle = {0}; slots_next(open_calls->maps, &handle);) {
+        const struct live_row *row = slot_read(open_calls->maps, handle, &call)
+                                         ? live_rows_get(open_calls->live_rows, call.row)
+                                         : NULL;
+        if (row && row->state == ROW_SAMPLED &&
+            !watcher_can_follow_exactly(open_calls->watcher, &call) &&
+            !watcher_follows(open_calls->watcher, handle, &call))
             return true;
     }
     return false;
 }
 
-static bool hand_over(struct engine *engine, const struct watched *watched)
+static bool hand_over(struct open_calls *open_calls, const struct watched *watched)
 {
-    return watcher_follows(engine, watched->handle, &watched->call) ||
-           watcher_follow(engine, watched->handle, &watched->call);
+    return watcher_follows(open_calls->watcher, watched->handle, &watched->call) ||
+           watcher_follow(open_calls->watcher, watched->handle, &watched->call);
 }
 
-void open_calls_hand_over_cut(struct engine *engine)
+void open_calls_hand_over_cut(struct open_calls *open_calls)
 {
-    struct watched_list list = scan(engine, INT64_MAX);
+    struct watched_list list = scan(open_calls, INT64_MAX);
     vec_each(watched, &list) {
-        const struct live_row *row = live_rows_get(engine, (*watched)->call.row);
-        if (row && row->exits == EXITS_CUT && !hand_over(engine, *watched))
-            end(engine, *watched, SLOT_UNTIMED);
+        const struct live_row *row = live_rows_get(open_calls->live_rows, (*watched)->call.row);
+        if (row && row->exits == EXITS_CUT && !hand_over(open_calls, *watched))
+            end(open_calls, *watched, SLOT_UNTIMED);
     }
     vec_finish(&list);
-    earlier_calls_drop_stopped(engine, &engine->open_calls->earlier);
-    watcher_arm(engine);
+    earlier_calls_drop_stopped(&open_calls->earlier);
+    watcher_arm(open_calls->watcher);
 }
 
-void open_calls_drop_stopped(struct engine *engine)
+void open_calls_drop_stopped(struct open_calls *open_calls)
 {
-    struct watched_list list = scan(engine, INT64_MAX);
+    struct watched_list list = scan(open_calls, INT64_MAX);
     vec_each(watched, &list) {
-        const struct live_row *row = live_rows_get(engine, (*watched)->call.row);
-        if (row && !row_has_exits(row) && !(row->exits_were_in && hand_over(engine, *watched)) &&
-            !watcher_follows(engine, (*watched)->handle, &(*watched)->call))
-            end(engine, *watched, SLOT_UNTIMED);
+        const struct live_row *row = live_rows_get(open_calls->live_rows, (*watched)->call.row);
+        if (row && !row_has_exits(row) &&
+            !(row->exits_were_in && hand_over(open_calls, *watched)) &&
+            !watcher_follows(open_calls->watcher, (*watched)->handle, &(*watched)->call))
+            end(open_calls, *watched, SLOT_UNTIMED);
     }
     vec_finish(&list);
-    earlier_calls_drop_stopped(engine, &engine->open_calls->earlier);
-    watcher_arm(engine);
+    earlier_calls_drop_stopped(&open_calls->earlier);
+    watcher_arm(open_calls->watcher);
 }
 
-void open_calls_drop_process(struct engine *engine, int pid)
+void open_calls_drop_process(struct open_calls *open_calls, int pid)
 {
-    struct watched_list list = scan(engine, INT64_MAX);
+    struct watched_list list = scan(open_calls, INT64_MAX);
     vec_each(watched, &list)
         if ((int)(*watched)->call.pid == pid)
-            end(engine, *watched, SLOT_UNTIMED);
+            end(open_calls, *watched, SLOT_UNTIMED);
     vec_finish(&list);
 }
 
 /* NULL if the process image that made the call has gone. */
-static const struct process *process_of(const struct engine *engine, const struct pd_call *call)
+static const struct process *process_of(const struct open_calls *open_calls,
+                                        const struct pd_call *call)
 {
-    const struct process *process = processes_get(engine, (pid_t)call->pid);
+    const struct process *process = processes_get(open_calls->target, (pid_t)call->pid);
     return process && process->exec_id == call->exec_id ? process : NULL;
 }
 
 /* The kernel does not know how small a thread's stack is, and a coroutine's may lie just below. */
-static bool is_on_own_stack(const struct engine *engine, const struct process *process,
+static bool is_on_own_stack(const struct open_calls *open_calls, const struct process *process,
                             const struct pd_call *call)
 {
     uint64_t top = call->frame + (uint64_t)call->pages_deep * PD_PAGE_BYTES;
     return call->own_stack && (call->pages_deep < SMALLEST_STACK_PAGES ||
-                               !inspect_are_apart(engine->inspector, process->pid,
+                               !inspect_are_apart(open_calls->target->inspector, process->pid,
                                                   process->anchor_tid, call->frame, top));
 }
 
-static bool has_been_left(const struct engine *engine, const struct watched *watched,
+static bool has_been_left(const struct open_calls *open_calls, const struct watched *watched,
                           const struct live_row *row, const struct process *process)
 {
     const struct pd_call *call = &watched->call;
@@ -197,40 +213,42 @@ static bool has_been_left(const struct engine *engine, const struct watched *wat
     if (!is_span && !call_keeps_its_frame(process, call))
         return true;
     /* A coroutine or a fiber can go on without the thread that it began on. */
-    if (call->fiber ||
-        threads_is_alive(engine, process->pid, (pid_t)call->tid, (int64_t)watched->handle.start_ns))
+    if (call->fiber || threads_is_alive(open_calls->target, process->pid, (pid_t)call->tid,
+                                        (int64_t)watched->handle.start_ns))
         return false;
-    return is_span || is_on_own_stack(engine, process, call);
+    return is_span || is_on_own_stack(open_calls, process, call);
 }
 
 /* The checks that need no stack. Returns whether the call is still open. */
-static bool check_quickly(struct engine *engine, struct watched *watched, bool force, bool crowded,
-                          int64_t now_ns)
+static bool check_quickly(struct open_calls *open_calls, struct watched *watched, bool force,
+                          bool crowded, int64_t now_ns)
 {
     const struct pd_call *call = &watched->call;
-    const struct live_row *row = live_rows_get(engine, call->row);
-    if (!row || (!row_has_exits(row) && !watcher_follows(engine, watched->handle, call))) {
+    const struct live_row *row = live_rows_get(open_calls->live_rows, call->row);
+    if (!row ||
+        (!row_has_exits(row) && !watcher_follows(open_calls->watcher, watched->handle, call))) {
         if (row || age_ns(watched, now_ns) > MARK_LIFE_NS)
-            end(engine, watched, SLOT_UNTIMED);
+            end(open_calls, watched, SLOT_UNTIMED);
         return false;
     }
-    const struct process *process = process_of(engine, call);
+    const struct process *process = process_of(open_calls, call);
     if (process && !row_is_live_in(row, process)) {
-        end(engine, watched, SLOT_UNTIMED);
+        end(open_calls, watched, SLOT_UNTIMED);
         return false;
     }
     if (process && age_ns(watched, now_ns) >= DUE_AGE_NS)
-        stops_look(engine, process);
+        stops_look(open_calls->target, process);
     bool left = !process;
     if (call->flags & PD_KEYED) {
         /* Any process may end it. Those that none ever will must not fill the table. */
-        left = !engine->processes.all.count || (crowded && age_ns(watched, now_ns) > NS_PER_S);
+        left = !open_calls->target->processes.all.count ||
+               (crowded && age_ns(watched, now_ns) > NS_PER_S);
     } else if (process && (force || now_ns >= watched->next_check_ns)) {
         watched->next_check_ns = now_ns + MIN(age_ns(watched, now_ns), LONGEST_UNCHECKED_NS);
-        left = has_been_left(engine, watched, row, process);
+        left = has_been_left(open_calls, watched, row, process);
     }
     if (left)
-        end(engine, watched, SLOT_ABANDONED);
+        end(open_calls, watched, SLOT_ABANDONED);
     return !left;
 }
 
@@ -243,47 +261,43 @@ static int64_t waited_ns(const struct pd_call *call)
     return second ? MAX(strtoll(second, NULL, 10) - (int64_t)call->usage.waiting_ns, 0) : 0;
 }
 
-/* What probes have added to an open call so far, with their share of its waits for a CPU, and a
- * quarter more for the estimate's error. */
-static int64_t probe_allowance_ns(struct engine *engine, const struct watched *watched)
+static int64_t probe_allowance_ns(struct open_calls *open_calls, const struct watched *watched)
 {
     struct pd_call call;
     uint64_t cost_ns = 0;
-    if (!slot_read(engine, watched->handle, &call))
+    if (!slot_read(open_calls->maps, watched->handle, &call))
         return 0;
     if (call.fiber || call.flags & PD_KEYED ||
-        !maps_thread_cost_ns(engine->maps, call.thread_key, &cost_ns) ||
+        !maps_thread_cost_ns(open_calls->maps, call.thread_key, &cost_ns) ||
         cost_ns < call.thread_cost_ns)
-        return (int64_t)call.handed_up_ns * 5 / 4;
-    double added_ns = (double)(cost_ns - call.thread_cost_ns);
-    double queued_ns = added_ns > 0 ? (double)waited_ns(&call) : 0;
-    double rest_ns = (double)age_ns(watched, clock_monotonic_ns()) - queued_ns;
-    return (int64_t)((added_ns + queued_ns * added_ns / MAX(rest_ns, added_ns + 1)) * 5 / 4);
+        return allowance_for_probes_ns(0, (int64_t)call.handed_up_ns, 0);
+    int64_t added_ns = (int64_t)(cost_ns - call.thread_cost_ns);
+    return allowance_for_probes_ns(age_ns(watched, clock_monotonic_ns()), added_ns,
+                                   added_ns ? waited_ns(&call) : 0);
 }
 
-static bool is_overdue(struct engine *engine, const struct watched *watched)
+static bool is_overdue(struct open_calls *open_calls, const struct watched *watched)
 {
-    const struct live_row *row = live_rows_get(engine, watched->call.row);
+    const struct live_row *row = live_rows_get(open_calls->live_rows, watched->call.row);
     if (!row || row->hidden || row->rule.stuck_after_ns <= 0 || watched->stuck)
         return false;
-    int64_t excess_ns = stops_unstopped_since(engine->stops, (pid_t)watched->call.pid,
+    int64_t excess_ns = stops_unstopped_since(open_calls->target->stops, (pid_t)watched->call.pid,
                                               (int64_t)watched->handle.start_ns) -
                         row->rule.stuck_after_ns;
-    return excess_ns >= 0 && excess_ns >= probe_allowance_ns(engine, watched);
+    return excess_ns >= 0 && excess_ns >= probe_allowance_ns(open_calls, watched);
 }
 
-static enum call_verdict look(struct stack_checker *stack_checker, struct watched *watched)
+static enum call_verdict look(struct open_calls *open_calls, struct stack_checker *checker,
+                              struct watched *watched)
 {
-    struct engine *engine = stack_checker->engine;
     const struct pd_call *call = &watched->call;
-    const struct process *process = process_of(engine, call);
-    if (live_rows_get(engine, call->row)->kind == ROW_SPAN)
-        return stack_checker_judge_span(stack_checker, process, call, &watched->last_stack);
-    enum call_verdict verdict =
-        stack_checker_judge(stack_checker, process, call, &watched->last_stack);
+    const struct process *process = process_of(open_calls, call);
+    if (live_rows_get(open_calls->live_rows, call->row)->kind == ROW_SPAN)
+        return stack_checker_judge_span(checker, process, call, &watched->last_stack);
+    enum call_verdict verdict = stack_checker_judge(checker, process, call, &watched->last_stack);
     /* It may have been caught between its return and the probe that sees that: it gets a second
      * look. */
-    const struct live_row *row = live_rows_get(engine, call->row);
+    const struct live_row *row = live_rows_get(open_calls->live_rows, call->row);
     bool may_be_returning = row->callers_wanted || row->trampoline;
     bool in_doubt = verdict == CALL_LEFT && may_be_returning && !watched->seemed_left;
     watched->seemed_left = verdict == CALL_LEFT;
@@ -300,91 +314,90 @@ static int compare_for_looking(const void *a, const void *b)
     return COMPARE(left->call.tid, right->call.tid);
 }
 
-static bool look_at_all(struct engine *engine, struct watched_list *list, int64_t now_ns)
+static bool look_at_all(struct open_calls *open_calls, struct watched_list *list, int64_t now_ns)
 {
     vec_sort(list, compare_for_looking);
-    struct stack_checker stack_checker = {.engine = engine};
+    struct stack_checker checker = {.live_rows = open_calls->live_rows};
     bool newly_stuck = false;
     int64_t until_ns = 0;
     vec_each(each, list) {
         struct watched *watched = *each;
-        if (until_ns && (clock_monotonic_ns() > until_ns || guard_is_called(engine)))
+        if (until_ns && (clock_monotonic_ns() > until_ns || maps_alarm_is_raised(open_calls->maps)))
             break;
-        if (!slot_is_open(engine, watched->handle))
+        if (!slot_is_open(open_calls->maps, watched->handle))
             continue;
-        enum call_verdict verdict = look(&stack_checker, watched);
+        enum call_verdict verdict = look(open_calls, &checker, watched);
         /* The first look may load what the others then use. */
         until_ns = until_ns ? until_ns : clock_monotonic_ns() + LOOKING_NS;
         watched->looked_ns = now_ns;
         watched->next_look_ns = now_ns + (verdict == CALL_SUSPENDED ? NS_PER_S / 5 : 0);
         if (verdict == CALL_LEFT) {
-            end(engine, watched, SLOT_ABANDONED);
-        } else if (verdict == CALL_ON_STACK && is_overdue(engine, watched) &&
-                   slot_is_open(engine, watched->handle)) {
+            end(open_calls, watched, SLOT_ABANDONED);
+        } else if (verdict == CALL_ON_STACK && is_overdue(open_calls, watched) &&
+                   slot_is_open(open_calls->maps, watched->handle)) {
             watched->stuck = newly_stuck = true;
         }
     }
-    stack_checker_finish(&stack_checker);
+    stack_checker_finish(&checker);
     return newly_stuck;
 }
 
-bool open_calls_check(struct engine *engine, enum check_depth depth)
+bool open_calls_check(struct open_calls *open_calls, enum check_depth depth)
 {
     int64_t now_ns = clock_monotonic_ns();
     bool all = depth == CHECK_ALL;
-    stops_begin_round(engine, now_ns);
-    open_calls_find_earlier(engine);
-    struct watched_list list = scan(engine, all ? now_ns : now_ns - DUE_AGE_NS);
-    bool crowded = list.count > slots_capacity(engine) / 2;
+    stops_begin_round(open_calls->target, now_ns, open_calls->live_rows->has_stuck_limits);
+    open_calls_find_earlier(open_calls);
+    struct watched_list list = scan(open_calls, all ? now_ns : now_ns - DUE_AGE_NS);
+    bool crowded = list.count > slots_capacity(open_calls->maps) / 2;
     size_t kept = 0;
     vec_each(each, &list) {
         struct watched *watched = *each;
-        bool overdue = is_overdue(engine, watched) && now_ns >= watched->next_look_ns;
-        if (!check_quickly(engine, watched, all || overdue, crowded, now_ns))
+        bool overdue = is_overdue(open_calls, watched) && now_ns >= watched->next_look_ns;
+        if (!check_quickly(open_calls, watched, all || overdue, crowded, now_ns))
             continue;
         if (overdue || watched->seemed_left || (all && age_ns(watched, now_ns) >= LOOK_AGE_NS))
             list.items[kept++] = watched;
     }
     list.count = kept;
-    bool newly_stuck = look_at_all(engine, &list, now_ns);
-    slots_settle(engine);
+    bool newly_stuck = look_at_all(open_calls, &list, now_ns);
+    slots_settle(open_calls->maps);
     vec_finish(&list);
-    newly_stuck |= watcher_check(engine);
-    return earlier_calls_check(engine, &engine->open_calls->earlier, all) || newly_stuck;
+    newly_stuck |= watcher_check(open_calls->watcher);
+    return earlier_calls_check(&open_calls->earlier, all) || newly_stuck;
 }
 
-void open_calls_cover(struct engine *engine, uint32_t row_id, uint64_t return_address)
+void open_calls_cover(struct open_calls *open_calls, uint32_t row_id, uint64_t return_address)
 {
-    struct watched_list list = scan(engine, INT64_MAX);
-    struct stack_checker stack_checker = {.engine = engine};
+    struct watched_list list = scan(open_calls, INT64_MAX);
+    struct stack_checker checker = {.live_rows = open_calls->live_rows};
     vec_each(each, &list) {
         struct watched *watched = *each;
         struct pd_call *call = &watched->call;
-        const struct process *process = process_of(engine, call);
+        const struct process *process = process_of(open_calls, call);
         if (!call->uncovered || call->row != row_id || call->return_address != return_address ||
             !process ||
-            stack_checker_judge(&stack_checker, process, call, &watched->last_stack) !=
-                CALL_ON_STACK)
+            stack_checker_judge(&checker, process, call, &watched->last_stack) != CALL_ON_STACK)
             continue;
-        slot_cover(engine, watched->handle);
+        slot_cover(open_calls->maps, watched->handle);
         call->uncovered = false;
     }
-    stack_checker_finish(&stack_checker);
+    stack_checker_finish(&checker);
     vec_finish(&list);
 }
 
-void open_calls_find_earlier(struct engine *engine)
+void open_calls_find_earlier(struct open_calls *open_calls)
 {
-    earlier_calls_find(engine, &engine->open_calls->earlier, &engine->open_calls->last_id);
+    earlier_calls_find(&open_calls->earlier, &open_calls->last_id);
 }
 
-static struct open_call describe(struct engine *engine, struct arena *arena,
+static struct open_call describe(struct open_calls *open_calls, struct arena *arena,
                                  const struct watched *watched, int64_t now_ns)
 {
     const struct pd_call *call = &watched->call;
-    const struct live_row *row = live_rows_get(engine, call->row);
+    const struct live_row *row = live_rows_get(open_calls->live_rows, call->row);
     struct pd_text text;
-    bool has_text = call->has_text && slot_read_text(engine, watched->handle, &text);
+    bool has_text = call->has_text && slot_read_text(open_calls->maps, watched->handle, &text);
     struct capture capture = {&call->values, text.bytes, has_text ? PD_TEXT_BYTES : 0,
                               (pid_t)call->pid, .open = true};
     arena_keep(arena, watched->last_stack.arena);
@@ -393,15 +406,15 @@ static struct open_call describe(struct engine *engine, struct arena *arena,
         .row_id = row->id,
         .function = row->name,
         .age_ns = age_ns(watched, now_ns),
-        .stopped_ns = stops_between(engine->stops, (pid_t)call->pid,
+        .stopped_ns = stops_between(open_calls->target->stops, (pid_t)call->pid,
                                     (int64_t)watched->handle.start_ns, now_ns),
         .stuck = watched->stuck,
         .pid = (int)call->pid,
         .tid = (int)call->tid,
         .depth = call->depth,
-        .thread = arena_strdup(arena, threads_name(engine, (pid_t)call->tid)),
+        .thread = arena_strdup(arena, threads_name(open_calls->target, (pid_t)call->tid)),
         .state = watched->last_stack.state,
-        .fields = values_keep(engine, arena, row, &capture),
+        .fields = values_keep(open_calls->live_rows, arena, row, &capture),
         .stack = watched->last_stack.stack,
     };
 }
@@ -423,29 +436,35 @@ static int compare_ages(const void *a, const void *b)
                                          : COMPARE(left->id, right->id);
 }
 
-void open_calls_collect(struct engine *engine, struct snapshot *snapshot)
+void open_calls_collect(struct open_calls *open_calls, struct snapshot *snapshot)
 {
-    struct watched_list list = scan(engine, INT64_MAX);
+    struct watched_list list = scan(open_calls, INT64_MAX);
     int64_t now_ns = clock_monotonic_ns();
     vec_sort(&list, compare_for_listing);
-    vec_each(row, &engine->live_rows.all)
-        (*row)->open_count = 0;
+    table_finish_freeing(&open_calls->counts);
     struct open_call_list listed = {0};
-    earlier_calls_list(engine, &engine->open_calls->earlier, snapshot->arena, &listed);
-    watcher_list(engine, snapshot->arena, &listed);
+    earlier_calls_list(&open_calls->earlier, snapshot->arena, &listed);
+    watcher_list(open_calls->watcher, snapshot->arena, &listed);
     vec_each(watched, &list) {
-        struct live_row *row = live_rows_get(engine, (*watched)->call.row);
+        struct live_row *row = live_rows_get(open_calls->live_rows, (*watched)->call.row);
         if (!row || row->hidden)
             continue;
-        row->open_count++;
+        ++*(int64_t *)table_get_or_add(&open_calls->counts, row->id, sizeof(int64_t));
         if (listed.count < MOST_LISTED && !(*watched)->seemed_left)
-            vec_push(&listed, describe(engine, snapshot->arena, *watched, now_ns));
+            vec_push(&listed, describe(open_calls, snapshot->arena, *watched, now_ns));
     }
     if (listed.count >= MOST_LISTED)
-        journal_note(&engine->journal, "only the %d oldest open calls are listed", MOST_LISTED);
+        journal_note(&open_calls->target->journal, "only the %d oldest open calls are listed",
+                     MOST_LISTED);
     vec_sort(&listed, compare_ages);
     snapshot->open_calls.items = arena_copy_vec(snapshot->arena, &listed);
     snapshot->open_calls.count = listed.count;
     vec_finish(&listed);
     vec_finish(&list);
+}
+
+int64_t open_calls_count(const struct open_calls *open_calls, const struct live_row *row)
+{
+    const int64_t *count = table_get(&open_calls->counts, row->id);
+    return count ? *count : 0;
 }

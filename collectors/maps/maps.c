@@ -1,10 +1,9 @@
 #include "collectors/maps/maps.h"
 
 #include "base/memory.h"
+#include "bpf/probes.skel.h"
 #include "collectors/arch/machine.h"
 #include "collectors/kernel/loader.h"
-
-#include "bpf/probes.skel.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -202,15 +201,16 @@ static bool map_arrays(struct maps *maps, struct error *error)
            mapped_init(&maps->cell_direct_slots, skeleton->maps.cell_direct_slots, error);
 }
 
-struct maps *maps_create(enum link_method method, const struct maps_sizes *sizes,
-                         struct error *error)
+struct maps *maps_create(void)
 {
-    struct maps *maps = xcalloc(1, sizeof *maps);
-    if (load(maps, method, sizes, error) && map_arrays(maps, error) &&
-        check_stack_is_not_shared(maps, error))
-        return maps;
-    maps_destroy(maps);
-    return NULL;
+    return xcalloc(1, sizeof(struct maps));
+}
+
+bool maps_load(struct maps *maps, enum link_method method, const struct maps_sizes *sizes,
+               struct error *error)
+{
+    return load(maps, method, sizes, error) && map_arrays(maps, error) &&
+           check_stack_is_not_shared(maps, error);
 }
 
 void maps_destroy(struct maps *maps)
@@ -227,6 +227,18 @@ void maps_destroy(struct maps *maps)
             munmap(arrays[i]->base, whole_bytes(arrays[i]));
     probes_bpf__destroy(maps->skeleton);
     free(maps);
+}
+
+const struct pd_row *maps_row(struct maps *maps, uint32_t id)
+{
+    return id >= maps->first_row && id <= maps->rows.last ? mapped_at(&maps->rows, id) : NULL;
+}
+
+bool maps_alarm_is_raised(const struct maps *maps)
+{
+    struct pd_guard *guard = &maps->control->guard;
+    return SHARED_LOAD(guard->thread_alarm) || SHARED_LOAD(guard->target_alarm) ||
+           SHARED_LOAD(guard->turn_alarm);
 }
 
 void maps_stop_sampling(struct maps *maps)

@@ -1,4 +1,9 @@
-/* The kernel program, loaded, with its arrays mapped into our memory. */
+/*
+ * The BPF programs and their maps; bpf/shared.h describes what is in those. The arrays are mapped
+ * into our memory, so a count is read with no system call, while the kernel goes on adding to it.
+ *
+ * Create it, match the user's probes to learn how large the maps must be, and then load it.
+ */
 #pragma once
 
 #include "bpf/shared.h"
@@ -27,6 +32,7 @@ struct maps_sizes {
 struct maps {
     struct probes_bpf *skeleton;
     struct pd_control *control;
+    uint32_t first_row; /* the rows before it served the calibration */
     struct mapped_array sites, actions, layouts, rows, figures, chunks, buckets, nodes, splits,
         cell_direct_slots, watchpoints;
     int hit_fd;        /* the program for every uprobe */
@@ -36,9 +42,16 @@ struct maps {
     int notices_fd, evidence_fd, log_fd, samples_fd;
 };
 
-struct maps *maps_create(enum link_method method, const struct maps_sizes *sizes,
-                         struct error *error);
+struct maps *maps_create(void);
+/* Nothing below works before this has. */
+bool maps_load(struct maps *maps, enum link_method method, const struct maps_sizes *sizes,
+               struct error *error);
 void maps_destroy(struct maps *maps);
+
+/* NULL unless it is one of the session's rows. */
+const struct pd_row *maps_row(struct maps *maps, uint32_t id);
+/* Whether probes have cost more than the guard allows. Long work should give way to it then. */
+bool maps_alarm_is_raised(const struct maps *maps);
 
 /* Has the kernel send samples of the target's threads. */
 bool maps_start_sampling(struct maps *maps, struct error *error);

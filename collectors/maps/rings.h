@@ -1,13 +1,15 @@
-/* The kernel's three ring buffers: notices about processes, evidence, and the call log. */
+/* Reading one of the kernel's ring buffers, in bounded steps. */
 #pragma once
 
-#include "base/error.h"
+#include "collectors/maps/maps.h"
 
-struct engine;
+typedef void ring_handler(void *context, const void *record, size_t size);
 
-struct rings *rings_create(struct engine *engine, struct error *error);
-void rings_destroy(struct rings *rings);
+/* `fd` is one of those in `maps`. NULL on failure. */
+struct ring *ring_create(const struct maps *maps, int fd, ring_handler *handle, void *context,
+                         struct error *error);
+void ring_destroy(struct ring *ring);
 
-/* Each takes a bounded number of records, and returns whether there are more. */
-bool rings_read_notices(struct rings *rings);
-bool rings_read_records(struct rings *rings);
+/* Handles up to `most` records, and stops early for the guard's alarm. Returns whether there may be
+ * more. */
+bool ring_read(struct ring *ring, int most);

@@ -6,8 +6,17 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/attach/probes.h"
+#include "collectors/in_flight/open_calls.h"
 
-void cuts_make(struct engine *engine, const struct row_list *rows);
+/* Set the first three members, and zero the rest. */
+struct cuts {
+    struct live_rows *live_rows;
+    struct probes *probes;
+    struct open_calls *open_calls;
+    int64_t retry_at_ns, retry_wait_ns;
+};
+
+void cuts_make(struct cuts *cuts, const struct row_list *rows);
 /* Gives the rows their exits back now and then, in case those have cooled down. */
-void cuts_review(struct engine *engine);
+void cuts_review(struct cuts *cuts);

@@ -10,23 +10,35 @@
  */
 #pragma once
 
+#include "collectors/overhead/caller_exits.h"
+#include "collectors/overhead/unseen.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
-struct engine;
+struct guard_handles {
+    struct live_rows *live_rows;
+    struct probes *probes;
+    struct link_closer *closer;
+    struct meter *meter; /* which has the limit */
+    struct caller_exits *caller_exits;
+    struct unseen_estimator *unseen;
+    struct callers *callers;
+    struct watcher *watcher;
+    struct open_calls *open_calls;
+    bool can_sample; /* the kernel removes probes quickly; otherwise rows are paused for good */
+};
 
-struct guard *guard_create(void);
+struct guard *guard_create(const struct guard_handles *handles);
 void guard_destroy(struct guard *guard);
 
 /* Gives the kernel its limits. Call it before any probe is placed. */
-void guard_prepare(struct engine *engine);
-/* Whether the kernel has raised an alarm. Long work should give way to guard_attend then. */
-bool guard_is_called(const struct engine *engine);
+void guard_prepare(struct guard *guard);
 /* Answers alarms, and begins and ends turns. Returns when to call it next. */
-int64_t guard_attend(struct engine *engine);
+int64_t guard_attend(struct guard *guard);
 /* For probes that have just been added: if they are hot, waits for the alarm and answers it. */
-void guard_settle(struct engine *engine);
+void guard_settle(struct guard *guard);
 /* Takes note of the meter's last window. */
-void guard_review(struct engine *engine);
+void guard_review(struct guard *guard);
 /* Ends the present turn early, and waits a moment for its probes to go. */
-void guard_rest(struct engine *engine);
+void guard_rest(struct guard *guard);

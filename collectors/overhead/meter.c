@@ -1,7 +1,8 @@
 #include "collectors/overhead/meter.h"
 
 #include "base/clock.h"
-#include "collectors/session/engine.h"
+#include "collectors/overhead/calibration.h"
+#include "collectors/target/processes.h"
 
 /* A share over less time than this would jump with each turn of sampling. */
 #define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
@@ -14,6 +15,16 @@ enum {
     MANY_ROWS = 500,
 };
 
+void meter_finish(struct meter *meter)
+{
+    table_finish_freeing(&meter->by_row);
+}
+
+struct row_charge *meter_charge_of(struct meter *meter, const struct live_row *row)
+{
+    return table_get_or_add(&meter->by_row, row->id, sizeof(struct row_charge));
+}
+
 int64_t uprobe_recent_cost_ns(const struct uprobe *uprobe)
 {
     return (int64_t)(uprobe->recent_hits * uprobe->kernel->cost_ns);
@@ -25,23 +36,23 @@ int64_t uprobe_charged_cost_ns(const struct uprobe *uprobe)
 }
 
 /* A uprobe's cost is divided among the rows that use it, wanted at this moment or not. */
-static void charge_rows(struct engine *engine)
+static void charge_rows(struct meter *meter)
 {
-    struct meter *meter = &engine->meter;
-    vec_each(each, &engine->uprobes.all) {
+    vec_each(each, &meter->uprobes->all) {
         struct uprobe *uprobe = *each;
         uprobe->charged_hits = uprobe->hits_seen - uprobe->hits_charged;
         uprobe->hits_charged = uprobe->hits_seen;
     }
-    vec_each(each, &engine->live_rows.all) {
+    vec_each(each, &meter->live_rows->all) {
         struct live_row *row = *each;
+        struct row_charge *charge = meter_charge_of(meter, row);
         uint64_t calls = SHARED_LOAD(row->figures->calls);
-        row->charged_calls = calls - row->calls_seen;
-        row->calls_seen = calls;
+        charge->charged_calls = calls - charge->calls_seen;
+        charge->calls_seen = calls;
         vec_each(use, &row->uses) {
             const struct uprobe *uprobe = use->uprobe;
             if (uprobe->charged_hits && (row_wants(row, use) || (!uprobe->users && !row->placed)))
-                row->cost_ns += (double)uprobe_charged_cost_ns(uprobe) / MAX(uprobe->users, 1);
+                charge->cost_ns += (double)uprobe_charged_cost_ns(uprobe) / MAX(uprobe->users, 1);
         }
     }
     meter->charged_ns = meter->cost_ns;
@@ -50,10 +61,10 @@ static void charge_rows(struct engine *engine)
     meter->charges++;
 }
 
-bool meter_is_over_limit(const struct engine *engine)
+bool meter_is_over_limit(const struct meter *meter)
 {
-    const struct meter_window *window = &engine->meter.last;
-    double limit = engine->options.max_overhead;
+    const struct meter_window *window = &meter->last;
+    double limit = meter->limit;
     return limit >= 0 && (double)window->cost_ns > limit * (double)window->basis_ns;
 }
 
@@ -62,28 +73,28 @@ bool meter_is_quiet(const struct meter *meter)
     return meter->last.cost_ns * QUIET_ONE_IN <= meter->last.length_ns;
 }
 
-void meter_set_prices(struct engine *engine, bool in_counting_turn)
+void meter_set_prices(struct meter *meter, bool in_counting_turn)
 {
-    engine->meter.in_counting_turn = in_counting_turn;
-    vec_each(each, &engine->uprobes.all) {
+    meter->in_counting_turn = in_counting_turn;
+    vec_each(each, &meter->uprobes->all) {
         struct uprobe *uprobe = *each;
         uprobe->kernel->cost_ns =
             in_counting_turn && !uprobe->steady_users
-                ? costs_idle_hit_ns(&engine->costs, uprobe->emulated)
-                : costs_hit_ns(&engine->costs, uprobe->emulated, uprobe->on_return);
+                ? costs_idle_hit_ns(meter->costs, uprobe->emulated)
+                : costs_hit_ns(meter->costs, uprobe->emulated, uprobe->on_return);
     }
 }
 
-void meter_read(struct engine *engine)
+void meter_read(struct meter *meter)
 {
-    struct meter *meter = &engine->meter;
     int64_t now_ns = clock_monotonic_ns();
-    int64_t cpu_ns = processes_cpu_ns(engine);
-    struct meter_window window = {.length_ns = now_ns - MAX(meter->read_ns, engine->started_ns)};
+    int64_t cpu_ns = processes_cpu_ns(meter->target);
+    struct meter_window window = {.length_ns =
+                                      now_ns - MAX(meter->read_ns, meter->target->started_ns)};
     window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
-    if (costs_follow_cpu_speed(engine))
-        meter_set_prices(engine, meter->in_counting_turn);
-    vec_each(each, &engine->uprobes.all) {
+    if (costs_follow_cpu_speed(meter->costs, meter->target->maps))
+        meter_set_prices(meter, meter->in_counting_turn);
+    vec_each(each, &meter->uprobes->all) {
         struct uprobe *uprobe = *each;
         uprobe->earlier_hits = uprobe->recent_hits;
         uint64_t hits = SHARED_LOAD(uprobe->kernel->hits);
@@ -95,16 +106,16 @@ void meter_read(struct engine *engine)
     meter->read_ns = now_ns;
     meter->cpu_ns = cpu_ns;
     meter->cost_ns += window.cost_ns;
-    meter->calibrated_cost_ns += (double)window.cost_ns / engine->costs.slowdown;
+    meter->calibrated_cost_ns += (double)window.cost_ns / meter->costs->slowdown;
     meter->length_ns += window.length_ns;
     meter->basis_ns += window.basis_ns;
     meter->last = window;
     meter->uncharged_length_ns += window.length_ns;
     if (was_quiet && meter_is_quiet(meter))
         meter->uncharged_length_ns = window.length_ns;
-    else if (engine->live_rows.all.count < MANY_ROWS || meter_is_over_limit(engine) ||
+    else if (meter->live_rows->all.count < MANY_ROWS || meter_is_over_limit(meter) ||
              meter->uncharged_length_ns >= MANY_ROWS_REST_NS)
-        charge_rows(engine);
+        charge_rows(meter);
 }
 
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns)
@@ -115,11 +126,10 @@ int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns)
 }
 
 /* A thread reports about once a second, so a share stands until the next has had time to come. */
-static void take_thread_share(struct engine *engine)
+static void take_thread_share(struct meter *meter)
 {
-    struct meter *meter = &engine->meter;
     uint32_t share =
-        __atomic_exchange_n(&engine->maps->control->guard.worst_share, 0, __ATOMIC_SEQ_CST);
+        __atomic_exchange_n(&meter->target->maps->control->guard.worst_share, 0, __ATOMIC_SEQ_CST);
     int64_t now_ns = clock_monotonic_ns();
     if (!share && now_ns - meter->thread_share_ns < 2 * (int64_t)PD_SHARE_WINDOW_NS)
         return;
@@ -127,11 +137,10 @@ static void take_thread_share(struct engine *engine)
     meter->thread_share_ns = now_ns;
 }
 
-void meter_collect(struct engine *engine, struct snapshot *snapshot)
+void meter_collect(struct meter *meter, struct snapshot *snapshot)
 {
-    struct meter *meter = &engine->meter;
     if (meter->charged_ns != meter->cost_ns)
-        charge_rows(engine);
+        charge_rows(meter);
     int64_t basis_ns = meter->basis_ns - meter->shown_basis_ns;
     if (basis_ns > 0 && (basis_ns >= SHORTEST_SHOWN_NS || !meter->shown_basis_ns))
         meter->share = (double)(meter->cost_ns - meter->shown_cost_ns) / (double)basis_ns;
@@ -139,10 +148,10 @@ void meter_collect(struct engine *engine, struct snapshot *snapshot)
         meter->shown_cost_ns = meter->cost_ns;
         meter->shown_basis_ns = meter->basis_ns;
     }
-    take_thread_share(engine);
-    bool known = engine->costs.known;
-    snapshot->overhead.sites = (int64_t)engine->uprobes.wanted_count;
+    take_thread_share(meter);
+    bool known = meter->costs->known;
+    snapshot->overhead.sites = (int64_t)meter->uprobes->wanted_count;
     snapshot->overhead.cost_ns = known ? meter->cost_ns : UNKNOWN;
     snapshot->overhead.share = known ? MIN(MAX(meter->share, meter->thread_share), 1) : -1;
-    snapshot->overhead.limit = engine->options.max_overhead;
+    snapshot->overhead.limit = meter->limit;
 }

@@ -5,14 +5,28 @@
 #pragma once
 
 #include "collectors/attach/uprobes.h"
-#include "collectors/rows/live_row.h"
 
 struct meter_window {
     int64_t length_ns, cost_ns;
     int64_t basis_ns; /* the target's CPU time, or the length if that is more */
 };
 
+/* What a row has been charged for its probes. */
+struct row_charge {
+    uint64_t calls_seen;    /* since attach */
+    uint64_t charged_calls; /* in the stretch of the last charge */
+    double cost_ns;         /* since attach */
+};
+
+/* Set the first five members, and zero the rest. */
 struct meter {
+    struct target *target;
+    struct live_rows *live_rows;
+    struct uprobes *uprobes;
+    struct costs *costs;
+    double limit; /* --max-overhead as a share; negative for none */
+
+    struct table by_row;
     int64_t read_ns, cpu_ns;
     int64_t length_ns, cost_ns, basis_ns; /* since attach */
     double calibrated_cost_ns;            /* what cost_ns would be with no slowdown */
@@ -29,18 +43,20 @@ struct meter {
     bool in_counting_turn;
 };
 
+void meter_finish(struct meter *meter);
+struct row_charge *meter_charge_of(struct meter *meter, const struct live_row *row);
 /* Ends a window: sets the uprobes' recent hits, and may charge the rows. */
-void meter_read(struct engine *engine);
+void meter_read(struct meter *meter);
 /* Sets what the kernel charges for a hit at each uprobe. In a counting turn, that is less. */
-void meter_set_prices(struct engine *engine, bool in_counting_turn);
+void meter_set_prices(struct meter *meter, bool in_counting_turn);
 /* Whether the last window cost next to nothing. */
 bool meter_is_quiet(const struct meter *meter);
 /* Whether it was over --max-overhead. */
-bool meter_is_over_limit(const struct engine *engine);
-/* A floor from costs.h, at the mean CPU speed of all hits so far. */
+bool meter_is_over_limit(const struct meter *meter);
+/* A floor from hit_costs.h, at the mean CPU speed of all hits so far. */
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns);
 /* Sets the snapshot's overhead. */
-void meter_collect(struct engine *engine, struct snapshot *snapshot);
+void meter_collect(struct meter *meter, struct snapshot *snapshot);
 
 /* What the uprobe has cost in the last window. */
 int64_t uprobe_recent_cost_ns(const struct uprobe *uprobe);

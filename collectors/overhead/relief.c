@@ -1,6 +1,6 @@
 #include "collectors/overhead/relief.h"
 
-#include "collectors/session/engine.h"
+#include "collectors/attach/uprobes.h"
 
 enum {
     /* An exit is noisy if it has so many hits for each call of the rows that want it. */
@@ -60,46 +60,44 @@ static int compare_candidates(const void *a, const void *b)
                    ((const struct candidate *)a)->own_cost_ns);
 }
 
-/* Leaves in each uprobe's `steady_calls` the calls of those that want it, and returns what the
+/* Fills `calls`, by uprobe id, with the calls of the candidates that want it, and returns what the
  * uprobes cost together. */
-static int64_t survey_uprobes(struct engine *engine, const struct candidate *candidates,
-                              size_t count)
+static int64_t survey_uprobes(struct table *calls, const struct candidate *candidates, size_t count)
 {
-    uint64_t stamp = ++engine->uprobes.last_stamp;
+    table_finish_freeing(calls);
     int64_t cost_ns = 0;
     for (const struct candidate *each = candidates; each < candidates + count; each++) {
         vec_each(use, &each->row->uses) {
             struct uprobe *uprobe = use->uprobe;
             if (!row_wants(each->row, use))
                 continue;
-            if (uprobe->stamp != stamp) {
-                uprobe->stamp = stamp;
-                uprobe->steady_calls = 0;
-                cost_ns += cost_ns_of(uprobe);
-            }
-            uprobe->steady_calls += each->calls;
+            cost_ns += table_get(calls, uprobe->id) ? 0 : cost_ns_of(uprobe);
+            *(int64_t *)table_get_or_add(calls, uprobe->id, sizeof(int64_t)) += each->calls;
         }
     }
     return cost_ns;
 }
 
-static bool has_noisy_exit(const struct live_row *row, int64_t allowed_ns)
+static bool has_noisy_exit(const struct table *calls, const struct live_row *row,
+                           int64_t allowed_ns)
 {
     vec_each(use, &row->uses) {
         const struct uprobe *uprobe = use->uprobe;
         if (use->kind != USE_ENTRY && row_wants(row, use) &&
-            hits_of(uprobe) > NOISE * (uprobe->steady_calls + PD_SAMPLE_EVERY) &&
+            hits_of(uprobe) >
+                NOISE * (*(const int64_t *)table_get(calls, uprobe->id) + PD_SAMPLE_EVERY) &&
             cost_ns_of(uprobe) > allowed_ns / SMALLEST_NOISE_PART)
             return true;
     }
     return false;
 }
 
-struct relief relief_plan(struct engine *engine, double kept_part)
+struct relief relief_plan(const struct row_list *rows, double kept_part)
 {
     struct candidates candidates = {0};
+    struct table calls = {0};
     int64_t own_ns = 0;
-    vec_each(row, &engine->live_rows.all) {
+    vec_each(row, rows) {
         if (is_steady(*row)) {
             vec_push(&candidates, candidate_of(*row));
             own_ns += candidates.items[candidates.count - 1].own_cost_ns;
@@ -107,7 +105,7 @@ struct relief relief_plan(struct engine *engine, double kept_part)
     }
     vec_sort(&candidates, compare_candidates);
     int64_t allowed_ns =
-        (int64_t)((double)survey_uprobes(engine, candidates.items, candidates.count) * kept_part);
+        (int64_t)((double)survey_uprobes(&calls, candidates.items, candidates.count) * kept_part);
     struct relief relief = {0};
     size_t held = 0;
     for (; held < candidates.count && own_ns > allowed_ns; held++) {
@@ -115,14 +113,15 @@ struct relief relief_plan(struct engine *engine, double kept_part)
         own_ns -= candidates.items[held].own_cost_ns;
     }
     if (held < candidates.count &&
-        survey_uprobes(engine, candidates.items + held, candidates.count - held) > allowed_ns)
+        survey_uprobes(&calls, candidates.items + held, candidates.count - held) > allowed_ns)
         for (size_t i = held; i < candidates.count; i++)
-            if (has_noisy_exit(candidates.items[i].row, allowed_ns))
+            if (has_noisy_exit(&calls, candidates.items[i].row, allowed_ns))
                 vec_push(&relief.cut, candidates.items[i].row);
     /* Many exits, none of them noisy enough, can add up too. */
     if (!held && !relief.cut.count && candidates.count && candidates.items[0].own_cost_ns)
         vec_push(&relief.held_back, candidates.items[0].row);
     vec_finish(&candidates);
+    table_finish_freeing(&calls);
     return relief;
 }
 

@@ -13,5 +13,5 @@ struct relief {
 };
 
 /* Goes by the meter's last two windows. At most `kept_part` of the cost in them is to remain. */
-struct relief relief_plan(struct engine *engine, double kept_part);
+struct relief relief_plan(const struct row_list *rows, double kept_part);
 void relief_finish(struct relief *relief);

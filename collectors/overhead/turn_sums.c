@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "collectors/maps/cells.h"
-#include "collectors/session/engine.h"
 #include "collectors/target/threads.h"
 
 #define GAP_DECAY 0.85
@@ -63,7 +62,7 @@ void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thre
 }
 
 struct reading {
-    struct engine *engine;
+    struct live_rows *live_rows;
     struct turn_sums *sums;
     bool all_rows;
 };
@@ -71,7 +70,7 @@ struct reading {
 static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
 {
     const struct reading *reading = context;
-    struct live_row *row = live_rows_get(reading->engine, row_id);
+    struct live_row *row = live_rows_get(reading->live_rows, row_id);
     if (!row || (row->state != ROW_SAMPLED && !reading->all_rows))
         return true;
     struct cell_sums *own = table_get(&reading->sums->cells, cell->key);
@@ -91,9 +90,9 @@ static uint64_t growth(uint64_t now, uint64_t before)
     return now >= before ? now - before : now;
 }
 
-static void read_cells(struct engine *engine, struct turn_sums *sums, bool all_rows)
+static void read_cells(struct live_rows *live_rows, struct turn_sums *sums, bool all_rows)
 {
-    cells_each(engine->maps, on_cell, &(struct reading){engine, sums, all_rows});
+    cells_each(live_rows->maps, on_cell, &(struct reading){live_rows, sums, all_rows});
     VEC(uint64_t) gone = {0};
     table_each(entry, &sums->cells) {
         struct cell_sums *cell = entry->value;
@@ -111,11 +110,11 @@ static void read_cells(struct engine *engine, struct turn_sums *sums, bool all_r
     vec_finish(&gone);
 }
 
-void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums)
+void turn_sums_forget_all(struct live_rows *live_rows, struct turn_sums *sums)
 {
     /* A row that is about to be sampled must not have its calls so far taken for those of a turn.
      */
-    read_cells(engine, sums, true);
+    read_cells(live_rows, sums, true);
     turn_sums_forget_counting(sums);
     table_finish_freeing(&sums->threads);
     table_each(entry, &sums->cells) {
@@ -126,7 +125,7 @@ void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums)
 }
 
 /* A turn without calls says nothing of the work between them, nor of their mix. */
-void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn_phase phase,
+void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enum turn_phase phase,
                         int64_t length_ns, int64_t cost_ns)
 {
     double decay = cost_ns >= LEAST_TURN_COST_NS ? TURN_DECAY : 1;
@@ -135,7 +134,7 @@ void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn
         cell->timed *= phase == TURN_TIMING ? decay : 1;
         cell->passed *= phase == TURN_COUNTING ? TURN_DECAY : 1;
     }
-    read_cells(engine, sums, false);
+    read_cells(live_rows, sums, false);
     table_each(entry, &sums->threads)
         ((struct thread_sums *)entry->value)->gap_share *= GAP_DECAY;
     if (phase != TURN_COUNTING)
@@ -157,11 +156,11 @@ struct work turn_sums_take_work(struct thread_sums *thread)
     return work;
 }
 
-bool turn_sums_prune(struct engine *engine, struct turn_sums *sums)
+bool turn_sums_prune(struct live_rows *live_rows, struct turn_sums *sums)
 {
     VEC(uint64_t) ended = {0};
     table_each(entry, &sums->threads)
-        if (!threads_name(engine, (pid_t)entry->key)[0])
+        if (!threads_name(live_rows->target, (pid_t)entry->key)[0])
             vec_push(&ended, entry->key);
     vec_each(tid, &ended)
         free(table_remove(&sums->threads, *tid));

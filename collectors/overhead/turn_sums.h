@@ -45,10 +45,10 @@ void turn_sums_finish(struct turn_sums *sums);
 /* For a change in which rows are counted. */
 void turn_sums_forget_counting(struct turn_sums *sums);
 /* For a change in which rows are held back. Call it just before. */
-void turn_sums_forget_all(struct engine *engine, struct turn_sums *sums);
+void turn_sums_forget_all(struct live_rows *live_rows, struct turn_sums *sums);
 
 void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage);
-void turn_sums_add_turn(struct engine *engine, struct turn_sums *sums, enum turn_phase phase,
+void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enum turn_phase phase,
                         int64_t length_ns, int64_t cost_ns);
 
 struct work {
@@ -59,4 +59,4 @@ struct work {
 /* What the thread has done since the last call. */
 struct work turn_sums_take_work(struct thread_sums *thread);
 /* Forgets threads that have ended and whose work has been taken. Returns whether there were any. */
-bool turn_sums_prune(struct engine *engine, struct turn_sums *sums);
+bool turn_sums_prune(struct live_rows *live_rows, struct turn_sums *sums);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "collectors/overhead/thread_calls.h"
 #include "collectors/overhead/turn_sums.h"
-#include "collectors/session/engine.h"
 
 #include <math.h>
 
@@ -32,8 +31,18 @@ enum {
     DEVIATIONS = 3
 };
 
+struct row_unseen {
+    struct unseen unseen;
+    uint64_t accrued_calls; /* these two as of the last accrual */
+    int64_t accrued_skipped_ns;
+};
+
 /* Each moment is 0 until it has happened. */
 struct unseen_estimator {
+    struct live_rows *live_rows;
+    struct meter *meter;
+    struct table by_row;
+
     struct turn_sums sums;
     struct live_row *reference; /* the one row that counting turns take; NULL if they take all */
     int64_t counting_ns;        /* spent in counting turns since the last accrual */
@@ -58,16 +67,29 @@ struct tally {
     struct call_estimate by_work; /* all of its calls since the last accrual */
 };
 
-struct unseen_estimator *unseen_create(void)
+struct unseen_estimator *unseen_create(struct meter *meter)
 {
-    return xcalloc(1, sizeof(struct unseen_estimator));
+    struct unseen_estimator *estimator = xcalloc(1, sizeof *estimator);
+    *estimator = (struct unseen_estimator){.live_rows = meter->live_rows, .meter = meter};
+    return estimator;
 }
 
 void unseen_destroy(struct unseen_estimator *estimator)
 {
-    if (estimator)
-        turn_sums_finish(&estimator->sums);
+    turn_sums_finish(&estimator->sums);
+    table_finish_freeing(&estimator->by_row);
     free(estimator);
+}
+
+static struct row_unseen *state_of(struct unseen_estimator *estimator, const struct live_row *live)
+{
+    return table_get_or_add(&estimator->by_row, live->id, sizeof(struct row_unseen));
+}
+
+struct unseen unseen_of(const struct unseen_estimator *estimator, const struct live_row *live)
+{
+    const struct row_unseen *state = table_get(&estimator->by_row, live->id);
+    return state ? state->unseen : (struct unseen){0};
 }
 
 static bool is_recent(int64_t at_ns, int64_t now_ns)
@@ -97,27 +119,28 @@ static void measure_work(struct unseen_estimator *estimator, const struct meter 
     estimator->accrued_cost_ns = meter->cost_ns;
 }
 
-void unseen_start_over(struct engine *engine, double alarm_share)
+void unseen_start_over(struct unseen_estimator *estimator, double alarm_share)
 {
-    struct unseen_estimator *estimator = engine->unseen;
     int64_t now_ns = clock_monotonic_ns();
-    unseen_accrue(engine, now_ns);
-    turn_sums_forget_all(engine, &estimator->sums);
-    *estimator = (struct unseen_estimator){.sums = estimator->sums};
-    measure_work(estimator, &engine->meter);
+    unseen_accrue(estimator, now_ns);
+    turn_sums_forget_all(estimator->live_rows, &estimator->sums);
+    *estimator = (struct unseen_estimator){estimator->live_rows, estimator->meter,
+                                           estimator->by_row, .sums = estimator->sums};
+    measure_work(estimator, estimator->meter);
     note_alarm(estimator, alarm_share, now_ns);
-    vec_each(live, &engine->live_rows.all)
-        (*live)->accrued_calls = SHARED_LOAD((*live)->figures->calls);
+    vec_each(live, &estimator->live_rows->all)
+        state_of(estimator, *live)->accrued_calls = SHARED_LOAD((*live)->figures->calls);
 }
 
-void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_usage *usage)
+void unseen_on_usage(struct unseen_estimator *estimator, pid_t tid,
+                     const struct pd_thread_usage *usage)
 {
-    turn_sums_add_usage(&engine->unseen->sums, tid, usage);
+    turn_sums_add_usage(&estimator->sums, tid, usage);
 }
 
-bool unseen_counts(const struct engine *engine, const struct live_row *live)
+bool unseen_counts(const struct unseen_estimator *estimator, const struct live_row *live)
 {
-    return !engine->unseen->reference || engine->unseen->reference == live;
+    return !estimator->reference || estimator->reference == live;
 }
 
 static struct counted counted_in_all(const struct turn_sums *sums)
@@ -137,9 +160,10 @@ static bool is_cheap_to_count(const struct live_row *live)
 }
 
 /* The row that is cheap to count and called the most, if nearly all calls are on its threads. */
-static struct live_row *find_reference(const struct engine *engine, const struct turn_sums *sums)
+static struct live_row *find_reference(const struct unseen_estimator *estimator,
+                                       const struct turn_sums *sums)
 {
-    vec_each(live, &engine->live_rows.held_back)
+    vec_each(live, &estimator->live_rows->held_back)
         if ((*live)->kind == ROW_EVENT || (*live)->hidden)
             return NULL; /* Timing turns keep no count of those by thread. */
     const struct cell_sums *best = NULL;
@@ -160,13 +184,12 @@ static struct live_row *find_reference(const struct engine *engine, const struct
     return all > 0 && elsewhere <= UNKNOWN_PART * all ? best->row : NULL;
 }
 
-void unseen_on_turn(struct engine *engine, const struct turn *turn)
+void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)
 {
-    struct unseen_estimator *estimator = engine->unseen;
     struct turn_sums *sums = &estimator->sums;
     int64_t now_ns = clock_monotonic_ns();
     note_alarm(estimator, turn->alarm_share, now_ns);
-    turn_sums_add_turn(engine, sums, turn->phase, turn->length_ns, turn->cost_ns);
+    turn_sums_add_turn(estimator->live_rows, sums, turn->phase, turn->length_ns, turn->cost_ns);
     if (turn->phase == TURN_COUNTING) {
         estimator->counting_ns += turn->length_ns;
         estimator->counting_cpu_ns = estimator->counting_cpu_ns * TURN_DECAY + (double)turn->cpu_ns;
@@ -178,10 +201,11 @@ void unseen_on_turn(struct engine *engine, const struct turn *turn)
         return;
     }
     struct counted all = counted_in_all(sums);
-    bool is_dear = engine->live_rows.held_back.count > 1 &&
+    bool is_dear = estimator->live_rows->held_back.count > 1 &&
                    is_recent(estimator->heavy_ns, now_ns) &&
                    all.cost_ns > DEAR_SHARE * all.cpu_ns && !thread_calls_go_by_io(&all);
-    if (!estimator->reference && is_dear && (estimator->reference = find_reference(engine, sums)))
+    if (!estimator->reference && is_dear &&
+        (estimator->reference = find_reference(estimator, sums)))
         turn_sums_forget_counting(sums);
 }
 
@@ -222,9 +246,8 @@ static double in_mix(const struct unseen_estimator *estimator, const struct cell
 }
 
 /* Fills `threads` by tid. Returns the calls of the threads that are in no mix. */
-static double tally_threads(struct engine *engine, struct table *threads)
+static double tally_threads(struct unseen_estimator *estimator, struct table *threads)
 {
-    struct unseen_estimator *estimator = engine->unseen;
     struct counted all = counted_in_all(&estimator->sums);
     double sampled_ns = 0;
     table_each(entry, &estimator->sums.threads) {
@@ -241,7 +264,7 @@ static double tally_threads(struct engine *engine, struct table *threads)
     table_each(entry, &estimator->sums.cells) {
         const struct cell_sums *cell = entry->value;
         struct thread_tally *tally = table_get(threads, (uint64_t)cell->tid);
-        if (tally && unseen_counts(engine, cell->row))
+        if (tally && unseen_counts(estimator, cell->row))
             tally->mixed += in_mix(estimator, cell);
     }
     double strangers = 0;
@@ -252,17 +275,16 @@ static double tally_threads(struct engine *engine, struct table *threads)
     }
     /* A thread that comes and goes does some of its work before its first sample, and after its
      * last. */
-    bool some_ended = turn_sums_prune(engine, &estimator->sums);
+    bool some_ended = turn_sums_prune(estimator->live_rows, &estimator->sums);
     estimator->unsampled_factor = some_ended ? MAX(estimator->work_ns / MAX(sampled_ns, 1), 1) : 1;
     return strangers;
 }
 
 /* Fills `rows` by id. */
-static void tally_rows(struct engine *engine, struct table *rows)
+static void tally_rows(struct unseen_estimator *estimator, struct table *rows)
 {
-    struct unseen_estimator *estimator = engine->unseen;
     struct table threads = {0};
-    double strangers = tally_threads(engine, &threads);
+    double strangers = tally_threads(estimator, &threads);
     double all_mixed = 0;
     table_each(entry, &threads)
         all_mixed += ((const struct thread_tally *)entry->value)->mixed;
@@ -280,7 +302,7 @@ static void tally_rows(struct engine *engine, struct table *rows)
         if (!thread || thread->mixed <= 0) {
             row->unknown += mixed;
         } else if (mixed > 0) {
-            row->others += thread->mixed - (unseen_counts(engine, cell->row) ? mixed : 0);
+            row->others += thread->mixed - (unseen_counts(estimator, cell->row) ? mixed : 0);
             row->by_work.least += thread->calls.least * mixed / thread->mixed;
             row->by_work.likely += thread->calls.likely * mixed / thread->mixed;
             row->doubtful += thread->calls.is_good ? 0 : mixed;
@@ -342,34 +364,34 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
     };
 }
 
-void unseen_accrue(struct engine *engine, int64_t now_ns)
+void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
 {
-    struct unseen_estimator *estimator = engine->unseen;
     struct table rows = {0};
-    vec_each(live, &engine->live_rows.held_back)
+    vec_each(live, &estimator->live_rows->held_back)
         table_put(&rows, (*live)->id, xcalloc(1, sizeof(struct tally)));
-    measure_work(estimator, &engine->meter);
+    measure_work(estimator, estimator->meter);
     if (rows.count)
-        tally_rows(engine, &rows);
-    vec_each(each, &engine->live_rows.held_back) {
+        tally_rows(estimator, &rows);
+    vec_each(each, &estimator->live_rows->held_back) {
         struct live_row *live = *each;
+        struct row_unseen *state = state_of(estimator, live);
         int64_t probed_ns = 0;
         int64_t skipped_ns = 0;
         row_clocks(live, now_ns, &probed_ns, &skipped_ns);
         uint64_t calls = SHARED_LOAD(live->figures->calls);
-        int64_t new_ns = skipped_ns - live->accrued_skipped_ns;
+        int64_t new_ns = skipped_ns - state->accrued_skipped_ns;
         struct call_estimate missed = {0};
         if (new_ns > 0)
             missed = estimate(estimator, live, table_get(&rows, live->id),
-                              (double)(calls - live->accrued_calls), (double)new_ns, now_ns);
+                              (double)(calls - state->accrued_calls), (double)new_ns, now_ns);
         bool is_bounded = missed.most < (double)(INT64_MAX >> 16);
-        live->unseen.least += (int64_t)missed.least;
-        live->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
-        live->unseen.bounded_ns += is_bounded ? new_ns : 0;
-        live->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
-        live->unseen.likely_ns += missed.is_good ? new_ns : 0;
-        live->accrued_calls = calls;
-        live->accrued_skipped_ns = skipped_ns;
+        state->unseen.least += (int64_t)missed.least;
+        state->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
+        state->unseen.bounded_ns += is_bounded ? new_ns : 0;
+        state->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
+        state->unseen.likely_ns += missed.is_good ? new_ns : 0;
+        state->accrued_calls = calls;
+        state->accrued_skipped_ns = skipped_ns;
     }
     table_finish_freeing(&rows);
     estimator->counting_ns = 0;

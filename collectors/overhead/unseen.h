@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/overhead/meter.h"
 
 #include <sys/types.h>
 
@@ -27,14 +27,18 @@ struct turn {
     bool saw_burst;     /* a thread's last moments in it were far denser than the rest */
 };
 
-struct unseen_estimator *unseen_create(void);
+struct unseen_estimator *unseen_create(struct meter *meter);
 void unseen_destroy(struct unseen_estimator *estimator);
 
 /* Call it before more rows are held back, for an alarm of this share. */
-void unseen_start_over(struct engine *engine, double alarm_share);
+void unseen_start_over(struct unseen_estimator *estimator, double alarm_share);
 /* Whether the next counting turn is to take this row. */
-bool unseen_counts(const struct engine *engine, const struct live_row *row);
-void unseen_on_turn(struct engine *engine, const struct turn *turn);
-void unseen_on_usage(struct engine *engine, pid_t tid, const struct pd_thread_usage *usage);
-/* Brings each held-back row's `unseen` up to date. */
-void unseen_accrue(struct engine *engine, int64_t now_ns);
+bool unseen_counts(const struct unseen_estimator *estimator, const struct live_row *row);
+void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn);
+void unseen_on_usage(struct unseen_estimator *estimator, pid_t tid,
+                     const struct pd_thread_usage *usage);
+/* Adds the calls that held-back rows have made since the last time. */
+void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns);
+
+/* As of the last accrual. */
+struct unseen unseen_of(const struct unseen_estimator *estimator, const struct live_row *live);

@@ -112,7 +112,7 @@ static uint32_t walk_opening(struct outline *outline, const struct graph *graph,
         bounded = bounded && !(node->instruction.traits & TRAIT_UNBOUNDED);
         quick = quick && slack_add(&slack, node);
         if (emulated || (chosen != NO_NODE && (request->plain || !quick)) ||
-            spoils_arguments(node, request, outline->fiber) || !may_pass(graph, node))
+            spoils_arguments(node, request, outline->on_fiber) || !may_pass(graph, node))
             break;
         index = node->next;
     }

@@ -100,11 +100,11 @@ static bool is_self_contained(const struct graph *graph)
 /* A fiber's stack may move during any call that it makes, so its frames need the fiber. */
 static void apply_go_rules(struct outline *outline, const struct graph *graph, uint16_t flags)
 {
-    outline->fiber = flags & SYMBOL_GO;
+    outline->on_fiber = flags & SYMBOL_GO;
     vec_each(node, &graph->nodes)
         if ((node->marks & NODE_REACHED) && isa_loses_fiber(&node->instruction))
-            outline->fiber = false;
-    if (outline->fiber || outline->doubt)
+            outline->on_fiber = false;
+    if (outline->on_fiber || outline->doubt)
         return;
     /* The call for more stack comes before the entry. */
     for (uint32_t i = 0; i < graph->nodes.count; i++)

@@ -34,7 +34,7 @@ struct outline {
     struct callees callees;
     size_t pointer_calls;
     size_t instruction_count;
-    bool fiber;
+    bool on_fiber;
     bool self_contained; /* its own code would not notice or upset a changed return address */
 };
 

@@ -95,7 +95,7 @@ static bool add_body(struct closure *closure, const struct tail *tail, float sha
     request.argument_count = 0;
     const struct outline *outline = outline_of(closure->planner, &request);
     closure->instruction_count += outline->instruction_count;
-    if (outline->doubt || outline->fiber != plan->fiber)
+    if (outline->doubt || outline->on_fiber != plan->on_fiber)
         return false;
     closure->outlines[plan->bodies.count] = outline;
     closure->shares[plan->bodies.count] = share;
@@ -260,7 +260,7 @@ void plan_function(struct planner *planner, const struct plan_request *request, 
     *plan = (struct plan){.kind = PLAN_REFUSED, .note = outline->refusal};
     if (outline->refusal)
         return;
-    plan->fiber = outline->fiber;
+    plan->on_fiber = outline->on_fiber;
     vec_push(&plan->bodies, request->address);
 
     if (request->returns == RETURNS_NONE)

@@ -62,7 +62,7 @@ struct plan {
     enum plan_kind kind;
     VEC(struct site) sites; /* the entry, then by address */
     VEC(uint64_t) bodies;   /* the function, then each one that it can reach by tail jumps */
-    bool fiber;             /* Go's conventions hold at every site */
+    bool on_fiber;          /* Go's conventions hold at every site */
     bool lap_or_chain;      /* a SITE_LAP or SITE_CHAIN can lead to its entry */
     bool never_returns;
     const char *note; /* why it is refused or untimed, or why its figures may mislead; static */

@@ -1,7 +1,7 @@
 /* Who calls each function, by the return addresses that the kernel has counted. */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/target/target.h"
 
 #include <sys/types.h>
 
@@ -15,14 +15,14 @@ struct known_caller {
 
 struct known_callers VEC_OF(struct known_caller *);
 
-struct callers *callers_create(void);
+struct callers *callers_create(struct target *target);
 void callers_destroy(struct callers *callers);
 
-void callers_poll(struct engine *engine);
+void callers_poll(struct callers *callers);
 /* Whether the kernel has no room for more, as of the last poll. */
-bool callers_are_full(const struct engine *engine);
+bool callers_are_full(const struct callers *callers);
 /* As of the last poll; NULL if there are none. */
-const struct known_callers *callers_of(const struct engine *engine, uint32_t row_id);
+const struct known_callers *callers_of(const struct callers *callers, uint32_t row_id);
 /* Likewise; 0 for an address that is not known. */
-int64_t callers_calls_from(const struct engine *engine, uint32_t row_id, uint64_t return_address);
-void callers_collect(const struct engine *engine, struct arena *arena, struct row *row);
+int64_t callers_calls_from(const struct callers *callers, uint32_t row_id, uint64_t return_address);
+void callers_collect(const struct callers *callers, struct arena *arena, struct row *row);

@@ -1,8 +1,6 @@
 #include "collectors/rows/live_row.h"
 
 #include "base/clock.h"
-#include "collectors/calls/slow_calls.h"
-#include "collectors/session/engine.h"
 
 #include <string.h>
 
@@ -10,7 +8,15 @@ enum {
     MOST_NOTES = 16
 };
 
-void live_rows_finish(struct live_rows *set)
+struct live_rows *live_rows_create(struct target *target, int64_t stuck_after_ns)
+{
+    struct live_rows *set = xcalloc(1, sizeof *set);
+    *set = (struct live_rows){
+        .target = target, .maps = target->maps, .stuck_after_ns = stuck_after_ns};
+    return set;
+}
+
+void live_rows_destroy(struct live_rows *set)
 {
     vec_each(each, &set->all) {
         struct live_row *row = *each;
@@ -20,14 +26,14 @@ void live_rows_finish(struct live_rows *set)
         vec_finish(&row->notes);
         vec_finish(&row->points);
         vec_finish(&row->step_names);
-        vec_finish(&row->splits);
-        evidence_destroy(row->evidence);
         free(row);
     }
     vec_finish(&set->all);
     vec_finish(&set->held_back);
     table_finish(&set->by_address);
     table_finish(&set->by_name);
+    table_finish(&set->bodies);
+    free(set);
 }
 
 void live_rows_refresh(struct live_rows *set)
@@ -40,10 +46,10 @@ void live_rows_refresh(struct live_rows *set)
     }
 }
 
-struct live_row *live_rows_add(struct engine *engine, enum row_kind kind, const char *name,
+struct live_row *live_rows_add(struct live_rows *live_rows, enum row_kind kind, const char *name,
                                const struct probe_rule *rule)
 {
-    struct maps *maps = engine->maps;
+    struct maps *maps = live_rows->maps;
     uint32_t figures = maps_add_figures(maps, 1);
     uint32_t id = figures ? mapped_add(&maps->rows) : 0;
     if (!id)
@@ -63,68 +69,67 @@ struct live_row *live_rows_add(struct engine *engine, enum row_kind kind, const 
     };
     row->kernel->figures = figures;
     if (!row->rule.stuck_after_ns)
-        row->rule.stuck_after_ns = engine->options.selection->stuck_after_ns;
-    engine->live_rows.has_stuck_limits |= row->rule.stuck_after_ns > 0;
-    vec_push(&engine->live_rows.all, row);
+        row->rule.stuck_after_ns = live_rows->stuck_after_ns;
+    live_rows->has_stuck_limits |= row->rule.stuck_after_ns > 0;
+    vec_push(&live_rows->all, row);
     return row;
 }
 
-struct live_row *live_rows_get(const struct engine *engine, uint32_t id)
+struct live_row *live_rows_get(const struct live_rows *live_rows, uint32_t id)
 {
-    const struct live_rows *set = &engine->live_rows;
-    size_t index = set->all.count ? id - set->all.items[0]->id : 0;
-    return index < set->all.count ? set->all.items[index] : NULL;
+
+    size_t index = live_rows->all.count ? id - live_rows->all.items[0]->id : 0;
+    return index < live_rows->all.count ? live_rows->all.items[index] : NULL;
 }
 
-struct live_row *live_rows_at(const struct engine *engine, const struct image *image,
+struct live_row *live_rows_at(const struct live_rows *live_rows, const struct image *image,
                               uint64_t address)
 {
-    return table_get(&engine->live_rows.by_address, hash_number((uintptr_t)image, address));
+    return table_get(&live_rows->by_address, hash_number((uintptr_t)image, address));
 }
 
-void live_rows_add_instance(struct engine *engine, struct live_row *row, struct instance instance)
+void live_rows_add_instance(struct live_rows *live_rows, struct live_row *row,
+                            struct instance instance)
 {
     vec_push(&row->instances, instance);
-    table_put(&engine->live_rows.by_address,
-              hash_number((uintptr_t)instance.image, instance.address), row);
+    table_put(&live_rows->by_address, hash_number((uintptr_t)instance.image, instance.address),
+              row);
     row->source_sought = false;
 }
 
-void row_add_note(struct engine *engine, struct live_row *row, const char *note)
+void row_add_note(struct live_rows *live_rows, struct live_row *row, const char *note)
 {
     if (!note || row->notes.count == MOST_NOTES)
         return;
     vec_each(present, &row->notes)
         if (strcmp(*present, note) == 0)
             return;
-    vec_push(&row->notes, arena_strdup(engine->arena, note));
-}
-
-bool row_wants(const struct live_row *row, const struct use *use)
-{
-    if (!row->placed || use->uprobe->file->dormant)
-        return false;
-    if (row->phase == TURN_COUNTING)
-        return use->kind == USE_ENTRY;
-    switch (use->kind) {
-    case USE_OWN_EXIT:
-        return row->timed && (row->exits != EXITS_CALLERS || row->next_exits == EXITS_CUT);
-    case USE_FOREIGN_EXIT:
-        return row->timed && row->exits == EXITS_PLANNED;
-    case USE_LEAVE:
-        return row->timed && row->exits != EXITS_CUT;
-    case USE_CALLER_EXIT:
-        return row->callers_wanted;
-    case USE_JUMP:
-        return row->timed && row->next_exits == EXITS_CUT;
-    default:
-        return true;
-    }
+    vec_push(&row->notes, arena_strdup(live_rows->target->arena, note));
 }
 
 bool row_has_exits(const struct live_row *row)
 {
     return row->counting || (row->placed && row->phase == TURN_DRAINING);
+}
+
+bool row_is_live_in(const struct live_row *row, const struct process *process)
+{
+    return !table_get(&process->absent_rows, row->id);
+}
+
+bool row_is_live(const struct live_rows *live_rows, const struct live_row *row)
+{
+    vec_each(process, &live_rows->target->processes.all)
+        if (row_is_live_in(row, *process))
+            return true;
+    return !live_rows->target->processes.all.count;
+}
+
+bool row_is_watched(const struct live_row *row)
+{
+    return row && row->kind == ROW_FUNCTION && !row->hidden && (row->timed || row->has_been_cut) &&
+           (row->state == ROW_SAMPLED || row->state == ROW_PAUSED ||
+            (row->state == ROW_LIVE && row->exits == EXITS_CUT));
 }
 
 int row_field(const struct live_row *row, const char *name)

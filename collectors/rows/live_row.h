@@ -1,11 +1,12 @@
-/* What is being probed: the live side of each function, span and event of the snapshot. */
+/*
+ * A live row is one function, span or event that is being probed: what it is, which uprobes it
+ * uses, and whether it is counting. collect/ turns it into a row of each snapshot. A module that
+ * needs more for each row keeps that in a table of its own, by the row's id.
+ */
 #pragma once
 
-#include "base/table.h"
-#include "bpf/shared.h"
 #include "collectors/rows/selection.h"
-
-struct engine;
+#include "collectors/target/target.h"
 
 enum row_kind {
     ROW_FUNCTION,
@@ -22,6 +23,7 @@ enum use_kind {
     USE_JUMP,         /* one of its own tail jumps, at which its time ends while it is cut */
 };
 
+/* A row relies on one action at one uprobe. */
 struct use {
     struct uprobe *uprobe;
     struct pd_action *action;
@@ -52,6 +54,9 @@ struct live_row {
     uint32_t id; /* also its index among the kernel's rows */
     enum row_kind kind;
     const char *name, *symbol, *module;
+    const char *file; /* of its source, or NULL; see sources.h */
+    int line;
+    bool source_sought;
     struct probe_rule rule; /* all that the rules say of it */
     bool hidden;            /* it only serves a span */
     struct pd_row *kernel;
@@ -61,11 +66,11 @@ struct live_row {
     VEC(struct use) uses;
     VEC(struct probe_site) plan;
     VEC(const char *) notes;
-    const char *exits_note;        /* the one of them that is only about its end, or NULL */
+    const char *exits_note; /* the one of them that is only about its end, or NULL */
+    const char *absence;    /* why its probes are not, or were not, in some process; or NULL */
     VEC(struct live_row *) points; /* a span's */
     VEC(const char *) step_names;
-    VEC(const struct pd_split *) splits;
-    bool timed, trampoline, fiber;
+    bool timed, trampoline, on_fiber;
     int64_t floor_ns;
 
     enum row_state state;
@@ -76,77 +81,54 @@ struct live_row {
     int64_t since_ns;              /* when `counting` or `state` last changed */
     int64_t probed_ns, skipped_ns; /* up to then */
 
-    /* The rest is kept for each row by the module named above it. */
-
-    /* overhead/caller_exits.h, with cover.h */
+    /* A change of exits goes in steps, so that every call has one. `next_exits` is set first. */
     enum exit_mode exits, next_exits;
-    bool callers_wanted, direct_callers_covered, keeps_planned_exits;
-    bool pressed; /* it changed its exits because the probes were over the limit */
-    uint32_t new_callers;
-    int64_t retune_ns;
-    uint64_t abandoned_seen;
-    double planned_share; /* of one CPU: what its planned exits cost */
-
-    /* overhead/cuts.h */
+    bool callers_wanted;      /* its uses of kind USE_CALLER_EXIT are to be in place */
+    bool keeps_planned_exits; /* they must not move to its callers */
     bool has_been_cut;
-
-    /* overhead/unseen.h */
-    struct unseen unseen;
-    uint64_t accrued_calls; /* these two as of the last accrual */
-    int64_t accrued_skipped_ns;
-
-    /* watcher/found_calls.h */
-    uint32_t found_figures; /* 0 until it is needed */
-
-    /* overhead/meter.h */
-    uint64_t calls_seen, charged_calls;
-    double cost_ns;
-
-    /* collect/snapshot_rows.h */
-    const char *file;
-    int line;
-    bool source_sought;
-    int64_t calls_shown;
-
-    /* calls/slow_calls.h */
-    struct evidence *evidence;
-    int64_t window; /* of its recent slow calls */
-
-    /* in_flight/open_calls.h */
-    uint32_t open_count; /* as of the last scan */
-
-    /* in_flight/earlier_calls.h */
-    bool stacks_searched; /* for calls that began before it was probed */
 };
 
 struct row_list VEC_OF(struct live_row *);
 
 struct live_rows {
+    struct target *target;
+    struct maps *maps;
+    int64_t stuck_after_ns; /* for rows with no limit of their own; 0: none */
+
     struct row_list all;       /* their ids are consecutive */
     struct row_list held_back; /* those that are sampled or paused, as of the last refresh */
     size_t cut_count;          /* likewise */
     struct table by_address;   /* image and address to a function */
     struct table by_name;
+    struct table bodies; /* see bodies.h */
     bool has_stuck_limits;
     bool some_held_back; /* by the overhead guard, now or earlier */
 };
 
-void live_rows_finish(struct live_rows *set);
+struct live_rows *live_rows_create(struct target *target, int64_t stuck_after_ns);
+void live_rows_destroy(struct live_rows *set);
+/* Brings `held_back` and `cut_count` up to date. */
 void live_rows_refresh(struct live_rows *set);
 
 /* A new row, not yet placed. NULL if there is no room. Strings must outlive the session. */
-struct live_row *live_rows_add(struct engine *engine, enum row_kind kind, const char *name,
+struct live_row *live_rows_add(struct live_rows *live_rows, enum row_kind kind, const char *name,
                                const struct probe_rule *rule);
-struct live_row *live_rows_get(const struct engine *engine, uint32_t id);
-struct live_row *live_rows_at(const struct engine *engine, const struct image *image,
+struct live_row *live_rows_get(const struct live_rows *live_rows, uint32_t id);
+struct live_row *live_rows_at(const struct live_rows *live_rows, const struct image *image,
                               uint64_t address);
-void live_rows_add_instance(struct engine *engine, struct live_row *row, struct instance instance);
+void live_rows_add_instance(struct live_rows *live_rows, struct live_row *row,
+                            struct instance instance);
 /* Keeps a copy of `note`, once. */
-void row_add_note(struct engine *engine, struct live_row *row, const char *note);
+void row_add_note(struct live_rows *live_rows, struct live_row *row, const char *note);
 
-bool row_wants(const struct live_row *row, const struct use *use);
 /* Whether the probes that end its open calls are in place. */
 bool row_has_exits(const struct live_row *row);
+/* False if something is known to keep one of its probes out of the process. */
+bool row_is_live_in(const struct live_row *row, const struct process *process);
+/* False if there are processes, and it is live in none of them. */
+bool row_is_live(const struct live_rows *live_rows, const struct live_row *row);
+/* Whether its long calls are the thread watcher's to find, since its probes may miss them. */
+bool row_is_watched(const struct live_row *row);
 /* The index of its field with this name, or -1. */
 int row_field(const struct live_row *row, const char *name);
 

@@ -1,7 +1,5 @@
 #include "collectors/rows/tree.h"
 
-#include "collectors/session/engine.h"
-
 enum {
     AT_ROOT = -1
 };
@@ -14,14 +12,17 @@ struct placement {
 
 /* Paths never change, so each of the kernel's nodes is placed once. */
 struct tree {
+    struct live_rows *live_rows;
     VEC(struct placement) placements; /* by the kernel's index, less one */
     VEC(struct tree_node) paths;
     struct table by_path; /* parent and row to an index, plus one */
 };
 
-struct tree *tree_create(void)
+struct tree *tree_create(struct live_rows *live_rows)
 {
-    return xcalloc(1, sizeof(struct tree));
+    struct tree *tree = xcalloc(1, sizeof *tree);
+    *tree = (struct tree){.live_rows = live_rows};
+    return tree;
 }
 
 void tree_destroy(struct tree *tree)
@@ -34,12 +35,11 @@ void tree_destroy(struct tree *tree)
     free(tree);
 }
 
-static struct placement place(struct engine *engine, struct pd_node_key key)
+static struct placement place(struct tree *tree, struct pd_node_key key)
 {
-    struct tree *tree = engine->tree;
     bool has_parent = key.parent && key.parent <= tree->placements.count;
     int32_t parent = has_parent ? tree->placements.items[key.parent - 1].index : AT_ROOT;
-    const struct live_row *row = live_rows_get(engine, key.row);
+    const struct live_row *row = live_rows_get(tree->live_rows, key.row);
     if (!row || row->hidden)
         return (struct placement){parent, false};
     uint64_t path = (uint64_t)(uint32_t)parent << 32 | key.row;
@@ -52,14 +52,13 @@ static struct placement place(struct engine *engine, struct pd_node_key key)
     return (struct placement){(int32_t)number - 1, true};
 }
 
-void tree_collect(struct engine *engine, struct snapshot *snapshot)
+void tree_collect(struct tree *tree, struct snapshot *snapshot)
 {
-    struct tree *tree = engine->tree;
-    struct mapped_array *nodes = &engine->maps->nodes;
+    struct mapped_array *nodes = &tree->live_rows->maps->nodes;
     for (struct pd_node *node; (node = mapped_at(nodes, tree->placements.count + 1));) {
         if (!SHARED_LOAD(node->key.row))
             break;
-        struct placement placement = place(engine, node->key);
+        struct placement placement = place(tree, node->key);
         vec_push(&tree->placements, placement);
     }
     struct tree_node *list = arena_copy_vec(snapshot->arena, &tree->paths);

@@ -1,10 +1,8 @@
 /* The call paths among the probed functions. */
 #pragma once
 
-#include "snapshot/snapshot.h"
+#include "collectors/rows/live_row.h"
 
-struct engine;
-
-struct tree *tree_create(void);
+struct tree *tree_create(struct live_rows *live_rows);
 void tree_destroy(struct tree *tree);
-void tree_collect(struct engine *engine, struct snapshot *snapshot);
+void tree_collect(struct tree *tree, struct snapshot *snapshot);

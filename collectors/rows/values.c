@@ -1,8 +1,8 @@
 #include "collectors/rows/values.h"
 
-#include "collectors/attach/fields.h"
-#include "collectors/session/engine.h"
+#include "collectors/rows/field_specs.h"
 #include "collectors/symbols/demangle.h"
+#include "collectors/target/processes.h"
 
 #include <string.h>
 
@@ -54,7 +54,7 @@ static struct value type_named(struct value mangled, char *room, size_t most)
     return value;
 }
 
-static struct value text_of(const struct engine *engine, const struct field_spec *spec,
+static struct value text_of(const struct live_rows *live_rows, const struct field_spec *spec,
                             const struct capture *capture, size_t index, size_t offset, char *room)
 {
     bool read = capture->values->read >> index & 1;
@@ -67,12 +67,17 @@ static struct value text_of(const struct engine *engine, const struct field_spec
     if (read && bytes && memchr(capture->text + offset, 0, bytes))
         value = (struct value){.kind = VALUE_TEXT, .cut = cut, .text = capture->text + offset};
     else if (!read && cut)
-        value = constant_at(processes_space(engine, capture->pid), capture->values->numbers[index],
-                            room, spec->size);
+        value = constant_at(processes_space(live_rows->target, capture->pid),
+                            capture->values->numbers[index], room, spec->size);
     return spec->is_type_name ? type_named(value, room, spec->size) : value;
 }
 
-struct fields values_decode(const struct engine *engine, const struct live_row *row,
+struct capture capture_of_record(const struct pd_record *record, const char *text)
+{
+    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid};
+}
+
+struct fields values_decode(const struct live_rows *live_rows, const struct live_row *row,
                             const struct capture *capture, struct values_room *room)
 {
     size_t count = 0;
@@ -81,7 +86,7 @@ struct fields values_decode(const struct engine *engine, const struct live_row *
         const struct field_spec *spec = &row->rule.fields.items[i];
         struct value value = {.kind = VALUE_UNREADABLE};
         if (spec->kind == VALUE_TEXT)
-            value = text_of(engine, spec, capture, i, offset, room->text + offset);
+            value = text_of(live_rows, spec, capture, i, offset, room->text + offset);
         else if (capture->values->read >> i & 1)
             value = (struct value){.kind = spec->kind, .number = capture->values->numbers[i]};
         offset += fields_text_room(spec);
@@ -91,11 +96,11 @@ struct fields values_decode(const struct engine *engine, const struct live_row *
     return (struct fields){room->fields, count};
 }
 
-struct fields values_keep(const struct engine *engine, struct arena *arena,
+struct fields values_keep(const struct live_rows *live_rows, struct arena *arena,
                           const struct live_row *row, const struct capture *capture)
 {
     struct values_room room;
-    size_t count = values_decode(engine, row, capture, &room).count;
+    size_t count = values_decode(live_rows, row, capture, &room).count;
     for (size_t i = 0; i < count; i++)
         room.fields[i].value.text = arena_strdup(arena, room.fields[i].value.text);
     return (struct fields){arena_copy(arena, room.fields, count, sizeof *room.fields), count};
@@ -106,7 +111,7 @@ static const struct field_spec *split_field(const struct live_row *row)
     return &row->rule.fields.items[row->kernel->by_field];
 }
 
-void values_settle_split(const struct engine *engine, const struct live_row *row,
+void values_settle_split(const struct live_rows *live_rows, const struct live_row *row,
                          struct pd_split *split)
 {
     const struct field_spec *spec = split_field(row);
@@ -115,8 +120,8 @@ void values_settle_split(const struct engine *engine, const struct live_row *row
     size_t most = MIN(spec->size, sizeof split->text - 1);
     struct value value = {.kind = VALUE_TEXT, .cut = split->cut, .text = split->text};
     if (!split->read)
-        value = constant_at(processes_space(engine, (pid_t)split->pid), split->number, split->text,
-                            most);
+        value = constant_at(processes_space(live_rows->target, (pid_t)split->pid), split->number,
+                            split->text, most);
     if (spec->is_type_name)
         value = type_named(value, split->text, most);
     split->read = value.kind == VALUE_TEXT;

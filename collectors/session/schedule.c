@@ -6,13 +6,8 @@
 #include "collectors/attach/liveness.h"
 #include "collectors/calls/slow_calls.h"
 #include "collectors/collect/collect.h"
-#include "collectors/collect/snapshot_rows.h"
-#include "collectors/in_flight/open_calls.h"
-#include "collectors/maps/rings.h"
-#include "collectors/overhead/caller_exits.h"
-#include "collectors/overhead/guard.h"
+#include "collectors/rows/sources.h"
 #include "collectors/target/threads.h"
-#include "collectors/watcher/watcher.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -25,50 +20,87 @@ enum {
     /* Enough rounds to empty full rings, and a bound for when they refill as fast. */
     MOST_DRAINING_ROUNDS = 32,
     MANY_UPROBES = 1000,
+    RECORDS_AT_A_TIME = 256,
+    LOG_RECORDS_AT_A_TIME = 8192,
 };
 
-bool schedule_init(struct schedule *schedule, struct engine *engine, int wake_fd,
-                   struct error *error)
+static void on_notice(void *context, const void *record, size_t size)
+{
+    struct parts *parts = context;
+    const struct pd_notice *notice = record;
+    if (size < sizeof *notice)
+        return;
+    if (notice->kind == PD_NOTICE_CALLER)
+        caller_exits_on_caller(parts->caller_exits, notice);
+    else if (notice->kind != PD_NOTICE_ALARM) /* which only wakes us */
+        following_on_notice(parts->probes, notice);
+}
+
+static void on_slow_call(void *slow_calls, const void *record, size_t size)
+{
+    slow_calls_on_record(slow_calls, record, size);
+}
+
+static void on_log_record(void *log_feed, const void *record, size_t size)
+{
+    log_feed_on_record(log_feed, record, size);
+}
+
+bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, struct error *error)
 {
     *schedule = (struct schedule){
-        .engine = engine,
-        .rings = rings_create(engine, error),
+        .parts = parts,
+        .notices = ring_create(parts->maps, parts->maps->notices_fd, on_notice, parts, error),
+        .slow_calls = ring_create(parts->maps, parts->maps->evidence_fd, on_slow_call,
+                                  parts->slow_calls, error),
+        .log =
+            ring_create(parts->maps, parts->maps->log_fd, on_log_record, &parts->log_feed, error),
         .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
-        .next_tick_ns = engine->started_ns + engine->options.interval_ns,
-        .next_sweep_ns = engine->started_ns + SWEEP_NS,
+        .next_tick_ns = parts->target->started_ns + parts->options.interval_ns,
+        .next_sweep_ns = parts->target->started_ns + SWEEP_NS,
     };
     /* A ring is readable whenever it holds a record, so only the kernel's wake-ups are waited for.
      */
-    const struct maps *maps = engine->maps;
-    const int fds[] = {wake_fd,          engine->processes.exits_fd,
+    const struct maps *maps = parts->maps;
+    const int fds[] = {wake_fd,          parts->target->processes.exits_fd,
                        maps->notices_fd, maps->evidence_fd,
-                       maps->log_fd,     liveness_fd(engine)};
+                       maps->log_fd,     liveness_fd(parts->probes)};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         struct epoll_event event = {.events = EPOLLIN | EPOLLET};
         if (fds[i] >= 0 && epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
             return error_system(error, errno, "cannot wait for the kernel");
     }
-    slow_calls_maintain(engine, engine->started_ns);
-    return schedule->rings != NULL;
+    slow_calls_maintain(parts->slow_calls, parts->target->started_ns);
+    return schedule->notices && schedule->slow_calls && schedule->log;
 }
 
 void schedule_finish(struct schedule *schedule)
 {
-    if (!schedule->engine)
+    if (!schedule->parts)
         return;
     snapshot_release(schedule->last_tick);
-    rings_destroy(schedule->rings);
+    ring_destroy(schedule->notices);
+    ring_destroy(schedule->slow_calls);
+    ring_destroy(schedule->log);
     close(schedule->epoll_fd);
 }
 
 /* Returns whether there is more to take. */
 static bool take_news(struct schedule *schedule)
 {
-    bool more = rings_read_notices(schedule->rings);
-    guard_attend(schedule->engine);
-    more |= rings_read_records(schedule->rings);
-    following_on_exits(schedule->engine);
+    bool more = ring_read(schedule->notices, RECORDS_AT_A_TIME);
+    guard_attend(schedule->parts->guard);
+    more |= ring_read(schedule->slow_calls, RECORDS_AT_A_TIME);
+    more |= ring_read(schedule->log, LOG_RECORDS_AT_A_TIME);
+    following_on_exits(schedule->parts->probes);
     return more;
+}
+
+void schedule_take_notices(struct schedule *schedule)
+{
+    for (int round = 0; round < MOST_DRAINING_ROUNDS; round++)
+        if (!ring_read(schedule->notices, RECORDS_AT_A_TIME))
+            break;
 }
 
 static void take_all_news(struct schedule *schedule)
@@ -79,8 +111,8 @@ static void take_all_news(struct schedule *schedule)
 
 static void report(struct schedule *schedule, enum report_kind kind, int tag, bool newly_stuck)
 {
-    struct journal *journal = &schedule->engine->journal;
-    const struct snapshot *snapshot = collect(schedule->engine, schedule->last_tick);
+    struct journal *journal = &schedule->parts->target->journal;
+    const struct snapshot *snapshot = collect(&schedule->parts->collector, schedule->last_tick);
     if (newly_stuck && kind != REPORT_STUCK)
         journal_report(
             journal, (struct report){.kind = REPORT_STUCK, .snapshot = snapshot_retain(snapshot)});
@@ -93,58 +125,58 @@ static void report(struct schedule *schedule, enum report_kind kind, int tag, bo
 
 void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
 {
-    struct engine *engine = schedule->engine;
+    struct parts *parts = schedule->parts;
     take_all_news(schedule);
-    linking_review(engine);
+    linking_review(parts->probes);
     if (kind != REPORT_TICK && kind != REPORT_STUCK)
-        meter_read(engine);
+        meter_read(&parts->meter);
     schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
-    watcher_poll(engine, true);
-    bool newly_stuck = open_calls_check(engine, CHECK_ALL);
-    guard_attend(engine);
+    watcher_poll(parts->watcher, true);
+    bool newly_stuck = open_calls_check(parts->open_calls, CHECK_ALL);
+    guard_attend(parts->guard);
     report(schedule, kind, tag, newly_stuck);
 }
 
 /* A sweep visits every uprobe. With many, it comes only as often as the watchdog's promise needs.
  */
-static int64_t sweep_period_ns(const struct engine *engine)
+static int64_t sweep_period_ns(const struct parts *parts)
 {
-    if (engine->uprobes.all.count < MANY_UPROBES || engine->live_rows.has_stuck_limits)
+    if (parts->uprobes.all.count < MANY_UPROBES || parts->live_rows->has_stuck_limits)
         return SWEEP_NS;
     return SWEEP_NS * 5;
 }
 
 static void sweep(struct schedule *schedule, int64_t now_ns)
 {
-    struct engine *engine = schedule->engine;
-    schedule->next_sweep_ns = now_ns + sweep_period_ns(engine);
-    meter_read(engine);
-    caller_exits_review(engine);
-    guard_review(engine);
-    if (engine->live_rows.has_stuck_limits || now_ns >= schedule->next_check_ns) {
+    struct parts *parts = schedule->parts;
+    schedule->next_sweep_ns = now_ns + sweep_period_ns(parts);
+    meter_read(&parts->meter);
+    caller_exits_review(parts->caller_exits);
+    guard_review(parts->guard);
+    if (parts->live_rows->has_stuck_limits || now_ns >= schedule->next_check_ns) {
         schedule->next_check_ns = now_ns + UNWATCHED_CHECK_NS;
-        if (open_calls_check(engine, CHECK_DUE))
+        if (open_calls_check(parts->open_calls, CHECK_DUE))
             schedule_report(schedule, REPORT_STUCK, 0);
     }
-    slow_calls_maintain(engine, now_ns);
-    threads_maintain(engine);
-    rows_find_sources(engine);
+    slow_calls_maintain(parts->slow_calls, now_ns);
+    threads_maintain(parts->target);
+    rows_find_sources(parts->live_rows);
 }
 
 static void tick(struct schedule *schedule, int64_t now_ns)
 {
-    int64_t interval_ns = schedule->engine->options.interval_ns;
+    int64_t interval_ns = schedule->parts->options.interval_ns;
     schedule->next_tick_ns += ((now_ns - schedule->next_tick_ns) / interval_ns + 1) * interval_ns;
     if (!schedule->exit_reported)
         schedule_report(schedule, REPORT_TICK, 0);
-    uprobes_drop_planners(&schedule->engine->uprobes);
-    image_cache_trim(schedule->engine->images);
+    uprobes_drop_planners(&schedule->parts->uprobes);
+    image_cache_trim(schedule->parts->target->images);
 }
 
 /* A process that daemonizes ends just after a fork, whose notice may still be waiting. */
 static void watch_for_the_end(struct schedule *schedule)
 {
-    const struct processes *processes = &schedule->engine->processes;
+    const struct processes *processes = &schedule->parts->target->processes;
     if (!processes->all.count && !schedule->exit_reported)
         take_all_news(schedule);
     if (!processes->all.count && !schedule->exit_reported)
@@ -154,10 +186,10 @@ static void watch_for_the_end(struct schedule *schedule)
 
 void schedule_step(struct schedule *schedule)
 {
-    struct engine *engine = schedule->engine;
+    struct parts *parts = schedule->parts;
     bool more = take_news(schedule);
-    linking_review(engine);
-    int64_t follow_up_ns = caller_exits_follow_up(engine, clock_monotonic_ns());
+    linking_review(parts->probes);
+    int64_t follow_up_ns = caller_exits_follow_up(parts->caller_exits, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns >= schedule->next_sweep_ns)
@@ -165,13 +197,13 @@ void schedule_step(struct schedule *schedule)
     if (now_ns >= schedule->next_tick_ns)
         tick(schedule, now_ns);
     int64_t next_ns = MIN(MIN(schedule->next_sweep_ns, schedule->next_tick_ns), follow_up_ns);
-    int64_t processes_ns = following_maintain(engine, now_ns);
-    int64_t watcher_ns = watcher_poll(engine, false);
-    int64_t guard_ns = guard_attend(engine);
+    int64_t processes_ns = following_maintain(parts->probes, now_ns);
+    int64_t watcher_ns = watcher_poll(parts->watcher, false);
+    int64_t guard_ns = guard_attend(parts->guard);
     next_ns = MIN(MIN(next_ns, processes_ns), MIN(guard_ns, watcher_ns));
-    int64_t review_ns = linking_review(engine);
+    int64_t review_ns = linking_review(parts->probes);
     next_ns = MIN(next_ns, review_ns);
-    if (!engine->processes.all.count && !schedule->exit_reported)
+    if (!parts->target->processes.all.count && !schedule->exit_reported)
         return;
     int64_t wait_ns = more ? 0 : MAX(next_ns - clock_monotonic_ns(), 0);
     struct epoll_event events[8];
@@ -181,7 +213,7 @@ void schedule_step(struct schedule *schedule)
 
 const struct snapshot *schedule_stop(struct schedule *schedule)
 {
-    struct engine *engine = schedule->engine;
+    struct parts *parts = schedule->parts;
     if (schedule->exit_reported && schedule->last_tick) {
         /* Rates must not thin out over the time for which the figures stayed on screen. */
         struct snapshot *last = snapshot_create();
@@ -190,16 +222,16 @@ const struct snapshot *schedule_stop(struct schedule *schedule)
         last->arena = arena;
         arena_keep(arena, schedule->last_tick->arena);
         last->lost[LOST_LOG_RECORDS] =
-            (int64_t)SHARED_LOAD(engine->maps->control->lost[PD_LOST_LOG_RECORDS]);
+            (int64_t)SHARED_LOAD(parts->maps->control->lost[PD_LOST_LOG_RECORDS]);
         return last;
     }
     /* Open calls are judged first: once exits go unseen, a call that returns would look abandoned.
      */
     take_all_news(schedule);
-    watcher_poll(engine, true);
-    open_calls_check(engine, CHECK_ALL);
-    SHARED_STORE(engine->maps->control->counting, 0);
+    watcher_poll(parts->watcher, true);
+    open_calls_check(parts->open_calls, CHECK_ALL);
+    SHARED_STORE(parts->maps->control->counting, 0);
     take_all_news(schedule);
-    meter_read(engine);
-    return collect(engine, schedule->last_tick);
+    meter_read(&parts->meter);
+    return collect(&parts->collector, schedule->last_tick);
 }

@@ -1,11 +1,12 @@
 /* What a session's thread does, and when: it waits for the kernel, its timers and its user. */
 #pragma once
 
-#include "collectors/session/engine.h"
+#include "collectors/maps/rings.h"
+#include "collectors/session/parts.h"
 
 struct schedule {
-    struct engine *engine;
-    struct rings *rings;
+    struct parts *parts;
+    struct ring *notices, *slow_calls, *log;
     int epoll_fd;
     int64_t next_tick_ns, next_sweep_ns, next_check_ns;
     const struct snapshot *last_tick;
@@ -13,10 +14,12 @@ struct schedule {
 };
 
 /* `wake_fd` ends a wait when it is readable. Finish it also after a failure. */
-bool schedule_init(struct schedule *schedule, struct engine *engine, int wake_fd,
+bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd,
                    struct error *error);
 void schedule_finish(struct schedule *schedule);
 
+/* Takes all of the notices of forks, execs and threads that are waiting. */
+void schedule_take_notices(struct schedule *schedule);
 /* Does what is due, and then waits until there may be more. */
 void schedule_step(struct schedule *schedule);
 /* Checks the open calls, and reports a snapshot. */

@@ -8,10 +8,11 @@
 #include "collectors/calls/slow_calls.h"
 #include "collectors/collect/collect.h"
 #include "collectors/in_flight/open_calls.h"
-#include "collectors/maps/rings.h"
 #include "collectors/overhead/caller_exits.h"
 #include "collectors/overhead/guard.h"
+#include "collectors/session/parts.h"
 #include "collectors/session/schedule.h"
+#include "collectors/target/processes.h"
 
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -20,7 +21,6 @@
 
 enum {
     COLLECTORS_NICENESS = -10,
-    MOST_NOTICE_ROUNDS = 32, /* enough to empty a full ring */
 };
 
 enum request_kind {
@@ -47,7 +47,7 @@ struct request {
 struct requests VEC_OF(struct request);
 
 struct session {
-    struct engine engine;
+    struct parts parts;
     struct schedule schedule;
     pthread_t thread;
     bool running;
@@ -58,38 +58,36 @@ struct session {
     int wake_fd;
 };
 
-static bool change_probes(struct engine *engine, const struct request *request, struct error *error)
+static bool change_probes(struct parts *parts, const struct request *request, struct error *error)
 {
     switch (request->kind) {
     case REQUEST_ADD:
-        return request_add(engine, &request->selection, error);
+        return request_add(parts->probes, &request->selection, error);
     case REQUEST_ADD_CALLEES:
-        return request_add_callees(engine, (uint32_t)request->number, error);
+        return request_add_callees(parts->probes, (uint32_t)request->number, error);
     case REQUEST_REMOVE:
-        return request_remove(engine, (uint32_t)request->number, error);
+        return request_remove(parts->probes, (uint32_t)request->number, error);
     default:
-        caller_exits_start_over(engine);
-        return request_adopt(engine, request->number, error);
+        caller_exits_start_over(parts->caller_exits);
+        return request_adopt(parts->probes, request->number, error);
     }
 }
 
 static void catch_up(struct session *session, pid_t pid)
 {
-    for (int round = 0; round < MOST_NOTICE_ROUNDS; round++)
-        if (!rings_read_notices(session->schedule.rings))
-            break;
-    struct process *process = processes_get(&session->engine, pid);
+    schedule_take_notices(&session->schedule);
+    struct process *process = processes_get(session->parts.target, pid);
     if (!process)
         return;
-    libraries_catch_up(&session->engine, process);
+    libraries_catch_up(session->parts.probes, process);
     /* A constructor of its new libraries may copy the code that those probes were in. */
     if (liveness_has_hazards(process))
-        link_closer_wait(session->engine.closer, NS_PER_S);
+        link_closer_wait(session->parts.closer, NS_PER_S);
 }
 
 static void serve(struct session *session, const struct request *request)
 {
-    struct engine *engine = &session->engine;
+    struct parts *parts = &session->parts;
     struct error error = {0};
     switch (request->kind) {
     case REQUEST_SNAPSHOT:
@@ -97,28 +95,29 @@ static void serve(struct session *session, const struct request *request)
         break;
     case REQUEST_CATCH_UP:
         catch_up(session, request->pid);
-        journal_report(&engine->journal,
+        journal_report(&parts->target->journal,
                        (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
         break;
     case REQUEST_NOTE_MISSED_CALLS:
-        processes_note_missed_calls(engine);
+        processes_note_missed_calls(parts->target);
         break;
     case REQUEST_RESET_RECENT:
-        slow_calls_reset_recent(engine);
+        slow_calls_reset_recent(parts->slow_calls);
         break;
     case REQUEST_REST:
-        guard_rest(engine);
+        guard_rest(parts->guard);
         break;
     case REQUEST_STOP:
         session->last = schedule_stop(&session->schedule);
         break;
     default:
-        if (!change_probes(engine, request, &error))
-            journal_tell(&engine->journal, REPORT_FAILURE, "%s", error.message);
-        if (error.kind && request->kind == REQUEST_ADOPT && !processes_get(engine, request->number))
+        if (!change_probes(parts, request, &error))
+            journal_tell(&parts->target->journal, REPORT_FAILURE, "%s", error.message);
+        if (error.kind && request->kind == REQUEST_ADOPT &&
+            !processes_get(parts->target, request->number))
             break;
-        guard_settle(engine);
-        open_calls_find_earlier(engine);
+        guard_settle(parts->guard);
+        open_calls_find_earlier(parts->open_calls);
         schedule_report(&session->schedule, REPORT_CHANGED, 0);
     }
 }
@@ -158,15 +157,16 @@ static void send_request(struct session *session, struct request request)
 static bool start(struct session *session, const struct session_options *options,
                   struct error *error)
 {
-    struct engine *engine = &session->engine;
-    if (!engine_init(engine, options, error) ||
-        !schedule_init(&session->schedule, engine, session->wake_fd, error))
+    struct parts *parts = &session->parts;
+    if (!parts_init(parts, options, error) ||
+        !schedule_init(&session->schedule, parts, session->wake_fd, error))
         return false;
-    guard_settle(engine);
-    open_calls_find_earlier(engine);
-    image_cache_trim(engine->images);
-    journal_report(&engine->journal,
-                   (struct report){.kind = REPORT_CHANGED, .snapshot = collect(engine, NULL)});
+    guard_settle(parts->guard);
+    open_calls_find_earlier(parts->open_calls);
+    image_cache_trim(parts->target->images);
+    journal_report(
+        &parts->target->journal,
+        (struct report){.kind = REPORT_CHANGED, .snapshot = collect(&parts->collector, NULL)});
     int code = pthread_create(&session->thread, NULL, run, session);
     session->running = code == 0;
     return session->running || error_system(error, code, "cannot start a thread");
@@ -195,8 +195,7 @@ const struct snapshot *session_stop(struct session *session)
 
 const char *session_unmatched(const struct session *session)
 {
-    const struct rule *rule = rules_unmatched(session->engine.rules);
-    return rule ? rule->probe.text : NULL;
+    return requests_unmatched(session->parts.probes);
 }
 
 void session_destroy(struct session *session)
@@ -206,7 +205,7 @@ void session_destroy(struct session *session)
     snapshot_release(session_stop(session));
     snapshot_release(session->last);
     schedule_finish(&session->schedule);
-    engine_finish(&session->engine);
+    parts_finish(&session->parts);
     vec_each(request, &session->requests)
         selection_copy_finish(&request->selection);
     vec_finish(&session->requests);
@@ -217,12 +216,12 @@ void session_destroy(struct session *session)
 
 int session_fd(const struct session *session)
 {
-    return session->engine.journal.event_fd;
+    return session->parts.target->journal.event_fd;
 }
 
 bool session_next_report(struct session *session, struct report *report)
 {
-    return journal_next_report(&session->engine.journal, report);
+    return journal_next_report(&session->parts.target->journal, report);
 }
 
 void session_request_snapshot(struct session *session, int tag)
@@ -278,11 +277,11 @@ void session_prepare_to_suspend(struct session *session)
 
 void session_set_logging(struct session *session, bool on)
 {
-    const struct engine *engine = &session->engine;
-    SHARED_STORE(engine->maps->control->logging, on && engine->options.log);
+    const struct parts *parts = &session->parts;
+    SHARED_STORE(parts->maps->control->logging, on && parts->options.log);
 }
 
 void session_count_lost_log_rows(struct session *session, int64_t count)
 {
-    SHARED_ADD(session->engine.maps->control->lost[PD_LOST_LOG_RECORDS], (uint64_t)count);
+    SHARED_ADD(session->parts.maps->control->lost[PD_LOST_LOG_RECORDS], (uint64_t)count);
 }

@@ -7,6 +7,7 @@
 
 #include "collectors/plan/plan.h"
 #include "collectors/rows/selection.h"
+#include "collectors/target/report.h"
 #include "snapshot/log_row.h"
 
 #include <sys/types.h>
@@ -35,24 +36,6 @@ struct session_options {
     int64_t log_above_ns;
 };
 
-enum report_kind {
-    REPORT_TICK,      /* `snapshot`, once an interval */
-    REPORT_REQUESTED, /* `snapshot` and `tag`, for session_request_snapshot */
-    REPORT_CHANGED,   /* `snapshot`, after probes were added or removed */
-    REPORT_STUCK,     /* `snapshot`, in which more open calls have become stuck */
-    REPORT_EXITED,    /* `snapshot`: the last target process has gone, and ticks stop */
-    REPORT_CAUGHT_UP, /* `tag`, for session_catch_up */
-    REPORT_NOTICE,    /* `text` */
-    REPORT_FAILURE,   /* `text`: a request could not be met, and the session goes on */
-};
-
-struct report {
-    enum report_kind kind;
-    const struct snapshot *snapshot;
-    int tag;
-    char *text;
-};
-
 struct session;
 
 /* Returns once every probe is live. Signals that the caller handles must already be blocked. */
@@ -67,7 +50,6 @@ void session_destroy(struct session *session);
 /* Readable while there are reports. A REPORT_CHANGED is there from the start, after any notices. */
 int session_fd(const struct session *session);
 bool session_next_report(struct session *session, struct report *report);
-void report_finish(struct report *report);
 
 void session_request_snapshot(struct session *session, int tag);
 /* Answers once `pid` and the libraries that it has now have their probes. */

@@ -1,18 +1,14 @@
 #include "collectors/target/births.h"
 
-#include "collectors/session/engine.h"
+#include "collectors/maps/lookups.h"
 
-#include <bpf/bpf.h>
-
-size_t births_own_frames(struct engine *engine, const struct process *process,
+size_t births_own_frames(struct target *target, const struct process *process,
                          const struct thread_view *view)
 {
     if (!process->is_forked || view->tid != process->pid)
         return view->depth;
-    uint32_t index = pd_birth_index(process->exec_id);
     struct pd_birth birth;
-    if (bpf_map_lookup_elem(engine->maps->births_fd, &index, &birth) != 0 ||
-        birth.exec_id != process->exec_id)
+    if (!maps_read_birth(target->maps, process->exec_id, &birth))
         return 0;
     /* From the outside in: all that is inside a new frame is new. */
     for (size_t count = view->depth ? view->depth - 1 : 0; count > 0; count--) {

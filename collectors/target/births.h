@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "collectors/stacks/inspect.h"
-#include "collectors/target/processes.h"
+#include "collectors/target/target.h"
 
 /* How many of the view's frames, from the innermost on, the process has made itself. */
-size_t births_own_frames(struct engine *engine, const struct process *process,
+size_t births_own_frames(struct target *target, const struct process *process,
                          const struct thread_view *view);

@@ -1,6 +1,5 @@
 #include "collectors/target/debuggers.h"
 
-#include "base/memory.h"
 #include "bpf/analyzer.h"
 #include "bpf/stops.skel.h"
 #include "collectors/proc/task.h"

@@ -1,7 +1,8 @@
 /* What a session has to say besides its figures: notes, marks in time, and reports to its user. */
 #pragma once
 
-#include "collectors/session/session.h"
+#include "base/vec.h"
+#include "collectors/target/report.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 #include "collectors/target/stops.h"
 
 #include "base/clock.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 
 #include <string.h>
 
@@ -75,12 +75,12 @@ static int64_t cpu_clock_ns(clockid_t clock)
     return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
-static void forget_ended(struct engine *engine)
+static void forget_ended(struct target *target)
 {
-    struct table *by_pid = &engine->stops->by_pid;
+    struct table *by_pid = &target->stops->by_pid;
     VEC(uint64_t) ended = {0};
     table_each(entry, by_pid)
-        if (!processes_space(engine, (pid_t)entry->key))
+        if (!processes_space(target, (pid_t)entry->key))
             vec_push(&ended, entry->key);
     vec_each(pid, &ended) {
         struct history *history = table_remove(by_pid, *pid);
@@ -90,26 +90,26 @@ static void forget_ended(struct engine *engine)
     vec_finish(&ended);
 }
 
-void stops_begin_round(struct engine *engine, int64_t now_ns)
+void stops_begin_round(struct target *target, int64_t now_ns, bool has_watchdog)
 {
-    struct stops *stops = engine->stops;
-    stops->last_round_ns = MAX(stops->round_ns, engine->started_ns);
+    struct stops *stops = target->stops;
+    stops->last_round_ns = MAX(stops->round_ns, target->started_ns);
     int64_t own_cpu_ns = cpu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t busy_ns = stops->round_ns ? own_cpu_ns - stops->own_cpu_ns : 0;
     if (now_ns - stops->last_round_ns - busy_ns >
-        (engine->live_rows.has_stuck_limits ? WATCHDOG_ROUND_NS : UNWATCHED_ROUND_NS))
+        (has_watchdog ? WATCHDOG_ROUND_NS : UNWATCHED_ROUND_NS))
         intervals_add(&stops->absences, stops->last_round_ns, now_ns);
     stops->round_ns = now_ns;
     stops->own_cpu_ns = own_cpu_ns;
-    forget_ended(engine);
-    const struct process *named = processes_get(engine, engine->processes.pid);
+    forget_ended(target);
+    const struct process *named = processes_get(target, target->processes.pid);
     if (named)
-        stops_look(engine, named);
+        stops_look(target, named);
 }
 
-void stops_look(struct engine *engine, const struct process *process)
+void stops_look(struct target *target, const struct process *process)
 {
-    struct stops *stops = engine->stops;
+    struct stops *stops = target->stops;
     struct history *history = table_get(&stops->by_pid, (uint64_t)process->pid);
     if (!history) {
         history = xcalloc(1, sizeof *history);
@@ -118,7 +118,7 @@ void stops_look(struct engine *engine, const struct process *process)
     if (history->looked_ns == stops->round_ns)
         return;
     int64_t cpu_ns = cpu_clock_ns(process->cpu_clock);
-    bool is_stopped = inspect_is_stopped(engine->inspector, process->pid, process->anchor_tid);
+    bool is_stopped = inspect_is_stopped(target->inspector, process->pid, process->anchor_tid);
     /* It may have got on between two looks, as under strace. The CPU time that it used shows that.
      */
     int64_t used_ns = history->looked_ns ? cpu_ns - history->cpu_ns : 0;

@@ -7,15 +7,16 @@
  */
 #pragma once
 
-#include "collectors/target/processes.h"
+#include "collectors/target/target.h"
 
 struct stops *stops_create(void);
 void stops_destroy(struct stops *stops);
 
-/* Starts a round of looks, with the process that the user named. */
-void stops_begin_round(struct engine *engine, int64_t now_ns);
+/* Starts a round of looks, with the process that the user named. A watchdog makes rounds come more
+ * often. */
+void stops_begin_round(struct target *target, int64_t now_ns, bool has_watchdog);
 /* Looks at a process, once in a round. */
-void stops_look(struct engine *engine, const struct process *process);
+void stops_look(struct target *target, const struct process *process);
 
 /* For how long the process was stopped between two moments. */
 int64_t stops_between(const struct stops *stops, pid_t pid, int64_t from_ns, int64_t to_ns);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "collectors/maps/cells.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -97,9 +97,9 @@ void threads_destroy(struct threads *threads)
     free(threads);
 }
 
-static struct known_thread *thread_get(const struct engine *engine, pid_t tid)
+static struct known_thread *thread_get(const struct target *target, pid_t tid)
 {
-    return table_get(&engine->threads->by_tid, (uint64_t)tid);
+    return table_get(&target->threads->by_tid, (uint64_t)tid);
 }
 
 static void set_name(char name[16], const char *text)
@@ -107,14 +107,14 @@ static void set_name(char name[16], const char *text)
     snprintf(name, 16, "%.15s", text);
 }
 
-static struct known_thread *thread_add(struct engine *engine, pid_t pid, pid_t tid)
+static struct known_thread *thread_add(struct target *target, pid_t pid, pid_t tid)
 {
     struct known_thread *thread = xcalloc(1, sizeof *thread);
-    const struct process *process = processes_get(engine, pid);
+    const struct process *process = processes_get(target, pid);
     *thread = (struct known_thread){.pid = pid, .tid = tid};
     set_name(thread->process, process ? process->name : "");
     set_name(thread->name, thread->process);
-    table_put(&engine->threads->by_tid, (uint64_t)tid, thread);
+    table_put(&target->threads->by_tid, (uint64_t)tid, thread);
     return thread;
 }
 
@@ -132,15 +132,15 @@ static bool exists(pid_t pid, pid_t tid)
 
 static bool on_cell(void *context, pid_t tid, uint32_t row_id, const struct pd_cell *cell)
 {
-    struct engine *engine = context;
-    const struct live_row *row = live_rows_get(engine, row_id);
-    struct known_thread *thread = row ? thread_get(engine, tid) : NULL;
+    struct target *target = context;
+    const struct pd_row *row = maps_row(target->maps, row_id);
+    struct known_thread *thread = row ? thread_get(target, tid) : NULL;
     if (row && !thread) {
-        thread = thread_add(engine, (pid_t)cell->pid, tid);
+        thread = thread_add(target, (pid_t)cell->pid, tid);
         if (!exists(thread->pid, thread->tid))
-            thread_end(engine->threads, thread, clock_monotonic_ns());
+            thread_end(target->threads, thread, clock_monotonic_ns());
     }
-    if (thread && !row->hidden && cell->calls)
+    if (thread && !(row->flags & PD_ROW_HIDDEN) && cell->calls)
         vec_push(&thread->kernel,
                  (struct thread_row){row_id, (int64_t)cell->calls, (int64_t)cell->completed,
                                      (int64_t)cell->total_ns,
@@ -173,12 +173,12 @@ static void fold_oldest(struct threads *threads)
 }
 
 /* Reads every thread's cells, and takes those of ended threads out of the kernel. */
-static void read_cells(struct engine *engine)
+static void read_cells(struct target *target)
 {
-    struct threads *threads = engine->threads;
+    struct threads *threads = target->threads;
     table_each(entry, &threads->by_tid)
         ((struct known_thread *)entry->value)->kernel.count = 0;
-    cells_each(engine->maps, on_cell, engine);
+    cells_each(target->maps, on_cell, target);
     size_t first = threads->ended.count;
     table_each(entry, &threads->by_tid) {
         struct known_thread *thread = entry->value;
@@ -194,102 +194,102 @@ static void read_cells(struct engine *engine)
     fold_oldest(threads);
 }
 
-void threads_add_process(struct engine *engine, const struct process *process)
+void threads_add_process(struct target *target, const struct process *process)
 {
     struct task_ids tids = {0};
     task_list(process->pid, &tids);
     vec_each(tid, &tids)
-        if (!thread_get(engine, *tid) && (*tid != process->pid || *tid == process->anchor_tid))
-            thread_add(engine, process->pid, *tid);
+        if (!thread_get(target, *tid) && (*tid != process->pid || *tid == process->anchor_tid))
+            thread_add(target, process->pid, *tid);
     vec_finish(&tids);
 }
 
-void threads_start(struct engine *engine, const struct process *process, pid_t tid,
+void threads_start(struct target *target, const struct process *process, pid_t tid,
                    const char *name, int64_t at_ns)
 {
-    struct known_thread *thread = thread_get(engine, tid);
+    struct known_thread *thread = thread_get(target, tid);
     if (thread && thread->ended_ns && thread->ended_ns < at_ns) {
-        read_cells(engine);
-        thread = thread_get(engine, tid);
+        read_cells(target);
+        thread = thread_get(target, tid);
     }
     if (!thread)
-        thread = thread_add(engine, process->pid, tid);
+        thread = thread_add(target, process->pid, tid);
     thread->started_ns = at_ns;
     set_name(thread->name, name);
 }
 
-void threads_end(struct engine *engine, pid_t tid, const char *name, int64_t at_ns)
+void threads_end(struct target *target, pid_t tid, const char *name, int64_t at_ns)
 {
-    struct known_thread *thread = thread_get(engine, tid);
+    struct known_thread *thread = thread_get(target, tid);
     if (!thread)
         return;
     set_name(thread->name, name);
-    thread_end(engine->threads, thread, at_ns);
+    thread_end(target->threads, thread, at_ns);
 }
 
-void threads_end_process(struct engine *engine, pid_t pid)
+void threads_end_process(struct target *target, pid_t pid)
 {
-    table_each(entry, &engine->threads->by_tid)
+    table_each(entry, &target->threads->by_tid)
         if (((struct known_thread *)entry->value)->pid == pid)
-            thread_end(engine->threads, entry->value, clock_monotonic_ns());
+            thread_end(target->threads, entry->value, clock_monotonic_ns());
 }
 
-void threads_exec(struct engine *engine, const struct process *process)
+void threads_exec(struct target *target, const struct process *process)
 {
     /* Whichever thread called exec is the main one now, and the only one. */
-    threads_recheck(engine);
-    struct known_thread *thread = thread_get(engine, process->pid);
+    threads_recheck(target);
+    struct known_thread *thread = thread_get(target, process->pid);
     if (!thread || thread->ended_ns) {
-        threads_start(engine, process, process->pid, process->name, clock_monotonic_ns());
-        thread = thread_get(engine, process->pid);
+        threads_start(target, process, process->pid, process->name, clock_monotonic_ns());
+        thread = thread_get(target, process->pid);
     }
     set_name(thread->name, process->name);
     set_name(thread->process, process->name);
 }
 
-void threads_recheck(struct engine *engine)
+void threads_recheck(struct target *target)
 {
-    engine->threads->recheck_due = true;
+    target->threads->recheck_due = true;
 }
 
-bool threads_is_alive(const struct engine *engine, pid_t pid, pid_t tid, int64_t at_ns)
+bool threads_is_alive(const struct target *target, pid_t pid, pid_t tid, int64_t at_ns)
 {
-    const struct known_thread *thread = thread_get(engine, tid);
+    const struct known_thread *thread = thread_get(target, tid);
     if (thread && (thread->ended_ns > at_ns || thread->started_ns > at_ns))
         return false;
     /* A main thread that has ended stays, as a zombie, for as long as the others run. */
-    const struct process *process = processes_get(engine, pid);
+    const struct process *process = processes_get(target, pid);
     return exists(pid, tid) && !(tid == pid && process && process->anchor_tid != pid);
 }
 
-const char *threads_name(const struct engine *engine, pid_t tid)
+const char *threads_name(const struct target *target, pid_t tid)
 {
-    const struct known_thread *thread = thread_get(engine, tid);
+    const struct known_thread *thread = thread_get(target, tid);
     return thread ? thread->name : "";
 }
 
-void threads_count_call(struct engine *engine, pid_t tid, uint32_t row_id)
+void threads_count_call(struct target *target, pid_t tid, uint32_t row_id)
 {
-    struct known_thread *thread = thread_get(engine, tid);
-    for (size_t i = engine->threads->ended.count; !thread && i-- > 0;)
-        if (engine->threads->ended.items[i]->tid == tid)
-            thread = engine->threads->ended.items[i];
-    struct shares *own = thread ? &thread->own : &engine->threads->earlier.own;
+    struct known_thread *thread = thread_get(target, tid);
+    for (size_t i = target->threads->ended.count; !thread && i-- > 0;)
+        if (target->threads->ended.items[i]->tid == tid)
+            thread = target->threads->ended.items[i];
+    struct shares *own = thread ? &thread->own : &target->threads->earlier.own;
     vec_push(own, (struct thread_row){.row_id = row_id, .calls = 1, .max_ns = UNKNOWN});
     if (own->count == own->capacity)
         shares_compact(own);
 }
 
-void threads_maintain(struct engine *engine)
+void threads_maintain(struct target *target)
 {
-    if (engine->threads->unsettled > MOST_UNSETTLED)
-        read_cells(engine);
+    if (target->threads->unsettled > MOST_UNSETTLED)
+        read_cells(target);
 }
 
-void threads_refresh(struct engine *engine)
+void threads_refresh(struct target *target)
 {
     /* A thread names itself soon after it starts, and seldom again. */
-    struct threads *threads = engine->threads;
+    struct threads *threads = target->threads;
     int64_t now_ns = clock_monotonic_ns();
     int64_t stale_ns = NS_PER_S / 2 * (int64_t)(1 + threads->by_tid.count / NAMES_READ_EACH_TIME);
     table_each(entry, &threads->by_tid) {
@@ -309,7 +309,7 @@ void threads_refresh(struct engine *engine)
     threads->recheck_due = false;
 }
 
-static struct thread thread_of(const struct engine *engine, struct arena *arena,
+static struct thread thread_of(const struct target *target, struct arena *arena,
                                const struct known_thread *known)
 {
     struct shares shares = {0};
@@ -321,8 +321,8 @@ static struct thread thread_of(const struct engine *engine, struct arena *arena,
         .tid = known->tid,
         .name = arena_strdup(arena, known->name),
         .process = arena_strdup(arena, known->process),
-        .started_at_ns = known->started_ns ? known->started_ns + engine->wall_offset_ns : UNKNOWN,
-        .ended_at_ns = known->ended_ns ? known->ended_ns + engine->wall_offset_ns : UNKNOWN,
+        .started_at_ns = known->started_ns ? known->started_ns + target->wall_offset_ns : UNKNOWN,
+        .ended_at_ns = known->ended_ns ? known->ended_ns + target->wall_offset_ns : UNKNOWN,
         .rows = {arena_copy_vec(arena, &shares), shares.count},
     };
     vec_finish(&shares);
@@ -337,12 +337,12 @@ static int compare_threads(const void *a, const void *b)
                                    : COMPARE(left->tid, right->tid);
 }
 
-void threads_collect(struct engine *engine, struct snapshot *snapshot)
+void threads_collect(struct target *target, struct snapshot *snapshot)
 {
-    struct threads *threads = engine->threads;
-    read_cells(engine);
+    struct threads *threads = target->threads;
+    read_cells(target);
     vec_each(call, &snapshot->open_calls) {
-        struct known_thread *thread = call->before_attach ? NULL : thread_get(engine, call->tid);
+        struct known_thread *thread = call->before_attach ? NULL : thread_get(target, call->tid);
         if (thread)
             vec_push(&thread->kernel,
                      (struct thread_row){.row_id = call->row_id, .calls = 1, .max_ns = UNKNOWN});
@@ -351,13 +351,13 @@ void threads_collect(struct engine *engine, struct snapshot *snapshot)
         arena_new(snapshot->arena, struct thread, threads->by_tid.count + threads->ended.count + 1);
     size_t count = 0;
     table_each(entry, &threads->by_tid)
-        list[count++] = thread_of(engine, snapshot->arena, entry->value);
+        list[count++] = thread_of(target, snapshot->arena, entry->value);
     snapshot->target.thread_count = (int)count;
     vec_each(thread, &threads->ended)
-        list[count++] = thread_of(engine, snapshot->arena, *thread);
+        list[count++] = thread_of(target, snapshot->arena, *thread);
     qsort(list, count, sizeof *list, compare_threads);
     if (threads->earlier.own.count)
-        list[count++] = thread_of(engine, snapshot->arena, &threads->earlier);
+        list[count++] = thread_of(target, snapshot->arena, &threads->earlier);
     snapshot->threads.items = list;
     snapshot->threads.count = count;
 }

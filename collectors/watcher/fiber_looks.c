@@ -1,8 +1,10 @@
 #include "collectors/watcher/fiber_looks.h"
 
 #include "base/clock.h"
-#include "collectors/session/engine.h"
+#include "collectors/runtimes/fibers.h"
+#include "collectors/target/processes.h"
 #include "collectors/watcher/fiber_scan.h"
+#include "collectors/watcher/strand_proofs.h"
 
 enum {
     /* Fibers that keep waking are unwound in turn, so many a scan, in case one never returns.
@@ -29,15 +31,15 @@ void fiber_looks_finish(struct fiber_looks *looks)
     table_finish(&looks->by_exec_id);
 }
 
-static void look_at(struct engine *engine, struct strands *strands, const struct process *process,
-                    const struct scanned_fiber *fiber, int64_t at_ns)
+static void look_at(struct watcher_handles *handles, struct strands *strands,
+                    const struct process *process, const struct scanned_fiber *fiber, int64_t at_ns)
 {
     struct raw_frame frames[FIBER_MAX_FRAMES];
     struct look look = {
         .process = process,
         .frames = frames,
-        .count = fiber_unwind(engine->unwinder, process->space, process->anchor_tid, fiber->address,
-                              &fiber->head, frames),
+        .count =
+            fiber_unwind(handles->target->unwinder, process, fiber->address, &fiber->head, frames),
         .state = "sleeping",
         .at_ns = at_ns,
         .still_since_ns = fiber->still_since_ns,
@@ -50,11 +52,11 @@ static void look_at(struct engine *engine, struct strands *strands, const struct
         !look.count || (look.count < FIBER_MAX_FRAMES && !frames[look.count - 1].guessed);
     struct strand *strand = strands_get(strands, process, process->pid, fiber->address);
     strand->stack_top = fiber->head.stack_high;
-    strands_look(engine, strands, strand, &look);
+    strands_look(handles, strands, strand, &look);
 }
 
-static void review(struct engine *engine, struct strands *strands, const struct process *process,
-                   struct process_scan *own)
+static void review(struct watcher_handles *handles, struct strands *strands,
+                   const struct process *process, struct process_scan *own)
 {
     struct fiber_scan *scan = &own->scan;
     size_t restless = 0;
@@ -80,17 +82,17 @@ static void review(struct engine *engine, struct strands *strands, const struct 
         }
         if (!is_still)
             fiber->still_since_ns = MAX(fiber->still_since_ns, scan->at_ns);
-        look_at(engine, strands, process, fiber, MAX(fiber->still_since_ns, scan->at_ns));
+        look_at(handles, strands, process, fiber, MAX(fiber->still_since_ns, scan->at_ns));
         fiber->has_been_looked_at = is_still;
     }
 }
 
-static void forget_ended(struct engine *engine, struct fiber_looks *looks)
+static void forget_ended(struct watcher_handles *handles, struct fiber_looks *looks)
 {
     VEC(uint64_t) ended = {0};
     table_each(entry, &looks->by_exec_id) {
         const struct process *process =
-            processes_get(engine, ((struct process_scan *)entry->value)->pid);
+            processes_get(handles->target, ((struct process_scan *)entry->value)->pid);
         if (!process || process->exec_id != entry->key)
             vec_push(&ended, entry->key);
     }
@@ -99,31 +101,33 @@ static void forget_ended(struct engine *engine, struct fiber_looks *looks)
     vec_finish(&ended);
 }
 
-void fiber_looks_scan(struct engine *engine, struct fiber_looks *looks)
+void fiber_looks_scan(struct watcher_handles *handles, struct fiber_looks *looks)
 {
-    forget_ended(engine, looks);
-    vec_each(each, &engine->processes.all) {
+    forget_ended(handles, looks);
+    vec_each(each, &handles->target->processes.all) {
         const struct process *process = *each;
-        if (!process->space || !process->space->has_managed_runtime)
+        const struct fiber_support *support = fibers_of(process);
+        if (!support)
             continue;
         struct process_scan *own = table_get(&looks->by_exec_id, process->exec_id);
         if (!own) {
             own = xcalloc(1, sizeof *own);
             own->pid = process->pid;
-            own->scan.list_address = fibers_list_address(process->space);
+            own->scan.support = support;
+            own->scan.list_address = support->find_list(process->space);
             table_put(&looks->by_exec_id, process->exec_id, own);
         }
         fiber_scan_run(&own->scan, process->anchor_tid);
     }
 }
 
-void fiber_looks_run(struct engine *engine, struct fiber_looks *looks)
+void fiber_looks_run(struct watcher_handles *handles, struct fiber_looks *looks)
 {
-    fiber_looks_scan(engine, looks);
+    fiber_looks_scan(handles, looks);
     table_each(entry, &looks->by_exec_id) {
         struct process_scan *own = entry->value;
-        const struct process *process = processes_get(engine, own->pid);
+        const struct process *process = processes_get(handles->target, own->pid);
         if (process->space)
-            review(engine, looks->strands, process, own);
+            review(handles, looks->strands, process, own);
     }
 }

@@ -1,4 +1,4 @@
-/* Looks at the fibers that are on no thread, in every Go process. */
+/* Looks at the fibers that are on no thread, in every process that has some. */
 #pragma once
 
 #include "collectors/watcher/strands.h"
@@ -11,6 +11,6 @@ struct fiber_looks {
 
 void fiber_looks_finish(struct fiber_looks *looks);
 /* Scans each Go process once. */
-void fiber_looks_scan(struct engine *engine, struct fiber_looks *looks);
+void fiber_looks_scan(struct watcher_handles *handles, struct fiber_looks *looks);
 /* The same, and then looks at the fibers that call for it. */
-void fiber_looks_run(struct engine *engine, struct fiber_looks *looks);
+void fiber_looks_run(struct watcher_handles *handles, struct fiber_looks *looks);

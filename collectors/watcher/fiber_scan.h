@@ -1,23 +1,23 @@
 /*
  * A fiber that waits is on no thread, so samples of threads never show it. A scan reads the
- * head of every fiber's struct, and tells which have stayed parked since the last scan.
+ * record of every fiber, and tells which have stayed parked since the last scan.
  */
 #pragma once
 
-#include "collectors/runtimes/go/goroutines.h"
+#include "collectors/runtimes/runtime.h"
 
 struct scanned_fiber {
     uint64_t address;
     struct fiber head;
-    uint64_t switches;       /* a hash of the runtime's count */
     uint64_t fingerprint;    /* 0 while it is on a thread */
     int64_t still_since_ns;  /* when it was first seen with that fingerprint */
     int64_t previous_ns;     /* the scan before that */
     bool has_been_looked_at; /* since then */
 };
 
-/* For one process. It is ready once it has its `list_address`. */
+/* For one process. It is ready once it has its first two members. */
 struct fiber_scan {
+    const struct fiber_support *support;
     uint64_t list_address;
     VEC(struct scanned_fiber) all; /* in the runtime's order, which never changes */
     int64_t at_ns;

@@ -1,11 +1,11 @@
 #include "collectors/watcher/found_calls.h"
 
 #include "base/clock.h"
+#include "collectors/calls/call_ends.h"
 #include "collectors/calls/record_decode.h"
 #include "collectors/calls/slow_calls.h"
-#include "collectors/maps/figures.h"
 #include "collectors/maps/slots.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
 #include "collectors/target/threads.h"
 
@@ -33,38 +33,39 @@ static struct stack stack_of(struct arena *arena, const struct strand_call *call
     return stack;
 }
 
-static void keep_as_slow(struct engine *engine, const struct strand *strand,
+static void keep_as_slow(struct watcher_handles *handles, const struct strand *strand,
                          const struct strand_call *call)
 {
     struct arena *arena = arena_create();
     struct slow_call *slow = arena_new(arena, struct slow_call, 1);
     *slow = (struct slow_call){
         .duration_ns = proven_ns(call),
-        .started_at_ns = call->since_ns + engine->wall_offset_ns,
+        .started_at_ns = call->since_ns + handles->target->wall_offset_ns,
         .at_least = true,
         .pid = strand->pid,
         .tid = strand->tid,
-        .thread = arena_strdup(arena, threads_name(engine, strand->tid)),
+        .thread = arena_strdup(arena, threads_name(handles->target, strand->tid)),
         .stack = stack_of(arena, call),
         .time = TIME_USE_UNKNOWN,
-        .stopped_ns = stops_between(engine->stops, strand->pid, call->since_ns, call->alive_ns),
+        .stopped_ns =
+            stops_between(handles->target->stops, strand->pid, call->since_ns, call->alive_ns),
     };
-    slow_calls_keep(call->row, arena, slow);
+    slow_calls_keep(handles->slow_calls, call->row, arena, slow);
 }
 
-static void write_to_log(struct engine *engine, const struct strand *strand,
+static void write_to_log(struct watcher_handles *handles, const struct strand *strand,
                          const struct strand_call *call)
 {
-    if (!SHARED_LOAD(engine->maps->control->logging) ||
-        proven_ns(call) + UNPROVEN_NS < engine->options.log_above_ns)
+    if (!SHARED_LOAD(handles->maps->control->logging) ||
+        proven_ns(call) + UNPROVEN_NS < handles->log_feed->above_ns)
         return;
     const struct stack *stack = &call->last_stack.stack;
     struct log_row row = {
         .kind = LOG_CALL,
-        .at_ns = call->since_ns + engine->wall_offset_ns,
+        .at_ns = call->since_ns + handles->target->wall_offset_ns,
         .pid = strand->pid,
         .tid = strand->tid,
-        .thread = threads_name(engine, strand->tid),
+        .thread = threads_name(handles->target, strand->tid),
         .category = call->row->rule.category,
         .name = call->row->name,
         .caller =
@@ -73,40 +74,28 @@ static void write_to_log(struct engine *engine, const struct strand *strand,
         .total_ns = proven_ns(call),
         .at_least = true,
     };
-    record_write_log(engine, &row);
+    log_feed_write(handles->log_feed, &row);
 }
 
-static void count_as_found(struct engine *engine, const struct strand_call *call)
-{
-    struct live_row *live = call->row;
-    if (!live->found_figures)
-        live->found_figures = maps_add_figures(engine->maps, 1);
-    struct pd_figures *sums = mapped_at(&engine->maps->figures, live->found_figures);
-    if (!live->found_figures)
-        return;
-    SHARED_ADD(sums->calls, 1);
-    figures_record(engine->maps, live->found_figures, proven_ns(call), 0);
-}
-
-void found_call_end(struct engine *engine, const struct strand *strand,
+void found_call_end(struct watcher_handles *handles, const struct strand *strand,
                     const struct strand_call *call, enum strand_ending ending)
 {
     struct pd_call open;
     bool is_taken = call->taken.start_ns != 0;
-    if (is_taken && !slot_read(engine, call->taken, &open))
+    if (is_taken && !slot_read(handles->maps, call->taken, &open))
         return; /* The kernel has seen its end, and has reported it. */
     bool is_timed = is_taken && (ending == ENDED_UNSEEN || ending == ENDED_BY_RETURN);
-    if (is_timed && !slot_complete(engine, call->taken, &open, proven_ns(call)))
+    if (is_timed && !slot_complete(handles->live_rows, call->taken, &open, proven_ns(call)))
         return;
     if (is_taken && !is_timed)
-        slot_end(engine, call->taken, &open, SLOT_UNTIMED);
+        slot_end(handles->live_rows, call->taken, &open, SLOT_UNTIMED);
     if (ending == ENDED_WITH_STRAND || proven_ns(call) < LONG_NS || !call->last_stack.arena ||
         call->before_attach)
         return;
     if (!is_timed)
-        count_as_found(engine, call);
-    keep_as_slow(engine, strand, call);
-    write_to_log(engine, strand, call);
+        slow_calls_count_found(handles->slow_calls, call->row, proven_ns(call));
+    keep_as_slow(handles, strand, call);
+    write_to_log(handles, strand, call);
 }
 
 /* A followed call is in the kernel's table, where it is checked and listed like any other. */
@@ -116,23 +105,23 @@ static bool is_open_and_long(const struct strand_call *call)
            (call->stuck || call->before_attach || proven_ns(call) >= LONG_NS);
 }
 
-bool found_calls_check(struct engine *engine, struct strand *strand)
+bool found_calls_check(struct watcher_handles *handles, struct strand *strand)
 {
-    const struct process *process = processes_get(engine, strand->pid);
+    const struct process *process = processes_get(handles->target, strand->pid);
     bool newly_stuck = false;
     vec_each(call, &strand->calls) {
         if (!process || !is_open_and_long(call))
             continue;
-        stops_look(engine, process);
+        stops_look(handles->target, process);
         int64_t limit_ns = call->row->rule.stuck_after_ns;
         if (limit_ns > 0 && !call->stuck && proven_ns(call) >= limit_ns &&
-            stops_unstopped_since(engine->stops, strand->pid, call->since_ns) >= limit_ns)
+            stops_unstopped_since(handles->target->stops, strand->pid, call->since_ns) >= limit_ns)
             call->stuck = newly_stuck = true;
     }
     return newly_stuck;
 }
 
-void found_calls_list(struct engine *engine, struct strand *strand, uint64_t *last_id,
+void found_calls_list(struct watcher_handles *handles, struct strand *strand, uint64_t *last_id,
                       struct arena *arena, struct open_call_list *list)
 {
     vec_each(call, &strand->calls) {
@@ -141,22 +130,23 @@ void found_calls_list(struct engine *engine, struct strand *strand, uint64_t *la
         if (!call->id)
             call->id = ++*last_id;
         arena_keep(arena, call->last_stack.arena);
-        vec_push(list, (struct open_call){
-                           .id = call->id,
-                           .row_id = call->row->id,
-                           .function = call->row->name,
-                           .age_ns = proven_ns(call),
-                           .stopped_ns = stops_between(engine->stops, strand->pid, call->since_ns,
-                                                       call->alive_ns),
-                           .before_attach = call->before_attach,
-                           .at_least = !call->before_attach,
-                           .stuck = call->stuck,
-                           .pid = strand->pid,
-                           .tid = strand->tid,
-                           .depth = (int)(call - strand->calls.items),
-                           .thread = arena_strdup(arena, threads_name(engine, strand->tid)),
-                           .state = call->last_stack.state,
-                           .stack = call->last_stack.stack,
-                       });
+        vec_push(list,
+                 (struct open_call){
+                     .id = call->id,
+                     .row_id = call->row->id,
+                     .function = call->row->name,
+                     .age_ns = proven_ns(call),
+                     .stopped_ns = stops_between(handles->target->stops, strand->pid,
+                                                 call->since_ns, call->alive_ns),
+                     .before_attach = call->before_attach,
+                     .at_least = !call->before_attach,
+                     .stuck = call->stuck,
+                     .pid = strand->pid,
+                     .tid = strand->tid,
+                     .depth = (int)(call - strand->calls.items),
+                     .thread = arena_strdup(arena, threads_name(handles->target, strand->tid)),
+                     .state = call->last_stack.state,
+                     .stack = call->last_stack.stack,
+                 });
     }
 }

@@ -2,15 +2,16 @@
  */
 #pragma once
 
-#include "collectors/in_flight/earlier_calls.h"
+#include "collectors/calls/earlier_call.h"
+#include "collectors/watcher/handles.h"
 #include "collectors/watcher/strand.h"
 
 /* Counts a followed call that the kernel has not ended, and reports a call that was long. */
-void found_call_end(struct engine *engine, const struct strand *strand,
+void found_call_end(struct watcher_handles *handles, const struct strand *strand,
                     const struct strand_call *call, enum strand_ending ending);
 
 /* Returns whether one of the strand's calls has newly become stuck. */
-bool found_calls_check(struct engine *engine, struct strand *strand);
+bool found_calls_check(struct watcher_handles *handles, struct strand *strand);
 /* Ids are taken from `last_id`. */
-void found_calls_list(struct engine *engine, struct strand *strand, uint64_t *last_id,
+void found_calls_list(struct watcher_handles *handles, struct strand *strand, uint64_t *last_id,
                       struct arena *arena, struct open_call_list *list);

@@ -1,6 +1,7 @@
 /* Which watched rows a frame stands for. After a tail jump, that is more than its own function. */
 #pragma once
 
+#include "collectors/watcher/handles.h"
 #include "collectors/watcher/strand.h"
 
 struct frame_owner {
@@ -14,11 +15,10 @@ struct frame_owners {
     size_t count;
 };
 
-/* Whether the row's long calls are the watcher's to find. */
-bool row_is_watched(const struct live_row *row);
 /* The frame at `index` must have a caller. */
-struct frame_owners frame_owners_watched(struct engine *engine, const struct strand *strand,
-                                         const struct look *look, size_t index);
+struct frame_owners frame_owners_watched(struct watcher_handles *handles,
+                                         const struct strand *strand, const struct look *look,
+                                         size_t index);
 /* False if the frame runs a function that a call of this row and body cannot get to. */
-bool frame_may_be_in(struct engine *engine, const struct look *look, size_t index,
+bool frame_may_be_in(struct watcher_handles *handles, const struct look *look, size_t index,
                      const struct live_row *row, uint32_t body);

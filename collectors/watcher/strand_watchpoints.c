@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "collectors/kernel/watchpoints.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -167,7 +166,7 @@ static void choose(struct choice *choice, const struct strand *strand, size_t in
 
 /* A watchpoint also proves the calls around its own. So after the outermost call come the innermost
  * one that looks long and those inside it, and the watchpoints move inwards from look to look. */
-void watchpoints_assign(struct engine *engine, struct strand *strand)
+void watchpoints_assign(struct watcher_handles *handles, struct strand *strand)
 {
     struct strand_call *calls = strand->calls.items;
     size_t count = strand->calls.count;
@@ -180,24 +179,24 @@ void watchpoints_assign(struct engine *engine, struct strand *strand)
         choose(&choice, strand, step ? (first + step - 1) % count : 0);
     for (size_t i = 0; i < count; i++)
         if (!is_chosen(&choice, i))
-            watchpoint_release(engine->watchpoints, &calls[i]);
+            watchpoint_release(handles->watchpoints, &calls[i]);
     for (size_t i = 0; i < choice.count; i++)
         if (!calls[choice.indexes[i]].watchpoint)
-            arm(engine->watchpoints, strand, &calls[choice.indexes[i]], &strand->tid, 1);
+            arm(handles->watchpoints, strand, &calls[choice.indexes[i]], &strand->tid, 1);
 }
 
-bool watchpoints_assign_to_fiber(struct engine *engine, struct strand *strand)
+bool watchpoints_assign_to_fiber(struct watcher_handles *handles, struct strand *strand)
 {
     struct task_ids tids = {0};
     task_list(strand->pid, &tids);
     bool ok = tids.count <= MOST_THREADS_OF_A_FIBER &&
-              arm(engine->watchpoints, strand, strand->calls.items, tids.items, tids.count);
+              arm(handles->watchpoints, strand, strand->calls.items, tids.items, tids.count);
     vec_finish(&tids);
     return ok;
 }
 
 /* That is rare enough for the moment without a watchpoint to be let pass. */
-void watchpoints_follow_fiber(struct engine *engine, struct strand *strand)
+void watchpoints_follow_fiber(struct watcher_handles *handles, struct strand *strand)
 {
     struct strand_call *call = strand->calls.items;
     struct task_stat stat;
@@ -206,7 +205,7 @@ void watchpoints_follow_fiber(struct engine *engine, struct strand *strand)
          call->watchpoint->events.count == (size_t)stat.threads))
         return;
     int64_t armed_ns = call->watchpoint->armed_ns;
-    watchpoint_release(engine->watchpoints, call);
-    if (watchpoints_assign_to_fiber(engine, strand))
+    watchpoint_release(handles->watchpoints, call);
+    if (watchpoints_assign_to_fiber(handles, strand))
         call->watchpoint->armed_ns = armed_ns;
 }

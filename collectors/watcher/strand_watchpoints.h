@@ -1,7 +1,7 @@
 /* Giving the few watchpoints that a thread has to the calls of a strand that need them most. */
 #pragma once
 
-#include "collectors/maps/maps.h"
+#include "collectors/watcher/handles.h"
 #include "collectors/watcher/strand.h"
 
 /* If the machine has none, the calls go without, and `*code` is the errno that says why. */
@@ -10,12 +10,12 @@ void watchpoints_destroy(struct watchpoints *watchpoints);
 bool watchpoints_exist(const struct watchpoints *watchpoints);
 
 /* For a thread. */
-void watchpoints_assign(struct engine *engine, struct strand *strand);
+void watchpoints_assign(struct watcher_handles *handles, struct strand *strand);
 /* A fiber can run on any thread, so its watchpoint takes a register of each. Only its outermost
  * call gets one. False if none is free. */
-bool watchpoints_assign_to_fiber(struct engine *engine, struct strand *strand);
+bool watchpoints_assign_to_fiber(struct watcher_handles *handles, struct strand *strand);
 /* Call it when the fiber's stack may have moved, or its process may have new threads. */
-void watchpoints_follow_fiber(struct engine *engine, struct strand *strand);
+void watchpoints_follow_fiber(struct watcher_handles *handles, struct strand *strand);
 
 struct watchpoint_news {
     int64_t ended_ns; /* 0 while the call goes on */

@@ -1,8 +1,8 @@
 #include "collectors/watcher/strands.h"
 
 #include "collectors/kernel/watchpoints.h"
-#include "collectors/session/engine.h"
-#include "collectors/watcher/strand_watchpoints.h"
+#include "collectors/target/processes.h"
+#include "collectors/watcher/strand_proofs.h"
 
 static uint64_t key_of(uint32_t exec_id, pid_t tid, uint64_t fiber)
 {
@@ -38,43 +38,43 @@ struct strand *strands_get(struct strands *strands, const struct process *proces
 /* A fiber that keeps running and is seen in the same frame again may be in a loop of short
  * calls or in one long one. Those wait their turn for a watchpoint, by being forgotten and seen
  * anew. */
-static void watch_fiber(struct engine *engine, struct strands *strands, struct strand *strand,
-                        const struct look *look)
+static void watch_fiber(struct watcher_handles *handles, struct strands *strands,
+                        struct strand *strand, const struct look *look)
 {
     const struct strand_call *outermost = strand->calls.items;
-    watchpoints_follow_fiber(engine, strand);
+    watchpoints_follow_fiber(handles, strand);
     if (!strand->calls.count || outermost->watchpoint || !outermost->seen_again ||
         look->still_since_ns < look->at_ns || outermost->taken.start_ns)
         return;
     bool is_free = strands->may_arm_fiber && strands->fiber_watchpoints < WATCHPOINTS_A_THREAD;
     strands->may_arm_fiber &= !is_free;
-    if (is_free && watchpoints_assign_to_fiber(engine, strand))
+    if (is_free && watchpoints_assign_to_fiber(handles, strand))
         strands->fiber_watchpoints++;
     else
-        strand_end_from(engine, strand, 0, ENDED_UNSEEN);
+        strand_end_from(handles, strand, 0, ENDED_UNSEEN);
 }
 
-void strands_look(struct engine *engine, struct strands *strands, struct strand *strand,
+void strands_look(struct watcher_handles *handles, struct strands *strands, struct strand *strand,
                   const struct look *look)
 {
-    strand_look(engine, strand, look);
+    strand_look(handles, strand, look);
     if (strand->fiber)
-        watch_fiber(engine, strands, strand, look);
+        watch_fiber(handles, strands, strand, look);
     else
-        watchpoints_assign(engine, strand);
+        watchpoints_assign(handles, strand);
 }
 
-void strands_settle(struct engine *engine, struct strands *strands)
+void strands_settle(struct watcher_handles *handles, struct strands *strands)
 {
     VEC(uint64_t) empty = {0};
     strands->fiber_watchpoints = 0;
     strands->may_arm_fiber = true;
     table_each(entry, &strands->by_key) {
         struct strand *strand = entry->value;
-        strand_settle(engine, strand);
-        const struct process *process = processes_get(engine, strand->pid);
+        strand_settle(handles, strand);
+        const struct process *process = processes_get(handles->target, strand->pid);
         if (!process || process->exec_id != strand->exec_id)
-            strand_end_from(engine, strand, 0, ENDED_WITH_STRAND);
+            strand_end_from(handles, strand, 0, ENDED_WITH_STRAND);
         if (!strand->calls.count)
             vec_push(&empty, entry->key);
         else if (strand->fiber && strand->calls.items[0].watchpoint)
@@ -82,7 +82,7 @@ void strands_settle(struct engine *engine, struct strands *strands)
     }
     vec_each(key, &empty) {
         struct strand *strand = table_remove(&strands->by_key, *key);
-        strand_finish(engine->watchpoints, strand);
+        strand_finish(handles->watchpoints, strand);
         free(strand);
     }
     vec_finish(&empty);

@@ -1,7 +1,7 @@
 /* The strands on which the watcher knows of calls. One without calls is not kept. */
 #pragma once
 
-#include "collectors/watcher/strand.h"
+#include "collectors/watcher/strand_watchpoints.h"
 
 /* Zeroed is empty. */
 struct strands {
@@ -20,7 +20,7 @@ struct strand *strands_get(struct strands *strands, const struct process *proces
                            uint64_t fiber);
 
 /* Takes a look at a strand, and gives its calls their watchpoints. */
-void strands_look(struct engine *engine, struct strands *strands, struct strand *strand,
+void strands_look(struct watcher_handles *handles, struct strands *strands, struct strand *strand,
                   const struct look *look);
 /* Ends what has ended, and frees the strands that are left without calls. */
-void strands_settle(struct engine *engine, struct strands *strands);
+void strands_settle(struct watcher_handles *handles, struct strands *strands);

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "collectors/calls/record_decode.h"
-#include "collectors/overhead/guard.h"
-#include "collectors/session/engine.h"
-
-#include <bpf/bpf.h>
+#include "collectors/maps/lookups.h"
+#include "collectors/runtimes/fibers.h"
+#include "collectors/target/processes.h"
+#include "collectors/watcher/strand_proofs.h"
 
 /* A thread that is on a CPU meets a timer within this time. */
 #define TICK_NS (11 * NS_PER_MS)
@@ -55,15 +55,16 @@ static uint64_t fiber_of(const struct process *process, const struct thread_view
                          uint64_t *stack_top)
 {
     struct fiber head;
-    if (!process->space->module_count || !image_is_go(process->space->modules[0].image) ||
-        !fiber_read(process->anchor_tid, view->fiber, &head) ||
-        view->stack_pointer < head.stack_low || view->stack_pointer >= head.stack_high)
+    const struct fiber_support *fibers = fibers_of(process);
+    uint64_t address = fibers ? fibers->running(view) : 0;
+    if (!address || !fiber_read(process, address, &head) || view->stack_pointer < head.stack_low ||
+        view->stack_pointer >= head.stack_high)
         return 0;
     *stack_top = head.stack_high;
-    return view->fiber;
+    return address;
 }
 
-static void take_view(struct engine *engine, struct thread_looks *looks,
+static void take_view(struct watcher_handles *handles, struct thread_looks *looks,
                       struct watched_thread *thread, const struct thread_view *view,
                       struct look look)
 {
@@ -79,7 +80,7 @@ static void take_view(struct engine *engine, struct thread_looks *looks,
     struct strand *strand = strands_get(looks->strands, look.process, thread->tid, thread->fiber);
     strand->tid = thread->tid;
     strand->stack_top = stack_top;
-    strands_look(engine, looks->strands, strand, &look);
+    strands_look(handles, looks->strands, strand, &look);
 }
 
 static const char *state_of(const struct pd_sample *sample)
@@ -92,10 +93,10 @@ static const char *state_of(const struct pd_sample *sample)
     return sample->state & TASK_UNINTERRUPTIBLE ? "disk wait" : "sleeping";
 }
 
-void thread_looks_on_sample(struct engine *engine, struct thread_looks *looks,
+void thread_looks_on_sample(struct watcher_handles *handles, struct thread_looks *looks,
                             const struct pd_sample *sample)
 {
-    const struct process *process = processes_get(engine, (pid_t)sample->pid);
+    const struct process *process = processes_get(handles->target, (pid_t)sample->pid);
     if (!process || !process->space)
         return;
     struct watched_thread *thread = thread_get(looks, process->pid, (pid_t)sample->tid);
@@ -104,39 +105,30 @@ void thread_looks_on_sample(struct engine *engine, struct thread_looks *looks,
     thread->resting_since_ns = 0;
     struct stack_copy copy =
         stack_copy_of((const uint64_t *)sample->registers, sample + 1, sample->stack_bytes);
-    struct stack_checker stack_checker = {.engine = engine};
-    const struct thread_view *view =
-        stack_checker_view_copy(&stack_checker, process, thread->tid, &copy);
+    struct stack_checker checker = {.live_rows = handles->live_rows};
+    const struct thread_view *view = stack_checker_view_copy(&checker, process, thread->tid, &copy);
     if (view->has_stack)
-        take_view(engine, looks, thread, view,
+        take_view(handles, looks, thread, view,
                   (struct look){
                       .process = process,
                       .state = state_of(sample),
                       .at_ns = at_ns,
                       .still_since_ns = at_ns,
                   });
-    stack_checker_finish(&stack_checker);
-}
-
-/* When it was last on a CPU; 0 if not since the watcher started. */
-static int64_t last_active_ns(const struct engine *engine, pid_t tid)
-{
-    struct pd_activity activity = {0};
-    bpf_map_lookup_elem(engine->maps->activities_fd, &tid, &activity);
-    return (int64_t)activity.active_ns;
+    stack_checker_finish(&checker);
 }
 
 /* False if the thread has gone. */
-static bool look_where_it_lies(struct engine *engine, struct thread_looks *looks,
+static bool look_where_it_lies(struct watcher_handles *handles, struct thread_looks *looks,
                                struct watched_thread *thread, const struct process *process)
 {
-    struct stack_checker stack_checker = {.engine = engine};
+    struct stack_checker checker = {.live_rows = handles->live_rows};
     int64_t at_ns = clock_monotonic_ns();
-    const struct thread_view *view = stack_checker_view(&stack_checker, process, thread->tid);
-    int64_t active_ns = last_active_ns(engine, thread->tid);
+    const struct thread_view *view = stack_checker_view(&checker, process, thread->tid);
+    int64_t active_ns = maps_last_active_ns(handles->maps, thread->tid);
     bool is_resting = view && view->was_parked && active_ns < at_ns;
     if (view && view->has_stack)
-        take_view(engine, looks, thread, view,
+        take_view(handles, looks, thread, view,
                   (struct look){
                       .process = process,
                       .at_ns = at_ns,
@@ -144,12 +136,12 @@ static bool look_where_it_lies(struct engine *engine, struct thread_looks *looks
                   });
     thread->resting_since_ns = is_resting ? at_ns : 0;
     thread->due_ns = at_ns + (is_resting ? NS_PER_S : looks->period_ns);
-    stack_checker_finish(&stack_checker);
+    stack_checker_finish(&checker);
     return view != NULL;
 }
 
 /* False if the thread has gone. */
-static bool look_if_due(struct engine *engine, struct thread_looks *looks,
+static bool look_if_due(struct watcher_handles *handles, struct thread_looks *looks,
                         struct watched_thread *thread, const struct process *process,
                         int64_t now_ns)
 {
@@ -157,27 +149,27 @@ static bool look_if_due(struct engine *engine, struct thread_looks *looks,
         return true;
     /* Its last sample may have been taken as it blocked. */
     if (thread->resting_since_ns || thread->has_new_calls ||
-        last_active_ns(engine, thread->tid) != thread->looked_ns)
-        return look_where_it_lies(engine, looks, thread, process);
+        maps_last_active_ns(handles->maps, thread->tid) != thread->looked_ns)
+        return look_where_it_lies(handles, looks, thread, process);
     thread->resting_since_ns = thread->looked_ns;
     thread->due_ns = thread->looked_ns + FIRST_STATE_NS;
     return true;
 }
 
 /* Returns whether the thread is still of interest. */
-static bool review(struct engine *engine, struct thread_looks *looks, struct watched_thread *thread,
-                   int64_t now_ns, bool may_look)
+static bool review(struct watcher_handles *handles, struct thread_looks *looks,
+                   struct watched_thread *thread, int64_t now_ns, bool may_look)
 {
-    const struct process *process = processes_get(engine, thread->pid);
+    const struct process *process = processes_get(handles->target, thread->pid);
     if (!process)
         return false;
-    bool is_alive = !may_look || look_if_due(engine, looks, thread, process, now_ns);
+    bool is_alive = !may_look || look_if_due(handles, looks, thread, process, now_ns);
     struct strand *own = strands_find(looks->strands, process->exec_id, thread->tid, 0);
     if (!is_alive) {
         if (own)
-            strand_settle(engine, own);
+            strand_settle(handles, own);
         if (own)
-            strand_end_from(engine, own, 0, ENDED_WITH_STRAND);
+            strand_end_from(handles, own, 0, ENDED_WITH_STRAND);
         return false;
     }
     if (!thread->resting_since_ns)
@@ -189,15 +181,16 @@ static bool review(struct engine *engine, struct thread_looks *looks, struct wat
     return (strand && strand->calls.count) || (own && own->calls.count);
 }
 
-void thread_looks_review(struct engine *engine, struct thread_looks *looks, int64_t now_ns)
+void thread_looks_review(struct watcher_handles *handles, struct thread_looks *looks,
+                         int64_t now_ns)
 {
     VEC(uint64_t) done = {0};
     int64_t until_ns = clock_monotonic_ns() + REVIEW_NS;
     table_each(entry, &looks->by_tid) {
         struct watched_thread *thread = entry->value;
-        bool may_look =
-            now_ns >= thread->due_ns && clock_monotonic_ns() < until_ns && !guard_is_called(engine);
-        if (!review(engine, looks, thread, now_ns, may_look))
+        bool may_look = now_ns >= thread->due_ns && clock_monotonic_ns() < until_ns &&
+                        !maps_alarm_is_raised(handles->maps);
+        if (!review(handles, looks, thread, now_ns, may_look))
             vec_push(&done, entry->key);
     }
     vec_each(tid, &done)

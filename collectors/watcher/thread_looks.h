@@ -15,8 +15,9 @@ void thread_looks_finish(struct thread_looks *looks);
 /* Makes a look at the thread due, unless it sends a sample first. */
 void thread_looks_expect(struct thread_looks *looks, pid_t pid, pid_t tid);
 /* Takes one record of the ring of samples. */
-void thread_looks_on_sample(struct engine *engine, struct thread_looks *looks,
+void thread_looks_on_sample(struct watcher_handles *handles, struct thread_looks *looks,
                             const struct pd_sample *sample);
 /* Looks at those whose samples have stopped, for a few milliseconds at most. The ring must have
  * been emptied at `now_ns`. */
-void thread_looks_review(struct engine *engine, struct thread_looks *looks, int64_t now_ns);
+void thread_looks_review(struct watcher_handles *handles, struct thread_looks *looks,
+                         int64_t now_ns);

@@ -1,19 +1,17 @@
 #include "collectors/watcher/watcher.h"
 
 #include "base/clock.h"
-#include "collectors/maps/slots.h"
-#include "collectors/overhead/guard.h"
-#include "collectors/overhead/unseen.h"
+#include "collectors/maps/rings.h"
 #include "collectors/proc/task.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/watcher/fiber_looks.h"
 #include "collectors/watcher/found_calls.h"
-#include "collectors/watcher/frame_owners.h"
+#include "collectors/watcher/strand_proofs.h"
 #include "collectors/watcher/strand_watchpoints.h"
+#include "collectors/watcher/strands.h"
 #include "collectors/watcher/thread_looks.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #define POLL_NS (10 * NS_PER_MS)
@@ -29,10 +27,9 @@
 #define FIRST_ID (UINT64_C(1) << 48)
 
 struct watcher {
-    struct engine *engine;
+    struct watcher_handles *handles; /* its own copy */
     bool is_running;
-    int watchpoint_failure; /* an errno */
-    struct ring_buffer *samples;
+    struct ring *samples;
     struct strands strands;
     struct thread_looks threads;
     struct fiber_looks fibers;
@@ -41,9 +38,11 @@ struct watcher {
     uint64_t last_id;
 };
 
-struct watcher *watcher_create(void)
+struct watcher *watcher_create(const struct watcher_handles *handles)
 {
     struct watcher *watcher = xcalloc(1, sizeof *watcher);
+    watcher->handles = xcalloc(1, sizeof *handles);
+    *watcher->handles = *handles;
     watcher->threads.strands = watcher->fibers.strands = &watcher->strands;
     watcher->last_id = FIRST_ID;
     return watcher;
@@ -51,79 +50,67 @@ struct watcher *watcher_create(void)
 
 static void stop(struct watcher *watcher)
 {
-    struct engine *engine = watcher->engine;
-    maps_stop_sampling(engine->maps);
-    strands_finish(engine->watchpoints, &watcher->strands);
+    maps_stop_sampling(watcher->handles->maps);
+    strands_finish(watcher->handles->watchpoints, &watcher->strands);
     thread_looks_finish(&watcher->threads);
     fiber_looks_finish(&watcher->fibers);
-    ring_buffer__free(watcher->samples);
+    ring_destroy(watcher->samples);
     watcher->samples = NULL;
     watcher->is_running = false;
 }
 
 void watcher_destroy(struct watcher *watcher)
 {
-    if (watcher && watcher->engine) {
+    if (watcher->handles->watchpoints) {
         stop(watcher);
-        watchpoints_destroy(watcher->engine->watchpoints);
+        watchpoints_destroy(watcher->handles->watchpoints);
     }
+    free(watcher->handles);
     free(watcher);
 }
 
-void watcher_prepare(struct engine *engine)
+void watcher_prepare(struct watcher *watcher)
 {
-    struct watcher *watcher = engine->watcher;
-    if (engine->options.max_overhead < 0)
-        return;
-    watcher->engine = engine;
     int code = 0;
-    engine->watchpoints = watchpoints_create(engine->maps, &code);
+    watcher->handles->watchpoints = watchpoints_create(watcher->handles->maps, &code);
     if (code)
         journal_tell(
-            &engine->journal, REPORT_NOTICE,
+            &watcher->handles->target->journal, REPORT_NOTICE,
             "no hardware watchpoints (%s): while a function is sampled, its long and stuck "
             "calls are found only if they block; see 'perfdash doctor'",
             strerror(code));
-    if (engine->features.method == LINK_PERF)
-        journal_tell(
-            &engine->journal, REPORT_NOTICE,
-            "this kernel removes probes slowly: a function that gets too hot is slowed for "
-            "a few tenths of a second, and then paused, with no rate; its long calls are "
-            "still found");
 }
 
-static int on_sample(void *context, void *data, size_t size)
+static void on_sample(void *context, const void *record, size_t size)
 {
     struct watcher *watcher = context;
-    const struct pd_sample *sample = data;
+    const struct pd_sample *sample = record;
     if (size < sizeof *sample)
-        return 0;
-    unseen_on_usage(watcher->engine, (pid_t)sample->tid, &sample->usage);
-    thread_looks_on_sample(watcher->engine, &watcher->threads, sample);
-    return guard_is_called(watcher->engine) ? -EAGAIN : 0;
+        return;
+    watcher->handles->on_usage(watcher->handles->context, (pid_t)sample->tid, &sample->usage);
+    thread_looks_on_sample(watcher->handles, &watcher->threads, sample);
 }
 
 static void set_period(struct watcher *watcher, int64_t period_ns)
 {
     period_ns = MIN(MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
     watcher->threads.period_ns = period_ns;
-    SHARED_STORE(watcher->engine->maps->control->sample_period_ns, (uint64_t)period_ns);
+    SHARED_STORE(watcher->handles->maps->control->sample_period_ns, (uint64_t)period_ns);
     if (period_ns > LONGEST_SURE_PERIOD_NS)
-        journal_note(&watcher->engine->journal,
+        journal_note(&watcher->handles->target->journal,
                      "too many threads or goroutines were busy to look at each often enough: calls "
                      "of up to half a second may be missing from the slowest of sampled rows");
 }
 
-void watcher_start(struct engine *engine)
+void watcher_start(struct watcher *watcher)
 {
-    struct watcher *watcher = engine->watcher;
     if (watcher->is_running)
         return;
     set_period(watcher, 0);
     struct error error = {0};
-    if (!maps_start_sampling(engine->maps, &error)) {
-        journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
-                     error.message);
+    if (!maps_start_sampling(watcher->handles->maps, &error)) {
+        journal_note(&watcher->handles->target->journal,
+                     "long and stuck calls of sampled rows are missed: %s", error.message);
         return;
     }
     watcher->is_running = true;
@@ -134,12 +121,13 @@ void watcher_start(struct engine *engine)
 /* Mapping the ring can wait until the probes are out. */
 static bool open_ring(struct watcher *watcher)
 {
-    struct engine *engine = watcher->engine;
+    struct error error = {0};
     if (!watcher->samples)
-        watcher->samples = ring_buffer__new(engine->maps->samples_fd, on_sample, watcher, NULL);
+        watcher->samples = ring_create(watcher->handles->maps, watcher->handles->maps->samples_fd,
+                                       on_sample, watcher, &error);
     if (!watcher->samples)
-        journal_note(&engine->journal, "long and stuck calls of sampled rows are missed: %s",
-                     strerror(errno));
+        journal_note(&watcher->handles->target->journal,
+                     "long and stuck calls of sampled rows are missed: %s", error.message);
     return watcher->samples != NULL;
 }
 
@@ -158,13 +146,12 @@ static void adapt_period(struct watcher *watcher, int64_t began_ns, int64_t busy
 
 static bool is_needed(const struct watcher *watcher)
 {
-    return watcher->engine->live_rows.held_back.count || watcher->engine->live_rows.cut_count ||
+    return watcher->handles->live_rows->held_back.count || watcher->handles->live_rows->cut_count ||
            watcher->strands.by_key.count;
 }
 
-int64_t watcher_poll(struct engine *engine, bool at_once)
+int64_t watcher_poll(struct watcher *watcher, bool at_once)
 {
-    struct watcher *watcher = engine->watcher;
     if (!watcher->is_running)
         return INT64_MAX;
     int64_t now_ns = clock_monotonic_ns();
@@ -172,30 +159,30 @@ int64_t watcher_poll(struct engine *engine, bool at_once)
         return watcher->next_poll_ns;
     watcher->next_poll_ns = now_ns + POLL_NS;
     int64_t cpu_ns = task_own_cpu_ns();
-    if (!open_ring(watcher) || ring_buffer__consume(watcher->samples) < 0)
+    if (!open_ring(watcher) || ring_read(watcher->samples, INT_MAX))
         return watcher->next_poll_ns;
-    thread_looks_review(engine, &watcher->threads, now_ns);
+    thread_looks_review(watcher->handles, &watcher->threads, now_ns);
     if (now_ns >= watcher->next_scan_ns) {
         watcher->next_scan_ns = now_ns + watcher->threads.period_ns - POLL_NS;
-        fiber_looks_run(engine, &watcher->fibers);
+        fiber_looks_run(watcher->handles, &watcher->fibers);
     }
-    strands_settle(engine, &watcher->strands);
+    strands_settle(watcher->handles, &watcher->strands);
     adapt_period(watcher, now_ns, task_own_cpu_ns() - cpu_ns);
     if (!is_needed(watcher))
         stop(watcher);
     return watcher->next_poll_ns;
 }
 
-bool watcher_can_follow_exactly(const struct engine *engine, const struct pd_call *call)
+bool watcher_can_follow_exactly(const struct watcher *watcher, const struct pd_call *call)
 {
-    return watchpoints_exist(engine->watchpoints) && call->frame && call->own_stack && !call->fiber;
+    return watchpoints_exist(watcher->handles->watchpoints) && call->frame && call->own_stack &&
+           !call->fiber;
 }
 
-static bool add(struct engine *engine, pid_t pid, pid_t tid, uint64_t fiber,
+static bool add(struct watcher *watcher, pid_t pid, pid_t tid, uint64_t fiber,
                 const struct strand_call *call)
 {
-    struct watcher *watcher = engine->watcher;
-    const struct process *process = processes_get(engine, pid);
+    const struct process *process = processes_get(watcher->handles->target, pid);
     if (!watcher->is_running || !process)
         return false;
     if (!fiber)
@@ -203,12 +190,12 @@ static bool add(struct engine *engine, pid_t pid, pid_t tid, uint64_t fiber,
     return strand_add(strands_get(&watcher->strands, process, tid, fiber), call);
 }
 
-bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct pd_call *call)
+bool watcher_follow(struct watcher *watcher, struct pd_handle handle, const struct pd_call *call)
 {
-    struct live_row *row = live_rows_get(engine, call->row);
+    struct live_row *row = live_rows_get(watcher->handles->live_rows, call->row);
     if (!row_is_watched(row) || (!call->own_stack && !call->fiber))
         return false;
-    return add(engine, (pid_t)call->pid, (pid_t)call->tid, call->fiber,
+    return add(watcher, (pid_t)call->pid, (pid_t)call->tid, call->fiber,
                &(struct strand_call){
                    .row = row,
                    .body = call->body,
@@ -221,9 +208,9 @@ bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct
                });
 }
 
-void watcher_adopt(struct engine *engine, const struct earlier_call *call)
+void watcher_adopt(struct watcher *watcher, const struct earlier_call *call)
 {
-    add(engine, call->pid, call->tid, call->fiber,
+    add(watcher, call->pid, call->tid, call->fiber,
         &(struct strand_call){
             .id = call->id,
             .row = call->row,
@@ -239,9 +226,8 @@ void watcher_adopt(struct engine *engine, const struct earlier_call *call)
 }
 
 /* Until now their exits have vouched for them, and from now on the watcher's own proofs must. */
-void watcher_arm(struct engine *engine)
+void watcher_arm(struct watcher *watcher)
 {
-    struct watcher *watcher = engine->watcher;
     bool has_fibers = false;
     table_each(entry, &watcher->strands.by_key) {
         struct strand *strand = entry->value;
@@ -249,11 +235,11 @@ void watcher_arm(struct engine *engine)
         vec_each(call, &strand->calls)
             is_new |= call->is_handed_over;
         if (is_new && !strand->fiber)
-            watchpoints_assign(engine, strand);
+            watchpoints_assign(watcher->handles, strand);
         has_fibers |= is_new && strand->fiber;
     }
     if (has_fibers)
-        fiber_looks_scan(engine, &watcher->fibers);
+        fiber_looks_scan(watcher->handles, &watcher->fibers);
     int64_t now_ns = clock_monotonic_ns();
     table_each(entry, &watcher->strands.by_key) {
         vec_each(call, &((struct strand *)entry->value)->calls) {
@@ -263,11 +249,11 @@ void watcher_arm(struct engine *engine)
     }
 }
 
-bool watcher_follows(const struct engine *engine, struct pd_handle handle,
+bool watcher_follows(const struct watcher *watcher, struct pd_handle handle,
                      const struct pd_call *call)
 {
     const struct strand *strand =
-        strands_find(&engine->watcher->strands, call->exec_id, (pid_t)call->tid, call->fiber);
+        strands_find(&watcher->strands, call->exec_id, (pid_t)call->tid, call->fiber);
     for (size_t i = 0; strand && i < strand->calls.count; i++)
         if (strand->calls.items[i].taken.start_ns == handle.start_ns &&
             strand->calls.items[i].taken.slot == handle.slot)
@@ -275,17 +261,16 @@ bool watcher_follows(const struct engine *engine, struct pd_handle handle,
     return false;
 }
 
-bool watcher_check(struct engine *engine)
+bool watcher_check(struct watcher *watcher)
 {
     bool newly_stuck = false;
-    table_each(entry, &engine->watcher->strands.by_key)
-        newly_stuck |= found_calls_check(engine, entry->value);
+    table_each(entry, &watcher->strands.by_key)
+        newly_stuck |= found_calls_check(watcher->handles, entry->value);
     return newly_stuck;
 }
 
-void watcher_list(struct engine *engine, struct arena *arena, struct open_call_list *list)
+void watcher_list(struct watcher *watcher, struct arena *arena, struct open_call_list *list)
 {
-    struct watcher *watcher = engine->watcher;
     table_each(entry, &watcher->strands.by_key)
-        found_calls_list(engine, entry->value, &watcher->last_id, arena, list);
+        found_calls_list(watcher->handles, entry->value, &watcher->last_id, arena, list);
 }

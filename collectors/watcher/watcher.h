@@ -14,31 +14,31 @@
  */
 #pragma once
 
-#include "collectors/in_flight/earlier_calls.h"
-#include "collectors/rows/live_row.h"
+#include "collectors/calls/earlier_call.h"
+#include "collectors/watcher/handles.h"
 
-struct watcher *watcher_create(void);
+struct watcher *watcher_create(const struct watcher_handles *handles);
 void watcher_destroy(struct watcher *watcher);
 
-/* Once the program is loaded. Notes which promises are weaker on this machine. */
-void watcher_prepare(struct engine *engine);
+/* Call it once the maps are loaded, if there is a guard. It says so if there are no watchpoints. */
+void watcher_prepare(struct watcher *watcher);
 /* Call it before rows are held back. It stops by itself when it is no longer needed. */
-void watcher_start(struct engine *engine);
+void watcher_start(struct watcher *watcher);
 /* Takes in what has happened, if that is due or `at_once`. Returns when to call it next. */
-int64_t watcher_poll(struct engine *engine, bool at_once);
+int64_t watcher_poll(struct watcher *watcher, bool at_once);
 
 /* Whether a call could be followed exactly, by a watchpoint of its own. */
-bool watcher_can_follow_exactly(const struct engine *engine, const struct pd_call *call);
+bool watcher_can_follow_exactly(const struct watcher *watcher, const struct pd_call *call);
 /* Takes on an open call whose exits are about to go; false if it cannot. Call watcher_arm after the
  * last of them, while the exits are still in. */
-bool watcher_follow(struct engine *engine, struct pd_handle handle, const struct pd_call *call);
+bool watcher_follow(struct watcher *watcher, struct pd_handle handle, const struct pd_call *call);
 /* Likewise for a call from before attach. */
-void watcher_adopt(struct engine *engine, const struct earlier_call *call);
-void watcher_arm(struct engine *engine);
-bool watcher_follows(const struct engine *engine, struct pd_handle handle,
+void watcher_adopt(struct watcher *watcher, const struct earlier_call *call);
+void watcher_arm(struct watcher *watcher);
+bool watcher_follows(const struct watcher *watcher, struct pd_handle handle,
                      const struct pd_call *call);
 
 /* Returns whether a call that it has found has newly become stuck. */
-bool watcher_check(struct engine *engine);
+bool watcher_check(struct watcher *watcher);
 /* Appends the long calls that it has found and that are still open. */
-void watcher_list(struct engine *engine, struct arena *arena, struct open_call_list *list);
+void watcher_list(struct watcher *watcher, struct arena *arena, struct open_call_list *list);

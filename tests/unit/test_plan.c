@@ -129,7 +129,7 @@ static bool is_as_expected(const struct fixture *fixture, const struct record *r
         loops |= site->role == SITE_LAP || site->role == SITE_CHAIN;
     return count == plan->sites.count && (int)plan->kind == record->kind &&
            (*record->note ? plan->note && strstr(plan->note, record->note) : !plan->note) &&
-           plan->lap_or_chain == loops && plan->fiber == !!(record->options & OPTION_GO) &&
+           plan->lap_or_chain == loops && plan->on_fiber == !!(record->options & OPTION_GO) &&
            plan->never_returns == (strcmp(record->note, "never returns") == 0);
 }
 

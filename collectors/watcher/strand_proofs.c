@@ -1,11 +1,9 @@
-#include "collectors/watcher/strand.h"
+#include "collectors/watcher/strand_proofs.h"
 
-#include "collectors/attach/liveness.h"
 #include "collectors/maps/slots.h"
-#include "collectors/session/engine.h"
+#include "collectors/target/processes.h"
 #include "collectors/watcher/found_calls.h"
 #include "collectors/watcher/frame_owners.h"
-#include "collectors/watcher/strand_watchpoints.h"
 
 #include <string.h>
 
@@ -40,20 +38,20 @@ void strand_finish(struct watchpoints *watchpoints, struct strand *strand)
     vec_finish(&strand->calls);
 }
 
-static void end_one(struct engine *engine, struct strand *strand, size_t index,
+static void end_one(struct watcher_handles *handles, struct strand *strand, size_t index,
                     enum strand_ending ending)
 {
     struct strand_call *call = &strand->calls.items[index];
-    found_call_end(engine, strand, call, ending);
-    release(engine->watchpoints, call);
+    found_call_end(handles, strand, call, ending);
+    release(handles->watchpoints, call);
     memmove(call, call + 1, (--strand->calls.count - index) * sizeof *call);
 }
 
-void strand_end_from(struct engine *engine, struct strand *strand, size_t index,
+void strand_end_from(struct watcher_handles *handles, struct strand *strand, size_t index,
                      enum strand_ending ending)
 {
     while (strand->calls.count > index)
-        end_one(engine, strand, strand->calls.count - 1, ending);
+        end_one(handles, strand, strand->calls.count - 1, ending);
 }
 
 /* Takes a proof that touches the call's stretch. Returns false for one that leaves a gap. */
@@ -74,10 +72,10 @@ void strand_prove_still(struct strand *strand, int64_t from_ns, int64_t to_ns)
 }
 
 /* What was proven before the gap was one call, and what is proven from `from_ns` on is another. */
-static void start_again(struct engine *engine, const struct strand *strand,
+static void start_again(struct watcher_handles *handles, const struct strand *strand,
                         struct strand_call *call, int64_t from_ns, int64_t to_ns)
 {
-    found_call_end(engine, strand, call, ENDED_UNSEEN);
+    found_call_end(handles, strand, call, ENDED_UNSEEN);
     last_stack_clear(&call->last_stack);
     call->id = call->taken.start_ns = 0;
     call->stuck = call->before_attach = false;
@@ -85,13 +83,13 @@ static void start_again(struct engine *engine, const struct strand *strand,
     call->alive_ns = to_ns;
 }
 
-static void settle_return(struct engine *engine, struct strand *strand, size_t index,
+static void settle_return(struct watcher_handles *handles, struct strand *strand, size_t index,
                           int64_t ended_ns)
 {
     struct strand_call *calls = strand->calls.items;
     int64_t armed_ns = watchpoint_armed_ns(&calls[index]);
     if (!extend(&calls[index], armed_ns, ended_ns))
-        start_again(engine, strand, &calls[index], armed_ns, ended_ns);
+        start_again(handles, strand, &calls[index], armed_ns, ended_ns);
     for (size_t outer = 0; outer < index; outer++)
         extend(&calls[outer], calls[index].since_ns, ended_ns);
 }
@@ -104,28 +102,28 @@ static size_t chain_start(const struct strand *strand, size_t index)
     return index;
 }
 
-static bool is_wanted(const struct engine *engine, const struct strand *strand,
+static bool is_wanted(const struct watcher_handles *handles, const struct strand *strand,
                       const struct strand_call *call)
 {
-    const struct process *process = processes_get(engine, strand->pid);
+    const struct process *process = processes_get(handles->target, strand->pid);
     return call->row->state != ROW_REMOVED && (!process || row_is_live_in(call->row, process));
 }
 
-void strand_settle(struct engine *engine, struct strand *strand)
+void strand_settle(struct watcher_handles *handles, struct strand *strand)
 {
     for (size_t index = strand->calls.count; index-- > 0;) {
         struct strand_call *call = &strand->calls.items[index];
-        struct watchpoint_news news = watchpoint_read(engine->watchpoints, call);
+        struct watchpoint_news news = watchpoint_read(handles->watchpoints, call);
         if (news.has_returned)
-            settle_return(engine, strand, index, news.ended_ns);
+            settle_return(handles, strand, index, news.ended_ns);
         if (news.ended_ns) {
-            strand_end_from(engine, strand, index + 1, ENDED_UNSEEN);
+            strand_end_from(handles, strand, index + 1, ENDED_UNSEEN);
             index = chain_start(strand, index);
-            strand_end_from(engine, strand, index,
+            strand_end_from(handles, strand, index,
                             news.has_returned ? ENDED_BY_RETURN : ENDED_OTHERWISE);
-        } else if (!is_wanted(engine, strand, call) ||
-                   (call->taken.start_ns && !slot_is_open(engine, call->taken))) {
-            end_one(engine, strand, index, ENDED_WITH_STRAND);
+        } else if (!is_wanted(handles, strand, call) ||
+                   (call->taken.start_ns && !slot_is_open(handles->maps, call->taken))) {
+            end_one(handles, strand, index, ENDED_WITH_STRAND);
         }
     }
 }
@@ -140,13 +138,13 @@ static size_t trusted_frames(const struct look *look)
 }
 
 /* The index of the call's frame in the look; `trusted` if it is not there. */
-static size_t find_frame(struct engine *engine, const struct strand *strand,
+static size_t find_frame(struct watcher_handles *handles, const struct strand *strand,
                          const struct strand_call *call, const struct look *look, size_t trusted)
 {
     for (size_t i = 0; i < trusted; i++)
         if (look->frames[i].frame == strand->stack_top + call->frame &&
             look->frames[i + 1].pc == call->return_address &&
-            frame_may_be_in(engine, look, i, call->row, call->body))
+            frame_may_be_in(handles, look, i, call->row, call->body))
             return i;
     return trusted;
 }
@@ -162,56 +160,57 @@ static bool is_beyond_walk(const struct strand *strand, const struct strand_call
 }
 
 /* `seen` is the look's stack, once it has been named. */
-static void keep_last_stack(struct engine *engine, const struct look *look, size_t index,
+static void keep_last_stack(struct watcher_handles *handles, const struct look *look, size_t index,
                             struct strand_call *call, struct last_stack *seen)
 {
     if (!seen->arena)
-        *seen = last_stack_of(engine, look->process, look->state, look->frames, look->count);
+        *seen = last_stack_of(handles->live_rows, look->process, look->state, look->frames,
+                              look->count);
     last_stack_clear(&call->last_stack);
     call->last_stack = *seen;
     call->inner_frames = index;
     arena_retain(seen->arena);
 }
 
-static void review_calls(struct engine *engine, struct strand *strand, const struct look *look,
-                         size_t trusted, struct last_stack *seen)
+static void review_calls(struct watcher_handles *handles, struct strand *strand,
+                         const struct look *look, size_t trusted, struct last_stack *seen)
 {
     int64_t proven_ns = look->still_since_ns; /* for all calls from here outwards */
     for (size_t index = strand->calls.count; index-- > 0;) {
         struct strand_call *call = &strand->calls.items[index];
         if (look->at_ns <= call->alive_ns)
             continue;
-        size_t frame = find_frame(engine, strand, call, look, trusted);
+        size_t frame = find_frame(handles, strand, call, look, trusted);
         if (frame == trusted && !is_beyond_walk(strand, call, look, trusted)) {
-            end_one(engine, strand, index, ENDED_UNSEEN);
+            end_one(handles, strand, index, ENDED_UNSEEN);
             continue;
         }
         proven_ns = MIN(proven_ns, watchpoint_armed_ns(call));
         if (!extend(call, proven_ns, look->at_ns))
-            start_again(engine, strand, call, proven_ns, look->at_ns);
+            start_again(handles, strand, call, proven_ns, look->at_ns);
         proven_ns = MIN(proven_ns, call->since_ns);
         call->seen_again = true;
         if (frame < trusted)
-            keep_last_stack(engine, look, frame, call, seen);
+            keep_last_stack(handles, look, frame, call, seen);
     }
 }
 
-static bool is_known(struct engine *engine, const struct strand *strand,
+static bool is_known(struct watcher_handles *handles, const struct strand *strand,
                      const struct strand_call *new)
 {
     vec_each(call, &strand->calls)
         if (call->frame == new->frame && call->row == new->row)
             return true;
-    return slot_has_row_at(engine, pd_stack_key(strand->exec_id, strand->fiber), new->frame,
+    return slot_has_row_at(handles->maps, pd_stack_key(strand->exec_id, strand->fiber), new->frame,
                            new->row->id);
 }
 
-static void add_calls(struct engine *engine, struct strand *strand, const struct look *look,
-                      size_t trusted, struct last_stack *seen)
+static void add_calls(struct watcher_handles *handles, struct strand *strand,
+                      const struct look *look, size_t trusted, struct last_stack *seen)
 {
     for (size_t index = trusted; index-- > 0;) {
         uint64_t frame = look->frames[index].frame;
-        struct frame_owners owners = frame_owners_watched(engine, strand, look, index);
+        struct frame_owners owners = frame_owners_watched(handles, strand, look, index);
         for (size_t i = 0; frame && i < owners.count; i++) {
             struct strand_call call = {
                 .row = owners.items[i].row,
@@ -221,21 +220,21 @@ static void add_calls(struct engine *engine, struct strand *strand, const struct
                 .since_ns = look->still_since_ns,
                 .alive_ns = look->at_ns,
             };
-            if (is_known(engine, strand, &call))
+            if (is_known(handles, strand, &call))
                 continue;
-            keep_last_stack(engine, look, index, &call, seen);
+            keep_last_stack(handles, look, index, &call, seen);
             if (!strand_add(strand, &call))
                 last_stack_clear(&call.last_stack);
         }
     }
 }
 
-void strand_look(struct engine *engine, struct strand *strand, const struct look *look)
+void strand_look(struct watcher_handles *handles, struct strand *strand, const struct look *look)
 {
-    strand_settle(engine, strand);
+    strand_settle(handles, strand);
     size_t trusted = trusted_frames(look);
     struct last_stack seen = {0};
-    review_calls(engine, strand, look, trusted, &seen);
-    add_calls(engine, strand, look, trusted, &seen);
+    review_calls(handles, strand, look, trusted, &seen);
+    add_calls(handles, strand, look, trusted, &seen);
     last_stack_clear(&seen);
 }

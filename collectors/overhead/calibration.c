@@ -1,7 +1,6 @@
-#include "collectors/overhead/costs.h"
+#include "collectors/overhead/calibration.h"
 
 #include "collectors/maps/figures.h"
-#include "collectors/session/engine.h"
 #include "snapshot/stats.h"
 
 #include <math.h>
@@ -56,18 +55,18 @@ static int compare_rounds(const void *a, const void *b)
 
 /* If the speed changes during a run, its time and its CPU speed may not match. So this gives the
  * median of a few, each with speed tests of its own. */
-static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
+static bool run_rounds(const struct calibration_request *request, struct calibrator *calibrator,
                        enum specimen_shape shape, struct round *median, struct error *error)
 {
-    struct costs *costs = &engine->costs;
+    struct costs *costs = request->costs;
     struct round rounds[ROUNDS];
     for (size_t i = 0; i < ROUNDS; i++) {
         struct calibration result;
         if (!calibrator_run(calibrator, shape, &result, error))
             return false;
-        int64_t speed_test_ns = latest_speed_test_ns(engine->maps);
+        int64_t speed_test_ns = latest_speed_test_ns(request->maps);
         for (size_t used = 0; speed_test_ns && used < PD_SPEED_TESTS; used++)
-            SHARED_STORE(engine->maps->control->speed_tests_ns[used], 0);
+            SHARED_STORE(request->maps->control->speed_tests_ns[used], 0);
         if (!costs->speed_test_ns)
             costs->speed_test_ns = speed_test_ns;
         double slowdown = slowdown_of(costs, speed_test_ns);
@@ -78,7 +77,7 @@ static bool run_rounds(struct engine *engine, struct calibrator *calibrator,
     return true;
 }
 
-/* A site with one action, outside the engine's uprobes. */
+/* A site with one action, for the calibration alone. */
 static uint64_t add_site(struct maps *maps, const struct pd_action *action, uint32_t exec_id)
 {
     uint32_t site = mapped_add(&maps->sites);
@@ -89,10 +88,10 @@ static uint64_t add_site(struct maps *maps, const struct pd_action *action, uint
     return maps_cookie(site, exec_id, 1);
 }
 
-static bool measure_shape(struct engine *engine, struct calibrator *calibrator, uint32_t exec_id,
-                          enum specimen_shape shape, struct error *error)
+static bool measure_shape(const struct calibration_request *request, struct calibrator *calibrator,
+                          uint32_t exec_id, enum specimen_shape shape, struct error *error)
 {
-    struct maps *maps = engine->maps;
+    struct maps *maps = request->maps;
     bool trampoline = shape == SHAPE_TRAMPOLINE;
     uint32_t row_id = mapped_add(&maps->rows);
     struct pd_row *row = mapped_at(&maps->rows, row_id);
@@ -117,18 +116,18 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
     };
     struct round round;
     if (!calibrator_attach(calibrator, shape, &probes, error) ||
-        !run_rounds(engine, calibrator, shape, &round, error))
+        !run_rounds(request, calibrator, shape, &round, error))
         return false;
     struct arena *arena = arena_create();
     struct figures figures = figures_read(maps, arena, row->figures, 0);
-    struct costs *costs = &engine->costs;
+    struct costs *costs = request->costs;
     costs->call_ns[shape] = (int64_t)round.call_ns;
     costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / round.slowdown);
     arena_release(arena);
-    if (shape == SHAPE_EMULATED && engine->options.max_overhead >= 0) {
+    if (shape == SHAPE_EMULATED && request->with_idle_cost) {
         SHARED_STORE(row->enabled, 0);
         struct round idle;
-        if (!run_rounds(engine, calibrator, shape, &idle, error))
+        if (!run_rounds(request, calibrator, shape, &idle, error))
             return false;
         /* No CPU speed is taken without calls, so this goes by that of the rounds just before. */
         costs->idle_call_ns = (int64_t)MIN(idle.call_ns / round.slowdown, round.call_ns);
@@ -136,77 +135,44 @@ static bool measure_shape(struct engine *engine, struct calibrator *calibrator, 
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");
 }
 
-struct calibrator *costs_measure(struct engine *engine)
+struct calibrator *costs_measure(const struct calibration_request *request)
 {
     struct error error = {0};
     struct calibrator *calibrator =
-        calibrator_create(engine->features.method, engine->closer, &error);
+        calibrator_create(request->features.method, request->closer, &error);
     bool ok = calibrator != NULL;
-    uint32_t exec_id = ok ? maps_watch(engine->maps, calibrator_pid(calibrator)) : 0;
-    maps_set_ready(engine->maps, exec_id, ok);
-    uint32_t logging = engine->maps->control->logging;
-    engine->maps->control->logging = 0;
-    engine->maps->control->speed_test_below = UINT32_MAX / CALIBRATING_SPEED_TEST_EVERY;
-    engine->costs.slowdown = 1;
+    uint32_t exec_id = ok ? maps_watch(request->maps, calibrator_pid(calibrator)) : 0;
+    maps_set_ready(request->maps, exec_id, ok);
+    uint32_t logging = request->maps->control->logging;
+    request->maps->control->logging = 0;
+    request->maps->control->speed_test_below = UINT32_MAX / CALIBRATING_SPEED_TEST_EVERY;
+    request->costs->slowdown = 1;
     for (int shape = 0; ok && shape < SHAPE_COUNT; shape++) {
         /* Where it is not safe for a target, it is not safe for us. */
-        if (shape != SHAPE_TRAMPOLINE || engine->features.trampoline_is_safe) {
-            ok = measure_shape(engine, calibrator, exec_id, shape, &error);
+        if (shape != SHAPE_TRAMPOLINE || request->features.trampoline_is_safe) {
+            ok = measure_shape(request, calibrator, exec_id, shape, &error);
         } else {
-            engine->costs.call_ns[shape] = engine->costs.call_ns[SHAPE_EMULATED];
-            engine->costs.floor_ns[shape] = engine->costs.floor_ns[SHAPE_EMULATED];
+            request->costs->call_ns[shape] = request->costs->call_ns[SHAPE_EMULATED];
+            request->costs->floor_ns[shape] = request->costs->floor_ns[SHAPE_EMULATED];
         }
     }
-    engine->maps->control->logging = logging;
-    engine->maps->control->speed_test_below = UINT32_MAX / SPEED_TEST_EVERY;
+    request->maps->control->logging = logging;
+    request->maps->control->speed_test_below = UINT32_MAX / SPEED_TEST_EVERY;
     if (calibrator)
-        maps_unwatch(engine->maps, calibrator_pid(calibrator));
-    engine->costs.known = ok;
+        maps_unwatch(request->maps, calibrator_pid(calibrator));
+    request->costs->known = ok;
+    request->maps->first_row = request->maps->rows.last + 1;
     if (!ok)
-        journal_note(&engine->journal, "overhead is unknown, and is not limited: %s",
+        journal_note(request->journal, "overhead is unknown, and is not limited: %s",
                      error.message);
     return calibrator;
 }
 
-bool costs_follow_cpu_speed(struct engine *engine)
+bool costs_follow_cpu_speed(struct costs *costs, const struct maps *maps)
 {
-    struct costs *costs = &engine->costs;
-    double slowdown = slowdown_of(costs, latest_speed_test_ns(engine->maps));
+    double slowdown = slowdown_of(costs, latest_speed_test_ns(maps));
     if (fabs(slowdown / costs->slowdown - 1) < NOTABLE_CHANGE)
         return false;
     costs->slowdown = slowdown;
     return true;
-}
-
-uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
-{
-    if (!costs->known)
-        return 0;
-    const int64_t *call_ns = costs->call_ns;
-    int64_t pair_ns = call_ns[SHAPE_EMULATED];
-    if (on_return)
-        pair_ns = call_ns[SHAPE_TRAMPOLINE];
-    else if (!emulated)
-        pair_ns = (call_ns[SHAPE_STEPPED_ENTRY] + call_ns[SHAPE_STEPPED_EXIT]) / 2;
-    /* Each pair has an emulated hit. A disturbed reading of that must not make the other one free.
-     */
-    int64_t emulated_ns = MIN(call_ns[SHAPE_EMULATED] / 2, pair_ns * 2 / 3);
-    return (uint32_t)MAX((double)(pair_ns - emulated_ns) * costs->slowdown, 1);
-}
-
-uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated)
-{
-    double saved_ns = (double)(costs->call_ns[SHAPE_EMULATED] - costs->idle_call_ns) / 2;
-    double hit_ns = costs_hit_ns(costs, emulated, false);
-    return (uint32_t)MAX(hit_ns - saved_ns * costs->slowdown, hit_ns / 2);
-}
-
-int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline)
-{
-    if (!costs->known)
-        return UNKNOWN;
-    /* An exit's clock is read before its step, so only the entry's kind matters. */
-    const int64_t *floor_ns = costs->floor_ns;
-    int64_t step_ns = emulated_entry ? 0 : floor_ns[SHAPE_STEPPED_ENTRY] - floor_ns[SHAPE_EMULATED];
-    return floor_ns[trampoline ? SHAPE_TRAMPOLINE : SHAPE_EMULATED] + MAX(step_ns, 0);
 }

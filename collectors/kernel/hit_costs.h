@@ -1,15 +1,7 @@
-/*
- * What a probe costs on this machine, measured with the real program on a process of our own.
- *
- * A CPU that is shared or throttled changes its speed by a half and more within seconds. So now and
- * then the kernel program times a fixed piece of work where the target runs. That is the CPU speed,
- * and costs rise and fall with it.
- */
+/* What a hit of a uprobe costs the target on this machine. overhead/calibration.h measures it. */
 #pragma once
 
-#include "collectors/kernel/calibrate.h"
-
-struct engine;
+#include "collectors/arch/specimens.h"
 
 struct costs {
     bool known;
@@ -19,12 +11,6 @@ struct costs {
     int64_t floor_ns[SHAPE_COUNT]; /* what that call then reads */
     int64_t idle_call_ns;          /* SHAPE_EMULATED, for a row that is not counting */
 };
-
-/* Fills the engine's costs. Returns the calibrator, or NULL, for the caller to destroy. */
-struct calibrator *costs_measure(struct engine *engine);
-
-/* Returns whether the cost of a hit has changed. */
-bool costs_follow_cpu_speed(struct engine *engine);
 
 /* One hit at a site, at the latest CPU speed; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);

@@ -1,0 +1,16 @@
+/* Ending and counting a call whose exit the kernel will not see. */
+#pragma once
+
+#include "collectors/rows/live_row.h"
+
+enum slot_ending {
+    SLOT_ABANDONED,
+    SLOT_UNTIMED,
+};
+
+/* Ends and counts a call whose exit will not be seen, unless it has ended meanwhile. */
+void slot_end(struct live_rows *live_rows, struct pd_handle handle, const struct pd_call *call,
+              enum slot_ending ending);
+/* Likewise for one whose time is known. False if it has ended meanwhile. */
+bool slot_complete(struct live_rows *live_rows, struct pd_handle handle, const struct pd_call *call,
+                   int64_t duration_ns);

@@ -1,0 +1,23 @@
+/* The parts that a snapshot is read from. */
+#pragma once
+
+#include "collectors/in_flight/open_calls.h"
+#include "collectors/overhead/unseen.h"
+#include "collectors/rows/tree.h"
+
+/* Set the handles and `is_count_only`, and zero the rest. */
+struct collector {
+    struct target *target;
+    struct maps *maps;
+    struct live_rows *live_rows;
+    struct callers *callers;
+    struct tree *tree;
+    struct slow_call_lists *slow_calls;
+    struct open_calls *open_calls;
+    struct meter *meter;
+    struct unseen_estimator *unseen;
+    bool is_count_only;
+
+    struct table by_row; /* what earlier snapshots have shown */
+    uint32_t splits_seen;
+};

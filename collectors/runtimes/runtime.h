@@ -1,0 +1,64 @@
+/*
+ * A runtime is what a language adds to plain machine code, as far as timing calls goes. It answers
+ * questions and returns data. It keeps no state, places no probes and calls nothing back.
+ *
+ * Each has a folder here, which defines one `struct runtime`, and a line in runtime.c.
+ */
+#pragma once
+
+#include "collectors/stacks/inspect.h"
+
+/* The ways by which calls are left without a return, one bit each. attach/escapes.h probes them. */
+enum passage_kind {
+    PASSAGE_JUMP = 1 << 0,   /* probed at its last jump, with the stack pointer restored */
+    PASSAGE_UNWIND = 1 << 1, /* likewise; it never goes to another stack */
+    PASSAGE_THROW = 1 << 2,  /* these three are probed at their entries */
+    PASSAGE_CATCH = 1 << 3,
+    PASSAGE_RECOVER =
+        1 << 4, /* the first call on a fiber after a catch; it is made without one too */
+};
+
+struct passage_function {
+    const char *name; /* NULL ends a list */
+    unsigned kinds;
+};
+
+/* A fiber is a thread that a runtime schedules itself. It has a stack of its own, which can move,
+ * and runs on any thread. It is known by the address of the runtime's record of it. */
+struct fiber {
+    uint64_t stack_low, stack_high;
+    uint64_t saved_stack_pointer, saved_pc;
+    uint64_t thread;   /* 0 while it is parked; otherwise what was saved may be out of date */
+    uint64_t switches; /* changes each time that it stops running */
+};
+
+enum {
+    FIBER_RECORD_WORDS = 27 /* so much of a record is read */
+};
+
+struct fiber_support {
+    /* Where the process keeps its list of fibers; 0 if that is not known. */
+    uint64_t (*find_list)(const struct space *space);
+    /* Appends the first `most`, in an order that never changes. */
+    void (*list)(uint64_t list_address, pid_t tid, size_t most, struct addresses *fibers);
+    struct fiber (*decode)(const uint64_t record[FIBER_RECORD_WORDS]);
+    /* The one that the thread may be running, or 0. The caller checks that it is on that stack. */
+    uint64_t (*running)(const struct thread_view *view);
+    /* Whether a parked one with this stack has ended, and only waits to be used again. */
+    bool (*has_ended)(const struct stack *stack);
+};
+
+struct runtime {
+    bool (*fits)(struct image *image);
+    const char *trampoline_refusal;          /* the error for `--returns trampoline`, or NULL */
+    const struct passage_function *passages; /* its functions by which calls are left */
+    unsigned certain_passages;               /* the kinds that each of its programs has */
+    const struct fiber_support *fibers;      /* NULL if calls run on the stacks of threads */
+};
+
+/* Every file has the native runtime, and may have another on top. */
+extern const struct runtime native_runtime, go_runtime;
+
+/* These give that other one if there is one. `space` may be NULL. */
+const struct runtime *runtime_of_image(struct image *image);
+const struct runtime *runtime_of_space(const struct space *space);
