@@ -53,7 +53,7 @@ static bool run_loop(struct tui *tui, int signal_fd, struct saver *saver,
         if (terminal_is_gone(fds[0].revents) || !handle_signals(tui, signal_fd) ||
             !handle_keys(tui, saver, snapshot))
             return true;
-        jobs_collect(saver->jobs, NULL);
+        jobs_collect(saver->jobs);
     }
 }
 
@@ -77,7 +77,7 @@ bool viewer_run(const struct arguments *arguments, const struct viewed_file *fil
         ok = run_loop(tui, signal_fd, &saver, file->snapshot, error);
         tui_destroy(tui);
         notifier_leave_dashboard(&notifier);
-        saver_finish(&saver, NULL);
+        saver_finish(&saver);
     }
     jobs_destroy(jobs);
     close(signal_fd);

@@ -12,7 +12,7 @@ struct job {
     struct jobs *jobs;
     job_work *work;
     job_done *done;
-    void *data;
+    void *data, *owner;
 };
 
 struct job_list VEC_OF(struct job);
@@ -36,6 +36,19 @@ struct jobs *jobs_create(struct error *error)
     return jobs;
 }
 
+static void collect(struct jobs *jobs, bool owners_wait)
+{
+    eventfd_t count = 0;
+    pthread_mutex_lock(&jobs->lock);
+    eventfd_read(jobs->wake_fd, &count);
+    struct job_list finished = jobs->finished;
+    jobs->finished = (struct job_list){0};
+    pthread_mutex_unlock(&jobs->lock);
+    vec_each(job, &finished)
+        job->done(job->data, owners_wait ? job->owner : NULL);
+    vec_finish(&finished);
+}
+
 static void leave(struct jobs *jobs, const struct job *finished)
 {
     pthread_mutex_lock(&jobs->lock);
@@ -46,7 +59,7 @@ static void leave(struct jobs *jobs, const struct job *finished)
     bool was_last = --jobs->users == 0;
     pthread_mutex_unlock(&jobs->lock);
     if (was_last) {
-        jobs_collect(jobs, NULL);
+        collect(jobs, false);
         close(jobs->wake_fd);
         pthread_mutex_destroy(&jobs->lock);
         free(jobs);
@@ -68,10 +81,10 @@ static void *run_job(void *argument)
     return NULL;
 }
 
-void jobs_start(struct jobs *jobs, job_work *work, job_done *done, void *data)
+void jobs_start(struct jobs *jobs, job_work *work, job_done *done, void *data, void *owner)
 {
     struct job *job = xcalloc(1, sizeof *job);
-    *job = (struct job){jobs, work, done, data};
+    *job = (struct job){jobs, work, done, data, owner};
     pthread_mutex_lock(&jobs->lock);
     jobs->users++;
     pthread_mutex_unlock(&jobs->lock);
@@ -87,21 +100,13 @@ int jobs_fd(const struct jobs *jobs)
     return jobs->wake_fd;
 }
 
-void jobs_collect(struct jobs *jobs, void *owner)
+void jobs_collect(struct jobs *jobs)
 {
-    eventfd_t count = 0;
-    pthread_mutex_lock(&jobs->lock);
-    eventfd_read(jobs->wake_fd, &count);
-    struct job_list finished = jobs->finished;
-    jobs->finished = (struct job_list){0};
-    pthread_mutex_unlock(&jobs->lock);
-    vec_each(job, &finished)
-        job->done(job->data, owner);
-    vec_finish(&finished);
+    collect(jobs, true);
 }
 
-void jobs_await(struct jobs *jobs, void *owner)
+void jobs_await(struct jobs *jobs)
 {
     poll(&(struct pollfd){jobs->wake_fd, POLLIN, 0}, 1, -1);
-    jobs_collect(jobs, owner);
+    jobs_collect(jobs);
 }

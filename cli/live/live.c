@@ -1,10 +1,11 @@
-#include "cli/live/state.h"
+#include "cli/live/live.h"
 
 #include "base/clock.h"
 #include "base/stream.h"
 #include "cli/common/message.h"
 #include "cli/common/signals.h"
-#include "cli/live/ending.h"
+#include "cli/live/keyboard.h"
+#include "cli/live/reports.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -12,11 +13,56 @@
 
 #define MESSAGE_RETRY_NS (100 * NS_PER_MS)
 
-void live_fail(struct live *live, const struct error *cause)
+/* Owns the parts. Each of them gets pointers to those that it needs, and none sees this. */
+struct live {
+    struct settings *settings;
+    struct notifier notifier; /* has the dashboard, once that is open */
+    struct jobs *jobs;
+    struct watchdog *watchdog;
+    struct ending ending;
+    struct attachment attachment;
+    struct outputs outputs;
+    struct attacher attacher;
+    struct holding holding; /* its `launch` is NULL unless this is `run` */
+    struct pickers pickers;
+    struct keyboard keyboard;
+    struct reports reports;
+};
+
+static bool dashboard_open(struct live *live, struct error *error)
 {
-    if (live->error->kind == ERROR_NONE)
-        *live->error = *cause;
-    live->ending = true;
+    if (live->notifier.tui)
+        return true;
+    struct tui *tui = tui_create(&live->settings->looks, error);
+    if (!tui)
+        return false;
+    live->notifier.tui = tui;
+    tui_set_logging(tui, live->outputs.is_logging);
+    if (live->outputs.baseline)
+        tui_set_comparison(tui, live->outputs.baseline, live->settings->baseline);
+    return true;
+}
+
+static void dashboard_close(struct live *live)
+{
+    if (live->notifier.tui)
+        tui_destroy(live->notifier.tui);
+    notifier_leave_dashboard(&live->notifier);
+}
+
+static void on_attached(void *context)
+{
+    struct live *live = context;
+    const struct settings *settings = live->settings;
+    if (settings->duration_ns)
+        live->ending.due_ns = clock_monotonic_ns() + MIN(settings->duration_ns, INT64_MAX / 2);
+    if (settings->reattach)
+        vec_each(pid, &live->attacher.pids)
+            successors_watch(&live->reports.successors, *pid);
+    struct error error = {0};
+    if (settings->display == DISPLAY_DASHBOARD && !live->ending.has_begun &&
+        !dashboard_open(live, &error))
+        ending_fail(&live->ending, &error);
 }
 
 /* The thread that attaches still uses our state, so nothing can be taken down in order. The kernel
@@ -24,8 +70,8 @@ void live_fail(struct live *live, const struct error *cause)
 _Noreturn static void give_up_attaching(struct live *live)
 {
     dashboard_close(live);
-    if (live->launch)
-        holding_finish(live);
+    if (live->holding.launch)
+        holding_finish(&live->holding);
     message_print("interrupted while attaching");
     _exit(ERROR_FAILED);
 }
@@ -33,17 +79,17 @@ _Noreturn static void give_up_attaching(struct live *live)
 static void handle_signals(struct live *live)
 {
     bool from_terminal = false;
-    for (int signal; (signal = signals_next(live->signal_fd, &from_terminal));) {
-        if (signal == SIGTSTP && live->session)
-            session_prepare_to_suspend(live->session);
+    for (int signal; (signal = signals_next(live->ending.signal_fd, &from_terminal));) {
+        if (signal == SIGTSTP && live->attachment.session)
+            session_prepare_to_suspend(live->attachment.session);
         if (signal_asks_to_end(signal)) {
-            if (live->ending && live->attaching)
+            if (live->ending.has_begun && live->attacher.is_busy)
                 give_up_attaching(live);
-            live->ending = true;
-            live->ending_signal = signal;
-            live->signalled_by_terminal = from_terminal && signal != SIGHUP;
-        } else if (signal == SIGUSR1 && live->session) {
-            session_request_snapshot(live->session,
+            live->ending.has_begun = true;
+            live->ending.signal = signal;
+            live->ending.by_terminal = from_terminal && signal != SIGHUP;
+        } else if (signal == SIGUSR1 && live->attachment.session) {
+            session_request_snapshot(live->attachment.session,
                                      live->settings->output ? TO_OUTPUT : TO_NEW_FILE);
         } else if (live->notifier.tui) {
             terminal_handle_signal(live->notifier.tui, signal);
@@ -56,21 +102,21 @@ static void handle_signals(struct live *live)
 /* Does what is due, and returns the time until more is, for poll. */
 static int tend(struct live *live)
 {
-    dashboard_handle_keys(live);
-    if (live->launch)
-        holding_tend(live);
+    keyboard_handle(&live->keyboard);
+    if (live->holding.launch)
+        holding_tend(&live->holding);
     bool wants_snapshot = false;
     int64_t next_ns = watchdog_tend(live->watchdog, &wants_snapshot);
-    if (wants_snapshot && !live->target_gone)
-        session_request_snapshot(live->session, FOR_A_LOOK);
-    int64_t look_ns = reports_tend_successors(live);
-    next_ns = MIN(MIN(next_ns, look_ns), live->end_ns);
+    if (wants_snapshot && !live->attachment.has_exited)
+        session_request_snapshot(live->attachment.session, FOR_A_LOOK);
+    int64_t look_ns = reports_tend_successors(&live->reports);
+    next_ns = MIN(MIN(next_ns, look_ns), live->ending.due_ns);
 
     int64_t now_ns = clock_monotonic_ns();
     if (!messages_flush())
         next_ns = MIN(next_ns, now_ns + MESSAGE_RETRY_NS);
-    live->ending |= now_ns >= live->end_ns;
-    if (live->ending && !live->attaching)
+    live->ending.has_begun |= now_ns >= live->ending.due_ns;
+    if (live->ending.has_begun && !live->attacher.is_busy)
         return 0;
     if (live->notifier.tui)
         tui_draw(live->notifier.tui);
@@ -81,60 +127,45 @@ static int tend(struct live *live)
 
 static void loop(struct live *live)
 {
-    while (!live->ending || live->attaching) {
+    while (!live->ending.has_begun || live->attacher.is_busy) {
         int timeout_ms = tend(live);
         struct pollfd inputs[] = {
             {live->notifier.tui ? tui_fd(live->notifier.tui) : -1, POLLIN, 0},
-            {live->signal_fd, POLLIN, 0},
+            {live->ending.signal_fd, POLLIN, 0},
             {jobs_fd(live->jobs), POLLIN, 0},
-            {live->session ? session_fd(live->session) : -1, POLLIN, 0},
+            {live->attachment.session ? session_fd(live->attachment.session) : -1, POLLIN, 0},
         };
         poll(inputs, COUNT_OF(inputs), timeout_ms);
         handle_signals(live);
         if (terminal_is_gone(inputs[0].revents)) {
-            live->ending = true;
+            live->ending.has_begun = true;
             dashboard_close(live);
         }
-        jobs_collect(live->jobs, live);
-        if (live->session)
-            reports_handle(live);
+        jobs_collect(live->jobs);
+        if (live->attachment.session)
+            reports_handle(&live->reports);
     }
 }
 
 static void check_matched(struct live *live)
 {
-    const char *unmatched = session_unmatched(live->session);
-    if (unmatched && live->error->kind == ERROR_NONE)
-        error_fail(live->error,
+    const char *unmatched = session_unmatched(live->attachment.session);
+    if (unmatched && live->ending.error->kind == ERROR_NONE)
+        error_fail(live->ending.error,
                    "nothing ever matched '%s'; 'perfdash list FILE' shows what can be probed",
                    unmatched);
 }
 
-void live_wait_at_end(struct live *live, int wait_ms)
-{
-    struct pollfd inputs[] = {{jobs_fd(live->jobs), POLLIN, 0}, {live->signal_fd, POLLIN, 0}};
-    poll(inputs, COUNT_OF(inputs), wait_ms);
-    for (int signal; (signal = signals_next(live->signal_fd, NULL));)
-        if (signal_asks_to_end(signal))
-            live->ending_signal = signal;
-    if (live->ending_signal || clock_monotonic_ns() >= live->end_ns || !live->target_gone ||
-        live->settings->display == DISPLAY_DASHBOARD)
-        streams_hurry();
-    messages_flush();
-    jobs_collect(live->jobs, live);
-}
-
-/* The session stops first, so that the log has all of its rows and the snapshot all of its losses.
- */
+/* The session stops first, so that the log has all its rows and the snapshot all its losses. */
 static const struct snapshot *stop_session(struct live *live)
 {
-    const struct snapshot *last = session_stop(live->session);
-    if (!live->log || !last)
+    const struct snapshot *last = session_stop(live->attachment.session);
+    if (!live->outputs.log || !last)
         return last;
-    outputs_flush_log(live);
+    outputs_flush_log(&live->outputs);
     struct snapshot *final = snapshot_copy(last);
     snapshot_release(last);
-    final->lost[LOST_LOG_RECORDS] += call_log_take_lost(live->log);
+    final->lost[LOST_LOG_RECORDS] += call_log_take_lost(live->outputs.log);
     return final;
 }
 
@@ -142,59 +173,93 @@ static const struct snapshot *stop_session(struct live *live)
 static int conclude(struct live *live)
 {
     dashboard_close(live);
+    live->ending.is_patient =
+        live->attachment.has_exited && live->settings->display != DISPLAY_DASHBOARD;
     const struct snapshot *final = NULL;
-    if (live->session) {
+    if (live->attachment.session) {
         final = stop_session(live);
-        snapshot_release(live->latest);
-        live->latest = snapshot_retain(final);
-        outputs_save_final(live, final);
+        snapshot_release(live->attachment.latest);
+        live->attachment.latest = snapshot_retain(final);
+        outputs_save_final(&live->outputs, live->attachment.session, final);
         check_matched(live);
-        session_destroy(live->session);
-        live->session = NULL;
+        session_destroy(live->attachment.session);
+        live->attachment.session = NULL;
     }
-    int status = live->launch ? holding_finish(live) : 0;
-    if (final && (!live->launch || live->command_has_run))
-        printing_final(live, final);
+    int status = live->holding.launch ? holding_finish(&live->holding) : 0;
+    if (final && (!live->holding.launch || live->holding.command_has_run))
+        printer_print_final(&live->outputs.printer, final);
     snapshot_release(final);
     while (!messages_flush() && !streams_are_hurried())
-        live_wait_at_end(live, ENDING_STEP_MS);
+        ending_wait(&live->ending, ENDING_STEP_MS);
     return status;
 }
 
-static bool live_init(struct live *live, struct settings *settings, struct error *error)
+static void connect_parts(struct live *live, struct launch *launch)
 {
-    *live = (struct live){.settings = settings, .error = error, .end_ns = INT64_MAX};
-    profile_init(&live->attached);
+    struct settings *settings = live->settings;
+    struct notifier *notifier = &live->notifier;
+    struct ending *ending = &live->ending;
+    struct attachment *attachment = &live->attachment;
+    struct attacher *attacher = &live->attacher;
+    *attacher =
+        (struct attacher){settings,          notifier, live->jobs,  ending,         attachment,
+                          live->outputs.log, launch,   on_attached, .context = live};
+    live->holding =
+        (struct holding){settings, notifier, ending, attachment, attacher, .launch = launch};
+    live->pickers = (struct pickers){notifier, live->jobs, ending, .attachment = attachment};
+    live->keyboard = (struct keyboard){settings, notifier,       ending,        attachment,
+                                       attacher, &live->outputs, &live->pickers};
+    live->reports = (struct reports){settings,
+                                     notifier,
+                                     ending,
+                                     attachment,
+                                     &attacher->profile,
+                                     &live->outputs,
+                                     live->watchdog,
+                                     .holding = launch ? &live->holding : NULL};
+}
+
+/* `launch` is NULL unless this is `run`. The caller finishes `live`, also after a failure. */
+static bool live_init(struct live *live, struct settings *settings, struct launch *launch,
+                      struct error *error)
+{
+    *live = (struct live){.settings = settings, .ending = {.error = error, .due_ns = INT64_MAX}};
     live->watchdog = watchdog_create(&settings->watchdog, &settings->profile, &live->notifier);
-    live->signal_fd = signals_open(error);
-    if (live->signal_fd < 0)
+    live->ending.signal_fd = signals_open(error);
+    if (live->ending.signal_fd < 0)
         return false;
     messages_stop_waiting();
-    live->jobs = jobs_create(error);
-    return live->jobs && tui_check_options(&settings->looks, error) && outputs_open(live, error);
+    live->jobs = live->ending.jobs = jobs_create(error);
+    live->outputs =
+        (struct outputs){settings, &live->notifier, live->jobs, .ending = &live->ending};
+    if (!live->jobs || !tui_check_options(&settings->looks, error) ||
+        !outputs_open(&live->outputs, error))
+        return false;
+    connect_parts(live, launch);
+    return true;
 }
 
 static void live_finish(struct live *live)
 {
     watchdog_destroy(live->watchdog);
-    outputs_close(live);
+    outputs_close(&live->outputs);
     jobs_destroy(live->jobs);
-    successors_finish(&live->successors);
-    snapshot_release(live->latest);
-    profile_finish(&live->attached);
-    vec_finish(&live->pids);
-    if (live->signal_fd >= 0)
-        close(live->signal_fd);
+    successors_finish(&live->reports.successors);
+    snapshot_release(live->attachment.latest);
+    attacher_finish(&live->attacher);
+    if (live->ending.signal_fd >= 0)
+        close(live->ending.signal_fd);
 }
 
 int live_attach(struct settings *settings, const struct pids *pids, struct error *error)
 {
     struct live live;
-    if (live_init(&live, settings, error) && (pids->count > 0 || dashboard_open(&live, error))) {
+    if (live_init(&live, settings, NULL, error) &&
+        (pids->count > 0 || dashboard_open(&live, error))) {
         vec_each(pid, pids)
-            vec_push(&live.pids, *pid);
+            vec_push(&live.attacher.pids, *pid);
         if (pids->count > 0)
-            attaching_start(&live, 0);
+            attacher_start(&live.attacher, 0);
         else
             tui_open_process_picker(live.notifier.tui);
         loop(&live);
@@ -214,10 +279,9 @@ int live_run(struct settings *settings, struct launch_options *command, struct e
     struct live live;
     struct launch launch;
     int status = 0;
-    if (live_init(&live, settings, error)) {
-        live.launch = &launch;
+    if (live_init(&live, settings, &launch, error)) {
         if (launch_init(&launch, command, error)) {
-            vec_push(&live.pids, launch.tracer.child);
+            vec_push(&live.attacher.pids, launch.tracer.child);
             loop(&live);
         }
         status = conclude(&live);

@@ -1,4 +1,6 @@
-/* A live session from start to end, with or without a dashboard: the work of attach, run and demo.
+/*
+ * A live session from start to end, with or without a dashboard: the work of attach, run and demo.
+ * live.c has the event loop, and owns the other parts in this folder.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "cli/live/state.h"
+#include "cli/live/pickers.h"
 
 #include "base/clock.h"
 #include "cli/rules/preset.h"
@@ -18,20 +18,20 @@ static void survey_all_processes(void *data)
 static void show_processes(void *data, void *owner)
 {
     struct process_survey *survey = data;
-    struct live *live = owner;
-    if (live && !survey->list)
-        live_fail(live, &survey->error);
-    else if (live && live->notifier.tui)
-        tui_set_processes(live->notifier.tui, survey->list);
+    struct pickers *pickers = owner;
+    if (pickers && !survey->list)
+        ending_fail(pickers->ending, &survey->error);
+    else if (pickers && pickers->notifier->tui)
+        tui_set_processes(pickers->notifier->tui, survey->list);
     if (survey->list)
         arena_release(survey->list->arena);
     free(survey);
 }
 
-void pickers_list_processes(struct live *live)
+void pickers_list_processes(struct pickers *pickers)
 {
-    jobs_start(live->jobs, survey_all_processes, show_processes,
-               xcalloc(1, sizeof(struct process_survey)));
+    jobs_start(pickers->jobs, survey_all_processes, show_processes,
+               xcalloc(1, sizeof(struct process_survey)), pickers);
 }
 
 struct function_survey {
@@ -81,21 +81,21 @@ static void survey_all_functions(void *data)
         offer_presets(survey);
 }
 
-static void start_survey(struct live *live, int64_t sample_ns);
+static void start_survey(struct pickers *pickers, int64_t sample_ns);
 
 static void show_functions(void *data, void *owner)
 {
     struct function_survey *survey = data;
-    struct live *live = owner;
-    if (live && live->notifier.tui) {
-        live->surveying = false;
+    struct pickers *pickers = owner;
+    if (pickers && pickers->notifier->tui) {
+        pickers->is_surveying = false;
         if (survey->catalog)
-            tui_set_catalog(live->notifier.tui, survey->catalog, survey->offers.items,
+            tui_set_catalog(pickers->notifier->tui, survey->catalog, survey->offers.items,
                             survey->offers.count);
         else
-            notify(&live->notifier, TUI_ERROR, "%s", survey->error.message);
-        if (survey->catalog && survey->sample_ns == 0 && !live->first_held)
-            start_survey(live, NS_PER_S);
+            notify(pickers->notifier, TUI_ERROR, "%s", survey->error.message);
+        if (survey->catalog && survey->sample_ns == 0 && !pickers->attachment->is_held)
+            start_survey(pickers, NS_PER_S);
     }
     if (survey->catalog)
         arena_release(survey->catalog->arena);
@@ -103,19 +103,19 @@ static void show_functions(void *data, void *owner)
     free(survey);
 }
 
-static void start_survey(struct live *live, int64_t sample_ns)
+static void start_survey(struct pickers *pickers, int64_t sample_ns)
 {
     struct function_survey *survey = xcalloc(1, sizeof *survey);
-    survey->pid = live->survey_pid;
+    survey->pid = pickers->attachment->main_pid;
     survey->sample_ns = sample_ns;
-    live->surveying = true;
-    jobs_start(live->jobs, survey_all_functions, show_functions, survey);
+    pickers->is_surveying = true;
+    jobs_start(pickers->jobs, survey_all_functions, show_functions, survey, pickers);
 }
 
-void pickers_list_functions(struct live *live)
+void pickers_list_functions(struct pickers *pickers)
 {
-    if (live->target_gone)
-        notify(&live->notifier, TUI_WARNING, "the target has exited, so nothing can be added");
-    else if (!live->surveying)
-        start_survey(live, 0);
+    if (pickers->attachment->has_exited)
+        notify(pickers->notifier, TUI_WARNING, "the target has exited, so nothing can be added");
+    else if (!pickers->is_surveying)
+        start_survey(pickers, 0);
 }

@@ -1,4 +1,4 @@
-#include "cli/live/state.h"
+#include "cli/live/reports.h"
 
 #include "cli/common/message.h"
 
@@ -12,13 +12,14 @@ static void append_count(char *text, size_t size, size_t count, const char *thin
                  count == 1 ? "" : "s");
 }
 
-static void announce(struct live *live, const struct snapshot *snapshot)
+static void announce(struct reports *reports, const struct snapshot *snapshot)
 {
-    if (live->metrics)
-        notify(&live->notifier, TUI_INFO, "metrics are at %s", metrics_server_url(live->metrics));
-    if (live->settings->display == DISPLAY_DASHBOARD) {
-        if (live->notifier.tui && profile_is_empty(&live->attached))
-            tui_open_function_picker(live->notifier.tui);
+    if (reports->outputs->metrics)
+        notify(reports->notifier, TUI_INFO, "metrics are at %s",
+               metrics_server_url(reports->outputs->metrics));
+    if (reports->settings->display == DISPLAY_DASHBOARD) {
+        if (reports->notifier->tui && profile_is_empty(reports->first_profile))
+            tui_open_function_picker(reports->notifier->tui);
         return;
     }
     char counts[128] = "";
@@ -29,82 +30,83 @@ static void announce(struct live *live, const struct snapshot *snapshot)
                   snapshot->target.pid, *counts ? counts : "nothing matches yet");
 }
 
-static void handle_exit(struct live *live, const struct snapshot *snapshot)
+static void handle_exit(struct reports *reports, const struct snapshot *snapshot)
 {
-    bool waits = live->settings->reattach;
-    live->target_gone = true;
-    if (waits || !live->launch || live->notifier.tui)
-        notify(&live->notifier, TUI_WARNING, "%s (pid %d) has exited%s",
+    bool waits = reports->settings->reattach;
+    reports->attachment->has_exited = true;
+    if (waits || !reports->holding || reports->notifier->tui)
+        notify(reports->notifier, TUI_WARNING, "%s (pid %d) has exited%s",
                message_name(snapshot->target.name).text, snapshot->target.pid,
                waits ? "; waiting for its successor" : "");
-    live->ending |= !waits && !live->notifier.tui;
+    reports->ending->has_begun |= !waits && !reports->notifier->tui;
 }
 
-static void handle_change(struct live *live, const struct snapshot *snapshot)
+static void handle_change(struct reports *reports, const struct snapshot *snapshot)
 {
-    if (live->adopting && !snapshot->target.exited) {
-        live->adopting = live->target_gone = false;
-        watchdog_start_afresh(live->watchdog);
-        notify_lasting(&live->notifier, TUI_INFO, "reattached to %s (pid %d)",
-                       message_name(snapshot->target.name).text, live->survey_pid);
+    if (reports->is_adopting && !snapshot->target.exited) {
+        reports->is_adopting = reports->attachment->has_exited = false;
+        watchdog_start_afresh(reports->watchdog);
+        notify_lasting(reports->notifier, TUI_INFO, "reattached to %s (pid %d)",
+                       message_name(snapshot->target.name).text, reports->attachment->main_pid);
     }
-    if (live->launch)
-        holding_release_first(live);
+    if (reports->holding)
+        holding_release_first(reports->holding);
 }
 
-static void handle_snapshot(struct live *live, const struct report *report)
+static void handle_snapshot(struct reports *reports, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
-    bool is_first = !live->latest;
+    bool is_first = !reports->attachment->latest;
     bool ends_interval = report->kind == REPORT_TICK || report->kind == REPORT_EXITED;
-    snapshot_release(live->latest);
-    live->latest = snapshot_retain(snapshot);
-    if (live->notifier.tui)
-        tui_set_snapshot(live->notifier.tui, snapshot, ends_interval);
-    if (live->metrics)
-        metrics_server_publish(live->metrics, snapshot);
+    snapshot_release(reports->attachment->latest);
+    reports->attachment->latest = snapshot_retain(snapshot);
+    if (reports->notifier->tui)
+        tui_set_snapshot(reports->notifier->tui, snapshot, ends_interval);
+    if (reports->outputs->metrics)
+        metrics_server_publish(reports->outputs->metrics, snapshot);
     if (is_first)
-        announce(live, snapshot);
-    watchdog_inspect(live->watchdog, snapshot, ends_interval);
+        announce(reports, snapshot);
+    watchdog_inspect(reports->watchdog, snapshot, ends_interval);
 
     if (report->kind == REPORT_TICK)
-        outputs_tick(live, snapshot);
+        outputs_tick(reports->outputs, reports->attachment->session, snapshot);
     else if (report->kind == REPORT_REQUESTED && report->tag != FOR_A_LOOK)
-        saver_add(&live->saver, report->tag, snapshot);
+        saver_add(&reports->outputs->saver, report->tag, snapshot);
     else if (report->kind == REPORT_CHANGED)
-        handle_change(live, snapshot);
+        handle_change(reports, snapshot);
     else if (report->kind == REPORT_EXITED)
-        handle_exit(live, snapshot);
+        handle_exit(reports, snapshot);
 }
 
-void reports_handle(struct live *live)
+void reports_handle(struct reports *reports)
 {
     /* A bounded number, so that keys and signals get their turn whatever the interval. */
     struct report report;
-    for (int left = 16; left > 0 && session_next_report(live->session, &report); left--) {
+    for (int left = 16; left > 0 && session_next_report(reports->attachment->session, &report);
+         left--) {
         if (report.kind == REPORT_CAUGHT_UP) {
-            holding_caught_up(live, report.tag);
+            holding_caught_up(reports->holding, report.tag);
         } else if (report.kind == REPORT_NOTICE) {
-            notify(&live->notifier, TUI_INFO, "%s", report.text);
+            notify(reports->notifier, TUI_INFO, "%s", report.text);
         } else if (report.kind == REPORT_FAILURE) {
-            live->adopting = false;
-            notify(&live->notifier, TUI_ERROR, "%s", report.text);
+            reports->is_adopting = false;
+            notify(reports->notifier, TUI_ERROR, "%s", report.text);
         } else {
-            handle_snapshot(live, &report);
+            handle_snapshot(reports, &report);
         }
         report_finish(&report);
     }
 }
 
-int64_t reports_tend_successors(struct live *live)
+int64_t reports_tend_successors(struct reports *reports)
 {
-    if (live->successors.lineages.count == 0)
+    if (reports->successors.lineages.count == 0)
         return INT64_MAX;
-    pid_t successor = successors_look(&live->successors, &live->notifier);
+    pid_t successor = successors_look(&reports->successors, reports->notifier);
     if (successor) {
-        live->adopting = true;
-        live->survey_pid = successor;
-        session_adopt(live->session, successor);
+        reports->is_adopting = true;
+        reports->attachment->main_pid = successor;
+        session_adopt(reports->attachment->session, successor);
     }
-    return live->successors.next_look_ns;
+    return reports->successors.next_look_ns;
 }

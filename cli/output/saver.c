@@ -53,7 +53,7 @@ static void start_next(struct saver *saver)
         save->path = to == TO_OUTPUT ? saver->output : NULL;
         saver->waiting[to] = NULL;
         saver->busy = true;
-        jobs_start(saver->jobs, write_file, save_done, save);
+        jobs_start(saver->jobs, write_file, save_done, save, NULL);
     }
 }
 
@@ -64,8 +64,8 @@ void saver_add(struct saver *saver, enum destination destination, const struct s
     start_next(saver);
 }
 
-void saver_finish(struct saver *saver, void *jobs_owner)
+void saver_finish(struct saver *saver)
 {
     while (saver->busy)
-        jobs_await(saver->jobs, jobs_owner);
+        jobs_await(saver->jobs);
 }

@@ -24,5 +24,5 @@ struct saver {
 
 /* `snapshot` takes the place of one that is still waiting to go to the same destination. */
 void saver_add(struct saver *saver, enum destination destination, const struct snapshot *snapshot);
-/* Waits until all are written. Other jobs that end meanwhile are collected for `jobs_owner`. */
-void saver_finish(struct saver *saver, void *jobs_owner);
+/* Waits until all are written. Other jobs that end meanwhile are collected too. */
+void saver_finish(struct saver *saver);

@@ -1,11 +1,11 @@
-#include "cli/live/state.h"
+#include "cli/live/attacher.h"
 
 #include "base/clock.h"
 #include "cli/launch/program.h"
 #include "collectors/proc/task.h"
 #include "collectors/survey/survey.h"
 
-/* The job's thread has `live->attached` to itself, and reads nothing else of `live`. */
+/* The job's thread has the attacher's profile to itself, and reads nothing else of the attacher. */
 struct attempt {
     struct selection *selection;
     struct session_options options;
@@ -65,30 +65,22 @@ static void attempt_session(void *data)
     }
 }
 
-void attaching_warn_unmatched(struct live *live, const struct error *cause)
+void attacher_warn_unmatched(struct attacher *attacher, const struct error *cause)
 {
-    notify_lasting(&live->notifier, TUI_WARNING,
+    notify_lasting(attacher->notifier, TUI_WARNING,
                    "%s\nGoing on, since it may come with a library or another program.",
                    cause->message);
 }
 
-static void take_session(struct live *live, const struct attempt *attempt)
+static void take_session(struct attacher *attacher, const struct attempt *attempt)
 {
-    struct settings *settings = live->settings;
-    live->session = attempt->session;
-    if (settings->duration_ns)
-        live->end_ns = clock_monotonic_ns() + MIN(settings->duration_ns, INT64_MAX / 2);
-    if (settings->reattach)
-        vec_each(pid, &live->pids)
-            successors_watch(&live->successors, *pid);
-
-    struct error error = {0};
-    if (settings->display == DISPLAY_DASHBOARD && !live->ending && !dashboard_open(live, &error))
-        live_fail(live, &error);
+    const struct settings *settings = attacher->settings;
+    attacher->attachment->session = attempt->session;
+    attacher->on_attached(attacher->context);
     if (attempt->unmatched.kind != ERROR_NONE)
-        attaching_warn_unmatched(live, &attempt->unmatched);
+        attacher_warn_unmatched(attacher, &attempt->unmatched);
     if (settings->tuning.returns == RETURNS_TRAMPOLINE)
-        notify(&live->notifier, TUI_WARNING,
+        notify(attacher->notifier, TUI_WARNING,
                "--returns trampoline is at your own risk: exceptions, coroutines and stack walks "
                "can crash the target");
 }
@@ -96,43 +88,43 @@ static void take_session(struct live *live, const struct attempt *attempt)
 static void attempt_done(void *data, void *owner)
 {
     struct attempt *attempt = data;
-    struct live *live = owner;
-    live->attaching = false;
+    struct attacher *attacher = owner;
+    attacher->is_busy = false;
     if (attempt->session) {
-        take_session(live, attempt);
-    } else if (live->notifier.tui && !live->ending) {
-        live->pids.count = 0;
-        tui_open_process_picker(live->notifier.tui);
-        notify(&live->notifier, TUI_ERROR, "%s", attempt->error.message);
+        take_session(attacher, attempt);
+    } else if (attacher->notifier->tui && !attacher->ending->has_begun) {
+        attacher->pids.count = 0;
+        tui_open_process_picker(attacher->notifier->tui);
+        notify(attacher->notifier, TUI_ERROR, "%s", attempt->error.message);
     } else {
-        if (live->launch && attempt->auto_count > 0 &&
-            !task_live_thread(live->launch->tracer.child))
+        if (attacher->launch && attempt->auto_count > 0 &&
+            !task_live_thread(attacher->launch->tracer.child))
             error_fail(&attempt->error,
                        "%s ended before its functions could be sampled; give a PROBE",
-                       live->launch->options->argv[0]);
-        live_fail(live, &attempt->error);
+                       attacher->launch->options->argv[0]);
+        ending_fail(attacher->ending, &attempt->error);
     }
     free(attempt);
 }
 
-void attaching_start(struct live *live, pid_t held)
+void attacher_start(struct attacher *attacher, pid_t held)
 {
-    const struct settings *settings = live->settings;
+    const struct settings *settings = attacher->settings;
     const struct tuning *tuning = &settings->tuning;
-    profile_finish(&live->attached);
-    profile_init(&live->attached);
-    profile_merge(&live->attached, &settings->profile, NULL);
-    if (!live->launch)
-        live->survey_pid = live->pids.items[0];
+    profile_finish(&attacher->profile);
+    profile_init(&attacher->profile);
+    profile_merge(&attacher->profile, &settings->profile, NULL);
+    if (!attacher->launch)
+        attacher->attachment->main_pid = attacher->pids.items[0];
 
     struct attempt *attempt = xcalloc(1, sizeof *attempt);
-    attempt->selection = &live->attached.selection;
+    attempt->selection = &attacher->profile.selection;
     attempt->auto_count = settings->auto_count;
-    attempt->survey_pid = live->survey_pid;
+    attempt->survey_pid = attacher->attachment->main_pid;
     attempt->held = held;
     attempt->options = (struct session_options){
-        .pids = live->pids.items,
-        .pid_count = live->pids.count,
+        .pids = attacher->pids.items,
+        .pid_count = attacher->pids.count,
         .selection = attempt->selection,
         .children = settings->children,
         .wait_for_matches = settings->wait || (held && program_is_wrapper(held)),
@@ -140,16 +132,24 @@ void attaching_start(struct live *live, pid_t held)
         .plain_plans = settings->plain_plans,
         .max_overhead = tuning->max_overhead,
         .interval_ns = tuning->interval_ns,
-        .will_hold = live->launch ? tracer_will_hold : NULL,
-        .hold_context = live->launch ? &live->launch->tracer : NULL,
-        .log = live->log ? call_log_add : NULL,
-        .log_context = live->log,
+        .will_hold = attacher->launch ? tracer_will_hold : NULL,
+        .hold_context = attacher->launch ? &attacher->launch->tracer : NULL,
+        .log = attacher->log ? call_log_add : NULL,
+        .log_context = attacher->log,
         .log_above_ns = settings->log_above_ns,
     };
     if (settings->auto_count > 0 && settings->display == DISPLAY_DASHBOARD)
-        notify(&live->notifier, TUI_INFO, "sampling process %d for a second", live->survey_pid);
-    else if (live->notifier.tui)
-        notify(&live->notifier, TUI_INFO, "attaching to process %d", live->survey_pid);
-    live->attaching = true;
-    jobs_start(live->jobs, attempt_session, attempt_done, attempt);
+        notify(attacher->notifier, TUI_INFO, "sampling process %d for a second",
+               attacher->attachment->main_pid);
+    else if (attacher->notifier->tui)
+        notify(attacher->notifier, TUI_INFO, "attaching to process %d",
+               attacher->attachment->main_pid);
+    attacher->is_busy = true;
+    jobs_start(attacher->jobs, attempt_session, attempt_done, attempt, attacher);
+}
+
+void attacher_finish(struct attacher *attacher)
+{
+    profile_finish(&attacher->profile);
+    vec_finish(&attacher->pids);
 }
