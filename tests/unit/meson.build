@@ -4,6 +4,7 @@ unit_tests = [
   'containers',
   'file',
   'formats',
+  'guard',
   'keys',
   'links',
   'metrics_server',
@@ -13,6 +14,7 @@ unit_tests = [
   'rules',
   'text',
   'units',
+  'verdicts',
   'watch',
 ]
 

@@ -143,11 +143,22 @@ static void text_reads_the_same_in_every_encoding(void **state)
     put("marked", "\xef\xbb\xbf{}µ");
     put("little", "\xff\xfe{\0}\0\xb5\0");
     put("big", "\xfe\xff\0{\0}\0\xb5");
-    put("unmarked", "{\0}\0\xb5\0");
     assert_holds("marked", "{}µ");
     assert_holds("little", "{}µ");
     assert_holds("big", "{}µ");
-    assert_holds("unmarked", "{}µ");
+}
+
+static void utf16_without_a_mark_is_refused_by_name(void **state)
+{
+    (void)state;
+    struct error error = {0};
+
+    put("little", "{\0}\0\xb5\0");
+    put("big", "\0{\0}\0\xb5");
+    assert_null(file_read_text("big", 1000, NULL, NULL));
+    assert_null(file_read_text("little", 1000, NULL, &error));
+    assert_int_equal(error.kind, ERROR_USAGE);
+    assert_non_null(strstr(error.message, "UTF-16 without a byte-order mark"));
 }
 
 static void cut_off_or_endless_input_is_refused(void **state)
@@ -179,6 +190,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(checking_a_path_creates_nothing, enter_new_folder,
                                         remove_folder),
         cmocka_unit_test_setup_teardown(text_reads_the_same_in_every_encoding, enter_new_folder,
+                                        remove_folder),
+        cmocka_unit_test_setup_teardown(utf16_without_a_mark_is_refused_by_name, enter_new_folder,
                                         remove_folder),
         cmocka_unit_test_setup_teardown(cut_off_or_endless_input_is_refused, enter_new_folder,
                                         remove_folder),

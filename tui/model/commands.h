@@ -1,4 +1,4 @@
-/* What passes between the dashboard and its caller: options, commands, and the tone of a message. */
+/* What passes between the dashboard and its caller: options, commands and messages. */
 #pragma once
 
 #include "snapshot/catalog.h"
