@@ -143,7 +143,7 @@ static void drill_down(struct view *view)
     model_expect_callees(&scene->model);
     scene->views[VIEW_TREE].variant = false;
     scene->views[VIEW_TREE].filter[0] = '\0';
-    scene_show(scene, VIEW_TREE);
+    view_show(scene, VIEW_TREE);
 }
 
 /* Goes through the rows in the order of the Functions view. */
@@ -173,7 +173,7 @@ static void go_back(struct scene *scene)
         scene->model.thread.pid = 0;
         model_touch(&scene->model);
     } else {
-        scene_show(scene, VIEW_FUNCTIONS);
+        view_show(scene, VIEW_FUNCTIONS);
     }
 }
 
@@ -212,7 +212,7 @@ static void act_on_model(struct scene *scene, enum action action)
 static void show(struct view *view, enum view_id id)
 {
     if (id != VIEW_CALLERS || take_focus(view))
-        scene_show(view->scene, id);
+        view_show(view->scene, id);
 }
 
 static void act(struct dashboard *dashboard, struct request request)
@@ -229,10 +229,10 @@ static void act(struct dashboard *dashboard, struct request request)
         show(view, request.argument);
         break;
     case ACTION_NEXT_TAB:
-        scene_show(scene, (scene->path[0] + 1) % TAB_COUNT);
+        view_show(scene, (scene->path[0] + 1) % TAB_COUNT);
         break;
     case ACTION_PREVIOUS_TAB:
-        scene_show(scene, (scene->path[0] + TAB_COUNT - 1) % TAB_COUNT);
+        view_show(scene, (scene->path[0] + TAB_COUNT - 1) % TAB_COUNT);
         break;
     case ACTION_NEXT_ROW:
     case ACTION_PREVIOUS_ROW:

@@ -130,13 +130,13 @@ void tui_set_catalog(struct tui *tui, const struct catalog *catalog,
 void tui_open_process_picker(struct tui *tui)
 {
     struct scene *scene = change(tui);
-    scene_show(scene, VIEW_FUNCTIONS);
-    scene_show(scene, VIEW_PROCESS_PICKER);
+    view_show(scene, VIEW_FUNCTIONS);
+    view_show(scene, VIEW_PROCESS_PICKER);
 }
 
 void tui_open_function_picker(struct tui *tui)
 {
-    scene_show(change(tui), VIEW_FUNCTION_PICKER);
+    view_show(change(tui), VIEW_FUNCTION_PICKER);
 }
 
 void tui_set_logging(struct tui *tui, bool on)

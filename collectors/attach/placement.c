@@ -1,4 +1,5 @@
 #include "collectors/attach/placement.h"
+#include "collectors/symbols/ifunc.h"
 
 #include "collectors/attach/fields.h"
 #include "collectors/attach/rules.h"

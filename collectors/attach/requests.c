@@ -1,4 +1,5 @@
 #include "collectors/attach/requests.h"
+#include "collectors/symbols/ifunc.h"
 
 #include "base/clock.h"
 #include "collectors/attach/following.h"

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "collectors/kernel/helper.h"
 #include "collectors/kernel/link_parts.h"
+#include "collectors/kernel/links.h"
 
 #include <fcntl.h>
 #include <pthread.h>

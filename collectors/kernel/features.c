@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "collectors/kernel/helper.h"
-#include "collectors/kernel/link_parts.h"
+#include "collectors/kernel/links.h"
 #include "collectors/kernel/privileges.h"
 #include "collectors/kernel/trial.h"
 
@@ -11,6 +11,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collectors/kernel/links.h"
+#include "collectors/kernel/link_method.h"
 
 /* One BPF link of the kernel's. Its descriptor is close-on-exec. */
 struct link_part {
@@ -16,9 +16,3 @@ struct link_part {
 struct link {
     VEC(struct link_part) parts;
 };
-
-/* Whether the kernel has `uprobe_multi` links that follow every thread of a process. `program_fd`
- * was loaded for LINK_MULTI. Nothing is attached, so there is nothing to wait for. */
-bool link_multi_is_sound(int program_fd);
-/* The kernel's number for uprobe perf events, or -1. */
-int link_perf_event_type(struct error *error);

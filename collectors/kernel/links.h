@@ -5,20 +5,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "collectors/kernel/link_method.h"
 
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-enum link_method {
-    LINK_MULTI,
-    LINK_PERF,
-};
-
-/* The attach type that a program needs at load time for LINK_MULTI. */
-enum {
-    LINK_MULTI_ATTACH_TYPE = 48
-};
 
 struct link_site {
     uint64_t file_offset;
@@ -48,6 +39,12 @@ struct link;
 /* Places every site that the kernel accepts and marks the rest. NULL if the request as a whole
  * fails; `error->code` is ESRCH if the process has gone. */
 struct link *link_create(const struct link_request *request, struct error *error);
+
+/* Whether the kernel has `uprobe_multi` links that follow every thread of a process. `program_fd`
+ * was loaded for LINK_MULTI. Nothing is attached, so there is nothing to wait for. */
+bool link_multi_is_sound(int program_fd);
+/* The kernel's number for uprobe perf events, or -1. */
+int link_perf_event_type(struct error *error);
 
 /* Removing probes waits for the kernel, for up to a fifth of a second each. A closer does that in
  * the background, several at a time, on threads that exist only while there is work. */

@@ -1,5 +1,6 @@
 /* Sees a return from the caller's side. */
 #include "collectors/plan/outline.h"
+#include "collectors/plan/plan.h"
 
 static bool walk_to_emulated(const struct graph *graph, uint32_t call, struct site *site)
 {

@@ -154,7 +154,7 @@ static void follow_jump(struct graph *graph, uint32_t from)
     if (!graph_part_at(graph, jump.target)) {
         if (!graph_may_ask(graph))
             return;
-        struct target target = xrefs_target(graph->xrefs, &jump);
+        struct call_target target = xrefs_target(graph->xrefs, &jump);
         struct region region;
         if (target.callee.import_slot) {
             graph->jumps_away |= target.never_returns;
@@ -209,7 +209,7 @@ static void fall_off_end(struct graph *graph, uint32_t from, uint64_t address)
 static bool call_may_return(struct graph *graph, const struct node *call)
 {
     const struct part *part = &graph->parts.items[call->part];
-    struct target target = xrefs_target(graph->xrefs, &call->instruction);
+    struct call_target target = xrefs_target(graph->xrefs, &call->instruction);
     if (target.never_returns)
         return false;
     /* In assembly, data may follow the call. That is worth a look at the callee. */
@@ -244,7 +244,7 @@ static void follow(struct graph *graph, uint32_t from)
     if (flow == FLOW_RETURN) {
         depart(graph, from, DEPART_RETURN, 0);
     } else if (flow == FLOW_INDIRECT_JUMP) {
-        struct target target = xrefs_target(graph->xrefs, instruction);
+        struct call_target target = xrefs_target(graph->xrefs, instruction);
         graph->jumps_away |= target.never_returns;
         if (!target.never_returns)
             depart(graph, from, target.callee.import_slot ? DEPART_IMPORT : DEPART_POINTER,

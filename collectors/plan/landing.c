@@ -1,5 +1,6 @@
 /* Finds where longjmp and its like have set the stack pointer and are about to jump. */
 #include "collectors/plan/outline.h"
+#include "collectors/plan/plan.h"
 
 enum {
     MAX_FUNCTIONS = 16

@@ -50,7 +50,7 @@ static int compare_callees(const void *left, const void *right)
 
 static void add_call(struct outline *outline, struct graph *graph, const struct node *call)
 {
-    struct target target = xrefs_target(graph->xrefs, &call->instruction);
+    struct call_target target = xrefs_target(graph->xrefs, &call->instruction);
     /* The stack is already corrupt then, and the C library aborts without unwinding it. */
     if (target.stack_check_failure)
         return;

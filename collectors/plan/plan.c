@@ -1,4 +1,5 @@
 /* Joins outlines into plans, and chooses between sites and the trampoline. */
+#include "collectors/plan/plan.h"
 #include "collectors/plan/outline.h"
 
 enum {

@@ -32,10 +32,10 @@ static bool name_never_returns(const char *name)
     return strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_");
 }
 
-static struct target describe(const struct xrefs *xrefs, uint64_t address, uint64_t slot)
+static struct call_target describe(const struct xrefs *xrefs, uint64_t address, uint64_t slot)
 {
     const struct code *code = &xrefs->code;
-    struct target target = {0};
+    struct call_target target = {0};
     const char *name = NULL;
     struct region region;
     if (address && code_ask(code, in_plt, address))
@@ -57,15 +57,15 @@ static struct target describe(const struct xrefs *xrefs, uint64_t address, uint6
     return target;
 }
 
-struct target xrefs_target(struct xrefs *xrefs, const struct instruction *instruction)
+struct call_target xrefs_target(struct xrefs *xrefs, const struct instruction *instruction)
 {
     bool direct =
         instruction->flow != FLOW_INDIRECT_CALL && instruction->flow != FLOW_INDIRECT_JUMP;
     uint64_t address = direct ? instruction->target : isa_fixed_slot(instruction);
     if (!address)
-        return (struct target){0};
+        return (struct call_target){0};
     uint64_t key = hash_number(direct, address);
-    struct target *target = table_get(&xrefs->targets, key);
+    struct call_target *target = table_get(&xrefs->targets, key);
     if (!target) {
         target = xcalloc(1, sizeof(*target));
         *target = direct ? describe(xrefs, address, 0) : describe(xrefs, 0, address);

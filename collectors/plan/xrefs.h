@@ -3,11 +3,12 @@
 
 #include "base/table.h"
 #include "collectors/arch/isa.h"
-#include "collectors/plan/plan.h"
+#include "collectors/plan/sites.h"
+#include "collectors/symbols/image.h"
 
 struct xrefs {
     struct code code;
-    struct table targets; /* address -> struct target */
+    struct table targets; /* address -> struct call_target */
     bool avoids_calls;
     bool scanned;
     uint64_t first, limit; /* the code that `jumped_to` covers */
@@ -15,7 +16,7 @@ struct xrefs {
 };
 
 /* Where a call or a jump out of a function goes. */
-struct target {
+struct call_target {
     struct callee callee; /* all 0 if it is unknown */
     bool never_returns;
     bool stack_check_failure;
@@ -24,7 +25,7 @@ struct target {
 void xrefs_finish(struct xrefs *xrefs);
 
 /* For a call or a jump, direct or not. */
-struct target xrefs_target(struct xrefs *xrefs, const struct instruction *instruction);
+struct call_target xrefs_target(struct xrefs *xrefs, const struct instruction *instruction);
 /* For code that starts at `address`: a short look finds no way for it to return. */
 bool xrefs_cannot_return(const struct xrefs *xrefs, uint64_t address);
 /* Whether the region is only jumped to, with another function's frame in place. */

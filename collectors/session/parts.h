@@ -6,7 +6,7 @@
 
 #include "collectors/collect/collector.h"
 #include "collectors/overhead/guard.h"
-#include "collectors/session/session.h"
+#include "collectors/session/options.h"
 
 struct parts {
     struct session_options options;

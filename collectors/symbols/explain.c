@@ -3,6 +3,7 @@
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/nearest.h"
 #include "collectors/symbols/search.h"
+#include "collectors/symbols/usdt.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,6 @@
 
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_private.h"
-#include "collectors/symbols/match.h"
 
 enum {
     MAX_RESOLVER_BYTES = 4096,

@@ -19,3 +19,8 @@ enum ifunc_choice ifunc_variants(const struct space *space, pid_t tid, struct im
 /* Another IFUNC that may pick the variant at `address`, or NULL. */
 const struct symbol *ifunc_sharing(struct image *image, const struct symbol *ifunc,
                                    uint64_t address);
+
+/* Where a call through the GOT slot at `slot` of `from` arrives in process `pid`, whether or not
+ * the loader has bound it yet. */
+bool import_resolve(const struct space *space, pid_t pid, struct image *from, uint64_t slot,
+                    struct image **image, uint64_t *address);

@@ -1,9 +1,19 @@
-/* The part of the image cache that reading an address space uses. */
+/* The images that are open: one for each file (device and inode), however many processes map it. */
 #pragma once
 
-#include "collectors/symbols/space.h"
+#include "collectors/symbols/image.h"
 
 #include <sys/stat.h>
+
+struct image_cache;
+
+struct image_cache *image_cache_create(void);
+void image_cache_destroy(struct image_cache *cache);
+
+/* The image of the file at `path`, which may be a symbolic link. */
+struct image *image_cache_open(struct image_cache *cache, const char *path, struct error *error);
+/* image_trim for every image. */
+void image_cache_trim(struct image_cache *cache);
 
 /* The image of the file with this status, if it is cached and has not been written to since. */
 struct image *image_cache_find(struct image_cache *cache, const struct stat *status);

@@ -6,7 +6,7 @@
 #include "base/vec.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/image.h"
-#include "collectors/symbols/usdt.h"
+#include "collectors/symbols/usdt_site.h"
 
 struct range {
     uint64_t start, end;

@@ -1,5 +1,5 @@
 /* The syntax of a PROBE. */
-#include "collectors/symbols/match.h"
+#include "collectors/symbols/probe.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/table.h"
-#include "collectors/symbols/match.h"
 #include "collectors/symbols/pattern.h"
+#include "collectors/symbols/probe.h"
+#include "collectors/symbols/space.h"
 
 struct search {
     const struct probe *probe;

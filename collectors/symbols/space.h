@@ -1,20 +1,9 @@
 /* An address space: the files that a process has mapped as code, as of one moment. */
 #pragma once
 
-#include "collectors/symbols/image.h"
+#include "collectors/symbols/image_cache.h"
 
 #include <sys/types.h>
-
-/* Owns images, one for each file (device and inode), however many processes map it. */
-struct image_cache;
-
-struct image_cache *image_cache_create(void);
-void image_cache_destroy(struct image_cache *cache);
-
-/* The image of the file at `path`, which may be a symbolic link. */
-struct image *image_cache_open(struct image_cache *cache, const char *path, struct error *error);
-/* image_trim for every image. */
-void image_cache_trim(struct image_cache *cache);
 
 struct module {
     struct image *image;

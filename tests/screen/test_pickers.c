@@ -129,7 +129,7 @@ static void a_process_is_found_by_name_pid_or_command(void **state)
     static const char *const ways[] = {"pgres\n", "977\n", "/srv\n", "\033\033\x0e\n"};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         struct rig rig = rig_live(0);
-        scene_show(&rig.dashboard->scene, VIEW_PROCESS_PICKER);
+        view_show(&rig.dashboard->scene, VIEW_PROCESS_PICKER);
         rig_command(&rig, TUI_WANT_PROCESSES);
         struct process_list *list = sample_processes("server");
         process_picker_set(&rig.dashboard->views[VIEW_PROCESS_PICKER], list);

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "collectors/arch/usdt_operand.h"
 #include "collectors/proc/task.h"
+#include "collectors/symbols/ifunc.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/nearest.h"

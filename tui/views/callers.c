@@ -119,7 +119,7 @@ static bool act(struct view *view, struct request request)
     scene_say(view->scene, TUI_INFO, "Probing %.200s.", frame->function);
     free(probe);
     model_expect_callees(&view->scene->model);
-    scene_show(view->scene, VIEW_TREE);
+    view_show(view->scene, VIEW_TREE);
     return true;
 }
 

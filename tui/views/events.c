@@ -5,6 +5,7 @@
 #include "tui/views/views.h"
 #include "tui/widgets/call_details.h"
 #include "tui/widgets/row_charts.h"
+#include "tui/widgets/row_facts.h"
 
 #include <string.h>
 
@@ -322,7 +323,7 @@ static bool act(struct view *view, struct request request)
     if (request.action != ACTION_OPEN || !line || !line->row_id)
         return false;
     listing_select(&view->listing, view->listing.cursor);
-    scene_show(view->scene, VIEW_EVENT_TAIL);
+    view_show(view->scene, VIEW_EVENT_TAIL);
     return true;
 }
 

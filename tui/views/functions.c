@@ -3,6 +3,7 @@
 #include "snapshot/value.h"
 #include "tui/views/views.h"
 #include "tui/widgets/row_charts.h"
+#include "tui/widgets/row_facts.h"
 
 #include <string.h>
 
@@ -407,7 +408,7 @@ static bool act(struct view *view, struct request request)
         return false;
     listing_select(&view->listing, view->listing.cursor);
     view->scene->chosen = line->row_id;
-    scene_show(view->scene, VIEW_DETAIL);
+    view_show(view->scene, VIEW_DETAIL);
     return true;
 }
 

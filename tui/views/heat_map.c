@@ -361,7 +361,7 @@ static bool act(struct view *view, struct request request)
     const struct grid *grid = &state->grid;
     int column = state->column, row = state->row;
     if (request.action == ACTION_OPEN)
-        scene_show(view->scene, VIEW_DETAIL);
+        view_show(view->scene, VIEW_DETAIL);
     if (grid->rows == 0)
         return false;
     switch (request.action) {

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "tui/views/views.h"
 #include "tui/widgets/row_charts.h"
+#include "tui/widgets/row_facts.h"
 
 #include <stdio.h>
 

@@ -346,7 +346,7 @@ static bool act(struct view *view, struct request request)
     model->thread = (struct thread_choice){.pid = entry->pid, .tid = entry->tid};
     snprintf(model->thread.name, sizeof(model->thread.name), "%s", entry->name);
     model_touch(model);
-    scene_show(view->scene, VIEW_FUNCTIONS);
+    view_show(view->scene, VIEW_FUNCTIONS);
     return true;
 }
 

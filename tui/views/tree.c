@@ -3,6 +3,7 @@
 #include "tui/draw/graph.h"
 #include "tui/views/views.h"
 #include "tui/widgets/row_charts.h"
+#include "tui/widgets/row_facts.h"
 
 enum {
     NAME,
@@ -204,7 +205,7 @@ static bool act(struct view *view, struct request request)
     if (request.action != ACTION_OPEN || !line)
         return false;
     listing_select(&view->listing, view->listing.cursor);
-    scene_show(view->scene, VIEW_DETAIL);
+    view_show(view->scene, VIEW_DETAIL);
     return true;
 }
 

@@ -137,30 +137,6 @@ void row_draw_overview(const struct view *view, struct canvas *canvas, struct re
     row_draw_histogram(view, canvas, area, row, row->name);
 }
 
-const char *row_state_flag(enum row_state state, const struct glyphs *glyphs)
-{
-    const char *const flags[] = {
-        [ROW_SAMPLED] = "~", [ROW_PAUSED] = glyphs->paused, [ROW_REMOVED] = glyphs->removed};
-    return flags[state];
-}
-
-const char *row_state_word(enum row_state state)
-{
-    static const char *const words[] = {
-        [ROW_SAMPLED] = "sampled", [ROW_PAUSED] = "paused", [ROW_REMOVED] = "removed"};
-    return words[state];
-}
-
-const char *row_state_meaning(enum row_state state)
-{
-    static const char *const meanings[] = {
-        [ROW_SAMPLED] = "sampled to limit overhead: rate and busy are estimates or bounds",
-        [ROW_PAUSED] = "paused to limit overhead: only its long calls are found",
-        [ROW_REMOVED] = "removed: its calls are no longer counted",
-    };
-    return meanings[state];
-}
-
 void row_label_thread(struct pen *title, const struct model *model)
 {
     const struct thread_choice *thread = &model->thread;

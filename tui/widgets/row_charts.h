@@ -1,4 +1,4 @@
-/* One row at length: its charts, and the words for what is special about it. */
+/* One row at length: its histogram, and graphs of its rate and latency. */
 #pragma once
 
 #include "base/clock.h"
@@ -18,11 +18,6 @@ void row_draw_rate(const struct view *view, struct canvas *canvas, struct rect a
                    int64_t longest_ns);
 void row_draw_latency(const struct view *view, struct canvas *canvas, struct rect area, uint32_t id,
                       int64_t longest_ns);
-
-/* How a state other than ROW_LIVE is shown. For ROW_LIVE each gives NULL. */
-const char *row_state_flag(enum row_state state, const struct glyphs *glyphs);
-const char *row_state_word(enum row_state state);
-const char *row_state_meaning(enum row_state state);
 
 /* Adds the thread that the tables are narrowed to, if any, to a title. */
 void row_label_thread(struct pen *title, const struct model *model);

@@ -5,7 +5,6 @@
 #include "tui/draw/name.h"
 #include "tui/model/datum.h"
 #include "tui/widgets/call_details.h"
-#include "tui/widgets/row_charts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -205,4 +204,28 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     write_slowest(page, arena, model, row);
     write_plan(page, arena, row);
     arena_release(arena);
+}
+
+const char *row_state_flag(enum row_state state, const struct glyphs *glyphs)
+{
+    const char *const flags[] = {
+        [ROW_SAMPLED] = "~", [ROW_PAUSED] = glyphs->paused, [ROW_REMOVED] = glyphs->removed};
+    return flags[state];
+}
+
+const char *row_state_word(enum row_state state)
+{
+    static const char *const words[] = {
+        [ROW_SAMPLED] = "sampled", [ROW_PAUSED] = "paused", [ROW_REMOVED] = "removed"};
+    return words[state];
+}
+
+const char *row_state_meaning(enum row_state state)
+{
+    static const char *const meanings[] = {
+        [ROW_SAMPLED] = "sampled to limit overhead: rate and busy are estimates or bounds",
+        [ROW_PAUSED] = "paused to limit overhead: only its long calls are found",
+        [ROW_REMOVED] = "removed: its calls are no longer counted",
+    };
+    return meanings[state];
 }

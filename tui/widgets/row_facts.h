@@ -1,7 +1,13 @@
 /* One row in words: its exact counts, times, notes, place, slowest calls and probe sites. */
 #pragma once
 
+#include "tui/draw/glyphs.h"
 #include "tui/draw/panel.h"
 #include "tui/model/model.h"
 
 void row_write_facts(struct page *page, const struct model *model, const struct row *row);
+
+/* How a state other than ROW_LIVE is shown. For ROW_LIVE each gives NULL. */
+const char *row_state_flag(enum row_state state, const struct glyphs *glyphs);
+const char *row_state_word(enum row_state state);
+const char *row_state_meaning(enum row_state state);

@@ -1,7 +1,6 @@
 #include "tui/widgets/scene.h"
 
 #include "base/clock.h"
-#include "tui/widgets/view.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,17 +8,6 @@
 enum view_id scene_current(const struct scene *scene)
 {
     return scene->path[scene->depth];
-}
-
-void scene_show(struct scene *scene, enum view_id id)
-{
-    /* Going to a view that is open already closes those over it, so the path has no repeats. */
-    size_t depth = 0;
-    while (id >= TAB_COUNT && depth <= scene->depth && scene->path[depth] != id)
-        depth++;
-    scene->depth = depth;
-    scene->path[depth] = id;
-    view_enter(&scene->views[id]);
 }
 
 bool scene_close(struct scene *scene)

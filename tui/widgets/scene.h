@@ -33,8 +33,6 @@ struct scene {
 };
 
 enum view_id scene_current(const struct scene *scene);
-/* A tab replaces all that is open; any other view opens on top. */
-void scene_show(struct scene *scene, enum view_id id);
 /* False if only a tab is open. */
 bool scene_close(struct scene *scene);
 

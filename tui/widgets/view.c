@@ -75,6 +75,17 @@ void view_enter(struct view *view)
         listing_seek(&view->listing, view->scene->chosen);
 }
 
+void view_show(struct scene *scene, enum view_id id)
+{
+    /* Going to a view that is open already closes those over it, so the path has no repeats. */
+    size_t depth = 0;
+    while (id >= TAB_COUNT && depth <= scene->depth && scene->path[depth] != id)
+        depth++;
+    scene->depth = depth;
+    scene->path[depth] = id;
+    view_enter(&scene->views[id]);
+}
+
 static bool scroll_page(struct view *view, struct request request)
 {
     const int far = INT_MAX / 4, page = MAX(view->page_height - 1, 1);

@@ -49,6 +49,8 @@ void view_init(struct view *view, const struct view_type *type, struct scene *sc
 void view_finish(struct view *view);
 
 void view_enter(struct view *view);
+/* A tab replaces all that is open; any other view opens on top. */
+void view_show(struct scene *scene, enum view_id id);
 void view_invalidate(struct view *view);
 /* Builds the view if it is out of date. Its lines are not to be read before. */
 void view_update(struct view *view);
