@@ -30,8 +30,9 @@ enum {
     PD_WAYS = 8,
     PD_BUCKET_CHOICES = 12,
 
-    /* A thread or a cell takes the one direct slot of an array that its key names, and goes to a
-     * hash map only if that is taken: a lookup there costs ten times as much. */
+    /* A thread's state, or a cell (one thread's figures for one row), is kept in an array, in the
+     * *direct slot* that its key gives. Only if that is taken does it go to a hash map, where a
+     * lookup costs ten times as much. */
     PD_THREAD_DIRECT_SLOTS = 1024,
     PD_CELL_DIRECT_SLOTS = 4096,
 
@@ -134,8 +135,8 @@ struct pd_control {
     __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
     __u64 log_above_ns;
     __u64 evidence_ring_bytes;
-    __u64 speed_test_below; /* a sampled entry takes the CPU speed if its thread's random number
-                               show less */
+    __u64 speed_test_below; /* an entry runs a speed test if its thread's random number is below
+                               this */
     __u64 sample_period_ns;
 
     /* The last index or number handed out. Both sides add to these atomically. */
@@ -318,10 +319,9 @@ struct pd_split {
 };
 
 /*
- * The table of open calls. A slot is claimed by swapping a key in, and published by setting its
- * start time, which is the call's start time. Whoever swaps the start time out, in the kernel or
- * not, owns the call's end: it counts the call and then clears the key. So every call ends exactly
- * once.
+ * The table of open calls. A slot is claimed by swapping a key in, and published by setting the
+ * call's start time. Whoever swaps the start time out, in the kernel or not, owns the call's end:
+ * it counts the call and then clears the key. So every call ends exactly once.
  */
 struct pd_bucket {
     __u64 keys[PD_WAYS];
@@ -334,9 +334,9 @@ static inline __u64 pd_mix(__u64 seed, __u64 value)
     return hash ^ hash >> 32;
 }
 
-/* Stands for a process image's native stacks, with a `goroutine` of 0, or for one of its
- * goroutines. The exec id is hashed first, or a small difference in it could cancel one between two
- * addresses. */
+/* Stands for a process image's native stacks, with a `fiber` of 0, or for one of its goroutines.
+ * The exec id is hashed first, or a small difference in it could cancel one between two addresses.
+ */
 static inline __u64 pd_stack_key(__u32 exec_id, __u64 fiber)
 {
     __u64 image = pd_mix(exec_id, 0);

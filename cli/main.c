@@ -48,7 +48,7 @@ static void print_help(const struct command *command)
     printf("Usage: perfdash %s %s\n", command->name, command->usage);
     if (command->details)
         printf("\n%s", command->details);
-    options_print_help(stdout, command->options);
+    options_print_help(stdout, command->options, command->most_used);
     if (!command->examples)
         return;
     printf("\nExamples:\n");

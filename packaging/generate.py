@@ -122,7 +122,7 @@ def man_commands(commands: list[Command]) -> list[str]:
 def man_live_options(commands: list[Command]) -> list[str]:
     lines, shared = [], shared_options(commands)
     for group in dict.fromkeys(option.group for option in shared):
-        lines += [f".SS {roff(group)}"] if group != "Options" else []
+        lines += [f".SS {roff(group)}"]
         lines += roff_options([option for option in shared if option.group == group])
     return lines
 

@@ -37,5 +37,6 @@ const struct command attach_command = {
                 "sudo perfdash attach redis-server '*Command' --stuck 2s\n"
                 "sudo perfdash attach 4182 'libssl:SSL_*' -b -d 30s -o ssl.json\n",
     .options = {LIVE_OPTIONS},
+    .most_used = live_most_used,
     .run = run_attach,
 };

@@ -10,6 +10,7 @@ struct command {
     const char *details;  /* lines for --help, each ending in a newline; or NULL */
     const char *examples; /* whole command lines, each ending in a newline */
     const struct option_spec *options[OPTIONS_MAX_TABLES + 1];
+    const char *const *most_used; /* the options that --help lists first, then NULL; or NULL */
     /* Returns the exit status. If it fills in `error`, main prints that and exits with its kind. */
     int (*run)(const struct arguments *arguments, struct error *error);
 };

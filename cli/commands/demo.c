@@ -97,6 +97,7 @@ const struct command demo_command = {
     .examples = "sudo perfdash demo\n"
                 "sudo perfdash demo -b -d 5s -o shop.json\n",
     .options = {LIVE_OPTIONS},
+    .most_used = live_most_used,
     .run = run_demo,
 };
 

@@ -39,5 +39,6 @@ const struct command run_command = {
     .examples = "sudo perfdash run 'parse_*' -- ./compiler big.c\n"
                 "sudo perfdash run --preset malloc -b -o new.json -- ./benchmark\n",
     .options = {run_options, LIVE_OPTIONS},
+    .most_used = live_most_used,
     .run = run_run,
 };

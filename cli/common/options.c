@@ -162,12 +162,29 @@ static void print_option(FILE *stream, const struct option_spec *spec)
     fprintf(stream, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
 }
 
-void options_print_help(FILE *stream, const struct option_spec *const *tables)
+static bool is_among(const char *name, const char *const *names)
 {
+    for (; name && names && *names; names++)
+        if (strcmp(name, *names) == 0)
+            return true;
+    return false;
+}
+
+void options_print_help(FILE *stream, const struct option_spec *const *tables,
+                        const char *const *most_used)
+{
+    if (most_used)
+        fputs("\nMost used:\n", stream);
+    for (const char *const *name = most_used; name && *name; name++) {
+        const struct option_spec *spec = find_name(tables, *name, NULL);
+        if (spec)
+            print_option(stream, spec);
+    }
+
     bool has_heading = false;
     for (; *tables; tables++) {
         for (const struct option_spec *spec = *tables; !ends_table(spec); spec++) {
-            if (!spec->help)
+            if (!spec->help || is_among(spec->name, most_used))
                 continue;
             if (!spec->name || !has_heading)
                 fprintf(stream, "\n%s:\n", spec->name ? "Options" : spec->help);

@@ -47,4 +47,6 @@ bool arguments_has(const struct arguments *arguments, const char *name);
 const char *arguments_value(const struct arguments *arguments, const char *name);
 bool option_is(const struct option_use *use, const char *name);
 
-void options_print_help(FILE *stream, const struct option_spec *const *tables);
+/* `most_used` names the options that come first, and ends with NULL. It may be NULL. */
+void options_print_help(FILE *stream, const struct option_spec *const *tables,
+                        const char *const *most_used);

@@ -14,7 +14,10 @@ enum {
     MOST_AUTO_COUNT = 10000,
 };
 
+const char *const live_most_used[] = {"stuck", "preset", "duration", "output", "batch", NULL};
+
 const struct option_spec target_options[] = {
+    {.help = "What to probe"},
     {"duration", 'd', "T", "end after T: 500ms, 2s, 1.5m, 1h"},
     {"auto", 0, "[=N]", "probe the N busiest functions (10)"},
     {"wait", 0, NULL, "let a PROBE wait for a library or an exec"},

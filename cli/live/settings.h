@@ -8,6 +8,7 @@
 extern const struct option_spec target_options[], output_options[], watchdog_options[];
 
 /* For `struct command`. */
+extern const char *const live_most_used[];
 #define LIVE_OPTIONS \
     target_options, rule_options, output_options, watchdog_options, terminal_options
 

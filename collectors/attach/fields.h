@@ -1,4 +1,7 @@
-/* From a row's field specifications to what the kernel captures. */
+/*
+ * Turns the fields that a rule asks for into a *layout*: the list that tells the BPF program which
+ * register or memory to read for each.
+ */
 #pragma once
 
 #include "collectors/attach/probes.h"

@@ -1,4 +1,11 @@
-/* Keeping each process's links equal to the uprobes that are wanted. */
+/*
+ * Putting uprobes into processes and taking them out. Each process has a few BPF links, and this
+ * keeps the uprobes in them equal to those that the rows want now.
+ *
+ * A link cannot be changed, so it is replaced. The new one is made before the old one is closed,
+ * and while both exist the BPF program ignores the older. So a row that stays loses no call when
+ * another is added, removed or sampled.
+ */
 #pragma once
 
 #include "collectors/attach/probes.h"

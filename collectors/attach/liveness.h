@@ -26,7 +26,7 @@ bool liveness_has_hazards(const struct process *process);
 int liveness_fd(const struct probes *probes);
 /* Whether a debugger may just have attached to some process. */
 bool liveness_take_news(struct probes *probes);
-/* Whether probed_is_live may answer otherwise than at the last call. */
+/* Whether row_is_live may answer otherwise than at the last call. */
 bool liveness_take_change(struct probes *probes);
 /* Makes a look at the process due now. */
 void liveness_hasten(struct process *process);

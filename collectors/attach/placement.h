@@ -1,4 +1,7 @@
-/* From one function or event in one file to uprobes and actions for its row. */
+/*
+ * Gives a row the uprobes for one function or event in one file, with the action that the BPF
+ * program is to take at each. plan/ decides where they go.
+ */
 #pragma once
 
 #include "collectors/attach/probes.h"

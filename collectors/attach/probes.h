@@ -1,11 +1,10 @@
 /*
- * What the files of attach/ share. Together they go from the user's rules to breakpoints:
+ * The state that the files of attach/ share. Together they go from the user's rules to breakpoints:
  *
- *   rules.h, resolve.h   match each rule against a process's files, and make a row for each match
- *   placement.h          plans a function, and gives its row the uprobes that the plan calls for
- *   linking.h            puts the wanted uprobes into each process, unless liveness.h withholds
- * them following.h          does so again as processes fork and exec, and libraries.h as they load
- * files
+ *  1. resolve.h matches each rule against a process's files, and makes a row for each match.
+ *  2. placement.h has the function planned, and gives its row the uprobes that the plan calls for.
+ *  3. linking.h puts those uprobes into each process, unless liveness.h withholds them.
+ *  4. following.h repeats this as processes fork and exec, and libraries.h as they load files.
  *
  * requests.h is the way in. Other folders only pass `struct probes` on.
  */

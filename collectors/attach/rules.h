@@ -1,4 +1,6 @@
-/* The rules of a session's selection, kept so that they apply to files that are loaded later too.
+/*
+ * The user's rules, parsed. They are kept for the whole session, since they also apply to libraries
+ * and processes that come later.
  */
 #pragma once
 

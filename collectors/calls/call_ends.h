@@ -1,11 +1,15 @@
-/* Ending and counting a call whose exit the kernel will not see. */
+/*
+ * Ending a call from user space. The BPF program ends nearly all of them, at their exit probes.
+ * These functions are for one that was left by an exception, or whose exit probes have been taken
+ * out.
+ */
 #pragma once
 
 #include "collectors/rows/live_row.h"
 
 enum slot_ending {
-    SLOT_ABANDONED,
-    SLOT_UNTIMED,
+    SLOT_ABANDONED, /* it was left without a return */
+    SLOT_UNTIMED,   /* it may return, but nothing would see that */
 };
 
 /* Ends and counts a call whose exit will not be seen, unless it has ended meanwhile. */

@@ -1,4 +1,7 @@
-/* Decoding what the kernel sends about one call or event. */
+/*
+ * Turns the BPF program's record of one slow call or event into the snapshot's types, with its
+ * fields decoded and its stack unwound and named.
+ */
 #pragma once
 
 #include "collectors/rows/live_row.h"

@@ -1,4 +1,4 @@
-/* Judging an open call from what has been seen of it. These only compute. */
+/* Whether an open call is still under way, and how much of its age counts, as pure functions. */
 #pragma once
 
 #include "collectors/stacks/inspect.h"

@@ -1,4 +1,4 @@
-/* Making a snapshot. It copies what the other parts have, and changes no probe. */
+/* Makes a snapshot from what the other parts have counted and found. It changes no probe. */
 #pragma once
 
 #include "collectors/collect/collector.h"

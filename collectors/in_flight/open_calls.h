@@ -33,5 +33,5 @@ void open_calls_find_earlier(struct open_calls *open_calls);
 /* Lists them in the snapshot. */
 void open_calls_collect(struct open_calls *open_calls, struct snapshot *snapshot);
 
-/* How many of a row's that found in the kernel's table. */
+/* How many of the row's calls open_calls_collect last found in the kernel's table. */
 int64_t open_calls_count(const struct open_calls *open_calls, const struct live_row *row);

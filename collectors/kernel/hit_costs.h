@@ -5,14 +5,14 @@
 
 struct costs {
     bool known;
-    int64_t speed_test_ns;         /* at which the figures below hold; 0 if it is not known */
-    double slowdown;               /* the latest CPU speed over that one */
+    int64_t speed_test_ns;         /* what the speed test took during the calibration, or 0 */
+    double slowdown;               /* what it takes now, over that: 2 on a CPU half as fast */
     int64_t call_ns[SHAPE_COUNT];  /* to the target, for one timed call of each shape */
     int64_t floor_ns[SHAPE_COUNT]; /* what that call then reads */
     int64_t idle_call_ns;          /* SHAPE_EMULATED, for a row that is not counting */
 };
 
-/* One hit at a site, at the latest CPU speed; 0 if costs are not known. */
+/* One hit at a site, scaled by `slowdown`; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);
 /* One hit at the entry of a row that is not counting. */
 uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated);

@@ -1,4 +1,7 @@
-/* The kernel's figures by thread and row, wherever it keeps them. */
+/*
+ * A *cell* holds the count and total time of one row on one thread. The BPF program keeps most
+ * cells in an array and the rest in a hash map; these functions read both.
+ */
 #pragma once
 
 #include "collectors/maps/maps.h"

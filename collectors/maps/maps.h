@@ -1,6 +1,7 @@
 /*
- * The BPF programs and their maps; bpf/shared.h describes what is in those. The arrays are mapped
- * into our memory, so a count is read with no system call, while the kernel goes on adding to it.
+ * Loads the BPF programs and owns their maps; bpf/shared.h describes what is in those. The arrays
+ * are mapped into our memory, so a count is read with no system call, while the kernel goes on
+ * adding to it.
  *
  * Create it, match the user's probes to learn how large the maps must be, and then load it.
  */

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum {
-    /* Calls for each CPU speed that is taken. */
+    /* One call in so many runs a speed test. */
     SPEED_TEST_EVERY = 256,
     CALIBRATING_SPEED_TEST_EVERY = 32,
     FEWEST_SPEED_TESTS = 5,
@@ -53,7 +53,7 @@ static int compare_rounds(const void *a, const void *b)
     return COMPARE(((const struct round *)a)->call_ns, ((const struct round *)b)->call_ns);
 }
 
-/* If the speed changes during a run, its time and its CPU speed may not match. So this gives the
+/* If the speed changes during a run, its time and its speed tests may not match. So this gives the
  * median of a few, each with speed tests of its own. */
 static bool run_rounds(const struct calibration_request *request, struct calibrator *calibrator,
                        enum specimen_shape shape, struct round *median, struct error *error)
@@ -129,7 +129,8 @@ static bool measure_shape(const struct calibration_request *request, struct cali
         struct round idle;
         if (!run_rounds(request, calibrator, shape, &idle, error))
             return false;
-        /* No CPU speed is taken without calls, so this goes by that of the rounds just before. */
+        /* Speed tests run only in counted calls, so this goes by those of the rounds just before.
+         */
         costs->idle_call_ns = (int64_t)MIN(idle.call_ns / round.slowdown, round.call_ns);
     }
     return figures.completed > 0 || error_fail(error, "its trial probes did not fire");

@@ -1,8 +1,10 @@
 /*
- * A function that ends in a tail jump is timed at the exits of the function that it jumps to. If
- * that one is hot, a quiet row would keep hot probes in place. Such a row is cut: its calls are
- * still all counted, but their time ends at its own jump. The watcher finds those that go on for
- * long after it.
+ * Cutting a row's time short at its tail jump.
+ *
+ * Say rare() ends in `jmp hot`. Its calls return from hot(), so they are timed by probes at the
+ * exits of hot(). Those fire for every other call of hot() too, which can cost more than the guard
+ * allows. The row of rare() is then *cut*: every call is still counted, but its time ends at the
+ * jump. The thread watcher finds the calls that go on for long after that.
  */
 #pragma once
 

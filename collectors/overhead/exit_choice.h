@@ -1,5 +1,7 @@
-/* Whether a row's exits should move to its callers, or back: see caller_exits.h. These only
- * compute. */
+/*
+ * Whether a row's exit probes should move to its callers, or back, as pure functions of what the
+ * meter has seen. caller_exits.h explains the move, and carries it out.
+ */
 #pragma once
 
 #include "collectors/overhead/meter.h"
@@ -20,7 +22,8 @@ int64_t uses_cost_ns(const struct live_row *row, enum use_kind kind, uint64_t *h
 /* What dropping its exits would have saved. Other rows may keep a shared one in place. */
 int64_t exits_saving_ns(const struct live_row *row);
 
-/* `pressed`: the alternative is sampling, which loses far more. */
+/* `caller_hit_ns` is the cost of one hit at a caller. With `pressed`, the guard would otherwise
+ * sample the row, so fewer calls are enough to decide on. */
 bool exits_are_worth_moving(struct exit_facts facts, int64_t caller_hit_ns, bool pressed);
 /* Whether few enough of its calls would be untimed, if all of them came from a new caller. */
 bool exits_can_afford_new_caller(struct exit_facts facts);

@@ -1,12 +1,15 @@
 /*
- * The overhead guard. The kernel wakes it when probes have cost more than the limit allows (see
- * bpf/budget.bpf.h), and it holds the dearest rows back. Those are then sampled: their probes go in
- * for a turn, which lasts until the kernel wakes the guard again, and stay out until what the turn
- * cost has been made up for. In between, the thread watcher looks out for their long calls.
+ * The overhead guard keeps the cost of the probes under --max-overhead.
  *
- * Two kinds of turn alternate. A timing turn is an ordinary stretch of probing, and gives the
- * histogram its sample. A counting turn has entries only, so it slows the program less and tells
- * better how often it calls: see unseen.h.
+ * The BPF program adds up what the probes cost each thread, and raises an alarm when that passes
+ * the limit (bpf/budget.bpf.h). The guard then *holds back* the most expensive rows, which relief.h
+ * picks. Those rows are sampled: their probes go in for a short *turn*, and then stay out for a
+ * *rest* that is long enough to bring the average cost under the limit (turns.h). While the probes
+ * are out, the thread watcher finds long and stuck calls (watcher/watcher.h).
+ *
+ * Two kinds of turn alternate. In a timing turn all of a row's probes are in, and the calls go to
+ * the histogram. In a counting turn only the entries are probed. That slows the program less, so it
+ * shows the true call rate better (unseen.h).
  */
 #pragma once
 

@@ -1,6 +1,13 @@
 /*
- * The overhead meter: hits at each uprobe, times what a hit costs. The share that it shows is of
- * the target's CPU time, or of the time of the thread that is slowed the most if that is more.
+ * The overhead meter estimates what the probes cost the target: the hits at each uprobe, times the
+ * calibrated cost of one hit. It reads the hit counters several times a second. The time between
+ * two reads is a *window*.
+ *
+ * To *charge* the rows is to divide that cost among the rows that use each uprobe. This takes a
+ * pass over all rows, so one charge may cover several windows.
+ *
+ * The share in the dashboard's header is of the target's CPU time, or of the time of the thread
+ * that is slowed the most if that share is larger.
  */
 #pragma once
 
@@ -53,7 +60,7 @@ void meter_set_prices(struct meter *meter, bool in_counting_turn);
 bool meter_is_quiet(const struct meter *meter);
 /* Whether it was over --max-overhead. */
 bool meter_is_over_limit(const struct meter *meter);
-/* A floor from hit_costs.h, at the mean CPU speed of all hits so far. */
+/* Scales what an empty function would read (kernel/hit_costs.h) to the CPU's mean speed so far. */
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns);
 /* Sets the snapshot's overhead. */
 void meter_collect(struct meter *meter, struct snapshot *snapshot);

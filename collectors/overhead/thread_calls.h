@@ -1,4 +1,8 @@
-/* How many calls a thread has made in some work, by what counting turns have seen of it. */
+/*
+ * Estimating how many calls a thread made while its probes were out, as a pure function. Counting
+ * turns show its calls for each second of CPU time, or for each byte that it reads and writes. That
+ * is multiplied by all the work that the thread has done.
+ */
 #pragma once
 
 #include "collectors/overhead/turn_sums.h"

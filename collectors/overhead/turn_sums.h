@@ -1,4 +1,6 @@
-/* What recent turns of sampling have seen of each thread and row. Older turns fade from the sums.
+/*
+ * What recent turns of sampling have seen of each thread and row: the input of unseen.h. The sums
+ * are exponentially weighted, so that they follow a load that changes.
  */
 #pragma once
 

@@ -1,7 +1,11 @@
 /*
- * When the probes of sampled rows go in and out: see guard.h. A turn ends with the kernel's alarm
- * or when its time is up, and the rest after it lasts until its cost is made up for. These only
- * compute.
+ * The schedule of sampling, as pure functions: when the guard begins and ends a turn.
+ *
+ *     rest -> timing turn -> draining -> rest -> counting turn -> rest -> ...
+ *
+ * A turn ends with the BPF program's alarm, which means that it has cost as much as it may. If a
+ * counting turn and then a timing turn both pass without one, the probes fit within the limit, and
+ * sampling ends.
  */
 #pragma once
 
@@ -19,7 +23,7 @@ struct turns {
 
 struct turn_news {
     int64_t now_ns;
-    int64_t pay_off_ns; /* the rest that makes up for what probes have cost */
+    int64_t pay_off_ns; /* how long a rest brings the average cost under the limit */
     bool has_alarm;
     bool needs_exits; /* a call is open that only its exit probes can end */
 };

@@ -1,17 +1,19 @@
 /*
- * Bounds on the calls that sampled rows make while their probes are out. The rate within a turn is
- * no guide: probes can slow a hot loop to a fraction of its speed. There are two better ones.
+ * Estimating the calls that sampled rows make while their probes are out. The rate within a turn
+ * cannot simply be scaled up, since probes can slow a hot loop to a fraction of its speed. There
+ * are two better ways.
  *
- * By the clock: where a counting turn costs little, it hardly changes the rate.
+ * By the clock: if a counting turn costs little, it hardly changes the rate, and that rate is used.
  *
- * By CPU time: a thread's calls in a counting turn, over its CPU time less what the probes cost,
- * give its calls for each second of its own work. The watcher's samples tell how much work it does
- * in all. That needs the cost of a probe, so it holds only while the work between two calls is not
- * much less. Where counting all rows is too dear for that, one is counted, and the others follow
- * from their ratios to it in timing turns.
+ * By work: take a thread's calls in a counting turn, and its CPU time less the cost of the probes.
+ * That gives its calls for each second of its own work, and the watcher's samples tell how much it
+ * works in all (thread_calls.h). The cost of a probe is only an estimate, so this fails for a
+ * function that takes much less time than a probe. If counting every row would cost too much, one
+ * row is counted, and the others follow from their ratios to it in timing turns.
  *
- * If neither holds, or the load comes in bursts, there is no upper bound. If a thread also computes
- * for long stretches without calls, the lower bound is only what was counted.
+ * The result is a range. It has no upper end if neither way holds, or if the load comes in bursts.
+ * If a thread also computes for long stretches without calls, the lower end is only the calls that
+ * were counted.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
- * A body is the code of one function, known by a small number. A call that makes a tail jump goes
- * on in another body, and maps_can_jump tells which ones it can reach.
+ * A *body* is the machine code of one function, known to the BPF program by a small number. If f()
+ * ends in `jmp g`, a call of f() goes on in the body of g(). maps_can_jump tells which bodies a
+ * call can reach in that way, so an exit in g() ends a call of f() and no unrelated one.
  */
 #pragma once
 

@@ -15,7 +15,7 @@ enum row_kind {
 };
 
 enum use_kind {
-    USE_ENTRY,        /* also an event's site, and a lap */
+    USE_ENTRY,        /* also an event's site, and a loop back to the entry */
     USE_OWN_EXIT,     /* in the function itself */
     USE_FOREIGN_EXIT, /* in a function that it jumps to, where other calls pass too */
     USE_LEAVE,        /* where it can end without a return, which no caller's probe would see */
@@ -44,7 +44,7 @@ enum turn_phase {
     TURN_COUNTING,
 };
 
-/* A row is one function, however many builds of its file there are. */
+/* A function in one file. A row has several if processes run different builds of that file. */
 struct instance {
     struct image *image;
     uint64_t address;

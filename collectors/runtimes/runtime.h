@@ -1,14 +1,19 @@
 /*
- * A runtime is what a language adds to plain machine code, as far as timing calls goes. It answers
- * questions and returns data. It keeps no state, places no probes and calls nothing back.
+ * A runtime is what a language adds to plain machine code, as far as timing calls goes: stacks of
+ * its own, or ways to leave a call without a return. It answers questions and returns data. It
+ * places no probes and calls nothing back.
  *
- * Each has a folder here, which defines one `struct runtime`, and a line in runtime.c.
+ * Each has a folder here, which defines one `struct runtime`, and a line in runtime.c. What a new
+ * one needs and the others lack becomes a member of that struct, NULL for those others. Names for
+ * frames in generated code, for one, would be asked for by stack_of_frames in
+ * calls/record_decode.h.
  */
 #pragma once
 
 #include "collectors/stacks/inspect.h"
 
-/* The ways by which calls are left without a return, one bit each. attach/escapes.h probes them. */
+/* A passage is a function of the runtime through which calls are left without a return, such as
+ * longjmp or the one that throws. attach/escapes.h probes them. Their kinds have a bit each. */
 enum passage_kind {
     PASSAGE_JUMP = 1 << 0,   /* probed at its last jump, with the stack pointer restored */
     PASSAGE_UNWIND = 1 << 1, /* likewise; it never goes to another stack */
@@ -23,8 +28,9 @@ struct passage_function {
     unsigned kinds;
 };
 
-/* A fiber is a thread that a runtime schedules itself. It has a stack of its own, which can move,
- * and runs on any thread. It is known by the address of the runtime's record of it. */
+/* A fiber is a thread that a runtime schedules itself, such as a goroutine. It has a stack of its
+ * own, which can move, and runs on any thread. It is known by the address of the runtime's record
+ * of it. */
 struct fiber {
     uint64_t stack_low, stack_high;
     uint64_t saved_stack_pointer, saved_pc;

@@ -16,7 +16,7 @@ struct thread_view {
     bool complete;     /* the frames reach the outermost one */
     bool was_parked;   /* it was on no CPU then */
     uint64_t stack_pointer;
-    uint64_t fiber;                 /* the register in which Go keeps that */
+    uint64_t fiber;                 /* what MACHINE_FIBER holds */
     uint64_t stack_low, stack_high; /* the stack that the thread was born with; 0: unknown */
     size_t frame_count;             /* those to show: at most UNWIND_MAX_FRAMES */
     size_t depth;                   /* all that `frames` holds: at most INSPECT_MAX_DEPTH */

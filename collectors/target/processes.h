@@ -6,7 +6,7 @@
 void processes_init(struct processes *processes);
 void processes_finish(struct processes *processes);
 
-/* Adds one whose files and threads are not read yet. `exec id` is the kernel's for it, or 0 if the
+/* Adds one whose files and threads are not read yet. `exec_id` is the kernel's for it, or 0 if the
  * kernel does not watch it yet. NULL, with errno set, on failure. */
 struct process *processes_add(struct target *target, pid_t pid, uint32_t exec_id);
 /* Moves it to `gone`. */

@@ -14,7 +14,8 @@
 struct process {
     pid_t pid;
     pid_t anchor_tid; /* a live thread: the main one if possible */
-    uint32_t exec_id; /* the kernel's side gives it a new one at each fork and exec */
+    uint32_t
+        exec_id; /* names its address space: the BPF side gives a new one at each fork and exec */
     int pidfd;
     char name[16];
     struct space *space;    /* its files; NULL if they could not be read */

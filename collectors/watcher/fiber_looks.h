@@ -10,7 +10,7 @@ struct fiber_looks {
 };
 
 void fiber_looks_finish(struct fiber_looks *looks);
-/* Scans each Go process once. */
+/* Scans each such process once. */
 void fiber_looks_scan(struct watcher_handles *handles, struct fiber_looks *looks);
 /* The same, and then looks at the fibers that call for it. */
 void fiber_looks_run(struct watcher_handles *handles, struct fiber_looks *looks);

@@ -1,4 +1,6 @@
-/* What becomes of the calls that the watcher has found or followed: while open, and at their end.
+/*
+ * Reports the calls that the watcher knows of: as open and perhaps stuck while they last, and as
+ * slow calls once they end.
  */
 #pragma once
 

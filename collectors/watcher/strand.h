@@ -1,10 +1,16 @@
 /*
- * A strand is a thread or a fiber, with the calls that the watcher knows to be on its stack.
+ * A *strand* is a thread or a fiber, with the calls that the watcher knows to be on its stack.
  *
- * For each call it keeps a stretch of time for which that very call is proven to have been under
- * way. There are three kinds of proof: the strand has not run; a watchpoint on the call's return
- * address has not fired; or a call inside it is proven. Where the proofs leave a gap, what is seen
- * after it counts as another call. So a loop of short calls never adds up to a long one.
+ * Two looks at a stack may both show parse() in the same frame. That can be one long call, or two
+ * of a million short ones. So for each call the strand keeps the stretch of time for which that
+ * very call is proven to have been under way. There are three kinds of proof:
+ *
+ *  - the strand has not run;
+ *  - a watchpoint on the call's return address has not fired;
+ *  - a call inside it is proven.
+ *
+ * Where the proofs leave a gap, what is seen after it counts as another call. So a loop of short
+ * calls never adds up to a long one.
  */
 #pragma once
 
@@ -16,8 +22,8 @@ struct strand_call {
     uint32_t body;
     uint64_t frame, return_address; /* as in struct pd_call */
     int64_t since_ns, alive_ns;     /* the proven stretch */
-    struct pd_handle taken; /* its slot, if its entry was seen; otherwise the start time is 0 */
-    struct watchpoint *watchpoint; /* or NULL */
+    struct pd_handle taken;         /* its slot if a probe saw its entry; otherwise zeroed */
+    struct watchpoint *watchpoint;  /* or NULL */
     struct last_stack last_stack;
     size_t inner_frames; /* of that stack, how many are inside the function */
     bool is_handed_over; /* just now: its exits vouch for it until the watcher is ready */
