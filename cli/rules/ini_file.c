@@ -95,6 +95,7 @@ bool ini_file_read(const char *text, size_t longest_line, const struct ini_visit
 {
     struct reader reader = {
         .next = text,
+        .line = "",
         .longest_line = longest_line,
         .visitor = visitor,
         .arena = arena,

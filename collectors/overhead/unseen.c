@@ -181,7 +181,7 @@ static struct live_row *find_reference(const struct unseen_estimator *estimator,
         all += cell->timed;
         elsewhere += beside && beside->timed * (1 / UNKNOWN_PART) >= cell->timed ? 0 : cell->timed;
     }
-    return all > 0 && elsewhere <= UNKNOWN_PART * all ? best->row : NULL;
+    return best && all > 0 && elsewhere <= UNKNOWN_PART * all ? best->row : NULL;
 }
 
 void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)

@@ -23,7 +23,7 @@ bool frame_may_be_in(struct watcher_handles *handles, const struct look *look, s
 static uint32_t body_in_frame(struct watcher_handles *handles, const struct look *look,
                               size_t index, const struct live_row *row)
 {
-    if (!row_is_watched(row) || !row_is_live_in(row, look->process))
+    if (!row || !row_is_watched(row) || !row_is_live_in(row, look->process))
         return 0;
     vec_each(instance, &row->instances) {
         uint32_t body = body_find(handles->live_rows, instance->image, instance->address);

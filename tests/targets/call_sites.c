@@ -2,7 +2,6 @@
  * addresses. */
 #include "target.h"
 
-#define TIMES_32(text) TIMES_16(text) TIMES_16(text)
 #define TIMES_16(text) TIMES_4(TIMES_4(text))
 #define TIMES_4(text) text text text text
 #define EACH_4(what, name) what(name##a) what(name##b) what(name##c) what(name##d)
@@ -19,13 +18,20 @@
 
 EACH_LEAF(DEFINE)
 
+static void call_from_16_places(void)
+{
+    TIMES_16(EACH_LEAF(CALL))
+    KEEP("first");
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     for (const char *line = target_next(); line; line = target_next()) {
         if (target_asks(line, "exec"))
             execl(argv[0], argv[0], NULL);
-        TIMES_32(EACH_LEAF(CALL))
+        call_from_16_places();
+        TIMES_16(EACH_LEAF(CALL))
     }
     return 0;
 }

@@ -18,8 +18,9 @@ PROBED pid_t spawn(bool lingers)
     MUST(pid >= 0);
     if (pid == 0)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-    while (pid == 0 && lingers)
-        pause();
+    if (pid == 0 && lingers)
+        for (;;)
+            pause();
     return pid;
 }
 
