@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.machine import tool
 
-SOURCE = Path(__file__).parents[2] / "cli" / "demo_program.c"
+SOURCE = Path(__file__).parents[2] / "cli/commands/demo_program.c"
 
 
 def test_every_demo_probe_is_found_in_a_stripped_executable(perfdash, executable, tmp_path):
