@@ -99,9 +99,9 @@ struct frame_owners frame_owners_watched(struct watcher_handles *handles,
     struct frame_owner inner = {rows.running, body_in_frame(handles, look, index, rows.running)};
     struct frame_owners owners = {0};
     /* A fiber's frames are on its own strand, and all others on a thread's. */
-    if (outer.body && outer.row->on_fiber == (strand->fiber != 0))
+    if (outer.row && outer.body && outer.row->on_fiber == (strand->fiber != 0))
         owners.items[owners.count++] = outer;
-    if (inner.body && inner.row->on_fiber == (strand->fiber != 0))
+    if (inner.row && inner.body && inner.row->on_fiber == (strand->fiber != 0))
         owners.items[owners.count++] = inner;
     return owners;
 }

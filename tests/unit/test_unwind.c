@@ -38,8 +38,8 @@ static void capture_traced(struct scene *scene, struct capture *capture)
 {
     struct user_regs_struct registers;
     assert_int_equal(ptrace(PTRACE_GETREGS, scene->tid, NULL, &registers), 0);
+    capture->copy = (struct stack_copy){.bytes = (const uint8_t *)capture->words};
     machine_from_pt_regs((const uint64_t *)&registers, capture->copy.registers);
-    capture->copy.bytes = (const uint8_t *)capture->words;
     capture->copy.size =
         task_memory_read(scene->tid, registers.rsp, capture->words, sizeof(capture->words));
     unwind_capture(scene, capture);
