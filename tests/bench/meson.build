@@ -22,6 +22,7 @@ foreach source : ['ping_pong.c', '../targets/busy.c', '../targets/bursts.c', '..
   executable(
     source.split('/')[-1].split('.')[0],
     source,
+    c_args: ['-Wno-missing-prototypes'],
     include_directories: root_include,
     dependencies: threads,
     override_options: ['optimization=2', 'b_sanitize=none', 'b_lto=false'],

@@ -94,7 +94,7 @@ def rate_errors(rig, server, perfdash, pipeline, options):
         said = subprocess.check_output(
             [tool("redis-cli"), "-s", server.socket, "info", "commandstats"], text=True
         )
-        return row_of(perfdash, "getCommand"), int(said.split("get:calls=")[1].split(",")[0])
+        return row_of(perfdash, "getCommand"), int(said.split("_get:calls=")[1].split(",")[0])
 
     rig.start(tool("redis-benchmark"), "-s", server.socket, "-t", "get", "-n", 2 * 10**9, "-P",
               pipeline)
