@@ -113,10 +113,6 @@ collectors_sources = files(
   'stacks/stack_memory.c',
   'stacks/unwinder.c',
   'stacks/walk.c',
-  'survey/cpu_profile.c',
-  'survey/functions.c',
-  'survey/processes.c',
-  'survey/watch.c',
   'symbols/cfi_program.c',
   'symbols/debug_file.c',
   'symbols/demangle.c',
@@ -161,6 +157,8 @@ collectors_sources = files(
   'watcher/thread_looks.c',
   'watcher/watcher.c',
 )
+
+subdir('survey')
 
 collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)
 collectors_dep = declare_dependency(link_with: collectors_lib, dependencies: collectors_deps)

@@ -33,6 +33,7 @@ snapshot_sources = files(
   'snapshot.c',
   'stats.c',
   'value.c',
+  'why.c',
 )
 
 snapshot_lib = static_library('snapshot', snapshot_sources, dependencies: [base_dep, jansson])

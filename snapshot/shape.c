@@ -55,6 +55,9 @@ static void detach_item(const struct member *member, void *item, struct arena *a
     } else if (member->type == MEMBER_TEXTS) {
         const char **text = item;
         *text = arena_strdup(arena, *text);
+    } else if (member->type == MEMBER_DEADLOCKS) {
+        struct deadlock *circle = item;
+        circle->items = arena_copy_vec(arena, circle);
     } else if (member->type == MEMBER_FIELDS) {
         struct field *field = item;
         field->name = arena_strdup(arena, field->name);
@@ -84,6 +87,13 @@ void shape_detach(const struct shape *shape, void *item, struct arena *arena)
         case MEMBER_OBJECT:
         case MEMBER_INLINE:
             shape_detach(member->shape, place, arena);
+            break;
+        case MEMBER_OPTIONAL_OBJECT:
+            if (*(const void **)place)
+                *(const void **)place = detached_copy(member->shape, *(const void **)place, arena);
+            break;
+        case MEMBER_DEADLOCKS:
+            detach_list(member, item, sizeof(struct deadlock), arena);
             break;
         case MEMBER_INLINE_FRAME:
             *(const struct frame **)place =
@@ -146,6 +156,11 @@ static int compare_member(const struct member *member, const void *a, const void
                              MEMBER_OF(const char *, member, b));
     case MEMBER_OBJECT:
         return shape_compare(member->shape, in_a, in_b);
+    case MEMBER_OPTIONAL_OBJECT:
+        in_a = MEMBER_OF(const char *, member, a);
+        in_b = MEMBER_OF(const char *, member, b);
+        return in_a && in_b ? shape_compare(member->shape, in_a, in_b)
+                            : COMPARE(in_a != NULL, in_b != NULL);
     case MEMBER_LIST:
     case MEMBER_POINTERS:
     case MEMBER_FIELDS:

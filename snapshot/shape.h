@@ -9,28 +9,30 @@
 #include "snapshot/snapshot.h"
 
 enum member_type {
-    MEMBER_COUNT,         /* int64_t */
-    MEMBER_INT,           /* int */
-    MEMBER_ID,            /* uint32_t */
-    MEMBER_ADDRESS,       /* uint64_t */
-    MEMBER_REAL,          /* double */
-    MEMBER_FLAG,          /* bool */
-    MEMBER_TIME,          /* int64_t, wall clock */
-    MEMBER_CHOICE,        /* an enum or a bool, by `names` */
-    MEMBER_TEXT,          /* const char *, never NULL */
-    MEMBER_OPTIONAL_TEXT, /* const char * */
-    MEMBER_TEXTS,         /* LIST(const char *) */
-    MEMBER_OBJECT,        /* a struct of `shape` */
-    MEMBER_INLINE,        /* the same, with its keys among those of its owner */
-    MEMBER_INLINE_FRAME,  /* const struct frame *, likewise */
-    MEMBER_LIST,          /* a LIST of `shape` */
-    MEMBER_POINTERS,      /* a LIST of pointers to `shape` */
-    MEMBER_HISTOGRAM,     /* struct histogram */
-    MEMBER_FIELDS,        /* struct fields */
-    MEMBER_SPLIT_VALUE,   /* `other` and `value` of a struct split */
-    MEMBER_POINTS,        /* the points of a history period */
-    MEMBER_HISTORY,       /* const struct history * */
-    MEMBER_LOSSES,        /* int64_t[LOSS_COUNT] */
+    MEMBER_COUNT,           /* int64_t */
+    MEMBER_INT,             /* int */
+    MEMBER_ID,              /* uint32_t */
+    MEMBER_ADDRESS,         /* uint64_t */
+    MEMBER_REAL,            /* double */
+    MEMBER_FLAG,            /* bool */
+    MEMBER_TIME,            /* int64_t, wall clock */
+    MEMBER_CHOICE,          /* an enum or a bool, by `names` */
+    MEMBER_TEXT,            /* const char *, never NULL */
+    MEMBER_OPTIONAL_TEXT,   /* const char * */
+    MEMBER_TEXTS,           /* LIST(const char *) */
+    MEMBER_OBJECT,          /* a struct of `shape` */
+    MEMBER_OPTIONAL_OBJECT, /* a pointer to one, or NULL */
+    MEMBER_INLINE,          /* a struct of `shape`, with its keys among those of its owner */
+    MEMBER_INLINE_FRAME,    /* const struct frame *, likewise */
+    MEMBER_LIST,            /* a LIST of `shape` */
+    MEMBER_POINTERS,        /* a LIST of pointers to `shape` */
+    MEMBER_DEADLOCKS,       /* LIST(struct deadlock) */
+    MEMBER_HISTOGRAM,       /* struct histogram */
+    MEMBER_FIELDS,          /* struct fields */
+    MEMBER_SPLIT_VALUE,     /* `other` and `value` of a struct split */
+    MEMBER_POINTS,          /* the points of a history period */
+    MEMBER_HISTORY,         /* const struct history * */
+    MEMBER_LOSSES,          /* int64_t[LOSS_COUNT] */
     /* Not stored, but worked out for the convenience of scripts: */
     MEMBER_DERIVED_COUNT,
     MEMBER_DERIVED_REAL,

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "snapshot/history.h"
 #include "snapshot/stats.h"
+#include "snapshot/why.h"
 
 /* OWNER is the struct that the table below it describes. */
 #define FIELD(name) (((OWNER *)NULL)->name)
@@ -24,6 +25,7 @@
 
 static const char *const state_names[] = {"live", "sampled", "paused", "removed", NULL};
 static const char *const mark_names[] = {"library", "fork", "exec", "exit", "reattach", NULL};
+static const char *const why_state_names[] = {"running", "runnable", "blocked", NULL};
 static const char *const target_state_names[] = {"running", "exited", NULL};
 
 static int64_t mean_ns(const void *figures)
@@ -117,6 +119,33 @@ static int64_t since_start_mean_ns(const void *step)
     return step_since_start_mean_ns(step);
 }
 
+static bool is_blocked(const void *part)
+{
+    return ((const struct why_part *)part)->state == WHY_BLOCKED;
+}
+
+static bool slow_call_has_why(const void *call)
+{
+    return ((const struct slow_call *)call)->why.count > 0;
+}
+
+static int64_t slow_call_unexplained_ns(const void *item)
+{
+    const struct slow_call *call = item;
+    return why_unexplained_ns(&call->why, call->duration_ns);
+}
+
+static bool open_call_has_why(const void *call)
+{
+    return ((const struct open_call *)call)->why.count > 0;
+}
+
+static int64_t open_call_unexplained_ns(const void *item)
+{
+    const struct open_call *call = item;
+    return why_unexplained_ns(&call->why, call->age_ns);
+}
+
 #define OWNER struct figures
 static const struct member figures_members[] = {
     {PLAIN(calls)},
@@ -145,6 +174,7 @@ static const struct member frame_members[] = {
     {PLAIN(address)},
     {AS(MEMBER_OPTIONAL_TEXT, file), .sparse = true},
     {PLAIN(line), .sparse = true},
+    {PLAIN(inlined), .sparse = true},
 };
 const struct shape frame_shape = SHAPE(frame_members);
 #undef OWNER
@@ -167,6 +197,48 @@ static const struct member inner_call_members[] = {
 static const struct shape inner_call_shape = SHAPE(inner_call_members);
 #undef OWNER
 
+#define OWNER struct waker
+static const struct member waker_members[] = {
+    {PLAIN(pid)},
+    {PLAIN(tid)},
+    {PLAIN(thread)},
+    {PLAIN(goroutine), .sparse = true},
+    {PLAIN(held_lock), .sparse = true},
+    {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+};
+static const struct shape waker_shape = SHAPE(waker_members);
+#undef OWNER
+
+#define OWNER struct stretch
+static const struct member stretch_members[] = {
+    {PLAIN(after_ns), .required = true},
+    {PLAIN(ns), .required = true},
+};
+static const struct shape stretch_shape = SHAPE(stretch_members);
+#undef OWNER
+
+#define OWNER struct why_part
+static const struct member why_part_members[] = {
+    {AS(MEMBER_CHOICE, state), .names = why_state_names},
+    {PLAIN(ns), .required = true},
+    {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+    {AS(MEMBER_OPTIONAL_TEXT, reason), .sparse = true},
+    {AS(MEMBER_OPTIONAL_TEXT, syscall), WHEN(is_blocked)},
+    {AS(MEMBER_OPTIONAL_TEXT, object), WHEN(is_blocked)},
+    {AS(MEMBER_OPTIONAL_OBJECT, waited_for), .shape = &waker_shape, WHEN(is_blocked)},
+    {AS(MEMBER_LIST, stretches), .shape = &stretch_shape, .sparse = true},
+};
+static const struct shape why_part_shape = SHAPE(why_part_members);
+#undef OWNER
+
+#define OWNER struct deadlocked_thread
+static const struct member deadlocked_members[] = {
+    {PLAIN(pid)},  {PLAIN(tid)},        {PLAIN(thread)},
+    {PLAIN(lock)}, {PLAIN(holder_tid)}, {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+};
+static const struct shape deadlocked_shape = SHAPE(deadlocked_members);
+#undef OWNER
+
 #define OWNER struct slow_call
 static const struct member slow_call_members[] = {
     {PLAIN(duration_ns), .required = true},
@@ -182,6 +254,9 @@ static const struct member slow_call_members[] = {
     {AS(MEMBER_OBJECT, time), .shape = &time_use_shape},
     {PLAIN(stopped_ns), .sparse = true},
     {AS(MEMBER_LIST, inner), .shape = &inner_call_shape, .sparse = true},
+    {AS(MEMBER_LIST, why), .shape = &why_part_shape},
+    {"unexplained_ns", MEMBER_DERIVED_COUNT, .derive_count = slow_call_unexplained_ns,
+     WHEN(slow_call_has_why)},
 };
 const struct shape slow_call_shape = SHAPE(slow_call_members);
 #undef OWNER
@@ -268,6 +343,7 @@ static const struct member function_members[] = {
     {PLAIN(nested_ns)},
     {PLAIN(cost_ns)},
     {PLAIN(stuck_after_ns)},
+    {PLAIN(has_unprobed_callees), .sparse = true},
     {AS(MEMBER_POINTERS, slowest), .shape = &slow_call_shape},
     {KEYED("recent_slowest", MEMBER_POINTERS, recent), .shape = &slow_call_shape, .sparse = true},
     {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},
@@ -302,6 +378,9 @@ static const struct member open_call_members[] = {
     {PLAIN(row_id)},
     {AS(MEMBER_FIELDS, fields)},
     {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
+    {AS(MEMBER_LIST, why), .shape = &why_part_shape},
+    {"unexplained_ns", MEMBER_DERIVED_COUNT, .derive_count = open_call_unexplained_ns,
+     WHEN(open_call_has_why)},
 };
 const struct shape open_call_shape = SHAPE(open_call_members);
 #undef OWNER
@@ -439,6 +518,8 @@ static const struct member snapshot_members[] = {
     {AS(MEMBER_TEXTS, notes)},
     {AS(MEMBER_LIST, functions), .shape = &function_shape, .required = true},
     {AS(MEMBER_LIST, open_calls), .shape = &open_call_shape},
+    {AS(MEMBER_DEADLOCKS, deadlocks)},
+    {AS(MEMBER_LIST, deadlocked), .shape = &deadlocked_shape, .sparse = true},
     {AS(MEMBER_LIST, spans), .shape = &span_shape},
     {AS(MEMBER_LIST, events), .shape = &event_shape},
     {AS(MEMBER_LIST, threads), .shape = &thread_shape},

@@ -81,13 +81,21 @@ const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id)
 const char *loss_name(enum loss loss)
 {
     static const char *const names[LOSS_COUNT] = {
-        [LOST_LOG_RECORDS] = "log_records", [LOST_OPEN_CALLS] = "open_calls",
-        [LOST_DEEP_CALLS] = "deep_calls",   [LOST_HISTOGRAM] = "histogram",
-        [LOST_THREADS] = "threads",         [LOST_THREAD_ROWS] = "thread_rows",
-        [LOST_TREE_PATHS] = "tree_paths",   [LOST_SLOW_CALLS] = "slow_calls",
-        [LOST_STACKS] = "stacks",           [LOST_FIELDS] = "fields",
-        [LOST_PROCESSES] = "processes",     [LOST_PROCESS_EVENTS] = "process_events",
-        [LOST_CALLERS] = "callers",         [LOST_SAMPLES] = "samples",
+        [LOST_LOG_RECORDS] = "log_records",
+        [LOST_OPEN_CALLS] = "open_calls",
+        [LOST_DEEP_CALLS] = "deep_calls",
+        [LOST_HISTOGRAM] = "histogram",
+        [LOST_THREADS] = "threads",
+        [LOST_THREAD_ROWS] = "thread_rows",
+        [LOST_TREE_PATHS] = "tree_paths",
+        [LOST_SLOW_CALLS] = "slow_calls",
+        [LOST_STACKS] = "stacks",
+        [LOST_FIELDS] = "fields",
+        [LOST_PROCESSES] = "processes",
+        [LOST_PROCESS_EVENTS] = "process_events",
+        [LOST_CALLERS] = "callers",
+        [LOST_SAMPLES] = "samples",
+        [LOST_EXPLANATIONS] = "explanations",
     };
     return names[loss];
 }

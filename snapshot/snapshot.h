@@ -48,6 +48,7 @@ struct frame {
     const char *file;     /* NULL without debug information */
     int line;
     uint64_t address; /* as in the module's file; as in the process without a module */
+    bool inlined;     /* the compiler has put its code into the next frame's function */
 };
 
 /* Innermost first. Frames are shared between stacks. */
@@ -93,6 +94,46 @@ struct inner_call {
     int64_t calls, total_ns;
 };
 
+enum why_state {
+    WHY_RUNNING,
+    WHY_RUNNABLE, /* ready, and waiting for a CPU */
+    WHY_BLOCKED,
+};
+
+/* Who ended a wait, or holds the lock that is waited for. A timer, the disk or the network has a
+ * pid and tid of 0, and that word for its `thread`. */
+struct waker {
+    int pid, tid;
+    const char *thread;
+    int64_t goroutine;  /* its id, or 0 */
+    bool held_lock;     /* then `stack` is where it spent most of the wait, if that was seen */
+    struct stack stack; /* empty unless it belongs to the target */
+};
+
+/* When a part of a call took place. */
+struct stretch {
+    int64_t after_ns; /* from the call's start */
+    int64_t ns;
+};
+
+/* One way in which a call spent its time. The texts may each be NULL. */
+struct why_part {
+    enum why_state state;
+    int64_t ns;
+    struct stack stack;  /* down to the probed function */
+    const char *reason;  /* one of the REASON words in snapshot/why.h */
+    const char *syscall; /* or "page fault" */
+    const char *object;  /* a lock's symbol or address, a path, a socket's peer */
+    const struct waker *waited_for;
+    LIST(struct stretch) stretches; /* its longest few, in order of time */
+};
+
+/* The largest part first. What they leave of the call's time is unexplained. */
+struct why {
+    const struct why_part *items;
+    size_t count;
+};
+
 struct slow_call {
     int64_t duration_ns, started_at_ns;
     bool at_least; /* the thread watcher found it, so it began somewhat earlier and took longer */
@@ -105,6 +146,7 @@ struct slow_call {
     struct time_use time;
     int64_t stopped_ns; /* of its time, the process was stopped or frozen for about this long */
     LIST(struct inner_call) inner; /* probed calls made directly inside it, longest first */
+    struct why why;
 };
 
 /* Longest first. */
@@ -194,6 +236,7 @@ struct row {
     int64_t nested_ns; /* the part of total_ns that is the cost of probes hit inside its calls */
     int64_t cost_ns;   /* what its own probes have cost the target */
     int64_t stuck_after_ns;
+    bool has_unprobed_callees; /* so its self time includes the time of other functions */
     struct slow_calls slowest; /* since the start */
     struct slow_calls recent;  /* of about the last minute; five, among 500 rows or more */
     const char *by_field;      /* NULL if it is not split */
@@ -225,6 +268,22 @@ struct open_call {
     struct fields fields;
     struct stack stack; /* the thread's present stack */
     const char *origin; /* as for a slow call */
+    struct why why;     /* so far */
+};
+
+/* A thread that waits for a lock which the next in its circle holds. */
+struct deadlocked_thread {
+    int pid, tid;
+    const char *thread;
+    const char *lock;
+    int holder_tid;
+    struct stack stack;
+};
+
+/* A circle of threads, by their ids. Each waits for the next, and the last for the first. */
+struct deadlock {
+    const int *items;
+    size_t count;
 };
 
 struct event_sample {
@@ -308,6 +367,7 @@ enum loss {
     LOST_PROCESS_EVENTS, /* forks, execs and exits that were noticed late */
     LOST_CALLERS,        /* calls missing from the callers, because that table was full */
     LOST_SAMPLES,        /* looks at a thread that the thread watcher had no room for */
+    LOST_EXPLANATIONS,   /* slow calls of 10 ms or more of which over a tenth is unexplained */
     LOSS_COUNT,
 };
 
@@ -343,6 +403,8 @@ struct snapshot {
     struct rows functions, spans;
     LIST(struct event) events;         /* by ascending id */
     LIST(struct open_call) open_calls; /* oldest first */
+    LIST(struct deadlock) deadlocks;
+    LIST(struct deadlocked_thread) deadlocked; /* the threads of those circles */
     LIST(struct thread) threads;
     LIST(struct tree_node) tree;
     LIST(struct mark) marks; /* oldest first */

@@ -21,7 +21,7 @@ static const struct frame *own_frame(struct arena *arena, const struct live_row 
 {
     struct frame *frame = arena_new(arena, struct frame, 1);
     *frame = (struct frame){live->name, live->module, live->file, live->line,
-                            live->instances.items[live->instances.count - 1].address};
+                            .address = live->instances.items[live->instances.count - 1].address};
     return frame;
 }
 

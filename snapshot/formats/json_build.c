@@ -195,6 +195,14 @@ static json_t *from_frame(struct json_builder *builder, const struct frame *fram
     return json_incref(object);
 }
 
+static json_t *from_deadlock(const struct deadlock *circle)
+{
+    json_t *array = json_array();
+    vec_each(tid, circle)
+        append(array, json_from_count(*tid));
+    return array;
+}
+
 static json_t *from_item(struct json_builder *builder, const struct member *member,
                          struct any_list list, size_t index)
 {
@@ -202,6 +210,8 @@ static json_t *from_item(struct json_builder *builder, const struct member *memb
         return json_from_text(((const char *const *)list.items)[index]);
     if (member->type == MEMBER_HISTOGRAM)
         return from_bucket((const struct bucket *)list.items + index);
+    if (member->type == MEMBER_DEADLOCKS)
+        return from_deadlock((const struct deadlock *)list.items + index);
     if (member->type == MEMBER_POINTS)
         return from_point((const struct history_point *)list.items + index);
     if (member->shape == &frame_shape)
@@ -256,6 +266,9 @@ static json_t *from_member(struct json_builder *builder, const struct member *me
         return json_from_text(*(const char *const *)place);
     case MEMBER_OBJECT:
         return json_from_shape(builder, member->shape, place);
+    case MEMBER_OPTIONAL_OBJECT:
+        place = *(const void *const *)place;
+        return place ? json_from_shape(builder, member->shape, place) : json_null();
     case MEMBER_LOSSES:
         return from_losses(place);
     case MEMBER_DERIVED_COUNT:

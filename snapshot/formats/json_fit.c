@@ -20,7 +20,7 @@ static bool is_top_list(const struct member *member)
 {
     vec_each(top, &snapshot_shape)
         if (top == member)
-            return member->type != MEMBER_TEXTS;
+            return member->type != MEMBER_TEXTS && member->type != MEMBER_DEADLOCKS;
     return false;
 }
 
@@ -99,6 +99,9 @@ static void add_item(struct tally *tally, const struct member *member, struct an
     } else if (member->type == MEMBER_HISTOGRAM) {
         const struct bucket *bucket = (const struct bucket *)list.items + index;
         add(tally, 2 * number_bytes(bucket->to_ns) + number_bytes(bucket->count));
+    } else if (member->type == MEMBER_DEADLOCKS) {
+        for (size_t i = 0; i < ((const struct deadlock *)list.items)[index].count; i++)
+            add(tally, SCALAR_BYTES);
     } else if (member->type == MEMBER_POINTS) {
         const struct history_point *point = (const struct history_point *)list.items + index;
         for (size_t i = 0; i < 4 + point->bands.count; i++)
@@ -150,6 +153,11 @@ static void add_member(struct tally *tally, const struct member *member, const v
         add(tally, strlen("{}"));
         add_members(tally, member->shape, (const char *)owner + member->offset);
         break;
+    case MEMBER_OPTIONAL_OBJECT:
+        add(tally, strlen("null"));
+        if (MEMBER_OF(const void *, member, owner))
+            add_members(tally, member->shape, MEMBER_OF(const void *, member, owner));
+        break;
     case MEMBER_INLINE_FRAME:
         add_members(tally, &frame_shape, MEMBER_OF(const struct frame *, member, owner));
         break;
@@ -167,6 +175,7 @@ static void add_member(struct tally *tally, const struct member *member, const v
     case MEMBER_TEXTS:
     case MEMBER_LIST:
     case MEMBER_POINTERS:
+    case MEMBER_DEADLOCKS:
     case MEMBER_HISTOGRAM:
     case MEMBER_FIELDS:
     case MEMBER_POINTS:

@@ -24,7 +24,25 @@ static size_t item_size(const struct member *member)
 {
     if (member->type == MEMBER_LIST)
         return member->shape->size;
+    if (member->type == MEMBER_DEADLOCKS)
+        return sizeof(struct deadlock);
     return member->type == MEMBER_POINTS ? sizeof(struct history_point) : sizeof(void *);
+}
+
+static bool read_deadlock(struct reader *reader, const struct place *place, const json_t *json,
+                          struct deadlock *circle)
+{
+    if (!json_array_size(json))
+        return reader_expected(reader, place, "an array of thread ids", json);
+    int *tids = arena_new(reader->arena, int, json_array_size(json));
+    *circle = (struct deadlock){tids, json_array_size(json)};
+    for (size_t i = 0; i < circle->count; i++) {
+        int64_t tid = 0;
+        if (!read_count(reader, PLACE_INDEX(place, i), json_array_get(json, i), INT_MAX, &tid))
+            return false;
+        tids[i] = (int)tid;
+    }
+    return true;
 }
 
 static bool read_item(struct reader *reader, const struct place *place, const json_t *json,
@@ -32,6 +50,8 @@ static bool read_item(struct reader *reader, const struct place *place, const js
 {
     if (member->type == MEMBER_POINTS)
         return read_point(reader, place, json, slot);
+    if (member->type == MEMBER_DEADLOCKS)
+        return read_deadlock(reader, place, json, slot);
     if (member->type == MEMBER_TEXTS)
         return json_is_string(json) ? read_text(reader, place, json, slot)
                                     : reader_expected(reader, place, "a string", json);
@@ -165,6 +185,8 @@ static bool read_one_key(struct reader *reader, const struct place *place, const
     case MEMBER_OBJECT:
         return json_is_absent(json) ? read_members(reader, place, NULL, member->shape, slot)
                                     : read_object(reader, place, json, member->shape, slot);
+    case MEMBER_OPTIONAL_OBJECT:
+        return json_is_absent(json) || read_item(reader, place, json, member, slot);
     case MEMBER_HISTOGRAM:
         return read_histogram(reader, place, json, slot);
     case MEMBER_LOSSES:

@@ -60,9 +60,9 @@ static struct figures add_calls(const struct maker *maker, const struct figures 
 static struct stack make_stack(const struct maker *maker, const char *innermost)
 {
     const struct frame frames[] = {
-        {innermost, "server", text(maker, "src/table.cc"), 212, 0x4a10},
-        {text(maker, "handle_request"), "server", "src/server.cc", 88, 0x2f31},
-        {NULL, text(maker, "libc.so.6"), NULL, 0, 0x891f5},
+        {innermost, "server", text(maker, "src/table.cc"), 212, .address = 0x4a10},
+        {text(maker, "handle_request"), "server", "src/server.cc", 88, .address = 0x2f31},
+        {NULL, text(maker, "libc.so.6"), NULL, 0, .address = 0x891f5},
     };
     const struct frame *kept = arena_copy(maker->arena, frames, 1, sizeof(frames));
     const struct frame *pointers[] = {kept, kept + 1, kept + 2};

@@ -84,7 +84,7 @@ static inline struct fields made_fields(struct arena *arena, uint64_t *seed)
 
 static inline struct stack made_stack(uint64_t *seed)
 {
-    static const struct frame known = {"main", "app", "app.c", 12, 0x1040};
+    static const struct frame known = {"main", "app", "app.c", 12, .address = 0x1040};
     static const struct frame unknown = {.address = UINT64_MAX};
     static const struct frame *const frames[] = {&known, &unknown};
     return (struct stack){frames, (size_t)below(seed, 3)};

@@ -27,6 +27,7 @@ static const char *const loss_meanings[LOSS_COUNT] = {
     [LOST_PROCESS_EVENTS] = "forks, execs and exits noticed late",
     [LOST_CALLERS] = "calls missing from the callers",
     [LOST_SAMPLES] = "looks at threads for long calls",
+    [LOST_EXPLANATIONS] = "explanations of slow calls, in part",
 };
 
 static void write_entry(struct page *page, unsigned style, const char *key, const char *meaning)
