@@ -192,6 +192,8 @@ HOT int call_open(struct thread *thread, const struct pd_action *entry, struct p
     call_begin(thread, entry, row, place, slot.call, slot.index);
     struct pd_handle top = {.slot = slot.index, .start_ns = slot_publish(&slot)};
     top_set(thread, place->fiber, &top);
+    if (RARELY(place->fiber))
+        fiber_call_mark(slot.index);
     return 0;
 }
 

@@ -71,8 +71,19 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct rq {
+    int cpu;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+    __u64 throttled_clock_pelt_time;
+    int throttle_count;
+};
+
 struct sched_entity {
     __u64 sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
@@ -88,7 +99,11 @@ struct uprobe_task {
 };
 
 struct task_struct {
-    unsigned __state;
+    unsigned __state, flags;
+    unsigned in_iowait : 1;
+    void *stack;
+    struct files_struct *files;
+    struct fs_struct *fs;
     int pid, tgid;
     char comm[16];
     struct task_struct *group_leader;
@@ -102,11 +117,36 @@ struct task_struct {
     unsigned long nvcsw, nivcsw, min_flt, maj_flt;
     struct thread_struct thread;
 };
+
+struct hrtimer {
+    void *function;
+};
+
+struct timer_list {
+    void *function;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
 #pragma clang attribute pop
+
+enum {
+    TASK_IS_STOPPED = 0x4 | 0x8 | 0x8000, /* states: stopped, traced or frozen */
+    TASK_IS_EXITING = 0x4,                /* these two are flags */
+    TASK_IS_KERNEL_THREAD = 0x200000,
+    KERNEL_STACK_BYTES = 32768, /* at most */
+};
 
 enum {
     MAX_NESTED_TRAMPOLINES = 64, /* the kernel's limit */
     GO_STACK_TOP_OFFSET = 8,     /* of stack.hi in Go's struct g */
+    GO_THREAD_OFFSET = 48,       /* of m */
 };
 
 /* The registers that every action needs. */
@@ -182,4 +222,49 @@ HOT int condition_holds(__u64 condition, __u64 flags)
 static __always_inline __u64 stack_top_of(struct task_struct *task, bool is_main)
 {
     return is_main ? BPF_CORE_READ(task, mm, start_stack) : BPF_CORE_READ(task, thread.fsbase);
+}
+
+/* -1 if the thread came into the kernel by a fault or an interrupt. */
+static __always_inline __s32 syscall_of(const struct pt_regs *regs)
+{
+    return (__s32)regs->orig_ax;
+}
+
+static __always_inline __u64 syscall_argument(const struct pt_regs *regs, int index)
+{
+    return index == 0 ? regs->di : index == 1 ? regs->si : index == 2 ? regs->dx : regs->r10;
+}
+
+static __always_inline __u64 go_first_argument(const struct pt_regs *regs)
+{
+    return regs->ax;
+}
+
+static __always_inline __u64 frame_pointer_of(const struct pt_regs *regs)
+{
+    return regs->bp;
+}
+
+/* A pointer as a plain number, which the verifier lets us compare and pass on. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &pointer);
+    return address;
+}
+
+static __always_inline bool is_on_kernel_stack(const struct task_struct *task, __u64 address)
+{
+    return address - (__u64)BPF_CORE_READ(task, stack) < KERNEL_STACK_BYTES;
+}
+
+/* A tracepoint's arguments lie on the stack that is in use. An interrupt has a stack of its own,
+ * unless it came while the task was in user mode. */
+static __always_inline bool is_in_interrupt(const void *arguments)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    __u64 address = address_of(arguments);
+    if (!task->pid || !is_on_kernel_stack(task, address) || address > address_of(user_registers()))
+        return true;
+    return !(task->flags & TASK_IS_KERNEL_THREAD) && syscall_of(user_registers()) < 0;
 }

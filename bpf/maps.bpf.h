@@ -1,9 +1,16 @@
 /* The maps. A size of 1 is set at load time. None is per CPU, so none grows with the machine. */
 #pragma once
 
+#include "bpf/episodes.h"
 #include "bpf/machine.bpf.h"
 
 struct pd_control control;
+/* A quick filter for the scheduler's tracepoints: set for the kernel's id of each target process,
+ * modulo the size. */
+__u8 process_marks[8192];
+/* Set for each bucket of open calls in which a goroutine's call has begun, until the collectors
+ * have looked there. */
+__u8 fiber_call_marks[PD_MOST_BUCKETS] __attribute__((aligned(8)));
 
 /* Where a probe was hit, in terms of the call that it concerns. */
 struct place {
@@ -40,6 +47,7 @@ struct budget {
 struct thread {
     __u64 direct_key, cost_ns; /* as in struct pd_thread */
     __u64 review_at_cost_ns;
+    __u64 blocked_ns;             /* in all */
     struct pd_handle top;         /* its innermost open call, as far as is known */
     struct pd_handle thrown_from; /* its `top` when it last threw an exception */
     __u64 stack_top, stack_reach;
@@ -47,6 +55,7 @@ struct thread {
     __u32 pid, tid, exec_id;
     __u32 last_site, last_serial, last_cost_ns;
     __u32 rng, key;
+    struct pd_handle last_span; /* that it began and that stays on it */
     /* These are here since old kernels leave little room on the stack. */
     struct place place;
     struct outcome outcome;
@@ -54,7 +63,23 @@ struct thread {
     struct pd_call scratch; /* for an event, or a call that gets no slot */
 };
 
+/* A blocked thread's stack is kept in two pieces, since few need the second. Each fits a block of
+ * the kernel's allocator, which has only one or two at hand inside the scheduler. */
+enum {
+    SHALLOW_BYTES = 7 * PD_STACK_BLOCK
+};
+
+struct shallow_copy {
+    char stack[SHALLOW_BYTES];
+    char path[PD_PATH_BYTES]; /* that its system call was given */
+};
+
+struct deep_copy {
+    char stack[PD_STACK_BYTES - SHALLOW_BYTES];
+};
+
 union blank {
+    struct deep_copy deep_copy;
     struct thread thread;
     struct pd_text text;
 };
@@ -118,6 +143,7 @@ RING(notices);
 RING(evidence);
 RING(log_records);
 RING(samples);
+RING(episodes);
 
 /* Programs can be preempted, so every shared counter is atomic. */
 #define ADD(place, amount) ((void)__sync_fetch_and_add(&(place), amount))

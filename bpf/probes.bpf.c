@@ -5,7 +5,9 @@
 #include "bpf/budget.bpf.h"
 #include "bpf/calls.bpf.h"
 #include "bpf/escapes.bpf.h"
-#include "bpf/watcher.bpf.h"
+#include "bpf/readying.bpf.h"
+#include "bpf/thread_states.bpf.h"
+#include "bpf/timeline.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -63,6 +65,8 @@ HOT int action_run(struct thread *thread, const struct pd_action *action,
     case PD_ACTION_THROW:
     case PD_ACTION_CATCH:
         return calls_escape(thread, place, action->kind);
+    case PD_ACTION_READY:
+        return fiber_readied(thread);
     case PD_ACTION_EVENT:
         /* An event's caller is the function that holds it. */
         place->return_address = hit.address + 1;
@@ -162,6 +166,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     if (is_process && control.follow_children) {
         notice.address = give_new_exec_id(notice.pid);
         birth_record(notice.address);
+        process_mark(child);
     }
     notice.kind = is_process ? PD_NOTICE_FORK : PD_NOTICE_THREAD_START;
     notice.subject = parent;
@@ -179,6 +184,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     /* A thread that is not the main one takes over the main one's id. */
     thread_forget((__u32)context->args[1]);
     thread_forget((__u32)bpf_get_current_pid_tgid());
+    thread_clock_forget((__u32)context->args[1]);
+    thread_clock_forget((__u32)bpf_get_current_pid_tgid());
     give_new_exec_id(pid);
     struct pd_notice notice = {.kind = PD_NOTICE_EXEC, .pid = pid, .tid = pid};
     bpf_get_current_comm(notice.name, sizeof notice.name);
@@ -191,6 +198,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 {
     struct task_struct *task = (struct task_struct *)context->args[0];
     thread_forget((__u32)bpf_get_current_pid_tgid());
+    thread_clock_forget((__u32)bpf_get_current_pid_tgid());
     __u32 pid = visible_pid(task);
     if (!bpf_map_lookup_elem(&processes, &pid))
         return 0;

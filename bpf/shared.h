@@ -43,6 +43,7 @@ enum {
     PD_STACK_BYTES = 32768,
     PD_BIRTH_STACK_BYTES = 4096,
     PD_BIRTHS = 256,
+    PD_MOST_BUCKETS = 16384,
 
     /* Up to this count every hit and caller is counted; past it, one in PD_SAMPLE_EVERY is. */
     PD_EXACT_COUNT = 1024,
@@ -138,7 +139,9 @@ struct pd_control {
     __u64 evidence_ring_bytes;
     __u64 speed_test_below; /* an entry runs a speed test if its thread's random number is below
                                this */
-    __u64 sample_period_ns;
+    __u64 sample_period_ns; /* 0 unless the thread watcher is looking for long calls */
+    __u32 has_fibers;
+    __u32 readies_are_dear; /* set by the kernel; see readying.bpf.h */
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_exec_id, last_figures, last_chunk, last_node, last_split, last_serial;
@@ -147,6 +150,8 @@ struct pd_control {
     /* What a fixed piece of work has lately taken on the target's CPUs; 0 at first. */
     __u32 speed_tests_ns[PD_SPEED_TESTS];
     struct pd_guard guard;
+    /* When the next of each may come. */
+    __u64 call_episodes_due_ns, background_episodes_due_ns, readies_due_ns;
 };
 
 struct pd_site {
@@ -167,6 +172,7 @@ enum pd_action_kind {
     PD_ACTION_LONGJMP, /* these three are in the runtime's functions */
     PD_ACTION_THROW,
     PD_ACTION_CATCH,
+    PD_ACTION_READY,   /* where the runtime makes a goroutine ready */
     PD_ACTION_POINT,   /* in a row's list, not a site's */
     PD_ACTION_WATCHED, /* an exit seen by a watchpoint */
 };
@@ -383,6 +389,7 @@ struct pd_call {
     /* The cost of the probes inside it is what its thread's total has grown by since the entry. But
      * a goroutine shares threads, so there the completed calls inside it hand their cost up. */
     __u64 thread_cost_ns, handed_up_ns;
+    __u64 thread_blocked_ns; /* likewise */
     __u32 entry_cost_ns;
     __u32 thread_key; /* the kernel's own id of its thread */
     struct pd_handle parent;
@@ -512,7 +519,9 @@ struct pd_hidden_returns {
 struct pd_evidence {
     struct pd_record record;
     __u64 frame; /* the call's; 0 for a span or event */
-    __u64 nested_ns;
+    __u64 nested_ns, blocked_ns;
+    __u64 fiber;
+    __u32 exec_id, padding;
     __u32 stack_room, stack_bytes;
     __u32 same_thread; /* it began on this thread, so that `usage` means something */
     __u32 inner_count;

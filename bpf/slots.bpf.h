@@ -77,6 +77,11 @@ static __always_inline bool handle_is_open(const struct pd_handle *handle)
     return start_ns && handle->start_ns && *start_ns == handle->start_ns;
 }
 
+static __always_inline void fiber_call_mark(__u32 slot)
+{
+    fiber_call_marks[slot / PD_WAYS % PD_MOST_BUCKETS] = 1;
+}
+
 /* A slot's parts, looked up once. */
 struct slot {
     struct pd_call *call;

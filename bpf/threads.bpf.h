@@ -32,6 +32,18 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
+static __always_inline void process_mark(const struct task_struct *task)
+{
+    process_marks[(__u32)BPF_CORE_READ(task, tgid) % sizeof process_marks] = 1;
+}
+
+/* True for every thread of the target, and for a few others. The idle task is none of them. */
+static __always_inline bool process_is_marked(const struct task_struct *task)
+{
+    __u32 tgid = task->tgid;
+    return tgid && process_marks[tgid % sizeof process_marks];
+}
+
 HOT struct thread *thread_direct(__u32 key)
 {
     struct thread *thread = thread_direct_slot_at(key % PD_THREAD_DIRECT_SLOTS);
@@ -104,6 +116,7 @@ VERIFIED_ONCE int thread_create(__u32 key)
         lose(PD_LOST_THREADS);
         return 0;
     }
+    process_mark(task);
     thread->pid = pid;
     thread->tid = visible_tid(task);
     thread->exec_id = *exec_id;

@@ -67,43 +67,21 @@ static __always_inline void gaps_find(struct pd_activity *activity, struct task_
     }
 }
 
-/* The current task is running, or is just leaving its CPU. This runs for every task of the machine,
- * so the way out for the others is short. */
-static __always_inline void thread_seen_active(void)
+/* The current thread, one of the target's, is running or is just leaving its CPU. */
+VERIFIED_ONCE int thread_seen_active(__u32 pid, __u32 tid, __u64 now)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    bool shares_namespace = !control.pid_level;
-    __u32 pid = shares_namespace ? task->tgid : visible_pid(task);
-    if (MOSTLY(!pid || !bpf_map_lookup_elem(&processes, &pid)))
-        return;
-    __u32 tid = shares_namespace ? task->pid : visible_tid(task);
     struct pd_activity *activity = bpf_map_lookup_elem(&activities, &tid);
     if (!activity) {
         bpf_map_update_elem(&activities, &tid, &(struct pd_activity){0}, BPF_NOEXIST);
         activity = bpf_map_lookup_elem(&activities, &tid);
     }
     if (!activity)
-        return;
-    __u64 now = bpf_ktime_get_ns();
-    gaps_find(activity, task);
+        return 0;
+    gaps_find(activity, bpf_get_current_task_btf());
     activity->active_ns = now;
     if (now - activity->sampled_ns >= control.sample_period_ns &&
         sample_send(pid, tid, now, activity->gaps))
         activity->sampled_ns = now;
-}
-
-SEC("raw_tp/sched_switch")
-int on_switch(struct bpf_raw_tracepoint_args *context)
-{
-    thread_seen_active();
-    return 0;
-}
-
-/* The scheduler's tick is such a timer. */
-SEC("raw_tp/hrtimer_expire_entry")
-int on_timer(struct bpf_raw_tracepoint_args *context)
-{
-    thread_seen_active();
     return 0;
 }
 

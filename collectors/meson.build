@@ -62,6 +62,8 @@ collectors_sources = files(
   'maps/maps.c',
   'maps/rings.c',
   'maps/slots.c',
+  'maps/stack_copies.c',
+  'maps/thread_states.c',
   'overhead/calibration.c',
   'overhead/caller_exits.c',
   'overhead/cover.c',
@@ -127,6 +129,7 @@ collectors_sources = files(
   'symbols/ifunc.c',
   'symbols/image.c',
   'symbols/image_cache.c',
+  'symbols/inlined_calls.c',
   'symbols/inlining.c',
   'symbols/landing_pads.c',
   'symbols/match.c',
@@ -156,6 +159,23 @@ collectors_sources = files(
   'watcher/strands.c',
   'watcher/thread_looks.c',
   'watcher/watcher.c',
+  'why/episode_decode.c',
+  'why/explainer.c',
+  'why/explanation.c',
+  'why/fiber_polls.c',
+  'why/mutexes.c',
+  'why/named_stacks.c',
+  'why/objects.c',
+  'why/parts.c',
+  'why/present.c',
+  'why/readiers.c',
+  'why/timeline.c',
+)
+
+collectors_sources += custom_target(
+  output: 'syscall_names.h',
+  command: [find_program('list-syscalls'), cc.cmd_array()],
+  capture: true,
 )
 
 subdir('survey')

@@ -202,7 +202,7 @@ static const struct member waker_members[] = {
     {PLAIN(pid)},
     {PLAIN(tid)},
     {PLAIN(thread)},
-    {PLAIN(goroutine), .sparse = true},
+    {KEYED("goroutine", MEMBER_COUNT, fiber_id), .sparse = true},
     {PLAIN(held_lock), .sparse = true},
     {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
 };

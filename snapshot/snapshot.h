@@ -105,7 +105,7 @@ enum why_state {
 struct waker {
     int pid, tid;
     const char *thread;
-    int64_t goroutine;  /* its id, or 0 */
+    int64_t fiber_id;   /* a goroutine's id, or 0 */
     bool held_lock;     /* then `stack` is where it spent most of the wait, if that was seen */
     struct stack stack; /* empty unless it belongs to the target */
 };

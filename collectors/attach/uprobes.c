@@ -154,8 +154,10 @@ bool row_wants(const struct live_row *row, const struct use *use)
 
 void uprobes_refresh(struct uprobes *uprobes)
 {
-    vec_each(uprobe, &uprobes->all)
-        (*uprobe)->users = (*uprobe)->steady_users = 0;
+    vec_each(uprobe, &uprobes->all) {
+        (*uprobe)->users = (*uprobe)->stands_alone;
+        (*uprobe)->steady_users = 0;
+    }
     vec_each(row, &uprobes->live_rows->all) {
         vec_each(use, &(*row)->uses) {
             bool is_wanted = row_wants(*row, use);

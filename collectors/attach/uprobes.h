@@ -27,6 +27,7 @@ struct uprobe {
     bool on_return, emulated;
     bool refused;          /* by the kernel */
     bool opens, closes;    /* what its actions do */
+    bool stands_alone;     /* it is wanted now, though by no row */
     uint32_t users;        /* rows that want it now */
     uint32_t steady_users; /* of those, the ones that are not sampled */
     uint64_t stamp;        /* for whoever walks the uprobes */

@@ -1,6 +1,7 @@
 #include "collectors/calls/record_decode.h"
 
 #include "base/clock.h"
+#include "collectors/maps/stack_copies.h"
 #include "collectors/rows/values.h"
 #include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
@@ -17,19 +18,11 @@ struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
     return (struct stack){named, count};
 }
 
-static const struct frame *own_frame(struct arena *arena, const struct live_row *live)
-{
-    struct frame *frame = arena_new(arena, struct frame, 1);
-    *frame = (struct frame){live->name, live->module, live->file, live->line,
-                            .address = live->instances.items[live->instances.count - 1].address};
-    return frame;
-}
-
 void stack_name_innermost(struct arena *arena, const struct live_row *live, struct stack *stack)
 {
     const char *innermost = stack->items[0]->function;
     if (!innermost || strcmp(innermost, live->name) != 0)
-        ((const struct frame **)stack->items)[0] = own_frame(arena, live);
+        ((const struct frame **)stack->items)[0] = row_frame(arena, live);
 }
 
 /*
@@ -48,7 +41,7 @@ static struct stack stack_of_call(struct live_rows *live_rows, struct arena *are
     }
     struct stack stack = stack_of_frames(live_rows, arena, space, frames, count);
     if (has_returned)
-        ((const struct frame **)stack.items)[0] = own_frame(arena, live);
+        ((const struct frame **)stack.items)[0] = row_frame(arena, live);
     stack_name_innermost(arena, live, &stack);
     return stack;
 }
@@ -60,16 +53,6 @@ static uint64_t hidden_return_address(const void *context, uint64_t frame)
         if (hidden->frames[i] == frame)
             return hidden->addresses[i];
     return 0;
-}
-
-struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size_t size)
-{
-    struct stack_copy copy = {0};
-    machine_from_pt_regs(pt_regs, copy.registers);
-    size_t skipped = MIN(copy.registers[MACHINE_STACK_POINTER] % PD_STACK_BLOCK, size);
-    copy.bytes = (const uint8_t *)stack + skipped;
-    copy.size = size - skipped;
-    return copy;
 }
 
 static struct stack stack_of(struct live_rows *live_rows, struct arena *arena,
@@ -99,10 +82,6 @@ static int64_t scheduler_tick_ns(void)
     return resolution.tv_nsec;
 }
 
-/*
- * The wait for a CPU is exact. The kernel brings a task's running time up to date only at ticks and
- * switches, so that is used only for a call that blocked.
- */
 static struct time_use time_use_of(const struct pd_evidence *sent)
 {
     if (!sent->same_thread)
@@ -116,11 +95,42 @@ static struct time_use time_use_of(const struct pd_evidence *sent)
         .major_faults = usage->major_faults,
     };
     int64_t rest_ns = (int64_t)sent->record.total_ns - use.waiting_ns;
-    bool blocked = usage->voluntary_switches > 0;
-    use.running_ns = blocked ? MIN((int64_t)usage->running_ns, rest_ns) : rest_ns;
-    use.blocked_ns = rest_ns - use.running_ns;
-    use.precision_ns = blocked ? MIN(scheduler_tick_ns(), rest_ns) : 0;
+    use.blocked_ns = MIN((int64_t)sent->blocked_ns, rest_ns);
+    use.running_ns = rest_ns - use.blocked_ns;
     return use;
+}
+
+/* The kernel's own count of a task's CPU time leaves out what the hypervisor took, but lags by up
+ * to a tick. So only a larger gap counts. */
+static struct state_times state_times_of(const struct pd_evidence *sent, const struct time_use *use)
+{
+    int64_t gap_ns = use->running_ns - (int64_t)sent->usage.running_ns;
+    return (struct state_times){
+        .are_known = sent->same_thread,
+        .runnable_ns = use->waiting_ns,
+        .blocked_ns = use->blocked_ns,
+        .stolen_ns = gap_ns > scheduler_tick_ns() * 5 / 4 ? gap_ns : 0,
+    };
+}
+
+static void explain(struct explainer *explainer, struct arena *arena, const struct live_row *live,
+                    const struct pd_evidence *sent, struct slow_call *call)
+{
+    /* A span that goes from thread to thread is the work of none of them. */
+    if (!sent->same_thread && !sent->fiber)
+        return;
+    const struct explained_call explained = {
+        .row = live,
+        .caller = call->stack.count > 1 ? call->stack.items[1] : NULL,
+        .pid = call->pid,
+        .tid = call->tid,
+        .exec_id = sent->exec_id,
+        .fiber = sent->fiber,
+        .start_ns = (int64_t)sent->record.start_ns,
+        .end_ns = (int64_t)(sent->record.start_ns + sent->record.total_ns),
+        .times = state_times_of(sent, &call->time),
+    };
+    call->why = explain_ended(explainer, &explained, arena);
 }
 
 static int compare_inner(const void *a, const void *b)
@@ -153,8 +163,8 @@ static struct fields fields_of(const struct live_rows *live_rows, struct arena *
     return values_keep(live_rows, arena, live, &capture);
 }
 
-const struct slow_call *record_decode_call(struct live_rows *live_rows, struct arena *arena,
-                                           const struct live_row *live,
+const struct slow_call *record_decode_call(struct live_rows *live_rows, struct explainer *explainer,
+                                           struct arena *arena, const struct live_row *live,
                                            const struct pd_evidence *sent)
 {
     const struct pd_record *record = &sent->record;
@@ -174,6 +184,7 @@ const struct slow_call *record_decode_call(struct live_rows *live_rows, struct a
                           (int64_t)(record->start_ns + record->total_ns)),
     };
     read_inner(live_rows, arena, sent, call);
+    explain(explainer, arena, live, sent, call);
     return call;
 }
 

@@ -4,20 +4,18 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/why/explainer.h"
 #include "snapshot/log_row.h"
 
 #define TIME_USE_UNKNOWN \
     ((struct time_use){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
-const struct slow_call *record_decode_call(struct live_rows *live_rows, struct arena *arena,
-                                           const struct live_row *live,
+const struct slow_call *record_decode_call(struct live_rows *live_rows, struct explainer *explainer,
+                                           struct arena *arena, const struct live_row *live,
                                            const struct pd_evidence *sent);
 const struct event_sample *record_decode_event(struct live_rows *live_rows, struct arena *arena,
                                                const struct live_row *live,
                                                const struct pd_evidence *sent);
-/* From the kernel's registers, and its copy of a stack, which starts at a block's boundary. */
-struct stack_copy stack_copy_of(const uint64_t *pt_regs, const void *stack, size_t size);
 /* Makes a stack start with the row's own function, also if that has jumped to another. */
 void stack_name_innermost(struct arena *arena, const struct live_row *live, struct stack *stack);
 

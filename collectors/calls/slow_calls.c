@@ -51,6 +51,7 @@ struct slow_call_lists {
     struct target *target;
     struct maps *maps;
     struct live_rows *live_rows;
+    struct explainer *explainer;
     struct table by_row;
     int64_t due_ns;
 };
@@ -116,11 +117,13 @@ static void lists_destroy(struct row_lists *lists)
     free(lists);
 }
 
-struct slow_call_lists *slow_calls_create(struct live_rows *live_rows)
+struct slow_call_lists *slow_calls_create(struct live_rows *live_rows, struct explainer *explainer)
 {
     struct slow_call_lists *slow_calls = xcalloc(1, sizeof *slow_calls);
-    *slow_calls = (struct slow_call_lists){
-        .live_rows = live_rows, .target = live_rows->target, .maps = live_rows->maps};
+    *slow_calls = (struct slow_call_lists){.live_rows = live_rows,
+                                           .target = live_rows->target,
+                                           .maps = live_rows->maps,
+                                           .explainer = explainer};
     return slow_calls;
 }
 
@@ -191,7 +194,8 @@ void slow_calls_on_record(struct slow_call_lists *slow_calls, const void *data, 
     kept.arena = arena_create();
     kept.item =
         is_event ? (const void *)record_decode_event(slow_calls->live_rows, kept.arena, live, sent)
-                 : record_decode_call(slow_calls->live_rows, kept.arena, live, sent);
+                 : record_decode_call(slow_calls->live_rows, slow_calls->explainer, kept.arena,
+                                      live, sent);
     keep(lists, kept);
 }
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "collectors/rows/live_row.h"
+#include "collectors/why/explainer.h"
 
-struct slow_call_lists *slow_calls_create(struct live_rows *live_rows);
+struct slow_call_lists *slow_calls_create(struct live_rows *live_rows, struct explainer *explainer);
 void slow_calls_destroy(struct slow_call_lists *slow_calls);
 
 /* Takes one record of the kernel's ring of slow calls and event samples. */

@@ -229,6 +229,9 @@ void earlier_calls_find(struct earlier_calls *calls, uint64_t *last_id)
             table_remove(&calls->searched_rows, (*row)->id);
     if (searched)
         drop_replaced(calls);
+    vec_each(call, &calls->all)
+        explainer_watch_fiber(calls->explainer, call->pid, call->fiber, call->found_ns,
+                              2 * NS_PER_S);
 }
 
 static enum call_verdict look(struct earlier_calls *calls, struct stack_checker *checker,
@@ -311,6 +314,15 @@ void earlier_calls_list(const struct earlier_calls *calls, struct arena *arena,
     int64_t now_ns = clock_monotonic_ns();
     vec_each(call, &calls->all) {
         arena_keep(arena, call->last_stack.arena);
+        const struct explained_call explained = {
+            .row = call->row,
+            .pid = call->pid,
+            .tid = call->tid,
+            .exec_id = call->exec_id,
+            .fiber = call->fiber,
+            .start_ns = call->found_ns,
+            .end_ns = now_ns,
+        };
         vec_push(list, (struct open_call){
                            .id = call->id,
                            .row_id = call->row->id,
@@ -326,6 +338,7 @@ void earlier_calls_list(const struct earlier_calls *calls, struct arena *arena,
                            .thread = arena_strdup(arena, threads_name(calls->target, call->tid)),
                            .state = call->last_stack.state,
                            .stack = call->last_stack.stack,
+                           .why = explain_open(calls->explainer, explained, NULL, arena),
                        });
     }
 }

@@ -42,6 +42,7 @@ struct open_calls {
     struct maps *maps;
     struct live_rows *live_rows;
     struct watcher *watcher;
+    struct explainer *explainer;
 
     struct table by_slot;
     struct table counts; /* by row: its open calls, as of the last open_calls_collect */
@@ -49,7 +50,8 @@ struct open_calls {
     struct earlier_calls earlier;
 };
 
-struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher *watcher)
+struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher *watcher,
+                                     struct explainer *explainer)
 {
     struct open_calls *open_calls = xcalloc(1, sizeof *open_calls);
     *open_calls = (struct open_calls){
@@ -57,7 +59,8 @@ struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher
         .target = live_rows->target,
         .maps = live_rows->maps,
         .watcher = watcher,
-        .earlier = {live_rows->target, live_rows->maps, live_rows, .watcher = watcher},
+        .explainer = explainer,
+        .earlier = {live_rows->target, live_rows->maps, live_rows, watcher, .explainer = explainer},
     };
     return open_calls;
 }
@@ -391,6 +394,30 @@ void open_calls_find_earlier(struct open_calls *open_calls)
     earlier_calls_find(&open_calls->earlier, &open_calls->last_id);
 }
 
+static struct why explain(struct open_calls *open_calls, struct arena *arena,
+                          const struct watched *watched, int64_t now_ns)
+{
+    const struct pd_call *call = &watched->call;
+    const struct process *process = process_of(open_calls, call);
+    const char *state = watched->last_stack.state;
+    /* Then its thread has gone on to other work. */
+    if (!process || !process->space || call->flags & PD_KEYED ||
+        (state && strcmp(state, "suspended") == 0))
+        return (struct why){0};
+    const struct explained_call explained = {
+        .row = live_rows_get(open_calls->live_rows, call->row),
+        .caller = unwinder_describe(open_calls->target->unwinder, process->space,
+                                    call->return_address, true),
+        .pid = process->pid,
+        .tid = (pid_t)call->tid,
+        .exec_id = call->exec_id,
+        .fiber = call->fiber,
+        .start_ns = (int64_t)watched->handle.start_ns,
+        .end_ns = now_ns,
+    };
+    return explain_open(open_calls->explainer, explained, call, arena);
+}
+
 static struct open_call describe(struct open_calls *open_calls, struct arena *arena,
                                  const struct watched *watched, int64_t now_ns)
 {
@@ -416,6 +443,7 @@ static struct open_call describe(struct open_calls *open_calls, struct arena *ar
         .state = watched->last_stack.state,
         .fields = values_keep(open_calls->live_rows, arena, row, &capture),
         .stack = watched->last_stack.stack,
+        .why = explain(open_calls, arena, watched, now_ns),
     };
 }
 
@@ -438,6 +466,7 @@ static int compare_ages(const void *a, const void *b)
 
 void open_calls_collect(struct open_calls *open_calls, struct snapshot *snapshot)
 {
+    explainer_look(open_calls->explainer, snapshot);
     struct watched_list list = scan(open_calls, INT64_MAX);
     int64_t now_ns = clock_monotonic_ns();
     vec_sort(&list, compare_for_listing);

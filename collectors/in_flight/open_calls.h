@@ -7,7 +7,8 @@
 
 #include "collectors/watcher/watcher.h"
 
-struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher *watcher);
+struct open_calls *open_calls_create(struct live_rows *live_rows, struct watcher *watcher,
+                                     struct explainer *explainer);
 void open_calls_destroy(struct open_calls *open_calls);
 
 enum check_depth {
@@ -30,7 +31,7 @@ void open_calls_cover(struct open_calls *open_calls, uint32_t row_id, uint64_t r
 /* Looks for calls of newly placed rows that began before their probes were there. */
 void open_calls_find_earlier(struct open_calls *open_calls);
 
-/* Lists them in the snapshot. */
+/* Lists them in the snapshot, and its deadlocks. */
 void open_calls_collect(struct open_calls *open_calls, struct snapshot *snapshot);
 
 /* How many of the row's calls open_calls_collect last found in the kernel's table. */

@@ -1,6 +1,7 @@
 #include "collectors/maps/maps.h"
 
 #include "base/memory.h"
+#include "bpf/episodes.h"
 #include "bpf/probes.skel.h"
 #include "collectors/arch/machine.h"
 #include "collectors/kernel/loader.h"
@@ -19,7 +20,7 @@ enum {
     CHUNKS_PER_ROW = 8,
     SPARE_CHUNKS = 16384,
     OPEN_CALLS = 32768,
-    OPEN_CALLS_WITH_FIBERS = 131072,
+    OPEN_CALLS_WITH_FIBERS = PD_MOST_BUCKETS * PD_WAYS,
     TREE_NODES = 32768,
     SPLITS = 4096,
     LAYOUTS = 2048,
@@ -105,6 +106,7 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
         {skeleton->maps.cut_calls, sizes->watching ? CUT_CALLS : 1},
         {skeleton->maps.activities, sizes->watching ? WATCHED_THREADS : 1},
         {skeleton->maps.samples, sizes->watching ? 2 << 20 : MACHINE_PAGE},
+        {skeleton->maps.episodes, 1 << 20},
         {skeleton->maps.notices, 256 << 10},
         {skeleton->maps.evidence, evidence_bytes},
         {skeleton->maps.log_records, sizes->logging ? 16 << 20 : MACHINE_PAGE},
@@ -122,12 +124,8 @@ static bool load(struct maps *maps, enum link_method method, const struct maps_s
     if (!skeleton)
         return error_system(error, errno, "cannot open the built-in BPF program");
     set_sizes(skeleton, sizes);
-    struct bpf_program *watching[] = {skeleton->progs.on_switch, skeleton->progs.on_timer,
-                                      skeleton->progs.on_watchpoint};
-    for (size_t i = 0; i < COUNT_OF(watching); i++) {
-        bpf_program__set_autoload(watching[i], sizes->watching);
-        bpf_program__set_autoattach(watching[i], false);
-    }
+    bpf_program__set_autoload(skeleton->progs.on_watchpoint, sizes->watching);
+    bpf_program__set_autoattach(skeleton->progs.on_watchpoint, false);
     /* Every kernel that has these links also lets such a program sleep. */
     if (method == LINK_MULTI) {
         bpf_program__set_expected_attach_type(skeleton->progs.on_hit,
@@ -145,7 +143,7 @@ static bool load(struct maps *maps, enum link_method method, const struct maps_s
     if (result == 0)
         result = probes_bpf__attach(skeleton);
     return result == 0 || error_fail(error,
-                                     "cannot follow forks and exits: %s\n"
+                                     "cannot follow the scheduler, forks and exits: %s\n"
                                      "run 'perfdash doctor' to see what this machine lacks",
                                      strerror(-result));
 }
@@ -175,6 +173,8 @@ static bool map_arrays(struct maps *maps, struct error *error)
     maps->cut_calls_fd = bpf_map__fd(skeleton->maps.cut_calls);
     maps->activities_fd = bpf_map__fd(skeleton->maps.activities);
     maps->samples_fd = bpf_map__fd(skeleton->maps.samples);
+    maps->episodes_fd = bpf_map__fd(skeleton->maps.episodes);
+    maps->fiber_call_marks = skeleton->bss->fiber_call_marks;
     maps->calls_fd = bpf_map__fd(skeleton->maps.calls);
     maps->processes_fd = bpf_map__fd(skeleton->maps.processes);
     maps->ready_fd = bpf_map__fd(skeleton->maps.ready_exec_ids);
@@ -239,27 +239,6 @@ bool maps_alarm_is_raised(const struct maps *maps)
     struct pd_guard *guard = &maps->control->guard;
     return SHARED_LOAD(guard->thread_alarm) || SHARED_LOAD(guard->target_alarm) ||
            SHARED_LOAD(guard->turn_alarm);
-}
-
-void maps_stop_sampling(struct maps *maps)
-{
-    struct probes_bpf *skeleton = maps->skeleton;
-    bpf_link__destroy(skeleton->links.on_switch);
-    bpf_link__destroy(skeleton->links.on_timer);
-    skeleton->links.on_switch = skeleton->links.on_timer = NULL;
-}
-
-bool maps_start_sampling(struct maps *maps, struct error *error)
-{
-    struct probes_bpf *skeleton = maps->skeleton;
-    skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
-    if (skeleton->links.on_switch)
-        skeleton->links.on_timer = bpf_program__attach(skeleton->progs.on_timer);
-    if (skeleton->links.on_timer)
-        return true;
-    error_system(error, errno, "cannot attach to the scheduler's tracepoints");
-    maps_stop_sampling(maps);
-    return false;
 }
 
 bool maps_thread_cost_ns(const struct maps *maps, uint32_t key, uint64_t *cost_ns)

@@ -40,7 +40,8 @@ struct maps {
     int watchpoint_fd; /* and that for every watchpoint */
     int calls_fd, processes_fd, ready_fd, births_fd, texts_fd, cells_fd, callers_fd, covered_fd,
         jumps_fd, fiber_tops_fd, cut_calls_fd, activities_fd;
-    int notices_fd, evidence_fd, log_fd, samples_fd;
+    int notices_fd, evidence_fd, log_fd, samples_fd, episodes_fd;
+    uint8_t *fiber_call_marks; /* one for each bucket */
 };
 
 struct maps *maps_create(void);
@@ -53,10 +54,6 @@ void maps_destroy(struct maps *maps);
 const struct pd_row *maps_row(struct maps *maps, uint32_t id);
 /* Whether probes have cost more than the guard allows. Long work should give way to it then. */
 bool maps_alarm_is_raised(const struct maps *maps);
-
-/* Has the kernel send samples of the target's threads. */
-bool maps_start_sampling(struct maps *maps, struct error *error);
-void maps_stop_sampling(struct maps *maps);
 
 /* What probes have cost a thread, by the kernel's own id for it. False if it has ended. */
 bool maps_thread_cost_ns(const struct maps *maps, uint32_t key, uint64_t *cost_ns);

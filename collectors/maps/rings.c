@@ -42,6 +42,13 @@ void ring_destroy(struct ring *ring)
     free(ring);
 }
 
+void ring_drain(struct ring *ring, int most)
+{
+    ring->budget = most;
+    while (ring_buffer__consume(ring->buffer) == -EAGAIN && ring->budget > 0)
+        continue;
+}
+
 bool ring_read(struct ring *ring, int most)
 {
     ring->budget = most;

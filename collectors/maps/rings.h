@@ -13,3 +13,5 @@ void ring_destroy(struct ring *ring);
 /* Handles up to `most` records, and stops early for the guard's alarm. Returns whether there may be
  * more. */
 bool ring_read(struct ring *ring, int most);
+/* The same, but it does not give way to the guard. */
+void ring_drain(struct ring *ring, int most);

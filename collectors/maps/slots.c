@@ -1,6 +1,7 @@
 #include "collectors/maps/slots.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,6 +29,22 @@ bool slots_next(struct maps *maps, struct pd_handle *handle)
         }
     }
     return false;
+}
+
+void slots_take_marked(struct maps *maps, struct handles *handles)
+{
+    uint8_t *marks = maps->fiber_call_marks;
+    const uint8_t *end = marks + MIN(maps->buckets.capacity, PD_MOST_BUCKETS);
+    for (uint8_t *mark = marks; (mark = memchr(mark, 1, (size_t)(end - mark))); mark++) {
+        SHARED_STORE(*mark, 0);
+        uint64_t first = (uint64_t)(mark - marks) * PD_WAYS;
+        const struct pd_bucket *bucket = bucket_of(maps, first);
+        for (size_t way = 0; bucket && way < PD_WAYS; way++) {
+            struct pd_handle handle = {SHARED_LOAD(bucket->starts_ns[way]), first + way};
+            if (handle.start_ns)
+                vec_push(handles, handle);
+        }
+    }
 }
 
 bool slot_is_open(struct maps *maps, struct pd_handle handle)

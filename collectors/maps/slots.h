@@ -5,10 +5,14 @@
  */
 #pragma once
 
+#include "base/vec.h"
 #include "collectors/maps/maps.h"
 
 /* Moves `handle` to the next open call. Start with a start time of 0. False after the last. */
 bool slots_next(struct maps *maps, struct pd_handle *handle);
+/* Appends the open calls of each bucket in which a fiber's call has begun since the last time. */
+struct handles VEC_OF(struct pd_handle);
+void slots_take_marked(struct maps *maps, struct handles *handles);
 size_t slots_capacity(const struct maps *maps);
 bool slot_is_open(struct maps *maps, struct pd_handle handle);
 /* False if the call has ended. */

@@ -168,3 +168,11 @@ void row_set_counting(struct live_row *row, bool counting)
     row->counting = counting;
     SHARED_STORE(row->kernel->enabled, counting);
 }
+
+const struct frame *row_frame(struct arena *arena, const struct live_row *row)
+{
+    struct frame *frame = arena_new(arena, struct frame, 1);
+    *frame = (struct frame){row->name, row->module, row->file, row->line,
+                            .address = row->instances.items[row->instances.count - 1].address};
+    return frame;
+}

@@ -129,6 +129,8 @@ bool row_is_live_in(const struct live_row *row, const struct process *process);
 bool row_is_live(const struct live_rows *live_rows, const struct live_row *row);
 /* Whether its long calls are the thread watcher's to find, since its probes may miss them. */
 bool row_is_watched(const struct live_row *row);
+/* A frame that stands for a function's row, at its start. */
+const struct frame *row_frame(struct arena *arena, const struct live_row *row);
 /* The index of its field with this name, or -1. */
 int row_field(const struct live_row *row, const char *name);
 

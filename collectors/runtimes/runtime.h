@@ -36,6 +36,14 @@ struct fiber {
     uint64_t saved_stack_pointer, saved_pc;
     uint64_t thread;   /* 0 while it is parked; otherwise what was saved may be out of date */
     uint64_t switches; /* changes each time that it stops running */
+    int64_t id;        /* as the runtime's own tools show it */
+    bool is_ready;     /* it waits only for a thread */
+};
+
+/* What a parked fiber waits on. */
+struct park_subject {
+    uint64_t lock;  /* its address, or 0 */
+    int descriptor; /* or -1 */
 };
 
 enum {
@@ -52,6 +60,16 @@ struct fiber_support {
     uint64_t (*running)(const struct thread_view *view);
     /* Whether a parked one with this stack has ended, and only waits to be used again. */
     bool (*has_ended)(const struct stack *stack);
+    /* `reason` is that of its stack. It reads the process's memory. */
+    struct park_subject (*parked_on)(pid_t tid, uint64_t address, const struct fiber *fiber,
+                                     const char *reason);
+    const char *ready_function; /* which makes a parked one ready: see why/readiers.h */
+};
+
+/* A function whose name on a blocked stack tells why that is blocked. */
+struct wait_function {
+    const char *pattern; /* a glob; NULL ends a list */
+    const char *reason;  /* from snapshot/why.h */
 };
 
 struct runtime {
@@ -59,7 +77,8 @@ struct runtime {
     const char *trampoline_refusal;          /* the error for `--returns trampoline`, or NULL */
     const struct passage_function *passages; /* its functions by which calls are left */
     unsigned certain_passages;               /* the kinds that each of its programs has */
-    const struct fiber_support *fibers;      /* NULL if calls run on the stacks of threads */
+    const struct wait_function *waits;
+    const struct fiber_support *fibers; /* NULL if calls run on the stacks of threads */
 };
 
 /* Every file has the native runtime, and may have another on top. */
@@ -68,3 +87,6 @@ extern const struct runtime native_runtime, go_runtime;
 /* These give that other one if there is one. `space` may be NULL. */
 const struct runtime *runtime_of_image(struct image *image);
 const struct runtime *runtime_of_space(const struct space *space);
+
+/* Why a thread or fiber with this stack is blocked; NULL if the stack does not tell. */
+const char *runtime_wait_reason(const struct runtime *runtime, const struct stack *stack);

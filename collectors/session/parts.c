@@ -47,7 +47,8 @@ static void create_rows(struct parts *parts)
 static void create_calls(struct parts *parts)
 {
     const struct session_options *options = &parts->options;
-    parts->slow_calls = slow_calls_create(parts->live_rows);
+    parts->explainer = explainer_create(parts->target, parts->live_rows);
+    parts->slow_calls = slow_calls_create(parts->live_rows, parts->explainer);
     parts->log_feed = (struct log_feed){parts->target, parts->live_rows, options->log,
                                         options->log_context, .above_ns = options->log_above_ns};
     parts->watcher = watcher_create(&(struct watcher_handles){
@@ -57,10 +58,11 @@ static void create_calls(struct parts *parts)
         .callers = parts->callers,
         .slow_calls = parts->slow_calls,
         .log_feed = &parts->log_feed,
+        .explainer = parts->explainer,
         .on_usage = on_usage,
         .context = parts->unseen,
     });
-    parts->open_calls = open_calls_create(parts->live_rows, parts->watcher);
+    parts->open_calls = open_calls_create(parts->live_rows, parts->watcher, parts->explainer);
 }
 
 static void create_probes(struct parts *parts)
@@ -160,7 +162,8 @@ static bool attach(struct parts *parts, struct error *error)
     struct calibrator *calibrator = costs_measure(
         &(struct calibration_request){parts->maps, &parts->target->journal, parts->features,
                                       parts->closer, options->max_overhead >= 0, &parts->costs});
-    bool ok = requests_prepare(parts->probes, options->pids, options->pid_count, error);
+    bool ok = requests_prepare(parts->probes, options->pids, options->pid_count, error) &&
+              explainer_start(parts->explainer, parts->probes, error);
     if (ok) {
         warm_up(parts);
         guard_prepare(parts->guard);
@@ -196,6 +199,7 @@ void parts_finish(struct parts *parts)
         return;
     probes_destroy(parts->probes);
     watcher_destroy(parts->watcher);
+    explainer_destroy(parts->explainer);
     /* The kernel waits once for the tracepoints while the closer waits for the probes. */
     maps_destroy(parts->maps);
     link_closer_destroy(parts->closer);

@@ -22,6 +22,7 @@ struct parts {
     struct uprobes uprobes;
     struct escapes escapes;
     struct probes *probes;
+    struct explainer *explainer;
     struct slow_call_lists *slow_calls;
     struct log_feed log_feed;
     struct watcher *watcher;

@@ -62,9 +62,13 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
     /* A ring is readable whenever it holds a record, so only the kernel's wake-ups are waited for.
      */
     const struct maps *maps = parts->maps;
-    const int fds[] = {wake_fd,          parts->target->processes.exits_fd,
-                       maps->notices_fd, maps->evidence_fd,
-                       maps->log_fd,     liveness_fd(parts->probes)};
+    const int fds[] = {wake_fd,
+                       parts->target->processes.exits_fd,
+                       maps->notices_fd,
+                       maps->evidence_fd,
+                       maps->log_fd,
+                       maps->episodes_fd,
+                       liveness_fd(parts->probes)};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         struct epoll_event event = {.events = EPOLLIN | EPOLLET};
         if (fds[i] >= 0 && epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
@@ -198,6 +202,8 @@ void schedule_step(struct schedule *schedule)
         tick(schedule, now_ns);
     int64_t next_ns = MIN(MIN(schedule->next_sweep_ns, schedule->next_tick_ns), follow_up_ns);
     int64_t processes_ns = following_maintain(parts->probes, now_ns);
+    int64_t explainer_ns = explainer_poll(parts->explainer);
+    next_ns = MIN(next_ns, explainer_ns);
     int64_t watcher_ns = watcher_poll(parts->watcher, false);
     int64_t guard_ns = guard_attend(parts->guard);
     next_ns = MIN(MIN(next_ns, processes_ns), MIN(guard_ns, watcher_ns));

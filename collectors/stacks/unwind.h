@@ -42,3 +42,6 @@ size_t unwind(struct unwinder *unwinder, const struct space *space, const struct
 /* The function, module and source line of `pc`. For a return address, those of the call. */
 const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
                                       uint64_t pc, bool is_return_address);
+/* The same, with a frame for each inlined call, innermost first. Empty if that cannot be told. */
+struct stack unwinder_describe_inlined(struct unwinder *unwinder, const struct space *space,
+                                       uint64_t pc, bool is_return_address);

@@ -14,6 +14,7 @@
 
 enum {
     LINES_TIME_DIVISOR = 10,
+    MAX_INLINED = 32,
     MAX_RULES = 1 << 16,           /* then the cache starts afresh */
     MAX_NAMELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
 };
@@ -21,7 +22,7 @@ enum {
 /* The tables are keyed by address_key. */
 struct image_notes {
     const char *name;
-    struct table rules, frames, frames_without_line;
+    struct table rules, frames, frames_without_line, stacks;
     int64_t lines_paid_off_ns; /* when the time spent on lines is back down to its share */
 };
 
@@ -61,6 +62,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     table_each(entry, &unwinder->notes) {
         struct image_notes *notes = entry->value;
         table_finish(&notes->frames);
+        table_finish(&notes->stacks);
         table_finish(&notes->frames_without_line);
     }
     table_finish_freeing(&unwinder->notes);
@@ -108,18 +110,22 @@ const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct s
     return rule;
 }
 
-static const char *function_name(struct unwinder *unwinder, const struct symbol *symbol)
+/* `symbol` is the image's own string. */
+static const char *display_name(struct unwinder *unwinder, const char *symbol)
 {
-    if (!symbol || symbol->name_count == 0)
-        return NULL;
     char *name = table_get(&unwinder->names, (uintptr_t)symbol);
     if (!name) {
-        char *display = name_for_display(symbol->names[0]);
+        char *display = name_for_display(symbol);
         name = arena_strdup(unwinder->arena, display);
         free(display);
         table_put(&unwinder->names, (uintptr_t)symbol, name);
     }
     return name;
+}
+
+static const char *function_name(struct unwinder *unwinder, const struct symbol *symbol)
+{
+    return symbol && symbol->name_count ? display_name(unwinder, symbol->names[0]) : NULL;
 }
 
 static const char *file_name(struct unwinder *unwinder, const char *file)
@@ -146,6 +152,17 @@ static const struct frame *nameless_frame(struct unwinder *unwinder, uint64_t pc
     return frame;
 }
 
+static bool has_time_for_lines(const struct image_notes *notes)
+{
+    return notes->lines_paid_off_ns - clock_monotonic_ns() < LINES_BURST_NS * LINES_TIME_DIVISOR;
+}
+
+static void charge_for_lines(struct image_notes *notes, int64_t start_ns)
+{
+    notes->lines_paid_off_ns = MAX(notes->lines_paid_off_ns, start_ns) +
+                               (clock_monotonic_ns() - start_ns) * LINES_TIME_DIVISOR;
+}
+
 static void add_source_line(struct unwinder *unwinder, struct image *image, uint64_t address,
                             struct frame *frame)
 {
@@ -156,9 +173,7 @@ static void add_source_line(struct unwinder *unwinder, struct image *image, uint
         frame->file = file_name(unwinder, file);
         frame->line = line;
     }
-    struct image_notes *notes = notes_for(unwinder, image);
-    notes->lines_paid_off_ns = MAX(notes->lines_paid_off_ns, start_ns) +
-                               (clock_monotonic_ns() - start_ns) * LINES_TIME_DIVISOR;
+    charge_for_lines(notes_for(unwinder, image), start_ns);
 }
 
 const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
@@ -170,8 +185,7 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     struct frame *frame = table_get(&notes->frames, key);
-    bool has_time_for_line = !frame && notes->lines_paid_off_ns - clock_monotonic_ns() <
-                                           LINES_BURST_NS * LINES_TIME_DIVISOR;
+    bool has_time_for_line = !frame && has_time_for_lines(notes);
     if (!frame && !has_time_for_line)
         frame = table_get(&notes->frames_without_line, key);
     if (frame)
@@ -186,4 +200,46 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
         add_source_line(unwinder, module->image, inside, frame);
     table_put(has_time_for_line ? &notes->frames : &notes->frames_without_line, key, frame);
     return frame;
+}
+
+/* `whole` has the outermost function's name and the innermost one's line. */
+static struct stack split_by_inlining(struct unwinder *unwinder, struct image *image,
+                                      uint64_t address, const struct frame *whole)
+{
+    struct inlined_call calls[MAX_INLINED];
+    size_t count = whole->file ? image_inlined_at(image, address, calls, COUNT_OF(calls)) : 0;
+    const struct frame **frames = arena_new(unwinder->arena, const struct frame *, count + 1);
+    frames[0] = whole;
+    for (size_t depth = 0; count && depth <= count; depth++) {
+        struct frame *frame = arena_copy(unwinder->arena, whole, 1, sizeof *whole);
+        frame->inlined = depth > 0;
+        if (depth > 0)
+            frame->function = display_name(unwinder, calls[depth - 1].name);
+        if (depth < count) {
+            frame->file = calls[depth].file ? file_name(unwinder, calls[depth].file) : NULL;
+            frame->line = calls[depth].line;
+        }
+        frames[count - depth] = frame;
+    }
+    return (struct stack){frames, count + 1};
+}
+
+struct stack unwinder_describe_inlined(struct unwinder *unwinder, const struct space *space,
+                                       uint64_t pc, bool is_return_address)
+{
+    const struct module *module = space_module_at(space, pc - is_return_address);
+    if (!module)
+        return (struct stack){0};
+    struct image_notes *notes = notes_for(unwinder, module->image);
+    uint64_t key = address_key(pc - module->bias, is_return_address);
+    const struct stack *known = table_get(&notes->stacks, key);
+    if (known || !has_time_for_lines(notes))
+        return known ? *known : (struct stack){0};
+    const struct frame *whole = unwinder_describe(unwinder, space, pc, is_return_address);
+    int64_t start_ns = clock_monotonic_ns();
+    struct stack stack =
+        split_by_inlining(unwinder, module->image, pc - module->bias - is_return_address, whole);
+    charge_for_lines(notes, start_ns);
+    table_put(&notes->stacks, key, arena_copy(unwinder->arena, &stack, 1, sizeof stack));
+    return stack;
 }

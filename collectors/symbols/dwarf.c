@@ -1,8 +1,6 @@
 /* DWARF, through libdw alone: unlike libdwfl, it never asks a debuginfod server. */
 #include "collectors/symbols/image_private.h"
 
-#include <elfutils/libdw.h>
-
 enum {
     MAX_INFLATED_BYTES = 128 << 20,
     CHEAP_INFO_BYTES = 16 << 20,
@@ -118,13 +116,18 @@ static Dwarf *dwarf_for_lines(struct image *image)
     return NULL;
 }
 
+bool image_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit)
+{
+    Dwarf *dwarf = dwarf_for_lines(image);
+    return dwarf && find_unit(dwarf, address, unit);
+}
+
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line)
 {
     if (go_table_source_line(image, address, file, line))
         return true;
-    Dwarf *dwarf = dwarf_for_lines(image);
     Dwarf_Die unit;
-    if (!dwarf || !find_unit(dwarf, address, &unit))
+    if (!image_unit_at(image, address, &unit))
         return false;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;

@@ -44,6 +44,8 @@ static void read_segments(struct image *image)
     Elf64_Phdr segment;
     for (size_t i = 0; i < count && bytes_item(headers, i, &segment, sizeof segment); i++) {
         segment.p_filesz = MIN(segment.p_filesz, bytes_from(content, segment.p_offset).size);
+        if (segment.p_type == PT_LOAD)
+            image->memory_end = MAX(image->memory_end, segment.p_vaddr + segment.p_memsz);
         if (segment.p_type == PT_LOAD && segment.p_filesz && segment.p_vaddr < ADDRESS_LIMIT)
             vec_push(&image->segments, segment);
         else if (segment.p_type == PT_DYNAMIC)
@@ -145,6 +147,7 @@ void image_destroy(struct image *image)
     vec_finish(&image->imports);
     vec_finish(&image->sorted_pointers);
     table_finish(&image->other_pointers);
+    table_finish(&image->variables);
     vec_finish(&image->variants);
     vec_finish(&image->usdt);
     arena_release(image->arena);

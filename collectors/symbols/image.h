@@ -71,6 +71,13 @@ const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *availa
 const uint8_t *image_read_only_bytes(struct image *image, uint64_t address, size_t *available);
 /* Where a global variable is. False also if it is per thread, or several have that name. */
 bool image_variable(struct image *image, const char *name, uint64_t *address);
+struct variable {
+    const char *name; /* as in the file */
+    uint64_t address, size;
+};
+
+/* The global or static variable that holds `address`. */
+bool image_variable_at(struct image *image, uint64_t address, struct variable *variable);
 /* The index-th range of executable code. False past the last. */
 bool image_code_range(struct image *image, size_t index, uint64_t *start, uint64_t *end);
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
@@ -99,6 +106,16 @@ bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes)
 /* False without DWARF or a Go line table. Here and above, DWARF whose compressed sections would
  * inflate to more than 128 MB counts as missing; for the lines of a library, the limit is 4 MB. */
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
+struct inlined_call {
+    const char *name; /* of the function that was inlined, as in the file */
+    const char *file; /* where it was called, or NULL */
+    int line;
+};
+
+/* The inlined calls that `address` is in, outermost first, as far as image_source_line reads DWARF.
+ * Returns their number. */
+size_t image_inlined_at(struct image *image, uint64_t address, struct inlined_call *calls,
+                        size_t capacity);
 /* Up to `capacity` names of functions into which DWARF says that the function called `name` (as in
  * the file) was inlined. Returns how many there are. The first use reads all of the DWARF. */
 size_t image_inlined_into(struct image *image, const char *name, const char **hosts,

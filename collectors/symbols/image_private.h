@@ -8,6 +8,8 @@
 #include "collectors/symbols/image.h"
 #include "collectors/symbols/usdt_site.h"
 
+#include <elfutils/libdw.h>
+
 struct range {
     uint64_t start, end;
 };
@@ -47,6 +49,7 @@ struct image {
     struct bytes dynamic;
     struct ranges code, plt;
     struct range got;
+    uint64_t memory_end; /* of its segments, with the zeroed variables that the file leaves out */
     bool is_program;
     bool is_go;
 
@@ -70,6 +73,7 @@ struct image {
     struct variants variants;
     VEC(struct usdt_site) usdt;
     struct go_table *go;
+    struct table variables; /* those that have been asked for by address */
 };
 
 /* image.c */
@@ -166,6 +170,8 @@ bool go_table_source_line(struct image *image, uint64_t address, const char **fi
 /* dwarf.c */
 
 struct Dwarf *image_dwarf(struct image *image);
+/* The compilation unit that holds an address, if the DWARF is worth reading for source lines. */
+bool image_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit);
 /* Whether the DWARF is small enough to read without being asked to. */
 bool image_dwarf_is_cheap(struct image *image);
 

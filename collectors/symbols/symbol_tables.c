@@ -2,7 +2,8 @@
 #include "collectors/symbols/image_private.h"
 
 enum {
-    MAX_TABLE_SYMBOLS = 16 << 20
+    MAX_TABLE_SYMBOLS = 16 << 20,
+    MAX_KNOWN_VARIABLES = 1 << 14,
 };
 
 static struct symbol_table bounded(struct symbol_table table)
@@ -104,4 +105,30 @@ bool image_variable(struct image *image, const char *name, uint64_t *address)
         return false;
     *address = symbol.st_value;
     return true;
+}
+
+static struct variable find_variable(struct image *image, uint64_t address)
+{
+    struct symbol_table tables[MAX_SYMBOL_TABLES];
+    for (size_t t = image_symbol_tables(image, tables); t-- > 0;) {
+        Elf64_Sym symbol;
+        for (size_t i = 0; bytes_item(tables[t].symbols, i, &symbol, sizeof symbol); i++)
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+                address - symbol.st_value < symbol.st_size)
+                return (struct variable){bytes_string(tables[t].strings, symbol.st_name),
+                                         symbol.st_value, symbol.st_size};
+    }
+    return (struct variable){0};
+}
+
+bool image_variable_at(struct image *image, uint64_t address, struct variable *variable)
+{
+    if (address >= image->memory_end)
+        return false;
+    const struct variable *known = table_get(&image->variables, address);
+    *variable = known ? *known : find_variable(image, address);
+    if (!known && image->variables.count < MAX_KNOWN_VARIABLES)
+        table_put(&image->variables, address,
+                  arena_copy(image->arena, variable, 1, sizeof *variable));
+    return variable->name != NULL;
 }

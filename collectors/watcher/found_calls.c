@@ -33,6 +33,23 @@ static struct stack stack_of(struct arena *arena, const struct strand_call *call
     return stack;
 }
 
+static struct explained_call explained_of(const struct strand *strand,
+                                          const struct strand_call *call)
+{
+    const struct stack *stack = &call->last_stack.stack;
+    return (struct explained_call){
+        .row = call->row,
+        .caller =
+            call->inner_frames + 1 < stack->count ? stack->items[call->inner_frames + 1] : NULL,
+        .pid = strand->pid,
+        .tid = strand->tid,
+        .exec_id = strand->exec_id,
+        .fiber = strand->fiber,
+        .start_ns = call->since_ns,
+        .end_ns = call->alive_ns,
+    };
+}
+
 static void keep_as_slow(struct watcher_handles *handles, const struct strand *strand,
                          const struct strand_call *call)
 {
@@ -50,6 +67,8 @@ static void keep_as_slow(struct watcher_handles *handles, const struct strand *s
         .stopped_ns =
             stops_between(handles->target->stops, strand->pid, call->since_ns, call->alive_ns),
     };
+    const struct explained_call explained = explained_of(strand, call);
+    slow->why = explain_ended(handles->explainer, &explained, arena);
     slow_calls_keep(handles->slow_calls, call->row, arena, slow);
 }
 
@@ -59,7 +78,6 @@ static void write_to_log(struct watcher_handles *handles, const struct strand *s
     if (!SHARED_LOAD(handles->maps->control->logging) ||
         proven_ns(call) + UNPROVEN_NS < handles->log_feed->above_ns)
         return;
-    const struct stack *stack = &call->last_stack.stack;
     struct log_row row = {
         .kind = LOG_CALL,
         .at_ns = call->since_ns + handles->target->wall_offset_ns,
@@ -68,8 +86,7 @@ static void write_to_log(struct watcher_handles *handles, const struct strand *s
         .thread = threads_name(handles->target, strand->tid),
         .category = call->row->rule.category,
         .name = call->row->name,
-        .caller =
-            call->inner_frames + 1 < stack->count ? stack->items[call->inner_frames + 1] : NULL,
+        .caller = explained_of(strand, call).caller,
         .step_ns = proven_ns(call),
         .total_ns = proven_ns(call),
         .at_least = true,
@@ -130,23 +147,25 @@ void found_calls_list(struct watcher_handles *handles, struct strand *strand, ui
         if (!call->id)
             call->id = ++*last_id;
         arena_keep(arena, call->last_stack.arena);
-        vec_push(list,
-                 (struct open_call){
-                     .id = call->id,
-                     .row_id = call->row->id,
-                     .function = call->row->name,
-                     .age_ns = proven_ns(call),
-                     .stopped_ns = stops_between(handles->target->stops, strand->pid,
-                                                 call->since_ns, call->alive_ns),
-                     .before_attach = call->before_attach,
-                     .at_least = !call->before_attach,
-                     .stuck = call->stuck,
-                     .pid = strand->pid,
-                     .tid = strand->tid,
-                     .depth = (int)(call - strand->calls.items),
-                     .thread = arena_strdup(arena, threads_name(handles->target, strand->tid)),
-                     .state = call->last_stack.state,
-                     .stack = call->last_stack.stack,
-                 });
+        vec_push(
+            list,
+            (struct open_call){
+                .id = call->id,
+                .row_id = call->row->id,
+                .function = call->row->name,
+                .age_ns = proven_ns(call),
+                .stopped_ns = stops_between(handles->target->stops, strand->pid, call->since_ns,
+                                            call->alive_ns),
+                .before_attach = call->before_attach,
+                .at_least = !call->before_attach,
+                .stuck = call->stuck,
+                .pid = strand->pid,
+                .tid = strand->tid,
+                .depth = (int)(call - strand->calls.items),
+                .thread = arena_strdup(arena, threads_name(handles->target, strand->tid)),
+                .state = call->last_stack.state,
+                .stack = call->last_stack.stack,
+                .why = explain_open(handles->explainer, explained_of(strand, call), NULL, arena),
+            });
     }
 }

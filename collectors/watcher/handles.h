@@ -3,6 +3,7 @@
 
 #include "collectors/calls/log_feed.h"
 #include "collectors/rows/callers.h"
+#include "collectors/why/explainer.h"
 
 struct watcher_handles {
     struct target *target;
@@ -11,6 +12,7 @@ struct watcher_handles {
     struct callers *callers;
     struct slow_call_lists *slow_calls;
     struct log_feed *log_feed;
+    struct explainer *explainer;
     struct watchpoints *watchpoints; /* the watcher's own; NULL until watcher_prepare */
 
     /* Told of each sample of a thread. */

@@ -1,8 +1,8 @@
 #include "collectors/watcher/thread_looks.h"
 
 #include "base/clock.h"
-#include "collectors/calls/record_decode.h"
 #include "collectors/maps/lookups.h"
+#include "collectors/maps/stack_copies.h"
 #include "collectors/runtimes/fibers.h"
 #include "collectors/target/processes.h"
 #include "collectors/watcher/strand_proofs.h"

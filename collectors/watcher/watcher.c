@@ -50,7 +50,8 @@ struct watcher *watcher_create(const struct watcher_handles *handles)
 
 static void stop(struct watcher *watcher)
 {
-    maps_stop_sampling(watcher->handles->maps);
+    if (watcher->is_running)
+        SHARED_STORE(watcher->handles->maps->control->sample_period_ns, 0);
     strands_finish(watcher->handles->watchpoints, &watcher->strands);
     thread_looks_finish(&watcher->threads);
     fiber_looks_finish(&watcher->fibers);
@@ -107,12 +108,6 @@ void watcher_start(struct watcher *watcher)
     if (watcher->is_running)
         return;
     set_period(watcher, 0);
-    struct error error = {0};
-    if (!maps_start_sampling(watcher->handles->maps, &error)) {
-        journal_note(&watcher->handles->target->journal,
-                     "long and stuck calls of sampled rows are missed: %s", error.message);
-        return;
-    }
     watcher->is_running = true;
     watcher->window_began_ns = clock_monotonic_ns();
     watcher->window_busy_ns = 0;
@@ -150,6 +145,18 @@ static bool is_needed(const struct watcher *watcher)
            watcher->strands.by_key.count;
 }
 
+/* The explainer finds by itself only the fibers whose calls a probe has seen. */
+static void point_out_fibers(const struct watcher *watcher)
+{
+    table_each(entry, &watcher->strands.by_key) {
+        const struct strand *strand = entry->value;
+        const struct strand_call *call = strand->calls.count ? strand->calls.items : NULL;
+        if (call && (call->alive_ns > call->since_ns || call->seen_again))
+            explainer_watch_fiber(watcher->handles->explainer, strand->pid, strand->fiber,
+                                  call->since_ns, 2 * watcher->threads.period_ns);
+    }
+}
+
 int64_t watcher_poll(struct watcher *watcher, bool at_once)
 {
     if (!watcher->is_running)
@@ -167,6 +174,7 @@ int64_t watcher_poll(struct watcher *watcher, bool at_once)
         fiber_looks_run(watcher->handles, &watcher->fibers);
     }
     strands_settle(watcher->handles, &watcher->strands);
+    point_out_fibers(watcher);
     adapt_period(watcher, now_ns, task_own_cpu_ns() - cpu_ns);
     if (!is_needed(watcher))
         stop(watcher);

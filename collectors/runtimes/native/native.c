@@ -1,5 +1,6 @@
 /* C, C++, Rust and all else that keeps its calls on the stacks of threads. */
 #include "collectors/runtimes/runtime.h"
+#include "snapshot/why.h"
 
 static bool fits(struct image *image)
 {
@@ -20,4 +21,14 @@ static const struct passage_function passages[] = {
     {0},
 };
 
-const struct runtime native_runtime = {.fits = fits, .passages = passages};
+static const struct wait_function waits[] = {
+    {"*pthread_mutex_*lock*", REASON_MUTEX},
+    {"*pthread_rwlock_*lock*", REASON_MUTEX},
+    {"*lll_lock_wait*", REASON_MUTEX},
+    {"std::sys::*_contended", REASON_MUTEX},
+    {"*pthread_cond_*", REASON_CONDITION},
+    {"std::sys::*::Condvar::*", REASON_CONDITION},
+    {0},
+};
+
+const struct runtime native_runtime = {.waits = waits, .fits = fits, .passages = passages};

@@ -1,0 +1,320 @@
+/*
+ * Follows the target's threads through the scheduler, and sends the episodes that bpf/episodes.h
+ * describes. These programs run for every task of the machine, so the way out for the others is
+ * short.
+ */
+#pragma once
+
+#include "bpf/objects.bpf.h"
+#include "bpf/thread_clocks.bpf.h"
+#include "bpf/watcher.bpf.h"
+
+enum {
+    /* How often episodes may be sent, over all threads: from inside calls, and from outside. */
+    CALL_EPISODE_NS = 200000,
+    BACKGROUND_EPISODE_NS = 2000000,
+    EPISODE_BURST = 256,
+    LONG_WAIT_NS = 50000000,
+};
+
+/* Whether an episode may be sent. If not, its time stays unexplained. */
+static __always_inline bool episode_is_affordable(const struct thread_clock *clock, __u64 now,
+                                                  __u64 length_ns)
+{
+    if (!is_in_foreground(clock))
+        return rate_allows(&control.background_episodes_due_ns, now, BACKGROUND_EPISODE_NS,
+                           (__u64)BACKGROUND_EPISODE_NS * EPISODE_BURST);
+    return rate_allows(&control.call_episodes_due_ns, now, CALL_EPISODE_NS,
+                       (__u64)CALL_EPISODE_NS * EPISODE_BURST) ||
+           (clock->call_start_ns ? now >= clock->slow_from_ns : length_ns >= LONG_WAIT_NS);
+}
+
+/* Ends a stretch in one state. Returns the time that its episode stands for, or 0 to send none. */
+static __always_inline __u64 stretch_end(struct thread_clock *clock, enum pd_episode_kind state,
+                                         __u64 length_ns, __u64 now)
+{
+    __u64 weight_ns = length_ns;
+    if (length_ns < clock->quantum_ns) {
+        weight_ns = clock->unsent_ns[state] += length_ns;
+        if (weight_ns < clock->quantum_ns)
+            return 0;
+        clock->unsent_ns[state] = 0;
+    }
+    return episode_is_affordable(clock, now, length_ns) ? weight_ns : 0;
+}
+
+static __always_inline struct pd_episode *episode_begin(const struct thread_clock *clock,
+                                                        __u32 kind, __u64 room, __u64 now)
+{
+    struct pd_episode *episode = bpf_ringbuf_reserve(&episodes, sizeof *episode + room, 0);
+    if (!episode)
+        return NULL;
+    episode->kind = kind;
+    episode->flags = clock->flags;
+    episode->end_ns = now;
+    episode->length_ns = now - clock->since_ns;
+    episode->call_start_ns = clock->call_start_ns;
+    episode->fiber = clock->fiber;
+    episode->pid = clock->pid;
+    episode->tid = clock->tid;
+    episode->exec_id = clock->exec_id;
+    episode->stack_bytes = 0;
+    episode->waker_pid = kind == PD_WAKING ? visible_pid(bpf_get_current_task_btf()) : 0;
+    return episode;
+}
+
+/* With the stack of the current thread, which is running or is waking `clock`'s. */
+VERIFIED_ONCE int present_stack_send(const struct thread_clock *clock, __u32 kind, __u64 wanted,
+                                     __u64 weight_ns, __u64 now)
+{
+    __u64 room = stack_room(wanted);
+    struct pd_episode *episode = clock ? episode_begin(clock, kind, room, now) : NULL;
+    if (!episode)
+        return 0;
+    episode->weight_ns = weight_ns;
+    bpf_probe_read_kernel(episode->registers, sizeof episode->registers, user_registers());
+    episode->stack_bytes = stack_copy((char *)(episode + 1), room, wanted);
+    bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
+    return 0;
+}
+
+/* Says who is ending a wait, and sends its stack if it is one of the target's threads. */
+VERIFIED_ONCE int waker_send(struct thread_clock *clock, __u64 now)
+{
+    struct task_struct *waker = bpf_get_current_task_btf();
+    __u32 pid = visible_pid(waker);
+    if (!clock || clock->flags & (PD_BY_TIMER | PD_BY_INTERRUPT) ||
+        !bpf_map_lookup_elem(&processes, &pid))
+        return 0;
+    __u64 wanted = stack_top_of(waker, visible_tid(waker) == pid) -
+                   (user_stack_pointer() & -(__u64)PD_STACK_BLOCK);
+    return present_stack_send(
+        clock, PD_WAKING, wanted < PD_SAMPLE_STACK_BYTES ? wanted : PD_SAMPLE_STACK_BYTES, 0, now);
+}
+
+static __always_inline void wait_describe(struct pd_episode *episode,
+                                          const struct thread_clock *clock, __u64 task, __u32 key)
+{
+    const struct pt_regs *regs = (const struct pt_regs *)episode->registers;
+    episode->syscall = syscall_of(regs);
+    episode->argument = syscall_argument(regs, 0);
+    struct task_struct *waker = bpf_get_current_task_btf();
+    episode->waker_pid = visible_pid(waker);
+    episode->waker_tid = visible_tid(waker);
+    episode->waker_syscall = syscall_of(user_registers());
+    bpf_get_current_comm(episode->waker_name, sizeof episode->waker_name);
+    object_describe(&episode->object, task, clock->descriptor);
+    const struct shallow_copy *copy =
+        clock->has_path ? bpf_map_lookup_elem(&shallow_copies, &key) : NULL;
+    if (copy && bpf_probe_read_kernel(episode->object.names, PD_PATH_BYTES, copy->path) == 0) {
+        episode->object.kind = PD_OBJECT_TEXT;
+        episode->object.name_bytes = PD_PATH_BYTES;
+    }
+}
+
+/* `registers` is the kernel's address of those of `task`. */
+VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 registers,
+                            __u64 weight_ns, __u64 now)
+{
+    if (!clock)
+        return 0;
+    __u64 room = stack_room(clock->copied_bytes);
+    struct pd_episode *episode = episode_begin(clock, PD_BLOCKED, room, now);
+    if (!episode)
+        return 0;
+    episode->weight_ns = weight_ns;
+    bpf_probe_read_kernel(episode->registers, sizeof episode->registers, (const void *)registers);
+    __u32 key = BPF_CORE_READ((struct task_struct *)task, pid);
+    char *stack = (char *)(episode + 1);
+    bpf_probe_read_kernel(stack, room < SHALLOW_BYTES ? room : SHALLOW_BYTES,
+                          bpf_map_lookup_elem(&shallow_copies, &key));
+    if (room > SHALLOW_BYTES && clock->copied_bytes > SHALLOW_BYTES)
+        bpf_probe_read_kernel(stack + SHALLOW_BYTES, room - SHALLOW_BYTES,
+                              bpf_map_lookup_elem(&deep_copies, &key));
+    episode->stack_bytes = clock->copied_bytes;
+    wait_describe(episode, clock, task, key);
+    bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
+    return 0;
+}
+
+/* Reads what the current thread's system call waits on, while its memory is at hand. */
+VERIFIED_ONCE int wait_subject_keep(struct thread_clock *clock, __u32 key)
+{
+    if (!clock)
+        return 0;
+    const struct pt_regs *regs = user_registers();
+    enum pd_wait_subject subject = pd_wait_subject(syscall_of(regs));
+    const __u64 arguments[] = {syscall_argument(regs, 0), syscall_argument(regs, 1),
+                               syscall_argument(regs, 2)};
+    __u64 pointer = pd_wait_pointer(subject, arguments);
+    clock->descriptor = pd_wait_descriptor(subject, arguments, pointer ? user_word(pointer) : 0);
+    struct shallow_copy *copy = subject >= PD_WAITS_ON_PATH ? copy_get(&shallow_copies, key) : NULL;
+    pointer = subject == PD_WAITS_ON_PATH ? arguments[0] : arguments[1];
+    clock->has_path =
+        copy && bpf_probe_read_user_str(copy->path, PD_PATH_BYTES, (const void *)pointer) > 0;
+    return 0;
+}
+
+/* The scheduler counts for how long each cgroup's queue on each CPU has been throttled. */
+static __always_inline void throttling_note(struct thread_clock *clock, struct task_struct *task,
+                                            bool is_start)
+{
+    if (!bpf_core_field_exists(task->se.cfs_rq) ||
+        !bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt_time))
+        return;
+    const struct cfs_rq *queue = task->se.cfs_rq;
+    __u64 throttled_ns = queue->throttled_clock_pelt_time;
+    __u64 queue_id = queue->rq->cpu;
+    if (queue->throttle_count ||
+        (!is_start && queue_id == clock->run_queue && throttled_ns != clock->throttled_ns))
+        clock->flags |= PD_THROTTLED;
+    clock->run_queue = queue_id;
+    clock->throttled_ns = throttled_ns;
+}
+
+/* NULL unless the current thread is the target's. */
+static __always_inline struct thread_clock *thread_clock_current(__u32 key, __u64 now)
+{
+    struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
+    if (RARELY(!clock) && thread_clock_create(key, now))
+        clock = bpf_map_lookup_elem(&thread_clocks, &key);
+    return clock;
+}
+
+VERIFIED_ONCE int thread_leaves_cpu(int is_preempted, __u64 now)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 key = task->pid;
+    struct thread_clock *clock = thread_clock_current(key, now);
+    if (!clock)
+        return 0;
+    if (control.sample_period_ns)
+        thread_seen_active(clock->pid, clock->tid, now);
+    thread_clock_advance(clock, key, now);
+    __u32 state = task->__state;
+    clock->flags = state & TASK_IS_STOPPED ? PD_STOPPED : 0;
+    if (is_preempted || !state) {
+        throttling_note(clock, task, true);
+        clock->state = PD_RUNNABLE;
+        return 0;
+    }
+    stack_keep(clock, key, now);
+    wait_subject_keep(clock, key);
+    ORDER(); /* another CPU may be waking it already */
+    clock->state = PD_BLOCKED;
+    return 0;
+}
+
+/* A thread that is still said to be blocked was woken before it had left its CPU. */
+static __always_inline void thread_gets_cpu(struct task_struct *task, __u64 now)
+{
+    __u32 key = task->pid;
+    struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
+    if (!clock)
+        return;
+    __u64 weight_ns = stretch_end(clock, PD_RUNNABLE, less(now, clock->since_ns), now);
+    if (RARELY(weight_ns)) {
+        throttling_note(clock, task, false);
+        struct pd_episode *episode = episode_begin(clock, PD_RUNNABLE, 0, now);
+        if (episode) {
+            episode->weight_ns = weight_ns;
+            bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
+        }
+    }
+    clock->state = PD_RUNNING;
+    clock->flags = 0;
+    clock->since_ns = now;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+    struct task_struct *previous = (struct task_struct *)arguments[1];
+    struct task_struct *next = (struct task_struct *)arguments[2];
+    bool leaves = process_is_marked(previous);
+    bool arrives = process_is_marked(next);
+    if (MOSTLY(!leaves && !arrives))
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    if (leaves)
+        thread_leaves_cpu((bool)arguments[0], now);
+    if (arrives)
+        thread_gets_cpu(next, now);
+    return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[0];
+    if (MOSTLY(!process_is_marked(task)))
+        return 0;
+    __u32 key = task->pid;
+    struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
+    if (!clock || clock->state != PD_BLOCKED)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    __u64 length_ns = less(now, clock->since_ns);
+    struct thread *thread = thread_find(key);
+    if (thread)
+        thread->blocked_ns += length_ns;
+    __u64 weight_ns = stretch_end(clock, PD_BLOCKED, length_ns, now);
+    if (RARELY(weight_ns)) {
+        clock->flags |= BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? PD_ON_DISK : 0;
+        if (is_in_interrupt(arguments))
+            clock->flags |= PD_BY_INTERRUPT;
+        else if (bpf_get_current_task_btf()->flags & TASK_IS_KERNEL_THREAD)
+            clock->flags |= PD_BY_KERNEL_THREAD;
+        waker_send(clock, now);
+        wait_send(clock, address_of(task), address_of((void *)bpf_task_pt_regs(task)), weight_ns,
+                  now);
+    }
+    clock->state = PD_RUNNABLE;
+    clock->flags = 0;
+    clock->since_ns = now;
+    throttling_note(clock, task, true);
+    return 0;
+}
+
+/* The timer that ends a sleep or a timeout has its task's address right after it. After any other
+ * timer there is something else, which leads to no blocked thread. */
+static __always_inline void timeout_note(__u64 after_timer)
+{
+    struct task_struct *task = NULL;
+    bpf_probe_read_kernel(&task, sizeof(void *), (const void *)after_timer);
+    __u32 key = BPF_CORE_READ(task, pid);
+    struct thread_clock *clock = key ? bpf_map_lookup_elem(&thread_clocks, &key) : NULL;
+    if (clock && clock->state == PD_BLOCKED && is_on_kernel_stack(task, after_timer))
+        clock->flags |= PD_BY_TIMER;
+}
+
+SEC("raw_tp/timer_expire_entry")
+int on_coarse_timer(struct bpf_raw_tracepoint_args *context)
+{
+    timeout_note(context->args[0] + bpf_core_type_size(struct timer_list));
+    return 0;
+}
+
+/* The scheduler's tick is such a timer, so this also samples the running thread. */
+SEC("raw_tp/hrtimer_expire_entry")
+int on_timer(struct bpf_raw_tracepoint_args *context)
+{
+    timeout_note(context->args[0] + bpf_core_type_size(struct hrtimer));
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 key = task->pid;
+    __u64 now = bpf_ktime_get_ns();
+    struct thread_clock *clock = key ? thread_clock_current(key, now) : NULL;
+    if (!clock)
+        return 0;
+    if (control.sample_period_ns)
+        thread_seen_active(clock->pid, clock->tid, now);
+    thread_clock_advance(clock, key, now);
+    __u64 weight_ns = clock->unsent_ns[PD_RUNNING];
+    /* Ticks come a little early or late. */
+    if (weight_ns < clock->quantum_ns - clock->quantum_ns / 8)
+        return 0;
+    clock->unsent_ns[PD_RUNNING] = 0;
+    if (episode_is_affordable(clock, now, 0))
+        present_stack_send(clock, PD_RUNNING, stack_bytes_wanted(clock), weight_ns, now);
+    return 0;
+}
