@@ -23,8 +23,10 @@ snapshot_sources = files(
   'formats/text_diff.c',
   'formats/text_notes.c',
   'formats/text_table.c',
+  'formats/trace.c',
   'history.c',
   'identity.c',
+  'incidents.c',
   'merge.c',
   'merge_rows.c',
   'sampling.c',
@@ -34,6 +36,7 @@ snapshot_sources = files(
   'stats.c',
   'value.c',
   'why.c',
+  'why_paths.c',
 )
 
 snapshot_lib = static_library('snapshot', snapshot_sources, dependencies: [base_dep, jansson])

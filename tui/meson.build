@@ -35,6 +35,7 @@ tui_sources = files(
   'views/tree.c',
   'widgets/call_details.c',
   'widgets/chrome.c',
+  'widgets/flame_graph.c',
   'widgets/keys.c',
   'widgets/listing.c',
   'widgets/listing_draw.c',
@@ -43,6 +44,7 @@ tui_sources = files(
   'widgets/row_facts.c',
   'widgets/scene.c',
   'widgets/view.c',
+  'widgets/why_details.c',
 )
 
 tui_lib = static_library('tui', tui_sources, dependencies: tui_deps)

@@ -45,7 +45,6 @@ struct order {
 
 struct shop {
     struct product products[PRODUCTS]; /* not changed once the threads run */
-    pthread_mutex_t journal_lock;
     struct order journal[JOURNAL_ENTRIES];
     size_t journal_length;
 };
@@ -57,6 +56,9 @@ struct worker {
     struct product cache[CACHE_SLOTS];
     char page[4096];
 };
+
+/* A variable with a name, so that an explanation can give it. */
+__attribute__((visibility("default"))) pthread_mutex_t journal_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *const demo_program_arguments[] = {
     "--category=web=serve_request",
@@ -177,11 +179,11 @@ size_t serve_request(const char *request, struct worker *worker)
 
 bool journal_append(struct order order, struct shop *shop)
 {
-    pthread_mutex_lock(&shop->journal_lock);
+    pthread_mutex_lock(&journal_lock);
     bool has_room = shop->journal_length < JOURNAL_ENTRIES;
     if (has_room)
         shop->journal[shop->journal_length++] = order;
-    pthread_mutex_unlock(&shop->journal_lock);
+    pthread_mutex_unlock(&journal_lock);
     return has_room;
 }
 
@@ -214,12 +216,12 @@ static void merge_orders(struct shop *shop, uint32_t share)
 /* The stall: it pauses to spare the CPU, but holds on to the lock meanwhile. */
 void journal_compact(struct shop *shop)
 {
-    pthread_mutex_lock(&shop->journal_lock);
+    pthread_mutex_lock(&journal_lock);
     for (uint32_t step = 0; step < COMPACTION_STEPS; step++) {
         merge_orders(shop, step);
         pause_us(COMPACTION_PAUSE_US);
     }
-    pthread_mutex_unlock(&shop->journal_lock);
+    pthread_mutex_unlock(&journal_lock);
 }
 
 /* The load rises and falls over half a minute, so that graphs have something to show. */
@@ -289,7 +291,6 @@ int demo_program_main(void)
     pid_t parent = getppid();
     prctl(PR_SET_NAME, DEMO_PROGRAM_NAME);
     struct shop *shop = xcalloc(1, sizeof(*shop));
-    pthread_mutex_init(&shop->journal_lock, NULL);
     for (uint32_t i = 0; i < PRODUCTS; i++) {
         uint64_t bits = hash_number(0, i);
         shop->products[i] = (struct product){i + 1, 100 + bits % 9900, (bits >> 32) % 100000};

@@ -7,6 +7,7 @@
 #include "snapshot/formats/json.h"
 #include "snapshot/formats/prometheus.h"
 #include "snapshot/formats/text.h"
+#include "snapshot/formats/trace.h"
 
 #include <string.h>
 
@@ -16,18 +17,20 @@ enum format {
     FORMAT_JSON,
     FORMAT_PROMETHEUS,
     FORMAT_FOLDED,
+    FORMAT_TRACE,
 };
 
 struct request {
     const struct snapshot *snapshot;
     enum format format;
-    bool ascii, with_fields;
+    bool ascii, with_fields, why;
 };
 
 static const struct option_spec options[] = {
-    {"format", 'f', "FORMAT", "text (default), csv, json, prometheus or folded"},
+    {"format", 'f', "FORMAT", "text (default), csv, json, prometheus, folded or trace"},
     {"output", 'o', "FILE", "write to FILE, not to standard output"},
     {"with-fields", 0, NULL, "prometheus: add the values captured by --by"},
+    {"why", 0, NULL, "folded: the stacks inside the slowest calls"},
     {"ascii", 0, NULL, "text: ASCII characters only"},
     {0},
 };
@@ -37,14 +40,14 @@ static bool parse_format(const char *name, enum format *format, struct error *er
     static const char *const names[] = {
         [FORMAT_TEXT] = "text",     [FORMAT_CSV] = "csv",
         [FORMAT_JSON] = "json",     [FORMAT_PROMETHEUS] = "prometheus",
-        [FORMAT_FOLDED] = "folded",
+        [FORMAT_FOLDED] = "folded", [FORMAT_TRACE] = "trace",
     };
     for (*format = 0; *format < COUNT_OF(names); ++*format) {
         if (!name || strcasecmp(name, names[*format]) == 0)
             return true;
     }
-    return error_usage(error, "unknown format '%s'; use text, csv, json, prometheus or folded",
-                       name);
+    return error_usage(
+        error, "unknown format '%s'; use text, csv, json, prometheus, folded or trace", name);
 }
 
 static bool write_report(FILE *stream, const void *context, struct error *error)
@@ -63,7 +66,13 @@ static bool write_report(FILE *stream, const void *context, struct error *error)
         snapshot_write_prometheus(stream, request->snapshot, request->with_fields);
         break;
     case FORMAT_FOLDED:
-        snapshot_write_folded(stream, request->snapshot);
+        if (request->why)
+            snapshot_write_folded_why(stream, request->snapshot);
+        else
+            snapshot_write_folded(stream, request->snapshot);
+        break;
+    case FORMAT_TRACE:
+        snapshot_write_trace(stream, request->snapshot);
         break;
     }
     return true;
@@ -74,6 +83,7 @@ static int run(const struct arguments *arguments, struct error *error)
     struct request request = {
         .ascii = terminal_wants_ascii(arguments),
         .with_fields = arguments_has(arguments, "with-fields"),
+        .why = arguments_has(arguments, "why"),
     };
     const char *output = arguments_value(arguments, "output");
     if (arguments->words.count != 1)
@@ -88,12 +98,13 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command report_command = {
     .name = "report",
-    .summary = "print a snapshot as text, CSV, JSON, metrics or folded stacks",
-    .usage = "FILE [--format text|csv|json|prometheus|folded]",
+    .summary = "print a snapshot as text, CSV, JSON, metrics, stacks or a trace",
+    .usage = "FILE [--format text|csv|json|prometheus|folded|trace]",
     .details = "FILE may be - for standard input.\n",
     .examples = "perfdash report slow.json\n"
                 "perfdash report slow.json --format csv -o slow.csv\n"
-                "perfdash report slow.json --format folded | flamegraph.pl > slow.svg\n",
+                "perfdash report slow.json --format folded | flamegraph.pl > slow.svg\n"
+                "perfdash report slow.json --format trace -o slow.trace.json\n",
     .options = {options},
     .run = run,
 };

@@ -9,6 +9,7 @@
 #include "snapshot/excerpt.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
+#include "snapshot/why.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -36,7 +37,8 @@ struct watchdog {
     struct notifier *notifier;
     struct hooks hooks;
     struct limits limits;
-    struct table calls; /* of struct known_call, by id */
+    struct table calls;     /* of struct known_call, by id */
+    struct table deadlocks; /* those that have been reported, by their threads */
     int64_t next_on_stuck_ns, next_on_limit_ns;
     bool has_waiting_call;
     int64_t next_evidence_ns;
@@ -48,6 +50,7 @@ struct alarm {
     const char *reason, *function, *thread;
     int pid, tid;
     int64_t age_ns, limit_ns;
+    const char *why;
 };
 
 /* The response to one snapshot. */
@@ -77,6 +80,7 @@ void watchdog_destroy(struct watchdog *watchdog)
     hooks_finish(&watchdog->hooks);
     limits_finish(&watchdog->limits);
     table_finish_freeing(&watchdog->calls);
+    table_finish(&watchdog->deadlocks);
     free(watchdog);
 }
 
@@ -127,6 +131,26 @@ static const char *clean(const struct round *round, const char *text)
     return copy;
 }
 
+/* Takes over `text`, which may be NULL. */
+static const char *keep_clean(const struct round *round, char *text)
+{
+    const char *cleaned = clean(round, text ? text : "");
+    free(text);
+    return cleaned;
+}
+
+static const char *why_of(const struct watchdog *watchdog, const struct round *round,
+                          const struct open_call *call)
+{
+    vec_each(deadlock, &round->snapshot->deadlocks)
+        vec_each(tid, deadlock)
+            if (*tid == call->tid)
+                return arena_printf(
+                    round->arena, "deadlock: %s",
+                    keep_clean(round, deadlock_sentence(round->snapshot, deadlock)));
+    return keep_clean(round, why_sentence(&call->why, watchdog->options->ascii));
+}
+
 static void run_command(struct watchdog *watchdog, const struct round *round, const char *label,
                         const char *command, const struct alarm *alarm)
 {
@@ -139,6 +163,7 @@ static void run_command(struct watchdog *watchdog, const struct round *round, co
         arena_printf(arena, "PERFDASH_FUNCTION=%.4096s", clean(round, alarm->function)),
         arena_printf(arena, "PERFDASH_AGE_NS=%" PRId64, alarm->age_ns),
         arena_printf(arena, "PERFDASH_LIMIT_NS=%" PRId64, alarm->limit_ns),
+        arena_printf(arena, "PERFDASH_WHY=%.4096s", alarm->why),
         arena_printf(arena, "PERFDASH_SNAPSHOT=%s", round->evidence),
         NULL,
     };
@@ -154,13 +179,14 @@ static void report_call(const struct watchdog *watchdog, const struct round *rou
                               ? arena_printf(round->arena, " (stopped for about %s)",
                                              units_duration(call->stopped_ns, ascii).text)
                               : "";
+    const char *why = why_of(watchdog, round, call);
     notify_lasting(watchdog->notifier, TUI_ERROR,
-                   "stuck: %.200s for %s%s%s in pid %d, thread %d (%s)%s%.200s%s",
+                   "stuck: %.200s for %s%s%s in pid %d, thread %d (%s)%s%.200s%s%.400s%s",
                    clean(round, call->function),
                    call->before_attach || call->at_least ? "at least " : "",
                    units_duration(call->age_ns, ascii).text, stopped, call->pid, call->tid,
                    clean(round, call->thread), *fields ? ", " : "", clean(round, fields),
-                   evidence_note(round));
+                   *why ? "; " : "", why, evidence_note(round));
     free(fields);
 }
 
@@ -192,7 +218,8 @@ static void answer_call(struct watchdog *watchdog, const struct round *round,
                                 call->pid,
                                 call->tid,
                                 call->age_ns,
-                                row ? row->stuck_after_ns : 0};
+                                row ? row->stuck_after_ns : 0,
+                                why_of(watchdog, round, call)};
     run_command(watchdog, round, "--on-stuck", watchdog->options->on_stuck, &alarm);
     watchdog->next_on_stuck_ns = round->now_ns + watchdog->options->cooldown_ns;
 }
@@ -235,6 +262,21 @@ static void inspect_calls(struct watchdog *watchdog, struct round *round)
     vec_finish(&new_calls);
 }
 
+/* It runs no command: only a limit that the user has set is ground for that. */
+static void report_deadlocks(struct watchdog *watchdog, const struct round *round)
+{
+    size_t listed = 0;
+    vec_each(deadlock, &round->snapshot->deadlocks) {
+        uint64_t key = 0;
+        vec_each(tid, deadlock)
+            key = hash_number(key, (uint64_t)*tid);
+        if (!table_get(&watchdog->deadlocks, key) && listed++ < MOST_LISTED)
+            notify_lasting(watchdog->notifier, TUI_ERROR, "deadlock: %.600s",
+                           keep_clean(round, deadlock_sentence(round->snapshot, deadlock)));
+        table_put(&watchdog->deadlocks, key, watchdog);
+    }
+}
+
 static void handle_breach(struct watchdog *watchdog, struct round *round,
                           const struct breach *breach)
 {
@@ -256,7 +298,7 @@ static void handle_breach(struct watchdog *watchdog, struct round *round,
     *breach->answered = true;
     const struct alarm alarm = {
         limit->statistic, breach->row->name, "", round->snapshot->target.pid, 0,
-        breach->value_ns, limit->above_ns};
+        breach->value_ns, limit->above_ns,   ""};
     run_command(watchdog, round, "--on-limit", options->on_limit, &alarm);
     watchdog->next_on_limit_ns = round->now_ns + options->cooldown_ns;
 }
@@ -270,6 +312,7 @@ void watchdog_inspect(struct watchdog *watchdog, const struct snapshot *snapshot
         .now_ns = clock_monotonic_ns(),
         .is_fresh = clock_wall_ns() - snapshot->taken_at_ns < FRESH_NS,
     };
+    report_deadlocks(watchdog, &round);
     inspect_calls(watchdog, &round);
     if (ends_interval) {
         forget_old_calls(watchdog, round.now_ns);

@@ -4,22 +4,29 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "snapshot/call_paths.h"
+#include "snapshot/incidents.h"
 #include "snapshot/stats.h"
+#include "snapshot/why_paths.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* The format has no way to quote its separator, which Rust's array types hold, and no place for
- * a mark but the name. */
-static void put_name(FILE *stream, const struct row *row, struct estimate total_ns)
+/* The format has no way to quote its separator, which Rust's array types hold. */
+static void put_text(FILE *stream, const char *text)
 {
-    char *name = row && *row->name ? text_clean(row->name, strlen(row->name)) : xstrdup("?");
+    char *name = *text ? text_clean(text, strlen(text)) : xstrdup("?");
     for (char *at = name; (at = strchr(at, ';'));)
         *at = ',';
     fputs(name, stream);
+    free(name);
+}
+
+/* It has no place for a mark but the name. */
+static void put_name(FILE *stream, const struct row *row, struct estimate total_ns)
+{
+    put_text(stream, row ? row->name : "");
     if (total_ns.sampled)
         fputs(total_ns.value < 0 ? " [at least]" : " [estimated]", stream);
-    free(name);
 }
 
 static void put_path(FILE *stream, const struct snapshot *snapshot, const struct call_path *paths,
@@ -74,4 +81,24 @@ void snapshot_write_folded(FILE *stream, const struct snapshot *snapshot)
             put_row_without_path(stream, snapshot, row);
     table_finish(&in_tree);
     arena_release(arena);
+}
+
+void snapshot_write_folded_why(FILE *stream, const struct snapshot *snapshot)
+{
+    struct incident_members members = incidents_of(snapshot);
+    VEC(const struct slow_call *) calls = {0};
+    for (size_t i = 0; i < members.count; i += members.items[i].inner_count + 1)
+        vec_push(&calls, members.items[i].call);
+    struct arena *arena = arena_create();
+    struct why_paths paths = why_paths_of(arena, calls.items, calls.count);
+    vec_each(path, &paths) {
+        vec_each(name, &path->names) {
+            fputs(name == path->names.items ? "" : ";", stream);
+            put_text(stream, *name);
+        }
+        fprintf(stream, " %" PRId64 "\n", path->ns);
+    }
+    arena_release(arena);
+    vec_finish(&calls);
+    vec_finish(&members);
 }

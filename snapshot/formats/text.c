@@ -367,6 +367,7 @@ void snapshot_write_interval(FILE *stream, const struct snapshot *now,
 {
     struct page page = {stream, now, before, .ascii = ascii, .arena = arena_create()};
     write_tables(&page);
+    text_write_deadlocks(stream, now, false);
     text_write_stuck_calls(stream, now, ascii);
     text_write_remarks(stream, page.now, page.before, page.shown.items, page.shown.count);
     fputc('\n', stream);
@@ -378,6 +379,7 @@ void snapshot_write_report(FILE *stream, const struct snapshot *snapshot, bool a
     struct page page = {stream, snapshot, .whole = true, .ascii = ascii, .arena = arena_create()};
     write_tables(&page);
     text_write_remarks(stream, page.now, page.before, page.shown.items, page.shown.count);
+    text_write_deadlocks(stream, snapshot, true);
     text_write_open_calls(stream, snapshot, ascii);
     text_write_slowest_calls(stream, snapshot, ascii);
     text_write_recent_events(stream, snapshot);

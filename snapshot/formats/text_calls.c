@@ -1,9 +1,12 @@
 #include "snapshot/formats/text_calls.h"
 
 #include "base/clock.h"
+#include "base/table.h"
 #include "snapshot/formats/text_table.h"
+#include "snapshot/incidents.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
+#include "snapshot/why.h"
 
 #include <inttypes.h>
 
@@ -13,6 +16,9 @@ enum {
     SLOW_ROWS_SHOWN = 20,
     SLOW_CALLS_SHOWN = 3, /* of each row, or all that are kept if there are this few rows */
     EVENTS_SHOWN = 5,
+    PARTS_SHOWN = 5,
+    DEADLOCKS_SHOWN = 10,
+    NOTABLE_ONE_IN = 100, /* of a call's time, for a part */
 };
 
 static void put_thread(FILE *stream, int pid, int tid, const char *name)
@@ -44,20 +50,87 @@ static void put_stopped(FILE *stream, int64_t stopped_ns, bool ascii)
         fprintf(stream, " (stopped for about %s)", units_duration(stopped_ns, ascii).text);
 }
 
-static void write_stack(FILE *stream, const struct stack *stack)
+static void write_frames(FILE *stream, int indent, const struct stack *stack)
 {
     vec_each(item, stack) {
         const struct frame *frame = *item;
         if (frame->function)
-            text_put(stream, "      at %s", frame->function);
+            text_put(stream, "%*sat %s", indent, "", frame->function);
         else
-            fprintf(stream, "      at 0x%" PRIx64, frame->address);
+            fprintf(stream, "%*sat 0x%" PRIx64, indent, "", frame->address);
         if (frame->file)
             text_put(stream, " (%s:%d)", frame->file, MAX(frame->line, 0));
         else if (frame->module)
             text_put(stream, " (%s)", frame->module);
-        fputc('\n', stream);
+        fputs(frame->inlined ? ", inlined\n" : "\n", stream);
     }
+}
+
+static void write_stack(FILE *stream, const struct stack *stack)
+{
+    write_frames(stream, 6, stack);
+}
+
+static void write_sentence(FILE *stream, const struct why *why, bool ascii)
+{
+    char *sentence = why_sentence(why, ascii);
+    if (sentence)
+        text_put_line(stream, "      why: %s", sentence);
+    free(sentence);
+}
+
+static void write_waker(FILE *stream, const struct waker *waker)
+{
+    if (!waker || !waker->stack.count)
+        return;
+    char *text = waker_text(waker);
+    text_put_line(stream, "          %s (tid %d):", text, waker->tid);
+    free(text);
+    write_frames(stream, 12, &waker->stack);
+}
+
+/* With the stacks of those that take a tenth of the call or more. */
+static void write_parts(FILE *stream, const struct why *why, int64_t call_ns, bool ascii)
+{
+    for (size_t i = 0; i < MIN(why->count, PARTS_SHOWN); i++) {
+        const struct why_part *part = &why->items[i];
+        bool is_all = why->count == 1 && part->stack.count <= 1;
+        if (is_all || part->ns < call_ns / NOTABLE_ONE_IN)
+            break;
+        char *text = why_part_text(part);
+        text_put_line(stream, "        %s (%s) %s", units_duration(part->ns, ascii).text,
+                      units_percent((double)part->ns / (double)MAX(call_ns, 1)).text, text);
+        free(text);
+        if (part->ns >= call_ns / 10 && part->stack.count > 1)
+            write_frames(stream, 10, &part->stack);
+        if (part->ns >= call_ns / 10)
+            write_waker(stream, part->waited_for);
+    }
+    int64_t unexplained_ns = why_unexplained_ns(why, call_ns);
+    if (why->count && unexplained_ns > call_ns / NOTABLE_ONE_IN)
+        fprintf(stream, "        %s unexplained\n", units_duration(unexplained_ns, ascii).text);
+}
+
+void text_write_deadlocks(FILE *stream, const struct snapshot *snapshot, bool with_stacks)
+{
+    for (size_t i = 0; i < MIN(snapshot->deadlocks.count, DEADLOCKS_SHOWN); i++) {
+        const struct deadlock *deadlock = &snapshot->deadlocks.items[i];
+        char *sentence = deadlock_sentence(snapshot, deadlock);
+        fputs(with_stacks ? "\n" : "  ", stream);
+        text_put_line(stream, "Deadlock: %s", sentence);
+        free(sentence);
+        for (size_t j = 0; with_stacks && j < MIN(deadlock->count, DEADLOCKS_SHOWN); j++) {
+            const struct deadlocked_thread *thread =
+                deadlocked_thread(snapshot, deadlock->items[j]);
+            if (!thread)
+                continue;
+            put_thread(stream, thread->pid, thread->tid, thread->thread);
+            fputc('\n', stream);
+            write_stack(stream, &thread->stack);
+        }
+    }
+    if (snapshot->deadlocks.count > DEADLOCKS_SHOWN)
+        fprintf(stream, "  and %zu more deadlocks\n", snapshot->deadlocks.count - DEADLOCKS_SHOWN);
 }
 
 static void write_open_call_line(FILE *stream, const struct open_call *call, bool ascii)
@@ -94,8 +167,11 @@ void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool a
     for (size_t i = 0; i < shown; i++) {
         const struct open_call *call = &snapshot->open_calls.items[i];
         write_open_call_line(stream, call, ascii);
-        if (i + 1 == shown || !share_a_stack(call, call + 1))
-            write_stack(stream, &call->stack);
+        if (i + 1 < shown && share_a_stack(call, call + 1))
+            continue;
+        write_sentence(stream, &call->why, ascii);
+        write_parts(stream, &call->why, call->age_ns, ascii);
+        write_stack(stream, &call->stack);
     }
     if (count > OPEN_CALLS_SHOWN)
         fprintf(stream, "  and %zu more\n", count - OPEN_CALLS_SHOWN);
@@ -106,8 +182,10 @@ void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool 
     size_t count = 0;
     vec_each(call, &snapshot->open_calls) {
         if ((call->stuck || call->before_attach || (call->at_least && call->age_ns >= NS_PER_S)) &&
-            count++ < STUCK_CALLS_SHOWN)
+            count++ < STUCK_CALLS_SHOWN) {
             write_open_call_line(stream, call, ascii);
+            write_sentence(stream, &call->why, ascii);
+        }
     }
     if (count > STUCK_CALLS_SHOWN)
         fprintf(stream, "  and %zu more\n", count - STUCK_CALLS_SHOWN);
@@ -126,7 +204,7 @@ static void write_time_use(FILE *stream, const struct time_use *time, bool ascii
     fputc('\n', stream);
 }
 
-static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_full, bool ascii)
+static void write_slow_call_line(FILE *stream, const struct slow_call *call, bool ascii)
 {
     fprintf(stream, "    %s%s", call->at_least ? "at least " : "",
             units_duration(call->duration_ns, ascii).text);
@@ -138,9 +216,22 @@ static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_
     put_thread(stream, call->pid, call->tid, call->thread);
     put_fields(stream, &call->fields);
     put_origin(stream, call->origin);
+}
+
+/* `outer` is the row of the call that this one is part of, or NULL. */
+static void write_slow_call(FILE *stream, const struct slow_call *call, const struct row *outer,
+                            bool in_full, bool ascii)
+{
+    write_slow_call_line(stream, call, ascii);
+    if (outer)
+        text_put(stream, "  (part of a slow %s)", outer->name);
     fputc('\n', stream);
+    if (in_full || !outer)
+        write_sentence(stream, &call->why, ascii);
     if (!in_full)
         return;
+    if (!outer)
+        write_parts(stream, &call->why, call->duration_ns, ascii);
     write_time_use(stream, &call->time, ascii);
     if (call->probe_ns > 0 && !slow_call_is_inflated(call))
         fprintf(stream, "      probes added about %s\n",
@@ -150,6 +241,29 @@ static void write_slow_call(FILE *stream, const struct slow_call *call, bool in_
                       units_duration(inner->total_ns, ascii).text, inner->function,
                       units_count(inner->calls).text, inner->calls == 1 ? "" : "s");
     write_stack(stream, &call->stack);
+}
+
+static void write_causes(FILE *stream, const struct row *row)
+{
+    struct arena *arena = arena_create();
+    size_t count = MIN(row->slowest.count, SLOWEST_KEPT);
+    struct cause_counts causes = causes_of_calls(arena, row->slowest.items, count);
+    for (size_t i = 0; count > 1 && i < MIN(causes.count, SLOW_CALLS_SHOWN); i++)
+        text_put_line(stream, "    %zu of %zu: %s", causes.items[i].calls, count,
+                      causes.items[i].cause);
+    arena_release(arena);
+}
+
+/* From each call that is part of another to the row of that. */
+static struct table outer_rows_of(const struct snapshot *snapshot)
+{
+    struct table outer_rows = {0};
+    struct incident_members members = incidents_of(snapshot);
+    vec_each(member, &members)
+        for (size_t i = 1; i <= member->inner_count; i++)
+            table_put(&outer_rows, (uintptr_t)member[i].call, (void *)member->row);
+    vec_finish(&members);
+    return outer_rows;
 }
 
 static int slowest_row_first(const void *a, const void *b)
@@ -173,13 +287,18 @@ void text_write_slowest_calls(FILE *stream, const struct snapshot *snapshot, boo
     vec_sort(&rows, slowest_row_first);
     if (rows.count)
         fputs("\nSlowest calls:\n", stream);
+    struct table outer_rows = outer_rows_of(snapshot);
     size_t calls_shown = rows.count <= SLOW_CALLS_SHOWN ? SLOWEST_KEPT : SLOW_CALLS_SHOWN;
     for (size_t i = 0; i < MIN(rows.count, SLOW_ROWS_SHOWN); i++) {
         const struct row *row = rows.items[i];
         text_put_line(stream, "  %s", row->name);
-        for (size_t j = 0; j < MIN(row->slowest.count, calls_shown); j++)
-            write_slow_call(stream, row->slowest.items[j], j == 0, ascii);
+        write_causes(stream, row);
+        for (size_t j = 0; j < MIN(row->slowest.count, calls_shown); j++) {
+            const struct slow_call *call = row->slowest.items[j];
+            write_slow_call(stream, call, table_get(&outer_rows, (uintptr_t)call), j == 0, ascii);
+        }
     }
+    table_finish(&outer_rows);
     if (rows.count > SLOW_ROWS_SHOWN)
         fprintf(stream, "  and those of %zu more rows, which 'perfdash view' shows\n",
                 rows.count - SLOW_ROWS_SHOWN);

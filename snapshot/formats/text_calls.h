@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool ascii);
-/* One line each, without stacks. */
+void text_write_deadlocks(FILE *stream, const struct snapshot *snapshot, bool with_stacks);
+/* Without stacks. */
 void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool ascii);
 void text_write_slowest_calls(FILE *stream, const struct snapshot *snapshot, bool ascii);
 void text_write_recent_events(FILE *stream, const struct snapshot *snapshot);

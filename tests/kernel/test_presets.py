@@ -258,7 +258,10 @@ def test_locks(launch, preset):
     target = launch("libc_calls.c")
     session = preset("locks", target.pid)
     truth = target.step()
-    row = session.stop().function("pthread_mutex_lock")
+    snapshot = session.stop()
+    row, held = snapshot.function("pthread_mutex_lock"), snapshot.span("mutex held")
+    assert split(held)[hex(truth["mutex"])] == 2
+    assert split(held, "max_ns")[hex(truth["mutex"])] >= truth["held_ns"]
     assert split(row)[hex(truth["mutex"])] == 2
     assert split(row, "max_ns")[hex(truth["mutex"])] >= truth["held_ns"]
 

@@ -4,10 +4,14 @@
 #include "tui/views/views.h"
 #include "tui/widgets/call_details.h"
 #include "tui/widgets/row_charts.h"
+#include "tui/widgets/why_details.h"
+
+#include <limits.h>
 
 enum {
     NAME,
     AGE,
+    WHY,
     STATE,
     THREAD,
     TID,
@@ -18,6 +22,7 @@ enum {
 static const struct column columns[] = {
     [NAME] = {"FUNCTION", 16, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "name"},
     [AGE] = {"AGE", 8, 0, 0, 0, "time since the call began"},
+    [WHY] = {"WHY", 24, 1, COLUMN_TEXT, 44, "what has taken most of its time"},
     [STATE] = {"STATE", 9, 2, COLUMN_TEXT, 0, "what the thread is doing"},
     [THREAD] = {"THREAD", 12, 1, COLUMN_TEXT, 15, "thread name"},
     [TID] = {"TID", 7, 4, 0, 0, "thread id"},
@@ -28,7 +33,7 @@ static const struct column columns[] = {
 
 struct entry {
     const struct open_call *call;
-    const char *fields;
+    const char *fields, *cause;
 };
 
 static struct datum cell(const void *context, const struct line *line, int column)
@@ -42,6 +47,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case AGE:
         return datum_at_least(datum_whole(DATUM_DURATION, call->age_ns),
                               call->before_attach || call->at_least);
+    case WHY:
+        return datum_text(entry->cause, INK_TEXT);
     case STATE:
         return datum_text(call->state ? call->state : "-", INK_TEXT);
     case THREAD:
@@ -59,15 +66,17 @@ static void build(struct view *view)
 {
     if (!view->model->now)
         return;
-    view->listing.hidden = 1U << FIELDS;
+    view->listing.hidden = 1U << FIELDS | 1U << WHY;
     vec_each(call, &view->model->now->open_calls) {
         struct entry *entry = arena_new(view->arena, struct entry, 1);
-        *entry = (struct entry){call, evidence_fields_text(view->arena, &call->fields)};
+        *entry = (struct entry){call, evidence_fields_text(view->arena, &call->fields),
+                                why_cause_text(view->arena, &call->why)};
         if (!model_shows_thread(view->model, call->pid, call->tid) ||
-            !VIEW_ADMITS(view, call->function, call->thread, call->state, entry->fields))
+            !VIEW_ADMITS(view, call->function, call->thread, call->state, entry->fields,
+                         entry->cause))
             continue;
-        if (entry->fields)
-            view->listing.hidden = 0;
+        view->listing.hidden &=
+            ~((entry->fields ? 1U << FIELDS : 0) | (entry->cause ? 1U << WHY : 0));
         uint64_t key =
             hash_number(hash_number(call->id, (uint64_t)call->tid), (uint64_t)call->depth);
         vec_push(&view->listing.lines, (struct line){
@@ -105,6 +114,7 @@ static void describe(const struct view *view, const struct line *line, struct pa
     const struct open_call *call = ((const struct entry *)line->item)->call;
     const struct row *row = snapshot_row(view->model->now, call->row_id);
     bool ascii = view->scene->glyphs->ascii;
+    why_write(page, &call->why, call->age_ns, view->zoomed);
     struct pen pen = page_labelled(page, "Open for");
     pen_printf(&pen, duration_style(call->age_ns) | STYLE_BOLD, "%s%s",
                call->before_attach || call->at_least ? "at least " : "",
@@ -127,11 +137,29 @@ static void describe(const struct view *view, const struct line *line, struct pa
         page_paragraph(page, "Origin", INK_TEXT, call->origin);
     write_enclosing(view, call, page);
     evidence_write_fields(page, &call->fields);
+    if (!view->zoomed)
+        why_write_lead_stacks(page, &call->why);
     evidence_write_stack(page, &call->stack, "none was taken: the call is young, or on the move");
+}
+
+/* Above the calls. Where there are none, it also has room for the threads' stacks. */
+static void draw_deadlocks(const struct view *view, struct canvas *canvas, struct rect *area)
+{
+    const struct snapshot *now = view->model->now;
+    if (!now || !now->deadlocks.count || view->zoomed)
+        return;
+    bool is_alone = !view->listing.lines.count;
+    struct page trial = {canvas, rect_inset(*area, 2, 1), .scroll = INT_MAX / 2};
+    why_write_deadlocks(&trial, now, is_alone);
+    int height = MIN(trial.length + 2, is_alone ? area->height : area->height / 3);
+    struct panel panel = panel_draw(canvas, rect_cut_top(area, height));
+    why_write_deadlocks(&(struct page){canvas, .area = rect_inset(panel.inside, 1, 0)}, now,
+                        is_alone);
 }
 
 static void draw(struct view *view, struct canvas *canvas, struct rect area)
 {
+    draw_deadlocks(view, canvas, &area);
     area = view_draw_description(view, canvas, area);
     struct panel panel = view_draw_listing(view, canvas, area, "Calls that have not returned");
     row_label_thread(&panel.title, view->model);

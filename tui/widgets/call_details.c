@@ -61,7 +61,8 @@ static void write_frame(struct pen *pen, const struct frame *frame, unsigned sty
 {
     char place[256];
     if (frame->file && frame->line > 0)
-        snprintf(place, sizeof(place), "  %s:%d", basename(frame->file), frame->line);
+        snprintf(place, sizeof(place), "  %s:%d%s", basename(frame->file), frame->line,
+                 frame->inlined ? ", inlined" : "");
     else
         snprintf(place, sizeof(place), "  %s", frame->module ? frame->module : "");
     int room = pen_room(pen);
@@ -73,13 +74,18 @@ static void write_frame(struct pen *pen, const struct frame *frame, unsigned sty
     pen_text(pen, INK_MUTED, place);
 }
 
+void evidence_write_frames(struct page *page, const char *label, const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        struct pen pen = page_labelled(page, i == 0 ? label : "");
+        if (pen_room(&pen) > 0)
+            write_frame(&pen, stack->items[i], i == 0 && *label ? STYLE_HEADING : INK_TEXT);
+    }
+}
+
 void evidence_write_stack(struct page *page, const struct stack *stack, const char *why_none)
 {
     if (stack->count == 0)
         page_paragraph(page, "Stack", INK_MUTED, why_none);
-    for (size_t i = 0; i < stack->count; i++) {
-        struct pen pen = page_labelled(page, i == 0 ? "Stack" : "");
-        if (pen_room(&pen) > 0)
-            write_frame(&pen, stack->items[i], i == 0 ? STYLE_HEADING : INK_TEXT);
-    }
+    evidence_write_frames(page, "Stack", stack);
 }

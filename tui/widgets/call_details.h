@@ -11,6 +11,8 @@ const char *evidence_frame_name(struct arena *arena, const struct frame *frame);
 
 void evidence_write_thread(struct pen *pen, const char *name, int pid, int tid);
 void evidence_write_fields(struct page *page, const struct fields *fields);
+/* `label` stands in the margin of the first. */
+void evidence_write_frames(struct page *page, const char *label, const struct stack *stack);
 /* `why_none` is written in place of an empty stack. */
 void evidence_write_stack(struct page *page, const struct stack *stack, const char *why_none);
 /* For a call that took at least its time, or that probes made much longer; otherwise "". */

@@ -107,6 +107,8 @@ static void add_target(struct facts *facts, const struct snapshot *now)
         add_fact(facts, 0, STYLE_HEADING, "%.24s %d", now->target.name, now->target.pid);
     else
         add_fact(facts, 0, STYLE_HEADING, "%.24s", now->target.name);
+    if (now->deadlocks.count)
+        add_fact(facts, 0, STYLE_ALARM, "DEADLOCK (3)");
     if (now->target.process_count > 1)
         add_fact(facts, 6, INK_TEXT, "%d processes", now->target.process_count);
     if (now->target.thread_count > 0)

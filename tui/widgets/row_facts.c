@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "snapshot/incidents.h"
 #include "tui/draw/name.h"
 #include "tui/model/datum.h"
 #include "tui/widgets/call_details.h"
+#include "tui/widgets/flame_graph.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -146,6 +148,21 @@ static void write_steps(struct page *page, const struct row *row)
     }
 }
 
+static void write_causes(struct page *page, struct arena *arena, const struct model *model,
+                         const struct row *row)
+{
+    const struct slow_call *calls[SLOWEST_KEPT];
+    size_t count = model_slowest(model, row, false, calls);
+    struct cause_counts causes = causes_of_calls(arena, calls, count);
+    if (!causes.count)
+        return;
+    page_heading(page, "Why its slowest calls were slow");
+    vec_each(cause, &causes)
+        page_paragraph(page, NULL, INK_TEXT,
+                       arena_printf(arena, "%zu of %zu: %s", cause->calls, count, cause->cause));
+    flame_graph_write(page, why_paths_of(arena, calls, count));
+}
+
 static void write_slowest(struct page *page, struct arena *arena, const struct model *model,
                           const struct row *row)
 {
@@ -201,6 +218,7 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
         page_paragraph(page, "Note", INK_WARNING, *note);
     write_identity(page, arena, row, net_mean_ns(model, stats));
     write_steps(page, row);
+    write_causes(page, arena, model, row);
     write_slowest(page, arena, model, row);
     write_plan(page, arena, row);
     arena_release(arena);
