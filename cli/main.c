@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -127,6 +128,9 @@ int main(int argc, char **argv)
     fill_standard_descriptors();
     /* Only the character set: numbers in files must not get decimal commas. */
     setlocale(LC_CTYPE, "");
+    /* Left alone, glibc raises this once libbpf has freed the kernel's types. Blocks of megabytes
+     * then come from a thread's heap, which does not shrink again. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
 
     struct error error = {0};
     int status = dispatch(argv + (argc > 0), &error);
