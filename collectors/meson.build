@@ -111,6 +111,7 @@ collectors_sources = files(
   'stacks/inspect.c',
   'stacks/judge.c',
   'stacks/parked.c',
+  'stacks/perf_map.c',
   'stacks/sampler.c',
   'stacks/stack_memory.c',
   'stacks/unwinder.c',

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "collectors/stacks/perf_map.h"
 #include "collectors/symbols/names.h"
 
 #include <stdlib.h>
@@ -15,8 +16,9 @@
 enum {
     LINES_TIME_DIVISOR = 10,
     MAX_INLINED = 32,
+    MAX_PERF_MAPS = 64,
     MAX_RULES = 1 << 16,           /* then the cache starts afresh */
-    MAX_NAMELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
+    MAX_FILELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
 };
 
 /* The tables are keyed by address_key. */
@@ -32,7 +34,8 @@ struct unwinder {
     struct table notes;           /* by image */
     struct table names;           /* by symbol */
     struct table files;           /* by the image's own string */
-    struct table nameless_frames; /* by address in the process */
+    struct table fileless_frames; /* by address in the process, and any name from a perf map */
+    struct table perf_maps;       /* by pid */
 };
 
 struct unwinder *unwinder_create(struct arena *arena)
@@ -54,6 +57,13 @@ static void forget_rules(struct unwinder *unwinder)
     unwinder->rule_count = 0;
 }
 
+static void forget_perf_maps(struct unwinder *unwinder)
+{
+    table_each(entry, &unwinder->perf_maps)
+        perf_map_destroy(entry->value);
+    table_finish(&unwinder->perf_maps);
+}
+
 void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
@@ -66,9 +76,10 @@ void unwinder_destroy(struct unwinder *unwinder)
         table_finish(&notes->frames_without_line);
     }
     table_finish_freeing(&unwinder->notes);
+    forget_perf_maps(unwinder);
     table_finish(&unwinder->names);
     table_finish(&unwinder->files);
-    table_finish(&unwinder->nameless_frames);
+    table_finish(&unwinder->fileless_frames);
     free(unwinder);
 }
 
@@ -138,17 +149,33 @@ static const char *file_name(struct unwinder *unwinder, const char *file)
     return name;
 }
 
-static const struct frame *nameless_frame(struct unwinder *unwinder, uint64_t pc)
+static const char *generated_name(struct unwinder *unwinder, const struct space *space,
+                                  uint64_t address)
+{
+    if (!space->pid)
+        return NULL;
+    struct perf_map *map = table_get(&unwinder->perf_maps, (uint64_t)space->pid);
+    if (!map && unwinder->perf_maps.count == MAX_PERF_MAPS)
+        forget_perf_maps(unwinder);
+    if (!map)
+        table_put(&unwinder->perf_maps, (uint64_t)space->pid, map = perf_map_create(space->pid));
+    return perf_map_name_at(map, address);
+}
+
+/* A frame in no file. `name` may be NULL. */
+static const struct frame *fileless_frame(struct unwinder *unwinder, uint64_t pc, const char *name)
 {
     static const struct frame unknown = {0};
-    struct frame *frame = table_get(&unwinder->nameless_frames, pc);
+    uint64_t key = name ? hash_text(pc, name) : pc;
+    struct frame *frame = table_get(&unwinder->fileless_frames, key);
     if (frame)
         return frame;
-    if (unwinder->nameless_frames.count == MAX_NAMELESS_FRAMES)
+    if (unwinder->fileless_frames.count == MAX_FILELESS_FRAMES)
         return &unknown;
     frame = arena_new(unwinder->arena, struct frame, 1);
     frame->address = pc;
-    table_put(&unwinder->nameless_frames, pc, frame);
+    frame->function = arena_strdup(unwinder->arena, name);
+    table_put(&unwinder->fileless_frames, key, frame);
     return frame;
 }
 
@@ -181,7 +208,8 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
 {
     const struct module *module = space_module_at(space, pc - is_return_address);
     if (!module)
-        return nameless_frame(unwinder, pc);
+        return fileless_frame(unwinder, pc,
+                              generated_name(unwinder, space, pc - is_return_address));
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     struct frame *frame = table_get(&notes->frames, key);

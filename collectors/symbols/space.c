@@ -332,6 +332,7 @@ struct space *space_read(struct image_cache *cache, pid_t pid, struct error *err
     find_moved_code(&reader);
     vec_finish(&reader.fileless);
     struct space *space = publish(reader.space);
+    space->pid = pid;
     if (space->module_count)
         return space;
     explain_no_executable(&reader, pid, error);

@@ -16,6 +16,7 @@ struct module {
 };
 
 struct space {
+    pid_t pid;                    /* that it was read from; 0 for a file */
     const struct module *modules; /* the executable first */
     size_t module_count;
     bool has_generated_code;  /* anonymous or shared executable memory: a JIT compiler's */
