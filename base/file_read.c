@@ -104,7 +104,8 @@ char *file_read_text(const char *path, size_t limit_bytes, size_t *size, struct 
         text = converted;
     } else if (text && length >= 4 && strlen(text) < 2) {
         error_fail(error,
-                   "%s has zero bytes, as UTF-16 without a byte-order mark has: save it as UTF-8",
+                   "%s starts with zero bytes: it is damaged, or is UTF-32 or UTF-16 without a "
+                   "byte-order mark, and must be saved as UTF-8",
                    shown_name(path));
         free(text);
         text = NULL;

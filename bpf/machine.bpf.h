@@ -1,4 +1,4 @@
-/* The kernel's own structures, as far as they are read, and all that is specific to x86-64. */
+/* The kernel's own structures, as far as they are read, and how to read x86-64's registers. */
 #pragma once
 
 #include "bpf/shared.h"

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/shared_x86.h"
 
 enum {
     PD_MAX_ACTIONS = 8,  /* at one site */
@@ -23,7 +23,6 @@ enum {
     PD_RECENT = 5,
     PD_INNER = 4,
     PD_HIDDEN_RETURNS = 8,
-    PD_REGISTERS = 21, /* the words of struct pt_regs */
 
     PD_SUB_BUCKETS = 32,
     PD_OCTAVES = 48,
@@ -38,7 +37,6 @@ enum {
 
     PD_TEXT_BYTES = 2080, /* all string fields of one call */
     PD_LABEL_BYTES = 256, /* of a string that is a `--by` value or a span's key */
-    PD_PAGE_BYTES = 4096,
     PD_STACK_BLOCK = 1024,
     PD_STACK_BYTES = 32768,
     PD_BIRTH_STACK_BYTES = 4096,
@@ -60,8 +58,6 @@ enum {
     PD_SAMPLE_STACK_BYTES = 8192,
     PD_WATCHPOINTS = 4096,
     PD_DISTURBED_NS = 100000, /* of probes inside a call, from which on limits allow for them */
-
-    PD_ALWAYS = 16, /* not a condition code */
 };
 
 /* A cookie holds the site, the exec id of the process image that the link was made for, and the
@@ -584,10 +580,3 @@ struct pd_watchpoint {
     __u64 ended_ns; /* when the call was first seen to be over; set last */
     __u64 has_returned;
 };
-
-/* Whether a return probe, ours or another tool's, has put its trampoline where a return address
- * was. The trampoline starts a page near the top of the address space. */
-static inline int pd_is_trampoline(__u64 address)
-{
-    return (address & 0xfff) == 0 && address >> 40 == 0x7f;
-}

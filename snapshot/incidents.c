@@ -9,11 +9,11 @@
 /* Start times are saved in microseconds, and the wall clock can be set. */
 #define SLACK_NS 5000
 
-static int most_frequent_first(const void *left, const void *right)
+static int most_time_first(const void *left, const void *right)
 {
     const struct cause_count *a = left;
     const struct cause_count *b = right;
-    return a->calls != b->calls ? COMPARE(b->calls, a->calls) : strcmp(a->cause, b->cause);
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : strcmp(a->cause, b->cause);
 }
 
 struct cause_counts causes_of_calls(struct arena *arena, const struct slow_call *const *calls,
@@ -23,15 +23,18 @@ struct cause_counts causes_of_calls(struct arena *arena, const struct slow_call 
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         char *cause = why_cause(&calls[i]->why);
+        if (!cause)
+            continue;
         size_t place = 0;
-        while (cause && place < found && strcmp(causes[place].cause, cause) != 0)
+        while (place < found && strcmp(causes[place].cause, cause) != 0)
             place++;
-        if (cause && place == found)
+        if (place == found)
             causes[found++].cause = arena_strdup(arena, cause);
-        causes[place].calls += cause != NULL;
+        causes[place].calls++;
+        causes[place].ns = count_add(causes[place].ns, calls[i]->duration_ns);
         free(cause);
     }
-    qsort(causes, found, sizeof *causes, most_frequent_first);
+    qsort(causes, found, sizeof *causes, most_time_first);
     return (struct cause_counts){causes, found};
 }
 

@@ -7,10 +7,11 @@
 struct cause_count {
     const char *cause; /* see why_cause */
     size_t calls;
+    int64_t ns; /* their time in all */
 };
 
 struct cause_counts {
-    const struct cause_count *items; /* the most frequent first */
+    const struct cause_count *items; /* the most time first */
     size_t count;
 };
 

@@ -128,6 +128,24 @@ def test_a_folder_includes_only_lower_layers():
     assert [pair for pair in pairs if goes_against_the_layers(*pair)] == []
 
 
+def test_own_files_are_included_in_one_way():
+    """Any other spelling would slip past the checks here."""
+    generated = re.compile(r"bpf/(\w+\.skel|compiler)\.h|\w+/(shipped_\w+|syscall_names)\.h")
+    tops = {file.relative_to(ROOT).parts[0] for file in ROOT.glob("*/meson.build")}
+    assert tops - {"tests", "packaging", "presets", "themes"} == set(FOLDERS)
+    for file in (file for folder in FOLDERS for file in (ROOT / folder).rglob("*.[ch]")):
+        for quote, name in INCLUDE.findall(file.read_text()):
+            is_ours = (ROOT / name).exists() or generated.fullmatch(name)
+            assert bool(is_ours) == (quote == '"'), f"{file}: {name}"
+
+
+def test_private_headers_stay_in_their_folder():
+    for path, names in own_includes().items():
+        for name in filter(re.compile(r".*_(private|x86)\.h").fullmatch, names):
+            assert posixpath.dirname(name) == posixpath.dirname(path), f"{path}: {name}"
+        assert "<Zydis" not in (ROOT / path).read_text() or "/arch/x86/" in path
+
+
 def test_no_files_form_a_circle():
     assert circle_in(own_includes()) is None
 

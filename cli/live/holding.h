@@ -12,7 +12,7 @@ struct held {
     struct follow_plan plan;
 };
 
-/* Set the first six members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct holding {
     struct settings *settings; /* `wait` is turned on if the command could not be held */
     struct notifier *notifier;
@@ -27,9 +27,10 @@ struct holding {
     bool command_has_run;
 };
 
-/* Call it before each poll. */
+/* Takes in the processes that are newly held, and asks for their probes. Call it before each poll.
+ */
 void holding_tend(struct holding *holding);
-/* The session has probed the process of the hold with this serial, which can now go on. */
+/* Lets a held process go on. `serial` is the number with which its probes were asked for. */
 void holding_caught_up(struct holding *holding, int serial);
 /* Lets the command go, once it has the probes that it waits for. */
 void holding_release_first(struct holding *holding);

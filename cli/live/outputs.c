@@ -94,7 +94,7 @@ void outputs_flush_log(struct outputs *outputs)
     }
 }
 
-/* `s` and `q` in one breath: the answer to the request comes after the loop has ended. */
+/* If the user quits right after asking for a snapshot, that arrives once the loop has ended. */
 static void add_late_answers(struct outputs *outputs, struct session *session)
 {
     for (struct report report; session_next_report(session, &report); report_finish(&report))

@@ -7,7 +7,8 @@
 #include "cli/output/saver.h"
 #include "collectors/session/session.h"
 
-/* Set the first four members, and zero the rest. Pointers are NULL for what was not asked for. */
+/* Set the members above the gap, and zero the rest. Pointers are NULL for what was not asked for.
+ */
 struct outputs {
     const struct settings *settings;
     struct notifier *notifier;

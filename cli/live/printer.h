@@ -7,7 +7,7 @@
 #include "cli/live/ending.h"
 #include "cli/live/settings.h"
 
-/* Set the first four members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct printer {
     const struct settings *settings;
     struct notifier *notifier;

@@ -8,7 +8,7 @@
 #include "cli/live/outputs.h"
 #include "cli/watch/successor.h"
 
-/* Set the first eight members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct reports {
     const struct settings *settings;
     struct notifier *notifier;

@@ -44,9 +44,9 @@ const struct option_spec output_options[] = {
 const struct option_spec watchdog_options[] = {
     {.help = "Watchdog"},
     {"stuck", 0, "[PROBE=]T", "report calls that are open for longer than T"},
-    {"on-stuck", 0, "COMMAND", "and run this, with details in PERFDASH_*"},
+    {"on-stuck", 0, "COMMAND", "run this for a stuck call; see PERFDASH_*"},
     {"limit", 0, "[PROBE=]LIMIT", "report rows over a limit: 'p99>5ms', 'mean>1ms'"},
-    {"on-limit", 0, "COMMAND", "and run this"},
+    {"on-limit", 0, "COMMAND", "run this for a row over its limit"},
     {"cooldown", 0, "T", "least time between two commands (10s)"},
     {"evidence", 0, "FOLDER", "where to save a snapshot of each alarm (.)"},
     {"reattach", 0, NULL, "go on with the target after a restart"},

@@ -13,11 +13,12 @@ enum destination {
     DESTINATION_COUNT,
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct saver {
     struct jobs *jobs;
     struct notifier *notifier;
     const char *output; /* the path for TO_OUTPUT */
+
     const struct snapshot *waiting[DESTINATION_COUNT];
     bool busy;
 };

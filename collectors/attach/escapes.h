@@ -9,10 +9,11 @@
 
 #include "collectors/attach/uprobes.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct escapes {
     struct uprobes *uprobes;
     struct live_rows *live_rows;
+
     struct table by_image;
 };
 

@@ -36,7 +36,7 @@ struct uprobe {
     uint64_t charged_hits;              /* in its last charge to the rows */
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct uprobes {
     struct maps *maps;
     struct live_rows *live_rows;

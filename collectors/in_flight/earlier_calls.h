@@ -6,13 +6,14 @@
 
 #include "collectors/watcher/watcher.h"
 
-/* Set the first five members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct earlier_calls {
     struct target *target;
     struct maps *maps;
     struct live_rows *live_rows;
     struct watcher *watcher;
     struct explainer *explainer;
+
     VEC(struct earlier_call) all;
     struct table searched_rows; /* the ids of those that have been searched for */
 };

@@ -13,6 +13,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+_Static_assert((int)PD_ALWAYS == (int)MACHINE_ALWAYS && (int)PD_PAGE_BYTES == (int)MACHINE_PAGE,
+               "both sides are built for one machine");
+
 enum {
     MAP_STEP_BYTES = 64 << 10,
     SPARE_ROWS = 8192,

@@ -23,10 +23,11 @@ bool slot_read_at_frame(struct maps *maps, uint32_t exec_id, uint64_t frame, str
 bool slot_has_row_at(struct maps *maps, uint64_t stack_key, uint64_t frame, uint32_t row_id);
 bool slot_read_text(struct maps *maps, struct pd_handle handle, struct pd_text *text);
 
-/* Lets the probe that its caller has got by now end the call. */
+/* For an open call whose caller has only now got an exit probe: that probe may end it after all. */
 void slot_cover(struct maps *maps, struct pd_handle handle);
 
-/* Lets the kernel go back to looking in one bucket a call, once a crowd has gone. */
+/* A call whose bucket is full goes to another, and from then on the kernel must search several.
+ * This ends that, once every open call is in its first bucket again. */
 void slots_settle(struct maps *maps);
 
 /* Frees the slot. False if the call has ended meanwhile; otherwise its end is the caller's to

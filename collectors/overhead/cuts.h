@@ -11,11 +11,12 @@
 #include "collectors/attach/probes.h"
 #include "collectors/in_flight/open_calls.h"
 
-/* Set the first three members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct cuts {
     struct live_rows *live_rows;
     struct probes *probes;
     struct open_calls *open_calls;
+
     int64_t retry_at_ns, retry_wait_ns;
 };
 

@@ -25,7 +25,7 @@ struct row_charge {
     double cost_ns;         /* since attach */
 };
 
-/* Set the first five members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct meter {
     struct target *target;
     struct live_rows *live_rows;

@@ -8,10 +8,10 @@
 
 #include <sys/types.h>
 
-/* What each turn leaves of the weight of those before it. */
+/* At each turn, the sums so far are multiplied by this. */
 #define TURN_DECAY 0.7
 
-/* As struct pd_counted. */
+/* What a thread did during counting turns, in which probes only count its calls. */
 struct counted {
     double calls, cpu_ns, cost_ns, io_bytes, steps_with_io;
 };
@@ -29,7 +29,7 @@ struct thread_sums {
 struct cell_sums {
     pid_t tid;
     struct live_row *row;
-    double passed, timed; /* in counting turns, and in timing turns */
+    double passed, timed; /* its calls in counting turns, and in timing turns */
     uint64_t new_passed;  /* for the reader to take */
     struct {
         uint64_t passed, timed;

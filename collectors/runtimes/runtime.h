@@ -4,9 +4,9 @@
  * places no probes and calls nothing back.
  *
  * Each has a folder here, which defines one `struct runtime`, and a line in runtime.c. What a new
- * one needs and the others lack becomes a member of that struct, NULL for those others. Names for
- * frames in generated code, for one, would be asked for by stack_of_frames in
- * calls/record_decode.h.
+ * one needs and the others lack becomes a member of that struct, NULL for those others.
+ * Frames are named in one place below this, stacks/unwinder.c, which is given names for generated
+ * code by stacks/perf_map.h.
  */
 #pragma once
 

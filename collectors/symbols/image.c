@@ -183,6 +183,11 @@ void image_name_by_link(struct image *image, const char *name)
         image->name = arena_strdup(image->arena, name);
 }
 
+bool image_is_static_program(const struct image *image)
+{
+    return image->is_program && !image_dynamic_value(image, DT_NEEDED);
+}
+
 bool image_is_go(struct image *image)
 {
     return image->is_go;

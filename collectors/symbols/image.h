@@ -22,8 +22,8 @@ enum symbol_flags {
     SYMBOL_NOT_CALLED = 1 << 4, /* `_start`, signal trampolines and such: no return address */
     SYMBOL_SIZE_UNSURE =
         1 << 5,         /* it has no size or unwind entry: `size` runs to the next symbol */
-    SYMBOL_GO = 1 << 6, /* Go code on a goroutine's stack, with the goroutine in r14 */
-    SYMBOL_GO_ASSEMBLY = 1 << 7, /* in a Go program, under the stack convention: r14 is unknown */
+    SYMBOL_GO = 1 << 6, /* Go code under its register convention, which sets MACHINE_FIBER */
+    SYMBOL_GO_ASSEMBLY = 1 << 7, /* in a Go program, under the stack convention, which does not */
     SYMBOL_SPLIT = 1 << 8,       /* it has a `.part`, which some callers reach directly */
     /* A `.part` or Go wrapper beside the function whose name it bears: one call would pass both. */
     SYMBOL_SECONDARY = 1 << 9,
@@ -50,6 +50,8 @@ const char *image_path(const struct image *image);
 /* The file name: "libc.so.6". A program that was started through a link beside it, as redis-server
  * is, has the link's name. */
 const char *image_name(const struct image *image);
+/* A program that needs no library. */
+bool image_is_static_program(const struct image *image);
 bool image_is_go(struct image *image);
 /* It has only its exported names, or none. */
 bool image_is_stripped(struct image *image);

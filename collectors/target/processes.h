@@ -17,7 +17,7 @@ struct process *processes_get(const struct target *target, pid_t pid);
 /* Also of one that has just ended. NULL if unknown. */
 const struct space *processes_space(const struct target *target, pid_t pid);
 
-/* From now on its CPU time counts towards the next. */
+/* From now on its CPU time counts towards processes_cpu_ns. */
 void process_start_cpu_clock(struct process *process);
 /* The CPU time that they have used since they were attached to. */
 int64_t processes_cpu_ns(struct target *target);

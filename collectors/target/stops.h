@@ -20,7 +20,7 @@ void stops_look(struct target *target, const struct process *process);
 
 /* For how long the process was stopped between two moments. */
 int64_t stops_between(const struct stops *stops, pid_t pid, int64_t from_ns, int64_t to_ns);
-/* For how long it is known not to have been, from `from_ns` to the last look. That leaves out the
+/* For how long the process was not stopped, from `from_ns` to the last look. That leaves out the
  * time for which perfdash itself was stopped, since the two are often stopped together. */
 int64_t stops_unstopped_since(const struct stops *stops, pid_t pid, int64_t from_ns);
 /* For how long, in all, any process that was looked at has been stopped. */

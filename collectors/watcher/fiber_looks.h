@@ -1,4 +1,4 @@
-/* Looks at the fibers that are on no thread, in every process that has some. */
+/* Unwinds the stacks of parked fibers for the watcher, in every process that has some. */
 #pragma once
 
 #include "collectors/watcher/strands.h"

@@ -26,7 +26,7 @@ struct strand_call {
     struct watchpoint *watchpoint;  /* or NULL */
     struct last_stack last_stack;
     size_t inner_frames; /* of that stack, how many are inside the function */
-    bool is_handed_over; /* just now: its exits vouch for it until the watcher is ready */
+    bool is_handed_over; /* taken from the probes, whose exits are still in until watcher_arm */
     bool before_attach;
     bool is_read_often; /* mere reads of its return address have used a watchpoint up */
     bool seen_again;    /* a second look has found such a call here, if not provably the same */

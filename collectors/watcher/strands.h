@@ -7,7 +7,8 @@
 struct strands {
     struct table by_key;
     size_t fiber_watchpoints; /* in use as of the last strands_settle, or given out since */
-    bool may_arm_fiber;       /* that is dear, so it is done once between two settlings */
+    bool may_arm_fiber; /* only one fiber gets a watchpoint for each strands_settle: it needs one on
+                           every thread */
 };
 
 void strands_finish(struct watchpoints *watchpoints, struct strands *strands);

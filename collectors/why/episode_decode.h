@@ -18,10 +18,11 @@ struct addresses_seen addresses_of_frames(const struct raw_frame *frames, size_t
 void episode_describe_wait(struct episode *episode, int syscall, uint64_t argument, uint32_t flags,
                            const struct pd_object *object);
 
-/* Set the first two members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct episode_decoder {
     struct target *target;
     struct timeline *timeline;
+
     struct table wakers; /* by the tid that is being woken: its waker's stack, as an episode */
 };
 

@@ -13,7 +13,7 @@
 
 #define FIBER_POLL_NS (4 * NS_PER_MS)
 
-/* Set the first four members, and zero the rest. */
+/* Set the members above the gap, and zero the rest. */
 struct fiber_polls {
     struct target *target;
     struct timeline *timeline;

@@ -1,7 +1,8 @@
 #include "collectors/arch/remap.h"
+#include "base/table.h"
 
 #include "collectors/arch/scan.h"
-#include "collectors/symbols/image_private.h"
+#include "collectors/symbols/image.h"
 
 #include <Zydis/Zydis.h>
 #include <sys/mman.h>
@@ -288,7 +289,7 @@ bool image_remaps_its_code(struct image *image)
 {
     struct scan scan = {
         .image = image,
-        .is_static = image->is_program && !image_dynamic_value(image, DT_NEEDED) && !image->is_go,
+        .is_static = image_is_static_program(image) && !image_is_go(image),
     };
     if (!scan.is_static && !image_imports_name(image, "mmap") &&
         !image_imports_name(image, "mmap64") && !image_imports_name(image, "mremap"))
