@@ -253,7 +253,7 @@ static __always_inline __u64 address_of(const void *pointer)
     return address;
 }
 
-static __always_inline bool is_on_kernel_stack(const struct task_struct *task, __u64 address)
+static __always_inline bool is_on_kernel_stack(struct task_struct *task, __u64 address)
 {
     return address - (__u64)BPF_CORE_READ(task, stack) < KERNEL_STACK_BYTES;
 }
@@ -262,7 +262,7 @@ static __always_inline bool is_on_kernel_stack(const struct task_struct *task, _
  * unless it came while the task was in user mode. */
 static __always_inline bool is_in_interrupt(const void *arguments)
 {
-    const struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = bpf_get_current_task_btf();
     __u64 address = address_of(arguments);
     if (!task->pid || !is_on_kernel_stack(task, address) || address > address_of(user_registers()))
         return true;

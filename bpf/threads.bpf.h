@@ -32,7 +32,7 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
-static __always_inline void process_mark(const struct task_struct *task)
+static __always_inline void process_mark(struct task_struct *task)
 {
     process_marks[(__u32)BPF_CORE_READ(task, tgid) % sizeof process_marks] = 1;
 }

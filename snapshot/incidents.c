@@ -73,14 +73,11 @@ static bool begins_during(const struct slow_call *call, const struct slow_call *
 static bool is_inside(const struct incident_member *inner, const struct incident_member *outer)
 {
     const struct slow_call *call = inner->call;
-    bool is_sibling_by_jump =
-        outer->call->stack.count > 1 && call->stack.count > 1 &&
-        outer->call->stack.items[1]->address == call->stack.items[1]->address &&
-        inner->row != outer->row;
+    bool have_thread_alone = call->time.running_ns >= 0 && outer->call->time.running_ns >= 0;
     return call->duration_ns >= outer->call->duration_ns / 2 &&
            count_add(call->started_at_ns, call->duration_ns) - SLACK_NS <=
                count_add(outer->call->started_at_ns, outer->call->duration_ns) &&
-           (is_called_under(call, outer->row) || is_sibling_by_jump);
+           (have_thread_alone || is_called_under(call, outer->row));
 }
 
 void incidents_group(struct incident_member *members, size_t count)

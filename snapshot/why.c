@@ -207,7 +207,8 @@ static void put_wait(FILE *stream, const struct why_part *part)
     else
         fputs("blocked", stream);
     /* Without a library's frame, the system call says what it was doing. */
-    if (part->syscall && !is_fault && place.inner == place.own)
+    if (part->syscall && !is_fault && place.inner == place.own &&
+        !is_same(place.own, part->syscall))
         put_place(stream, part->syscall, place.own);
     else
         put_place(stream, place.inner, place.outer);

@@ -145,8 +145,14 @@ def tail(rig, options, goals):
         truth = target.step(int(options.watch_s * 2000))
         row = row_of(perfdash, "handle")
     mean_ns = truth["total_ns"] / truth["calls"]
-    calls = estimated_calls({"skipped_ns": 0, "calls": 0, "unseen": {"likely": 0}}, row)
-    goals.at_most("long tail: error of the rate", percent_off(calls, truth["calls"]), 25, "%")
+    # An uneven load may get no estimate, but then its bounds must hold.
+    seconds = (row["probed_ns"] + row["skipped_ns"]) / 1e9
+    rate = truth["calls"] / seconds
+    low, high = row["rate_range"]
+    nearest = min(max(rate, low), high or rate) if row["rate"] is None else row["rate"]
+    what = "bounds" if row["rate"] is None else "estimate"
+    goals.at_most(f"long tail: error of the rate's {what}", percent_off(nearest, rate),
+                  25 if row["rate"] else 0, "%")
     goals.at_most("the same, of the mean", percent_off(row["mean_ns"], mean_ns), 10, "%")
     goals.at_most("the same, of the p99", percent_off(row["p99_ns"], mean_ns * 50), 10, "%")
 

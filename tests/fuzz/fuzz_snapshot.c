@@ -5,6 +5,7 @@
 #include "snapshot/formats/prometheus.h"
 #include "snapshot/formats/text.h"
 #include "snapshot/formats/text_diff.h"
+#include "snapshot/formats/trace.h"
 #include "snapshot/merge.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -25,6 +26,8 @@ static void write_everything(const struct snapshot *snapshot, const struct snaps
     snapshot_write_csv(stream, snapshot);
     snapshot_write_prometheus(stream, snapshot, true);
     snapshot_write_folded(stream, snapshot);
+    snapshot_write_folded_why(stream, snapshot);
+    snapshot_write_trace(stream, snapshot);
     struct diff *diff = diff_create(other, snapshot);
     diff_write_text(stream, diff, true);
     diff_destroy(diff);

@@ -77,6 +77,29 @@ static struct fields make_fields(const struct maker *maker)
     return fields;
 }
 
+/* A part's stack ends with the probed function. */
+static struct stack make_inside(const struct maker *maker, const char *innermost,
+                                const char *function)
+{
+    struct stack stack = make_stack(maker, text(maker, innermost));
+    ((struct frame *)stack.items[1])->function = function;
+    stack.count = 2;
+    return stack;
+}
+
+static struct why make_why(const struct maker *maker, const char *function, int64_t call_ns)
+{
+    struct waker holder = {PID, PID, text(maker, "indexer"), .held_lock = true,
+                           .stack = make_stack(maker, text(maker, "rebuild_index"))};
+    struct why why;
+    SET_LIST(why, maker->arena,
+             {WHY_BLOCKED, call_ns * 7 / 10, make_inside(maker, "pthread_mutex_lock", function),
+              "mutex", "futex", text(maker, "cache_lock"),
+              .waited_for = arena_copy(maker->arena, &holder, 1, sizeof holder)},
+             {WHY_RUNNING, call_ns / 4, .stack = make_inside(maker, "checksum", function)});
+    return why;
+}
+
 static const struct slow_call *make_slow_call(const struct maker *maker, const struct row *row,
                                               int64_t duration_ns, int64_t second)
 {
@@ -90,6 +113,7 @@ static const struct slow_call *make_slow_call(const struct maker *maker, const s
         .fields = make_fields(maker),
         .stack = make_stack(maker, row->name),
         .time = {duration_ns / 4, 0, duration_ns - duration_ns / 4, NS_PER_MS, 3, 1, 12, 0},
+        .why = make_why(maker, row->name, duration_ns),
     };
     SET_LIST(call->inner, maker->arena, {text(maker, "read"), 2, duration_ns / 2});
     return call;
@@ -236,6 +260,11 @@ static void add_activity(const struct maker *maker)
     SET_LIST(now->tree, arena, node_of(maker, -1, SAMPLE_REQUEST), node_of(maker, 0, SAMPLE_GET),
              node_of(maker, 1, SAMPLE_MALLOC), node_of(maker, 0, SAMPLE_READ),
              node_of(maker, -1, SAMPLE_SYNC));
+    static const struct waker disk = {.thread = "disk"};
+    struct why syncing;
+    SET_LIST(syncing, arena,
+             {WHY_BLOCKED, 4200 * NS_PER_MS, make_inside(maker, "fsync", text(maker, "wal_sync")),
+              NULL, "fsync", text(maker, "/data/wal"), .waited_for = &disk});
     SET_LIST(now->open_calls, arena,
              {1, SAMPLE_REQUEST, text(maker, "handle_request"), now->elapsed_ns,
               .before_attach = true, .pid = PID, .tid = PID, .thread = main.name,
@@ -243,7 +272,7 @@ static void add_activity(const struct maker *maker)
              {2, SAMPLE_SYNC, text(maker, "wal_sync"), 4200 * NS_PER_MS,
               .stuck = maker->name || maker->second >= SAMPLE_STUCK_AFTER_S, .pid = PID, .tid = PID,
               .depth = 1, .thread = main.name, .state = "disk wait", .fields = make_fields(maker),
-              .stack = make_stack(maker, "fsync")});
+              .stack = make_stack(maker, "fsync"), .why = syncing});
     SET_LIST(now->marks, arena, {NS_PER_S / 2, MARK_FORK, 4200, 3, text(maker, "backup")},
              {now->elapsed_ns - 1, MARK_LIBRARY, PID, 1, text(maker, "libssl.so.3")});
 }

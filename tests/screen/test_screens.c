@@ -25,6 +25,7 @@ static const struct screen {
     {"detail-wide", "j\n", .width = 150, 36},
     {"callers", "jc", .width = 80, 12},
     {"slowest", "2", .width = 80, 24},
+    {"slowest-opened", "2\n", .width = 80, 30},
     {"in-flight", "3j", .width = 80, 24},
     {"tree", "4", .width = 80, 12},
     {"threads", "5", .width = 120, 12},

@@ -95,6 +95,19 @@ static inline struct stack made_stack(uint64_t *seed)
          arena_copy(arena, (__typeof__(*(list).items)[]){__VA_ARGS__}, 1, vec_item_size(&(list))), \
      (list).count = 1)
 
+static inline struct why made_why(struct arena *arena, uint64_t *seed)
+{
+    struct waker waker = {
+        1, (int)below(seed, 3), made_text(seed), below(seed, 2), below(seed, 2), made_stack(seed)};
+    struct why_part parts[] = {
+        {WHY_BLOCKED, 2, made_stack(seed), NULL, "futex", made_text(seed),
+         .waited_for = below(seed, 2) ? arena_copy(arena, &waker, 1, sizeof waker) : NULL},
+        {WHY_RUNNABLE, 1, made_stack(seed), .reason = "throttled"},
+    };
+    ONE(arena, parts[0].stretches, {0, 2});
+    return (struct why){arena_copy(arena, parts, 2, sizeof *parts), (size_t)below(seed, 3)};
+}
+
 static inline struct row made_row(struct arena *arena, uint64_t *seed, uint32_t id)
 {
     struct row row = {.id = id, .name = made_text(seed), .symbol = made_text(seed)};
@@ -119,6 +132,7 @@ static inline struct row made_row(struct arena *arena, uint64_t *seed, uint32_t 
     call->thread = made_text(seed);
     call->fields = made_fields(arena, seed);
     call->stack = made_stack(seed);
+    call->why = made_why(arena, seed);
     ONE(arena, call->inner, {"inner", 2, 300});
     ONE(arena, row.slowest, call);
     row.recent = row.slowest;
@@ -164,6 +178,9 @@ static inline const struct snapshot *made_snapshot(uint64_t seed)
     ONE(arena, snapshot->threads, thread);
     ONE(arena, snapshot->open_calls,
         {.id = 1, .row_id = 2, .function = rows[1].name, .thread = "", .age_ns = below(&seed, 2)});
+    static const int circle[] = {2, 3};
+    ONE(arena, snapshot->deadlocks, {circle, 2});
+    ONE(arena, snapshot->deadlocked, {1, 2, "io", made_text(&seed), 3, made_stack(&seed)});
     ONE(arena, snapshot->marks, {10, MARK_FORK, 7, 1, "child"});
     const struct tree_node tree[] = {{-1, 1, 1, 30, 10}, {0, 2, 2, 20, 15}, {1, 2, 1, 5, 5}};
     snapshot->tree.items = arena_copy(arena, tree, COUNT_OF(tree), sizeof *tree);

@@ -16,6 +16,7 @@ unit_tests = [
   'units',
   'verdicts',
   'watch',
+  'why',
 ]
 
 foreach name : unit_tests
