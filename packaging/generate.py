@@ -20,7 +20,7 @@ OPTION = re.compile(
 
 # The words that a placeholder stands for, where the help text does not spell them out.
 CHOICES = {
-    "FORMAT": "text csv json prometheus folded",
+    "FORMAT": "text csv json prometheus folded trace",
     "HOW": "auto sites trampoline",
     "LEVEL": "error warning info debug",
 }
