@@ -10,18 +10,23 @@ struct catalog_entry {
     const char *symbol; /* as in the file, if other functions share `name`; otherwise NULL */
     bool needs_address; /* no name tells it from every other function of its module */
     bool is_event;
+    bool is_go;
+    bool is_idle;             /* threads wait below it for work, so its time says little */
     float self_share;         /* of the CPU samples, those inside the function itself */
     float total_share;        /* those with it anywhere on the stack */
     uint32_t blocked_threads; /* threads that are waiting somewhere below it */
 };
 
-/* The functions and events of a process, the most promising first. */
+/* The functions and events of a process and its relatives, the most promising first. */
 struct catalog {
     struct arena *arena;
     int pid;
     const char *process;
     int64_t samples;
     LIST(struct catalog_entry) entries;
+    size_t other_processes;
+    bool is_go;                     /* the program that does the work is written in Go */
+    LIST(const char *) blind_spots; /* each says what is missing here, and what to do about it */
 };
 
 struct process_entry {

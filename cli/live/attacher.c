@@ -2,31 +2,33 @@
 
 #include "base/clock.h"
 #include "cli/launch/program.h"
+#include "cli/live/scope.h"
 #include "collectors/proc/task.h"
-#include "collectors/survey/survey.h"
 
 /* The job's thread has the attacher's profile to itself, and reads nothing else of the attacher. */
 struct attempt {
     struct selection *selection;
     struct session_options options;
     size_t auto_count;
-    pid_t survey_pid, held;
+    struct scope scope;            /* what --auto samples */
+    const struct catalog *catalog; /* what it has seen, or NULL */
+    bool found_only_idle;
+    pid_t held;
     struct session *session;
     struct error error;     /* why there is no session */
     struct error unmatched; /* why it had to wait for matches, if it does */
 };
 
-static bool add_busiest(struct attempt *attempt)
+/* Returns how many it has added. */
+static size_t add_seen(struct attempt *attempt, bool idle)
 {
-    const struct catalog *catalog =
-        survey_functions(attempt->survey_pid, NS_PER_S, &attempt->error);
-    if (!catalog)
-        return false;
     struct selection *selection = attempt->selection;
     size_t added = 0;
-    vec_each(entry, &catalog->entries) {
+    vec_each(entry, &attempt->catalog->entries) {
         if (added == attempt->auto_count || !(entry->total_share > 0 || entry->blocked_threads > 0))
             break;
+        if (entry->is_idle != idle)
+            continue;
         char *probe = catalog_entry_probe(entry);
         vec_push(
             &selection->probes,
@@ -34,12 +36,23 @@ static bool add_busiest(struct attempt *attempt)
         free(probe);
         added++;
     }
-    arena_release(catalog->arena);
+    return added;
+}
+
+static bool add_busiest(struct attempt *attempt)
+{
+    struct survey_scope scope = scope_for_survey(&attempt->scope);
+    attempt->catalog = survey_functions(&scope, NS_PER_S, &attempt->error);
+    if (!attempt->catalog)
+        return false;
+    if (add_seen(attempt, false) == 0)
+        attempt->found_only_idle = add_seen(attempt, true) > 0;
+    const struct selection *selection = attempt->selection;
     return selection->probes.count > 0 || selection->spans.count > 0 ||
            error_fail(&attempt->error,
                       "a second of sampling saw no named function of process %d at work; give a "
                       "PROBE ('perfdash list %d' shows them)",
-                      attempt->survey_pid, attempt->survey_pid);
+                      scope.pids[0], scope.pids[0]);
 }
 
 static void attempt_session(void *data)
@@ -72,11 +85,31 @@ void attacher_warn_unmatched(struct attacher *attacher, const struct error *caus
                    cause->message);
 }
 
+/* In one message, since the dashboard shows only the last. */
+static void tell_of_survey(struct attacher *attacher, const struct attempt *attempt)
+{
+    if (!attempt->catalog)
+        return;
+    char *text = xstrdup(attempt->found_only_idle
+                             ? "the target was idle, so these are the functions in which it waits "
+                               "for work; try again under load, or give a PROBE."
+                             : "");
+    vec_each(note, &attempt->catalog->blind_spots) {
+        char *longer = xprintf("%s%s%s", text, *text ? " " : "", *note);
+        free(text);
+        text = longer;
+    }
+    if (*text)
+        notify_lasting(attacher->notifier, TUI_WARNING, "%s", text);
+    free(text);
+}
+
 static void take_session(struct attacher *attacher, const struct attempt *attempt)
 {
     const struct settings *settings = attacher->settings;
     attacher->attachment->session = attempt->session;
     attacher->on_attached(attacher->context);
+    tell_of_survey(attacher, attempt);
     if (attempt->unmatched.kind != ERROR_NONE)
         attacher_warn_unmatched(attacher, &attempt->unmatched);
     if (settings->tuning.returns == RETURNS_TRAMPOLINE)
@@ -97,6 +130,7 @@ static void attempt_done(void *data, void *owner)
         tui_open_process_picker(attacher->notifier->tui);
         notify(attacher->notifier, TUI_ERROR, "%s", attempt->error.message);
     } else {
+        tell_of_survey(attacher, attempt);
         if (attacher->launch && attempt->auto_count > 0 &&
             !task_live_thread(attacher->launch->tracer.child))
             error_fail(&attempt->error,
@@ -104,6 +138,9 @@ static void attempt_done(void *data, void *owner)
                        attacher->launch->options->argv[0]);
         ending_fail(attacher->ending, &attempt->error);
     }
+    if (attempt->catalog)
+        arena_release(attempt->catalog->arena);
+    scope_finish(&attempt->scope);
     free(attempt);
 }
 
@@ -120,7 +157,10 @@ void attacher_start(struct attacher *attacher, pid_t held)
     struct attempt *attempt = xcalloc(1, sizeof *attempt);
     attempt->selection = &attacher->profile.selection;
     attempt->auto_count = settings->auto_count;
-    attempt->survey_pid = attacher->attachment->main_pid;
+    attempt->scope.children = settings->children;
+    scope_add(&attempt->scope, attacher->attachment->main_pid);
+    vec_each(pid, &attacher->pids)
+        scope_add(&attempt->scope, *pid);
     attempt->held = held;
     attempt->options = (struct session_options){
         .pids = attacher->pids.items,

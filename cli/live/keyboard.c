@@ -1,6 +1,7 @@
 #include "cli/live/keyboard.h"
 
 #include "base/file.h"
+#include "cli/live/drill.h"
 #include "cli/output/auto_save.h"
 #include "cli/rules/present.h"
 #include "cli/rules/preset.h"
@@ -96,7 +97,7 @@ static void handle_session_command(struct keyboard *keyboard, const struct tui_c
         toggle_log(keyboard);
         break;
     case TUI_WANT_CATALOG:
-        pickers_list_functions(keyboard->pickers);
+        pickers_list_functions(keyboard->pickers, keyboard->settings->children);
         break;
     case TUI_ADD_PROBES:
         add_probes(keyboard, command);
@@ -105,7 +106,7 @@ static void handle_session_command(struct keyboard *keyboard, const struct tui_c
         add_preset(keyboard, command->preset);
         break;
     case TUI_ADD_CALLEES:
-        session_add_callees(keyboard->attachment->session, command->row_id);
+        drill_start(keyboard->pickers, command->row_id, keyboard->settings->children);
         break;
     case TUI_REMOVE:
         session_remove(keyboard->attachment->session, command->row_id);

@@ -1,8 +1,8 @@
 #include "cli/live/pickers.h"
 
 #include "base/clock.h"
+#include "cli/live/scope.h"
 #include "cli/rules/preset.h"
-#include "collectors/survey/survey.h"
 
 struct process_survey {
     const struct process_list *list;
@@ -35,12 +35,18 @@ void pickers_list_processes(struct pickers *pickers)
 }
 
 struct function_survey {
-    pid_t pid;
+    struct scope scope;
     int64_t sample_ns;
     const struct catalog *catalog;
     VEC(struct tui_preset_offer) offers; /* their text is in the catalog's arena */
     struct error error;
 };
+
+/* A Go program may have the C library, for cgo, but has locks, memory and I/O of its own. */
+static bool is_in_use(const struct catalog *catalog, const struct catalog_entry *entry)
+{
+    return !catalog->is_go || entry->is_go || entry->is_event;
+}
 
 static bool catalog_has(const struct catalog *catalog, const char *text)
 {
@@ -50,7 +56,7 @@ static bool catalog_has(const struct catalog *catalog, const char *text)
     bool found = false;
     for (size_t i = 0; !found && i < catalog->entries.count; i++) {
         const struct catalog_entry *entry = &catalog->entries.items[i];
-        found = entry->is_event == (probe.kind == PROBE_EVENT) &&
+        found = entry->is_event == (probe.kind == PROBE_EVENT) && is_in_use(catalog, entry) &&
                 probe_names(&probe, entry->name, entry->module);
     }
     probe_finish(&probe);
@@ -76,12 +82,13 @@ static void offer_presets(struct function_survey *survey)
 static void survey_all_functions(void *data)
 {
     struct function_survey *survey = data;
-    survey->catalog = survey_functions(survey->pid, survey->sample_ns, &survey->error);
+    struct survey_scope scope = scope_for_survey(&survey->scope);
+    survey->catalog = survey_functions(&scope, survey->sample_ns, &survey->error);
     if (survey->catalog)
         offer_presets(survey);
 }
 
-static void start_survey(struct pickers *pickers, int64_t sample_ns);
+static void start_survey(struct pickers *pickers, bool children, int64_t sample_ns);
 
 static void show_functions(void *data, void *owner)
 {
@@ -95,27 +102,28 @@ static void show_functions(void *data, void *owner)
         else
             notify(pickers->notifier, TUI_ERROR, "%s", survey->error.message);
         if (survey->catalog && survey->sample_ns == 0 && !pickers->attachment->is_held)
-            start_survey(pickers, NS_PER_S);
+            start_survey(pickers, survey->scope.children, NS_PER_S);
     }
     if (survey->catalog)
         arena_release(survey->catalog->arena);
     vec_finish(&survey->offers);
+    scope_finish(&survey->scope);
     free(survey);
 }
 
-static void start_survey(struct pickers *pickers, int64_t sample_ns)
+static void start_survey(struct pickers *pickers, bool children, int64_t sample_ns)
 {
     struct function_survey *survey = xcalloc(1, sizeof *survey);
-    survey->pid = pickers->attachment->main_pid;
+    survey->scope = scope_of_attachment(pickers->attachment, children);
     survey->sample_ns = sample_ns;
     pickers->is_surveying = true;
     jobs_start(pickers->jobs, survey_all_functions, show_functions, survey, pickers);
 }
 
-void pickers_list_functions(struct pickers *pickers)
+void pickers_list_functions(struct pickers *pickers, bool children)
 {
     if (pickers->attachment->has_exited)
         notify(pickers->notifier, TUI_WARNING, "the target has exited, so nothing can be added");
     else if (!pickers->is_surveying)
-        start_survey(pickers, 0);
+        start_survey(pickers, children, 0);
 }

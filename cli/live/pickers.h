@@ -12,8 +12,10 @@ struct pickers {
     const struct attachment *attachment;
 
     bool is_surveying;
+    bool is_drilling; /* see drill.h */
 };
 
 void pickers_list_processes(struct pickers *pickers);
-/* The list comes twice: by name at once, and ranked after a second of sampling. */
-void pickers_list_functions(struct pickers *pickers);
+/* The list comes twice: by name at once, and ranked after a second of sampling. `children` is
+ * whether the session follows them. */
+void pickers_list_functions(struct pickers *pickers, bool children);

@@ -1,5 +1,4 @@
 #include "collectors/attach/requests.h"
-#include "collectors/symbols/ifunc.h"
 
 #include "base/clock.h"
 #include "collectors/attach/following.h"
@@ -107,28 +106,21 @@ const char *requests_unmatched(const struct probes *probes)
     return rule ? rule->probe.text : NULL;
 }
 
-/* One whose address space is known, the user's own if possible; and one that has `image`, if given.
- */
-static const struct process *pick_process(const struct probes *probes, const struct image *image,
-                                          struct error *error)
+/* One whose address space is known, the user's own if possible. */
+static const struct process *pick_process(const struct probes *probes, struct error *error)
 {
     const struct process *picked = NULL;
-    vec_each(each, &probes->target->processes.all) {
-        const struct space *space = (*each)->space;
-        for (size_t i = 0; space && i < space->module_count; i++)
-            if ((!image || space->modules[i].image == image) &&
-                (!picked || (*each)->pid == probes->target->processes.pid))
-                picked = *each;
-    }
+    vec_each(each, &probes->target->processes.all)
+        if ((*each)->space && (!picked || (*each)->pid == probes->target->processes.pid))
+            picked = *each;
     if (!picked)
-        error_fail(error, image ? "no running process has that function's file"
-                                : "the target has exited, so nothing more can be probed");
+        error_fail(error, "the target has exited, so nothing more can be probed");
     return picked;
 }
 
 bool request_add(struct probes *probes, const struct selection *selection, struct error *error)
 {
-    const struct process *process = pick_process(probes, NULL, error);
+    const struct process *process = pick_process(probes, error);
     size_t before = probes->rules->all.count;
     if (!process || !rules_add(probes->rules, selection, error))
         return false;
@@ -149,48 +141,37 @@ bool request_add(struct probes *probes, const struct selection *selection, struc
     return linking_apply(probes, ok ? error : NULL) && ok;
 }
 
-static void pick_callees(struct probes *probes, struct findings *findings, struct instance caller,
-                         size_t *indirect_count)
+static bool pick_callee(struct findings *findings, const struct chosen_callee *callee)
 {
-    struct callees callees = {0};
-    *indirect_count =
-        plan_callees(uprobes_planner(probes->uprobes, caller.image), caller.address, &callees);
-    vec_each(callee, &callees) {
-        struct instance instance = {caller.image, callee->address};
-        if (callee->import_slot &&
-            !import_resolve(findings->space, findings->pid, caller.image, callee->import_slot,
-                            &instance.image, &instance.address))
-            continue;
-        if (!image_entry_refusal(instance.image, instance.address))
-            resolve_pick(findings, instance, image_import_at(caller.image, callee->import_slot));
+    for (size_t i = 0; findings->space && i < findings->space->module_count; i++) {
+        const struct module *module = &findings->space->modules[i];
+        if (module->device == callee->device && module->inode == callee->inode &&
+            !image_entry_refusal(module->image, callee->address)) {
+            resolve_pick(findings, (struct instance){module->image, callee->address},
+                         callee->symbol);
+            return true;
+        }
     }
-    vec_finish(&callees);
+    return false;
 }
 
-bool request_add_callees(struct probes *probes, uint32_t row_id, struct error *error)
+bool request_add_callees(struct probes *probes, const struct callee_choice *choice,
+                         struct error *error)
 {
-    const struct live_row *row = live_rows_get(probes->live_rows, row_id);
-    if (!row || row->kind != ROW_FUNCTION)
-        return error_fail(error, "only a function has callees");
-    struct instance caller = row->instances.items[row->instances.count - 1];
-    const struct process *process = pick_process(probes, caller.image, error);
-    if (!process)
-        return false;
-    struct findings findings = {.space = process->space, .pid = process->pid};
-    size_t indirect_count = 0;
-    pick_callees(probes, &findings, caller, &indirect_count);
-    size_t count = findings.all.count;
-    bool ok = resolve_make_rows(probes, &findings, error);
-    findings_finish(&findings);
-    if (!count)
-        return error_fail(error,
-                          indirect_count
-                              ? "%s calls only through pointers, which cannot be followed"
-                              : "%s calls no other function: its time is its own",
-                          row->name);
-    journal_tell(&probes->target->journal, REPORT_NOTICE, "probing %zu function%s that %s calls%s",
-                 count, count == 1 ? "" : "s", row->name,
-                 indirect_count ? "; it also calls through pointers" : "");
+    bool *is_picked = xcalloc(choice->callees.count, sizeof *is_picked);
+    size_t picked_count = 0;
+    bool ok = true;
+    vec_each(each, &probes->target->processes.all) {
+        struct findings findings = {.space = (*each)->space, .pid = (*each)->pid};
+        for (size_t i = 0; i < choice->callees.count; i++)
+            is_picked[i] = is_picked[i] || pick_callee(&findings, &choice->callees.items[i]);
+        picked_count += findings.all.count;
+        ok &= resolve_make_rows(probes, &findings, ok ? error : NULL);
+        findings_finish(&findings);
+    }
+    free(is_picked);
+    if (picked_count == 0)
+        return error_fail(error, "no running process has the files of those callees");
     return linking_apply(probes, ok ? error : NULL) && ok;
 }
 

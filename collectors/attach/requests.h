@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/attach/probes.h"
+#include "collectors/survey/survey.h"
 
 /* `handles` has the members that it does not own, which must outlive it. */
 struct probes *probes_create(const struct probes *handles);
@@ -21,8 +22,8 @@ bool requests_prepare(struct probes *probes, const pid_t *pids, size_t pid_count
 const char *requests_unmatched(const struct probes *probes);
 
 bool request_add(struct probes *probes, const struct selection *selection, struct error *error);
-/* Probes the functions that this row's function calls. */
-bool request_add_callees(struct probes *probes, uint32_t row_id, struct error *error);
+bool request_add_callees(struct probes *probes, const struct callee_choice *choice,
+                         struct error *error);
 bool request_remove(struct probes *probes, uint32_t row_id, struct error *error);
 /* Goes on with a successor of the target. */
 bool request_adopt(struct probes *probes, pid_t pid, struct error *error);

@@ -60,10 +60,11 @@ static void add_call(struct outline *outline, struct graph *graph, const struct 
         outline->pointer_calls++;
 }
 
-static void list_callees(struct outline *outline, struct graph *graph)
+static void list_callees(struct outline *outline, struct graph *graph, bool only_returning)
 {
     vec_each(node, &graph->nodes)
-        if ((node->marks & NODE_REACHED) && instruction_is_call(&node->instruction))
+        if ((node->marks & NODE_REACHED) && instruction_is_call(&node->instruction) &&
+            !(only_returning && node->next == NO_NODE))
             add_call(outline, graph, node);
     vec_each(departure, &graph->departures) {
         if (departure->kind == DEPART_TAIL)
@@ -165,11 +166,27 @@ struct outline *outline_create(struct xrefs *xrefs, const struct plan_request *r
         outline_place_entry(outline, &graph, request);
         if (!outline->doubt)
             outline_place_exits(outline, &graph, request);
-        list_callees(outline, &graph);
+        list_callees(outline, &graph, false);
         outline->self_contained = !outline->pointer_calls && is_self_contained(&graph);
     }
     graph_finish(&graph);
     return outline;
+}
+
+size_t outline_find_callees(struct xrefs *xrefs, uint64_t address, struct callees *callees)
+{
+    struct region region;
+    if (find_function(xrefs, address, &region))
+        return 0;
+    struct graph graph;
+    struct outline outline = {0};
+    graph_build(&graph, xrefs, &region);
+    list_callees(&outline, &graph, true);
+    graph_finish(&graph);
+    vec_each(callee, &outline.callees)
+        vec_push(callees, *callee);
+    vec_finish(&outline.callees);
+    return outline.pointer_calls;
 }
 
 void outline_destroy(struct outline *outline)

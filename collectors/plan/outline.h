@@ -40,6 +40,8 @@ struct outline {
 
 struct outline *outline_create(struct xrefs *xrefs, const struct plan_request *request);
 void outline_destroy(struct outline *outline);
+/* See plan_callees. */
+size_t outline_find_callees(struct xrefs *xrefs, uint64_t address, struct callees *callees);
 
 /* For the steps of making one. */
 struct site outline_site(const struct graph *graph, uint32_t node, enum site_role role,

@@ -303,9 +303,5 @@ bool plan_landings(struct planner *planner, uint64_t address, struct sites *site
 
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees)
 {
-    limit_outlines(planner);
-    const struct outline *outline = outline_of(planner, &(struct plan_request){.address = address});
-    vec_each(callee, &outline->callees)
-        vec_push(callees, *callee);
-    return outline->pointer_calls;
+    return outline_find_callees(&planner->xrefs, address, callees);
 }

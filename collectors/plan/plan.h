@@ -41,6 +41,7 @@ bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct s
  */
 bool plan_landings(struct planner *planner, uint64_t address, struct sites *sites);
 
-/* Appends what the function calls or tail-jumps to, each once. Returns the number of calls through
- * pointers, whose targets are unknown. */
+/* Appends what the function calls or tail-jumps to, each once, except for the likes of abort.
+ * Returns the number of calls through pointers, whose targets are unknown.
+ * It places no sites, so it is much quicker than a plan. */
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees);

@@ -41,6 +41,7 @@ struct request {
     int number; /* a tag, a row's id or a pid */
     pid_t pid;  /* to catch up with */
     struct selection selection;
+    const struct callee_choice *callees;
     sem_t *done; /* posted once it is served, unless NULL */
 };
 
@@ -58,13 +59,20 @@ struct session {
     int wake_fd;
 };
 
+static void request_finish(struct request *request)
+{
+    selection_copy_finish(&request->selection);
+    if (request->callees)
+        arena_release(request->callees->arena);
+}
+
 static bool change_probes(struct parts *parts, const struct request *request, struct error *error)
 {
     switch (request->kind) {
     case REQUEST_ADD:
         return request_add(parts->probes, &request->selection, error);
     case REQUEST_ADD_CALLEES:
-        return request_add_callees(parts->probes, (uint32_t)request->number, error);
+        return request_add_callees(parts->probes, request->callees, error);
     case REQUEST_REMOVE:
         return request_remove(parts->probes, (uint32_t)request->number, error);
     default:
@@ -137,7 +145,7 @@ static void *run(void *context)
         pthread_mutex_unlock(&session->lock);
         vec_each(request, &requests) {
             serve(session, request);
-            selection_copy_finish(&request->selection);
+            request_finish(request);
             if (request->done)
                 sem_post(request->done);
         }
@@ -207,7 +215,7 @@ void session_destroy(struct session *session)
     schedule_finish(&session->schedule);
     parts_finish(&session->parts);
     vec_each(request, &session->requests)
-        selection_copy_finish(&request->selection);
+        request_finish(request);
     vec_finish(&session->requests);
     close(session->wake_fd);
     pthread_mutex_destroy(&session->lock);
@@ -245,9 +253,10 @@ void session_add(struct session *session, const struct selection *selection)
                  (struct request){.kind = REQUEST_ADD, .selection = selection_copy(selection)});
 }
 
-void session_add_callees(struct session *session, uint32_t row_id)
+void session_add_callees(struct session *session, const struct callee_choice *choice)
 {
-    send_request(session, (struct request){.kind = REQUEST_ADD_CALLEES, .number = (int)row_id});
+    arena_retain(choice->arena);
+    send_request(session, (struct request){.kind = REQUEST_ADD_CALLEES, .callees = choice});
 }
 
 void session_remove(struct session *session, uint32_t row_id)

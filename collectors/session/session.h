@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collectors/session/options.h"
+#include "collectors/survey/survey.h"
 #include "collectors/target/report.h"
 
 #include <sys/types.h>
@@ -32,8 +33,8 @@ void session_catch_up(struct session *session, pid_t pid, int tag);
 void session_note_missed_calls(struct session *session);
 /* Adds a copy of the rules of `selection`. */
 void session_add(struct session *session, const struct selection *selection);
-/* Probes the functions that this row's function calls. */
-void session_add_callees(struct session *session, uint32_t row_id);
+/* Probes what survey_callees has chosen. It retains `choice`. */
+void session_add_callees(struct session *session, const struct callee_choice *choice);
 void session_remove(struct session *session, uint32_t row_id);
 /* Starts the lists of recent slow calls afresh. */
 void session_reset_recent(struct session *session);

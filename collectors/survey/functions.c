@@ -1,7 +1,8 @@
 #include "collectors/survey/survey.h"
 
-#include "collectors/proc/task.h"
-#include "collectors/survey/watch.h"
+#include "base/clock.h"
+#include "collectors/survey/blind_spots.h"
+#include "collectors/survey/traits.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/usdt.h"
 
@@ -16,7 +17,7 @@ struct named_function {
 
 /* The functions of one module, by name. */
 struct listing {
-    const struct module *module;
+    struct image *image;
     const char *module_name;
     const struct symbol *symbols;
     size_t symbol_count;
@@ -26,6 +27,8 @@ struct listing {
 struct listings {
     struct listing *items;
     size_t count, capacity;
+    size_t named; /* so many of them have their `functions` */
+    struct table images;
     struct arena *arena;
 };
 
@@ -47,7 +50,8 @@ static int compare_functions(const void *left, const void *right)
 static void *name_functions(void *context)
 {
     struct listings *listings = context;
-    vec_each(listing, listings) {
+    for (; listings->named < listings->count; listings->named++) {
+        struct listing *listing = &listings->items[listings->named];
         for (size_t i = 0; i < listing->symbol_count; i++) {
             const struct symbol *symbol = &listing->symbols[i];
             if (!symbol_can_be_probed(symbol))
@@ -62,20 +66,22 @@ static void *name_functions(void *context)
     return NULL;
 }
 
-static void load_listings(struct listings *listings, const struct space *space)
+static void add_listing(struct listings *listings, struct image *image)
 {
-    struct table listed = {0};
-    for (size_t i = 0; i < space->module_count; i++) {
-        struct image *image = space->modules[i].image;
-        if (table_get(&listed, (uintptr_t)image))
-            continue;
-        table_put(&listed, (uintptr_t)image, image);
-        struct listing listing = {.module = &space->modules[i],
-                                  .module_name = arena_strdup(listings->arena, image_name(image))};
-        listing.symbols = image_symbols(image, &listing.symbol_count);
-        vec_push(listings, listing);
-    }
-    table_finish(&listed);
+    if (table_get(&listings->images, (uintptr_t)image))
+        return;
+    table_put(&listings->images, (uintptr_t)image, image);
+    struct listing listing = {.image = image,
+                              .module_name = arena_strdup(listings->arena, image_name(image))};
+    listing.symbols = image_symbols(image, &listing.symbol_count);
+    vec_push(listings, listing);
+}
+
+static void load_listings(struct listings *listings, const struct family *family)
+{
+    vec_each(member, &family->members)
+        for (size_t i = 0; i < (*member)->space->module_count; i++)
+            add_listing(listings, (*member)->space->modules[i].image);
 }
 
 static struct catalog_entry function_entry(struct arena *arena, const struct listing *listing,
@@ -102,6 +108,7 @@ static struct catalog_entry function_entry(struct arena *arena, const struct lis
         .address = function->symbol->address,
         .symbol = shares_name ? arena_strdup(arena, symbol) : NULL,
         .needs_address = shares_symbol,
+        .is_go = function->symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY),
     };
 }
 
@@ -112,6 +119,7 @@ static struct ranked_entry rank(struct catalog_entry entry, const struct cpu_pro
     entry.self_share = (float)finding->self_samples / samples;
     entry.total_share = (float)finding->total_samples / samples;
     entry.blocked_threads = finding->blocked_threads;
+    entry.is_idle = survey_finding_is_idle(finding);
     return (struct ranked_entry){entry, cpu_profile_score(cpu_profile, finding)};
 }
 
@@ -138,7 +146,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
     for (size_t i = 0; i < listing->functions.count; i++) {
         struct catalog_entry entry = function_entry(arena, listing, i);
         const struct survey_finding *finding =
-            table_get(&cpu_profile->findings, entry.address + listing->module->bias);
+            cpu_profile_finding(cpu_profile, listing->image, entry.address);
         if (finding)
             vec_push(&lists->seen, rank(entry, cpu_profile, finding));
         else
@@ -146,8 +154,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
     }
     table_each(found, &cpu_profile->findings) {
         const struct survey_finding *finding = found->value;
-        if (finding->symbol || !finding->can_probe ||
-            finding->module->image != listing->module->image)
+        if (finding->symbol || !finding->can_probe || finding->image != listing->image)
             continue;
         struct catalog_entry entry = {.name = arena_printf(arena, "0x%" PRIx64, finding->address),
                                       .module = listing->module_name,
@@ -161,7 +168,7 @@ static void add_events(struct entry_lists *lists, struct arena *arena,
                        const struct listing *listing)
 {
     size_t count;
-    const struct usdt_site *sites = image_usdt_sites(listing->module->image, &count);
+    const struct usdt_site *sites = image_usdt_sites(listing->image, &count);
     for (size_t i = 0; i < count; i++) {
         if (i > 0 && strcmp(sites[i].provider, sites[i - 1].provider) == 0 &&
             strcmp(sites[i].name, sites[i - 1].name) == 0)
@@ -180,7 +187,7 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
     size_t room = cpu_profile->findings.count;
     vec_each(listing, listings) {
         size_t sites;
-        image_usdt_sites(listing->module->image, &sites);
+        image_usdt_sites(listing->image, &sites);
         room += listing->functions.count + sites;
     }
     struct entry_lists lists = {
@@ -202,44 +209,54 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
     vec_finish(&lists.seen);
 }
 
-static const struct catalog *survey_space(const struct space *space, pid_t pid, int64_t sample_ns)
+static void sample_family(struct cpu_profile *cpu_profile, struct family *family, int64_t sample_ns)
+{
+    struct watch_options options = {.duration_ns = sample_ns, .round_gap_ns = 25 * NS_PER_MS};
+    struct watch_listener listener = cpu_profile_listener(cpu_profile);
+    watch_family(family, &options, &listener);
+    cpu_profile_conclude(cpu_profile);
+}
+
+static const struct catalog *survey_family(struct family *family, int64_t sample_ns)
 {
     struct listings listings = {.arena = arena_create()};
-    load_listings(&listings, space);
+    load_listings(&listings, family);
     pthread_t namer;
     bool in_parallel =
         sample_ns > 0 && pthread_create(&namer, NULL, name_functions, &listings) == 0;
-
-    struct arena *scratch = arena_create();
-    struct cpu_profile cpu_profile = {.space = space, .unwinder = unwinder_create(scratch)};
-    watch_process(&cpu_profile, pid, sample_ns);
+    struct cpu_profile cpu_profile = {0};
+    sample_family(&cpu_profile, family, sample_ns);
     if (in_parallel)
         pthread_join(namer, NULL);
-    else
-        name_functions(&listings);
+    /* Processes that have come meanwhile may have brought other files. */
+    load_listings(&listings, family);
+    name_functions(&listings);
 
-    struct task_stat stat;
+    const struct member *first = family->members.items[0];
+    const struct member *leader = family_leader(family);
     struct catalog *catalog = arena_new(listings.arena, struct catalog, 1);
     catalog->arena = listings.arena;
-    catalog->pid = pid;
-    catalog->process = arena_strdup(catalog->arena, task_stat_read(pid, 0, &stat) ? stat.name : "");
+    catalog->pid = first->pid;
+    catalog->process = arena_strdup(catalog->arena, first->stat.name);
+    catalog->other_processes = family->members.count - 1;
+    catalog->is_go = image_is_go(leader->space->modules[0].image);
     fill_catalog(catalog, &listings, &cpu_profile);
+    blind_spots_describe(catalog, leader, &cpu_profile);
 
     vec_each(listing, &listings)
         vec_finish(&listing->functions);
     vec_finish(&listings);
-    unwinder_destroy(cpu_profile.unwinder);
+    table_finish(&listings.images);
     cpu_profile_finish(&cpu_profile);
-    arena_release(scratch);
     return catalog;
 }
 
-const struct catalog *survey_functions(pid_t pid, int64_t sample_ns, struct error *error)
+const struct catalog *survey_functions(const struct survey_scope *scope, int64_t sample_ns,
+                                       struct error *error)
 {
-    struct image_cache *cache = image_cache_create();
-    struct space *space = space_read(cache, pid, error);
-    const struct catalog *catalog = space ? survey_space(space, pid, sample_ns) : NULL;
-    space_release(space);
-    image_cache_destroy(cache);
+    struct family family;
+    const struct catalog *catalog =
+        family_init(&family, scope, error) ? survey_family(&family, sample_ns) : NULL;
+    family_finish(&family);
     return catalog;
 }

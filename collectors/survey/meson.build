@@ -1,6 +1,15 @@
 collectors_sources += files(
+  'blind_spots.c',
+  'callee_tally.c',
+  'callees.c',
+  'code_calls.c',
   'cpu_profile.c',
+  'debug_advice.c',
+  'family.c',
   'functions.c',
   'processes.c',
+  'sockets.c',
+  'traits.c',
+  'waits.c',
   'watch.c',
 )

@@ -315,7 +315,7 @@ struct catalog *sample_catalog(const char *const *names, size_t count)
             .blocked_threads = i == 0,
         };
     }
-    *catalog = (struct catalog){arena, PID, "server", 990, {entries, count}};
+    *catalog = (struct catalog){arena, PID, "server", 990, .entries = {entries, count}};
     return catalog;
 }
 

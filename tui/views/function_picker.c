@@ -33,7 +33,9 @@ enum kind {
 
 enum {
     /* Nobody scrolls further, and a list of them all would take longer to make than a key may. */
-    LISTED_LIMIT = 10000
+    LISTED_LIMIT = 10000,
+    LEAST_LISTING_HEIGHT = 10, /* with the line to type in */
+    FRAME_HEIGHT = 2,
 };
 
 struct state {
@@ -77,6 +79,13 @@ static struct datum share_cell(enum datum_kind kind, float share)
     return share > 0 ? datum_real(kind, share) : (struct datum){0};
 }
 
+static const char *badge_of(const struct catalog_entry *entry)
+{
+    if (entry->is_event)
+        return "event";
+    return entry->is_idle ? "idle" : NULL;
+}
+
 static struct datum cell(const void *context, const struct line *line, int column)
 {
     const struct view *view = context;
@@ -93,7 +102,7 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const struct catalog_entry *entry = line->item;
     switch (column) {
     case NAME:
-        return datum_name(entry->name, entry->is_event ? "event" : NULL);
+        return datum_name(entry->name, badge_of(entry));
     case MODULE:
         return datum_text(entry->module, INK_MUTED);
     case SELF:
@@ -168,18 +177,48 @@ static void label_listing(const struct view *view, struct panel *panel)
     if (line && line->kind == PRESET)
         panel_label(&panel->status, INK_ACCENT, "%s",
                     ((const struct tui_preset_offer *)line->item)->description);
+    else if (line && line->kind == ENTRY && ((const struct catalog_entry *)line->item)->is_idle)
+        panel_label(&panel->status, INK_MUTED, "idle: its time includes waiting for work");
     else if (search->match_count > search->best.count)
         panel_label(&panel->status, INK_MUTED, "the best %zu are listed: type to narrow",
                     search->best.count);
+}
+
+static void write_blind_spots(struct page *page, const struct catalog *catalog)
+{
+    vec_each(note, &catalog->blind_spots)
+        page_paragraph(page, NULL, INK_WARNING, *note);
+}
+
+/* Draws them at the bottom of `area`, and cuts that off. */
+static void draw_blind_spots(const struct catalog *catalog, struct canvas *canvas,
+                             struct rect *area)
+{
+    int most_lines = area->height - LEAST_LISTING_HEIGHT - FRAME_HEIGHT;
+    if (catalog->blind_spots.count == 0 || most_lines < 1)
+        return;
+    /* A page that is scrolled out of sight only counts its lines. */
+    struct page trial = {canvas, rect_inset(*area, 2, 0), .scroll = INT16_MAX};
+    write_blind_spots(&trial, catalog);
+    struct panel panel =
+        panel_draw(canvas, rect_cut_bottom(area, MIN(trial.length, most_lines) + FRAME_HEIGHT));
+    panel_label(&panel.title, STYLE_HEADING, "Missing here");
+    write_blind_spots(&(struct page){canvas, .area = rect_inset(panel.inside, 1, 0)}, catalog);
 }
 
 static void draw(struct view *view, struct canvas *canvas, struct rect area)
 {
     const struct catalog *catalog = ((const struct state *)view->state)->search.catalog;
     char title[128] = "Choose functions";
-    if (catalog)
-        snprintf(title, sizeof(title), "Choose functions of %.40s %d", catalog->process,
-                 catalog->pid);
+    if (catalog) {
+        char others[48] = "";
+        if (catalog->other_processes > 0)
+            snprintf(others, sizeof(others), " and %zu more process%s", catalog->other_processes,
+                     catalog->other_processes == 1 ? "" : "es");
+        snprintf(title, sizeof(title), "Choose functions of %.40s %d%s", catalog->process,
+                 catalog->pid, others);
+        draw_blind_spots(catalog, canvas, &area);
+    }
     struct panel panel =
         picker_draw(view, canvas, area, title, "type part of a name, or a glob such as libc:str*");
     if (catalog) {
