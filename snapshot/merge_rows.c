@@ -217,6 +217,7 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
         sum.nested_ns = count_add(a->nested_ns, b->nested_ns);
         sum.cost_ns = count_add(a->cost_ns, b->cost_ns);
         sum.stuck_after_ns = MAX(a->stuck_after_ns, b->stuck_after_ns);
+        sum.has_unprobed_callees |= a->has_unprobed_callees;
         add_steps(arena, &sum, a);
     }
     static const struct row nothing;

@@ -3,23 +3,32 @@
 #include "base/clock.h"
 #include "collectors/calls/slow_calls.h"
 #include "collectors/maps/figures.h"
+#include "collectors/proc/task.h"
 #include "collectors/rows/values.h"
+#include "collectors/survey/code_calls.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
 #include <string.h>
+
+/* The CPU time that one snapshot may spend on finding out what functions call. */
+#define CALLEES_LIMIT_NS (20 * NS_PER_MS)
 
 struct notes VEC_OF(const char *);
 
 struct shown_row {
     VEC(const struct pd_split *) splits;
     int64_t calls_shown;
+    struct code_calls code_calls;
 };
 
 void rows_forget_shown(struct collector *collector)
 {
-    table_each(entry, &collector->by_row)
-        vec_finish(&((struct shown_row *)entry->value)->splits);
+    table_each(entry, &collector->by_row) {
+        struct shown_row *shown = entry->value;
+        vec_finish(&shown->splits);
+        code_calls_finish(&shown->code_calls);
+    }
     table_finish_freeing(&collector->by_row);
 }
 
@@ -342,6 +351,54 @@ static size_t count_shown(struct collector *collector, enum row_kind kind)
     return count;
 }
 
+static bool is_timed(const void *context, const struct image *image, uint64_t address)
+{
+    const struct collector *collector = context;
+    const struct live_row *live = live_rows_at(collector->live_rows, image, address);
+    return live && live->timed && !live->hidden && live->state <= ROW_SAMPLED;
+}
+
+static const struct space *find_space(const void *context, const struct image *image, pid_t *pid)
+{
+    const struct processes *processes = &((const struct collector *)context)->target->processes;
+    vec_each(process, &processes->all) {
+        *pid = (*process)->pid;
+        if (space_module_of((*process)->space, image))
+            return (*process)->space;
+    }
+    *pid = 0;
+    vec_each(process, &processes->gone)
+        if (space_module_of((*process)->space, image))
+            return (*process)->space;
+    return NULL;
+}
+
+/* A function's code is read once it has a self time to mark, so attaching pays nothing for this. A
+ * function that there is no time for yet is marked until a later snapshot gets to it. */
+static void mark_unprobed_callees(struct collector *collector, struct row *rows, size_t count)
+{
+    const struct probe_lookup lookup = {is_timed, find_space, collector};
+    int64_t end_ns = task_own_cpu_ns() + CALLEES_LIMIT_NS;
+    bool has_read = false;
+    bool has_time = true;
+    for (struct row *row = rows; row < rows + count; row++) {
+        const struct live_row *live = live_rows_get(collector->live_rows, row->id);
+        if (row->figures.completed <= 0 || !live->instances.count)
+            continue;
+        struct instance instance = live->instances.items[live->instances.count - 1];
+        struct code_calls *calls = &state_of(collector, live)->code_calls;
+        if (calls->image != instance.image && has_time) {
+            code_calls_read(calls, instance.image, instance.address);
+            has_read = true;
+            has_time = task_own_cpu_ns() < end_ns;
+        }
+        row->has_unprobed_callees =
+            calls->image != instance.image || !code_calls_are_probed(calls, &lookup);
+    }
+    if (has_read)
+        image_cache_trim(collector->target->images);
+}
+
 static struct rows rows_of(struct collector *collector, struct arena *arena, enum row_kind kind,
                            int64_t now_ns)
 {
@@ -365,4 +422,7 @@ void rows_collect(struct collector *collector, struct snapshot *snapshot, int64_
     vec_each(live, &collector->live_rows->all)
         if (is_shown(*live, ROW_EVENT))
             events[snapshot->events.count++] = event_of(collector, arena, *live, now_ns);
+    /* Last, since the figures are to be of one moment. */
+    mark_unprobed_callees(collector, (struct row *)snapshot->functions.items,
+                          snapshot->functions.count);
 }

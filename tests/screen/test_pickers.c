@@ -123,6 +123,54 @@ static void an_offered_preset_can_be_chosen(void **state)
     rig_finish(&rig);
 }
 
+static void it_says_what_is_idle_and_what_is_missing(void **state)
+{
+    (void)state;
+    static const char *const notes[] = {
+        "server is stripped: functions that it does not export show as addresses. For their names, "
+        "install server-dbgsym."};
+    struct rig rig = open_picker(0);
+    assert_hides(&rig, "Missing here|idle|more process");
+    struct catalog *catalog = sample_catalog(names, COUNT_OF(names));
+    ((struct catalog_entry *)catalog->entries.items)->is_idle = true;
+    catalog->other_processes = 4;
+    catalog->blind_spots.items = notes;
+    catalog->blind_spots.count = COUNT_OF(notes);
+    function_picker_set(&rig.dashboard->views[VIEW_FUNCTION_PICKER], catalog, NULL, 0);
+    arena_release(catalog->arena);
+    assert_shows(&rig, "server 4182 and 4 more processes");
+    assert_shows(&rig, "main idle ");
+    assert_shows(&rig, "idle: its time includes waiting for work");
+    assert_shows(&rig, "Missing here.*\n. server is stripped.*\n.*install server-dbgsym\\. .*\n╰");
+    rig.height = 12;
+    assert_shows(&rig, "main idle ");
+    rig_finish(&rig);
+}
+
+static void a_self_time_with_callees_in_it_is_marked(void **state)
+{
+    (void)state;
+    struct rig rig = rig_live(10);
+    rig.width = 180;
+    rig.height = 40;
+    assert_hides(&rig, "\\+[0-9]");
+    struct snapshot *next = sample_next(rig.latest, NULL);
+    ((struct row *)snapshot_row(next, SAMPLE_REQUEST))->has_unprobed_callees = true;
+    ((struct row *)snapshot_row(next, SAMPLE_MALLOC))->has_unprobed_callees = true;
+    rig_show(&rig, next);
+    rig_type(&rig, "t");
+    assert_shows(&rig, "handle_request .*s +\\+[0-9.]+m?s +[0-9.]+%");
+    assert_shows(&rig, "server \\(5\\) .* \\+[0-9]");
+    assert_shows(&rig, "malloc .* ≥\\+[0-9]");
+    assert_hides(&rig, "Table::get .*\\+[0-9]");
+    rig_type(&rig, "4");
+    rig.width = 80;
+    assert_shows(&rig, "handle_request .*s +\\+[0-9.]+s ");
+    assert_shows(&rig, "\\+ includes unprobed callees");
+    assert_hides(&rig, "Table::get .*\\+[0-9]");
+    rig_finish(&rig);
+}
+
 static void a_process_is_found_by_name_pid_or_command(void **state)
 {
     (void)state;
@@ -148,6 +196,8 @@ int main(void)
         cmocka_unit_test(typing_and_marks_outlast_the_ranking),
         cmocka_unit_test(enter_takes_the_highlighted_line),
         cmocka_unit_test(an_offered_preset_can_be_chosen),
+        cmocka_unit_test(it_says_what_is_idle_and_what_is_missing),
+        cmocka_unit_test(a_self_time_with_callees_in_it_is_marked),
         cmocka_unit_test(a_process_is_found_by_name_pid_or_command),
     };
     return cmocka_run_group_tests(tests, rig_prepare, NULL);

@@ -54,6 +54,12 @@ struct datum datum_at_least(struct datum datum, bool at_least)
     return datum;
 }
 
+struct datum datum_self(struct datum datum, bool includes_callees)
+{
+    datum.includes_callees = includes_callees && datum.whole > 0;
+    return datum;
+}
+
 struct datum datum_estimate(enum datum_kind kind, struct estimate estimate)
 {
     double shown = estimate_shown(estimate);
@@ -133,6 +139,8 @@ static void draw_number(struct pen *pen, const struct datum *datum, unsigned sty
     if (canvas_measure(pen->canvas, text.text) > pen_room(pen))
         pen_text(pen, style, text.text);
     pen_right(pen, style, text.text);
+    if (datum->includes_callees)
+        pen_right(pen, style, CALLEES_MARK);
     const char *mark =
         datum->mark ? datum->mark : accuracy_glyph(datum->accuracy, pen->canvas->glyphs);
     if (*mark && datum_is_known(datum)) {

@@ -6,6 +6,9 @@
 #include "snapshot/snapshot.h"
 #include "tui/draw/canvas.h"
 
+/* Before a self time that includes the time of callees, because they have no probes. */
+#define CALLEES_MARK "+"
+
 enum datum_kind {
     DATUM_NONE,
     DATUM_TEXT,
@@ -28,6 +31,7 @@ struct datum {
     const char *text;
     const char *mark;       /* goes before a number, and after a name if there is room; or NULL */
     enum accuracy accuracy; /* gives the mark, where there is no other */
+    bool includes_callees;  /* a self time: it gets CALLEES_MARK, after any other */
     const struct history *history;
 };
 
@@ -40,6 +44,8 @@ struct datum datum_real(enum datum_kind kind, double value);
 struct datum datum_marked(struct datum datum, const char *mark);
 /* Marked as a lower bound if `at_least`. */
 struct datum datum_at_least(struct datum datum, bool at_least);
+/* A self time, marked if it is above 0 and `includes_callees`. */
+struct datum datum_self(struct datum datum, bool includes_callees);
 /* Its value or its lower bound, marked as such. A duration is taken to be a sum. */
 struct datum datum_estimate(enum datum_kind kind, struct estimate estimate);
 struct datum datum_sparkline(const struct history *history, uint32_t id);

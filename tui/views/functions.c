@@ -39,7 +39,7 @@ static const struct column columns[] = {
     [P999] = {"P99.9", 7, 13, 0, 8, "99.9% of the calls were faster"},
     [MAXIMUM] = {"MAX", 6, 4, 0, 8, "longest call"},
     [TOTAL] = {"TOTAL", 7, 9, 0, 8, "time of all calls"},
-    [SELF] = {"SELF", 7, 11, 0, 8, "total, less the probed calls inside"},
+    [SELF] = {"SELF", 8, 11, 0, 8, "total, less the probed calls inside"},
     [BUSY] = {"BUSY", 6, 5, 0, 8, "time inside it, as a share of one thread's"},
     [OPEN] = {"OPEN", 6, 7, 0, 8, "calls that have not returned, or the oldest one's age"},
     [TREND] = {"TREND", 11, 8, COLUMN_SPARKLINE | COLUMN_UNSORTED, 60, NULL},
@@ -63,6 +63,7 @@ struct entry {
     struct row_stats stats; /* `row` is NULL for a category */
     struct lines members;   /* of a category, while the lines are being built */
     bool mixes_samples;     /* a category whose rows were seen in different shares of their calls */
+    bool has_unprobed_callees; /* a category of which some row has */
 };
 
 static struct datum open_cell(const struct row_stats *stats, bool is_sorted_by)
@@ -105,7 +106,9 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case TOTAL:
         return datum_at_least(datum_total(summary_known_ns(summary)), summary->sampled);
     case SELF:
-        return datum_at_least(datum_total(summary->self_ns), summary->sampled);
+        return datum_self(datum_at_least(datum_total(summary->self_ns), summary->sampled),
+                          entry->stats.row ? entry->stats.row->has_unprobed_callees
+                                           : entry->has_unprobed_callees);
     case OPEN:
         return open_cell(&entry->stats, view->listing.sort == OPEN);
     case TREND:
@@ -268,6 +271,7 @@ static void total_category(struct view *view, struct entry *category)
     vec_each(line, &category->members) {
         const struct row_stats *member = &((const struct entry *)line->item)->stats;
         add_member(&category->stats, member);
+        category->has_unprobed_callees |= member->row->has_unprobed_callees;
         weighted_mean_add(&mean, member->summary.mean_ns, member->summary.rate);
         if (member->summary.completed > 0) {
             vec_push(&timed, *line);

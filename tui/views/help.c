@@ -83,6 +83,8 @@ static void write_marks(struct page *page)
                 "a grey bar in a trend is a lower bound");
     write_entry(page, INK_TEXT, glyphs->near_floor,
                 "half of the time is the probes' own; of a slow call, a quarter");
+    write_entry(page, INK_TEXT, CALLEES_MARK "2.5s",
+                "a SELF that includes callees which have no probes");
     write_entry(page, INK_TEXT, "-", "unknown, which is not zero");
 
     page_heading(page, "Overhead");

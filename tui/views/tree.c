@@ -51,7 +51,9 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case TOTAL:
         return datum_marked(datum_estimate(DATUM_DURATION, node->shown_ns), open ? ">" : NULL);
     case SELF:
-        return open ? datum_total(UNKNOWN) : datum_estimate(DATUM_DURATION, node->path->self_ns);
+        return open ? datum_total(UNKNOWN)
+                    : datum_self(datum_estimate(DATUM_DURATION, node->path->self_ns),
+                                 node->row->has_unprobed_callees);
     case AVG:
         return datum_whole(DATUM_DURATION, node->seen->calls > 0 && node->seen->total_ns >= 0
                                                ? node->seen->total_ns / node->seen->calls
@@ -192,7 +194,10 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
         panel_label(&panel.title, INK_ACCENT, "%s", model_totals_text(model));
     if (model->thread.pid)
         panel_label(&panel.title, INK_WARNING, "all threads");
-    if (view->listing.lines.count > 0 && scene_meets(view->scene, NEEDS_TARGET))
+    const struct line *line = listing_selected(&view->listing);
+    if (line && ((const struct node *)line->item)->row->has_unprobed_callees)
+        panel_label(&panel.status, INK_MUTED, CALLEES_MARK " includes unprobed callees");
+    if (line && scene_meets(view->scene, NEEDS_TARGET))
         panel_label(&panel.status, INK_MUTED, "d probes what the selected function calls");
     view_explain_empty(view, canvas, panel.inside, "No call has returned yet",
                        "The paths among the probed functions show here. "
