@@ -139,7 +139,6 @@ static void drill_down(struct view *view)
         return;
     }
     scene_send(scene, (struct tui_command){TUI_ADD_CALLEES, .row_id = stats->row->id});
-    scene_say(scene, TUI_INFO, "Probing the functions that %.200s calls.", stats->row->name);
     model_expect_callees(&scene->model);
     scene->views[VIEW_TREE].variant = false;
     scene->views[VIEW_TREE].filter[0] = '\0';

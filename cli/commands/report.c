@@ -27,7 +27,7 @@ struct request {
 };
 
 static const struct option_spec options[] = {
-    {"format", 'f', "FORMAT", "text (default), csv, json, prometheus, folded or trace"},
+    {"format", 'f', "FORMAT", "text, csv, json, prometheus, folded or trace"},
     {"output", 'o', "FILE", "write to FILE, not to standard output"},
     {"with-fields", 0, NULL, "prometheus: add the values captured by --by"},
     {"why", 0, NULL, "folded: the stacks inside the slowest calls"},
@@ -100,7 +100,7 @@ const struct command report_command = {
     .name = "report",
     .summary = "print a snapshot as text, CSV, JSON, metrics, stacks or a trace",
     .usage = "FILE [--format text|csv|json|prometheus|folded|trace]",
-    .details = "FILE may be - for standard input.\n",
+    .details = "FILE may be - for standard input. The default format is text.\n",
     .examples = "perfdash report slow.json\n"
                 "perfdash report slow.json --format csv -o slow.csv\n"
                 "perfdash report slow.json --format folded | flamegraph.pl > slow.svg\n"

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "collectors/arch/remap.h"
 #include "collectors/proc/task.h"
-#include "collectors/symbols/image_private.h"
+#include "collectors/symbols/image_raw.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -59,16 +59,16 @@ static bool has_symbol(struct image *image, const char *name)
 static bool has_mover_stub(const struct image *image)
 {
     struct section section;
-    return elf_file_find_section(&image->file, "lpstub", &section);
+    return elf_file_find_section(image_file(image), "lpstub", &section);
 }
 
 static bool is_hugified(struct image *image)
 {
     struct section section;
-    struct bytes command = elf_file_named_bytes(&image->file, ".note.bolt_info");
+    struct bytes command = elf_file_named_bytes(image_file(image), ".note.bolt_info");
     if (command.size)
         return memmem(command.data, command.size, "-hugify", strlen("-hugify")) != NULL;
-    return elf_file_find_section(&image->file, ".bolt.org.text", &section);
+    return elf_file_find_section(image_file(image), ".bolt.org.text", &section);
 }
 
 static void find_builtins(struct image *image, struct traits *traits)
@@ -100,7 +100,7 @@ static const struct traits *traits_of(struct movers *movers, struct image *image
     traits->is_hugified = is_hugified(image);
     traits->remaps_by_hand = !has_stub && image_remaps_its_code(image);
     /* V8 is far larger than that, and the search reads every symbol. */
-    if (image->file.content.size > 4 * HUGE_PAGE_BYTES)
+    if (image_file(image)->content.size > 4 * HUGE_PAGE_BYTES)
         find_builtins(image, traits);
     image_trim(image);
     return traits;
@@ -251,9 +251,10 @@ static void search_unmapped(struct search *search, struct image *image)
 {
     const struct traits *traits = traits_of(search->movers, image);
     const struct mover_state *state = search->state;
-    bool is_loading = !state->started_up &&
-                      ((state->preloads_iodlr && image->file.content.size > HUGE_PAGE_BYTES) ||
-                       (state->asks_for_elfmap && image->is_program));
+    bool is_loading =
+        !state->started_up &&
+        ((state->preloads_iodlr && image_file(image)->content.size > HUGE_PAGE_BYTES) ||
+         (state->asks_for_elfmap && image_is_program(image)));
     if (is_loading || traits->is_node || traits->has_iodlr || traits->is_hugified ||
         traits->remaps_by_hand)
         add(search, image, whole_file, NULL, true);
@@ -268,7 +269,7 @@ static bool has_moving_library(struct search *search)
     const struct space *space = search->process->space;
     for (size_t i = 1; !search->state->preloads_iodlr && i < space->module_count; i++) {
         struct image *image = space->modules[i].image;
-        if (image->file.content.size <= HUGE_PAGE_BYTES &&
+        if (image_file(image)->content.size <= HUGE_PAGE_BYTES &&
             !text_glob("libhugetlbfs*", image_name(image)) &&
             traits_of(search->movers, image)->remaps_by_hand)
             return true;

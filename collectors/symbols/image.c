@@ -183,6 +183,16 @@ void image_name_by_link(struct image *image, const char *name)
         image->name = arena_strdup(image->arena, name);
 }
 
+const struct elf_file *image_file(const struct image *image)
+{
+    return &image->file;
+}
+
+bool image_is_program(const struct image *image)
+{
+    return image->is_program;
+}
+
 bool image_is_static_program(const struct image *image)
 {
     return image->is_program && !image_dynamic_value(image, DT_NEEDED);

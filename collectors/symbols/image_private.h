@@ -4,15 +4,10 @@
 #include "base/arena.h"
 #include "base/table.h"
 #include "base/vec.h"
-#include "collectors/symbols/elf_file.h"
-#include "collectors/symbols/image.h"
+#include "collectors/symbols/image_raw.h"
 #include "collectors/symbols/usdt_site.h"
 
 #include <elfutils/libdw.h>
-
-struct range {
-    uint64_t start, end;
-};
 
 struct ranges VEC_OF(struct range);
 
@@ -81,8 +76,6 @@ struct image {
 /* The program was reached through a link of this name. A mere stem of its own name, as python3 is
  * of python3.11, changes nothing. */
 void image_name_by_link(struct image *image, const char *name);
-/* From `address` to the end of its segment. */
-struct bytes image_bytes_from(const struct image *image, uint64_t address);
 const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address);
 /* The value of an entry of the dynamic section, or 0. */
 uint64_t image_dynamic_value(const struct image *image, int64_t tag);
@@ -111,8 +104,6 @@ enum {
 struct symbol_table image_dynamic_symbols(const struct image *image);
 /* Every table that names something in the image, the dynamic one first. Returns their number. */
 size_t image_symbol_tables(struct image *image, struct symbol_table tables[MAX_SYMBOL_TABLES]);
-/* Finds a defined symbol of any type. False if there is none, or several that differ. */
-bool image_find_raw_symbol(struct image *image, const char *name, Elf64_Sym *found);
 
 /* functions.c */
 

@@ -214,6 +214,11 @@ static void fit_to_duration(struct builder *builder, int64_t call_ns)
     int64_t missing_ns = call_ns - seen_ns;
     if (seen_ns && missing_ns > 0 && missing_ns <= 2 * PD_BACKGROUND_QUANTUM_NS)
         fit(builder, WHY_RUNNING, times_ns[WHY_RUNNING] + missing_ns);
+    /* The ends of a park are known less well than any time on a thread. */
+    if (builder->call->fiber && missing_ns < 0 && times_ns[WHY_BLOCKED] > -missing_ns) {
+        part_sums_scale(&builder->sums, WHY_BLOCKED, times_ns[WHY_BLOCKED] + missing_ns);
+        return;
+    }
     for (enum why_state state = 0; missing_ns < 0 && state < COUNT_OF(times_ns); state++)
         part_sums_scale(&builder->sums, state,
                         (int64_t)((double)times_ns[state] / (double)seen_ns * (double)call_ns));

@@ -12,7 +12,7 @@
 
 #define YOUNG_NS NS_PER_MS
 /* A look that comes later than this after its time does not stand for the delay. */
-#define LATE_NS (3 * FIBER_POLL_NS)
+#define LATE_NS (50 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (500 * NS_PER_MS)
 #define RUN_NS NS_PER_MS /* the most that one run spends on looks */
 /* The record of a call that has ended may still be on its way. */
