@@ -26,8 +26,10 @@ static struct why_path path_of(struct arena *arena, const struct why_part *part)
 {
     const char **names = arena_new(arena, const char *, part->stack.count + 1);
     size_t count = 0;
-    for (size_t i = part->stack.count; i-- > 0;)
-        names[count++] = frame_name(arena, part->stack.items[i]);
+    for (size_t i = part->stack.count; i-- > 0;) {
+        names[count] = frame_name(arena, part->stack.items[i]);
+        count += !count || strcmp(names[count], names[count - 1]) != 0;
+    }
     if (part->state != WHY_RUNNING || !count)
         names[count++] = part->state == WHY_RUNNING ? "[running]" : wait_name(arena, part);
     return (struct why_path){{names, count}, part->state, part->ns};

@@ -4,7 +4,8 @@
 #include "snapshot/snapshot.h"
 
 struct why_path {
-    /* Outermost first. A wait ends in a name of its own, such as "[blocked on cache_lock]". */
+    /* Outermost first, and once for a function that calls itself. A wait ends in a name of its own,
+     * such as "[blocked on cache_lock]". */
     LIST(const char *) names;
     enum why_state state;
     int64_t ns;

@@ -170,7 +170,12 @@ void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool a
         if (i + 1 < shown && share_a_stack(call, call + 1))
             continue;
         write_sentence(stream, &call->why, ascii);
-        write_parts(stream, &call->why, call->age_ns, ascii);
+        /* A single wait is in the sentence, and its stack is the thread's. */
+        if (call->why.count == 1 && call->why.items[0].state == WHY_BLOCKED &&
+            why_unexplained_ns(&call->why, call->age_ns) <= call->age_ns / NOTABLE_ONE_IN)
+            write_waker(stream, call->why.items[0].waited_for);
+        else
+            write_parts(stream, &call->why, call->age_ns, ascii);
         write_stack(stream, &call->stack);
     }
     if (count > OPEN_CALLS_SHOWN)

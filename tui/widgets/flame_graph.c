@@ -1,11 +1,13 @@
 #include "tui/widgets/flame_graph.h"
 
+#include "base/table.h"
 #include "tui/draw/name.h"
 #include "tui/widgets/why_details.h"
 
 enum {
     MOST_LEVELS = 24,
     NARROWEST_NAMED = 4,
+    SHADES = 5, /* of running boxes, down their gradient */
 };
 
 struct box {
@@ -18,7 +20,8 @@ static void draw_box(struct pen line, struct box box)
 {
     /* A gap on the right keeps neighbours apart without colour. */
     int width = box.to - box.from - (box.to - box.from > 1);
-    unsigned style = why_state_ink(box.state) | STYLE_REVERSE;
+    unsigned shade = box.state == WHY_RUNNING ? (unsigned)(hash_text(0, box.name) % SHADES) : 0;
+    unsigned style = (why_state_ink(box.state) - shade) | STYLE_REVERSE;
     struct pen pen = {line.canvas, line.x + box.from, line.y,
                       MIN(line.x + box.from + width, line.end)};
     if (pen_room(&pen) >= NARROWEST_NAMED)
