@@ -92,7 +92,7 @@ struct pd_readying {
 struct pd_thread_state {
     __u64 task;                   /* for asking what its descriptors stand for */
     __u64 switches;               /* changes whenever it has run */
-    __u64 since_ns;               /* of its state; 0 if that is from before attach */
+    __u64 since_ns;               /* of its state; 0 if that is not known */
     __u64 blocked_ns, waiting_ns; /* in all, before that; as a call takes note of them */
     __u64 fiber;
     __u64 arguments[PD_WAIT_ARGUMENTS];

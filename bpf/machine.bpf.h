@@ -71,12 +71,7 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
-struct rq {
-    int cpu;
-};
-
 struct cfs_rq {
-    struct rq *rq;
     __u64 throttled_clock_pelt_time;
     int throttle_count;
 };

@@ -137,7 +137,11 @@ struct pd_control {
                                this */
     __u64 sample_period_ns; /* 0 unless the thread watcher is looking for long calls */
     __u32 has_fibers;
-    __u32 readies_are_dear; /* set by the kernel; see readying.bpf.h */
+    __u32 has_earlier_calls;  /* from before attach: the kernel does not know which threads are in
+                                 them */
+    __u32 has_hashed_threads; /* a thread has found its direct slot taken */
+    __u32 epoch;              /* see bpf/resting.bpf.h */
+    __u32 readies_are_dear;   /* set by the kernel; see readying.bpf.h */
 
     /* The last index or number handed out. Both sides add to these atomically. */
     __u64 last_exec_id, last_figures, last_chunk, last_node, last_split, last_serial;

@@ -4,6 +4,7 @@
 
 #include "bpf/episodes.h"
 #include "bpf/records.bpf.h"
+#include "bpf/resting.bpf.h"
 
 enum {
     MOST_PARENTS_WALKED = 8,
@@ -21,12 +22,14 @@ struct thread_clock {
     __u64 unsent_ns[PD_STATES];
     __u32 state, flags;
     __u32 pid, tid, exec_id;
-    __s32 descriptor; /* that it waits on, or -1 */
+    __u32 epoch, switches; /* outside of calls, in that epoch */
+    __u32 has_rested;      /* so its state and times are out of date */
+    __s32 descriptor;      /* that it waits on, or -1 */
 
     /* As of when it was last seen on a CPU. */
     __u64 call_start_ns; /* of the outermost probed call; 0 outside of any */
     __u64 slow_from_ns;  /* when the innermost will be among its row's slowest */
-    __u64 quantum_ns, fiber;
+    __u64 quantum_ns, fiber, cpu_ns;
     __u64 stack_end; /* how far its stack is worth copying */
 
     __u64 run_queue, throttled_ns; /* of its cgroup, as it became runnable */
@@ -140,6 +143,11 @@ VERIFIED_ONCE int calls_take_in(struct thread_clock *clock, const struct pd_hand
 /* Brings the clock of the current thread up to now. It has been running since its last event. */
 static __always_inline void thread_clock_advance(struct thread_clock *clock, __u32 key, __u64 now)
 {
+    __u64 cpu_ns = bpf_get_current_task_btf()->se.sum_exec_runtime;
+    __u64 ran_ns = cpu_ns - clock->cpu_ns;
+    clock->cpu_ns = cpu_ns;
+    if (RARELY(clock->has_rested))
+        clock->since_ns = now - (ran_ns < PD_LONGEST_QUANTUM_NS ? ran_ns : PD_LONGEST_QUANTUM_NS);
     const struct thread *thread = thread_find(key);
     clock->fiber = clock->stack_end = 0;
     struct pd_handle top = {0};

@@ -40,7 +40,7 @@ int list_threads(struct bpf_iter__task *context)
     thread.blocked_ns = probed ? probed->blocked_ns : 0;
     if (bpf_core_field_exists(task->sched_info.run_delay))
         thread.waiting_ns = task->sched_info.run_delay;
-    if (clock) {
+    if (clock && !clock->has_rested) {
         thread.state = clock->state;
         thread.flags |= clock->flags;
         thread.since_ns = clock->since_ns;

@@ -53,7 +53,7 @@ HOT struct thread *thread_direct(__u32 key)
 static __always_inline struct thread *thread_find(__u32 key)
 {
     struct thread *thread = thread_direct(key);
-    return thread ? thread : bpf_map_lookup_elem(&threads, &key);
+    return thread || !control.has_hashed_threads ? thread : bpf_map_lookup_elem(&threads, &key);
 }
 
 /* For a CPU, in all; 0 on a kernel that does not keep that. */
@@ -109,6 +109,7 @@ VERIFIED_ONCE int thread_create(__u32 key)
         __builtin_memset(&thread->cost_ns, 0,
                          offsetof(struct thread, place) - offsetof(struct thread, cost_ns));
     } else {
+        control.has_hashed_threads = 1;
         bpf_map_update_elem(&threads, &key, blank, BPF_ANY);
         thread = bpf_map_lookup_elem(&threads, &key);
     }

@@ -164,7 +164,7 @@ static __always_inline void throttling_note(struct thread_clock *clock, struct t
         return;
     const struct cfs_rq *queue = task->se.cfs_rq;
     __u64 throttled_ns = queue->throttled_clock_pelt_time;
-    __u64 queue_id = queue->rq->cpu;
+    __u64 queue_id = (__u64)queue;
     if (queue->throttle_count ||
         (!is_start && queue_id == clock->run_queue && throttled_ns != clock->throttled_ns))
         clock->flags |= PD_THROTTLED;
@@ -181,6 +181,21 @@ static __always_inline struct thread_clock *thread_clock_current(__u32 key, __u6
     return clock;
 }
 
+/* Counts a switch of the current thread, and returns whether it is to rest from now on. */
+static __always_inline bool rest_decide(struct thread_clock *clock, __u32 key)
+{
+    clock->switches = (clock->epoch == control.epoch ? clock->switches : 0) + !clock->call_start_ns;
+    clock->epoch = control.epoch;
+    clock->has_rested =
+        !clock->call_start_ns && clock->switches > SWITCHES_AN_EPOCH && calls_are_known();
+    __u32 *mark = rest_place(key);
+    if (clock->has_rested)
+        *mark = rest_mark(key);
+    else if ((*mark & PD_MASK(THREAD_KEY_BITS)) == key)
+        *mark = 0;
+    return clock->has_rested;
+}
+
 VERIFIED_ONCE int thread_leaves_cpu(int is_preempted, __u64 now)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -191,6 +206,8 @@ VERIFIED_ONCE int thread_leaves_cpu(int is_preempted, __u64 now)
     if (control.sample_period_ns)
         thread_seen_active(clock->pid, clock->tid, now);
     thread_clock_advance(clock, key, now);
+    if (rest_decide(clock, key))
+        return 0;
     __u32 state = task->__state;
     clock->flags = state & TASK_IS_STOPPED ? PD_STOPPED : 0;
     if (is_preempted || !state) {
@@ -210,7 +227,7 @@ static __always_inline void thread_gets_cpu(struct task_struct *task, __u64 now)
 {
     __u32 key = task->pid;
     struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
-    if (!clock)
+    if (!clock || clock->has_rested)
         return;
     __u64 weight_ns = stretch_end(clock, PD_RUNNABLE, less(now, clock->since_ns), now);
     if (RARELY(weight_ns)) {
@@ -231,8 +248,8 @@ int on_switch(__u64 *arguments)
 {
     struct task_struct *previous = (struct task_struct *)arguments[1];
     struct task_struct *next = (struct task_struct *)arguments[2];
-    bool leaves = process_is_marked(previous);
-    bool arrives = process_is_marked(next);
+    bool leaves = process_is_marked(previous) && !may_rest_on(previous->pid);
+    bool arrives = process_is_marked(next) && !is_resting(next->pid);
     if (MOSTLY(!leaves && !arrives))
         return 0;
     __u64 now = bpf_ktime_get_ns();
@@ -247,7 +264,7 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
-    if (MOSTLY(!process_is_marked(task)))
+    if (MOSTLY(!process_is_marked(task)) || is_resting(task->pid))
         return 0;
     __u32 key = task->pid;
     struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
@@ -303,6 +320,7 @@ int on_timer(struct bpf_raw_tracepoint_args *context)
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 key = task->pid;
     __u64 now = bpf_ktime_get_ns();
+    epoch_update(now);
     struct thread_clock *clock = key ? thread_clock_current(key, now) : NULL;
     if (!clock)
         return 0;

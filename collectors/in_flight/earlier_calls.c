@@ -229,6 +229,7 @@ void earlier_calls_find(struct earlier_calls *calls, uint64_t *last_id)
             table_remove(&calls->searched_rows, (*row)->id);
     if (searched)
         drop_replaced(calls);
+    SHARED_STORE(calls->maps->control->has_earlier_calls, calls->all.count > 0);
     vec_each(call, &calls->all)
         explainer_watch_fiber(calls->explainer, call->pid, call->fiber, call->found_ns,
                               2 * NS_PER_S);

@@ -1,0 +1,54 @@
+/*
+ * Following a thread through a switch costs about a microsecond, mostly in cache misses. Outside of
+ * probed calls that is worth it only for threads that seldom switch, one of which may be holding a
+ * lock. So a thread that has switched a few times in an *epoch* is given a rest until the next, or
+ * until it leaves its CPU inside a call.
+ */
+#pragma once
+
+#include "bpf/slots.bpf.h"
+
+enum {
+    EPOCH_BITS = 26, /* of the clock: 67 ms */
+    SWITCHES_AN_EPOCH = 8,
+    THREAD_KEY_BITS = 22,
+};
+
+__u32 resting_threads[4096]; /* each is a rest_mark, at the thread's key modulo the size */
+
+static __always_inline void epoch_update(__u64 now)
+{
+    if (control.epoch != (__u32)(now >> EPOCH_BITS))
+        control.epoch = now >> EPOCH_BITS;
+}
+
+static __always_inline __u32 *rest_place(__u32 key)
+{
+    return &resting_threads[key % (sizeof resting_threads / sizeof *resting_threads)];
+}
+
+static __always_inline __u32 rest_mark(__u32 key)
+{
+    return control.epoch << THREAD_KEY_BITS | key;
+}
+
+static __always_inline bool is_resting(__u32 key)
+{
+    return *rest_place(key) == rest_mark(key);
+}
+
+/* Whether a thread's own record tells if it is in a call. */
+static __always_inline bool calls_are_known(void)
+{
+    return !(control.sample_period_ns | control.has_fibers | control.has_earlier_calls);
+}
+
+/* For a thread that is leaving its CPU. */
+static __always_inline bool may_rest_on(__u32 key)
+{
+    if (!is_resting(key) || !calls_are_known())
+        return false;
+    const struct thread *thread = thread_find(key);
+    return !thread || (!thread->top.start_ns &&
+                       !(thread->last_span.start_ns && handle_is_open(&thread->last_span)));
+}
