@@ -118,20 +118,20 @@ static struct why_part heaviest_path(const struct why *why, struct why_part all)
     return path;
 }
 
-struct why_part why_lead(const struct why *whole)
+struct why_part why_lead(const struct why *why)
 {
-    const struct why why = {whole->items, MIN(whole->count, MOST_COMPARED)};
+    const struct why largest = {why->items, MIN(why->count, MOST_COMPARED)};
     struct why_part lead = {0};
-    vec_each(part, &why) {
+    vec_each(part, &largest) {
         int64_t ns = 0;
-        vec_each(other, &why)
+        vec_each(other, &largest)
             ns = count_add(ns, have_one_cause(part, other) ? other->ns : 0);
         if (ns > lead.ns) {
             lead = *part;
             lead.ns = ns;
         }
     }
-    return lead.state == WHY_RUNNING ? heaviest_path(&why, lead) : lead;
+    return lead.state == WHY_RUNNING ? heaviest_path(&largest, lead) : lead;
 }
 
 /* Text that is written piece by piece. */

@@ -104,7 +104,7 @@ def circle_in(includes):
     """A source file and its headers count as one, so two that call each other are a circle."""
     modules = {}
     for path, names in includes.items():
-        module, *others = [re.sub(r"(_private)?\.[ch]$", "", name) for name in [path, *names]]
+        module, *others = [re.sub(r"(_private|_raw)?\.[ch]$", "", name) for name in [path, *names]]
         modules.setdefault(module, set()).update(set(others) - {module})
     try:
         graphlib.TopologicalSorter(modules).prepare()

@@ -14,6 +14,7 @@
 
 enum {
     MOST_CHOSEN = 8,
+    FEW_CALLEES = 3,        /* so few are all worth a probe, if samples do not tell them apart */
     TELLING_SIGHTINGS = 20, /* with fewer of the caller, a callee that matters is easily missed */
 };
 
@@ -123,6 +124,7 @@ static void decide(struct decision *decision, const struct snapshot *snapshot)
         vec_push(&decision->candidates, candidate);
     }
     vec_sort(&decision->candidates, compare_candidates);
+    is_explained &= decision->tally->callees.count > FEW_CALLEES;
     vec_each(candidate, &decision->candidates) {
         if (decision->chosen_count == MOST_CHOSEN || (is_explained && candidate->ground == BY_CODE))
             break;

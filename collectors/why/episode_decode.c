@@ -87,22 +87,21 @@ static bool find_device(const struct pd_episode *record, const char **device)
 }
 
 static void add_wait(struct episode_decoder *decoder, const struct pd_episode *record,
-                     struct episode *episode, uint64_t key)
+                     struct episode wait, uint64_t key)
 {
-    episode_describe_wait(episode, record->syscall, record->argument, record->flags,
-                          &record->object);
+    episode_describe_wait(&wait, record->syscall, record->argument, record->flags, &record->object);
     char *object = record->flags & PD_STOPPED ? NULL : object_name(&record->object);
-    episode->object = object;
+    wait.object = object;
     struct episode *waking = table_remove(&decoder->wakers, record->tid);
     char name[sizeof record->waker_name + 1] = "";
-    if (!find_device(record, &episode->waker.name)) {
-        episode->waker.name = memcpy(name, record->waker_name, sizeof record->waker_name);
-        episode->waker.pid = (pid_t)record->waker_pid;
-        episode->waker.tid = (pid_t)record->waker_tid;
-        if (waking && waking->end_ns == episode->end_ns)
-            episode->waker.stack = waking->stack;
+    if (!find_device(record, &wait.waker.name)) {
+        wait.waker.name = memcpy(name, record->waker_name, sizeof record->waker_name);
+        wait.waker.pid = (pid_t)record->waker_pid;
+        wait.waker.tid = (pid_t)record->waker_tid;
+        if (waking && waking->end_ns == wait.end_ns)
+            wait.waker.stack = waking->stack;
     }
-    timeline_add(decoder->timeline, key, episode);
+    timeline_add(decoder->timeline, key, &wait);
     free(waking);
     free(object);
 }
@@ -129,7 +128,7 @@ void episode_decode(struct episode_decoder *decoder, const struct pd_episode *re
         free(table_remove(&decoder->wakers, record->tid));
         table_put(&decoder->wakers, record->tid, episode_copy(&episode));
     } else if (record->kind == PD_BLOCKED) {
-        add_wait(decoder, record, &episode, key);
+        add_wait(decoder, record, episode, key);
     } else {
         timeline_add(decoder->timeline, key, &episode);
     }

@@ -17,6 +17,7 @@ struct look {
     uint64_t switches;
     struct episode *episode; /* without its times and its waker */
     struct episode whole;
+    char name[32]; /* a thread may have named itself since the target last read that */
 };
 
 static void look_destroy(struct look *look)
@@ -112,6 +113,7 @@ static struct look *look_at(struct present *present, const struct pd_thread_stat
     episode.object = object;
     look = xcalloc(1, sizeof *look);
     *look = (struct look){thread->switches, .episode = episode_copy(&episode)};
+    task_name_read(process->pid, (pid_t)thread->tid, look->name, sizeof look->name);
     table_put(&present->looks, thread->tid, look);
     free(object);
     return look;
@@ -137,7 +139,7 @@ static void add_holder(struct present *present, const struct pd_thread_state *th
     wait->reason = is_deadlocked(present, (pid_t)thread->tid) ? REASON_DEADLOCK : REASON_MUTEX;
     wait->waker.pid = (pid_t)holder->pid;
     wait->waker.tid = (pid_t)holder->tid;
-    wait->waker.name = threads_name(present->target, (pid_t)holder->tid);
+    wait->waker.name = look ? look->name : threads_name(present->target, (pid_t)holder->tid);
     wait->waker.stack = look ? look->episode->stack : (struct addresses_seen){0};
 }
 
@@ -167,7 +169,7 @@ static struct deadlocked_thread describe_member(struct present *present, struct 
     struct deadlocked_thread member = {
         .pid = (int)thread->pid,
         .tid = tid,
-        .thread = arena_strdup(arena, threads_name(present->target, tid)),
+        .thread = arena_strdup(arena, look ? look->name : threads_name(present->target, tid)),
         .lock = arena_strdup(arena, lock),
         .holder_tid = holder_tid,
         .stack = named_stack(present->target, arena, look ? space : NULL,

@@ -91,7 +91,8 @@ def test_generated_code_has_the_names_of_its_perf_map(launch, attach, public_pat
     with contextlib.ExitStack() as stack:
         with open(perf_map, "x") as file:
             stack.callback(os.unlink, perf_map)
-            file.write(f"nonsense\n{address:x} 40 JS:~old\n0x{address:x} 0x40 JS:*render app.js:7\n")
+            file.write(f"nonsense\n{address:x} 40 JS:~old\n")
+            file.write(f"0x{address:x} 0x40 JS:*render app.js:7\n")
         session = attach(target.pid, "handle")
         target.step()
         snapshot = session.stop()

@@ -269,7 +269,14 @@ static void goes_by_the_code_only_where_nothing_else_tells(void **state)
     const struct why_part part = made_part(scene, 9, "warm_leaf handle_job");
     const struct slow_call *call = &(struct slow_call){.duration_ns = 10, .why = {&part, 1}};
     rows[0].slowest = (struct slow_calls){&call, 1};
-    assert_chooses(scene, (struct rows){rows, 1}, "warm_leaf ", "1 more is left");
+    assert_chooses(scene, (struct rows){rows, 1}, "warm_leaf hot_leaf ", "1 named in its code");
+
+    /* This one has too many callees to take them all. */
+    const struct why_part rest = made_part(scene, 9, "rest play_with_second_stack");
+    call = &(struct slow_call){.duration_ns = 10, .why = {&rest, 1}};
+    rows[0] = made_function(scene, "play_with_second_stack");
+    rows[0].slowest = (struct slow_calls){&call, 1};
+    assert_chooses(scene, (struct rows){rows, 1}, "rest ", "more are left");
 }
 
 static bool is_lock(const char *name)
