@@ -94,6 +94,8 @@ struct pd_thread_state {
     __u64 switches;               /* changes whenever it has run */
     __u64 since_ns;               /* of its state; 0 if that is not known */
     __u64 blocked_ns, waiting_ns; /* in all, before that; as a call takes note of them */
+    __u64 unfollowed_until_ns;    /* `blocked_ns` is whole only for a call that began later */
+    __u64 cpu_ns;
     __u64 fiber;
     __u64 arguments[PD_WAIT_ARGUMENTS];
     __u32 pid, tid;

@@ -56,6 +56,7 @@ struct thread {
     __u32 last_site, last_serial, last_cost_ns;
     __u32 rng, key;
     struct pd_handle last_span; /* that it began and that stays on it */
+    __u64 unfollowed_until_ns;  /* `blocked_ns` lacks some waits from before then */
     /* These are here since old kernels leave little room on the stack. */
     struct place place;
     struct outcome outcome;

@@ -521,7 +521,8 @@ struct pd_evidence {
     __u64 frame; /* the call's; 0 for a span or event */
     __u64 nested_ns, blocked_ns;
     __u64 fiber;
-    __u32 exec_id, padding;
+    __u32 exec_id;
+    __u32 was_followed; /* through every switch, so that `blocked_ns` is whole */
     __u32 stack_room, stack_bytes;
     __u32 same_thread; /* it began on this thread, so that `usage` means something */
     __u32 inner_count;

@@ -23,6 +23,7 @@ int list_threads(struct bpf_iter__task *context)
     struct pd_thread_state thread = {
         .task = address_of(task),
         .switches = task->nvcsw + task->nivcsw,
+        .cpu_ns = task->se.sum_exec_runtime,
         .fiber = hit_of(regs).fiber,
         .arguments = {syscall_argument(regs, 0), syscall_argument(regs, 1),
                       syscall_argument(regs, 2), syscall_argument(regs, 3)},
@@ -37,9 +38,15 @@ int list_threads(struct bpf_iter__task *context)
     __u32 key = task->pid;
     const struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
     const struct thread *probed = thread_find(key);
-    thread.blocked_ns = probed ? probed->blocked_ns : 0;
+    if (probed) {
+        thread.blocked_ns = probed->blocked_ns;
+        thread.unfollowed_until_ns = probed->unfollowed_until_ns;
+    }
     if (bpf_core_field_exists(task->sched_info.run_delay))
         thread.waiting_ns = task->sched_info.run_delay;
+    /* Had it left a CPU after the epoch in which it rested, that would have been seen. */
+    if (clock && clock->has_rested && state)
+        thread.since_ns = rest_end_ns(clock->since_ns);
     if (clock && !clock->has_rested) {
         thread.state = clock->state;
         thread.flags |= clock->flags;

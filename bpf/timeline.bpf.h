@@ -182,15 +182,19 @@ static __always_inline struct thread_clock *thread_clock_current(__u32 key, __u6
 }
 
 /* Counts a switch of the current thread, and returns whether it is to rest from now on. */
-static __always_inline bool rest_decide(struct thread_clock *clock, __u32 key)
+static __always_inline bool rest_decide(struct thread_clock *clock, __u32 key, __u64 now)
 {
-    clock->switches = (clock->epoch == control.epoch ? clock->switches : 0) + !clock->call_start_ns;
+    clock->switches = (clock->epoch == control.epoch ? clock->switches : 0) + 1;
     clock->epoch = control.epoch;
-    clock->has_rested =
-        !clock->call_start_ns && clock->switches > SWITCHES_AN_EPOCH && calls_are_known();
+    bool is_frantic = clock->switches > SWITCHES_AN_EPOCH_IN_CALLS;
+    clock->has_rested = is_frantic || (!clock->call_start_ns && calls_are_known() &&
+                                       clock->switches > SWITCHES_AN_EPOCH);
+    struct thread *thread = is_frantic ? thread_find(key) : NULL;
+    if (thread)
+        thread->unfollowed_until_ns = rest_end_ns(now);
     __u32 *mark = rest_place(key);
     if (clock->has_rested)
-        *mark = rest_mark(key);
+        *mark = rest_mark(key) | (is_frantic ? RESTS_IN_CALLS : 0);
     else if ((*mark & PD_MASK(THREAD_KEY_BITS)) == key)
         *mark = 0;
     return clock->has_rested;
@@ -205,8 +209,11 @@ VERIFIED_ONCE int thread_leaves_cpu(int is_preempted, __u64 now)
         return 0;
     if (control.sample_period_ns)
         thread_seen_active(clock->pid, clock->tid, now);
+    if (*rest_place(key) == (rest_mark(key) | RESTS_IN_CALLS))
+        return 0;
     thread_clock_advance(clock, key, now);
-    if (rest_decide(clock, key))
+    clock->flags = 0;
+    if (rest_decide(clock, key, now))
         return 0;
     __u32 state = task->__state;
     clock->flags = state & TASK_IS_STOPPED ? PD_STOPPED : 0;
@@ -260,6 +267,22 @@ int on_switch(__u64 *arguments)
     return 0;
 }
 
+/* For a thread that is being woken after a rest. If that is over, the thread has been blocked since
+ * then, or it would have been seen. Its stack was not kept. */
+static __always_inline void missed_wait_recover(struct thread_clock *clock,
+                                                struct task_struct *task)
+{
+    __u64 since_ns = rest_end_ns(clock->since_ns);
+    if (!is_in_foreground(clock) || bpf_ktime_get_ns() < since_ns + PD_LONGEST_QUANTUM_NS)
+        return;
+    const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+    bool has_descriptor = pd_wait_subject(syscall_of(regs)) == PD_WAITS_ON_DESCRIPTOR;
+    clock->descriptor = has_descriptor ? (__s32)syscall_argument(regs, 0) : -1;
+    clock->copied_bytes = clock->has_path = clock->has_rested = 0;
+    clock->since_ns = since_ns;
+    clock->state = PD_BLOCKED;
+}
+
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
@@ -268,7 +291,11 @@ int on_waking(__u64 *arguments)
         return 0;
     __u32 key = task->pid;
     struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
-    if (!clock || clock->state != PD_BLOCKED)
+    if (!clock)
+        return 0;
+    if (RARELY(clock->has_rested))
+        missed_wait_recover(clock, task);
+    if (clock->state != PD_BLOCKED)
         return 0;
     __u64 now = bpf_ktime_get_ns();
     __u64 length_ns = less(now, clock->since_ns);
@@ -301,7 +328,8 @@ static __always_inline void timeout_note(__u64 after_timer)
     bpf_probe_read_kernel(&task, sizeof(void *), (const void *)after_timer);
     __u32 key = BPF_CORE_READ(task, pid);
     struct thread_clock *clock = key ? bpf_map_lookup_elem(&thread_clocks, &key) : NULL;
-    if (clock && clock->state == PD_BLOCKED && is_on_kernel_stack(task, after_timer))
+    if (clock && (clock->state == PD_BLOCKED || (clock->has_rested && !is_resting(key))) &&
+        is_on_kernel_stack(task, after_timer))
         clock->flags |= PD_BY_TIMER;
 }
 

@@ -96,6 +96,11 @@ static struct time_use time_use_of(const struct pd_evidence *sent)
     };
     int64_t rest_ns = (int64_t)sent->record.total_ns - use.waiting_ns;
     use.blocked_ns = MIN((int64_t)sent->blocked_ns, rest_ns);
+    /* The kernel's count of CPU time then has to do, though it lags by up to a tick. */
+    if (!sent->was_followed && usage->voluntary_switches) {
+        use.blocked_ns = MAX(rest_ns - (int64_t)usage->running_ns, use.blocked_ns);
+        use.precision_ns = MIN(scheduler_tick_ns(), rest_ns);
+    }
     use.running_ns = rest_ns - use.blocked_ns;
     return use;
 }

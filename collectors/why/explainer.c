@@ -138,16 +138,23 @@ void explainer_look(struct explainer *explainer, struct snapshot *snapshot)
     explainer->looking_until_ns = clock_monotonic_ns() + LOOKING_NS;
 }
 
+/* `present_ns` is the time for which the thread has been in its present state. */
 static struct state_times times_so_far(const struct pd_thread_state *thread,
+                                       const struct explained_call *call,
                                        const struct pd_call *entry, int64_t present_ns)
 {
-    return (struct state_times){
+    struct state_times times = {
         .are_known = true,
         .runnable_ns = MAX((int64_t)(thread->waiting_ns - entry->usage.waiting_ns), 0) +
                        (thread->state == PD_RUNNABLE ? present_ns : 0),
         .blocked_ns = MAX((int64_t)(thread->blocked_ns - entry->thread_blocked_ns), 0) +
                       (thread->state == PD_BLOCKED ? present_ns : 0),
     };
+    if (call->start_ns < (int64_t)thread->unfollowed_until_ns)
+        times.blocked_ns = MAX(call->end_ns - call->start_ns - times.runnable_ns -
+                                   (int64_t)(thread->cpu_ns - entry->usage.running_ns),
+                               0);
+    return times;
 }
 
 struct why explain_open(struct explainer *explainer, struct explained_call call,
@@ -173,6 +180,6 @@ struct why explain_open(struct explainer *explainer, struct explained_call call,
             (struct episode){WHY_RUNNABLE, call.end_ns, present_ns, present_ns,
                              .reason = thread->flags & PD_THROTTLED ? REASON_THROTTLED : NULL};
     if (thread && entry && !call.fiber)
-        call.times = times_so_far(thread, entry, MAX(present_ns, 0));
+        call.times = times_so_far(thread, &call, entry, MAX(present_ns, 0));
     return explanation_build(explainer->target, &explainer->timeline, &call, latest, count, arena);
 }

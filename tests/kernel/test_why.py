@@ -71,6 +71,13 @@ def test_many_short_waits_add_up(explain, length_ms):
     assert in_naps >= call["time"]["blocked_ns"] / call["duration_ns"] - 0.1
 
 
+def test_a_wait_is_not_lost_after_a_flurry_of_switches(explain):
+    pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))]
+    call = explain("chatter 800", prefix=pinned)
+    assert call["time"]["blocked_ns"] >= 795e6
+    assert call["why"][0]["syscall"] == "clock_nanosleep" and call["why"][0]["ns"] > 720e6
+
+
 def test_a_deep_stack_reaches_the_probed_function(explain):
     assert names(largest(explain("deep 30"), "blocked")["stack"])[-23:] == [
         "nap", *["descend"] * 21, "handle"]

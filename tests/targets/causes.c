@@ -68,6 +68,27 @@ PROBED void ask_upstream(int port, bool polls)
     close(fd);
 }
 
+static void *echo(void *fd)
+{
+    for (char byte; read((intptr_t)fd, &byte, 1) == 1;)
+        MUST(write((intptr_t)fd, &byte, 1) == 1);
+    return NULL;
+}
+
+/* Switches as fast as it can. */
+PROBED void chatter(int64_t ns)
+{
+    int ends[2];
+    pthread_t thread;
+    char byte = 0;
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    MUST(pthread_create(&thread, NULL, echo, (void *)(intptr_t)ends[1]) == 0);
+    for (int64_t end_ns = target_now_ns() + ns; target_now_ns() < end_ns;)
+        MUST(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1);
+    close(ends[0]);
+    MUST(pthread_detach(thread) == 0);
+}
+
 PROBED void take_both(pthread_mutex_t *one, pthread_mutex_t *other)
 {
     pthread_mutex_lock(one);
@@ -95,6 +116,9 @@ PROBED void handle(const char *line)
     } else if (target_asks(line, "naps")) {
         for (int64_t end_ns = target_now_ns() + ns; target_now_ns() < end_ns;)
             nap(MS / 10);
+    } else if (target_asks(line, "chatter")) {
+        chatter(ns / 4);
+        nap(ns);
     } else if (target_asks(line, "deep")) {
         descend(20, ns);
     } else if (target_asks(line, "news")) {
