@@ -11,6 +11,7 @@
 #include "bpf/shared.h"
 
 #include <asm/unistd.h>
+#include <linux/futex.h>
 
 enum {
     PD_CALL_QUANTUM_NS = 500000,
@@ -145,7 +146,7 @@ static inline enum pd_wait_subject pd_wait_subject(__s32 syscall)
 }
 
 /* The word of the thread's memory that pd_wait_descriptor needs, or 0. A wait on several
- * descriptors has no one object, but a library that polls its socket often adds a pipe after it. */
+ * descriptors has no one object. */
 static inline __u64 pd_wait_pointer(enum pd_wait_subject subject, const __u64 *arguments)
 {
     if (subject == PD_WAITS_ON_POLL_LIST)
@@ -155,6 +156,22 @@ static inline __u64 pd_wait_pointer(enum pd_wait_subject subject, const __u64 *a
                    ? (arguments[1] ? arguments[1] : arguments[2]) + (arguments[0] - 1) / 64 * 8
                    : 0;
     return 0;
+}
+
+/* A library that polls its socket often adds a pipe, before or after it. Then the word after the
+ * first is the second descriptor, and whichever is a socket counts. */
+static inline int pd_wait_has_second(enum pd_wait_subject subject, const __u64 *arguments)
+{
+    return subject == PD_WAITS_ON_POLL_LIST && arguments[1] == 2;
+}
+
+/* Whether a call of futex() looks like a wait for a mutex: its value is 2 in glibc and Rust, or has
+ * the kernel's bit for waiters, or the kernel is to lend its priority to the holder. */
+static inline int pd_is_lock_wait(const __u64 *arguments)
+{
+    __u32 value = (__u32)arguments[2];
+    return value == 2 || value & FUTEX_WAITERS ||
+           ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_LOCK_PI;
 }
 
 /* The one that is waited on, or -1. */

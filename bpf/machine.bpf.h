@@ -142,6 +142,7 @@ enum {
     MAX_NESTED_TRAMPOLINES = 64, /* the kernel's limit */
     GO_STACK_TOP_OFFSET = 8,     /* of stack.hi in Go's struct g */
     GO_THREAD_OFFSET = 48,       /* of m */
+    GO_SAVED_STACK_OFFSET = 56,  /* of sched.sp */
 };
 
 /* The registers that every action needs. */

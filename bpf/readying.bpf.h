@@ -13,14 +13,16 @@ enum {
     GO_CURRENT_TO = 32,
 };
 
-/* The runtime readies a goroutine on the thread's own stack, `system_fiber`. */
+/* The runtime readies a goroutine on the thread's own stack, `system_fiber`. The thread also has
+ * one for signals, which has never saved a stack pointer. */
 VERIFIED_ONCE __u64 readier_find(__u64 system_fiber)
 {
     __u64 thread = user_word(system_fiber + GO_THREAD_OFFSET);
     for (__u64 i = GO_CURRENT_FROM; i < GO_CURRENT_TO && thread; i++) {
         __u64 fiber = user_word(thread + i * sizeof fiber);
         if (fiber > PD_PAGE_BYTES && fiber != system_fiber &&
-            user_word(fiber + GO_THREAD_OFFSET) == thread)
+            user_word(fiber + GO_THREAD_OFFSET) == thread &&
+            user_word(fiber + GO_SAVED_STACK_OFFSET))
             return fiber;
     }
     return 0;

@@ -14,7 +14,7 @@
 
 enum {
     EPOCH_BITS = 26, /* of the clock: 67 ms */
-    SWITCHES_AN_EPOCH = 8,
+    SWITCHES_AN_EPOCH = 32,
     SWITCHES_AN_EPOCH_IN_CALLS = 3000,
     THREAD_KEY_BITS = 22,
     LONGEST_TICK_NS = 10000000, /* it takes a timer to begin the next epoch */
@@ -49,10 +49,11 @@ static __always_inline bool is_resting(__u32 key)
     return (*rest_place(key) & ~RESTS_IN_CALLS) == rest_mark(key);
 }
 
-/* Whether a thread's own record tells if it is in a call. */
-static __always_inline bool calls_are_known(void)
+/* Whether a thread's own record tells if it is in a call, and no call waits for a lock. */
+static __always_inline bool only_calls_matter(void)
 {
-    return !(control.sample_period_ns | control.has_fibers | control.has_earlier_calls);
+    return !(control.sample_period_ns | control.has_fibers | control.has_earlier_calls |
+             control.lock_waiters);
 }
 
 /* For a thread that is leaving its CPU. */
@@ -62,7 +63,7 @@ static __always_inline bool may_rest_on(__u32 key)
         return false;
     if (*rest_place(key) & RESTS_IN_CALLS)
         return !control.sample_period_ns;
-    if (!calls_are_known())
+    if (!only_calls_matter())
         return false;
     const struct thread *thread = thread_find(key);
     return !thread || (!thread->top.start_ns &&

@@ -140,6 +140,7 @@ struct pd_control {
     __u32 has_earlier_calls;  /* from before attach: the kernel does not know which threads are in
                                  them */
     __u32 has_hashed_threads; /* a thread has found its direct slot taken */
+    __u32 lock_waiters;       /* threads that are blocked on a mutex inside a call */
     __u32 epoch;              /* see bpf/resting.bpf.h */
     __u32 readies_are_dear;   /* set by the kernel; see readying.bpf.h */
 
@@ -151,7 +152,7 @@ struct pd_control {
     __u32 speed_tests_ns[PD_SPEED_TESTS];
     struct pd_guard guard;
     /* When the next of each may come. */
-    __u64 call_episodes_due_ns, background_episodes_due_ns, readies_due_ns;
+    __u64 episodes_due_ns, long_episodes_due_ns, readies_due_ns;
 };
 
 struct pd_site {

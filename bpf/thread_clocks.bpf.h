@@ -13,7 +13,7 @@ enum {
      * spend one part in so many of its time on them. */
     COPY_NS = 300,
     CALL_COPY_ONE_IN = 200,
-    BACKGROUND_COPY_ONE_IN = 2000,
+    BACKGROUND_COPY_ONE_IN = 1000,
     COPY_BURST_NS = 10000000,
 };
 
@@ -22,9 +22,10 @@ struct thread_clock {
     __u64 unsent_ns[PD_STATES];
     __u32 state, flags;
     __u32 pid, tid, exec_id;
-    __u32 epoch, switches; /* outside of calls, in that epoch */
-    __u32 has_rested;      /* so its state and times are out of date */
-    __s32 descriptor;      /* that it waits on, or -1 */
+    __u32 epoch, switches;              /* outside of calls, in that epoch */
+    __u32 has_rested;                   /* so its state and times are out of date */
+    __u32 waits_for_lock;               /* it is one of the control's `lock_waiters` */
+    __s32 descriptor, other_descriptor; /* that it waits on, or -1 */
 
     /* As of when it was last seen on a CPU. */
     __u64 call_start_ns; /* of the outermost probed call; 0 outside of any */
@@ -61,6 +62,12 @@ static __always_inline void *copy_get(void *map, __u32 key)
         return found;
     bpf_map_update_elem(map, &key, blank, BPF_NOEXIST);
     return bpf_map_lookup_elem(map, &key);
+}
+
+static __always_inline void lock_wait_end(struct thread_clock *clock)
+{
+    if (RARELY(clock->waits_for_lock) && __sync_lock_test_and_set(&clock->waits_for_lock, 0))
+        ADD(control.lock_waiters, -1);
 }
 
 static __always_inline void thread_clock_forget(__u32 key)
@@ -216,7 +223,7 @@ VERIFIED_ONCE int stack_keep(struct thread_clock *clock, __u32 key, __u64 now)
         return 0;
     const struct hit hit = hit_of(user_registers());
     __u64 wanted = stack_bytes_wanted(clock);
-    bool is_foreground = is_in_foreground(clock);
+    bool is_foreground = is_in_foreground(clock) || control.lock_waiters;
     __u64 interval_ns =
         (COPY_NS + wanted / 8) * (is_foreground ? CALL_COPY_ONE_IN : BACKGROUND_COPY_ONE_IN);
     __u64 *due_ns = is_foreground ? &clock->copies_due_ns[1] : &clock->copies_due_ns[0];

@@ -10,37 +10,56 @@
 #include "bpf/watcher.bpf.h"
 
 enum {
-    /* How often episodes may be sent, over all threads: from inside calls, and from outside. */
-    CALL_EPISODE_NS = 200000,
-    BACKGROUND_EPISODE_NS = 2000000,
+    /* How often episodes may be sent, over all threads: any, and then long waits only. */
+    EPISODE_NS = 200000,
+    LONG_EPISODE_NS = 100000,
     EPISODE_BURST = 256,
-    LONG_WAIT_NS = 50000000,
+    /* A wait is long if it is this long, or this part of its call so far. */
+    LONG_WAIT_NS = 8000000,
+    LONG_WAIT_ONE_IN = 4,
 };
 
-/* Whether an episode may be sent. If not, its time stays unexplained. */
+static __always_inline bool is_long(const struct thread_clock *clock, __u64 length_ns, __u64 now)
+{
+    return length_ns >= LONG_WAIT_NS ||
+           (clock->call_start_ns && length_ns * LONG_WAIT_ONE_IN >= now - clock->call_start_ns);
+}
+
+/* A thread in no call matters only if a call may be waiting for it. */
+static __always_inline bool is_of_interest(const struct thread_clock *clock)
+{
+    return clock->call_start_ns || !only_calls_matter();
+}
+
 static __always_inline bool episode_is_affordable(const struct thread_clock *clock, __u64 now,
                                                   __u64 length_ns)
 {
-    if (!is_in_foreground(clock))
-        return rate_allows(&control.background_episodes_due_ns, now, BACKGROUND_EPISODE_NS,
-                           (__u64)BACKGROUND_EPISODE_NS * EPISODE_BURST);
-    return rate_allows(&control.call_episodes_due_ns, now, CALL_EPISODE_NS,
-                       (__u64)CALL_EPISODE_NS * EPISODE_BURST) ||
-           (clock->call_start_ns ? now >= clock->slow_from_ns : length_ns >= LONG_WAIT_NS);
+    if (rate_allows(&control.episodes_due_ns, now, EPISODE_NS, (__u64)EPISODE_NS * EPISODE_BURST))
+        return true;
+    if (!is_long(clock, length_ns, now))
+        return false;
+    return (clock->call_start_ns && now >= clock->slow_from_ns) ||
+           rate_allows(&control.long_episodes_due_ns, now, LONG_EPISODE_NS,
+                       (__u64)LONG_EPISODE_NS * EPISODE_BURST);
 }
 
-/* Ends a stretch in one state. Returns the time that its episode stands for, or 0 to send none. */
+/* Ends a stretch in one state. Returns the time that its episode stands for, or 0 to send none. A
+ * short one that cannot be sent adds to a later sample, and a long one is lost. */
 static __always_inline __u64 stretch_end(struct thread_clock *clock, enum pd_episode_kind state,
                                          __u64 length_ns, __u64 now)
 {
-    __u64 weight_ns = length_ns;
-    if (length_ns < clock->quantum_ns) {
-        weight_ns = clock->unsent_ns[state] += length_ns;
-        if (weight_ns < clock->quantum_ns)
-            return 0;
+    if (!is_of_interest(clock))
+        return 0;
+    bool stands_alone =
+        length_ns >= clock->quantum_ns &&
+        (is_long(clock, length_ns, now) || clock->unsent_ns[state] < clock->quantum_ns);
+    __u64 weight_ns = stands_alone ? length_ns : clock->unsent_ns[state] + length_ns;
+    bool is_sent = weight_ns >= clock->quantum_ns && episode_is_affordable(clock, now, length_ns);
+    if (is_sent && !stands_alone)
         clock->unsent_ns[state] = 0;
-    }
-    return episode_is_affordable(clock, now, length_ns) ? weight_ns : 0;
+    else if (!is_sent && !(stands_alone && is_long(clock, length_ns, now)))
+        clock->unsent_ns[state] += length_ns;
+    return is_sent ? weight_ns : 0;
 }
 
 static __always_inline struct pd_episode *episode_begin(const struct thread_clock *clock,
@@ -83,7 +102,10 @@ VERIFIED_ONCE int waker_send(struct thread_clock *clock, __u64 now)
 {
     struct task_struct *waker = bpf_get_current_task_btf();
     __u32 pid = visible_pid(waker);
-    if (!clock || clock->flags & (PD_BY_TIMER | PD_BY_INTERRUPT) ||
+    /* A packet between local sockets arrives in an interrupt of its sender's system call. */
+    if (!clock || clock->flags & PD_BY_TIMER ||
+        (clock->flags & PD_BY_INTERRUPT &&
+         (clock->descriptor < 0 || syscall_of(user_registers()) < 0)) ||
         !bpf_map_lookup_elem(&processes, &pid))
         return 0;
     __u64 wanted = stack_top_of(waker, visible_tid(waker) == pid) -
@@ -103,7 +125,11 @@ static __always_inline void wait_describe(struct pd_episode *episode,
     episode->waker_tid = visible_tid(waker);
     episode->waker_syscall = syscall_of(user_registers());
     bpf_get_current_comm(episode->waker_name, sizeof episode->waker_name);
-    object_describe(&episode->object, task, clock->descriptor);
+    episode->object.kind = PD_OBJECT_NONE;
+    if (clock->other_descriptor >= 0)
+        object_describe(&episode->object, task, clock->other_descriptor);
+    if (episode->object.kind != PD_OBJECT_SOCKET)
+        object_describe(&episode->object, task, clock->descriptor);
     const struct shallow_copy *copy =
         clock->has_path ? bpf_map_lookup_elem(&shallow_copies, &key) : NULL;
     if (copy && bpf_probe_read_kernel(episode->object.names, PD_PATH_BYTES, copy->path) == 0) {
@@ -112,7 +138,7 @@ static __always_inline void wait_describe(struct pd_episode *episode,
     }
 }
 
-/* `registers` is the kernel's address of those of `task`. */
+/* `registers` is the kernel's address of those of `task`. 0 if the ring is full. */
 VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 registers,
                             __u64 weight_ns, __u64 now)
 {
@@ -134,7 +160,7 @@ VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 
     episode->stack_bytes = clock->copied_bytes;
     wait_describe(episode, clock, task, key);
     bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
-    return 0;
+    return 1;
 }
 
 /* Reads what the current thread's system call waits on, while its memory is at hand. */
@@ -146,7 +172,13 @@ VERIFIED_ONCE int wait_subject_keep(struct thread_clock *clock, __u32 key)
     enum pd_wait_subject subject = pd_wait_subject(syscall_of(regs));
     const __u64 arguments[] = {syscall_argument(regs, 0), syscall_argument(regs, 1),
                                syscall_argument(regs, 2)};
+    if (clock->call_start_ns && syscall_of(regs) == __NR_futex && pd_is_lock_wait(arguments)) {
+        clock->waits_for_lock = 1;
+        ADD(control.lock_waiters, 1);
+    }
     __u64 pointer = pd_wait_pointer(subject, arguments);
+    clock->other_descriptor =
+        pd_wait_has_second(subject, arguments) ? (__s32)user_word(pointer + sizeof pointer) : -1;
     clock->descriptor = pd_wait_descriptor(subject, arguments, pointer ? user_word(pointer) : 0);
     struct shallow_copy *copy = subject >= PD_WAITS_ON_PATH ? copy_get(&shallow_copies, key) : NULL;
     pointer = subject == PD_WAITS_ON_PATH ? arguments[0] : arguments[1];
@@ -187,7 +219,7 @@ static __always_inline bool rest_decide(struct thread_clock *clock, __u32 key, _
     clock->switches = (clock->epoch == control.epoch ? clock->switches : 0) + 1;
     clock->epoch = control.epoch;
     bool is_frantic = clock->switches > SWITCHES_AN_EPOCH_IN_CALLS;
-    clock->has_rested = is_frantic || (!clock->call_start_ns && calls_are_known() &&
+    clock->has_rested = is_frantic || (!clock->call_start_ns && only_calls_matter() &&
                                        clock->switches > SWITCHES_AN_EPOCH);
     struct thread *thread = is_frantic ? thread_find(key) : NULL;
     if (thread)
@@ -236,6 +268,7 @@ static __always_inline void thread_gets_cpu(struct task_struct *task, __u64 now)
     struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &key);
     if (!clock || clock->has_rested)
         return;
+    lock_wait_end(clock);
     __u64 weight_ns = stretch_end(clock, PD_RUNNABLE, less(now, clock->since_ns), now);
     if (RARELY(weight_ns)) {
         throttling_note(clock, task, false);
@@ -278,6 +311,7 @@ static __always_inline void missed_wait_recover(struct thread_clock *clock,
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
     bool has_descriptor = pd_wait_subject(syscall_of(regs)) == PD_WAITS_ON_DESCRIPTOR;
     clock->descriptor = has_descriptor ? (__s32)syscall_argument(regs, 0) : -1;
+    clock->other_descriptor = -1;
     clock->copied_bytes = clock->has_path = clock->has_rested = 0;
     clock->since_ns = since_ns;
     clock->state = PD_BLOCKED;
@@ -303,6 +337,7 @@ int on_waking(__u64 *arguments)
     if (thread)
         thread->blocked_ns += length_ns;
     __u64 weight_ns = stretch_end(clock, PD_BLOCKED, length_ns, now);
+    bool is_lost = length_ns >= clock->quantum_ns && is_long(clock, length_ns, now);
     if (RARELY(weight_ns)) {
         clock->flags |= BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? PD_ON_DISK : 0;
         if (is_in_interrupt(arguments))
@@ -310,9 +345,12 @@ int on_waking(__u64 *arguments)
         else if (bpf_get_current_task_btf()->flags & TASK_IS_KERNEL_THREAD)
             clock->flags |= PD_BY_KERNEL_THREAD;
         waker_send(clock, now);
-        wait_send(clock, address_of(task), address_of((void *)bpf_task_pt_regs(task)), weight_ns,
-                  now);
+        is_lost &= !wait_send(clock, address_of(task), address_of((void *)bpf_task_pt_regs(task)),
+                              weight_ns, now);
     }
+    if (is_lost && thread && thread->unfollowed_until_ns < now)
+        thread->unfollowed_until_ns = now;
+    lock_wait_end(clock);
     clock->state = PD_RUNNABLE;
     clock->flags = 0;
     clock->since_ns = now;
@@ -360,7 +398,7 @@ int on_timer(struct bpf_raw_tracepoint_args *context)
     if (weight_ns < clock->quantum_ns - clock->quantum_ns / 8)
         return 0;
     clock->unsent_ns[PD_RUNNING] = 0;
-    if (episode_is_affordable(clock, now, 0))
+    if (is_of_interest(clock) && episode_is_affordable(clock, now, 0))
         present_stack_send(clock, PD_RUNNING, stack_bytes_wanted(clock), weight_ns, now);
     return 0;
 }

@@ -40,9 +40,9 @@ static bool is_plumbing(const struct frame *frame)
     static const char *const modules[] = {"libc.so*",   "libc-*",  "libpthread*", "ld-*",
                                           "libstdc++*", "libc++*", "[vdso]",      NULL};
     static const char *const functions[] = {
-        "__*",       "pthread_*", "std::*",  "<std::*",   "core::*",    "<core::*", "alloc::*",
-        "runtime.*", "runtime/*", "sync.*",  "syscall.*", "internal/*", "time.*",   "net.*",
-        "os.*",      "io.*",      "bufio.*", "...",       NULL};
+        "__*",       "pthread_*", "std::*",    "<std::*", "core::*",   "<core::*",   "alloc::*",
+        "<alloc::*", "runtime.*", "runtime/*", "sync.*",  "syscall.*", "internal/*", "time.*",
+        "net.*",     "os.*",      "io.*",      "bufio.*", "...",       NULL};
     return !frame->function || matches(frame->module, modules) ||
            matches(frame->function, functions);
 }

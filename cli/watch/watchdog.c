@@ -262,17 +262,31 @@ static void inspect_calls(struct watchdog *watchdog, struct round *round)
     vec_finish(&new_calls);
 }
 
+static bool has_stuck_limit(const struct snapshot *snapshot)
+{
+    const struct rows *lists[] = {&snapshot->functions, &snapshot->spans};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        vec_each(row, lists[i])
+            if (row->stuck_after_ns > 0)
+                return true;
+    return false;
+}
+
 /* It runs no command: only a limit that the user has set is ground for that. */
-static void report_deadlocks(struct watchdog *watchdog, const struct round *round)
+static void report_deadlocks(struct watchdog *watchdog, struct round *round)
 {
     size_t listed = 0;
     vec_each(deadlock, &round->snapshot->deadlocks) {
         uint64_t key = 0;
         vec_each(tid, deadlock)
             key = hash_number(key, (uint64_t)*tid);
-        if (!table_get(&watchdog->deadlocks, key) && listed++ < MOST_LISTED)
-            notify_lasting(watchdog->notifier, TUI_ERROR, "deadlock: %.600s",
-                           keep_clean(round, deadlock_sentence(round->snapshot, deadlock)));
+        if (!table_get(&watchdog->deadlocks, key) && listed++ < MOST_LISTED) {
+            if (has_stuck_limit(round->snapshot))
+                save_evidence(watchdog, round, "stuck", false);
+            notify_lasting(watchdog->notifier, TUI_ERROR, "deadlock: %.600s%s",
+                           keep_clean(round, deadlock_sentence(round->snapshot, deadlock)),
+                           evidence_note(round));
+        }
         table_put(&watchdog->deadlocks, key, watchdog);
     }
 }

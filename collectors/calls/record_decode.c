@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define LONGEST_WAKING_NS (100 * NS_PER_US)
+
 struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
                              const struct space *space, const struct raw_frame *frames,
                              size_t count)
@@ -106,15 +108,20 @@ static struct time_use time_use_of(const struct pd_evidence *sent)
 }
 
 /* The kernel's own count of a task's CPU time leaves out what the hypervisor took, but lags by up
- * to a tick. So only a larger gap counts. */
+ * to a tick. So only a larger gap counts. It also leaves out the way from a
+ * wake-up to the run queue, which is part of waiting for a CPU. */
 static struct state_times state_times_of(const struct pd_evidence *sent, const struct time_use *use)
 {
     int64_t gap_ns = use->running_ns - (int64_t)sent->usage.running_ns;
+    int64_t notable_ns = scheduler_tick_ns() * 5 / 4;
+    int64_t waking_ns =
+        gap_ns > notable_ns ? MIN(gap_ns, use->voluntary_switches * LONGEST_WAKING_NS) : 0;
     return (struct state_times){
         .are_known = sent->same_thread,
-        .runnable_ns = use->waiting_ns,
+        .has_every_long_wait = sent->was_followed,
+        .runnable_ns = use->waiting_ns + waking_ns,
         .blocked_ns = use->blocked_ns,
-        .stolen_ns = gap_ns > scheduler_tick_ns() * 5 / 4 ? gap_ns : 0,
+        .stolen_ns = gap_ns - waking_ns > notable_ns ? gap_ns - waking_ns : 0,
     };
 }
 

@@ -32,7 +32,7 @@ static const char *reason_of_function(const struct runtime *runtime, const char 
 const char *runtime_wait_reason(const struct runtime *runtime, const struct stack *stack)
 {
     enum {
-        INNERMOST = 8
+        INNERMOST = 16
     };
     const char *reason = NULL;
     for (size_t i = 0; !reason && i < MIN(stack->count, INNERMOST); i++) {

@@ -91,8 +91,9 @@ int64_t explainer_poll(struct explainer *explainer)
         return INT64_MAX;
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns >= explainer->next_fiber_poll_ns) {
-        /* The session's waits are rounded up to a millisecond. */
-        explainer->next_fiber_poll_ns = now_ns + FIBER_POLL_NS - NS_PER_MS / 2;
+        /* At random, so as not to keep step with a loop. The session's waits are rounded up. */
+        int64_t jitter_ns = (int64_t)(hash_number(0, (uint64_t)now_ns) % FIBER_POLL_NS);
+        explainer->next_fiber_poll_ns = now_ns + (FIBER_POLL_NS - NS_PER_MS) / 2 + jitter_ns;
         fiber_polls_run(&explainer->fibers);
     }
     readiers_review(&explainer->readiers, now_ns);
@@ -145,12 +146,13 @@ static struct state_times times_so_far(const struct pd_thread_state *thread,
 {
     struct state_times times = {
         .are_known = true,
+        .has_every_long_wait = call->start_ns >= (int64_t)thread->unfollowed_until_ns,
         .runnable_ns = MAX((int64_t)(thread->waiting_ns - entry->usage.waiting_ns), 0) +
                        (thread->state == PD_RUNNABLE ? present_ns : 0),
         .blocked_ns = MAX((int64_t)(thread->blocked_ns - entry->thread_blocked_ns), 0) +
                       (thread->state == PD_BLOCKED ? present_ns : 0),
     };
-    if (call->start_ns < (int64_t)thread->unfollowed_until_ns)
+    if (!times.has_every_long_wait)
         times.blocked_ns = MAX(call->end_ns - call->start_ns - times.runnable_ns -
                                    (int64_t)(thread->cpu_ns - entry->usage.running_ns),
                                0);

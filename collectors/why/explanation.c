@@ -16,7 +16,8 @@
 
 enum {
     UNSAMPLED_ONE_IN = 12,
-    LONGEST_QUEUE = 64, /* of threads that pass a lock on */
+    LONGEST_QUEUE = 16384, /* of threads that pass a lock on */
+    SHORT_WAIT_ONE_IN = 8, /* of the call */
 };
 
 struct builder {
@@ -27,8 +28,9 @@ struct builder {
     struct arena *scratch;
     const struct frame *function; /* NULL for a span */
     struct part_sums sums;
-    int64_t hosted_ns;     /* for which a fiber was seen on a thread */
-    int64_t host_waits_ns; /* of that, what the thread spent blocked or runnable */
+    double short_wait_factor; /* by which the sampled ones fall short of them all */
+    int64_t hosted_ns;        /* for which a fiber was seen on a thread */
+    int64_t host_waits_ns;    /* of that, what the thread spent blocked or runnable */
 };
 
 /* Where a wait for a lock was spent behind one holder. */
@@ -138,6 +140,31 @@ static void describe_wait(const struct builder *builder, const struct episode *w
     part->waited_for = waker_of(builder, wait, part->reason, is_over);
 }
 
+static bool is_short_wait(const struct explained_call *call, const struct episode *episode)
+{
+    return episode->state == WHY_BLOCKED &&
+           (episode->weight_ns != episode->length_ns ||
+            episode->length_ns <= (call->end_ns - call->start_ns) / SHORT_WAIT_ONE_IN);
+}
+
+/* When many threads wait often, the kernel sends only some of the short waits. */
+static double short_wait_factor(const struct explained_call *call, struct episodes episodes,
+                                const struct episode *latest, size_t latest_count)
+{
+    int64_t short_ns = 0;
+    int64_t missing_ns = call->times.blocked_ns;
+    for (size_t i = 0; i < episodes.count + latest_count; i++) {
+        const struct episode *episode =
+            i < episodes.count ? episodes.items[i] : &latest[i - episodes.count];
+        int64_t ns = episode_share_ns(episode, call->start_ns, call->end_ns);
+        short_ns += i < episodes.count && is_short_wait(call, episode) ? ns : 0;
+        missing_ns -= episode->state == WHY_BLOCKED ? ns : 0;
+    }
+    return call->times.has_every_long_wait && short_ns && missing_ns > 0
+               ? 1 + (double)missing_ns / (double)short_ns
+               : 1;
+}
+
 static void add_episode(struct builder *builder, const struct episode *episode, bool is_over)
 {
     const struct explained_call *call = builder->call;
@@ -159,6 +186,8 @@ static void add_episode(struct builder *builder, const struct episode *episode, 
     if (episode->state == WHY_BLOCKED)
         describe_wait(builder, episode, is_over, &part);
     part.stack = inside_call(builder, part.stack);
+    if (is_over && is_short_wait(call, episode))
+        part.ns = (int64_t)((double)ns * builder->short_wait_factor);
     /* A sample of running time stands for the time just before it. A sum has no one time. */
     int64_t length_ns =
         episode->state == WHY_RUNNING && !episode->length_ns ? ns : MIN(ns, episode->length_ns);
@@ -238,6 +267,7 @@ struct why explanation_build(struct target *target, const struct timeline *timel
     };
     struct episodes episodes =
         timeline_of(timeline, timeline_key(call->exec_id, call->tid, call->fiber));
+    builder.short_wait_factor = short_wait_factor(call, episodes, latest, latest_count);
     vec_each(episode, &episodes)
         add_episode(&builder, *episode, true);
     for (size_t i = 0; i < latest_count; i++)

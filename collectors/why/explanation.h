@@ -7,6 +7,7 @@
 /* A call's time in each state, where counters give that exactly. */
 struct state_times {
     bool are_known;
+    bool has_every_long_wait; /* so the blocked time that no episode has was in short ones */
     int64_t runnable_ns, blocked_ns;
     int64_t stolen_ns; /* of the rest, not spent running */
 };

@@ -14,12 +14,13 @@
 /* A look that comes later than this after its time does not stand for the delay. */
 #define LATE_NS (50 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS (500 * NS_PER_MS)
-#define RUN_NS NS_PER_MS /* the most that one run spends on looks */
+#define RUN_NS (3 * NS_PER_MS) /* the most that one run spends on looks */
 /* The record of a call that has ended may still be on its way. */
 #define KEPT_AFTER_NS (200 * NS_PER_MS)
 
 enum {
     AGE_OVER_INTERVAL = 16,
+    INTERVAL_NS_A_FIBER = 20000, /* with many, each is looked at less often */
     MOST_POLLED = 16384,
 };
 
@@ -207,8 +208,9 @@ static void look(struct fiber_polls *polls, const struct process *process, struc
         polled->last->length_ns = polled->last->weight_ns =
             is_late ? FIBER_POLL_NS : MAX(now_ns - polled->covered_ns, 0);
     }
-    polled->due_ns =
-        now_ns + MIN((now_ns - polled->since_ns) / AGE_OVER_INTERVAL, LONGEST_INTERVAL_NS);
+    int64_t interval_ns = MAX((now_ns - polled->since_ns) / AGE_OVER_INTERVAL,
+                              (int64_t)polls->by_key.count * INTERVAL_NS_A_FIBER - FIBER_POLL_NS);
+    polled->due_ns = now_ns + MIN(interval_ns, LONGEST_INTERVAL_NS);
 }
 
 static int soonest_first(const void *a, const void *b)
@@ -257,7 +259,9 @@ void fiber_polls_on_readying(struct fiber_polls *polls, const struct pd_readying
         return;
     struct episode *park = polled->last;
     struct fiber readier = {0};
-    if (record->readier && fiber_read(process, record->readier, &readier)) {
+    /* The runtime's own fibers have no id. It readies one by itself only for a timer. */
+    bool is_known = !record->readier || fiber_read(process, record->readier, &readier);
+    if (readier.id > 0) {
         park->waker.pid = process->pid;
         park->waker.tid = (pid_t)record->tid;
         park->waker.fiber = record->readier;
@@ -265,7 +269,7 @@ void fiber_polls_on_readying(struct fiber_polls *polls, const struct pd_readying
         park->waker.name = threads_name(polls->target, (pid_t)record->tid);
         park->waker.stack = (struct addresses_seen){(const uint64_t *)record->frames,
                                                     MIN(record->frame_count, PD_READIER_FRAMES)};
-    } else if (!record->readier) {
+    } else if (is_known) {
         park->waker.name = WAKER_TIMER;
     }
     end_last(polls, polled, at_ns);

@@ -4,8 +4,6 @@
 #include "base/table.h"
 #include "collectors/proc/task.h"
 
-#include <linux/futex.h>
-
 /* Most waits for a lock are over sooner, so those are not looked into. */
 #define SETTLED_NS (20 * NS_PER_MS)
 
@@ -16,7 +14,6 @@ enum {
     /* The arguments of futex(). */
     FUTEX_ADDRESS = 0,
     FUTEX_OPERATION = 1,
-    FUTEX_VALUE = 2,
     FUTEX_TIMEOUT = 3,
 };
 
@@ -28,13 +25,11 @@ struct mutex_head {
 pid_t mutex_owner(const struct pd_thread_state *waiter)
 {
     int operation = (int)waiter->arguments[FUTEX_OPERATION] & FUTEX_CMD_MASK;
-    uint32_t value = (uint32_t)waiter->arguments[FUTEX_VALUE];
     bool inherits_priority = operation == FUTEX_LOCK_PI;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     struct mutex_head head;
     if (waiter->state != PD_BLOCKED || waiter->syscall != __NR_futex ||
-        !(inherits_priority ||
-          (waits && (value == LOCKED_WITH_WAITERS || value & FUTEX_WAITERS))) ||
+        !(inherits_priority || waits) || !pd_is_lock_wait(waiter->arguments) ||
         task_memory_read((pid_t)waiter->tid, waiter->arguments[FUTEX_ADDRESS], &head,
                          sizeof head) != sizeof head)
         return 0;

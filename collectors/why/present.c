@@ -9,6 +9,8 @@
 #include "collectors/why/objects.h"
 #include "snapshot/why.h"
 
+#include <string.h>
+
 enum {
     MOST_DEADLOCKED_STACKS = 256
 };
@@ -79,11 +81,15 @@ static char *describe_wait(const struct present *present, const struct pd_thread
     pid_t tid = (pid_t)thread->tid;
     enum pd_wait_subject subject = pd_wait_subject(thread->syscall);
     uint64_t pointer = pd_wait_pointer(subject, thread->arguments);
-    uint64_t word = UINT64_MAX;
+    uint64_t words[] = {UINT64_MAX, UINT64_MAX};
+    bool has_second = pd_wait_has_second(subject, thread->arguments);
     if (pointer)
-        task_memory_read(tid, pointer, &word, sizeof word);
-    const struct pd_object *object = thread_descriptor(
-        present->target->maps, thread, pd_wait_descriptor(subject, thread->arguments, word));
+        task_memory_read(tid, pointer, words, has_second ? sizeof words : sizeof *words);
+    const struct maps *maps = present->target->maps;
+    const struct pd_object *object = thread_descriptor(maps, thread, (int)words[1]);
+    if (object->kind != PD_OBJECT_SOCKET)
+        object = thread_descriptor(maps, thread,
+                                   pd_wait_descriptor(subject, thread->arguments, words[0]));
     episode_describe_wait(episode, thread->syscall, thread->arguments[0], thread->flags, object);
     if (thread->flags & PD_STOPPED)
         return NULL;
@@ -128,11 +134,32 @@ static bool is_deadlocked(const struct present *present, pid_t tid)
     return false;
 }
 
+static bool is_in_pthread_mutex(const struct present *present, const struct pd_thread_state *thread,
+                                const struct episode *wait)
+{
+    const struct space *space = processes_space(present->target, (pid_t)thread->pid);
+    for (size_t i = 0; space && i < MIN(wait->stack.count, 3); i++) {
+        const char *name =
+            unwinder_describe(present->target->unwinder, space, wait->stack.items[i], i > 0)
+                ->function;
+        if (name && strstr(name, "pthread_mutex_"))
+            return true;
+    }
+    return false;
+}
+
 static void add_holder(struct present *present, const struct pd_thread_state *thread,
                        struct episode *wait)
 {
     pid_t owner = mutex_owner(thread);
     const struct pd_thread_state *holder = mutex_holder(&present->threads, thread, owner);
+    if (!holder && owner && thread->own_tid == thread->tid &&
+        thread->arguments[1] & FUTEX_PRIVATE_FLAG && is_in_pthread_mutex(present, thread, wait)) {
+        wait->reason = REASON_MUTEX;
+        wait->waker.pid = (pid_t)thread->pid;
+        wait->waker.tid = owner;
+        wait->waker.name = "(ended)";
+    }
     if (!holder)
         return;
     const struct look *look = look_at(present, holder);

@@ -8,11 +8,11 @@
 
 enum {
     /* Slices on one track must nest. Calls that overlap on a thread, as those of goroutines do, go
-     * to further tracks, whose ids are this far apart: no thread's id is as large. */
-    TRACK_STEP = 1 << 22,
-    MOST_TRACKS = 256,
+     * to further tracks, whose ids start here: no thread's id is as large. */
+    FIRST_EXTRA_TRACK = 1 << 22,
+    MOST_TRACKS_TRIED = 64,
     MOST_NESTED = 256,
-    MARK_NS = 1000,
+    MARK_NS = 2000,
 };
 
 struct slice {
@@ -32,6 +32,7 @@ struct track {
     int pid;
     int64_t id, end_ns;
     const char *thread;
+    struct track *next; /* of the same thread */
 };
 
 struct trace {
@@ -46,7 +47,7 @@ static struct track *track_get(struct trace *trace, int pid, int64_t id, const c
 {
     struct track *track = table_get_or_add(&trace->tracks, (uint64_t)id, sizeof *track);
     if (!track->thread)
-        *track = (struct track){pid, id, 0, thread};
+        *track = (struct track){pid, id, .thread = thread};
     return track;
 }
 
@@ -54,12 +55,17 @@ static struct track *track_get(struct trace *trace, int pid, int64_t id, const c
 static int64_t choose_track(struct trace *trace, const struct slow_call *call)
 {
     int64_t end_ns = count_add(call->started_at_ns, call->duration_ns);
-    struct track *track = NULL;
-    for (int64_t i = 0; i < MOST_TRACKS; i++) {
-        track = track_get(trace, call->pid, MAX(call->tid, 0) + i * TRACK_STEP, call->thread);
-        if (call->started_at_ns >= track->end_ns ||
-            (end_ns <= track->end_ns && call->time.running_ns >= 0))
-            break;
+    struct track *own = track_get(trace, call->pid, MAX(call->tid, 0), call->thread);
+    struct track *track = own;
+    for (int tried = 1; track && call->started_at_ns < track->end_ns &&
+                        (end_ns > track->end_ns || call->time.running_ns < 0);
+         tried++)
+        track = tried < MOST_TRACKS_TRIED ? track->next : NULL;
+    if (!track) {
+        track = track_get(trace, call->pid, FIRST_EXTRA_TRACK + (int64_t)trace->tracks.count,
+                          call->thread);
+        track->next = own->next;
+        own->next = track;
     }
     track->end_ns = MAX(track->end_ns, end_ns);
     return track->id;
@@ -119,10 +125,11 @@ static void add_open_calls(struct trace *trace, const struct snapshot *snapshot)
         if (open->age_ns < 0 || snapshot->taken_at_ns < open->age_ns)
             continue;
         struct slow_call *call = arena_new(trace->arena, struct slow_call, 1);
-        *call = (struct slow_call){open->age_ns,           snapshot->taken_at_ns - open->age_ns,
-                                   .pid = open->pid,       .tid = open->tid,
-                                   .thread = open->thread, .stack = open->stack,
-                                   .why = open->why};
+        *call = (struct slow_call){
+            open->age_ns,           snapshot->taken_at_ns - open->age_ns,
+            .pid = open->pid,       .tid = open->tid,
+            .thread = open->thread, .stack = open->stack,
+            .why = open->why,       .time.running_ns = open->depth > 0 ? 0 : UNKNOWN};
         int64_t track = choose_track(trace, call);
         add_call(trace, open->function, call, track, "open call");
         if (open->depth <= 0)
@@ -182,17 +189,20 @@ static json_t *event_of(const char *phase, const char *name, int pid, int64_t tr
                      MAX(pid, 0), "tid", (json_int_t)track);
 }
 
-static json_t *microseconds(int64_t ns)
+/* Whole ones, since rounded fractions would make slices overlap. */
+static json_int_t microseconds(const struct trace *trace, int64_t at_ns)
 {
-    return json_real((double)ns / 1000);
+    return (at_ns - trace->origin_ns) / 1000;
 }
 
 static json_t *slice_event(const struct trace *trace, const struct slice *slice)
 {
     json_t *event = event_of("X", slice->name, slice->pid, slice->track);
     json_put(event, "cat", json_string(slice->category));
-    json_put(event, "ts", microseconds(slice->start_ns - trace->origin_ns));
-    json_put(event, "dur", microseconds(slice->end_ns - slice->start_ns));
+    json_put(event, "ts", json_integer(microseconds(trace, slice->start_ns)));
+    json_put(
+        event, "dur",
+        json_integer(microseconds(trace, slice->end_ns) - microseconds(trace, slice->start_ns)));
     json_t *stack = json_array();
     vec_each(frame, slice->stack)
         json_array_append_new(
@@ -213,7 +223,7 @@ static json_t *arrow_event(const struct trace *trace, const struct arrow *arrow,
     json_put(event, "cat", json_string("waking"));
     json_put(event, "id", json_integer(arrow - trace->arrows.items + 1));
     json_put(event, "ts",
-             microseconds(arrow->at_ns + (is_head ? MARK_NS / 2 : 0) - trace->origin_ns));
+             json_integer(microseconds(trace, arrow->at_ns + (is_head ? MARK_NS / 2 : 0))));
     if (is_head)
         json_put(event, "bp", json_string("e"));
     return event;
@@ -235,8 +245,8 @@ static void put_event(FILE *stream, json_t *event)
 void snapshot_write_trace(FILE *stream, const struct snapshot *snapshot)
 {
     struct trace trace = {arena_create(), .origin_ns = INT64_MAX};
-    add_slow_calls(&trace, snapshot);
     add_open_calls(&trace, snapshot);
+    add_slow_calls(&trace, snapshot);
     nest(&trace);
     fputs("{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n", stream);
     json_emit(stream, name_event("process_name", snapshot->target.pid, 0, snapshot->target.name));

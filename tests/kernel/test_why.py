@@ -71,6 +71,13 @@ def test_many_short_waits_add_up(explain, length_ms):
     assert in_naps >= call["time"]["blocked_ns"] / call["duration_ns"] - 0.1
 
 
+def test_short_waits_are_explained_when_there_are_too_many_to_send(launch, attach):
+    session = attach(launch("causes.c", "4").pid, "handle")
+    snapshot = session.snapshot_when(lambda seen: seen.function("handle")["completed"] > 100)
+    for call in snapshot.function("handle")["slowest"]:
+        assert "nap" in names(largest(call, "blocked")["stack"])
+
+
 def test_a_wait_is_not_lost_after_a_flurry_of_switches(explain):
     pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))]
     call = explain("chatter 800", prefix=pinned)
@@ -147,8 +154,18 @@ def test_all_that_queue_for_a_lock_blame_its_holder(launch, attach, perfdash, co
     ends = {phase: {event["tid"] for event in events if event["ph"] == phase} for phase in "sf"}
     assert part["waited_for"]["tid"] in ends["s"]
     assert ends["f"] == {call["tid"] for call in calls}
+    slices = sorted((e["tid"], e["ts"], e["ts"] + e["dur"]) for e in events if e["ph"] == "X")
+    assert not any(a[0] == b[0] and a[1] < b[1] < a[2] < b[2] for a in slices for b in slices)
     folded = perfdash("report", session.output, "--format=folded", "--why").stdout
     assert re.search(r"^serve;read_cache;.*;\[blocked on cache_lock\] \d{9}$", folded, re.M)
+
+
+def test_the_end_of_a_long_queue_still_blames_the_holder(launch, attach):
+    target = launch("held_lock.cpp", "150")
+    session = attach(target.pid, "serve")
+    target.step("hold 500")
+    calls = session.stop().function("serve")["slowest"]
+    assert [largest(call, "blocked")["waited_for"]["thread"] for call in calls] == ["indexer"] * 10
 
 
 def test_a_waiting_thread_shows_the_holder_now(launch, attach):

@@ -136,9 +136,20 @@ PROBED void handle(const char *line)
     KEEP(0);
 }
 
-int main(void)
+static void *nap_for_ever(void *unused)
+{
+    for (;;)
+        handle("naps 30");
+    return unused;
+}
+
+/* An argument is a number of further threads that make calls. */
+int main(int argc, char **argv)
 {
     MUST(sem_init(&has_news, 0, 0) == 0);
+    pthread_t thread;
+    for (int i = 0; argc > 1 && i < atoi(argv[1]); i++)
+        MUST(pthread_create(&thread, NULL, nap_for_ever, NULL) == 0);
     for (const char *line; (line = target_next());)
         handle(line);
 }

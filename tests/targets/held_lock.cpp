@@ -1,4 +1,5 @@
-// "hold N": an indexer holds the cache's lock for N ms, while three readers queue for it.
+// "hold N": an indexer holds the cache's lock for N ms, while readers queue for it: three, or as
+// many as the first argument says.
 #include "target.h"
 
 #include <atomic>
@@ -30,7 +31,7 @@ PROBED void serve()
     KEEP(0);
 }
 
-int main()
+int main(int argc, char **argv)
 {
     while (const char *line = target_next()) {
         is_held = false;
@@ -41,7 +42,7 @@ int main()
         });
         while (!is_held)
             target_sleep(MS / 10);
-        for (int i = 0; i < 3; i++)
+        for (int i = 0; i < (argc > 1 ? atoi(argv[1]) : 3); i++)
             threads.emplace_back(serve);
         for (std::thread &thread : threads)
             thread.join();

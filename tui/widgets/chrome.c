@@ -108,7 +108,7 @@ static void add_target(struct facts *facts, const struct snapshot *now)
     else
         add_fact(facts, 0, STYLE_HEADING, "%.24s", now->target.name);
     if (now->deadlocks.count)
-        add_fact(facts, 0, STYLE_ALARM, "DEADLOCK (3)");
+        add_fact(facts, 0, STYLE_ALARM, "DEADLOCK: press 3");
     if (now->target.process_count > 1)
         add_fact(facts, 6, INK_TEXT, "%d processes", now->target.process_count);
     if (now->target.thread_count > 0)

@@ -25,9 +25,9 @@ static const struct wait_function waits[] = {
     {"*pthread_mutex_*lock*", REASON_MUTEX},
     {"*pthread_rwlock_*lock*", REASON_MUTEX},
     {"*lll_lock_wait*", REASON_MUTEX},
-    {"std::sys::*_contended", REASON_MUTEX},
+    {"*std::sys::*_contended*", REASON_MUTEX},
     {"*pthread_cond_*", REASON_CONDITION},
-    {"std::sys::*::Condvar::*", REASON_CONDITION},
+    {"*std::sys::*::Condvar*", REASON_CONDITION},
     {0},
 };
 
