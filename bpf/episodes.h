@@ -13,6 +13,9 @@
 #include <asm/unistd.h>
 #include <linux/futex.h>
 
+/* Left to itself, clang 13 calls the longer ones, at the cost of a BPF stack frame. */
+#define PD_INLINE static inline __attribute__((always_inline))
+
 enum {
     PD_CALL_QUANTUM_NS = 500000,
     PD_BACKGROUND_QUANTUM_NS = 4000000, /* for a thread in no known call */
@@ -115,7 +118,7 @@ enum pd_wait_subject {
     PD_WAITS_ON_PATH_AT,    /* argument 1 */
 };
 
-static inline enum pd_wait_subject pd_wait_subject(__s32 syscall)
+PD_INLINE enum pd_wait_subject pd_wait_subject(__s32 syscall)
 {
     /* clang-format off */
     switch (syscall) {
@@ -147,7 +150,7 @@ static inline enum pd_wait_subject pd_wait_subject(__s32 syscall)
 
 /* The word of the thread's memory that pd_wait_descriptor needs, or 0. A wait on several
  * descriptors has no one object. */
-static inline __u64 pd_wait_pointer(enum pd_wait_subject subject, const __u64 *arguments)
+PD_INLINE __u64 pd_wait_pointer(enum pd_wait_subject subject, const __u64 *arguments)
 {
     if (subject == PD_WAITS_ON_POLL_LIST)
         return arguments[1] == 1 || arguments[1] == 2 ? arguments[0] : 0;
@@ -160,14 +163,14 @@ static inline __u64 pd_wait_pointer(enum pd_wait_subject subject, const __u64 *a
 
 /* A library that polls its socket often adds a pipe, before or after it. Then the word after the
  * first is the second descriptor, and whichever is a socket counts. */
-static inline int pd_wait_has_second(enum pd_wait_subject subject, const __u64 *arguments)
+PD_INLINE int pd_wait_has_second(enum pd_wait_subject subject, const __u64 *arguments)
 {
     return subject == PD_WAITS_ON_POLL_LIST && arguments[1] == 2;
 }
 
 /* Whether a call of futex() looks like a wait for a mutex: its value is 2 in glibc and Rust, or has
  * the kernel's bit for waiters, or the kernel is to lend its priority to the holder. */
-static inline int pd_is_lock_wait(const __u64 *arguments)
+PD_INLINE int pd_is_lock_wait(const __u64 *arguments)
 {
     __u32 value = (__u32)arguments[2];
     return value == 2 || value & FUTEX_WAITERS ||
@@ -175,8 +178,7 @@ static inline int pd_is_lock_wait(const __u64 *arguments)
 }
 
 /* The one that is waited on, or -1. */
-static inline __s32 pd_wait_descriptor(enum pd_wait_subject subject, const __u64 *arguments,
-                                       __u64 word)
+PD_INLINE __s32 pd_wait_descriptor(enum pd_wait_subject subject, const __u64 *arguments, __u64 word)
 {
     if (subject == PD_WAITS_ON_DESCRIPTOR)
         return (__s32)arguments[0];

@@ -148,7 +148,7 @@ int main(int argc, char **argv)
 {
     MUST(sem_init(&has_news, 0, 0) == 0);
     pthread_t thread;
-    for (int i = 0; argc > 1 && i < atoi(argv[1]); i++)
+    for (int i = 0; argc > 1 && i < strtol(argv[1], NULL, 10); i++)
         MUST(pthread_create(&thread, NULL, nap_for_ever, NULL) == 0);
     for (const char *line; (line = target_next());)
         handle(line);

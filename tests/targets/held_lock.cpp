@@ -42,7 +42,7 @@ int main(int argc, char **argv)
         });
         while (!is_held)
             target_sleep(MS / 10);
-        for (int i = 0; i < (argc > 1 ? atoi(argv[1]) : 3); i++)
+        for (int i = 0; i < (argc > 1 ? strtol(argv[1], nullptr, 10) : 3); i++)
             threads.emplace_back(serve);
         for (std::thread &thread : threads)
             thread.join();
