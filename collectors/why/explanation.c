@@ -265,8 +265,10 @@ struct why explanation_build(struct target *target, const struct timeline *timel
         .scratch = arena_create(),
         .function = call->row->kind == ROW_FUNCTION ? row_frame(arena, call->row) : NULL,
     };
-    struct episodes episodes =
-        timeline_of(timeline, timeline_key(call->exec_id, call->tid, call->fiber));
+    /* Most calls that make a row's list are too short to have any. */
+    struct episodes episodes = {0};
+    if (call->end_ns - call->start_ns >= PD_CALL_QUANTUM_NS / 2)
+        episodes = timeline_of(timeline, timeline_key(call->exec_id, call->tid, call->fiber));
     builder.short_wait_factor = short_wait_factor(call, episodes, latest, latest_count);
     vec_each(episode, &episodes)
         add_episode(&builder, *episode, true);
