@@ -54,29 +54,35 @@ def redis_rate(server):
 
 def explain(rig, options, goals):
     """redis and PostgreSQL with their threads followed, and probes that are next to never hit"""
-    table = Table("Each server shares one CPU with its client, so that it switches the most",
-                  {"": 44, "requests/s": 18, "of unwatched": 16})
+    table = Table("Explanations. A server that shares its CPU with its client switches the most",
+                  {"": 54, "requests/s": 18, "of unwatched": 16})
     cpus = os.sched_getaffinity(0)
     with rig:
         rig.stack.callback(os.sched_setaffinity, 0, cpus)
         os.sched_setaffinity(0, {max(cpus)})
         redis, postgres = Redis(rig), Postgres(rig)
         # A backend spends its whole life in one call of PostgresMain, so all of its waits count.
-        cases = [("redis under redis-benchmark", redis, "keysCommand", lambda: redis_rate(redis)),
-                 ("PostgreSQL under pgbench -S", postgres, "ProcessUtility", postgres.rate),
-                 ("the same, always inside a call", postgres, "PostgresMain", postgres.rate)]
-        for name, server, probe, rate in cases:
+        of_redis = functools.partial(redis_rate, redis)
+        own, shared = min(cpus), max(cpus)
+        cases = [
+            ("redis, own CPU", redis, "keysCommand", of_redis, own),
+            ("redis, shared CPU", redis, "keysCommand", of_redis, shared),
+            ("PostgreSQL, own CPU", postgres, "ProcessUtility", postgres.rate, own),
+            ("PostgreSQL, shared CPU", postgres, "ProcessUtility", postgres.rate, shared),
+            ("the same, always inside a call", postgres, "PostgresMain", postgres.rate, shared),
+        ]
+        for name, server, probe, rate, client_cpu in cases:
             def run(is_watched):
                 os.sched_setaffinity(0, {min(cpus)})
                 perfdash = Perfdash(rig, server, probe, guard=True) if is_watched else None
-                os.sched_setaffinity(0, {max(cpus)})
-                result = median(rate() for _ in range(3))
+                os.sched_setaffinity(0, {client_cpu})
+                result = rate()
                 if perfdash:
                     perfdash.stop()
                 return result
 
             runs = {watched: functools.partial(run, watched) for watched in (False, True)}
-            rates = interleave(options.rounds, runs)
+            rates = interleave(options.rounds + 6, runs)
             kept = ratios(rates[True], rates[False])
             table.row(name, spread(rates[True], 0), spread(kept, 3))
             goals.at_most(f"{name}: lost to explaining", (1 - median(kept)) * 100, 2, "%")
