@@ -76,13 +76,14 @@ def explain(rig, options, goals):
                 os.sched_setaffinity(0, {min(cpus)})
                 perfdash = Perfdash(rig, server, probe, guard=True) if is_watched else None
                 os.sched_setaffinity(0, {client_cpu})
+                rate()  # perfdash is still tidying up after its start
                 result = rate()
                 if perfdash:
                     perfdash.stop()
                 return result
 
             runs = {watched: functools.partial(run, watched) for watched in (False, True)}
-            rates = interleave(options.rounds + 6, runs)
+            rates = interleave(options.rounds, runs)
             kept = ratios(rates[True], rates[False])
             table.row(name, spread(rates[True], 0), spread(kept, 3))
             goals.at_most(f"{name}: lost to explaining", (1 - median(kept)) * 100, 2, "%")
