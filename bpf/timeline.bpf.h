@@ -86,7 +86,8 @@ static __always_inline struct pd_episode *episode_begin(const struct thread_cloc
 VERIFIED_ONCE int present_stack_send(const struct thread_clock *clock, __u32 kind, __u64 wanted,
                                      __u64 weight_ns, __u64 now)
 {
-    __u64 room = stack_room(wanted);
+    /* Never 0: the verifier of Linux 6.1 cannot see that no room means nothing to copy. */
+    __u64 room = stack_room(wanted | 1);
     struct pd_episode *episode = clock ? episode_begin(clock, kind, room, now) : NULL;
     if (!episode)
         return 0;
