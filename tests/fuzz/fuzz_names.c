@@ -22,7 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct pattern pattern;
         pattern_init(&pattern, probe.pattern);
         enum pattern_fit fit = pattern_fit(&pattern, text);
-        assert(fit != FIT_NONE || strpbrk(text, ":?\\"));
+        /* A name matches itself, unless part of it is the syntax of a probe. */
+        assert(fit != FIT_NONE || probe.table || strpbrk(text, ":?\\"));
         pattern_finish(&pattern);
         struct nearest nearest;
         nearest_init(&nearest, probe.pattern);
