@@ -118,6 +118,7 @@ collectors_sources = files(
   'stacks/walk.c',
   'symbols/cfi_program.c',
   'symbols/debug_file.c',
+  'symbols/debug_info.c',
   'symbols/demangle.c',
   'symbols/dwarf.c',
   'symbols/eh_frame.c',
