@@ -189,13 +189,17 @@ const volatile bool may_sleep = false;
 
 /* Reads a return address that has only just been written, or sets 0. Where the program may sleep,
  * that needs no switching off of page faults, and costs a third less. A function that is verified
- * on its own must not even mention such a read. */
+ * on its own must not even mention such a read. It goes by way of the stack, since a hardened
+ * kernel checks a copy into a map by searching a tree under a lock, for 100 ns. */
 HOT void read_return_address(__u64 *word, __u64 address, enum route route)
 {
-    if (route == INLINE && MOSTLY(may_sleep))
-        bpf_copy_from_user(word, sizeof *word, (const void *)address);
-    else
+    if (route == INLINE && MOSTLY(may_sleep)) {
+        __u64 on_stack;
+        bpf_copy_from_user(&on_stack, sizeof on_stack, (const void *)address);
+        *word = on_stack;
+    } else {
         bpf_probe_read_user(word, sizeof *word, (const void *)address);
+    }
 }
 
 /* Whether a conditional jump with this code would be taken. */

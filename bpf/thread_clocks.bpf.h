@@ -2,6 +2,7 @@
  * that it has not reported yet, and its stack as it blocked. */
 #pragma once
 
+#include "bpf/budget.bpf.h"
 #include "bpf/episodes.h"
 #include "bpf/records.bpf.h"
 #include "bpf/resting.bpf.h"
@@ -169,7 +170,7 @@ static __always_inline void thread_clock_advance(struct thread_clock *clock, __u
         clock->call_start_ns = 0;
         clock->quantum_ns = PD_BACKGROUND_QUANTUM_NS;
     }
-    clock->unsent_ns[PD_RUNNING] += now > clock->since_ns ? now - clock->since_ns : 0;
+    clock->unsent_ns[PD_RUNNING] += less(now, clock->since_ns);
     clock->since_ns = now;
 }
 
