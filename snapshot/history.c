@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "snapshot/counter_stats.h"
 #include "snapshot/stats.h"
 
+#include <float.h>
 #include <string.h>
 
 #define KEPT_NS (3600 * NS_PER_S)
@@ -147,6 +149,29 @@ static void measure_rows(struct draft *draft, const struct rows *rows, const str
     free(room);
 }
 
+static void measure_series(struct draft *draft, enum counter_kind kind,
+                           const struct counter_series *series, const struct table *earlier)
+{
+    double level = series_level(kind, series, table_get(earlier, series->id));
+    if (level > 0) {
+        struct history_point point = untimed_point(series->id);
+        point.rate = (float)MIN(level, FLT_MAX / 4);
+        vec_push(&draft->points, point);
+    }
+}
+
+static void measure_counters(struct draft *draft, const struct snapshot *now,
+                             const struct snapshot *before)
+{
+    struct table earlier = snapshot_series_by_id(before);
+    vec_each(counter, &now->counters) {
+        measure_series(draft, counter->kind, &counter->all, &earlier);
+        vec_each(series, &counter->by)
+            measure_series(draft, counter->kind, series, &earlier);
+    }
+    table_finish(&earlier);
+}
+
 static const struct history_period *measure_period(const struct snapshot *now,
                                                    const struct snapshot *before)
 {
@@ -159,6 +184,7 @@ static const struct history_period *measure_period(const struct snapshot *now,
         if (tells_something(&point))
             vec_push(&draft.points, point);
     }
+    measure_counters(&draft, now, before);
     return draft_finish(&draft, before ? before->elapsed_ns : 0, now->elapsed_ns);
 }
 

@@ -18,7 +18,8 @@ struct history_band {
     uint32_t count; /* saturates */
 };
 
-/* One row or event in one period. Those with nothing to tell have no point. */
+/* One row or event in one period. Those with nothing to tell have no point. A counter's series
+ * has a point too, whose `rate` is its series_level if that is above 0. */
 struct history_point {
     uint32_t row_id;
     float rate;                       /* calls or events a second, seen or not */

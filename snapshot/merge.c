@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "snapshot/identity.h"
+#include "snapshot/merge_counters.h"
 #include "snapshot/merge_rows.h"
 #include "snapshot/stats.h"
 
@@ -50,6 +51,7 @@ struct merge {
     struct open *open;     /* in the head's arena */
     size_t open_count;
     struct table totals, paths;
+    struct counter_sums counters;
 };
 
 /* The snapshot that is being added. */
@@ -73,6 +75,7 @@ void merge_destroy(struct merge *merge)
         arena_release(((struct total *)entry->value)->arena);
     table_finish_freeing(&merge->totals);
     table_finish_freeing(&merge->paths);
+    counter_sums_finish(&merge->counters);
     snapshot_release(merge->head);
     free(merge);
 }
@@ -286,6 +289,7 @@ bool merge_add(struct merge *merge, const struct snapshot *snapshot, struct erro
         ok = ok && add_row(merge, &source, row, TOTAL_SPAN, error);
     vec_each(event, &snapshot->events)
         ok = ok && add_event(merge, &source, event, error);
+    counter_sums_add(&merge->counters, snapshot);
     add_tree(merge, &source);
     replace_head(merge, &source);
     table_finish(&source.totals_by_id);
@@ -367,6 +371,7 @@ const struct snapshot *merge_result(const struct merge *merge)
     struct snapshot *result = head_of(merge->head);
     arena_keep(result->arena, merge->head->arena);
     put_totals(merge, result);
+    counter_sums_put(&merge->counters, result, (uint32_t)merge->totals.count + 1);
     put_tree(merge, result);
     struct open_call *calls = arena_new(result->arena, struct open_call, merge->open_count);
     for (size_t i = 0; i < merge->open_count; i++) {

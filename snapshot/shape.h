@@ -14,6 +14,7 @@ enum member_type {
     MEMBER_ID,              /* uint32_t */
     MEMBER_ADDRESS,         /* uint64_t */
     MEMBER_REAL,            /* double */
+    MEMBER_QUANTITY,        /* double, of either sign; NaN if unknown */
     MEMBER_FLAG,            /* bool */
     MEMBER_TIME,            /* int64_t, wall clock */
     MEMBER_CHOICE,          /* an enum or a bool, by `names` */
@@ -62,7 +63,7 @@ struct shape {
 
 extern const struct shape snapshot_shape, function_shape, span_shape, event_shape, figures_shape,
     step_shape, event_split_shape, slow_call_shape, open_call_shape, event_sample_shape,
-    frame_shape, period_shape;
+    frame_shape, period_shape, counter_shape;
 
 /* Any LIST, whatever its items. */
 struct any_list {

@@ -2,6 +2,7 @@
 #include "snapshot/shape.h"
 
 #include "base/memory.h"
+#include "snapshot/counter_stats.h"
 #include "snapshot/history.h"
 #include "snapshot/stats.h"
 #include "snapshot/why.h"
@@ -424,6 +425,37 @@ static const struct member event_members[] = {
 const struct shape event_shape = SHAPE(event_members);
 #undef OWNER
 
+#define OWNER struct counter_series
+static const struct member series_members[] = {
+    {PLAIN(id)},
+    {AS(MEMBER_QUANTITY, value)},
+    {PLAIN(measured_ns)},
+    {AS(MEMBER_QUANTITY, last_rate)},
+    {AS(MEMBER_QUANTITY, count)},
+    {AS(MEMBER_QUANTITY, sum)},
+    {AS(MEMBER_QUANTITY, min)},
+    {AS(MEMBER_QUANTITY, max)},
+    {AS(MEMBER_QUANTITY, p50)},
+    {AS(MEMBER_QUANTITY, p95)},
+    {AS(MEMBER_QUANTITY, p99)},
+    {PLAIN(tags)},
+};
+static const struct shape series_shape = SHAPE(series_members);
+#undef OWNER
+
+#define OWNER struct counter
+static const struct member counter_members[] = {
+    {PLAIN(name), .required = true},
+    {AS(MEMBER_CHOICE, kind), .names = counter_kind_names},
+    {PLAIN(unit)},
+    {PLAIN(description)},
+    {AS(MEMBER_INLINE, all), .shape = &series_shape},
+    {AS(MEMBER_LIST, by), .shape = &series_shape},
+    {AS(MEMBER_TEXTS, notes)},
+};
+const struct shape counter_shape = SHAPE(counter_members);
+#undef OWNER
+
 #define OWNER struct thread_row
 static const struct member thread_row_members[] = {
     {PLAIN(row_id)},   {PLAIN(calls)},   {PLAIN(completed)},
@@ -522,6 +554,7 @@ static const struct member snapshot_members[] = {
     {AS(MEMBER_LIST, deadlocked), .shape = &deadlocked_shape, .sparse = true},
     {AS(MEMBER_LIST, spans), .shape = &span_shape},
     {AS(MEMBER_LIST, events), .shape = &event_shape},
+    {AS(MEMBER_LIST, counters), .shape = &counter_shape},
     {AS(MEMBER_LIST, threads), .shape = &thread_shape},
     {AS(MEMBER_LIST, tree), .shape = &tree_shape},
     {AS(MEMBER_LIST, marks), .shape = &mark_shape},

@@ -78,6 +78,12 @@ const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id)
     return find_id(id, snapshot->events.items, snapshot->events.count, sizeof(struct event));
 }
 
+bool snapshot_is_empty(const struct snapshot *snapshot)
+{
+    return !snapshot->functions.count && !snapshot->spans.count && !snapshot->events.count &&
+           !snapshot->counters.count;
+}
+
 const char *loss_name(enum loss loss)
 {
     static const char *const names[LOSS_COUNT] = {

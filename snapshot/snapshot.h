@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "snapshot/counter.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -403,6 +404,7 @@ struct snapshot {
     struct rows functions, spans;
     LIST(struct event) events;         /* by ascending id */
     LIST(struct open_call) open_calls; /* oldest first */
+    LIST(struct counter) counters;
     LIST(struct deadlock) deadlocks;
     LIST(struct deadlocked_thread) deadlocked; /* the threads of those circles */
     LIST(struct thread) threads;
@@ -426,5 +428,7 @@ void snapshot_release(const struct snapshot *snapshot);
 /* The function or span with this id, or NULL. `snapshot` may be NULL. */
 const struct row *snapshot_row(const struct snapshot *snapshot, uint32_t id);
 const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id);
+/* It has no function, span, event or counter. */
+bool snapshot_is_empty(const struct snapshot *snapshot);
 /* Its key under "lost". */
 const char *loss_name(enum loss loss);

@@ -18,6 +18,7 @@ static const struct view_type *const view_types[VIEW_COUNT] = {
     [VIEW_THREADS] = &threads_view,
     [VIEW_EVENTS] = &events_view,
     [VIEW_HEAT_MAP] = &heat_map_view,
+    [VIEW_COUNTERS] = &counters_view,
     [VIEW_DETAIL] = &detail_view,
     [VIEW_CALLERS] = &callers_view,
     [VIEW_EVENT_TAIL] = &event_tail_view,
@@ -68,6 +69,10 @@ void dashboard_set_snapshot(struct dashboard *dashboard, const struct snapshot *
     bool only_events = snapshot->functions.count + snapshot->spans.count == 0;
     if (!scene->model.now && only_events && snapshot->events.count > 0)
         scene->path[0] = VIEW_EVENTS;
+    /* Counters appear with the target's first report, which may be after the first snapshot. */
+    bool was_empty = !scene->model.live.now || snapshot_is_empty(scene->model.live.now);
+    if (was_empty && only_events && !snapshot->events.count && snapshot->counters.count)
+        scene->path[0] = VIEW_COUNTERS;
     model_set_snapshot(&scene->model, snapshot, ends_interval);
     /* Anything but news stays until a key says that it was seen. */
     if (scene->message.tone == TUI_INFO &&
@@ -218,6 +223,7 @@ static void act(struct dashboard *dashboard, struct request request)
 {
     struct scene *scene = &dashboard->scene;
     struct view *view = current_view(dashboard);
+    enum view_id tabs = scene_tab_count(scene);
     if (view_act(view, request))
         return;
     switch (request.action) {
@@ -228,10 +234,10 @@ static void act(struct dashboard *dashboard, struct request request)
         show(view, request.argument);
         break;
     case ACTION_NEXT_TAB:
-        view_show(scene, (scene->path[0] + 1) % TAB_COUNT);
+        view_show(scene, (scene->path[0] + 1) % tabs);
         break;
     case ACTION_PREVIOUS_TAB:
-        view_show(scene, (scene->path[0] + TAB_COUNT - 1) % TAB_COUNT);
+        view_show(scene, (scene->path[0] + tabs - 1) % tabs);
         break;
     case ACTION_NEXT_ROW:
     case ACTION_PREVIOUS_ROW:

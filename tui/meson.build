@@ -20,6 +20,7 @@ tui_sources = files(
   'theme/theme_files.c',
   'tui.c',
   'views/callers.c',
+  'views/counters.c',
   'views/detail.c',
   'views/event_tail.c',
   'views/events.c',

@@ -4,6 +4,7 @@
 #include "cli/common/message.h"
 #include "cli/common/terminal.h"
 #include "snapshot/formats/json.h"
+#include "snapshot/formats/text_counters.h"
 #include "snapshot/formats/text_diff.h"
 
 #include <inttypes.h>
@@ -150,8 +151,10 @@ static int compare(const struct arguments *arguments, const struct gate *gate,
         return error->kind;
     bool ascii = terminal_wants_ascii(arguments);
     struct diff *diff = diff_create(old->snapshot, new->snapshot);
-    if (!viewing)
+    if (!viewing) {
         diff_write_text(stdout, diff, ascii);
+        text_write_counter_changes(stdout, old->snapshot, new->snapshot);
+    }
     if (gate->limits.count)
         fflush(stdout);
     int status = judge(gate, diff, ascii, error);

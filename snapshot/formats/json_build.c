@@ -72,6 +72,14 @@ json_t *json_from_real(double real)
     return isfinite(real) && real >= 0 ? json_real(real) : json_null();
 }
 
+json_t *json_from_quantity(double number)
+{
+    if (!isfinite(number))
+        return json_null();
+    return fabs(number) < 0x1p63 && number == floor(number) ? json_integer((json_int_t)number)
+                                                            : json_real(number);
+}
+
 json_t *json_from_range(struct estimate estimate)
 {
     json_t *array = json_array();
@@ -251,6 +259,8 @@ static json_t *from_member(struct json_builder *builder, const struct member *me
         return from_owned_text(xprintf("0x%" PRIx64, *(const uint64_t *)place));
     case MEMBER_REAL:
         return json_from_real(*(const double *)place);
+    case MEMBER_QUANTITY:
+        return json_from_quantity(*(const double *)place);
     case MEMBER_FLAG:
         return json_boolean(*(const bool *)place);
     case MEMBER_TIME: {

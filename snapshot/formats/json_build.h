@@ -19,6 +19,8 @@ void json_builder_finish(struct json_builder *builder);
 json_t *json_from_text(const char *text);
 json_t *json_from_count(int64_t count);
 json_t *json_from_real(double real);
+/* Of either sign. A whole number keeps all its digits. */
+json_t *json_from_quantity(double number);
 /* [low, high] */
 json_t *json_from_range(struct estimate estimate);
 json_t *json_from_shape(struct json_builder *builder, const struct shape *shape, const void *item);

@@ -88,8 +88,9 @@ static json_t *from_events(const struct snapshot *now, const struct snapshot *be
 void snapshot_write_json_line(FILE *stream, const struct snapshot *now,
                               const struct snapshot *before)
 {
-    static const char *const as_in_snapshot[] = {
-        "taken_at", "elapsed_ns", "target", "overhead", "lost", "notes", "open_calls", "deadlocks"};
+    static const char *const as_in_snapshot[] = {"taken_at",   "elapsed_ns", "target",
+                                                 "overhead",   "lost",       "notes",
+                                                 "open_calls", "deadlocks",  "counters"};
     struct json_builder builder = {.snapshot = now};
     json_t *line = json_object();
     json_put(line, "interval_ns",

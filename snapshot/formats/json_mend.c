@@ -5,6 +5,7 @@
 #include "snapshot/formats/json.h"
 #include "snapshot/stats.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The reader made these lists and nobody else has seen them yet, so they may still be changed. */
@@ -135,6 +136,24 @@ static void mend_event(struct event *event, const json_t *json)
         event->distribution = (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
 }
 
+/* With only a value, a gauge or a histogram counts as one reading. */
+static void mend_series(enum counter_kind kind, struct counter_series *series)
+{
+    if (kind == COUNTER_TOTAL)
+        return;
+    if (isnan(series->count))
+        series->count = !isnan(series->value);
+    if (isnan(series->sum))
+        series->sum = series->count > 0 ? series->value * series->count : 0;
+}
+
+static void mend_counter(struct counter *counter)
+{
+    mend_series(counter->kind, &counter->all);
+    for (size_t i = 0; i < counter->by.count; i++)
+        mend_series(counter->kind, &WRITABLE(struct counter_series, counter->by)[i]);
+}
+
 static struct history_point *listed_point(const struct history_period *period, const json_t *ids,
                                           size_t index)
 {
@@ -167,6 +186,8 @@ void mend_item(const struct shape *shape, void *item, const json_t *json)
         mend_steps(item, json);
     else if (shape == &event_shape)
         mend_event(item, json);
+    else if (shape == &counter_shape)
+        mend_counter(item);
     else if (shape == &period_shape)
         mend_period(item, json);
 }
@@ -181,6 +202,12 @@ static void mend_ids(struct snapshot *snapshot)
         vec_push(&ids, &WRITABLE(struct row, snapshot->spans)[i].id);
     for (size_t i = 0; i < snapshot->events.count; i++)
         vec_push(&ids, &WRITABLE(struct event, snapshot->events)[i].id);
+    for (size_t i = 0; i < snapshot->counters.count; i++) {
+        struct counter *counter = &WRITABLE(struct counter, snapshot->counters)[i];
+        vec_push(&ids, &counter->all.id);
+        for (size_t j = 0; j < counter->by.count; j++)
+            vec_push(&ids, &WRITABLE(struct counter_series, counter->by)[j].id);
+    }
 
     struct table taken = {0};
     vec_each(id, &ids) {

@@ -165,6 +165,8 @@ static bool read_one_key(struct reader *reader, const struct place *place, const
         return read_address(reader, place, json, slot);
     case MEMBER_REAL:
         return read_real(reader, place, json, slot);
+    case MEMBER_QUANTITY:
+        return read_quantity(reader, place, json, slot);
     case MEMBER_DERIVED_REAL:
         return read_real(reader, place, json, &(double){0});
     case MEMBER_DERIVED_RANGE:

@@ -101,6 +101,16 @@ bool read_real(struct reader *reader, const struct place *place, const json_t *j
     return true;
 }
 
+bool read_quantity(struct reader *reader, const struct place *place, const json_t *json,
+                   double *number)
+{
+    *number = json_is_number(json) ? json_number_value(json) : NAN;
+    if (is_huge_integer(json))
+        *number = strtod(json_string_value(json), NULL);
+    return json_is_absent(json) || isfinite(*number) ||
+           reader_expected(reader, place, "a number", json);
+}
+
 bool read_flag(struct reader *reader, const struct place *place, const json_t *json, bool *flag)
 {
     *flag = json_is_true(json);

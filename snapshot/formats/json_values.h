@@ -34,6 +34,9 @@ bool json_is_absent(const json_t *json);
 bool read_count(struct reader *reader, const struct place *place, const json_t *json,
                 int64_t largest, int64_t *count);
 bool read_real(struct reader *reader, const struct place *place, const json_t *json, double *real);
+/* Of either sign; NaN if it is absent. */
+bool read_quantity(struct reader *reader, const struct place *place, const json_t *json,
+                   double *number);
 bool read_flag(struct reader *reader, const struct place *place, const json_t *json, bool *flag);
 /* Gives NULL for unknown. */
 bool read_text(struct reader *reader, const struct place *place, const json_t *json,

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/table.h"
-#include "base/text.h"
 #include "base/vec.h"
+#include "snapshot/formats/prometheus_counters.h"
+#include "snapshot/formats/prometheus_label.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
@@ -35,23 +36,6 @@ struct family {
     VEC(struct series *) series;
     struct table by_labels;
 };
-
-static const char *label(struct arena *arena, const char *before, const char *name,
-                         const char *value)
-{
-    char *clean = text_clean(value, strlen(value));
-    char *quoted = xcalloc(2 * strlen(clean) + 1, 1);
-    for (size_t from = 0, to = 0; clean[from]; from++) {
-        if (clean[from] == '"' || clean[from] == '\\')
-            quoted[to++] = '\\';
-        quoted[to++] = clean[from];
-    }
-    const char *text =
-        arena_printf(arena, "%s%s%s=\"%s\"", before, *before ? "," : "", name, quoted);
-    free(quoted);
-    free(clean);
-    return text;
-}
 
 static int64_t bound_ns(size_t index)
 {
@@ -101,7 +85,8 @@ static void add_split(struct arena *arena, struct family *family, const char *la
                       const char *field, const struct split *split)
 {
     char *value = split_format(split);
-    labels = label(arena, label(arena, labels, "field", field), "value", value);
+    labels =
+        prometheus_label(arena, prometheus_label(arena, labels, "field", field), "value", value);
     add_to_family(arena, family, labels, &split->figures);
     free(value);
 }
@@ -311,9 +296,9 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
     struct table by_row = {0};
     const struct rows *list = spans ? &snapshot->spans : &snapshot->functions;
     vec_each(row, list) {
-        const char *labels = label(arena, "", kind, row->name);
-        labels = spans ? labels : label(arena, labels, "module", row->module);
-        labels = label(arena, labels, "category", row->category);
+        const char *labels = prometheus_label(arena, "", kind, row->name);
+        labels = spans ? labels : prometheus_label(arena, labels, "module", row->module);
+        labels = prometheus_label(arena, labels, "category", row->category);
         struct series *series = add_to_family(arena, &rows, labels, &row->figures);
         add_coverage(series, row->probed_ns, row->skipped_ns, row->unseen);
         struct figures found = row_found_since(row, NULL);
@@ -321,7 +306,8 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
         series->found_ns = count_add(series->found_ns, found.total_ns);
         table_put(&by_row, row->id, series);
         vec_each(step, &row->steps)
-            add_to_family(arena, &steps, label(arena, labels, "step", step->name), &step->figures);
+            add_to_family(arena, &steps, prometheus_label(arena, labels, "step", step->name),
+                          &step->figures);
         for (size_t i = 0; with_fields && i < row->by.count; i++)
             add_split(arena, &splits, labels, row->by_field, &row->by.items[i]);
     }
@@ -346,9 +332,9 @@ static void write_events(FILE *stream, const struct snapshot *snapshot, bool wit
     struct family events = {.prefix = "perfdash_event"};
     struct family splits = {.prefix = "perfdash_event_split"};
     vec_each(event, &snapshot->events) {
-        const char *labels = label(arena, "", "event", event->name);
-        labels = label(arena, label(arena, labels, "module", event->module), "category",
-                       event->category);
+        const char *labels = prometheus_label(arena, "", "event", event->name);
+        labels = prometheus_label(arena, prometheus_label(arena, labels, "module", event->module),
+                                  "category", event->category);
         add_coverage(
             add_to_family(arena, &events, labels, &(struct figures){.calls = event->count}),
             event->probed_ns, event->skipped_ns, event->unseen);
@@ -371,7 +357,8 @@ static void write_session(FILE *stream, const struct snapshot *snapshot)
 {
     struct arena *arena = arena_create();
     put_simple(OWN_METRIC("target_up", "gauge", "1 while the target runs, and 0 once it exited."),
-               label(arena, "", "process", snapshot->target.name), !snapshot->target.exited);
+               prometheus_label(arena, "", "process", snapshot->target.name),
+               !snapshot->target.exited);
     put_simple(OWN_METRIC("snapshot_timestamp_seconds", "gauge", "When these figures were read."),
                "", snapshot->taken_at_ns);
     put_simple(OWN_METRIC("overhead_seconds_total", "counter",
@@ -386,7 +373,8 @@ static void write_session(FILE *stream, const struct snapshot *snapshot)
     }
     struct metric *lost = OWN_METRIC("lost_total", "counter", "What was dropped, by kind.");
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-        put_simple(lost, label(arena, "", "kind", loss_name(loss)), snapshot->lost[loss]);
+        put_simple(lost, prometheus_label(arena, "", "kind", loss_name(loss)),
+                   snapshot->lost[loss]);
     arena_release(arena);
 }
 
@@ -396,4 +384,5 @@ void snapshot_write_prometheus(FILE *stream, const struct snapshot *snapshot, bo
     write_rows(stream, snapshot, false, with_fields);
     write_rows(stream, snapshot, true, with_fields);
     write_events(stream, snapshot, with_fields);
+    prometheus_write_counters(stream, snapshot);
 }

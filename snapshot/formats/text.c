@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "snapshot/formats/text_calls.h"
+#include "snapshot/formats/text_counters.h"
 #include "snapshot/formats/text_notes.h"
 #include "snapshot/formats/text_table.h"
 #include "snapshot/stats.h"
@@ -346,7 +347,8 @@ static void write_tables(struct page *page)
     write_rows(page, &page->now->functions, "FUNCTION");
     write_rows(page, &page->now->spans, "SPAN");
     write_events(page);
-    if (page->now->functions.count + page->now->spans.count + page->now->events.count == 0)
+    text_write_counters(page->stream, page->now, page->before, page->whole);
+    if (snapshot_is_empty(page->now))
         fputs("(nothing is probed)\n", page->stream);
     text_table_explain_marks(&page->table, page->stream);
     if (page->has_near_floor)

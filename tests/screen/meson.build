@@ -6,7 +6,7 @@ rig_lib = static_library(
   build_by_default: false,
 )
 
-foreach name : ['behaviour', 'looks', 'pickers', 'sampled', 'screens']
+foreach name : ['behaviour', 'counters', 'looks', 'pickers', 'sampled', 'screens']
   test(
     name,
     executable(

@@ -10,6 +10,7 @@ enum view_id {
     VIEW_THREADS,
     VIEW_EVENTS,
     VIEW_HEAT_MAP,
+    VIEW_COUNTERS, /* its tab shows only where there are counters */
     TAB_COUNT,
     /* These open over a tab, and Esc closes them. */
     VIEW_DETAIL = TAB_COUNT,

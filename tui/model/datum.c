@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "snapshot/counter_stats.h"
 #include "tui/draw/graph.h"
 #include "tui/draw/name.h"
 
@@ -40,6 +41,13 @@ struct datum datum_real(enum datum_kind kind, double value)
 {
     return (struct datum){kind, value > 0 ? INK_TEXT : INK_MUTED,
                           .real = isfinite(value) ? value : UNKNOWN};
+}
+
+struct datum datum_quantity(double value)
+{
+    if (!isfinite(value))
+        return (struct datum){0};
+    return (struct datum){DATUM_QUANTITY, value != 0 ? INK_TEXT : INK_MUTED, .real = value};
 }
 
 struct datum datum_marked(struct datum datum, const char *mark)
@@ -85,7 +93,8 @@ struct datum datum_sparkline(const struct history *history, uint32_t id)
 
 bool datum_is_known(const struct datum *datum)
 {
-    return datum->kind != DATUM_NONE && datum->whole >= 0 && datum->real >= 0;
+    return datum->kind != DATUM_NONE && datum->whole >= 0 &&
+           (datum->real >= 0 || datum->kind == DATUM_QUANTITY);
 }
 
 double datum_number(const struct datum *datum)
@@ -121,6 +130,8 @@ static struct unit_text number_text(const struct datum *datum, bool ascii)
         return units_duration(datum->whole, ascii);
     case DATUM_RATE:
         return units_rate(datum->real);
+    case DATUM_QUANTITY:
+        return counter_format_short(datum->real);
     case DATUM_PERCENT:
         return units_percent(datum->real);
     case DATUM_TIME_OF_DAY:

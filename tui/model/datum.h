@@ -18,6 +18,7 @@ enum datum_kind {
     DATUM_DURATION,
     DATUM_TIME_OF_DAY,
     DATUM_RATE,
+    DATUM_QUANTITY, /* of a counter: it may be negative */
     DATUM_PERCENT,
     DATUM_METER,
     DATUM_SPARKLINE, /* of the row or event `whole` */
@@ -41,6 +42,8 @@ struct datum datum_whole(enum datum_kind kind, int64_t value);
 /* A sum of times. It gets no heat colour, since every sum is long. */
 struct datum datum_total(int64_t ns);
 struct datum datum_real(enum datum_kind kind, double value);
+/* Empty for NaN. */
+struct datum datum_quantity(double value);
 struct datum datum_marked(struct datum datum, const char *mark);
 /* Marked as a lower bound if `at_least`. */
 struct datum datum_at_least(struct datum datum, bool at_least);

@@ -4,8 +4,8 @@
 #include "tui/widgets/view.h"
 
 extern const struct view_type functions_view, slowest_view, in_flight_view, tree_view, threads_view,
-    events_view, heat_map_view, detail_view, callers_view, event_tail_view, sort_menu_view,
-    help_view, process_picker_view, function_picker_view;
+    events_view, heat_map_view, counters_view, detail_view, callers_view, event_tail_view,
+    sort_menu_view, help_view, process_picker_view, function_picker_view;
 
 void process_picker_set(struct view *view, const struct process_list *processes);
 void function_picker_set(struct view *view, const struct catalog *catalog,

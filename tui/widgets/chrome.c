@@ -80,7 +80,7 @@ static void add_losses(struct facts *facts, const struct snapshot *now)
 static void add_costs(struct facts *facts, const struct scene *scene)
 {
     const struct snapshot *now = scene->model.now;
-    size_t probes = 0;
+    size_t probes = now->counters.count;
     vec_each(row, &now->functions)
         probes += row->state != ROW_REMOVED;
     vec_each(event, &now->events)
@@ -163,14 +163,15 @@ void chrome_draw_tabs(const struct scene *scene, struct canvas *canvas, struct r
     struct pen pen = pen_at(canvas, rect_cut_top(area, 1), 0);
     struct tab tabs[TAB_COUNT];
     struct slot labels[TAB_COUNT];
-    for (enum view_id id = 0; id < TAB_COUNT; id++) {
+    enum view_id count = scene_tab_count(scene);
+    for (enum view_id id = 0; id < count; id++) {
         tabs[id] = describe_tab(scene, id);
         labels[id] = (struct slot){.width = 1 + (int)strlen(tabs[id].label),
                                    .priority = id != scene->path[0]};
     }
     /* A tab keeps its digit, and a space on its left, when its label has to go. */
-    int spare = layout_fit(labels, TAB_COUNT, pen_room(&pen) - 2 * TAB_COUNT - 1);
-    for (enum view_id id = 0; id < TAB_COUNT; id++) {
+    int spare = layout_fit(labels, count, pen_room(&pen) - 2 * (int)count - 1);
+    for (enum view_id id = 0; id < count; id++) {
         bool active = id == scene->path[0];
         int start = pen.x;
         pen_printf(&pen, STYLE_KEY, " %d", id + 1);
@@ -180,7 +181,7 @@ void chrome_draw_tabs(const struct scene *scene, struct canvas *canvas, struct r
         if (active)
             canvas_emphasize(canvas, place, STYLE_SELECTED);
         canvas_add_hotspot(canvas, place, ACTION_SHOW, (int)id);
-        if (spare >= TAB_COUNT - 1)
+        if (spare >= (int)count - 1)
             pen_skip(&pen, 1);
     }
 }

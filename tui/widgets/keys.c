@@ -13,7 +13,7 @@ enum {
     OVERLAYS = EVERYWHERE & ~((1U << TAB_COUNT) - 1),
     CHARTS = IN(DETAIL) | IN(HEAT_MAP),
     TABLES = FIGURES & ~CHARTS,
-    FOLDING = IN(FUNCTIONS) | IN(SLOWEST) | IN(TREE) | IN(THREADS) | IN(EVENTS),
+    FOLDING = IN(FUNCTIONS) | IN(SLOWEST) | IN(TREE) | IN(THREADS) | IN(EVENTS) | IN(COUNTERS),
     ON_A_FUNCTION = IN(FUNCTIONS) | IN(SLOWEST) | IN(IN_FLIGHT) | IN(TREE) | CHARTS,
 };
 
@@ -35,8 +35,8 @@ static const struct binding bindings[] = {
     {KEYS_PROBING, {' '}, {ACTION_MARK, 0}, IN(FUNCTION_PICKER), NEEDS_NOTHING,
      "Space", "picker: mark a function", "Space", "Mark", 1},
 
-    {KEYS_MOVING, {INPUT_ENTER}, {ACTION_OPEN, 0}, IN(FUNCTIONS) | IN(TREE) | IN(HEAT_MAP),
-     NEEDS_NOTHING, "Enter", "open the selected line", "Enter", "Detail", 1},
+    {KEYS_MOVING, {INPUT_ENTER}, {ACTION_OPEN, 0}, IN(FUNCTIONS) | IN(TREE) | IN(HEAT_MAP) |
+     IN(COUNTERS), NEEDS_NOTHING, "Enter", "open the selected line", "Enter", "Detail", 1},
     {KEYS_MOVING, {INPUT_ENTER}, {ACTION_OPEN, 0}, IN(SLOWEST) | IN(IN_FLIGHT) | IN(EVENT_TAIL),
      NEEDS_NOTHING, NULL, NULL, "Enter", "Stack", 1},
     {KEYS_MOVING, {INPUT_ENTER}, {ACTION_OPEN, 0}, IN(THREADS), NEEDS_NOTHING,
@@ -86,7 +86,7 @@ static const struct binding bindings[] = {
     {KEYS_MOVING, {'['}, {ACTION_PREVIOUS_ROW, 0}, CHARTS | IN(CALLERS), NEEDS_NOTHING,
      NULL, NULL, NULL, NULL, 0},
     {KEYS_MOVING, {INPUT_TAB}, {ACTION_NEXT_TAB, 0}, FIGURES, NEEDS_NOTHING,
-     "Tab 1-7", "switch views", NULL, NULL, 0},
+     "Tab 1-8", "switch views", NULL, NULL, 0},
     {KEYS_MOVING, {INPUT_BACK_TAB}, {ACTION_PREVIOUS_TAB, 0}, FIGURES, NEEDS_NOTHING,
      NULL, NULL, NULL, NULL, 0},
 #define TAB_KEYS(view, ...) \
@@ -98,6 +98,7 @@ static const struct binding bindings[] = {
     TAB_KEYS(VIEW_THREADS, '5'),
     TAB_KEYS(VIEW_EVENTS, '6'),
     TAB_KEYS(VIEW_HEAT_MAP, '7'),
+    TAB_KEYS(VIEW_COUNTERS, '8'),
 
     {KEYS_LOOKING, {'/', INPUT_F4, INPUT_F3, '\\'}, {ACTION_FILTER, 0}, TABLES, NEEDS_NOTHING,
      "/ F4", "filter, by text or glob", "/", "Filter", 2},
@@ -109,8 +110,8 @@ static const struct binding bindings[] = {
      "F6", "choose the sort column", NULL, NULL, 0},
     {KEYS_LOOKING, {'I'}, {ACTION_SORT_INVERT, 0}, TABLES, NEEDS_NOTHING,
      "I", "invert the order", NULL, NULL, 0},
-    {KEYS_LOOKING, {'t'}, {ACTION_TOTALS, 0}, IN(FUNCTIONS) | IN(DETAIL) | IN(THREADS) | IN(EVENTS),
-     NEEDS_NOTHING, "t", "totals, or last interval", "t", "Totals", 3},
+    {KEYS_LOOKING, {'t'}, {ACTION_TOTALS, 0}, IN(FUNCTIONS) | IN(DETAIL) | IN(THREADS) |
+     IN(EVENTS) | IN(COUNTERS), NEEDS_NOTHING, "t", "totals, or last interval", "t", "Totals", 3},
     {KEYS_LOOKING, {'t'}, {ACTION_VARIANT, 0}, IN(SLOWEST), NEEDS_NOTHING,
      "t", "Slowest: recent calls", "t", "Recent", 1},
     {KEYS_LOOKING, {'t'}, {ACTION_VARIANT, 0}, IN(TREE), NEEDS_TARGET,

@@ -171,6 +171,8 @@ void row_explain_none(const struct view *view, struct canvas *canvas, struct rec
         advice = "Press Esc to see all threads again.";
     } else if (now->events.count > 0) {
         advice = "Press 6 to see the events.";
+    } else if (now->counters.count > 0) {
+        advice = "Press 8 to see the counters.";
     } else if (!scene_meets(view->scene, NEEDS_TARGET)) {
         advice = "Name some next time: perfdash attach PID 'PROBE'";
     }

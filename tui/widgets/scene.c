@@ -50,3 +50,9 @@ void scene_say(struct scene *scene, enum tui_tone tone, const char *format, ...)
     scene->message.tone = tone;
     scene->message.since_ns = clock_monotonic_ns();
 }
+
+enum view_id scene_tab_count(const struct scene *scene)
+{
+    bool has_counters = scene->model.now && scene->model.now->counters.count > 0;
+    return has_counters || scene->path[0] == VIEW_COUNTERS ? TAB_COUNT : VIEW_COUNTERS;
+}

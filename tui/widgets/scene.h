@@ -40,3 +40,5 @@ bool scene_meets(const struct scene *scene, enum key_need need);
 void scene_send(struct scene *scene, struct tui_command command);
 void scene_add_probes(struct scene *scene, const char *const *probes, size_t count);
 void scene_say(struct scene *scene, enum tui_tone tone, const char *format, ...) PRINTF_LIKE(3);
+/* How many tabs are on show. */
+enum view_id scene_tab_count(const struct scene *scene);
