@@ -180,6 +180,7 @@ collectors_sources += custom_target(
   capture: true,
 )
 
+subdir('runtimes/dotnet')
 subdir('survey')
 
 collectors_lib = static_library('collectors', collectors_sources, dependencies: collectors_deps)

@@ -17,7 +17,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import machine, servers, targets
+from harness import dotnet, machine, servers, targets
 from harness.perfdash import Session, run
 from harness.process import Process
 from harness.terminal import Terminal
@@ -129,6 +129,19 @@ def launch(own, pytestconfig):
             pytest.skip("built")
         target = own(targets.Target([*prefix, path, *arguments], **options))
         target.path = path
+        target.wait_ready()
+        return target
+
+    return start
+
+
+@pytest.fixture
+def launch_dotnet(own):
+    """launch_dotnet("name.cs", *arguments, version=8) is launch for C#. `env` adds variables."""
+
+    def start(sources, *arguments, version=dotnet.VERSIONS[-1], prefix=(), env=None, **options):
+        command = [*prefix, *dotnet.command(sources, version), *arguments]
+        target = own(dotnet.Target(command, env={**os.environ, **(env or {})}, **options))
         target.wait_ready()
         return target
 

@@ -73,6 +73,19 @@ bool task_status_number(const char *status, const char *key, uint64_t *number)
     return line != NULL;
 }
 
+pid_t task_inner_id(pid_t pid, pid_t tid)
+{
+    char status[4096];
+    task_file_read(pid, tid, "status", status, sizeof status);
+    char *ids = strstr(status, "\nNSpid:");
+    char *end = ids ? strchr(ids + 1, '\n') : NULL;
+    if (!end)
+        return 0;
+    *end = '\0';
+    const char *last = strrchr(ids, '\t');
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat)
 {
     char text[1024];

@@ -33,6 +33,8 @@ bool task_name_read(pid_t pid, pid_t tid, char *name, size_t capacity);
 size_t task_join_arguments(char *text, size_t length);
 /* The first number after `key`, such as "Uid", in the text of a `status` file. */
 bool task_status_number(const char *status, const char *key, uint64_t *number);
+/* Its id in its own pid namespace, which is the one that it knows itself by. 0 if it is gone. */
+pid_t task_inner_id(pid_t pid, pid_t tid);
 
 /* Appends the threads of `pid`, or every process for 0. */
 void task_list(pid_t pid, struct task_ids *ids);

@@ -56,23 +56,19 @@ void perf_map_destroy(struct perf_map *map)
     free(map);
 }
 
-/* The process names the file by its pid in its own namespace, the last on that line. Anyone can
+/* The process names the file by its pid in its own namespace. Anyone can
  * write in /tmp, so the file must belong to the process's user. */
 static int open_map(pid_t pid, struct stat *file)
 {
     char status[4096];
     uint64_t user = 0;
     task_file_read(pid, 0, "status", status, sizeof status);
-    char *ids = strstr(status, "\nNSpid:");
-    char *end = ids ? strchr(ids + 1, '\n') : NULL;
-    if (!task_status_number(status, "Uid", &user) || !end)
+    if (!task_status_number(status, "Uid", &user))
         return -1;
-    *end = '\0';
-    const char *last = strrchr(ids, '\t');
     char root[32];
     char path[48];
     snprintf(root, sizeof root, "/proc/%d/root", pid);
-    snprintf(path, sizeof path, "/tmp/perf-%ld.map", last ? strtol(last, NULL, 10) : pid);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", task_inner_id(pid, 0));
     int fd = open_regular_file(root, path);
     if (fd < 0 || (fstat(fd, file) == 0 && file->st_uid == user))
         return fd;

@@ -213,7 +213,7 @@ struct bytes elf_file_build_id(const struct elf_file *file)
     return (struct bytes){0};
 }
 
-static int locate(const char *root, const char *path)
+int locate_file(const char *root, const char *path)
 {
     if (!root)
         return open(path, O_PATH | O_CLOEXEC);
@@ -230,7 +230,7 @@ static int locate(const char *root, const char *path)
 
 int open_regular_file(const char *root, const char *path)
 {
-    int handle = locate(root, path);
+    int handle = locate_file(root, path);
     if (handle < 0)
         return -1;
     int fd = -1;

@@ -61,3 +61,5 @@ struct bytes elf_file_build_id(const struct elf_file *file);
 /* Opens `path` for reading if it is a regular file, without ever opening a device or a FIFO. With
  * a `root`, no link leads outside that folder. Returns -1 and sets errno on failure. */
 int open_regular_file(const char *root, const char *path);
+/* Its first step: an O_PATH descriptor of whatever is there. */
+int locate_file(const char *root, const char *path);

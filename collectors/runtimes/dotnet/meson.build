@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'endpoint.c',
+  'ipc.c',
+  'utf16.c',
+)

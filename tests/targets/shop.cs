@@ -1,0 +1,123 @@
+// An EventSource with events of every shape. Each step is named by its line.
+using System;
+using System.Diagnostics.Tracing;
+using System.Linq;
+using System.Threading;
+using System.Threading.Tasks;
+
+enum Size { Small = 1, Large = 2 }
+
+[EventSource(Name = "Shop-Events")]
+sealed class ShopEvents : EventSource
+{
+    public static readonly ShopEvents Log = new();
+
+    public static class Keywords
+    {
+        public const EventKeywords Cache = (EventKeywords)1, Orders = (EventKeywords)2;
+    }
+
+    [Event(1, Level = EventLevel.Informational, Keywords = Keywords.Cache)]
+    public void CacheHit(string cache, int bytes) => WriteEvent(1, cache, bytes);
+
+    [Event(2, Level = EventLevel.Warning, Keywords = Keywords.Cache)]
+    public void CacheMiss(string cache) => WriteEvent(2, cache);
+
+    [Event(3, Keywords = Keywords.Orders)]
+    public void OrderStart(string customer, int number) => WriteEvent(3, customer, number);
+
+    [Event(4, Keywords = Keywords.Orders)]
+    public void OrderStop(int status) => WriteEvent(4, status);
+
+    [Event(5, Level = EventLevel.Verbose)]
+    public void Types(bool yes, char letter, byte tiny, short small, long large, ulong huge,
+                      float half, double real, Guid id, DateTime when, Size size, string text) =>
+        WriteEvent(5, yes, letter, tiny, small, large, huge, half, real, id, when, size, text);
+
+    [Event(6, Level = EventLevel.Error)]
+    public void Blob(byte[] data) => WriteEvent(6, data);
+
+    [Event(7)]
+    public void Tick(int number) => WriteEvent(7, number);
+
+    [Event(8)]
+    public void Never() => WriteEvent(8);
+}
+
+static class Shop
+{
+    static readonly ShopEvents Log = ShopEvents.Log;
+    static readonly EventSource Dynamic = new("Shop-Dynamic");
+    static readonly TaskCompletionSource Released = new();
+    static Task held = Task.CompletedTask;
+
+    static void LookUp(int count)
+    {
+        for (int i = 0; i < count; i++)
+        {
+            string cache = i % 2 == 0 ? "prices" : "users";
+            if (i % 10 < 7)
+                Log.CacheHit(cache, i);
+            else
+                Log.CacheMiss(cache);
+        }
+    }
+
+    // It ends on another thread than it began on, while others overlap it.
+    static async Task Order(string customer, int number, Func<Task> work)
+    {
+        Log.OrderStart(customer, number);
+        await work();
+        Log.OrderStop(200 + number % 2);
+    }
+
+    static Task Orders(int count) => Task.WhenAll(Enumerable.Range(0, count).Select(
+        i => Order(i % 2 == 0 ? "slow" : "quick", i, () => Task.Delay(i % 2 == 0 ? 200 : 5))));
+
+    static void Types()
+    {
+        Log.Types(true, 'é', 200, -3, -5_000_000_000, ulong.MaxValue, 0.5f, 2.25,
+                  new Guid("00112233-4455-6677-8899-aabbccddeeff"),
+                  new DateTime(2020, 1, 2, 3, 4, 5, DateTimeKind.Utc), Size.Large, "a\u001b😀");
+        Log.Blob(new byte[] { 1, 2, 255 });
+        Dynamic.Write("Sold", new { paid = true, item = new { name = "hat", price = 3 },
+                                    letter = 'x', last = 9 });
+        Dynamic.Write("Listed", new { sizes = new[] { 4, 5 }, last = 9 });
+    }
+
+    // So many a second, or as fast as it can for 0.
+    static void Flood(int count, int rate)
+    {
+        var watch = System.Diagnostics.Stopwatch.StartNew();
+        for (int i = 0; i < count; i++)
+        {
+            Log.Tick(i);
+            while (rate > 0 && i % 100 == 99 && i > watch.Elapsed.TotalSeconds * rate)
+                Thread.Sleep(1);
+        }
+        Target.Tell("took_ms", watch.ElapsedMilliseconds);
+    }
+
+    static void Main(string[] arguments)
+    {
+        if (arguments.Contains("once"))
+        {
+            LookUp(100);
+            return;
+        }
+        Target.Tell("sources", $"{Log.Name} {Dynamic.Name}");
+        while (Target.Next())
+        {
+            switch (Target.Words[0])
+            {
+            case "cache": LookUp(Target.Number(1, 100)); break;
+            case "orders": Orders(Target.Number(1, 20)).Wait(); break;
+            case "hold": held = Order("patient", 7, () => Released.Task); break;
+            case "release": Released.SetResult(); held.Wait(); break;
+            case "types": Types(); break;
+            case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0)); break;
+            }
+            Target.Tell("enabled", Log.IsEnabled() ? 1 : 0);
+        }
+    }
+}
