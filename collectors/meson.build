@@ -134,6 +134,7 @@ collectors_sources = files(
   'symbols/inlined_calls.c',
   'symbols/inlining.c',
   'symbols/landing_pads.c',
+  'symbols/managed_names.c',
   'symbols/match.c',
   'symbols/modules.c',
   'symbols/names.c',

@@ -43,7 +43,7 @@ static void counters_show_value_rate_tags_and_history(void **state)
     assert_shows(&rig, "8 Counters");
     assert_shows(&rig, "sold +50 +items +10 .*▆▆▆▆▆");
     assert_shows(&rig, "kind=book +35 +7 ");
-    assert_shows(&rig, "temperature +-18.5 Cel");
+    assert_shows(&rig, "temperature +-18.5 +Cel");
     assert_shows(&rig, "Rate . items per second");
     assert_shows(&rig, "What was paid for");
 

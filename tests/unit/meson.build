@@ -7,6 +7,7 @@ unit_tests = [
   'guard',
   'keys',
   'links',
+  'managed_names',
   'metrics_server',
   'sampling',
   'stats',
