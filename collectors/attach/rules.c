@@ -136,8 +136,10 @@ static struct probe_rule copy_probe_rule(struct arena *arena, struct probe_rule 
                                     &rule.level};
     copy_strings(arena, strings, COUNT_OF(strings));
     struct field_spec *fields = arena_copy_vec(arena, &rule.fields);
-    for (size_t i = 0; i < rule.fields.count; i++)
+    for (size_t i = 0; i < rule.fields.count; i++) {
         fields[i].name = arena_strdup(arena, fields[i].name);
+        fields[i].path = arena_strdup(arena, fields[i].path);
+    }
     rule.fields.items = fields;
     const char **keywords = arena_copy_vec(arena, &rule.keywords);
     for (size_t i = 0; i < rule.keywords.count; i++)

@@ -3,6 +3,15 @@
 
 #include "collectors/rows/live_row.h"
 
+/* The field for a path, not yet bound. `path` must last. */
+struct field_spec field_spec_of_path(const char *path);
+/* Appends that field, unless the rule has one of this name. The list is copied into `arena`. */
+void fields_add_path(struct probe_rule *rule, const char *path, struct arena *arena);
+/* False if the field has no enumerator of this name. */
+bool field_enumerator(const struct field_spec *spec, const char *name, uint64_t *number);
+/* What the kernel's number for a field stands for, unless that is a string. */
+struct value field_value(const struct field_spec *spec, uint64_t number);
+
 /* How many leading arguments a rule reads, and whether it reads the result. */
 uint8_t fields_argument_count(const struct probe_rule *rule);
 bool fields_need_result(const struct probe_rule *rule);

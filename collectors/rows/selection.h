@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "snapshot/snapshot.h"
+#include "snapshot/parameters.h"
 
 enum {
     SELECTION_MAX_FIELDS = 8,
@@ -18,11 +18,18 @@ enum {
 enum {
     FIELD_RESULT = -1,
     FIELD_VARIABLE = -2,
+    FIELD_PATH = -3,
 };
 
+/*
+ * A field with a `path` is found through debug information: see arguments/arguments.h. In a rule it
+ * has only that and a name, and "*" stands for every parameter. In a row it has been *bound* to the
+ * row's function, which has set its kind, size and enumerators, and FIELD_RESULT if it is a result.
+ */
 struct field_spec {
     const char *name;
-    int argument; /* from 0, FIELD_RESULT or FIELD_VARIABLE */
+    const char *path; /* or NULL */
+    int argument;     /* from 0, FIELD_RESULT, FIELD_VARIABLE or FIELD_PATH */
     enum value_kind kind;
     uint16_t size; /* bytes of an integer; the most bytes kept of a string */
     /* Pointers to follow: for each offset in turn, the value becomes what memory holds at value +
@@ -35,6 +42,15 @@ struct field_spec {
     uint8_t result;    /* FIELD_RESULT: which word of the result, from 0 */
     bool is_type_name; /* the string is a mangled C++ type */
     char variable[64]; /* FIELD_VARIABLE: a global of the probe's own file */
+    /* The same argument among the source's parameters, of which a `gostr` is one and not two. */
+    uint8_t parameter, length_parameter;
+    bool is_go_string;
+
+    /* Set by binding. */
+    uint8_t intact_arguments;       /* so many argument registers must be intact at the entry */
+    bool needs_ret;                 /* a result that is certain only at the `ret` itself */
+    struct enumerators enumerators; /* a number that is among them is shown as its name */
+    const char *missing;            /* why it is always null, or NULL. The row has a note too */
 };
 
 /* As the limit of a probe or a span: the limit for all rows does not apply to it. */

@@ -88,7 +88,7 @@ struct fields values_decode(const struct live_rows *live_rows, const struct live
         if (spec->kind == VALUE_TEXT)
             value = text_of(live_rows, spec, capture, i, offset, room->text + offset);
         else if (capture->values->read >> i & 1)
-            value = (struct value){.kind = spec->kind, .number = capture->values->numbers[i]};
+            value = field_value(spec, capture->values->numbers[i]);
         offset += fields_text_room(spec);
         if (!capture->open || row->kind == ROW_SPAN || spec->argument != FIELD_RESULT)
             room->fields[count++] = (struct field){spec->name, value};
@@ -134,8 +134,11 @@ struct value values_of_split(struct arena *arena, const struct live_row *row,
     enum value_kind kind = split_field(row)->kind;
     if (!split->read)
         return (struct value){.kind = VALUE_UNREADABLE};
-    if (kind != VALUE_TEXT)
-        return (struct value){.kind = kind, .number = split->number};
+    if (kind != VALUE_TEXT) {
+        struct value value = field_value(split_field(row), split->number);
+        value.text = arena_strdup(arena, value.text);
+        return value;
+    }
     return (struct value){.kind = kind,
                           .cut = split->cut,
                           .text = arena_strndup(arena, split->text, sizeof split->text)};

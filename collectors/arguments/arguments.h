@@ -1,0 +1,17 @@
+/*
+ * A function's arguments by name, from its debug information. A *path* such as
+ * `order.customer.name` starts at a parameter, a global variable or `return`, and goes on through
+ * members and constant indexes.
+ */
+#pragma once
+
+#include "collectors/symbols/image.h"
+#include "snapshot/parameters.h"
+
+/*
+ * What lies one level below `path` in the function that starts at `address`: for "", its parameters
+ * and its result. The list and its strings are in `arena`. Fails if there is no debug information,
+ * or the path is wrong.
+ */
+bool arguments_list(struct image *image, uint64_t address, const char *path, struct arena *arena,
+                    struct parameters *list, struct error *error);
