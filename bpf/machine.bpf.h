@@ -95,7 +95,8 @@ struct uprobe_task {
 
 struct task_struct {
     unsigned __state, flags;
-    unsigned in_iowait : 1;
+    unsigned in_iowait : 1, frozen : 1;
+    int on_cpu;
     void *stack;
     struct files_struct *files;
     struct fs_struct *fs;
@@ -133,7 +134,8 @@ struct bpf_iter__task {
 
 enum {
     TASK_IS_STOPPED = 0x4 | 0x8 | 0x8000, /* states: stopped, traced or frozen */
-    TASK_IS_EXITING = 0x4,                /* these two are flags */
+    TASK_IS_EXITING = 0x4,                /* these three are flags */
+    TASK_IS_FROZEN = 0x10000, /* before Linux 6.1; since then only kernel threads have it */
     TASK_IS_KERNEL_THREAD = 0x200000,
     KERNEL_STACK_BYTES = 32768, /* at most */
 };
@@ -144,6 +146,12 @@ enum {
     GO_THREAD_OFFSET = 48,       /* of m */
     GO_SAVED_STACK_OFFSET = 56,  /* of sched.sp */
 };
+
+static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
+{
+    return (void *)pid + bpf_core_field_offset(pid->numbers) +
+           level * bpf_core_type_size(struct upid);
+}
 
 /* The registers that every action needs. */
 struct hit {

@@ -1,45 +1,7 @@
 /* Reads the user registers that the kernel saved when a thread last entered it. */
 #include "bpf/registers.h"
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct upid {
-    int nr;
-};
-
-struct pid {
-    unsigned int level;
-    struct upid numbers[1];
-};
-
-struct task_struct {
-    unsigned __state, flags;
-    unsigned frozen : 1;
-    int on_cpu;
-    unsigned long nvcsw, nivcsw;
-    struct pid *thread_pid;
-};
-
-struct bpf_iter_meta {
-    struct seq_file *seq;
-};
-
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-};
-#pragma clang attribute pop
-
-enum {
-    TASK_STOPPED = 0x4,
-    TASK_TRACED = 0x8,
-    TASK_FROZEN = 0x8000, /* from Linux 6.1 on */
-    PF_FROZEN = 0x10000,  /* before that; since then only kernel threads have this flag */
-};
+#include "bpf/machine.bpf.h"
 
 /* In the reader's pid namespace. Before Linux 6.1 an iterator visits every task, so the program
  * has to pick the thread out. */
@@ -50,10 +12,7 @@ static int tid_for_reader(struct task_struct *task)
 {
     struct task_struct *reader = (struct task_struct *)bpf_get_current_task();
     __u64 level = BPF_CORE_READ(reader, thread_pid, level);
-    char *numbers =
-        (char *)BPF_CORE_READ(task, thread_pid) +
-        __builtin_preserve_field_info(((struct pid *)0)->numbers, BPF_FIELD_BYTE_OFFSET);
-    struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+    struct upid *number = pid_at_level(BPF_CORE_READ(task, thread_pid), level);
     return BPF_CORE_READ(number, nr);
 }
 
@@ -65,8 +24,8 @@ static __u64 switches(struct task_struct *task)
 /* By a signal, a tracer or either version of the cgroup freezer. */
 static int is_stopped(struct task_struct *task)
 {
-    return BPF_CORE_READ(task, __state) & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
-           BPF_CORE_READ(task, flags) & PF_FROZEN ||
+    return BPF_CORE_READ(task, __state) & TASK_IS_STOPPED ||
+           BPF_CORE_READ(task, flags) & TASK_IS_FROZEN ||
            (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
 }
 

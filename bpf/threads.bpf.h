@@ -10,12 +10,6 @@ enum {
     THREAD_STACK_REACH = 8 << 20,
 };
 
-static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level)
-{
-    return (void *)pid + bpf_core_field_offset(pid->numbers) +
-           level * bpf_core_type_size(struct upid);
-}
-
 /* The thread's id as perfdash sees it; 0 if it is outside perfdash's pid namespace. */
 static __always_inline __u32 visible_tid(struct task_struct *task)
 {
