@@ -2,8 +2,8 @@
  * Following a thread through a switch costs about a microsecond, mostly in cache misses. Outside of
  * probed calls that is worth it only for threads that seldom switch, one of which may be holding a
  * lock. So a thread that has switched a few times in an *epoch* is given a rest until the next, or
- * until it leaves its CPU inside a call. Even there it rests, once following it has taken a few
- * hundredths of the epoch.
+ * until it leaves its CPU inside a call. One that switched often in the last epoch gets it at once.
+ * Even in a call it rests, once following it has taken a few hundredths of the epoch.
  */
 #pragma once
 

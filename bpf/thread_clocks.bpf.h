@@ -23,7 +23,8 @@ struct thread_clock {
     __u64 unsent_ns[PD_STATES];
     __u32 state, flags;
     __u32 pid, tid, exec_id;
-    __u32 epoch, switches;              /* outside of calls, in that epoch */
+    __u32 epoch, earlier_switches;      /* its switches before that epoch */
+    __u32 was_restless;                 /* it switched often in the epoch before */
     __u32 has_rested;                   /* so its state and times are out of date */
     __u32 waits_for_lock;               /* it is one of the control's `lock_waiters` */
     __s32 descriptor, other_descriptor; /* that it waits on, or -1 */
@@ -94,6 +95,7 @@ VERIFIED_ONCE int thread_clock_create(__u32 key, __u64 now)
         return 0;
     process_mark(task);
     clock->since_ns = now;
+    clock->epoch = control.epoch - 2; /* long ago */
     clock->pid = pid;
     clock->tid = visible_tid(task);
     clock->exec_id = *exec_id;

@@ -214,14 +214,27 @@ static __always_inline struct thread_clock *thread_clock_current(__u32 key, __u6
     return clock;
 }
 
-/* Counts a switch of the current thread, and returns whether it is to rest from now on. */
+/* Returns how often the current thread has switched in this epoch. */
+static __always_inline __u32 switches_count(struct thread_clock *clock)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    __u32 switches = task->nvcsw + task->nivcsw;
+    if (clock->epoch != control.epoch) {
+        clock->was_restless = clock->epoch + 1 == control.epoch &&
+                              switches - clock->earlier_switches > 2 * SWITCHES_AN_EPOCH;
+        clock->epoch = control.epoch;
+        clock->earlier_switches = switches;
+    }
+    return switches - clock->earlier_switches;
+}
+
+/* Whether the current thread, which is leaving its CPU, is to rest from now on. */
 static __always_inline bool rest_decide(struct thread_clock *clock, __u32 key, __u64 now)
 {
-    clock->switches = (clock->epoch == control.epoch ? clock->switches : 0) + 1;
-    clock->epoch = control.epoch;
-    bool is_frantic = clock->switches > SWITCHES_AN_EPOCH_IN_CALLS;
+    __u32 switches = switches_count(clock);
+    bool is_frantic = switches > SWITCHES_AN_EPOCH_IN_CALLS;
     clock->has_rested = is_frantic || (!clock->call_start_ns && only_calls_matter() &&
-                                       clock->switches > SWITCHES_AN_EPOCH);
+                                       (clock->was_restless || switches > SWITCHES_AN_EPOCH));
     struct thread *thread = is_frantic ? thread_find(key) : NULL;
     if (thread)
         thread->unfollowed_until_ns = rest_end_ns(now);
