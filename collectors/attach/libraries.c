@@ -141,7 +141,8 @@ void libraries_look(struct probes *probes, struct process *process, int64_t now_
     wait_ns = MAX(wait_ns, LOOK_NS_PER_PROCESS * (int64_t)probes->target->processes.all.count);
     /* A program loads most of its libraries in its first moments. */
     wait_ns = MIN(wait_ns, MAX((now_ns - process->image_since_ns) / 2, NS_PER_MS));
-    process->attachment->next_look_ns = now_ns + wait_ns;
+    /* At a round time, so that one wake-up serves all processes. */
+    process->attachment->next_look_ns = now_ns + wait_ns - now_ns % wait_ns;
 }
 
 static bool is_named_by_path(const struct rules *rules, const struct image *image)
