@@ -31,15 +31,19 @@ static __always_inline __u64 pay_off(__u64 owed_ns, const struct usage_step *ste
     return less(owed_ns, step->available_ns * allowance / PD_WHOLE);
 }
 
-static __always_inline void alarm_raise(__u32 *alarm, __u64 cost_ns, __u64 available_ns)
+static __always_inline void collectors_wake(void)
 {
-    if (__sync_val_compare_and_swap(alarm, 0, share_of(cost_ns, available_ns) | 1))
-        return;
     struct pd_notice *notice = bpf_ringbuf_reserve(&notices, sizeof *notice, 0);
     if (notice) {
         notice->kind = PD_NOTICE_ALARM;
         bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
     }
+}
+
+static __always_inline void alarm_raise(__u32 *alarm, __u64 cost_ns, __u64 available_ns)
+{
+    if (!__sync_val_compare_and_swap(alarm, 0, share_of(cost_ns, available_ns) | 1))
+        collectors_wake();
 }
 
 /* `scale` is 1 for a thread's debts, and more for the target's. True if a turn has had to end. */

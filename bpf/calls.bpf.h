@@ -302,6 +302,7 @@ VERIFIED_ONCE int call_account_apart(struct thread *thread, struct pd_row *row,
     return 0;
 }
 
+/* Only the thread watcher can tell whether it goes on for long, so this also starts that. */
 VERIFIED_ONCE int cut_call_keep(const struct thread *thread, const struct pd_call *call)
 {
     if (!thread || !call)
@@ -312,6 +313,11 @@ VERIFIED_ONCE int cut_call_keep(const struct thread *thread, const struct pd_cal
     /* Linux 6.1 takes no key from a global function's argument. */
     __u64 key = thread->place.key_base;
     bpf_map_update_elem(&cut_calls, &key, &cut, BPF_ANY);
+    __sync_lock_test_and_set(&control.last_cut_ns, cut.jumped_ns);
+    if (!FRESH(control.sample_period_ns)) {
+        control.sample_period_ns = PD_SHORTEST_SAMPLE_PERIOD_NS;
+        collectors_wake();
+    }
     return 0;
 }
 

@@ -55,6 +55,7 @@ enum {
     PD_GAP_NS = 2000000,
     PD_SHARE_WINDOW_NS = 900000000,
 
+    PD_SHORTEST_SAMPLE_PERIOD_NS = 15000000,
     PD_SAMPLE_STACK_BYTES = 8192,
     PD_WATCHPOINTS = 4096,
     PD_DISTURBED_NS = 100000, /* of probes inside a call, from which on limits allow for them */
@@ -153,6 +154,7 @@ struct pd_control {
     struct pd_guard guard;
     /* When the next of each may come. */
     __u64 episodes_due_ns, long_episodes_due_ns, readies_due_ns;
+    __u64 last_cut_ns; /* when a call last ended at its tail jump: see PD_ROW_CUT */
 };
 
 struct pd_site {
@@ -480,7 +482,7 @@ enum pd_notice_kind {
     PD_NOTICE_THREAD_START,
     PD_NOTICE_THREAD_END,
     PD_NOTICE_CALLER, /* a call came from a caller that has no exit site */
-    PD_NOTICE_ALARM,  /* see struct pd_guard */
+    PD_NOTICE_ALARM,  /* only wakes the collectors, to look at struct pd_control */
 };
 
 struct pd_notice {

@@ -17,11 +17,12 @@
 #define POLL_NS (10 * NS_PER_MS)
 /* Samples come less often if they take more than this part of perfdash's time. */
 #define MOST_LOAD 0.25
-#define SHORTEST_PERIOD_NS (15 * NS_PER_MS)
 #define LONGEST_PERIOD_NS (150 * NS_PER_MS)
 /* Past this, a call of 100 ms may show too little of itself. */
 #define LONGEST_SURE_PERIOD_NS (35 * NS_PER_MS)
 #define LOAD_WINDOW_NS (250 * NS_PER_MS)
+/* By then a cut call that goes on has been seen. */
+#define CUT_CALL_SOUGHT_NS NS_PER_S
 
 /* So that its ids are none of those that open_calls.c gives out. */
 #define FIRST_ID (UINT64_C(1) << 48)
@@ -33,7 +34,7 @@ struct watcher {
     struct strands strands;
     struct thread_looks threads;
     struct fiber_looks fibers;
-    int64_t next_poll_ns, next_scan_ns;
+    int64_t started_ns, next_poll_ns, next_scan_ns;
     int64_t window_began_ns, window_busy_ns;
     uint64_t last_id;
 };
@@ -50,8 +51,6 @@ struct watcher *watcher_create(const struct watcher_handles *handles)
 
 static void stop(struct watcher *watcher)
 {
-    if (watcher->is_running)
-        SHARED_STORE(watcher->handles->maps->control->sample_period_ns, 0);
     strands_finish(watcher->handles->watchpoints, &watcher->strands);
     thread_looks_finish(&watcher->threads);
     fiber_looks_finish(&watcher->fibers);
@@ -94,7 +93,7 @@ static void on_sample(void *context, const void *record, size_t size)
 
 static void set_period(struct watcher *watcher, int64_t period_ns)
 {
-    period_ns = MIN(MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
+    period_ns = MIN(MAX(period_ns, PD_SHORTEST_SAMPLE_PERIOD_NS), LONGEST_PERIOD_NS);
     watcher->threads.period_ns = period_ns;
     SHARED_STORE(watcher->handles->maps->control->sample_period_ns, (uint64_t)period_ns);
     if (period_ns > LONGEST_SURE_PERIOD_NS)
@@ -105,11 +104,12 @@ static void set_period(struct watcher *watcher, int64_t period_ns)
 
 void watcher_start(struct watcher *watcher)
 {
+    watcher->started_ns = clock_monotonic_ns();
     if (watcher->is_running)
         return;
     set_period(watcher, 0);
     watcher->is_running = true;
-    watcher->window_began_ns = clock_monotonic_ns();
+    watcher->window_began_ns = watcher->started_ns;
     watcher->window_busy_ns = 0;
 }
 
@@ -139,10 +139,31 @@ static void adapt_period(struct watcher *watcher, int64_t began_ns, int64_t busy
     watcher->window_busy_ns = 0;
 }
 
+/* Going through a program's fibers can take any time, so there the search never ends. */
+static bool seeks_cut_calls(const struct watcher *watcher)
+{
+    const struct pd_control *control = watcher->handles->maps->control;
+    int64_t latest_ns = MAX((int64_t)SHARED_LOAD(control->last_cut_ns), watcher->started_ns);
+    return watcher->handles->live_rows->cut_count &&
+           (control->has_fibers || clock_monotonic_ns() - latest_ns < CUT_CALL_SOUGHT_NS);
+}
+
 static bool is_needed(const struct watcher *watcher)
 {
-    return watcher->handles->live_rows->held_back.count || watcher->handles->live_rows->cut_count ||
-           watcher->strands.by_key.count;
+    return watcher->handles->live_rows->held_back.count || watcher->strands.by_key.count ||
+           seeks_cut_calls(watcher);
+}
+
+/* A call that was cut just before the samples were turned off has not turned them on again. */
+static void stop_if_idle(struct watcher *watcher)
+{
+    if (is_needed(watcher))
+        return;
+    SHARED_STORE(watcher->handles->maps->control->sample_period_ns, 0);
+    if (is_needed(watcher))
+        set_period(watcher, watcher->threads.period_ns);
+    else
+        stop(watcher);
 }
 
 /* The explainer finds by itself only the fibers whose calls a probe has seen. */
@@ -159,6 +180,9 @@ static void point_out_fibers(const struct watcher *watcher)
 
 int64_t watcher_poll(struct watcher *watcher, bool at_once)
 {
+    /* The kernel turns the samples on by itself for a cut call. */
+    if (!watcher->is_running && SHARED_LOAD(watcher->handles->maps->control->sample_period_ns))
+        watcher_start(watcher);
     if (!watcher->is_running)
         return INT64_MAX;
     int64_t now_ns = clock_monotonic_ns();
@@ -176,8 +200,7 @@ int64_t watcher_poll(struct watcher *watcher, bool at_once)
     strands_settle(watcher->handles, &watcher->strands);
     point_out_fibers(watcher);
     adapt_period(watcher, now_ns, task_own_cpu_ns() - cpu_ns);
-    if (!is_needed(watcher))
-        stop(watcher);
+    stop_if_idle(watcher);
     return watcher->next_poll_ns;
 }
 

@@ -1,6 +1,6 @@
 /*
  * The thread watcher finds long calls while their probes are out. Its cost does not depend on the
- * rate of calls, and it runs only while the guard holds some row back.
+ * rate of calls. It runs only while the guard holds some row back, or a cut row is being called.
  *
  * 1. The kernel samples each running thread of the target every 15 ms, at a timer tick or as it
  *    leaves its CPU. A thread whose samples stop has blocked, and is looked at once where it lies.
