@@ -172,6 +172,17 @@ static struct unseen unseen_within(struct unseen unseen, int64_t skipped_ns)
     return unseen;
 }
 
+static const char *filters_add(const char *a, const char *b)
+{
+    return a == b || same(a, b) ? a : "(not the same in all runs)";
+}
+
+/* A value that one run lists can be among the others of the next. */
+static int64_t merged_split_error(const struct split *splits, size_t count)
+{
+    return split_find(splits, count, &(struct split){.other = true}) ? UNKNOWN : 0;
+}
+
 static int64_t whole_ns(double ns)
 {
     return ns < 0 ? UNKNOWN : (int64_t)MIN(ns, 9e18);
@@ -218,12 +229,15 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
         sum.cost_ns = count_add(a->cost_ns, b->cost_ns);
         sum.stuck_after_ns = MAX(a->stuck_after_ns, b->stuck_after_ns);
         sum.has_unprobed_callees |= a->has_unprobed_callees;
+        sum.where = filters_add(a->where, b->where);
+        sum.filtered = count_add(a->filtered, b->filtered);
         add_steps(arena, &sum, a);
     }
     static const struct row nothing;
     a = a ? a : &nothing;
     sum.slowest = slow_calls_add(arena, a->slowest, b->slowest, origin);
     ADD_SPLITS(arena, sum, a, b);
+    sum.by_error_ns = merged_split_error(sum.by.items, sum.by.count);
     add_callers(arena, &sum, a, b);
     TEXTS_ADD(arena, sum.notes, a->notes, b->notes);
     return sum;
@@ -256,6 +270,8 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
         sum.skipped_ns = count_add(a->skipped_ns, sum.skipped_ns);
         sum.unseen = unseen_add(a->unseen, sum.unseen);
         sum.count = count_add(a->count, b->count);
+        sum.where = filters_add(a->where, b->where);
+        sum.filtered = count_add(a->filtered, b->filtered);
         sum.measured_field = least(a->measured_field, b->measured_field);
         if (same(a->measured_field, b->measured_field))
             sum.distribution = figures_add(arena, &a->distribution, &b->distribution);
@@ -265,6 +281,7 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
     static const struct event nothing;
     a = a ? a : &nothing;
     ADD_SPLITS(arena, sum, a, b);
+    sum.by_error = merged_split_error(sum.by.items, sum.by.count);
     sum.recent.items = SORT_TOGETHER(arena, a->recent, b->recent, newest_first);
     sum.recent.count = MIN(a->recent.count + b->recent.count, SAMPLES_KEPT);
     TEXTS_ADD(arena, sum.keywords, a->keywords, b->keywords);

@@ -74,6 +74,30 @@ static bool row_has_gaps(const void *row)
     return row_is_sampled(row);
 }
 
+static bool row_is_split(const void *owner)
+{
+    const struct row *row = owner;
+    return row->by_field || row->by_error_ns;
+}
+
+static bool event_is_split(const void *owner)
+{
+    const struct event *event = owner;
+    return event->by_field || event->by_error;
+}
+
+static bool row_is_filtered(const void *owner)
+{
+    const struct row *row = owner;
+    return row->where || row->filtered;
+}
+
+static bool event_is_filtered(const void *owner)
+{
+    const struct event *event = owner;
+    return event->where || event->filtered;
+}
+
 static bool event_has_gaps(const void *event)
 {
     return event_is_sampled(event);
@@ -349,6 +373,9 @@ static const struct member function_members[] = {
     {KEYED("recent_slowest", MEMBER_POINTERS, recent), .shape = &slow_call_shape, .sparse = true},
     {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},
     {AS(MEMBER_LIST, by), .shape = &split_shape},
+    {PLAIN(by_error_ns), WHEN(row_is_split)},
+    {AS(MEMBER_OPTIONAL_TEXT, where), .sparse = true},
+    {PLAIN(filtered), WHEN(row_is_filtered)},
     {AS(MEMBER_LIST, callers), .shape = &caller_shape, .sparse = true},
     {AS(MEMBER_LIST, plan), .shape = &site_shape, .sparse = true},
     {AS(MEMBER_TEXTS, notes)},
@@ -417,6 +444,9 @@ static const struct member event_members[] = {
     {PLAIN(count)},
     {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},
     {AS(MEMBER_LIST, by), .shape = &event_split_shape},
+    {PLAIN(by_error), WHEN(event_is_split)},
+    {AS(MEMBER_OPTIONAL_TEXT, where), .sparse = true},
+    {PLAIN(filtered), WHEN(event_is_filtered)},
     {AS(MEMBER_OPTIONAL_TEXT, measured_field), .sparse = true},
     {AS(MEMBER_OBJECT, distribution), .shape = &figures_shape, .sparse = true},
     {AS(MEMBER_POINTERS, recent), .shape = &event_sample_shape},

@@ -165,6 +165,9 @@ struct split {
     bool other; /* the values that found no room */
     struct value value;
     struct figures figures;
+    /* Its calls up to the last snapshot that had them among the others, or NULL. It is not saved.
+     */
+    const struct figures *unlisted;
 };
 
 /* One gap between consecutive points of a span. */
@@ -242,6 +245,9 @@ struct row {
     struct slow_calls recent;  /* of about the last minute; five, among 500 rows or more */
     const char *by_field;      /* NULL if it is not split */
     LIST(struct split) by;
+    int64_t by_error_ns; /* so much of any one value's time may be among the others */
+    const char *where;   /* the filter that its calls pass now, or NULL */
+    int64_t filtered;    /* calls that failed a filter, and are in no other figure */
     LIST(struct step) steps;
     LIST(struct caller) callers;
     LIST(struct probe_site) plan;
@@ -307,6 +313,9 @@ struct event {
     struct unseen unseen;
     const char *by_field; /* NULL if it is not split */
     LIST(struct split) by;
+    int64_t by_error; /* these three as for a row, by count */
+    const char *where;
+    int64_t filtered;
     const char *measured_field;               /* NULL, or the numeric field in `distribution` */
     struct figures distribution;              /* its `_ns` members are in the field's own unit */
     LIST(const struct event_sample *) recent; /* newest first */

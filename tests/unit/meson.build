@@ -3,6 +3,7 @@ unit_tests = [
   'call_log',
   'containers',
   'file',
+  'filters',
   'formats',
   'guard',
   'keys',

@@ -1,0 +1,36 @@
+#include "snapshot/splits.h"
+
+#include "base/vec.h"
+#include "snapshot/figures.h"
+#include "snapshot/value.h"
+
+int64_t split_weight(const struct figures *figures)
+{
+    return count_add(MAX(figures->total_ns, 0),
+                     MAX(count_since(figures->calls, MAX(figures->completed, 0)), 0));
+}
+
+static struct figures others_baseline(struct arena *arena, struct splits now, struct splits before)
+{
+    struct figures sum = {.min_ns = UNKNOWN, .max_ns = UNKNOWN};
+    vec_each(old, &before)
+        if (old->other || !split_find(now.items, now.count, old))
+            sum = figures_add(arena, &sum, &old->figures);
+    vec_each(split, &now)
+        if (split->unlisted && !split_find(before.items, before.count, split))
+            sum = figures_since(arena, &sum, split->unlisted);
+    return sum;
+}
+
+const struct figures *split_baseline(struct arena *arena, const struct split *split,
+                                     struct splits now, struct splits before)
+{
+    if (!before.count)
+        return NULL;
+    if (split->other) {
+        struct figures sum = others_baseline(arena, now, before);
+        return arena_copy(arena, &sum, 1, sizeof sum);
+    }
+    const struct split *old = split_find(before.items, before.count, split);
+    return old ? &old->figures : split->unlisted;
+}

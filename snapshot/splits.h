@@ -1,0 +1,25 @@
+/* A row lists the values of its `--by` field that weigh the most. Which those are can change. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+enum {
+    SPLITS_KEPT = 64
+};
+
+struct splits {
+    const struct split *items;
+    size_t count;
+};
+
+/* The splits of a row or an event, which may be NULL. */
+#define SPLITS_OF(owner) \
+    ((owner) ? (struct splits){(owner)->by.items, (owner)->by.count} : (struct splits){0})
+
+/* The time of the calls in nanoseconds. One without a time, such as an event, weighs 1. */
+int64_t split_weight(const struct figures *figures);
+
+/* What to take off `split`, one of `now`, to get its calls since the list was `before`. It allows
+ * for values that have come out of "(other)" or gone into it. NULL for nothing. */
+const struct figures *split_baseline(struct arena *arena, const struct split *split,
+                                     struct splits now, struct splits before);
