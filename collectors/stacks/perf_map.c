@@ -1,9 +1,8 @@
 #include "collectors/stacks/perf_map.h"
 
-#include "base/arena.h"
 #include "base/clock.h"
-#include "base/table.h"
 #include "collectors/proc/task.h"
+#include "collectors/stacks/code_map.h"
 #include "collectors/symbols/elf_file.h"
 
 #include <stdio.h>
@@ -15,22 +14,12 @@
 enum {
     MOST_BYTES = 64 << 20, /* of a longer file, the end is read */
     BYTES_AT_A_TIME = 8 << 20,
-    MOST_NAME_BYTES = 512,
-    MOST_FUNCTION_BYTES = 1 << 20,
-    REGION_BITS = 16,
-};
-
-/* A function, in the list of one region of memory that it touches. The latest come first. */
-struct entry {
-    uint64_t address, size;
-    const char *name;
-    const struct entry *next;
 };
 
 struct perf_map {
     pid_t pid;
-    struct arena *arena;
-    struct table regions;
+    struct code_map code;
+    bool is_started;
     struct stat file; /* as it was last read */
     off_t start, offset;
     int64_t next_read_ns;
@@ -43,16 +32,9 @@ struct perf_map *perf_map_create(pid_t pid)
     return map;
 }
 
-static void forget(struct perf_map *map)
-{
-    arena_release(map->arena);
-    map->arena = NULL;
-    table_finish(&map->regions);
-}
-
 void perf_map_destroy(struct perf_map *map)
 {
-    forget(map);
+    code_map_finish(&map->code);
     free(map);
 }
 
@@ -78,16 +60,13 @@ static int open_map(pid_t pid, struct stat *file)
 
 static void add_line(struct perf_map *map, char *line)
 {
-    struct entry entry = {.address = strtoull(line, &line, 16)};
-    entry.size = strtoull(line, &line, 16);
-    if (*line != ' ' || !entry.size || entry.size > MOST_FUNCTION_BYTES)
+    struct generated_code code = {.address = strtoull(line, &line, 16)};
+    code.size = strtoull(line, &line, 16);
+    if (*line != ' ' || !code.size)
         return;
-    entry.name = arena_strndup(map->arena, line + 1, MIN(strcspn(line + 1, "\r"), MOST_NAME_BYTES));
-    uint64_t last = (entry.address + entry.size - 1) >> REGION_BITS;
-    for (uint64_t region = entry.address >> REGION_BITS; region <= last; region++) {
-        entry.next = table_get(&map->regions, region);
-        table_put(&map->regions, region, arena_copy(map->arena, &entry, 1, sizeof entry));
-    }
+    line[strcspn(line, "\r")] = '\0';
+    code.name = line + 1;
+    code_map_add(&map->code, code);
 }
 
 /* A line that is still being written is left for the next time. */
@@ -112,7 +91,7 @@ static bool is_continued(const struct perf_map *map, int fd, const struct stat *
     bool is_touched = memcmp(&file->st_mtim, &map->file.st_mtim, sizeof file->st_mtim) != 0;
     if (map->offset > map->start && is_touched && pread(fd, &last, 1, map->offset - 1) != 1)
         return false;
-    return map->arena && file->st_ino == map->file.st_ino && last == '\n' &&
+    return map->is_started && file->st_ino == map->file.st_ino && last == '\n' &&
            !(is_touched && file->st_size <= map->file.st_size) &&
            file->st_size - map->start <= MOST_BYTES;
 }
@@ -124,8 +103,8 @@ static void refresh(struct perf_map *map)
     if (fd < 0)
         return;
     if (!is_continued(map, fd, &file)) {
-        forget(map);
-        map->arena = arena_create();
+        code_map_finish(&map->code);
+        map->is_started = true;
         map->start = map->offset = file.st_size > MOST_BYTES ? file.st_size - MOST_BYTES / 2 : 0;
     }
     map->file = file;
@@ -139,8 +118,6 @@ const char *perf_map_name_at(struct perf_map *map, uint64_t address)
         refresh(map);
         map->next_read_ns = clock_monotonic_ns() + REREAD_NS;
     }
-    const struct entry *entry = table_get(&map->regions, address >> REGION_BITS);
-    while (entry && address - entry->address >= entry->size)
-        entry = entry->next;
-    return entry ? entry->name : NULL;
+    const struct generated_code *code = code_map_find(&map->code, address);
+    return code ? code->name : NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/arch/machine.h"
+#include "collectors/stacks/generated_frames.h"
 #include "collectors/stacks/stack_memory.h"
 #include "collectors/symbols/space.h"
 #include "snapshot/snapshot.h"
@@ -33,6 +34,8 @@ struct unwinder;
 /* Frames and their strings are allocated in `arena`, once for each address in a file. */
 struct unwinder *unwinder_create(struct arena *arena);
 void unwinder_destroy(struct unwinder *unwinder);
+/* Where its frames of generated code come from. */
+struct generated_frames *unwinder_generated(struct unwinder *unwinder);
 
 /* Fills `frames`, innermost first, and returns their number. `complete`, which may be NULL, tells
  * whether the outermost frame was reached. */

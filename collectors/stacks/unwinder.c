@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
-#include "collectors/stacks/perf_map.h"
 #include "collectors/symbols/names.h"
 
 #include <stdlib.h>
@@ -16,9 +15,7 @@
 enum {
     LINES_TIME_DIVISOR = 10,
     MAX_INLINED = 32,
-    MAX_PERF_MAPS = 64,
-    MAX_RULES = 1 << 16,           /* then the cache starts afresh */
-    MAX_FILELESS_FRAMES = 1 << 16, /* generated code has no end of addresses */
+    MAX_RULES = 1 << 16, /* then the cache starts afresh */
 };
 
 /* The tables are keyed by address_key. */
@@ -31,11 +28,10 @@ struct image_notes {
 struct unwinder {
     struct arena *arena, *rule_arena;
     size_t rule_count;
-    struct table notes;           /* by image */
-    struct table names;           /* by symbol */
-    struct table files;           /* by the image's own string */
-    struct table fileless_frames; /* by address in the process, and any name from a perf map */
-    struct table perf_maps;       /* by pid */
+    struct table notes; /* by image */
+    struct table names; /* by symbol */
+    struct table files; /* by the image's own string */
+    struct generated_frames *generated;
 };
 
 struct unwinder *unwinder_create(struct arena *arena)
@@ -43,7 +39,13 @@ struct unwinder *unwinder_create(struct arena *arena)
     struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
     unwinder->arena = arena;
     unwinder->rule_arena = arena_create();
+    unwinder->generated = generated_frames_create(arena);
     return unwinder;
+}
+
+struct generated_frames *unwinder_generated(struct unwinder *unwinder)
+{
+    return unwinder->generated;
 }
 
 static void forget_rules(struct unwinder *unwinder)
@@ -55,13 +57,6 @@ static void forget_rules(struct unwinder *unwinder)
     }
     arena_release(unwinder->rule_arena);
     unwinder->rule_count = 0;
-}
-
-static void forget_perf_maps(struct unwinder *unwinder)
-{
-    table_each(entry, &unwinder->perf_maps)
-        perf_map_destroy(entry->value);
-    table_finish(&unwinder->perf_maps);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -76,10 +71,9 @@ void unwinder_destroy(struct unwinder *unwinder)
         table_finish(&notes->frames_without_line);
     }
     table_finish_freeing(&unwinder->notes);
-    forget_perf_maps(unwinder);
+    generated_frames_destroy(unwinder->generated);
     table_finish(&unwinder->names);
     table_finish(&unwinder->files);
-    table_finish(&unwinder->fileless_frames);
     free(unwinder);
 }
 
@@ -149,36 +143,6 @@ static const char *file_name(struct unwinder *unwinder, const char *file)
     return name;
 }
 
-static const char *generated_name(struct unwinder *unwinder, const struct space *space,
-                                  uint64_t address)
-{
-    if (!space->pid)
-        return NULL;
-    struct perf_map *map = table_get(&unwinder->perf_maps, (uint64_t)space->pid);
-    if (!map && unwinder->perf_maps.count == MAX_PERF_MAPS)
-        forget_perf_maps(unwinder);
-    if (!map)
-        table_put(&unwinder->perf_maps, (uint64_t)space->pid, map = perf_map_create(space->pid));
-    return perf_map_name_at(map, address);
-}
-
-/* A frame in no file. `name` may be NULL. */
-static const struct frame *fileless_frame(struct unwinder *unwinder, uint64_t pc, const char *name)
-{
-    static const struct frame unknown = {0};
-    uint64_t key = name ? hash_text(pc, name) : pc;
-    struct frame *frame = table_get(&unwinder->fileless_frames, key);
-    if (frame)
-        return frame;
-    if (unwinder->fileless_frames.count == MAX_FILELESS_FRAMES)
-        return &unknown;
-    frame = arena_new(unwinder->arena, struct frame, 1);
-    frame->address = pc;
-    frame->function = arena_strdup(unwinder->arena, name);
-    table_put(&unwinder->fileless_frames, key, frame);
-    return frame;
-}
-
 static bool has_time_for_lines(const struct image_notes *notes)
 {
     return notes->lines_paid_off_ns - clock_monotonic_ns() < LINES_BURST_NS * LINES_TIME_DIVISOR;
@@ -208,8 +172,7 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
 {
     const struct module *module = space_module_at(space, pc - is_return_address);
     if (!module)
-        return fileless_frame(unwinder, pc,
-                              generated_name(unwinder, space, pc - is_return_address));
+        return generated_frame_at(unwinder->generated, space->pid, pc, is_return_address);
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     struct frame *frame = table_get(&notes->frames, key);

@@ -1,0 +1,35 @@
+/*
+ * The frames that are in no ELF file, for the unwinder. Their names come from the process's
+ * runtime, through a namer, or else from its perf map. A runtime may tell of code only after it has
+ * run, so a frame that has no name yet can be asked about again.
+ */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+#include <sys/types.h>
+
+/* The strings need last only until the next question. */
+struct code_name {
+    const char *function; /* NULL if it is not known, or not yet */
+    const char *module;   /* may be NULL */
+};
+
+struct code_namer {
+    /* The address was first seen on a stack at `met_ns`, on the monotonic clock. */
+    struct code_name (*name_at)(void *context, pid_t pid, uint64_t address, int64_t met_ns);
+    void *context;
+};
+
+/* Frames and their strings are allocated in `arena`. */
+struct generated_frames *generated_frames_create(struct arena *arena);
+void generated_frames_destroy(struct generated_frames *frames);
+void generated_frames_set_namer(struct generated_frames *frames, struct code_namer namer);
+
+/* `pid` is 0 where there is no process. */
+const struct frame *generated_frame_at(struct generated_frames *frames, pid_t pid, uint64_t pc,
+                                       bool is_return_address);
+/* The same frame with a name, if it had none and the namer has one now. Otherwise `frame`, which
+ * may be any frame. */
+const struct frame *generated_frame_again(struct generated_frames *frames,
+                                          const struct frame *frame);
