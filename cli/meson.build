@@ -52,6 +52,7 @@ cli_sources = files(
   'process/census.c',
   'process/children.c',
   'process/target.c',
+  'rules/conditions.c',
   'rules/fields.c',
   'rules/ini_file.c',
   'rules/present.c',

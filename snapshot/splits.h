@@ -7,6 +7,13 @@ enum {
     SPLITS_KEPT = 64
 };
 
+/* What a field's values are turned into, before the calls are split by them. */
+enum split_form {
+    SPLIT_BY_VALUE,
+    SPLIT_BY_SQL,  /* see snapshot/sql_shape.h */
+    SPLIT_BY_PATH, /* of a descriptor: its file's path, or its socket's peer */
+};
+
 struct splits {
     const struct split *items;
     size_t count;

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "cli/common/suggest.h"
+#include "cli/rules/conditions.h"
 #include "cli/rules/fields.h"
 #include "cli/rules/ini_file.h"
 #include "cli/rules/spans.h"
@@ -98,8 +99,12 @@ static bool read_probes_key(struct reader *reader, const char *key, const char *
         return add_probes(reader, &reader->probes, value, error);
     if (strcmp(key, "fields") == 0)
         return fields_parse(rule, value, reader->arena, error);
-    if (strcmp(key, "by") == 0)
-        return use_field(reader, &rule->by, value);
+    if (strcmp(key, "by") == 0) {
+        by_parse(rule, value, reader->arena);
+        return use_field(reader, &rule->by, rule->by);
+    }
+    if (strcmp(key, "where") == 0)
+        return (rule->where = filter_parse(value, reader->arena, error)) != NULL;
     if (strcmp(key, "measure") == 0)
         return use_field(reader, &rule->measure, value);
     if (strcmp(key, "stuck") == 0)
@@ -147,6 +152,7 @@ static const struct key {
     {"category", NULL, IN_PROBES | IN_SPAN, false},
     {"fields", "field", IN_PROBES | IN_SPAN, false},
     {"by", NULL, IN_PROBES | IN_SPAN, false},
+    {"where", NULL, IN_PROBES | IN_SPAN, false},
     {"optional", NULL, IN_PROBES, false},
     {"span-only", NULL, IN_PROBES, false},
     {"measure", NULL, IN_PROBES, false},
@@ -248,6 +254,8 @@ static bool end_span(struct reader *reader, struct error *error)
         return error_usage(error, "this span has no 'points = A..B' line");
     span->category = reader->rule.category;
     span->by = reader->rule.by;
+    span->by_form = reader->rule.by_form;
+    span->where = reader->rule.where;
     span->stuck_after_ns = reader->rule.stuck_after_ns;
     vec_each(point, &span->points) {
         struct probe_rule rule = {.probe = point->probe, .optional = true, .implied = true};

@@ -1,5 +1,6 @@
 #include "cli/rules/rule_options.h"
 
+#include "cli/rules/conditions.h"
 #include "cli/rules/fields.h"
 #include "cli/rules/preset.h"
 #include "cli/rules/spans.h"
@@ -12,7 +13,8 @@ const struct option_spec rule_options[] = {
     {"preset", 0, "NAME|FILE", "probes and options from a shipped preset or a file"},
     {"category", 0, "NAME=PROBE", "a named group with its own totals"},
     {"fields", 0, "PROBE=LIST", "values to capture: 'read=fd:i32,_,return:i64'"},
-    {"by", 0, "PROBE=FIELD", "split a row by a field's value"},
+    {"by", 0, "PROBE=FIELD", "split a row by a field, sql(FIELD) or path(FD)"},
+    {"where", 0, "PROBE=CONDITION", "count only these calls: 'read=fd == 3'"},
     {"span", 0, "NAME=A..B", "time from point to point: 'job=get..put%return'"},
     {"span-key", 0, "NAME=FIELD", "pair its points by a field, not by thread"},
     {"span-cancel", 0, "NAME=POINT", "a point that abandons the span"},
@@ -140,12 +142,28 @@ static bool read_category(struct profile *profile, const struct option_use *use,
 static bool read_by(struct profile *profile, const struct option_use *use, struct error *error)
 {
     struct probe_rule rule = {0};
-    if (!split_last(profile, use, &rule.probe, &rule.by, error) ||
-        !profile_check_field(profile, rule.by, error))
+    if (!split_last(profile, use, &rule.probe, &rule.by, error))
+        return false;
+    by_parse(&rule, rule.by, profile->selection.arena);
+    if (!profile_check_field(profile, rule.by, error))
+        return false;
+    struct span_rule *span = profile_find_span(profile, rule.probe);
+    if (!span)
+        return add_rule(profile, rule, error);
+    span->by = rule.by;
+    span->by_form = rule.by_form;
+    return true;
+}
+
+static bool read_where(struct profile *profile, const struct option_use *use, struct error *error)
+{
+    struct probe_rule rule = {0};
+    if (!where_parse_option(&rule, use->value, profile->selection.arena, error))
         return false;
     struct span_rule *span = profile_find_span(profile, rule.probe);
     if (span)
-        span->by = rule.by;
+        span->where = rule.where;
+    rule.implied = is_span_point(profile, rule.probe);
     return span || add_rule(profile, rule, error);
 }
 
@@ -217,7 +235,7 @@ static const struct {
     {"span-key", read_span_key}, {"category", read_category},       {"by", read_by},
     {"measure", read_measure},   {"stacks", read_stacks},           {"stuck", read_stuck},
     {"limit", read_limit},       {"interval", read_tuning},         {"max-overhead", read_tuning},
-    {"returns", read_tuning},    {"count-only", read_tuning},
+    {"returns", read_tuning},    {"count-only", read_tuning},       {"where", read_where},
 };
 
 bool rule_options_read_filter(struct event_filter *filter, const struct arguments *arguments,

@@ -130,11 +130,17 @@ static void copy_strings(struct arena *arena, const char **const *strings, size_
         *strings[i] = arena_strdup(arena, *strings[i]);
 }
 
+static const struct filter *copy_filter(struct arena *arena, const struct filter *filter)
+{
+    return filter ? filter_parse(filter->text, arena, NULL) : NULL;
+}
+
 static struct probe_rule copy_probe_rule(struct arena *arena, struct probe_rule rule)
 {
     const char **const strings[] = {&rule.probe, &rule.category, &rule.by, &rule.measure,
                                     &rule.level};
     copy_strings(arena, strings, COUNT_OF(strings));
+    rule.where = copy_filter(arena, rule.where);
     struct field_spec *fields = arena_copy_vec(arena, &rule.fields);
     for (size_t i = 0; i < rule.fields.count; i++) {
         fields[i].name = arena_strdup(arena, fields[i].name);
@@ -152,6 +158,7 @@ static struct span_rule copy_span_rule(struct arena *arena, struct span_rule rul
 {
     const char **const strings[] = {&rule.name, &rule.key, &rule.category, &rule.by};
     copy_strings(arena, strings, COUNT_OF(strings));
+    rule.where = copy_filter(arena, rule.where);
     struct span_point *points = arena_copy_vec(arena, &rule.points);
     for (size_t i = 0; i < rule.points.count; i++)
         points[i].probe = arena_strdup(arena, points[i].probe);

@@ -6,7 +6,9 @@
 #pragma once
 
 #include "base/vec.h"
+#include "snapshot/filter.h"
 #include "snapshot/parameters.h"
+#include "snapshot/splits.h"
 
 enum {
     SELECTION_MAX_FIELDS = 8,
@@ -64,6 +66,8 @@ struct probe_rule {
     LIST(struct field_spec) fields; /* or none */
     const char *by;                 /* a field's name, or NULL */
     int64_t stuck_after_ns;         /* or 0 */
+    enum split_form by_form;
+    const struct filter *where; /* or NULL */
     /* For events: */
     const char *measure; /* the numeric field whose distribution is kept; NULL: the first */
     const char *level;   /* or NULL */
@@ -93,6 +97,8 @@ struct span_rule {
     const char *by;                 /* or NULL */
     int64_t stuck_after_ns;         /* or 0 */
     bool key_on_thread;             /* points pair by both the key and the thread */
+    enum split_form by_form;
+    const struct filter *where; /* judged at its first point; or NULL */
 };
 
 struct selection {
