@@ -252,6 +252,7 @@ static const struct member why_part_members[] = {
     {AS(MEMBER_OPTIONAL_TEXT, object), WHEN(is_blocked)},
     {AS(MEMBER_OPTIONAL_OBJECT, waited_for), .shape = &waker_shape, WHEN(is_blocked)},
     {AS(MEMBER_LIST, stretches), .shape = &stretch_shape, .sparse = true},
+    {KEYED("garbage_collection_ns", MEMBER_COUNT, gc_ns), .sparse = true},
 };
 static const struct shape why_part_shape = SHAPE(why_part_members);
 #undef OWNER
@@ -278,6 +279,7 @@ static const struct member slow_call_members[] = {
     {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
     {AS(MEMBER_OBJECT, time), .shape = &time_use_shape},
     {PLAIN(stopped_ns), .sparse = true},
+    {KEYED("garbage_collection_ns", MEMBER_COUNT, gc_ns), .sparse = true},
     {AS(MEMBER_LIST, inner), .shape = &inner_call_shape, .sparse = true},
     {AS(MEMBER_LIST, why), .shape = &why_part_shape},
     {"unexplained_ns", MEMBER_DERIVED_COUNT, .derive_count = slow_call_unexplained_ns,

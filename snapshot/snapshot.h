@@ -127,6 +127,7 @@ struct why_part {
     const char *object;  /* a lock's symbol or address, a path, a socket's peer */
     const struct waker *waited_for;
     LIST(struct stretch) stretches; /* its longest few, in order of time */
+    int64_t gc_ns; /* of its time, a garbage collector had the process paused for this long */
 };
 
 /* The largest part first. What they leave of the call's time is unexplained. */
@@ -146,6 +147,7 @@ struct slow_call {
     struct stack stack;
     struct time_use time;
     int64_t stopped_ns; /* of its time, the process was stopped or frozen for about this long */
+    int64_t gc_ns;      /* as for a part of its explanation */
     LIST(struct inner_call) inner; /* probed calls made directly inside it, longest first */
     struct why why;
 };

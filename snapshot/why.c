@@ -37,12 +37,14 @@ static bool matches(const char *text, const char *const *patterns)
 /* Whether it is of a C library or a language's own, and so says little about the program. */
 static bool is_plumbing(const struct frame *frame)
 {
-    static const char *const modules[] = {"libc.so*",   "libc-*",  "libpthread*", "ld-*",
-                                          "libstdc++*", "libc++*", "[vdso]",      NULL};
+    static const char *const modules[] = {
+        "libc.so*", "libc-*",        "libpthread*", "ld-*",        "libstdc++*", "libc++*",
+        "[vdso]",   "libcoreclr.so", "libclr*.so",  "libSystem.*", NULL};
     static const char *const functions[] = {
-        "__*",       "pthread_*", "std::*",    "<std::*", "core::*",   "<core::*",   "alloc::*",
-        "<alloc::*", "runtime.*", "runtime/*", "sync.*",  "syscall.*", "internal/*", "time.*",
-        "net.*",     "os.*",      "io.*",      "bufio.*", "...",       NULL};
+        "__*",        "pthread_*",   "std::*",    "<std::*",       "core::*", "<core::*",
+        "alloc::*",   "<alloc::*",   "runtime.*", "runtime/*",     "sync.*",  "syscall.*",
+        "internal/*", "time.*",      "net.*",     "os.*",          "io.*",    "bufio.*",
+        "System.*",   "Microsoft.*", "Interop.*", "ILStubClass.*", "...",     NULL};
     return !frame->function || matches(frame->module, modules) ||
            matches(frame->function, functions);
 }
@@ -234,7 +236,13 @@ char *why_part_text(const struct why_part *part)
 {
     struct words words;
     FILE *stream = words_begin(&words);
-    if (part->state == WHY_BLOCKED) {
+    bool is_collection = part->gc_ns > 0 && is_same(part->reason, REASON_COLLECTOR);
+    if (is_collection) {
+        fputs(part->state == WHY_RUNNING ? "running a garbage collection"
+                                         : "paused for garbage collection",
+              stream);
+        put_place(stream, place_of(&part->stack).own, NULL);
+    } else if (part->state == WHY_BLOCKED) {
         put_wait(stream, part);
     } else if (part->state == WHY_RUNNABLE) {
         fputs(runnable_text(part), stream);
@@ -243,6 +251,8 @@ char *why_part_text(const struct why_part *part)
         fputs("running", stream);
         put_place(stream, place.inner, place.outer);
     }
+    if (part->gc_ns > 0 && !is_collection)
+        fputs(", overlapping a garbage collection", stream);
     return words_end(&words);
 }
 
@@ -268,6 +278,8 @@ char *why_cause(const struct why *why)
         return xstrdup(is_same(lead.reason, REASON_THROTTLED) ? "throttled" : runnable_text(&lead));
     if (is_same(lead.reason, REASON_STOPPED))
         return xstrdup("stopped");
+    if (lead.gc_ns > 0 && is_same(lead.reason, REASON_COLLECTOR))
+        return xstrdup("garbage collection");
     if (lead.object && lead.syscall && !is_same(lead.syscall, "futex"))
         return xprintf("%s on %s", lead.syscall, lead.object);
     if (lead.object)

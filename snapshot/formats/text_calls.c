@@ -216,6 +216,9 @@ static void write_slow_call_line(FILE *stream, const struct slow_call *call, boo
     if (slow_call_is_inflated(call))
         fprintf(stream, " (probes added about %s)", units_duration(call->probe_ns, ascii).text);
     put_stopped(stream, call->stopped_ns, ascii);
+    if (call->gc_ns > 0)
+        fprintf(stream, " (overlapped %s of garbage collection)",
+                units_duration(call->gc_ns, ascii).text);
     if (call->started_at_ns >= 0)
         fprintf(stream, "  %s", clock_format_iso(call->started_at_ns, 3).text);
     put_thread(stream, call->pid, call->tid, call->thread);

@@ -203,6 +203,11 @@ static void describe(const struct view *view, const struct line *line, struct pa
         why_write_lead_stacks(page, &call->why);
     write_time_use(page, &call->time);
     evidence_write_stopped(page, call->stopped_ns, "which is part of the blocked time");
+    if (call->gc_ns > 0) {
+        pen = page_labelled(page, "GC");
+        pen_printf(&pen, INK_WARNING, "garbage collection paused the process for %s of it",
+                   units_duration(call->gc_ns, ascii).text);
+    }
     if (call->probe_ns > 0) {
         pen = page_labelled(page, "Probes");
         pen_printf(&pen, slow_call_is_inflated(call) ? INK_WARNING : INK_TEXT,
