@@ -75,7 +75,7 @@ VERIFIED_ONCE int speed_test_run(__u64 readable, __u32 rng)
 HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct pd_row *row,
                     struct pd_figures *sums, struct place *place)
 {
-    __u64 weight = sample_weight(thread, NEXT(sums->calls));
+    __u64 weight = RARELY(place->undecided) ? 0 : sample_weight(thread, NEXT(sums->calls));
     if (RARELY(row->flags & PD_ROW_FROM_CALLERS && place->return_address != row->covered_caller))
         place->uncovered = !caller_is_covered(row, entry->row, place->return_address);
     if (RARELY(weight || place->uncovered)) {
@@ -135,8 +135,10 @@ HOT void call_begin(struct thread *thread, const struct pd_action *action, struc
     call->own_stack = on_own_stack(thread, place->address);
     call->pages_deep = (thread->stack_top - place->address) / PD_PAGE_BYTES;
     call->uncovered = place->uncovered;
-    if (RARELY(action->layout))
+    if (RARELY(action->layout)) {
+        call->split_figures = place->undecided;
         fields_capture(row, call, text_id);
+    }
     if (RARELY(row->entry_points))
         points_reach(thread, row->entry_points, call, text_id);
 }
@@ -156,6 +158,21 @@ VERIFIED_ONCE int row_pass(struct thread *thread, const struct pd_row *row, __u3
         index = point->next;
     }
     return 0;
+}
+
+/* Counts the end of the call in the thread's scratch, which has no slot. */
+VERIFIED_ONCE int call_end_untimed(const struct thread *thread, struct pd_row *row)
+{
+    if (!thread || !row)
+        return 0;
+    const struct pd_call *call = &thread->scratch;
+    if (call->split_figures == PD_UNDECIDED)
+        return verdict_apply(row, VERDICT_UNREADABLE);
+    FIGURES_COUNT(row->figures, untimed);
+    FIGURES_COUNT(call->split_figures, untimed);
+    if (call->split_figures)
+        split_send(row, call, scratch_text_id(thread), 0);
+    return cell_record(thread, call->row, 0, 0);
 }
 
 HOT int call_open(struct thread *thread, const struct pd_action *entry, struct place *place,
@@ -180,14 +197,13 @@ HOT int call_open(struct thread *thread, const struct pd_action *entry, struct p
     TOUCH(sums);
     read_return_address(&place->return_address, place->address, route);
     int link = RARELY(slot_may_exist(bucket)) ? chain_join(thread, entry, place, mark) : 0;
+    if (RARELY(row->filter) && !entry_admit(thread, entry, row, place))
+        return 0;
     struct slot slot;
     if (RARELY(!call_count(thread, entry, row, sums, place) ||
                !call_place(thread, entry, row, place, link, &slot))) {
         call_begin(thread, entry, row, place, &thread->scratch, scratch_text_id(thread));
-        FIGURES_COUNT(row->figures, untimed);
-        FIGURES_COUNT(thread->scratch.split_figures, untimed);
-        cell_record(thread, entry->row, 0, 0);
-        return 0;
+        return call_end_untimed(thread, row);
     }
     call_begin(thread, entry, row, place, slot.call, slot.index);
     struct pd_handle top = {.slot = slot.index, .start_ns = slot_publish(&slot)};
@@ -321,6 +337,29 @@ VERIFIED_ONCE int cut_call_keep(const struct thread *thread, const struct pd_cal
     return 0;
 }
 
+/* Judges a call that was waiting for its result, and counts it now as its entry would have. If it
+ * fails, the calls inside it become those of the call around it. */
+VERIFIED_ONCE int exit_admit(struct thread *thread, struct pd_row *row, struct pd_call *call,
+                             __u64 text_id)
+{
+    struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
+    if (!thread || !call || !sums)
+        return 0;
+    if (!verdict_apply(row, filter_judge(row->filter, &call->values, text_id, 0))) {
+        struct pd_call *parent = call_at(call->parent.slot);
+        if (parent && handle_is_open(&call->parent))
+            parent->child_ns += call->child_ns;
+        return 0;
+    }
+    __u64 weight = sample_weight(thread, NEXT(sums->calls));
+    if (weight)
+        caller_count(thread, call->row, call->return_address, weight, 0);
+    call->split_figures = 0;
+    if (row->flags & PD_ROW_SPLIT)
+        split_count(row, call, text_id);
+    return 1;
+}
+
 HOT void call_complete(struct thread *thread, const struct pd_action *exit,
                        const struct place *place, const struct slot *slot, __u64 now,
                        enum route route)
@@ -337,10 +376,17 @@ HOT void call_complete(struct thread *thread, const struct pd_action *exit,
     outcome->total_ns = outcome->step_ns = now > outcome->start_ns ? now - outcome->start_ns : 1;
     if (RARELY(call->child_ns > outcome->total_ns))
         call->child_ns = outcome->total_ns;
-    if (RARELY(row->flags & PD_ROW_RESULT) && !(exit->flags & PD_NO_RESULT))
-        fields_read(call, slot->index, PD_FIELD_AT_EXIT);
-    if (RARELY(row->flags & PD_ROW_SPLIT_AT_EXIT))
-        split_count(row, call, slot->index);
+    if (RARELY(row->flags & PD_ROW_RESULT)) {
+        if (!(exit->flags & PD_NO_RESULT))
+            fields_read(call, slot->index, PD_FIELD_AT_EXIT);
+        if (call->split_figures == PD_UNDECIDED && !exit_admit(thread, row, call, slot->index)) {
+            top_set(thread, call->fiber, &call->parent);
+            slot_release(slot);
+            return;
+        }
+        if (row->flags & PD_ROW_SPLIT_AT_EXIT)
+            split_count(row, call, slot->index);
+    }
 
     if (route == INLINE)
         call_account(thread, row, call, INLINE);
@@ -398,7 +444,7 @@ HOT int call_exit(struct thread *thread, const struct pd_action *exit, enum rout
 }
 
 VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *event,
-                             const struct place *place)
+                             struct place *place)
 {
     struct pd_row *row = event ? row_at(event->row) : NULL;
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
@@ -406,9 +452,13 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
         return 0;
     if (!row->enabled)
         return row_pass(thread, row, event->row);
+    if (row->filter && !entry_admit(thread, event, row, place))
+        return 0;
     __u64 count = NEXT(sums->calls);
     call_begin(thread, event, row, place, &thread->scratch, scratch_text_id(thread));
     const struct pd_call *fired = &thread->scratch;
+    if (fired->split_figures)
+        split_send(row, fired, scratch_text_id(thread), 0);
     __u64 field = row->measured_field % PD_MAX_FIELDS;
     if (row->flags & PD_ROW_MEASURED && fired->values.read >> field & 1) {
         __s64 value = (__s64)fired->values.numbers[field];

@@ -1,4 +1,4 @@
-/* Capturing arguments and results, and splitting a row by one of them. */
+/* Capturing arguments and results. */
 #pragma once
 
 #include "bpf/figures.bpf.h"
@@ -138,65 +138,4 @@ static __always_inline void text_create(struct pd_call *call, __u64 text_id, con
     call->has_text = source && bpf_map_update_elem(&texts, &text_id, source, BPF_ANY) == 0;
     if (!call->has_text)
         lose(PD_LOST_FIELDS);
-}
-
-/* The figures for the call's value of the row's `--by` field. */
-VERIFIED_ONCE int split_find(struct pd_row *row, const struct pd_call *call, __u64 text_id)
-{
-    if (!row || !call)
-        return 0;
-    __u64 field = row->by_field % PD_MAX_FIELDS;
-    struct pd_split_key key = {.row = call->row, .read = call->values.read >> field & 1};
-    key.number =
-        (call->values.read | call->values.cut) >> field & 1 ? call->values.numbers[field] : 0;
-    const __u32 *found = bpf_map_lookup_elem(&split_ids, &key);
-    if (found)
-        return (int)*found;
-    if (row->split_count >= PD_MAX_SPLITS || NEXT(row->split_count) > PD_MAX_SPLITS)
-        return (int)row->other_figures;
-
-    __u32 index = next_index(&control.last_figures);
-    struct pd_split *split = split_at(next_index(&control.last_split));
-    const struct pd_layout *layout = layout_at(call->layout);
-    if (!split || !layout || !figures_at(index))
-        return (int)row->other_figures;
-    split->number = key.number;
-    split->figures = index;
-    split->pid = call->pid;
-    split->read = key.read;
-    split->cut = call->values.cut >> field & 1;
-    const struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
-    if (text && key.read && layout->fields[field].flags & PD_FIELD_TEXT) {
-        const char *place = text->bytes + (layout->fields[field].text_offset & 0xfff);
-        if (bpf_probe_read_kernel_str(split->text, sizeof split->text, place) == PD_LABEL_BYTES)
-            split->cut = 1;
-    }
-    if (bpf_map_update_elem(&split_ids, &key, &index, BPF_NOEXIST) == 0) {
-        FRESH(split->row) = call->row;
-        return (int)index;
-    }
-    found = bpf_map_lookup_elem(&split_ids, &key);
-    return (int)(found ? *found : row->other_figures);
-}
-
-static __always_inline void split_count(struct pd_row *row, struct pd_call *call, __u64 text_id)
-{
-    call->split_figures = split_find(row, call, text_id);
-    FIGURES_COUNT(call->split_figures, calls);
-}
-
-/* Reads what is known at the start of a call or at an event, and counts it under its value. */
-VERIFIED_ONCE int fields_capture(struct pd_row *row, struct pd_call *call, __u64 text_id)
-{
-    if (!row || !call)
-        return 0;
-    if (row->text_bytes) {
-        call->has_text = bpf_map_lookup_elem(&texts, &text_id) != NULL;
-        if (!call->has_text)
-            text_create(call, text_id, blank_at(0));
-    }
-    fields_read(call, text_id, 0);
-    if (row->flags & PD_ROW_SPLIT)
-        split_count(row, call, text_id);
-    return 0;
 }

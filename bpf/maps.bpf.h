@@ -19,7 +19,8 @@ struct place {
     __u64 fiber;
     __u64 key_base;
     __u64 return_address; /* 0 until it is known */
-    __u64 uncovered;      /* as in struct pd_call */
+    __u32 uncovered;      /* as in struct pd_call */
+    __u32 undecided;      /* PD_UNDECIDED or 0 */
 };
 
 /* What is being reported about a call, a span or an event. */

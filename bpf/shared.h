@@ -17,7 +17,7 @@ enum {
     PD_MAX_CHAIN = 64,   /* calls that share one frame through tail jumps */
     PD_MAX_FIELDS = 8,
     PD_MAX_HOPS = 2,
-    PD_MAX_SPLITS = 64,     /* values of one row's `--by` field */
+    PD_MAX_SPLITS = 64,     /* values of one row's `--by` field that the kernel keeps */
     PD_MAX_CALLERS = 32768, /* pairs of a row and a return address */
     PD_SLOWEST = 10,
     PD_RECENT = 5,
@@ -290,6 +290,7 @@ enum pd_row_flags {
     PD_ROW_HIDDEN = 1 << 6,            /* it only serves a span */
     PD_ROW_ONCE_FROM_CALLERS = 1 << 7, /* exit sites in callers may end its calls */
     PD_ROW_CUT = 1 << 8,               /* its calls end at its own tail jumps */
+    PD_ROW_BY_DESCRIPTOR = 1 << 9,     /* it is split by what a descriptor stands for */
 };
 
 struct pd_row {
@@ -303,7 +304,7 @@ struct pd_row {
     __u32 distribution;              /* figures of an event's measured field */
     __u32 split_count;
     __u32 disturbed; /* two figures: of calls with dear probes inside, as timed and less those */
-    __u32 padding;
+    __u32 filter;    /* its key among the filters, or 0 */
     __u16 text_bytes;
     __u8 by_field, measured_field;
     __s32 tail_budget;    /* samples of an event that may still be sent */
@@ -312,20 +313,31 @@ struct pd_row {
     __u64 listing;                           /* a thread is changing the two lists */
     __u64 slowest_ns[PD_SLOWEST];
     __u64 recent_ns[PD_RECENT];
+    __u64 filtered;      /* calls that have failed its filter */
+    __u64 unjudged;      /* of those, the ones in which a value to compare was missing */
+    __u64 unsent_weight; /* the time of calls that had no room for their struct pd_split_record */
 };
 
 struct pd_split_key {
     __u64 number;
-    __u32 row, read;
+    __u32 other_figures, read; /* the first tells a row, and its present split from earlier ones */
 };
 
 struct pd_split {
     __u64 number;
     __u32 row; /* set last; stays 0 in one that lost a race for its value */
-    __u32 figures;
+    __u32 figures, other_figures;
     __u32 pid; /* in which the value was first seen */
     __u16 read, cut;
+    __u32 padding;
     char text[PD_LABEL_BYTES];
+};
+
+/* A call whose value has no figures in the kernel. Its text follows, or a struct pd_object. */
+struct pd_split_record {
+    __u64 start_ns, total_ns, child_ns;
+    __u32 row, figures, pid, text_bytes;
+    struct pd_values values;
 };
 
 /*

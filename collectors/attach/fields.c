@@ -1,28 +1,15 @@
 #include "collectors/attach/fields.h"
 
 #include "collectors/arch/operands.h"
+#include "collectors/attach/filters.h"
 #include "collectors/attach/rules.h"
+#include "collectors/attach/splitting.h"
 #include "collectors/rows/field_specs.h"
 
 #include <string.h>
 
 _Static_assert((int)SELECTION_MAX_FIELDS == (int)PD_MAX_FIELDS, "the kernel holds every field");
 _Static_assert(SELECTION_MAX_TEXT_BYTES + 2 * PD_MAX_FIELDS <= PD_TEXT_BYTES, "and every string");
-
-static bool configure_split(struct probes *probes, struct live_row *row, struct error *error)
-{
-    const char *name = row->rule.by;
-    int field = row_field(row, name);
-    if (field < 0)
-        return error_usage(error, "cannot split %s by '%s': name that field with --fields",
-                           row->name, name);
-    bool at_exit =
-        row->kind == ROW_FUNCTION && row->rule.fields.items[field].argument == FIELD_RESULT;
-    row->kernel->other_figures = maps_add_figures(probes->maps, 1);
-    row->kernel->by_field = (uint8_t)field;
-    row->kernel->flags |= at_exit ? PD_ROW_SPLIT_AT_EXIT : PD_ROW_SPLIT;
-    return true;
-}
 
 static bool is_quantity(const struct field_spec *spec)
 {
@@ -62,7 +49,10 @@ bool fields_configure(struct probes *probes, struct live_row *row, struct error 
     if (row->rule.stacks)
         row->kernel->flags |= PD_ROW_STACKS;
     row->kernel->tail_budget = fields_tail_budget(row);
-    return (!row->rule.by || configure_split(probes, row, error)) &&
+    if (!splitting_check(row, &row->rule, error))
+        return false;
+    splitting_start(probes->maps, row);
+    return filters_load(probes, row, &row->rule, &row->kernel->filter, error) &&
            (row->kind != ROW_EVENT || configure_measure(probes, row, error));
 }
 

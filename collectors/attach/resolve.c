@@ -2,6 +2,7 @@
 
 #include "collectors/attach/escapes.h"
 #include "collectors/attach/fields.h"
+#include "collectors/attach/filters.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
 #include "collectors/symbols/names.h"
@@ -46,8 +47,12 @@ static void overlay(struct probe_rule *settings, const struct probe_rule *later)
         settings->category = later->category;
     if (later->fields.count)
         settings->fields = later->fields;
-    if (later->by)
+    if (later->by) {
         settings->by = later->by;
+        settings->by_form = later->by_form;
+    }
+    if (later->where)
+        settings->where = later->where;
     if (later->stuck_after_ns)
         settings->stuck_after_ns = later->stuck_after_ns;
     if (later->measure)
@@ -86,6 +91,15 @@ static bool is_new_space(struct rules *rules, const struct space *space)
     return is_new;
 }
 
+/* A span's filter is judged by the fields of its first point. */
+static void add_tested_fields(struct finding *finding, struct arena *arena)
+{
+    filters_add_paths(&finding->settings, finding->settings.where, arena);
+    vec_each(rule, &finding->points)
+        if ((*rule)->point.index == 0)
+            filters_add_paths(&finding->settings, (*rule)->span->settings.where, arena);
+}
+
 void resolve_match(struct probes *probes, struct findings *findings)
 {
     struct rules *rules = probes->rules;
@@ -109,6 +123,8 @@ void resolve_match(struct probes *probes, struct findings *findings)
         matches_finish(&found[i]);
     }
     free(found);
+    vec_each(finding, &findings->all)
+        add_tested_fields(*finding, rules->arena);
 }
 
 void resolve_pick(struct findings *findings, struct instance instance, const char *name)

@@ -25,6 +25,8 @@ static bool create_row(struct probes *probes, struct span *span, const struct li
         .category = settings->category ? settings->category : "spans",
         .fields = first->rule.fields,
         .by = settings->by,
+        .by_form = settings->by_form,
+        .where = settings->where,
         .stuck_after_ns = settings->stuck_after_ns,
     };
     uint32_t first_step = maps_add_figures(probes->maps, (uint32_t)span->last_index);

@@ -1,5 +1,6 @@
 #include "collectors/calls/call_ends.h"
 
+#include "bpf/filters.h"
 #include "collectors/maps/figures.h"
 #include "collectors/maps/slots.h"
 #include "collectors/target/threads.h"
@@ -19,6 +20,12 @@ static struct live_row *take(struct live_rows *live_rows, struct pd_handle handl
     if (!slot_take(live_rows->maps, handle, call))
         return NULL;
     struct live_row *row = live_rows_get(live_rows, call->row);
+    if (row && call->split_figures == PD_UNDECIDED) {
+        /* Its filter is waiting for a result that only the kernel could have read. */
+        SHARED_ADD(row->kernel->filtered, 1);
+        SHARED_ADD(row->kernel->unjudged, 1);
+        return NULL;
+    }
     if (row && !row->hidden)
         threads_count_call(live_rows->target, (pid_t)call->tid, call->row);
     return row;
@@ -32,6 +39,8 @@ bool slot_complete(struct live_rows *live_rows, struct pd_handle handle, const s
         figures_record(live_rows->maps, row->kernel->figures, duration_ns, (int64_t)call->child_ns);
     if (row && call->split_figures)
         figures_record(live_rows->maps, call->split_figures, duration_ns, (int64_t)call->child_ns);
+    if (row && call->split_figures && call->split_figures == row->kernel->other_figures)
+        SHARED_ADD(row->kernel->unsent_weight, (uint64_t)duration_ns);
     return row != NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The parts that a snapshot is read from. */
 #pragma once
 
-#include "collectors/in_flight/open_calls.h"
+#include "collectors/collect/row_splits.h"
 #include "collectors/overhead/unseen.h"
 #include "collectors/rows/tree.h"
 
@@ -14,10 +14,10 @@ struct collector {
     struct tree *tree;
     struct slow_call_lists *slow_calls;
     struct open_calls *open_calls;
+    struct row_splits *splits;
     struct meter *meter;
     struct unseen_estimator *unseen;
     bool is_count_only;
 
     struct table by_row; /* what earlier snapshots have shown */
-    uint32_t splits_seen;
 };

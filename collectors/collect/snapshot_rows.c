@@ -4,10 +4,8 @@
 #include "collectors/calls/slow_calls.h"
 #include "collectors/maps/figures.h"
 #include "collectors/proc/task.h"
-#include "collectors/rows/values.h"
 #include "collectors/survey/code_calls.h"
 #include "snapshot/stats.h"
-#include "snapshot/value.h"
 
 #include <string.h>
 
@@ -17,7 +15,6 @@
 struct notes VEC_OF(const char *);
 
 struct shown_row {
-    VEC(const struct pd_split *) splits;
     int64_t calls_shown;
     struct code_calls code_calls;
 };
@@ -26,7 +23,6 @@ void rows_forget_shown(struct collector *collector)
 {
     table_each(entry, &collector->by_row) {
         struct shown_row *shown = entry->value;
-        vec_finish(&shown->splits);
         code_calls_finish(&shown->code_calls);
     }
     table_finish_freeing(&collector->by_row);
@@ -35,80 +31,6 @@ void rows_forget_shown(struct collector *collector)
 static struct shown_row *state_of(struct collector *collector, const struct live_row *live)
 {
     return table_get_or_add(&collector->by_row, live->id, sizeof(struct shown_row));
-}
-
-/* Hands the values that the kernel has met since the last time to their rows. */
-static void find_new_splits(struct collector *collector)
-{
-    uint64_t last = SHARED_LOAD(collector->maps->control->last_split);
-    bool settled = true;
-    for (uint32_t index = collector->splits_seen + 1; index <= last; index++) {
-        struct pd_split *split = mapped_at(&collector->maps->splits, index);
-        if (!split)
-            break;
-        struct live_row *live = live_rows_get(collector->live_rows, SHARED_LOAD(split->row));
-        bool known = !live;
-        for (size_t i = 0; !known && i < state_of(collector, live)->splits.count; i++)
-            known = state_of(collector, live)->splits.items[i] == split;
-        if (!known) {
-            values_settle_split(collector->live_rows, live, split);
-            vec_push(&state_of(collector, live)->splits, split);
-        }
-        /* One that has no row may be getting it at this moment, so we come back to it. */
-        settled &= live != NULL;
-        collector->splits_seen += settled;
-    }
-}
-
-static int compare_splits(const void *a, const void *b)
-{
-    const struct split *left = a;
-    const struct split *right = b;
-    if (left->figures.calls != right->figures.calls)
-        return COMPARE(right->figures.calls, left->figures.calls);
-    return COMPARE(left->value.number, right->value.number);
-}
-
-static struct figures split_figures(struct collector *collector, struct arena *arena,
-                                    const struct live_row *live, uint32_t index)
-{
-    /* An event's count is all `calls`, which never end. */
-    bool is_event = live->kind == ROW_EVENT;
-    struct figures figures =
-        figures_read(collector->maps, arena, index,
-                     is_event ? INT64_MAX : open_calls_count(collector->open_calls, live));
-    if (is_event)
-        figures.in_flight = 0;
-    return figures;
-}
-
-static const struct split *collect_splits(struct collector *collector, struct arena *arena,
-                                          const struct live_row *live, size_t *count)
-{
-    *count = 0;
-    if (!live->rule.by)
-        return NULL;
-    struct split *list =
-        arena_new(arena, struct split, state_of(collector, live)->splits.count + 1);
-    vec_each(split, &state_of(collector, live)->splits) {
-        struct value value = values_of_split(arena, live, *split);
-        struct figures figures = split_figures(collector, arena, live, (*split)->figures);
-        /* The kernel keeps a string that it could not read under its address, apart from equals. */
-        struct split *same = list;
-        while (same < list + *count && value_compare(&same->value, &value) != 0)
-            same++;
-        if (same < list + *count)
-            same->figures = figures_add(arena, &same->figures, &figures);
-        else
-            list[(*count)++] = (struct split){.value = value, .figures = figures};
-    }
-    qsort(list, *count, sizeof *list, compare_splits);
-    list[*count] = (struct split){
-        .other = true,
-        .figures = split_figures(collector, arena, live, live->kernel->other_figures),
-    };
-    *count += list[*count].figures.calls > 0;
-    return list;
 }
 
 static void collect_steps(struct collector *collector, struct arena *arena,
@@ -201,6 +123,14 @@ static const char *distribution_note(struct collector *collector, const struct l
                : NULL;
 }
 
+static const char *unjudged_note(const struct live_row *live)
+{
+    return SHARED_LOAD(live->kernel->unjudged)
+               ? "some calls are among the filtered ones because a value that the filter compares "
+                 "could not be read, or because no result was seen"
+               : NULL;
+}
+
 static const char *const *collect_notes(struct collector *collector, struct arena *arena,
                                         const struct live_row *live, const struct figures *figures,
                                         int64_t skipped_ns, size_t *count)
@@ -211,8 +141,15 @@ static const char *const *collect_notes(struct collector *collector, struct aren
     const char *const added[] = {
         absence,
         quirk,
-        figures->calls || quirk || absence ? NULL : silence_note(live),
+        figures->calls || quirk || absence || SHARED_LOAD(live->kernel->filtered)
+            ? NULL
+            : silence_note(live),
         distribution_note(collector, live),
+        unjudged_note(live),
+        live->rule.where && live->kind == ROW_FUNCTION && (skipped_ns || live->has_been_cut)
+            ? "long calls that begin while its probes are out are not reported, since the filter "
+              "cannot judge them: --max-overhead off sees them all"
+            : NULL,
         state_note(live, skipped_ns),
         live->has_been_cut && figures->calls
             ? "the time of some calls ends at its tail jump, because the function that it jumps to "
@@ -298,11 +235,15 @@ static struct row row_of(struct collector *collector, struct arena *arena, struc
                        : UNKNOWN,
         .stuck_after_ns = live->rule.stuck_after_ns ? live->rule.stuck_after_ns : UNKNOWN,
         .by_field = live->rule.by,
+        .where = live->rule.where ? live->rule.where->text : NULL,
+        .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),
     };
     row.less_probes = figures_less_probes(collector, arena, live, &row.figures);
     row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
     row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
-    row.by.items = collect_splits(collector, arena, live, &row.by.count);
+    struct splits splits = row_splits_list(collector->splits, live, arena, &row.by_error_ns);
+    row.by.items = splits.items;
+    row.by.count = splits.count;
     row.notes.items =
         collect_notes(collector, arena, live, &row.figures, row.skipped_ns, &row.notes.count);
     collect_plan(arena, live, &row);
@@ -325,10 +266,14 @@ static struct event event_of(struct collector *collector, struct arena *arena,
         .state = live->state,
         .unseen = unseen_of(collector->unseen, live),
         .by_field = live->rule.by,
+        .where = live->rule.where ? live->rule.where->text : NULL,
+        .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),
         .measured_field = live->rule.measure,
         .distribution = figures_read(collector->maps, arena, live->kernel->distribution, 0),
     };
-    event.by.items = collect_splits(collector, arena, live, &event.by.count);
+    struct splits splits = row_splits_list(collector->splits, live, arena, &event.by_error);
+    event.by.items = splits.items;
+    event.by.count = splits.count;
     event.count = (int64_t)SHARED_LOAD(live->figures->calls);
     row_clocks(live, now_ns, &event.probed_ns, &event.skipped_ns);
     event.notes.items =
@@ -413,7 +358,7 @@ static struct rows rows_of(struct collector *collector, struct arena *arena, enu
 void rows_collect(struct collector *collector, struct snapshot *snapshot, int64_t now_ns)
 {
     struct arena *arena = snapshot->arena;
-    find_new_splits(collector);
+    row_splits_refresh(collector->splits);
     unseen_accrue(collector->unseen, now_ns);
     snapshot->functions = rows_of(collector, arena, ROW_FUNCTION, now_ns);
     snapshot->spans = rows_of(collector, arena, ROW_SPAN, now_ns);

@@ -82,10 +82,11 @@ static void drop_replaced(struct earlier_calls *calls)
     close_gaps(calls);
 }
 
+/* A filter cannot judge a call whose entry was not seen. */
 static bool is_sought(const struct live_row *row, const struct process *process)
 {
     return row && row->timed && row->counting && !row->hidden && !row_is_watched(row) &&
-           row_is_live_in(row, process);
+           !row->rule.where && row_is_live_in(row, process);
 }
 
 static enum call_verdict look_at_fiber(struct stack_checker *checker, const struct process *process,
@@ -303,7 +304,7 @@ void earlier_calls_drop_stopped(struct earlier_calls *calls)
         bool is_live = !process || row_is_live_in(call->row, process);
         if (is_live && row_is_watched(call->row))
             watcher_adopt(calls->watcher, call);
-        if (!is_live || !call->row->counting || row_is_watched(call->row))
+        if (!is_live || !call->row->counting || call->row->rule.where || row_is_watched(call->row))
             drop(call);
     }
     close_gaps(calls);

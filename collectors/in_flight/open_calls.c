@@ -1,6 +1,7 @@
 #include "collectors/in_flight/open_calls.h"
 
 #include "base/clock.h"
+#include "bpf/filters.h"
 #include "collectors/calls/call_ends.h"
 #include "collectors/calls/verdicts.h"
 #include "collectors/in_flight/earlier_calls.h"
@@ -478,7 +479,8 @@ void open_calls_collect(struct open_calls *open_calls, struct snapshot *snapshot
         struct live_row *row = live_rows_get(open_calls->live_rows, (*watched)->call.row);
         if (!row || row->hidden)
             continue;
-        ++*(int64_t *)table_get_or_add(&open_calls->counts, row->id, sizeof(int64_t));
+        if ((*watched)->call.split_figures != PD_UNDECIDED)
+            ++*(int64_t *)table_get_or_add(&open_calls->counts, row->id, sizeof(int64_t));
         if (listed.count < MOST_LISTED && !(*watched)->seemed_left)
             vec_push(&listed, describe(open_calls, snapshot->arena, *watched, now_ns));
     }

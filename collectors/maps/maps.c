@@ -110,6 +110,7 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
         {skeleton->maps.activities, sizes->watching ? WATCHED_THREADS : 1},
         {skeleton->maps.samples, sizes->watching ? 2 << 20 : MACHINE_PAGE},
         {skeleton->maps.episodes, 1 << 20},
+        {skeleton->maps.split_records, 1 << 20},
         {skeleton->maps.notices, 256 << 10},
         {skeleton->maps.evidence, evidence_bytes},
         {skeleton->maps.log_records, sizes->logging ? 16 << 20 : MACHINE_PAGE},
@@ -188,6 +189,8 @@ static bool map_arrays(struct maps *maps, struct error *error)
     maps->covered_fd = bpf_map__fd(skeleton->maps.covered);
     maps->jumps_fd = bpf_map__fd(skeleton->maps.jumps);
     maps->fiber_tops_fd = bpf_map__fd(skeleton->maps.fiber_tops);
+    maps->filters_fd = bpf_map__fd(skeleton->maps.filters);
+    maps->split_records_fd = bpf_map__fd(skeleton->maps.split_records);
     maps->notices_fd = bpf_map__fd(skeleton->maps.notices);
     maps->evidence_fd = bpf_map__fd(skeleton->maps.evidence);
     maps->log_fd = bpf_map__fd(skeleton->maps.log_records);

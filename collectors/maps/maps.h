@@ -40,6 +40,7 @@ struct maps {
     int watchpoint_fd; /* and that for every watchpoint */
     int calls_fd, processes_fd, ready_fd, births_fd, texts_fd, cells_fd, callers_fd, covered_fd,
         jumps_fd, fiber_tops_fd, cut_calls_fd, activities_fd;
+    int filters_fd, split_records_fd;
     int notices_fd, evidence_fd, log_fd, samples_fd, episodes_fd;
     uint8_t *fiber_call_marks; /* one for each bucket */
 };

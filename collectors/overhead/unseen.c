@@ -33,8 +33,9 @@ enum {
 
 struct row_unseen {
     struct unseen unseen;
-    uint64_t accrued_calls; /* these two as of the last accrual */
+    uint64_t accrued_calls, accrued_filtered; /* these three as of the last accrual */
     int64_t accrued_skipped_ns;
+    double passing, judged; /* by its filter in timing turns, fading */
 };
 
 /* Each moment is 0 until it has happened. */
@@ -128,8 +129,10 @@ void unseen_start_over(struct unseen_estimator *estimator, double alarm_share)
                                            estimator->by_row, .sums = estimator->sums};
     measure_work(estimator, estimator->meter);
     note_alarm(estimator, alarm_share, now_ns);
-    vec_each(live, &estimator->live_rows->all)
+    vec_each(live, &estimator->live_rows->all) {
         state_of(estimator, *live)->accrued_calls = SHARED_LOAD((*live)->figures->calls);
+        state_of(estimator, *live)->accrued_filtered = SHARED_LOAD((*live)->kernel->filtered);
+    }
 }
 
 void unseen_on_usage(struct unseen_estimator *estimator, pid_t tid,
@@ -164,7 +167,7 @@ static struct live_row *find_reference(const struct unseen_estimator *estimator,
                                        const struct turn_sums *sums)
 {
     vec_each(live, &estimator->live_rows->held_back)
-        if ((*live)->kind == ROW_EVENT || (*live)->hidden)
+        if ((*live)->kind == ROW_EVENT || (*live)->hidden || (*live)->rule.where)
             return NULL; /* Timing turns keep no count of those by thread. */
     const struct cell_sums *best = NULL;
     table_each(entry, &sums->cells) {
@@ -364,6 +367,20 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
     };
 }
 
+/* Counting turns take no notice of filters, so the share of calls that pass is from timing turns.
+ */
+static struct call_estimate part_that_passes(struct call_estimate all,
+                                             const struct row_unseen *state)
+{
+    if (state->judged < 1)
+        return (struct call_estimate){.most = all.most};
+    double share = state->passing / state->judged;
+    double noise = noise_of(MIN(state->passing, state->judged - state->passing)) / state->judged;
+    return (struct call_estimate){all.least * MAX(share - noise, 0), all.likely * share,
+                                  all.most * MIN(share + noise, 1),
+                                  all.is_good && noise < MOST_CHANCE_ERROR * share};
+}
+
 void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
 {
     struct table rows = {0};
@@ -379,11 +396,18 @@ void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
         int64_t skipped_ns = 0;
         row_clocks(live, now_ns, &probed_ns, &skipped_ns);
         uint64_t calls = SHARED_LOAD(live->figures->calls);
+        uint64_t filtered = SHARED_LOAD(live->kernel->filtered);
+        double passing = (double)(calls - state->accrued_calls);
+        double seen = passing + (double)(filtered - state->accrued_filtered);
+        state->passing = state->passing * TURN_DECAY + passing;
+        state->judged = state->judged * TURN_DECAY + seen;
         int64_t new_ns = skipped_ns - state->accrued_skipped_ns;
         struct call_estimate missed = {0};
         if (new_ns > 0)
-            missed = estimate(estimator, live, table_get(&rows, live->id),
-                              (double)(calls - state->accrued_calls), (double)new_ns, now_ns);
+            missed =
+                estimate(estimator, live, table_get(&rows, live->id), seen, (double)new_ns, now_ns);
+        if (live->rule.where)
+            missed = part_that_passes(missed, state);
         bool is_bounded = missed.most < (double)(INT64_MAX >> 16);
         state->unseen.least += (int64_t)missed.least;
         state->unseen.most += (int64_t)(is_bounded ? missed.most : missed.least);
@@ -391,6 +415,7 @@ void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
         state->unseen.likely += missed.is_good ? (int64_t)missed.likely : 0;
         state->unseen.likely_ns += missed.is_good ? new_ns : 0;
         state->accrued_calls = calls;
+        state->accrued_filtered = filtered;
         state->accrued_skipped_ns = skipped_ns;
     }
     table_finish_freeing(&rows);

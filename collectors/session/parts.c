@@ -121,6 +121,7 @@ static void create_collector(struct parts *parts)
         .slow_calls = parts->slow_calls,
         .open_calls = parts->open_calls,
         .meter = &parts->meter,
+        .splits = row_splits_create(parts->live_rows, parts->open_calls),
         .unseen = parts->unseen,
         .is_count_only = parts->options.returns == RETURNS_NONE,
     };
@@ -204,6 +205,7 @@ void parts_finish(struct parts *parts)
     maps_destroy(parts->maps);
     link_closer_destroy(parts->closer);
     rows_forget_shown(&parts->collector);
+    row_splits_destroy(parts->collector.splits);
     guard_destroy(parts->guard);
     caller_exits_destroy(parts->caller_exits);
     cover_destroy(parts->cover);

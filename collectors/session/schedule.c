@@ -55,6 +55,8 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
                                   parts->slow_calls, error),
         .log =
             ring_create(parts->maps, parts->maps->log_fd, on_log_record, &parts->log_feed, error),
+        .splits = ring_create(parts->maps, parts->maps->split_records_fd, row_splits_on_record,
+                              parts->collector.splits, error),
         .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
         .next_tick_ns = parts->target->started_ns + parts->options.interval_ns,
         .next_sweep_ns = parts->target->started_ns + SWEEP_NS,
@@ -62,20 +64,17 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
     /* A ring is readable whenever it holds a record, so only the kernel's wake-ups are waited for.
      */
     const struct maps *maps = parts->maps;
-    const int fds[] = {wake_fd,
-                       parts->target->processes.exits_fd,
-                       maps->notices_fd,
-                       maps->evidence_fd,
-                       maps->log_fd,
-                       maps->episodes_fd,
-                       liveness_fd(parts->probes)};
+    const int fds[] = {wake_fd,           parts->target->processes.exits_fd,
+                       maps->notices_fd,  maps->evidence_fd,
+                       maps->log_fd,      maps->split_records_fd,
+                       maps->episodes_fd, liveness_fd(parts->probes)};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         struct epoll_event event = {.events = EPOLLIN | EPOLLET};
         if (fds[i] >= 0 && epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
             return error_system(error, errno, "cannot wait for the kernel");
     }
     slow_calls_maintain(parts->slow_calls, parts->target->started_ns);
-    return schedule->notices && schedule->slow_calls && schedule->log;
+    return schedule->notices && schedule->slow_calls && schedule->log && schedule->splits;
 }
 
 void schedule_finish(struct schedule *schedule)
@@ -86,6 +85,7 @@ void schedule_finish(struct schedule *schedule)
     ring_destroy(schedule->notices);
     ring_destroy(schedule->slow_calls);
     ring_destroy(schedule->log);
+    ring_destroy(schedule->splits);
     close(schedule->epoll_fd);
 }
 
@@ -96,6 +96,7 @@ static bool take_news(struct schedule *schedule)
     guard_attend(schedule->parts->guard);
     more |= ring_read(schedule->slow_calls, RECORDS_AT_A_TIME);
     more |= ring_read(schedule->log, LOG_RECORDS_AT_A_TIME);
+    more |= ring_read(schedule->splits, LOG_RECORDS_AT_A_TIME);
     following_on_exits(schedule->parts->probes);
     return more;
 }

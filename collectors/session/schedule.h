@@ -6,7 +6,7 @@
 
 struct schedule {
     struct parts *parts;
-    struct ring *notices, *slow_calls, *log;
+    struct ring *notices, *slow_calls, *log, *splits;
     int epoll_fd;
     int64_t next_tick_ns, next_sweep_ns, next_check_ns;
     const struct snapshot *last_tick;

@@ -1,6 +1,7 @@
 #include "collectors/watcher/found_calls.h"
 
 #include "base/clock.h"
+#include "bpf/filters.h"
 #include "collectors/calls/call_ends.h"
 #include "collectors/calls/record_decode.h"
 #include "collectors/calls/slow_calls.h"
@@ -94,6 +95,12 @@ static void write_to_log(struct watcher_handles *handles, const struct strand *s
     log_feed_write(handles->log_feed, &row);
 }
 
+/* A filter cannot judge a call whose entry was not seen, or has failed one that was. */
+static bool is_known_to_count(const struct strand_call *call)
+{
+    return !call->row->rule.where;
+}
+
 void found_call_end(struct watcher_handles *handles, const struct strand *strand,
                     const struct strand_call *call, enum strand_ending ending)
 {
@@ -101,13 +108,14 @@ void found_call_end(struct watcher_handles *handles, const struct strand *strand
     bool is_taken = call->taken.start_ns != 0;
     if (is_taken && !slot_read(handles->maps, call->taken, &open))
         return; /* The kernel has seen its end, and has reported it. */
+    bool is_undecided = is_taken && open.split_figures == PD_UNDECIDED;
     bool is_timed = is_taken && (ending == ENDED_UNSEEN || ending == ENDED_BY_RETURN);
     if (is_timed && !slot_complete(handles->live_rows, call->taken, &open, proven_ns(call)))
         return;
     if (is_taken && !is_timed)
         slot_end(handles->live_rows, call->taken, &open, SLOT_UNTIMED);
     if (ending == ENDED_WITH_STRAND || proven_ns(call) < LONG_NS || !call->last_stack.arena ||
-        call->before_attach)
+        call->before_attach || is_undecided || (!is_taken && !is_known_to_count(call)))
         return;
     if (!is_timed)
         slow_calls_count_found(handles->slow_calls, call->row, proven_ns(call));
@@ -118,7 +126,7 @@ void found_call_end(struct watcher_handles *handles, const struct strand *strand
 /* A followed call is in the kernel's table, where it is checked and listed like any other. */
 static bool is_open_and_long(const struct strand_call *call)
 {
-    return !call->taken.start_ns && call->last_stack.arena &&
+    return !call->taken.start_ns && call->last_stack.arena && is_known_to_count(call) &&
            (call->stuck || call->before_attach || proven_ns(call) >= LONG_NS);
 }
 

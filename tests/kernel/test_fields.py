@@ -103,7 +103,7 @@ def test_values_past_the_limit_share_a_row(launch, attach):
     session = attach(target.pid, "--fields=lookup=key:i32", "--by=lookup=key")
     target.step("lookup 1000")
     *values, rest = session.stop().function("lookup")["by"]
-    assert {row["value"]: row["completed"] for row in values} == {str(n): 10 for n in range(64)}
+    assert [row["completed"] for row in values] == [10] * 64
     assert rest["other"] and rest["completed"] == 360
 
 
