@@ -7,6 +7,7 @@ base_lib = static_library(
     'file.c',
     'file_read.c',
     'memory.c',
+    'progress.c',
     'stream.c',
     'table.c',
     'text.c',

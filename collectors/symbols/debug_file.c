@@ -1,8 +1,12 @@
-/* Finds the separate file that holds an image's symbols and DWARF. Only local files are used. */
-#include "collectors/symbols/image_private.h"
+#include "collectors/symbols/debug_file.h"
+
+#include "base/memory.h"
+#include "collectors/symbols/debug_sections.h"
+#include "collectors/symbols/debuginfod.h"
 
 #include <lzma.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -12,17 +16,22 @@ enum {
 };
 
 #define MAX_CHECKSUM_BYTES (UINT64_C(4) << 30)
-#define DEBUG_FOLDER "/usr/lib/debug"
 
 struct wanted {
     struct elf_file *file; /* where it goes */
+    const struct debug_owner *owner;
     struct bytes build_id;
     uint32_t crc; /* decides only where there is no build id */
 };
 
 /* Symbols of another build would put probes inside instructions. */
-static bool is_wanted(const struct elf_file *file, const struct wanted *wanted)
+static bool is_of_build(const struct elf_file *file, void *context)
 {
+    const struct wanted *wanted = context;
+    struct section section;
+    if (!elf_file_find_section(file, ".symtab", &section) &&
+        !elf_file_find_section(file, ".debug_str", &section))
+        return false;
     struct bytes id = elf_file_build_id(file);
     if (wanted->build_id.size)
         return id.size == wanted->build_id.size &&
@@ -31,79 +40,106 @@ static bool is_wanted(const struct elf_file *file, const struct wanted *wanted)
            lzma_crc32(file->content.data, file->content.size, 0) == wanted->crc;
 }
 
-/* Looks under the target's root, then under ours. Frees `path`. */
-static bool try_path(struct image *image, const struct wanted *wanted, char *path)
+/* Takes over `fd`, which may be -1. */
+static bool try_descriptor(struct elf_file *found, int fd,
+                           bool (*is_wanted)(const struct elf_file *file, void *context),
+                           void *context)
 {
-    struct elf_file *file = wanted->file;
-    const char *roots[] = {image->root, NULL};
-    for (size_t i = 0; i < COUNT_OF(roots) && !file->elf; i++) {
-        int fd = open_regular_file(roots[i], path);
-        if (fd < 0)
-            continue;
-        struct section section;
-        if (elf_file_map(file, fd, NULL) &&
-            !((elf_file_find_section(file, ".symtab", &section) ||
-               elf_file_find_section(file, ".debug_str", &section)) &&
-              is_wanted(file, wanted)))
-            elf_file_finish(file);
-        close(fd);
-    }
-    free(path);
-    return file->elf != NULL;
+    if (fd < 0)
+        return false;
+    if (elf_file_map(found, fd, NULL) && !is_wanted(found, context))
+        elf_file_finish(found);
+    close(fd);
+    return found->elf != NULL;
 }
 
-static bool try_build_id(struct image *image, const struct wanted *wanted)
+bool debug_file_try(struct elf_file *found, const struct debug_owner *owner, char *path,
+                    bool (*is_wanted)(const struct elf_file *file, void *context), void *context)
 {
-    struct bytes id = wanted->build_id;
-    if (id.size < 2 || id.size > MAX_BUILD_ID_BYTES)
+    bool ok = try_descriptor(found, open_regular_file(owner->root, path), is_wanted, context) ||
+              try_descriptor(found, open_regular_file(NULL, path), is_wanted, context);
+    free(path);
+    return ok;
+}
+
+int debug_owner_folder(const struct debug_owner *owner)
+{
+    return (int)(basename(owner->path) - owner->path);
+}
+
+static bool try_path(struct wanted *wanted, char *path)
+{
+    return debug_file_try(wanted->file, wanted->owner, path, is_of_build, wanted);
+}
+
+static bool has_usable_id(const struct wanted *wanted)
+{
+    return wanted->build_id.size >= 2 && wanted->build_id.size <= MAX_BUILD_ID_BYTES;
+}
+
+static bool try_build_id(struct wanted *wanted)
+{
+    if (!has_usable_id(wanted))
         return false;
     char hex[2 * MAX_BUILD_ID_BYTES + 1];
-    for (size_t i = 0; i < id.size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", id.data[i]);
-    return try_path(image, wanted, xprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
+    for (size_t i = 0; i < wanted->build_id.size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", wanted->build_id.data[i]);
+    return try_path(wanted, xprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
 }
 
-static bool try_debug_link(struct image *image, struct wanted *wanted)
+static bool try_debug_link(struct wanted *wanted, struct bytes link)
 {
-    struct bytes link = elf_file_named_bytes(&image->file, ".gnu_debuglink");
     const char *name = bytes_string(link, 0);
     if (!name || strchr(name, '/'))
         return false;
     wanted->crc = (uint32_t)bytes_number(link, (strlen(name) + 4) & ~(size_t)3, 4);
-    const char *path = image->path;
-    int folder = (int)(basename(path) - path);
-    return try_path(image, wanted, xprintf("%.*s%s", folder, path, name)) ||
-           try_path(image, wanted, xprintf("%.*s.debug/%s", folder, path, name)) ||
-           try_path(image, wanted, xprintf(DEBUG_FOLDER "/%.*s%s", folder, path, name));
+    const char *path = wanted->owner->path;
+    int folder = debug_owner_folder(wanted->owner);
+    return try_path(wanted, xprintf("%.*s%s", folder, path, name)) ||
+           try_path(wanted, xprintf("%.*s.debug/%s", folder, path, name)) ||
+           try_path(wanted, xprintf(DEBUG_FOLDER "/%.*s%s", folder, path, name));
 }
 
-const struct elf_file *image_debug_file(struct image *image)
+/* What it downloads takes the place of what was found before. */
+static bool try_servers(struct wanted *wanted, struct progress *progress)
 {
-    if (!image->loaded.debug_file) {
-        image->loaded.debug_file = true;
-        struct wanted wanted = {.file = &image->debug_file,
-                                .build_id = elf_file_build_id(&image->file)};
-        if (!try_build_id(image, &wanted))
-            try_debug_link(image, &wanted);
-    }
-    return image->debug_file.elf ? &image->debug_file : NULL;
+    if (!wanted->owner->may_download || !has_usable_id(wanted))
+        return false;
+    struct elf_file file = {0};
+    int fd = download_debug_file(wanted->build_id, wanted->owner->name, progress);
+    if (!try_descriptor(&file, fd, is_of_build, wanted))
+        return false;
+    elf_file_finish(wanted->file);
+    *wanted->file = file;
+    return true;
 }
 
-const struct elf_file *image_shared_debug_file(struct image *image, struct bytes link)
+bool debug_file_find(struct elf_file *found, const struct debug_owner *owner,
+                     const struct elf_file *file, struct progress *progress)
+{
+    struct wanted wanted = {found, owner, .build_id = elf_file_build_id(file)};
+    if (!try_build_id(&wanted))
+        try_debug_link(&wanted, elf_file_named_bytes(file, ".gnu_debuglink"));
+    if (!debug_set_is_in(file, DEBUG_SET_UNITS) && !debug_set_is_in(found, DEBUG_SET_UNITS))
+        try_servers(&wanted, progress);
+    return found->elf != NULL;
+}
+
+bool debug_file_find_shared(struct elf_file *found, const struct debug_owner *owner,
+                            struct bytes link, struct progress *progress)
 {
     const char *path = bytes_string(link, 0);
     if (!path)
-        return NULL;
-    struct wanted wanted = {.file = &image->shared_debug_file,
-                            .build_id = bytes_from(link, strlen(path) + 1)};
-    int folder = path[0] == '/' ? 0 : (int)(basename(image->path) - image->path);
+        return false;
+    struct wanted wanted = {found, owner, .build_id = bytes_from(link, strlen(path) + 1)};
+    int folder = path[0] == '/' ? 0 : debug_owner_folder(owner);
     /* A relative path starts from the debug file, but leads to this folder of the debug tree. */
     const char *in_tree = strstr(path, "/.dwz/");
-    bool found = wanted.build_id.size &&
-                 (try_build_id(image, &wanted) ||
-                  try_path(image, &wanted, xprintf("%.*s%s", folder, image->path, path)) ||
-                  (in_tree && try_path(image, &wanted, xprintf(DEBUG_FOLDER "%s", in_tree))));
-    return found ? wanted.file : NULL;
+    return wanted.build_id.size &&
+           (try_build_id(&wanted) ||
+            try_path(&wanted, xprintf("%.*s%s", folder, owner->path, path)) ||
+            (in_tree && try_path(&wanted, xprintf(DEBUG_FOLDER "%s", in_tree))) ||
+            try_servers(&wanted, progress));
 }
 
 static uint8_t *inflate_xz(struct bytes packed, size_t *size)
@@ -128,15 +164,10 @@ static uint8_t *inflate_xz(struct bytes packed, size_t *size)
     return NULL;
 }
 
-const struct elf_file *image_mini_debug_file(struct image *image)
+bool debug_file_unpack_mini(struct elf_file *found, const struct elf_file *file)
 {
-    if (!image->loaded.mini_debug_file) {
-        image->loaded.mini_debug_file = true;
-        struct bytes packed = elf_file_named_bytes(&image->file, ".gnu_debugdata");
-        size_t size = 0;
-        uint8_t *buffer = packed.size ? inflate_xz(packed, &size) : NULL;
-        if (buffer)
-            elf_file_adopt(&image->mini_debug_file, buffer, size);
-    }
-    return image->mini_debug_file.elf ? &image->mini_debug_file : NULL;
+    struct bytes packed = elf_file_named_bytes(file, ".gnu_debugdata");
+    size_t size = 0;
+    uint8_t *buffer = packed.size ? inflate_xz(packed, &size) : NULL;
+    return buffer && elf_file_adopt(found, buffer, size);
 }

@@ -4,7 +4,8 @@
  * entries (DIEs) with libdw. Entries and their strings live as long as the image.
  *
  * A unit entry is always the full one: that of a split unit, and never its skeleton. Do not call
- * dwarf_get_units or ask dwarf_cu_info for a subdie: they open whatever path the DWARF names.
+ * dwarf_get_units or ask dwarf_cu_info for a subdie: they open whatever path the DWARF names. Nor
+ * ask for the ranges of a unit entry, which libdw 0.188 gets wrong for a split unit.
  */
 #pragma once
 
@@ -16,14 +17,24 @@
 /* Units by their offsets, ascending. The caller calls vec_finish. */
 struct debug_units VEC_OF(uint64_t);
 
-/* In all of these, the error says why there is no DWARF or why it cannot be read, and what to do.
+/*
+ * In all of these, the error says what is wrong and what to do. Its code is ENODATA if there is no
+ * DWARF for what was asked. It is EAGAIN, in image_cache_rehearse alone, if the DWARF is still
+ * being read; nothing should be remembered of that. Any other error means that it cannot be read.
  */
+
+/* Loads it, as each of the others does if need be. */
+bool debug_load(struct image *image, struct error *error);
 
 /* The unit whose code holds `address`. */
 bool debug_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit, struct error *error);
 /* The same, and the DW_TAG_subprogram that holds `address`. */
 bool debug_function_at(struct image *image, uint64_t address, Dwarf_Die *unit, Dwarf_Die *function,
                        struct error *error);
+
+/* The index-th of the functions that start at `address`. False past the last. */
+bool debug_function_starting(struct image *image, uint64_t address, size_t index,
+                             Dwarf_Die *function);
 
 /* The units that may define, or hold an inlined copy of, a function or variable that fits
  * `pattern`. Some of them may turn out not to. */

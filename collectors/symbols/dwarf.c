@@ -1,125 +1,126 @@
-/* DWARF, through libdw alone: unlike libdwfl, it never asks a debuginfod server. */
+/* What an image takes from its debug files without being asked: symbols, frames and source lines.
+ */
+#include "collectors/symbols/debug_file.h"
+#include "collectors/symbols/debug_info.h"
+#include "collectors/symbols/debug_view.h"
+#include "collectors/symbols/debuginfod.h"
 #include "collectors/symbols/image_private.h"
 
 enum {
-    MAX_INFLATED_BYTES = 128 << 20,
-    CHEAP_INFO_BYTES = 16 << 20,
-    CHEAP_INFLATED_BYTES = 4 << 20,
+    MAX_FRAME_BYTES = 128 << 20,
+    /* DWARF within both of these loads in a few hundredths of a second. */
+    QUICK_FILE_BYTES = 64 << 20,
+    QUICK_INFLATED_BYTES = 4 << 20,
 };
 
-struct dwarf_size {
-    uint64_t info_bytes;
-    uint64_t inflated_bytes; /* libdw inflates every compressed section when it starts */
-    bool has_frames;
+static bool is_hurried(const struct image *image)
+{
+    return image->policy && image->policy->is_hurried;
+}
+
+bool image_may_download(const struct image *image)
+{
+    return downloads_are_allowed() && image->policy && !image->policy->stays_local;
+}
+
+static bool find_debug_file(struct image *image, bool may_download)
+{
+    struct debug_owner owner = {image->path, image->name, image->root, may_download};
+    return debug_file_find(&image->debug_file, &owner, &image->file, &(struct progress){0});
+}
+
+const struct elf_file *image_debug_file(struct image *image)
+{
+    if (!image->loaded.debug_file) {
+        image->loaded.debug_file = true;
+        bool may_download = image_may_download(image);
+        image->awaits_download = !find_debug_file(image, may_download && !is_hurried(image)) &&
+                                 may_download && is_hurried(image) &&
+                                 !debug_set_is_in(&image->file, DEBUG_SET_UNITS);
+    }
+    return image->debug_file.elf ? &image->debug_file : NULL;
+}
+
+void image_catch_up_on_download(struct image *image)
+{
+    if (!image_may_download(image) || image_debug_file(image) || !image->awaits_download)
+        return;
+    bool is_loaded = debug_load(image, NULL);
+    image->awaits_download = image->policy->has_put_off;
+    /* Loading has put the file into libdebuginfod's cache. The old symbols stay valid. */
+    if (is_loaded && find_debug_file(image, true))
+        image->loaded.symbols = false;
+}
+
+const struct elf_file *image_mini_debug_file(struct image *image)
+{
+    if (!image->loaded.mini_debug_file) {
+        image->loaded.mini_debug_file = true;
+        debug_file_unpack_mini(&image->mini_debug_file, &image->file);
+    }
+    return image->mini_debug_file.elf ? &image->mini_debug_file : NULL;
+}
+
+static const struct elf_file *file_with(struct image *image, enum debug_set set)
+{
+    if (debug_set_is_in(&image->file, set))
+        return &image->file;
+    const struct elf_file *separate = image_debug_file(image);
+    return separate && debug_set_is_in(separate, set) ? separate : NULL;
+}
+
+struct debug_frames {
+    struct debug_content content;
+    struct debug_view view;
 };
-
-static struct dwarf_size measure(const struct elf_file *file)
-{
-    struct dwarf_size size = {0};
-    for (struct section section = {0}; file && elf_file_next_section(file, &section);) {
-        const char *kind = strstr(section.name, "debug_");
-        if (!kind)
-            continue;
-        uint64_t bytes = MIN(elf_file_inflated_size(file, &section), UINT32_MAX);
-        if ((section.header.sh_flags & SHF_COMPRESSED) || section.name[1] == 'z')
-            size.inflated_bytes += bytes;
-        if (strcmp(kind, "debug_info") == 0)
-            size.info_bytes = bytes;
-        size.has_frames |= bytes && strcmp(kind, "debug_frame") == 0;
-    }
-    return size;
-}
-
-static const struct elf_file *dwarf_file(struct image *image)
-{
-    struct dwarf_size own = measure(&image->file);
-    const struct elf_file *separate = own.info_bytes ? NULL : image_debug_file(image);
-    return separate ? separate : &image->file;
-}
-
-/*
- * dwz moves what several files share into one more. Left alone, libdw would open whatever path the
- * file names for it, a FIFO or a device included, so DWARF is used only if we find that file first.
- * DWARF that needs none is given itself, so that libdw never looks.
- */
-static bool attach_shared_dwarf(struct image *image, const struct elf_file *file)
-{
-    struct bytes link = elf_file_named_bytes(file, ".gnu_debugaltlink");
-    if (!link.size) {
-        dwarf_setalt(image->dwarf, image->dwarf);
-        return true;
-    }
-    const struct elf_file *shared = image_shared_debug_file(image, link);
-    if (!shared || measure(shared).inflated_bytes > MAX_INFLATED_BYTES)
-        return false;
-    image->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
-    if (!image->shared_dwarf)
-        return false;
-    dwarf_setalt(image->dwarf, image->shared_dwarf);
-    dwarf_setalt(image->shared_dwarf, image->shared_dwarf);
-    return true;
-}
-
-struct Dwarf *image_dwarf(struct image *image)
-{
-    if (image->loaded.dwarf)
-        return image->dwarf;
-    image->loaded.dwarf = true;
-    const struct elf_file *file = dwarf_file(image);
-    if (measure(file).inflated_bytes <= MAX_INFLATED_BYTES)
-        image->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (image->dwarf && !attach_shared_dwarf(image, file)) {
-        dwarf_end(image->dwarf);
-        image->dwarf = NULL;
-    }
-    return image->dwarf;
-}
-
-bool image_dwarf_is_cheap(struct image *image)
-{
-    struct dwarf_size size = measure(dwarf_file(image));
-    return size.info_bytes && size.info_bytes <= CHEAP_INFO_BYTES &&
-           size.inflated_bytes <= CHEAP_INFLATED_BYTES;
-}
 
 struct Dwarf_CFI_s *image_debug_frame(struct image *image)
 {
     if (image->loaded.debug_frame)
         return image->debug_frame;
     image->loaded.debug_frame = true;
-    const struct elf_file *file = dwarf_file(image);
-    if (measure(file).has_frames && image_dwarf(image) &&
-        debug_frame_is_safe(image, elf_file_named_bytes(file, ".debug_frame")))
-        image->debug_frame = dwarf_getcfi(image->dwarf);
+    const struct elf_file *file = file_with(image, DEBUG_SET_FRAME);
+    if (!file || debug_set_inflated_size(file, DEBUG_SET_FRAME) > MAX_FRAME_BYTES)
+        return NULL;
+    struct debug_frames *frames = image->debug_frames = xcalloc(1, sizeof *frames);
+    const struct debug_sections *sections = &frames->content.sections;
+    if (debug_content_read(&frames->content, file, DEBUG_SET_FRAME, image->name,
+                           &(struct progress){0}, NULL) &&
+        debug_frame_is_safe(image, sections->of[DEBUG_FRAME]) &&
+        debug_view_init(&frames->view, sections))
+        image->debug_frame = dwarf_getcfi(frames->view.dwarf);
     return image->debug_frame;
 }
 
-static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
+void debug_frames_destroy(struct debug_frames *frames)
 {
-    if (dwarf_addrdie(dwarf, address, unit))
-        return true;
-    /* Clang writes no index of addresses. */
-    size_t header_size = 0;
-    for (Dwarf_Off offset = 0, next = 0;
-         dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0; offset = next)
-        if (dwarf_offdie(dwarf, offset + header_size, unit) && dwarf_haspc(unit, address) > 0)
-            return true;
-    return false;
+    if (!frames)
+        return;
+    debug_view_finish(&frames->view);
+    debug_content_finish(&frames->content);
+    free(frames);
 }
 
-/* Nearly every stack passes through libc, whose DWARF would double our memory for a line number. */
-static Dwarf *dwarf_for_lines(struct image *image)
+static bool has_lines_at_hand(struct image *image)
 {
-    if (image->loaded.dwarf || (image->is_program && !image_dynamic_value(image, DT_SONAME)) ||
-        measure(dwarf_file(image)).inflated_bytes <= CHEAP_INFLATED_BYTES)
-        return image_dwarf(image);
-    return NULL;
+    if (image->debug_info)
+        return debug_info_is_loaded(image);
+    const struct elf_file *file = file_with(image, DEBUG_SET_UNITS);
+    if (!file)
+        return false;
+    bool inflates_quickly = debug_set_inflated_size(file, DEBUG_SET_UNITS) <= QUICK_INFLATED_BYTES;
+    /* Nearly every stack passes through libc, whose DWARF is too much to inflate for a line number.
+     */
+    if (!inflates_quickly && (!image->is_program || image_dynamic_value(image, DT_SONAME)))
+        return false;
+    bool is_quick =
+        inflates_quickly && file->content.size <= QUICK_FILE_BYTES && !image_may_download(image);
+    return is_quick || !is_hurried(image) ? debug_load(image, NULL) : debug_info_is_loaded(image);
 }
 
 bool image_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit)
 {
-    Dwarf *dwarf = dwarf_for_lines(image);
-    return dwarf && find_unit(dwarf, address, unit);
+    return has_lines_at_hand(image) && debug_unit_at(image, address, unit, NULL);
 }
 
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line)
@@ -127,7 +128,7 @@ bool image_source_line(struct image *image, uint64_t address, const char **file,
     if (go_table_source_line(image, address, file, line))
         return true;
     Dwarf_Die unit;
-    if (!image_unit_at(image, address, &unit))
+    if (!has_lines_at_hand(image) || !debug_line_unit_at(image, address, &unit))
         return false;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;

@@ -5,12 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -228,6 +230,15 @@ int locate_file(const char *root, const char *path)
     return handle;
 }
 
+/* The kernel's own files look regular, but reading one can take its content from another reader. */
+static bool is_kernel_file(int handle)
+{
+    struct statfs system;
+    return fstatfs(handle, &system) == 0 &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+            system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
+
 int open_regular_file(const char *root, const char *path)
 {
     int handle = locate_file(root, path);
@@ -235,7 +246,7 @@ int open_regular_file(const char *root, const char *path)
         return -1;
     int fd = -1;
     struct stat status = {0};
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && !is_kernel_file(handle)) {
         char link[64];
         snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
         /* Without O_NONBLOCK, the holder of a lease could keep us waiting. */

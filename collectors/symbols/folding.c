@@ -2,13 +2,16 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 
+#include <dwarf.h>
 #include <string.h>
 
 enum {
-    MOST_NAMED = 3
+    MOST_NAMED = 3,
+    MOST_FOLDED = 256,
 };
 
 /* The C library gives many functions several names on purpose: strchr and index, free and cfree. */
@@ -61,6 +64,14 @@ static bool has_symbol(const struct symbol *symbol, const char *dwarf_name)
     return found;
 }
 
+static const char *name_of(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    const char *name =
+        dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+    return name ? name : dwarf_diename(function);
+}
+
 struct others {
     struct table seen;
     size_t count;
@@ -81,25 +92,28 @@ static void add_other(struct others *others, const char *name)
     free(shown);
 }
 
-char *folding_describe(struct image *image, const struct symbol *symbol, const char *name,
-                       bool read_dwarf)
+char *folding_describe(struct image *image, const struct symbol *symbol, const char *name)
 {
     /* Go's linker folds nothing, but its table and the symbols spell some names differently. */
     if ((symbol->flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY)) || is_c_library(image))
         return NULL;
-    read_dwarf = read_dwarf && image_folded_function(image, symbol->address, 0);
+    /* gold drops the symbol of a static function that it folds. */
+    Dwarf_Die function;
+    bool read_dwarf =
+        image->is_linked_by_gold && debug_function_starting(image, symbol->address, 1, &function);
     if (symbol->name_count < 2 && !read_dwarf)
         return NULL;
     struct others others = {0};
     table_put(&others.seen, identity_of(name), &others);
     for (size_t i = 0; i < symbol->name_count; i++)
         add_other(&others, symbol->names[i]);
-    /* gold drops the symbol of a static function that it folds. */
-    const char *folded = NULL;
-    for (size_t i = 0; read_dwarf && (folded = image_folded_function(image, symbol->address, i));
-         i++)
-        if (!has_symbol(symbol, folded))
+    for (size_t i = 0; read_dwarf && i < MOST_FOLDED &&
+                       debug_function_starting(image, symbol->address, i, &function);
+         i++) {
+        const char *folded = name_of(&function);
+        if (folded && !has_symbol(symbol, folded))
             add_other(&others, folded);
+    }
     table_finish(&others.seen);
     if (others.count <= MOST_NAMED)
         return others.list;

@@ -9,5 +9,4 @@
 
 /* The other functions that have the code of `symbol`, when it is known as `name`: "a, b and 3
  * more". NULL if there are none. The caller frees it. */
-char *folding_describe(struct image *image, const struct symbol *symbol, const char *name,
-                       bool read_dwarf);
+char *folding_describe(struct image *image, const struct symbol *symbol, const char *name);

@@ -88,6 +88,7 @@ static void read_sections(struct image *image)
         if (strstr(section.name, ".gopclntab") || strcmp(section.name, ".go.buildinfo") == 0 ||
             strcmp(section.name, ".note.go.buildid") == 0)
             image->is_go = true;
+        image->is_linked_by_gold |= strcmp(section.name, ".note.gnu.gold-version") == 0;
     }
     if (!image->code.count)
         vec_each(segment, &image->segments)
@@ -133,9 +134,8 @@ void image_destroy(struct image *image)
     inlining_destroy(image->inlining);
     if (image->eh_frame)
         dwarf_cfi_end(image->eh_frame);
-    dwarf_end(image->dwarf);
-    dwarf_end(image->shared_dwarf);
-    elf_file_finish(&image->shared_debug_file);
+    debug_frames_destroy(image->debug_frames);
+    debug_info_destroy(image->debug_info);
     elf_file_finish(&image->mini_debug_file);
     elf_file_finish(&image->debug_file);
     elf_file_finish(&image->file);
@@ -159,6 +159,7 @@ void image_trim(struct image *image)
 {
     elf_file_trim(&image->file);
     elf_file_trim(&image->debug_file);
+    debug_info_trim(image->debug_info);
 }
 
 int image_fd(const struct image *image)

@@ -105,8 +105,8 @@ struct Dwarf_CFI_s *image_debug_frame(struct image *image);
 /* In Go code, how far the stack pointer is below the return address at `address`. */
 bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes);
 
-/* False without DWARF or a Go line table. Here and above, DWARF whose compressed sections would
- * inflate to more than 128 MB counts as missing; for the lines of a library, the limit is 4 MB. */
+/* False without DWARF or a Go line table. A library's DWARF is not inflated beyond 4 MB for this
+ * alone, and a hurried thread does not wait for large DWARF. */
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
 struct inlined_call {
     const char *name; /* of the function that was inlined, as in the file */

@@ -19,6 +19,7 @@ struct image_cache {
     struct table by_file;
     VEC(struct image *) images; /* also those of files that were written over since */
     struct image *vdso;
+    struct debug_policy policy;
 };
 
 struct image_cache *image_cache_create(void)
@@ -42,6 +43,34 @@ void image_cache_trim(struct image_cache *cache)
 {
     vec_each(image, &cache->images)
         image_trim(*image);
+}
+
+void image_cache_stay_local(struct image_cache *cache)
+{
+    cache->policy.stays_local = true;
+}
+
+void image_cache_hurry(struct image_cache *cache)
+{
+    cache->policy.is_hurried = true;
+}
+
+bool image_cache_rehearse(struct image_cache *cache, void (*work)(void *context), void *context)
+{
+    struct debug_policy *policy = &cache->policy;
+    if (!policy->is_hurried)
+        return true;
+    vec_each(image, &cache->images)
+        if (debug_info_is_busy((*image)->debug_info))
+            return false;
+    policy->is_rehearsing = true;
+    policy->has_put_off = false;
+    vec_each(image, &cache->images)
+        image_catch_up_on_download(*image);
+    if (!policy->has_put_off)
+        work(context);
+    policy->is_rehearsing = false;
+    return !policy->has_put_off;
 }
 
 /* An image keeps its file open, so no other file can take over these numbers. */
@@ -84,6 +113,7 @@ struct image *image_cache_add(struct image_cache *cache, int fd, const char *pat
     image = image_open(fd, path, root, error);
     if (!image)
         return NULL;
+    image->policy = &cache->policy;
     struct cached *cached = table_get(&cache->by_file, file_key(&status));
     if (!cached) {
         cached = xcalloc(1, sizeof *cached);

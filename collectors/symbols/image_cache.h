@@ -15,6 +15,18 @@ struct image *image_cache_open(struct image_cache *cache, const char *path, stru
 /* image_trim for every image. */
 void image_cache_trim(struct image_cache *cache);
 
+/* Its images download no debug file, even if the user has allowed that. */
+void image_cache_stay_local(struct image_cache *cache);
+/* From now on its thread has urgent work besides, and waits for DWARF only where it is asked for.
+ */
+void image_cache_hurry(struct image_cache *cache);
+/*
+ * For a hurried cache, calls `work`, which looks things up in the images and keeps nothing.
+ * Whatever it needs of their DWARF is downloaded, loaded and searched on another thread. True if
+ * all of that is done, so that the same work will not wait. Otherwise call this again later.
+ */
+bool image_cache_rehearse(struct image_cache *cache, void (*work)(void *context), void *context);
+
 /* The image of the file with this status, if it is cached and has not been written to since. */
 struct image *image_cache_find(struct image_cache *cache, const struct stat *status);
 /* Like image_open, but the cache owns the image, and may have it already. */

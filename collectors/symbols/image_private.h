@@ -35,6 +35,14 @@ struct variant {
 
 struct variants VEC_OF(struct variant);
 
+/* How far the images of one cache may go for their DWARF. */
+struct debug_policy {
+    bool stays_local;   /* download nothing, even if the user has allowed it */
+    bool is_hurried;    /* their thread has urgent work besides */
+    bool is_rehearsing; /* slow work is put off: see image_cache_rehearse */
+    bool has_put_off;
+};
+
 struct image {
     struct arena *arena;
     int fd;
@@ -46,21 +54,24 @@ struct image {
     struct range got;
     uint64_t memory_end; /* of its segments, with the zeroed variables that the file leaves out */
     bool is_program;
-    bool is_go;
+    bool is_go, is_linked_by_gold;
 
     /* The rest is loaded on first use. */
     struct {
-        bool debug_file, mini_debug_file, symbols, unwind, eh_frame, debug_frame, dwarf;
+        bool debug_file, mini_debug_file, symbols, unwind, eh_frame, debug_frame;
         bool imports, pointers, variants, usdt, go;
     } loaded;
-    struct elf_file debug_file, mini_debug_file, shared_debug_file;
+    struct elf_file debug_file, mini_debug_file;
+    struct debug_policy *policy; /* NULL outside a cache */
+    bool awaits_download;        /* its debug file was needed when there was no time to ask */
     const struct symbol *symbols;
     size_t symbol_count;
     bool has_local_names;
     struct ranges unwind;
     struct exception_tables exception_tables;
     struct Dwarf_CFI_s *eh_frame, *debug_frame;
-    struct Dwarf *dwarf, *shared_dwarf;
+    struct debug_frames *debug_frames; /* what `debug_frame` lies in */
+    struct debug_info *debug_info;
     struct inlining *inlining;
     struct relocations imports;
     VEC(struct bytes) sorted_pointers;
@@ -82,14 +93,6 @@ uint64_t image_dynamic_value(const struct image *image, int64_t tag);
 /* Of sorted ranges, the last that starts at or before `address`, if it holds it. */
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
 void ranges_sort(struct ranges *ranges);
-
-/* debug_file.c: each gives NULL if there is none. */
-
-const struct elf_file *image_debug_file(struct image *image);
-/* The symbols that some distributions keep compressed in `.gnu_debugdata`. */
-const struct elf_file *image_mini_debug_file(struct image *image);
-/* The file that `link`, the content of `.gnu_debugaltlink`, names. */
-const struct elf_file *image_shared_debug_file(struct image *image, struct bytes link);
 
 /* symbol_tables.c */
 
@@ -160,16 +163,30 @@ bool go_table_source_line(struct image *image, uint64_t address, const char **fi
 
 /* dwarf.c */
 
-struct Dwarf *image_dwarf(struct image *image);
+/* These two give NULL if there is none. */
+const struct elf_file *image_debug_file(struct image *image);
+/* The symbols that some distributions keep compressed in `.gnu_debugdata`. */
+const struct elf_file *image_mini_debug_file(struct image *image);
+bool image_may_download(const struct image *image);
+/* Has the debug file downloaded if that was skipped before, and takes its symbols. */
+void image_catch_up_on_download(struct image *image);
+void debug_frames_destroy(struct debug_frames *frames);
 /* The compilation unit that holds an address, if the DWARF is worth reading for source lines. */
 bool image_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit);
-/* Whether the DWARF is small enough to read without being asked to. */
-bool image_dwarf_is_cheap(struct image *image);
+
+/* debug_info.c */
+
+void debug_info_destroy(struct debug_info *info);
+void debug_info_trim(const struct debug_info *info);
+/* Whether another thread is at work on it. */
+bool debug_info_is_busy(struct debug_info *info);
+/* Whether the DWARF is loaded by now. If not, another thread loads it. */
+bool debug_info_is_loaded(struct image *image);
+/* The entry with the line table for `address`: that of a unit or, if it is split, its skeleton. */
+bool debug_line_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit);
 
 /* inlining.c */
 
 void inlining_destroy(struct inlining *index);
 /* The index-th function that was inlined somewhere; NULL past the last. */
 const char *image_inlined_function(struct image *image, size_t index);
-/* The index-th of the functions that start at `address`, if there are several; otherwise NULL. */
-const char *image_folded_function(struct image *image, uint64_t address, size_t index);

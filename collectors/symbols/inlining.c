@@ -1,4 +1,5 @@
-/* An index, from DWARF, of which functions were inlined into which, and which share their code. */
+/* An index, from DWARF, of which functions were inlined into which. */
+#include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 
@@ -7,7 +8,6 @@
 
 enum {
     MAX_DEPTH = 128,
-    MAX_FOLDED = 256,
     MAX_ENTRIES = 20 * 1000 * 1000, /* a few seconds of reading */
 };
 
@@ -19,15 +19,11 @@ struct inlined {
 struct inlining {
     VEC(struct inlined *) functions;
     struct table by_name;
-    struct table by_address; /* the address of folded functions, to their `struct folded` */
 };
-
-struct folded VEC_OF(const char *);
 
 struct walk {
     struct inlining *index;
     struct table pairs;
-    struct table starts; /* an address to the name of the first function there */
     size_t entries_left;
 };
 
@@ -62,27 +58,6 @@ static void record(struct walk *walk, const char *name, const char *host)
     vec_push(&function->hosts, host);
 }
 
-static void record_start(struct walk *walk, Dwarf_Die *function)
-{
-    Dwarf_Addr address = 0;
-    const char *name = dwarf_lowpc(function, &address) == 0 ? function_name(function) : NULL;
-    if (!name || !address)
-        return;
-    const char *first = table_get(&walk->starts, address);
-    if (!first)
-        table_put(&walk->starts, address, (void *)name);
-    if (!first || strcmp(first, name) == 0)
-        return;
-    struct folded *folded = table_get(&walk->index->by_address, address);
-    if (!folded) {
-        folded = xcalloc(1, sizeof *folded);
-        table_put(&walk->index->by_address, address, folded);
-        vec_push(folded, first);
-    }
-    if (folded->count < MAX_FOLDED)
-        vec_push(folded, name);
-}
-
 static bool may_hold_code(int tag)
 {
     return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
@@ -103,8 +78,6 @@ static void walk_unit(struct walk *walk, Dwarf_Die *unit)
         int tag = dwarf_tag(entry);
         if (tag == DW_TAG_inlined_subroutine)
             record(walk, function_name(entry), levels[depth].host);
-        else if (tag == DW_TAG_subprogram)
-            record_start(walk, entry);
         if (may_hold_code(tag) && depth + 1 < MAX_DEPTH &&
             !dwarf_hasattr(entry, DW_AT_declaration) &&
             dwarf_child(entry, &levels[depth + 1].entry) == 0) {
@@ -124,19 +97,14 @@ static const struct inlining *inlining(struct image *image)
         return image->inlining;
     image->inlining = xcalloc(1, sizeof *image->inlining);
     struct walk walk = {.index = image->inlining, .entries_left = MAX_ENTRIES};
-    Dwarf *dwarf = image_dwarf(image);
-    size_t header_size = 0;
-    /* Not dwarf_get_units: that opens the split DWARF files that a unit names. */
-    for (Dwarf_Off offset = 0, next = 0;
-         dwarf && walk.entries_left &&
-         dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
-         offset = next) {
-        Dwarf_Die unit;
-        if (dwarf_offdie(dwarf, offset + header_size, &unit))
+    struct debug_units units = {0};
+    debug_units_naming(image, &(struct pattern){.glob = "*"}, &units, NULL);
+    Dwarf_Die unit;
+    vec_each(offset, &units)
+        if (walk.entries_left && debug_unit_open(image, *offset, &unit, NULL))
             walk_unit(&walk, &unit);
-    }
+    vec_finish(&units);
     table_finish(&walk.pairs);
-    table_finish(&walk.starts);
     image_trim(image);
     return image->inlining;
 }
@@ -149,16 +117,7 @@ void inlining_destroy(struct inlining *index)
         vec_finish(&(*function)->hosts);
     vec_finish(&index->functions);
     table_finish_freeing(&index->by_name);
-    table_each(entry, &index->by_address)
-        vec_finish((struct folded *)entry->value);
-    table_finish_freeing(&index->by_address);
     free(index);
-}
-
-const char *image_folded_function(struct image *image, uint64_t address, size_t index)
-{
-    const struct folded *folded = table_get(&inlining(image)->by_address, address);
-    return folded && index < folded->count ? folded->items[index] : NULL;
 }
 
 const char *image_inlined_function(struct image *image, size_t index)

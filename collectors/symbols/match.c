@@ -64,15 +64,15 @@ static void add_ifunc(struct search *search, struct image *image, const struct s
     vec_finish(&variants);
 }
 
-static void note_folding(struct match *match, const struct symbol *symbol, bool read_dwarf)
+static void note_folding(struct match *match, const struct symbol *symbol)
 {
-    char *others = folding_describe(match->image, symbol, match->symbol, read_dwarf);
+    char *others = folding_describe(match->image, symbol, match->symbol);
     if (others)
         add_note(match, xprintf("it shares its code with %s, whose calls are counted too", others));
     free(others);
 }
 
-static void note_missed_calls(struct match *match, const struct symbol *symbol, bool read_dwarf)
+static void note_missed_calls(struct match *match, const struct symbol *symbol)
 {
     if (symbol->flags & SYMBOL_PART)
         add_note(match, xstrdup("only the part that the compiler split off (.part): calls that end "
@@ -80,7 +80,7 @@ static void note_missed_calls(struct match *match, const struct symbol *symbol, 
     else if (symbol->flags & SYMBOL_SPLIT)
         add_note(match, xstrdup("split by the compiler: callers that inlined its head go straight "
                                 "to its .part, and are not counted"));
-    char *inlined = read_dwarf ? describe_inlining(match->image, match->symbol) : NULL;
+    char *inlined = describe_inlining(match->image, match->symbol);
     if (inlined)
         add_note(match, xprintf("also %s, where calls are not counted", inlined));
     free(inlined);
@@ -119,12 +119,11 @@ static void match_names(struct search *search, struct image *image)
             (!table || table_get(&listed, symbols[i].address)))
             match_symbol(search, image, &symbols[i]);
     table_finish(&listed);
-    bool read_dwarf = search->matches->count > first_plain && image_dwarf_is_cheap(image);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
         const struct symbol *symbol = image_symbol_at(image, match->address);
-        note_folding(match, symbol, read_dwarf);
-        note_missed_calls(match, symbol, read_dwarf);
+        note_folding(match, symbol);
+        note_missed_calls(match, symbol);
     }
 }
 
@@ -143,7 +142,7 @@ static void match_address(struct search *search, struct image *image)
     const struct symbol *symbol = image_symbol_at(image, address);
     struct match *match = add_function(search, image, address, symbol ? symbol->names[0] : NULL);
     if (match && symbol)
-        note_folding(match, symbol, image_dwarf_is_cheap(image));
+        note_folding(match, symbol);
 }
 
 static void match_events(struct search *search, struct image *image)
