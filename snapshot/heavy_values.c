@@ -248,5 +248,5 @@ struct splits heavy_values_list(struct heavy_values *values, struct splits exact
             (struct split){.other = true, .figures = figures_add(arena, &others, &no_figures)};
     vec_finish(&list);
     arena_release(scratch);
-    return (struct splits){splits, count};
+    return (struct splits){splits, .count = count};
 }

@@ -4,10 +4,23 @@
 #include "snapshot/figures.h"
 #include "snapshot/value.h"
 
+#include <string.h>
+
 int64_t split_weight(const struct figures *figures)
 {
     return count_add(MAX(figures->total_ns, 0),
                      MAX(count_since(figures->calls, MAX(figures->completed, 0)), 0));
+}
+
+struct figures split_as_counter(struct arena *arena, const struct split *split, struct splits all)
+{
+    if (split->unlisted)
+        return figures_since(arena, &split->figures, split->unlisted);
+    struct figures sum = split->figures;
+    vec_each(listed, &all)
+        if (split->other && listed->unlisted)
+            sum = figures_add(arena, &sum, listed->unlisted);
+    return sum;
 }
 
 static struct figures others_baseline(struct arena *arena, struct splits now, struct splits before)
@@ -25,7 +38,7 @@ static struct figures others_baseline(struct arena *arena, struct splits now, st
 const struct figures *split_baseline(struct arena *arena, const struct split *split,
                                      struct splits now, struct splits before)
 {
-    if (!before.count)
+    if (!before.count || (now.field && before.field && strcmp(now.field, before.field) != 0))
         return NULL;
     if (split->other) {
         struct figures sum = others_baseline(arena, now, before);

@@ -17,14 +17,20 @@ enum split_form {
 struct splits {
     const struct split *items;
     size_t count;
+    const char *field; /* or NULL */
 };
 
 /* The splits of a row or an event, which may be NULL. */
-#define SPLITS_OF(owner) \
-    ((owner) ? (struct splits){(owner)->by.items, (owner)->by.count} : (struct splits){0})
+#define SPLITS_OF(owner)                                                                \
+    ((owner) ? (struct splits){(owner)->by.items, (owner)->by.count, (owner)->by_field} \
+             : (struct splits){0})
 
 /* The time of the calls in nanoseconds. One without a time, such as an event, weighs 1. */
 int64_t split_weight(const struct figures *figures);
+
+/* The calls of `split`, one of `all`, that no list has had under another name. Unlike its figures,
+ * these never go down. */
+struct figures split_as_counter(struct arena *arena, const struct split *split, struct splits all);
 
 /* What to take off `split`, one of `now`, to get its calls since the list was `before`. It allows
  * for values that have come out of "(other)" or gone into it. NULL for nothing. */

@@ -154,7 +154,7 @@ struct splits row_splits_list(struct row_splits *splits, const struct live_row *
     }
     struct figures rest = figures_of(splits, scratch, row, state->other_figures);
     struct splits list = heavy_values_list(
-        state->values, (struct splits){exact, state->in_kernel.count}, &rest, arena);
+        state->values, (struct splits){exact, .count = state->in_kernel.count}, &rest, arena);
     arena_release(scratch);
     *error = count_add(heavy_values_error(state->values),
                        (int64_t)SHARED_LOAD(row->kernel->unsent_weight));

@@ -193,7 +193,7 @@ static void end_part_record(struct csv_text *out, const struct subject *subject,
 {
     append(out, ",,,,,,", 6);
     add_flag(out, subject->found_max_ns > timed_max_ns(figures));
-    add_count(out, UNKNOWN);
+    append(out, ",,,", 3);
     end_record(out);
 }
 
@@ -205,8 +205,8 @@ static void add_real(struct csv_text *out, double real)
     add_trusted(out, number);
 }
 
-static void end_subject_record(struct csv_text *out, struct estimate rate, const struct row *row,
-                               const char *const *notes, size_t note_count)
+static void add_subject_columns(struct csv_text *out, struct estimate rate, const struct row *row,
+                                const char *const *notes, size_t note_count)
 {
     add_real(out, rate.value);
     add_count(out, row ? row->floor_ns : UNKNOWN);
@@ -223,6 +223,12 @@ static void end_subject_record(struct csv_text *out, struct estimate rate, const
     add_real(out, rate.high);
     add_flag(out, row && row_max_is_found(row));
     add_count(out, row ? row->found.completed : UNKNOWN);
+}
+
+static void end_with_filter(struct csv_text *out, const char *where, int64_t filtered)
+{
+    add_text(out, where);
+    add_count(out, where || filtered ? filtered : UNKNOWN);
     end_record(out);
 }
 
@@ -249,7 +255,9 @@ static void add_row(struct csv_text *out, const struct row *row, const char *kin
     struct subject subject = {row->name, row->module, row->category, row_is_sampled(row),
                               row_found_since(row, NULL).max_ns};
     start_record(out, &subject, kind, NULL, &row->figures);
-    end_subject_record(out, row_rate(row, snapshot, NULL), row, row->notes.items, row->notes.count);
+    add_subject_columns(out, row_rate(row, snapshot, NULL), row, row->notes.items,
+                        row->notes.count);
+    end_with_filter(out, row->where, row->filtered);
     vec_each(step, &row->steps) {
         start_record(out, &subject, "step", step->name, &step->figures);
         end_part_record(out, &subject, &step->figures);
@@ -265,8 +273,9 @@ static void add_event(struct csv_text *out, const struct event *event,
                               UNKNOWN};
     struct figures figures = only_a_count(event->count);
     start_record(out, &subject, "event", NULL, &figures);
-    end_subject_record(out, event_rate(event, snapshot, NULL), NULL, event->notes.items,
-                       event->notes.count);
+    add_subject_columns(out, event_rate(event, snapshot, NULL), NULL, event->notes.items,
+                        event->notes.count);
+    end_with_filter(out, event->where, event->filtered);
     vec_each(split, &event->by)
         add_split(out, &subject, event->by_field, split, only_a_count(split->figures.calls));
 }
@@ -277,7 +286,7 @@ void snapshot_write_csv(FILE *stream, const struct snapshot *snapshot)
     add_trusted(&out, "name,module,category,kind,part,calls,completed,in_flight,abandoned,untimed,"
                       "total_ns,self_ns,min_ns,max_ns,mean_ns,p50_ns,p90_ns,p99_ns,p999_ns,"
                       "sampled,rate,floor_ns,net_mean_ns,notes,"
-                      "rate_low,rate_high,max_at_least,found_calls");
+                      "rate_low,rate_high,max_at_least,found_calls,where,filtered");
     end_record(&out);
     vec_each(row, &snapshot->functions)
         add_row(&out, row, "function", snapshot);

@@ -25,6 +25,14 @@ static void set_estimate(json_t *object, const char *key, const char *range_key,
         json_put(object, range_key, json_from_range(estimate));
 }
 
+static void set_filter(json_t *object, const char *where, int64_t filtered, int64_t earlier)
+{
+    if (where)
+        json_put(object, "where", json_from_text(where));
+    if (where || filtered > 0)
+        json_put(object, "filtered", json_from_count(count_since(filtered, earlier)));
+}
+
 static json_t *from_row(const struct row *row, const struct snapshot *now,
                         const struct snapshot *before)
 {
@@ -50,6 +58,8 @@ static json_t *from_row(const struct row *row, const struct snapshot *now,
     json_put(object, "sampled", json_boolean(summary.sampled));
     if (summary.sampled)
         json_put(object, "found_calls", json_from_count(summary.found_calls));
+    const struct row *old = snapshot_row(before, row->id);
+    set_filter(object, row->where, row->filtered, old ? old->filtered : 0);
     json_t *notes = json_array();
     vec_each(note, &row->notes)
         json_array_append_new(notes, json_from_text(*note));
@@ -62,7 +72,8 @@ static json_t *from_rows(const struct rows *rows, const struct snapshot *now,
 {
     json_t *array = json_array();
     vec_each(row, rows) {
-        if (row->figures.calls != 0 || row->unseen.least > 0 || row->found.completed > 0)
+        if (row->figures.calls != 0 || row->unseen.least > 0 || row->found.completed > 0 ||
+            row->filtered > 0)
             json_array_append_new(array, from_row(row, now, before));
     }
     return array;
@@ -72,7 +83,7 @@ static json_t *from_events(const struct snapshot *now, const struct snapshot *be
 {
     json_t *array = json_array();
     vec_each(event, &now->events) {
-        if (event->count == 0 && event->unseen.least == 0)
+        if (event->count == 0 && event->unseen.least == 0 && event->filtered == 0)
             continue;
         json_t *object = from_name(event->name, event->module, event->category);
         json_put(object, "count", json_from_count(event_count_since(event, before)));
@@ -80,6 +91,8 @@ static json_t *from_events(const struct snapshot *now, const struct snapshot *be
         set_estimate(object, "rate", "rate_range", event_rate(event, now, before),
                      event_is_sampled(event));
         json_put(object, "sampled", json_boolean(event_is_sampled(event)));
+        const struct event *old = snapshot_event(before, event->id);
+        set_filter(object, event->where, event->filtered, old ? old->filtered : 0);
         json_array_append_new(array, object);
     }
     return array;

@@ -5,6 +5,7 @@
 #include "base/vec.h"
 #include "snapshot/formats/prometheus_counters.h"
 #include "snapshot/formats/prometheus_label.h"
+#include "snapshot/splits.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
@@ -29,6 +30,8 @@ struct series {
     int64_t probed_ns, skipped_ns;
     struct unseen unseen;
     int64_t found_calls, found_ns;
+    int64_t filtered;
+    bool has_filter;
 };
 
 struct family {
@@ -82,12 +85,13 @@ static void family_finish(struct family *family)
 }
 
 static void add_split(struct arena *arena, struct family *family, const char *labels,
-                      const char *field, const struct split *split)
+                      struct splits all, const struct split *split)
 {
     char *value = split_format(split);
-    labels =
-        prometheus_label(arena, prometheus_label(arena, labels, "field", field), "value", value);
-    add_to_family(arena, family, labels, &split->figures);
+    labels = prometheus_label(arena, prometheus_label(arena, labels, "field", all.field), "value",
+                              value);
+    struct figures figures = split_as_counter(arena, split, all);
+    add_to_family(arena, family, labels, &figures);
     free(value);
 }
 
@@ -174,6 +178,7 @@ enum quantity {
     CALLS,
     ABANDONED,
     UNTIMED,
+    FILTERED,
     IN_FLIGHT,
     OLDEST,
     STUCK,
@@ -194,6 +199,7 @@ static const struct {
     [CALLS] = {"calls_total", "counter", "Calls that were seen to start."},
     [ABANDONED] = {"abandoned_total", "counter", "Calls that were left without returning."},
     [UNTIMED] = {"untimed_total", "counter", "Calls whose end could not be seen."},
+    [FILTERED] = {"filtered_total", "counter", "What failed --where, and is in no other metric."},
     [IN_FLIGHT] = {"in_flight", "gauge", "Calls that have not returned."},
     [OLDEST] = {"oldest_open_call_age_seconds", "gauge", "Age of the oldest open call, or 0."},
     [STUCK] = {"stuck_calls", "gauge", "Open calls that are older than their --stuck limit."},
@@ -217,6 +223,8 @@ static const struct {
 static int64_t quantity_of(const struct series *series, enum quantity quantity)
 {
     const struct figures *figures = &series->figures;
+    if (quantity == FILTERED)
+        return series->has_filter ? series->filtered : UNKNOWN;
     if (quantity >= PROBED && series->skipped_ns <= 0)
         return UNKNOWN;
     if (quantity != CALLS && quantity < PROBED && figures->calls == 0 && series->oldest_ns < 0 &&
@@ -274,6 +282,12 @@ static void add_coverage(struct series *series, int64_t probed_ns, int64_t skipp
     }
 }
 
+static void add_filtered(struct series *series, const char *where, int64_t filtered)
+{
+    series->has_filter |= where || filtered > 0;
+    series->filtered = count_add(series->filtered, filtered);
+}
+
 static void add_open_calls(const struct snapshot *snapshot, const struct table *by_row)
 {
     vec_each(call, &snapshot->open_calls) {
@@ -301,6 +315,7 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
         labels = prometheus_label(arena, labels, "category", row->category);
         struct series *series = add_to_family(arena, &rows, labels, &row->figures);
         add_coverage(series, row->probed_ns, row->skipped_ns, row->unseen);
+        add_filtered(series, row->where, row->filtered);
         struct figures found = row_found_since(row, NULL);
         series->found_calls = count_add(series->found_calls, found.completed);
         series->found_ns = count_add(series->found_ns, found.total_ns);
@@ -309,7 +324,7 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
             add_to_family(arena, &steps, prometheus_label(arena, labels, "step", step->name),
                           &step->figures);
         for (size_t i = 0; with_fields && i < row->by.count; i++)
-            add_split(arena, &splits, labels, row->by_field, &row->by.items[i]);
+            add_split(arena, &splits, labels, SPLITS_OF(row), &row->by.items[i]);
     }
     add_open_calls(snapshot, &by_row);
 
@@ -335,13 +350,15 @@ static void write_events(FILE *stream, const struct snapshot *snapshot, bool wit
         const char *labels = prometheus_label(arena, "", "event", event->name);
         labels = prometheus_label(arena, prometheus_label(arena, labels, "module", event->module),
                                   "category", event->category);
-        add_coverage(
-            add_to_family(arena, &events, labels, &(struct figures){.calls = event->count}),
-            event->probed_ns, event->skipped_ns, event->unseen);
+        struct series *series =
+            add_to_family(arena, &events, labels, &(struct figures){.calls = event->count});
+        add_coverage(series, event->probed_ns, event->skipped_ns, event->unseen);
+        add_filtered(series, event->where, event->filtered);
         for (size_t i = 0; with_fields && i < event->by.count; i++)
-            add_split(arena, &splits, labels, event->by_field, &event->by.items[i]);
+            add_split(arena, &splits, labels, SPLITS_OF(event), &event->by.items[i]);
     }
     write_quantity(stream, &events, CALLS, "hits_total", "Times that the event fired.");
+    write_quantity(stream, &events, FILTERED, NULL, NULL);
     for (enum quantity quantity = PROBED; quantity <= UNSEEN_LIKELY; quantity++)
         write_quantity(stream, &events, quantity, NULL, NULL);
     write_quantity(stream, &splits, CALLS, "hits_total", "Events by the value of a field.");

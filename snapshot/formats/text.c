@@ -6,6 +6,7 @@
 #include "snapshot/formats/text_counters.h"
 #include "snapshot/formats/text_notes.h"
 #include "snapshot/formats/text_table.h"
+#include "snapshot/splits.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
@@ -55,11 +56,11 @@ static int busiest_first(const void *a, const void *b)
     return order ? order : COMPARE(line_a->row->id, line_b->row->id);
 }
 
-static int most_called_first(const void *a, const void *b)
+static int heaviest_first(const void *a, const void *b)
 {
     const struct part *part_a = a;
     const struct part *part_b = b;
-    int order = COMPARE(part_b->figures.calls, part_a->figures.calls);
+    int order = COMPARE(split_weight(&part_b->figures), split_weight(&part_a->figures));
     return order ? order : COMPARE(part_a->split, part_b->split);
 }
 
@@ -140,19 +141,17 @@ static void add_part_figures(struct page *page, const struct figures *figures,
     text_table_end_row(table);
 }
 
-/* The splits that had calls on this page, the most called first. */
-static struct parts active_parts(struct page *page, const struct split *splits, size_t count,
-                                 const struct split *old, size_t old_count)
+/* The splits that had calls on this page, the heaviest first. */
+static struct parts active_parts(struct page *page, struct splits now, struct splits before)
 {
     struct parts parts = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct split *earlier = split_find(old, old_count, &splits[i]);
-        struct figures figures =
-            figures_since(page->arena, &splits[i].figures, earlier ? &earlier->figures : NULL);
+    vec_each(split, &now) {
+        struct figures figures = figures_since(page->arena, &split->figures,
+                                               split_baseline(page->arena, split, now, before));
         if (figures.calls != 0 || figures.completed > 0)
-            vec_push(&parts, (struct part){&splits[i], figures});
+            vec_push(&parts, (struct part){split, figures});
     }
-    vec_sort(&parts, most_called_first);
+    vec_sort(&parts, heaviest_first);
     return parts;
 }
 
@@ -194,9 +193,7 @@ static void add_row_parts(struct page *page, const struct line *line)
         text_table_add(&page->table, "  %zu. %s", i + 1, step->name);
         add_part_figures(page, &figures, &line->summary);
     }
-    add_parts(page, row->by_field,
-              active_parts(page, row->by.items, row->by.count, old ? old->by.items : NULL,
-                           old ? old->by.count : 0),
+    add_parts(page, row->by_field, active_parts(page, SPLITS_OF(row), SPLITS_OF(old)),
               &line->summary, line->summary.sampled);
 }
 
@@ -290,10 +287,8 @@ static void write_events(struct page *page)
         if (!page->whole)
             add_count(page, event->count, event_is_sampled(event));
         text_table_end_row(table);
-        add_parts(page, event->by_field,
-                  active_parts(page, event->by.items, event->by.count, old ? old->by.items : NULL,
-                               old ? old->by.count : 0),
-                  NULL, rate.sampled);
+        add_parts(page, event->by_field, active_parts(page, SPLITS_OF(event), SPLITS_OF(old)), NULL,
+                  rate.sampled);
         add_distribution(page, event);
     }
     fputs(page->whole ? "\n" : "", page->stream);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     UNCALLED_NAMED = 20
@@ -66,6 +67,17 @@ static bool add_comparison(struct text_table *table, const struct diff_entry *en
     return any_weak;
 }
 
+static void note_other_filter(FILE *stream, const struct diff_entry *entry)
+{
+    if (!entry->old.row || !entry->new.row)
+        return;
+    const char *old = entry->old.row->where ? entry->old.row->where : "none";
+    const char *new = entry->new.row->where ? entry->new.row->where : "none";
+    if (strcmp(old, new) != 0)
+        text_put_line(stream, "note: %s: the filters differ: before %s, after %s", entry->name, old,
+                      new);
+}
+
 void diff_write_text(FILE *stream, const struct diff *diff, bool ascii)
 {
     struct text_table table = {.text_columns = 2};
@@ -89,6 +101,8 @@ void diff_write_text(FILE *stream, const struct diff *diff, bool ascii)
         }
     }
     text_table_flush(&table, stream);
+    vec_each(entry, &diff->entries)
+        note_other_filter(stream, entry);
     if (uncalled)
         fprintf(stream, "(%zu more, called in neither)\n", uncalled);
     if (any_weak)

@@ -69,10 +69,26 @@ static void add_notes(struct text_notes *shown, const char *name, const char *co
     add_notes(shown, name, (owner)->notes.items, (owner)->notes.count, \
               (old) ? (old)->notes.items : NULL, (old) ? (old)->notes.count : 0)
 
+static void write_filtered(FILE *stream, const char *name, const char *where, int64_t count)
+{
+    if (where || count > 0)
+        text_put_line(stream, "note: %s: %" PRId64 " filtered out%s%s", name, MAX(count, 0),
+                      where ? "; it counts only where " : "", where ? where : "");
+}
+
+static void write_split_error(FILE *stream, const char *name, const char *amount)
+{
+    text_put_line(stream, "note: %s: it has many values, so up to %s of each may be under (other)",
+                  name, amount);
+}
+
 static void write_unfinished(FILE *stream, const struct row *row, const struct row *old)
 {
     int64_t abandoned = row->figures.abandoned - (old ? old->figures.abandoned : 0);
     int64_t untimed = row->figures.untimed - (old ? old->figures.untimed : 0);
+    write_filtered(stream, row->name, row->where, row->filtered - (old ? old->filtered : 0));
+    if (row->by_error_ns > 0 && !(old && old->by_error_ns > 0))
+        write_split_error(stream, row->name, units_duration(row->by_error_ns, true).text);
     if (abandoned > 0)
         text_put_line(stream, "note: %s: %" PRId64 " abandoned (left without returning)", row->name,
                       abandoned);
@@ -100,6 +116,13 @@ void text_write_remarks(FILE *stream, const struct snapshot *now, const struct s
     text_notes_flush(&notes, stream);
     for (size_t i = 0; i < row_count; i++)
         write_unfinished(stream, rows[i], snapshot_row(before, rows[i]->id));
+    vec_each(event, &now->events) {
+        const struct event *old = snapshot_event(before, event->id);
+        write_filtered(stream, event->name, event->where,
+                       event->filtered - (old ? old->filtered : 0));
+        if (event->by_error > 0 && !(old && old->by_error > 0))
+            write_split_error(stream, event->name, units_count(event->by_error).text);
+    }
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
         int64_t count = now->lost[loss] - (before ? before->lost[loss] : 0);
         if (count > 0)
