@@ -4,6 +4,7 @@ preset_names = [
   'redis',
   'python',
   'go',
+  'jvm',
   'exceptions',
   'malloc',
   'io',
