@@ -41,6 +41,7 @@ cli_sources = files(
   'live/outputs.c',
   'live/pickers.c',
   'live/printer.c',
+  'live/progress_feed.c',
   'live/reports.c',
   'live/scope.c',
   'live/settings.c',

@@ -1,4 +1,5 @@
 /* `perfdash list`: what can be probed in a process or a file, and how. */
+#include "base/progress.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands/command.h"
@@ -7,6 +8,7 @@
 #include "cli/rules/profile.h"
 #include "collectors/plan/plan.h"
 #include "collectors/plan/shadow_stack.h"
+#include "collectors/symbols/debuginfod.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 
@@ -63,7 +65,7 @@ static bool read_options(struct listing *listing, const struct arguments *argume
     listing->avoids_calls = shadow.avoid_calls;
     if (shadow.avoid_trampoline && !count_only)
         listing->returns = RETURNS_SITES;
-    return true;
+    return !arguments_has(arguments, "debuginfod") || downloads_allow(error);
 }
 
 static bool names_file(const char *word)
@@ -299,8 +301,15 @@ static void print_listing(struct listing *listing)
     vec_finish(&rows);
 }
 
+static void show_progress(void *context, const char *text)
+{
+    (void)context;
+    message_print("%s", text);
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
+    progress_listen(show_progress, NULL);
     struct listing listing = {.cache = image_cache_create()};
     bool ok = read_options(&listing, arguments, error) &&
               open_subject(&listing, arguments->words.items[0], error);
@@ -320,6 +329,7 @@ static const struct option_spec options[] = {
     {"plan", 0, NULL, "show where the probes would go, and why"},
     {"returns", 0, "HOW", "plan for exits seen by: auto, sites or trampoline"},
     {"count-only", 0, NULL, "plan for counting calls without timing them"},
+    {"debuginfod", 0, NULL, "download debug files from DEBUGINFOD_URLS"},
     {0},
 };
 

@@ -9,6 +9,7 @@
 void follower_init(struct follower *follower, bool follows_forks)
 {
     *follower = (struct follower){.images = image_cache_create(), .follows_forks = follows_forks};
+    image_cache_stay_local(follower->images);
 }
 
 void follower_finish(struct follower *follower)

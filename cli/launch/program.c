@@ -36,6 +36,7 @@ bool program_is_wrapper(pid_t pid)
 bool program_may_get_more_code(pid_t pid)
 {
     struct image_cache *cache = image_cache_create();
+    image_cache_stay_local(cache);
     struct space *space = space_read(cache, pid, NULL);
     unsigned habits = 0;
     if (space && space->module_count) {

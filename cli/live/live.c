@@ -1,10 +1,12 @@
 #include "cli/live/live.h"
 
 #include "base/clock.h"
+#include "base/progress.h"
 #include "base/stream.h"
 #include "cli/common/message.h"
 #include "cli/common/signals.h"
 #include "cli/live/keyboard.h"
+#include "cli/live/progress_feed.h"
 #include "cli/live/reports.h"
 
 #include <poll.h>
@@ -18,6 +20,7 @@ struct live {
     struct settings *settings;
     struct notifier notifier; /* has the dashboard, once that is open */
     struct jobs *jobs;
+    struct progress_feed progress;
     struct watchdog *watchdog;
     struct ending ending;
     struct attachment attachment;
@@ -86,6 +89,7 @@ static void handle_signals(struct live *live)
             if (live->ending.has_begun && live->attacher.is_busy)
                 give_up_attaching(live);
             live->ending.has_begun = true;
+            progress_interrupt();
             live->ending.signal = signal;
             live->ending.by_terminal = from_terminal && signal != SIGHUP;
         } else if (signal == SIGUSR1 && live->attachment.session) {
@@ -133,6 +137,7 @@ static void loop(struct live *live)
             {live->notifier.tui ? tui_fd(live->notifier.tui) : -1, POLLIN, 0},
             {live->ending.signal_fd, POLLIN, 0},
             {jobs_fd(live->jobs), POLLIN, 0},
+            {live->progress.fds[0], POLLIN, 0},
             {live->attachment.session ? session_fd(live->attachment.session) : -1, POLLIN, 0},
         };
         poll(inputs, COUNT_OF(inputs), timeout_ms);
@@ -141,6 +146,7 @@ static void loop(struct live *live)
             live->ending.has_begun = true;
             dashboard_close(live);
         }
+        progress_feed_show(&live->progress, &live->notifier);
         jobs_collect(live->jobs);
         if (live->attachment.session)
             reports_handle(&live->reports);
@@ -225,7 +231,7 @@ static bool live_init(struct live *live, struct settings *settings, struct launc
 {
     *live = (struct live){.settings = settings, .ending = {.error = error, .due_ns = INT64_MAX}};
     live->watchdog = watchdog_create(&settings->watchdog, &settings->profile, &live->notifier);
-    live->ending.signal_fd = signals_open(error);
+    live->ending.signal_fd = progress_feed_init(&live->progress, error) ? signals_open(error) : -1;
     if (live->ending.signal_fd < 0)
         return false;
     messages_stop_waiting();
@@ -243,6 +249,7 @@ static void live_finish(struct live *live)
 {
     watchdog_destroy(live->watchdog);
     outputs_close(&live->outputs);
+    progress_feed_finish(&live->progress);
     jobs_destroy(live->jobs);
     successors_finish(&live->reports.successors);
     snapshot_release(live->attachment.latest);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/rules/syntax.h"
+#include "collectors/symbols/debuginfod.h"
 
 #include <string.h>
 #include <strings.h>
@@ -22,6 +23,7 @@ const struct option_spec target_options[] = {
     {"auto", 0, "[=N]", "probe the N busiest functions (10)"},
     {"wait", 0, NULL, "let a PROBE wait for a library or an exec"},
     {"no-children", 0, NULL, "leave the target's descendants alone"},
+    {"debuginfod", 0, NULL, "download debug files from DEBUGINFOD_URLS"},
     {"plain-plan", 0, NULL, "probe first instructions and returns, to compare"},
     {0},
 };
@@ -175,7 +177,8 @@ bool settings_init(struct settings *settings, const struct arguments *arguments,
     tuning_merge(&settings->tuning, &profile->tuning);
     return read_time(arguments, "duration", false, &settings->duration_ns, error) &&
            read_output(settings, arguments, error) && read_auto(settings, arguments, error) &&
-           read_watchdog(settings, arguments, error);
+           read_watchdog(settings, arguments, error) &&
+           (!arguments_has(arguments, "debuginfod") || downloads_allow(error));
 }
 
 void settings_finish(struct settings *settings)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/linking.h"
 #include "collectors/attach/liveness.h"
+#include "collectors/attach/rehearsal.h"
 #include "collectors/attach/resolve.h"
 #include "collectors/attach/rules.h"
 #include "collectors/proc/task.h"
@@ -82,6 +83,11 @@ static bool apply_rules(struct probes *probes, const struct process *process, bo
             *changed = true;
         }
     }
+    process->attachment->awaits_debug_info = !rehearse_rules(probes, process);
+    if (process->attachment->awaits_debug_info) {
+        process->attachment->next_look_ns = clock_monotonic_ns() + EAGER_LOOK_NS;
+        return true;
+    }
     struct findings findings = {.space = process->space, .pid = process->pid};
     resolve_match(probes, &findings);
     *changed |= findings.all.count > 0;
@@ -128,16 +134,18 @@ void libraries_inherit(struct process *child, const struct process *parent)
     int64_t now_ns = clock_monotonic_ns();
     child->space = space_retain(parent->space);
     child->attachment->code_size = parent->attachment->code_size;
+    child->attachment->awaits_debug_info = parent->attachment->awaits_debug_info;
     child->attachment->next_look_ns = now_ns + USUAL_LOOK_NS;
     child->attachment->next_read_ns = now_ns + NS_PER_S;
 }
 
 void libraries_look(struct probes *probes, struct process *process, int64_t now_ns)
 {
-    if (now_ns >= process->attachment->next_read_ns ||
+    if (now_ns >= process->attachment->next_read_ns || process->attachment->awaits_debug_info ||
         read_code_size(process) != process->attachment->code_size)
         libraries_catch_up(probes, process);
-    int64_t wait_ns = rules_unmatched(probes->rules) ? EAGER_LOOK_NS : USUAL_LOOK_NS;
+    bool is_eager = rules_unmatched(probes->rules) || process->attachment->awaits_debug_info;
+    int64_t wait_ns = is_eager ? EAGER_LOOK_NS : USUAL_LOOK_NS;
     wait_ns = MAX(wait_ns, LOOK_NS_PER_PROCESS * (int64_t)probes->target->processes.all.count);
     /* A program loads most of its libraries in its first moments. */
     wait_ns = MIN(wait_ns, MAX((now_ns - process->image_since_ns) / 2, NS_PER_MS));

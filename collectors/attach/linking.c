@@ -1,6 +1,7 @@
 #include "collectors/attach/linking.h"
 
 #include "base/clock.h"
+#include "base/progress.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/overlay.h"
 #include "collectors/attach/placement.h"
@@ -109,7 +110,11 @@ static bool link_missing(struct probes *probes, struct process *process,
                          struct error *error)
 {
     struct placed_link placed = {0};
+    struct progress progress = {0};
     vec_each(uprobe, &file->wanted) {
+        if (!probes->target->started_ns)
+            progress_report(&progress, "placing probes in process %d: %zu of %zu", process->pid,
+                            (size_t)(uprobe - file->wanted.items), file->wanted.count);
         if ((*uprobe)->stamp == stamp || (*uprobe)->on_return != on_return || (*uprobe)->refused ||
             liveness_withholds(process, *uprobe))
             continue;

@@ -72,8 +72,9 @@ static bool any_result_is_read(const struct rules *rules)
     return false;
 }
 
-void placement_plan(struct probes *probes, const struct placement_context *context,
-                    struct instance instance, const struct probe_rule *rule, struct plan *plan)
+struct plan_request placement_request(const struct probes *probes,
+                                      const struct placement_context *context,
+                                      struct instance instance, const struct probe_rule *rule)
 {
     struct plan_request request = {
         .address = instance.address,
@@ -87,7 +88,15 @@ void placement_plan(struct probes *probes, const struct placement_context *conte
     if (request.returns == RETURNS_AUTO && probes->options.children &&
         instance.image != context->space->modules[0].image)
         request.returns = RETURNS_SITES;
-    plan_function(uprobes_planner(probes->uprobes, instance.image), &request, plan);
+    return request;
+}
+
+void placement_plan(struct probes *probes, const struct placement_context *context,
+                    struct instance instance, const struct probe_rule *rule, struct plan *plan)
+{
+    struct plan_request request = placement_request(probes, context, instance, rule);
+    plan_ahead_take(context->ahead, instance.image,
+                    uprobes_planner(probes->uprobes, instance.image), &request, plan);
 }
 
 /* One function's sites being turned into actions. */
@@ -171,7 +180,7 @@ static bool follow_import(struct placing *placing, struct image *from, const str
         placing->chained = true;
         return true;
     }
-    struct placement_context by_sites = {context->space, context->pid, RETURNS_SITES};
+    struct placement_context by_sites = {context->space, context->pid, .returns = RETURNS_SITES};
     struct plan plan;
     placement_plan(probes, &by_sites, callee, &placing->row->rule, &plan);
     bool followed = plan.kind == PLAN_SITES && !plan.on_fiber;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/attach/probes.h"
+#include "collectors/plan/plan_ahead.h"
 #include "collectors/symbols/match.h"
 
 /* The process in which something was found. */
@@ -12,12 +13,16 @@ struct placement_context {
     const struct space *space;
     pid_t pid;
     enum plan_returns returns;
+    struct plan_ahead *ahead; /* or NULL */
 };
 
 /* What the user's choice of returns comes to in this process. It comes before any plan, since it
  * also tells the planners whether to keep off calls. */
 enum plan_returns placement_returns(struct probes *probes, const struct space *space);
 
+struct plan_request placement_request(const struct probes *probes,
+                                      const struct placement_context *context,
+                                      struct instance instance, const struct probe_rule *rule);
 void placement_plan(struct probes *probes, const struct placement_context *context,
                     struct instance instance, const struct probe_rule *rule, struct plan *plan);
 

@@ -69,4 +69,5 @@ struct attachment {
     /* For noticing libraries. */
     int64_t next_look_ns, next_read_ns;
     uint64_t code_size;
+    bool awaits_debug_info; /* the rules have yet to meet its files: see rehearsal.h */
 };

@@ -1,5 +1,6 @@
 #include "collectors/attach/resolve.h"
 
+#include "base/progress.h"
 #include "collectors/attach/escapes.h"
 #include "collectors/attach/fields.h"
 #include "collectors/attach/filters.h"
@@ -10,6 +11,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+enum {
+    ANNOUNCED_FUNCTIONS = 20000, /* so many take over a second */
+};
 
 static struct instance instance_of(const struct match *match)
 {
@@ -33,6 +38,7 @@ static struct finding *finding_for(struct findings *findings, const struct match
 
 void findings_finish(struct findings *findings)
 {
+    plan_ahead_destroy(findings->ahead);
     vec_each(finding, &findings->all) {
         free((*finding)->match.note);
         vec_finish(&(*finding)->points);
@@ -83,9 +89,7 @@ static void select_matches(struct findings *findings, struct rule *rule,
 /* Processes with the same files give the same matches, and servers start many such. */
 static bool is_new_space(struct rules *rules, const struct space *space)
 {
-    uint64_t key = 0;
-    for (size_t i = 0; i < space->module_count; i++)
-        key += hash_number(i == 0, (uintptr_t)space->modules[i].image);
+    uint64_t key = rules_space_key(space);
     bool is_new = !table_get(&rules->spaces_done, key);
     table_put(&rules->spaces_done, key, rules);
     return is_new;
@@ -98,6 +102,25 @@ static void add_tested_fields(struct finding *finding, struct arena *arena)
     vec_each(rule, &finding->points)
         if ((*rule)->point.index == 0)
             filters_add_paths(&finding->settings, (*rule)->span->settings.where, arena);
+}
+
+/* For the file of the first finding. A glob that matches thousands mostly does so in one. */
+static void start_planning(struct probes *probes, struct findings *findings)
+{
+    struct placement_context context = {findings->space, findings->pid,
+                                        .returns = placement_returns(probes, findings->space)};
+    struct image *image = findings->all.items[0]->match.image;
+    struct plan_requests requests = {0};
+    vec_each(each, &findings->all) {
+        const struct match *match = &(*each)->match;
+        if (match->image == image && !match->sites)
+            vec_push(&requests,
+                     placement_request(probes, &context, instance_of(match), &(*each)->settings));
+    }
+    if (requests.count >= ANNOUNCED_FUNCTIONS)
+        progress_tell("preparing probes for %zu functions of %s", requests.count,
+                      image_name(image));
+    findings->ahead = plan_ahead_create(image, requests, probes->uprobes->shadow_stacks);
 }
 
 void resolve_match(struct probes *probes, struct findings *findings)
@@ -125,6 +148,8 @@ void resolve_match(struct probes *probes, struct findings *findings)
     free(found);
     vec_each(finding, &findings->all)
         add_tested_fields(*finding, rules->arena);
+    if (findings->all.count)
+        start_planning(probes, findings);
 }
 
 void resolve_pick(struct findings *findings, struct instance instance, const char *name)
@@ -278,11 +303,15 @@ static void note_stack_copying(struct probes *probes, const struct space *space)
 static bool make_rows(struct probes *probes, const struct findings *findings, struct error *error)
 {
     struct placement_context context = {findings->space, findings->pid,
-                                        placement_returns(probes, findings->space)};
+                                        placement_returns(probes, findings->space),
+                                        findings->ahead};
+    struct progress progress = {0};
     bool ok = true;
     bool any = false;
     vec_each(each, &findings->all) {
         const struct finding *finding = *each;
+        progress_report(&progress, "planning probes: %zu of %zu functions",
+                        (size_t)(each - findings->all.items), findings->all.count);
         struct instance instance = instance_of(&finding->match);
         struct live_row *row = live_rows_at(probes->live_rows, instance.image, instance.address);
         if (!row) {

@@ -20,7 +20,8 @@ struct findings {
     pid_t pid;
     VEC(struct finding *) all;
     struct table by_address;
-    bool has_new_files; /* no earlier process had this set of them */
+    bool has_new_files;       /* no earlier process had this set of them */
+    struct plan_ahead *ahead; /* or NULL */
 };
 
 /* Matches each rule against the files of `findings->space` that it has not met before. */

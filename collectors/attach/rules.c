@@ -81,6 +81,14 @@ bool rules_add(struct rules *rules, const struct selection *selection, struct er
     return ok;
 }
 
+uint64_t rules_space_key(const struct space *space)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < space->module_count; i++)
+        key += hash_number(i == 0, (uintptr_t)space->modules[i].image);
+    return key;
+}
+
 bool rule_is_required(const struct rule *rule)
 {
     return !rule->settings.optional && !rule->settings.implied;

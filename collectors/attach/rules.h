@@ -41,6 +41,9 @@ void rules_destroy(struct rules *rules);
 /* Adds all of the selection's rules, whose strings must last, or none. */
 bool rules_add(struct rules *rules, const struct selection *selection, struct error *error);
 
+/* For `spaces_done`. */
+uint64_t rules_space_key(const struct space *space);
+
 /* Whether it has to match something. */
 bool rule_is_required(const struct rule *rule);
 /* The first required rule that has matched nothing, or NULL. */

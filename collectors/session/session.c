@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/liveness.h"
+#include "collectors/attach/rehearsal.h"
 #include "collectors/attach/requests.h"
 #include "collectors/attach/rules.h"
 #include "collectors/calls/slow_calls.h"
@@ -53,6 +54,7 @@ struct session {
     pthread_t thread;
     bool running;
     const struct snapshot *last;
+    struct requests waiting; /* for debug information, which another thread is reading */
 
     pthread_mutex_t lock;
     struct requests requests;
@@ -81,16 +83,23 @@ static bool change_probes(struct parts *parts, const struct request *request, st
     }
 }
 
-static void catch_up(struct session *session, pid_t pid)
+static bool awaits_debug_info(const struct process *process)
+{
+    return process && process->attachment->awaits_debug_info;
+}
+
+/* False if it has to be repeated. */
+static bool catch_up(struct session *session, pid_t pid)
 {
     schedule_take_notices(&session->schedule);
     struct process *process = processes_get(session->parts.target, pid);
-    if (!process)
-        return;
+    if (!process || awaits_debug_info(process))
+        return !process;
     libraries_catch_up(session->parts.probes, process);
     /* A constructor of its new libraries may copy the code that those probes were in. */
     if (liveness_has_hazards(process))
         link_closer_wait(session->parts.closer, NS_PER_S);
+    return !awaits_debug_info(process);
 }
 
 static void serve(struct session *session, const struct request *request)
@@ -102,7 +111,6 @@ static void serve(struct session *session, const struct request *request)
         schedule_report(&session->schedule, REPORT_REQUESTED, request->number);
         break;
     case REQUEST_CATCH_UP:
-        catch_up(session, request->pid);
         journal_report(&parts->target->journal,
                        (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
         break;
@@ -130,6 +138,25 @@ static void serve(struct session *session, const struct request *request)
     }
 }
 
+/* Takes over the request. Additions keep their order, since the later rule wins. */
+static void take_up(struct session *session, struct request *request)
+{
+    bool must_wait = request->kind == REQUEST_CATCH_UP && !catch_up(session, request->pid);
+    if (request->kind == REQUEST_ADD) {
+        vec_each(earlier, &session->waiting)
+            must_wait |= earlier->kind == REQUEST_ADD;
+        must_wait = must_wait || !rehearse_selection(session->parts.probes, &request->selection);
+    }
+    if (must_wait) {
+        vec_push(&session->waiting, *request);
+        return;
+    }
+    serve(session, request);
+    request_finish(request);
+    if (request->done)
+        sem_post(request->done);
+}
+
 static void *run(void *context)
 {
     struct session *session = context;
@@ -139,16 +166,15 @@ static void *run(void *context)
         setpriority(PRIO_PROCESS, 0, COLLECTORS_NICENESS);
     while (!session->last) {
         schedule_step(&session->schedule);
+        struct requests requests = session->waiting;
+        session->waiting = (struct requests){0};
         pthread_mutex_lock(&session->lock);
-        struct requests requests = session->requests;
-        session->requests = (struct requests){0};
+        vec_each(request, &session->requests)
+            vec_push(&requests, *request);
+        session->requests.count = 0;
         pthread_mutex_unlock(&session->lock);
-        vec_each(request, &requests) {
-            serve(session, request);
-            request_finish(request);
-            if (request->done)
-                sem_post(request->done);
-        }
+        vec_each(request, &requests)
+            take_up(session, request);
         vec_finish(&requests);
     }
     return NULL;
@@ -172,6 +198,7 @@ static bool start(struct session *session, const struct session_options *options
     guard_settle(parts->guard);
     open_calls_find_earlier(parts->open_calls);
     image_cache_trim(parts->target->images);
+    image_cache_hurry(parts->target->images);
     journal_report(
         &parts->target->journal,
         (struct report){.kind = REPORT_CHANGED, .snapshot = collect(&parts->collector, NULL)});
@@ -217,6 +244,9 @@ void session_destroy(struct session *session)
     vec_each(request, &session->requests)
         request_finish(request);
     vec_finish(&session->requests);
+    vec_each(request, &session->waiting)
+        request_finish(request);
+    vec_finish(&session->waiting);
     close(session->wake_fd);
     pthread_mutex_destroy(&session->lock);
     free(session);

@@ -1,6 +1,7 @@
 /* Builds an image's list of functions from its symbol tables: one entry for each address. */
 #include "collectors/arch/machine.h"
 #include "collectors/arch/scan.h"
+#include "collectors/symbols/fortran.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 
@@ -215,6 +216,16 @@ static void pair_parts(struct symbol *symbols, size_t count)
     table_finish(&heads);
 }
 
+static bool holds_fortran(struct symbol_table dynamic, const struct function_names *names)
+{
+    static const char library[] = "libgfortran";
+    vec_each(function, names)
+        if (fortran_is_marked_by(function->name))
+            return true;
+    return dynamic.strings.size &&
+           memmem(dynamic.strings.data, dynamic.strings.size, library, strlen(library));
+}
+
 static void load_functions(struct image *image)
 {
     struct function_names names = {0};
@@ -227,13 +238,14 @@ static void load_functions(struct image *image)
     image->has_local_names = table_count > 1 || names.count > named_by_elf;
     vec_sort(&names, compare_names);
     drop_doubtful_labels(image, &names);
+    uint16_t language = holds_fortran(tables[0], &names) ? SYMBOL_FORTRAN : 0;
     struct symbol *symbols = merge_aliases(image, &names);
     vec_finish(&names);
 
     size_t count = image->symbol_count;
     for (size_t i = 0; i < count; i++) {
         bool is_go = symbols[i].flags & (SYMBOL_GO | SYMBOL_GO_ASSEMBLY);
-        symbols[i].flags |= flags_by_name(symbols[i].names[0], is_go);
+        symbols[i].flags |= flags_by_name(symbols[i].names[0], is_go) | language;
         settle_size(image, &symbols[i], i + 1 < count ? symbols[i + 1].address : UINT64_MAX);
         if (image->is_program && symbols[i].address == image->file.header.e_entry)
             symbols[i].flags |= SYMBOL_NOT_CALLED;

@@ -1,6 +1,7 @@
 #include "collectors/symbols/image_private.h"
 
 #include <elfutils/libdw.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -125,6 +126,18 @@ struct image *image_open(int fd, const char *path, const char *root, struct erro
     error_prefix(error, "cannot use %s", path);
     image_destroy(image);
     return NULL;
+}
+
+struct image *image_open_twin(struct image *image)
+{
+    int fd = fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
+    struct image *twin = fd < 0 ? NULL : image_open(fd, image->path, image->root, NULL);
+    if (twin) {
+        twin->symbols = image_symbols(image, &twin->symbol_count);
+        twin->has_local_names = image->has_local_names;
+        twin->loaded.symbols = true;
+    }
+    return twin;
 }
 
 void image_destroy(struct image *image)

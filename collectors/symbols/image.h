@@ -27,6 +27,8 @@ enum symbol_flags {
     SYMBOL_SPLIT = 1 << 8,       /* it has a `.part`, which some callers reach directly */
     /* A `.part` or Go wrapper beside the function whose name it bears: one call would pass both. */
     SYMBOL_SECONDARY = 1 << 9,
+    SYMBOL_FORTRAN =
+        1 << 10, /* its file holds Fortran, so "work_" may be what the source calls "work" */
 };
 
 /* One address, with all of its names. */
@@ -41,6 +43,9 @@ struct symbol {
 /* Takes over `fd`. `root` is the folder that the file's owner sees as "/", for debug files. */
 struct image *image_open(int fd, const char *path, const char *root, struct error *error);
 void image_destroy(struct image *image);
+/* The same file with the same functions, for another thread, or NULL. It must not outlive `image`.
+ */
+struct image *image_open_twin(struct image *image);
 
 /* Gives back the memory that reading the file has taken. Nothing becomes invalid. */
 void image_trim(struct image *image);

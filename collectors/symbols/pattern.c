@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "collectors/symbols/fortran.h"
 #include "collectors/symbols/names.h"
 
 #include <ctype.h>
@@ -83,6 +84,26 @@ static bool fits_readable_form(const struct pattern *pattern, const char *name)
     return fits;
 }
 
+/* A procedure of a module goes by its own name too. */
+static bool fits_fortran_module(const struct pattern *pattern, const char *name)
+{
+    char *form = fortran_module_name(name);
+    bool fits = form && (text_glob(pattern->glob, form) ||
+                         text_glob(pattern->glob, strrchr(form, ':') + 1));
+    free(form);
+    return fits;
+}
+
+static bool fits_fortran_external(const struct pattern *pattern, const char *name)
+{
+    char *base = xstrndup(name, name_base_length(name));
+    char *form = fortran_external_name(base);
+    bool fits = form && text_glob(pattern->glob, form);
+    free(form);
+    free(base);
+    return fits;
+}
+
 enum pattern_fit pattern_fit(const struct pattern *pattern, const char *name)
 {
     if (pattern->required && !strstr(name, pattern->required))
@@ -91,7 +112,8 @@ enum pattern_fit pattern_fit(const struct pattern *pattern, const char *name)
     bool fits = text_glob(pattern->glob, name);
     if (name[base_length]) {
         char *base = xstrndup(name, base_length);
-        bool base_fits = text_glob(pattern->glob, base) || fits_readable_form(pattern, base);
+        bool base_fits = text_glob(pattern->glob, base) || fits_readable_form(pattern, base) ||
+                         fits_fortran_module(pattern, base);
         free(base);
         if (!base_fits)
             return fits ? FIT_SUFFIX : FIT_NONE;
@@ -99,7 +121,7 @@ enum pattern_fit pattern_fit(const struct pattern *pattern, const char *name)
     }
     if (!fits && (name_is_mangled(name) || strchr(name, '[')))
         fits = fits_readable_form(pattern, name);
-    return fits ? FIT_NAME : FIT_NONE;
+    return fits || fits_fortran_module(pattern, name) ? FIT_NAME : FIT_NONE;
 }
 
 enum pattern_fit pattern_fit_symbol(const struct pattern *pattern, const struct symbol *symbol,
@@ -108,6 +130,9 @@ enum pattern_fit pattern_fit_symbol(const struct pattern *pattern, const struct 
     enum pattern_fit best = FIT_NONE;
     for (size_t i = 0; i < symbol->name_count && best != FIT_NAME; i++) {
         enum pattern_fit fit = pattern_fit(pattern, symbol->names[i]);
+        if (fit == FIT_NONE && (symbol->flags & SYMBOL_FORTRAN) &&
+            fits_fortran_external(pattern, symbol->names[i]))
+            fit = FIT_NAME;
         if (fit > best) {
             best = fit;
             *name = symbol->names[i];
