@@ -3,19 +3,10 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "snapshot/figures.h"
+#include "snapshot/tally.h"
 #include "snapshot/value.h"
 
 #include <string.h>
-
-enum {
-    SUB_BUCKET_BITS = 5 /* as in the kernel's histograms */
-};
-
-/* Figures that own their buckets. */
-struct tally {
-    struct figures figures;
-    VEC(struct bucket) buckets;
-};
 
 struct tracked {
     struct value value; /* owns its text */
@@ -43,8 +34,8 @@ struct heavy_values *heavy_values_create(void)
 static void tracked_destroy(struct tracked *tracked)
 {
     free((char *)tracked->value.text);
-    vec_finish(&tracked->added.buckets);
-    vec_finish(&tracked->unlisted.buckets);
+    tally_finish(&tracked->added);
+    tally_finish(&tracked->unlisted);
     free(tracked);
 }
 
@@ -129,42 +120,12 @@ static void forget_lighter_half(struct heavy_values *values)
     vec_finish(&list);
 }
 
-static void count_in_bucket(struct tally *tally, int64_t duration_ns)
-{
-    int top_bit = 63 - __builtin_clzll((uint64_t)duration_ns | 1);
-    int64_t width = INT64_C(1) << MAX(top_bit - SUB_BUCKET_BITS, 0);
-    struct bucket wanted = {duration_ns & -width, count_add(duration_ns & -width, width), 0};
-    size_t place = 0;
-    while (place < tally->buckets.count && tally->buckets.items[place].from_ns < wanted.from_ns)
-        place++;
-    if (place == tally->buckets.count || tally->buckets.items[place].from_ns != wanted.from_ns) {
-        vec_push(&tally->buckets, wanted);
-        struct bucket *items = tally->buckets.items;
-        memmove(items + place + 1, items + place,
-                (tally->buckets.count - 1 - place) * sizeof *items);
-        items[place] = wanted;
-    }
-    tally->buckets.items[place].count++;
-    tally->figures.histogram = (struct histogram){tally->buckets.items, tally->buckets.count};
-}
-
 void heavy_values_add(struct heavy_values *values, const struct value *value, int64_t duration_ns,
                       int64_t self_ns)
 {
     if (values->by_key.count >= HEAVY_VALUES_TRACKED && !table_get(&values->by_key, key_of(value)))
         forget_lighter_half(values);
-    struct tally *tally = &track(values, value)->added;
-    struct figures *figures = &tally->figures;
-    figures->calls++;
-    if (duration_ns < 0) {
-        figures->untimed++;
-        return;
-    }
-    figures->min_ns = figures->completed++ ? MIN(figures->min_ns, duration_ns) : duration_ns;
-    figures->max_ns = MAX(figures->max_ns, duration_ns);
-    figures->total_ns = count_add(figures->total_ns, duration_ns);
-    figures->self_ns = count_add(figures->self_ns, self_ns);
-    count_in_bucket(tally, duration_ns);
+    tally_add(&track(values, value)->added, duration_ns, self_ns);
 }
 
 int64_t heavy_values_error(const struct heavy_values *values)

@@ -46,6 +46,7 @@ snapshot_sources = files(
   'splits.c',
   'sql_shape.c',
   'stats.c',
+  'tally.c',
   'value.c',
   'why.c',
   'why_paths.c',

@@ -10,11 +10,21 @@ enum {
 };
 
 static const char event_prefix[] = "usdt:";
+static const char source_prefix[] = "event:";
 
 static bool is_event(const char *text)
 {
     return strncmp(text, event_prefix, strlen(event_prefix)) == 0 &&
            text[strlen(event_prefix)] != ':';
+}
+
+/* `event:main` is still a function, of a module that is called "event". */
+bool probe_is_source_event(const char *text)
+{
+    if (strncmp(text, source_prefix, strlen(source_prefix)) != 0)
+        return false;
+    const char *rest = text + strlen(source_prefix);
+    return !strstr(text, "::") && (!*rest || strpbrk(rest, ":.-*"));
 }
 
 /* The colon after MODULE: the first that stands alone, and outside the brackets of a name. */
@@ -54,6 +64,18 @@ static bool parse_event(struct probe *probe, const char *event, struct error *er
     return true;
 }
 
+/* A provider alone stands for all of its events. */
+static bool parse_source_event(struct probe *probe, const char *event, struct error *error)
+{
+    const char *colon = strchr(event, ':');
+    if (!event[0] || (colon && !colon[1]))
+        return error_usage(error, "bad probe '%s': a .NET event is event:PROVIDER:NAME",
+                           probe->text);
+    probe->kind = PROBE_SOURCE_EVENT;
+    probe->pattern = colon ? xstrdup(event) : xprintf("%s:*", event);
+    return true;
+}
+
 static bool parse_address(struct probe *probe, const char *text, struct error *error)
 {
     char *end = NULL;
@@ -82,6 +104,8 @@ static void split_off_table(struct probe *probe)
 static bool parse(struct probe *probe, struct error *error)
 {
     const char *rest = probe->text;
+    if (probe_is_source_event(rest))
+        return parse_source_event(probe, rest + strlen(source_prefix), error);
     const char *separator = is_event(rest) ? NULL : find_separator(rest);
     if (separator) {
         probe->module = xstrndup(rest, (size_t)(separator - rest));

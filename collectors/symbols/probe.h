@@ -8,6 +8,7 @@ enum probe_kind {
     PROBE_NAME,
     PROBE_ADDRESS,
     PROBE_EVENT,
+    PROBE_SOURCE_EVENT, /* of a .NET EventSource */
 };
 
 struct probe {
@@ -21,6 +22,8 @@ struct probe {
 
 bool probe_parse(struct probe *probe, const char *text, struct error *error);
 void probe_finish(struct probe *probe);
+/* Whether it is `event:PROVIDER:NAME`. */
+bool probe_is_source_event(const char *text);
 
 struct match {
     struct image *image;

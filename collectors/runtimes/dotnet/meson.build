@@ -3,3 +3,4 @@ collectors_sources += files(
   'ipc.c',
   'utf16.c',
 )
+collectors_sources += files('../../rows/kept_calls.c')
