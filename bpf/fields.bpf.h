@@ -87,24 +87,81 @@ VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, 
     return (int)((offset + result) << OUTCOME_BITS) | (cut ? FIELD_CUT : FIELD_READ);
 }
 
+/* See enum pd_step_kind. */
+struct cursor {
+    __u64 value, length;
+};
+
+/* The lowest bit says whether the text is elsewhere. If not, the rest of that byte is its length.
+ */
+static __always_inline bool short_string_open(struct cursor *cursor)
+{
+    __u64 string = cursor->value;
+    if (!read_number(&cursor->length, string, 1))
+        return false;
+    if (cursor->length & 1)
+        return read_number(&cursor->length, string + 8, 8) &&
+               read_number(&cursor->value, string + 16, 8);
+    cursor->length >>= 1;
+    cursor->value++;
+    return true;
+}
+
+VERIFIED_ONCE int step_take(const struct pd_step *step, struct cursor *cursor, int is_signed)
+{
+    if (!step || !cursor)
+        return 0;
+    __u64 number = step->number;
+    __u64 spare = (64 - step->size) & 63;
+    __u64 bits = cursor->value >> (number & 63) << spare;
+    switch (step->kind) {
+    case PD_STEP_LOAD:
+        return read_number(&cursor->value, cursor->value + number, step->size);
+    case PD_STEP_LOAD_LENGTH:
+        return read_number(&cursor->length, cursor->value + number, step->size);
+    case PD_STEP_ADD:
+        cursor->value += number;
+        return 1;
+    case PD_STEP_COUNT:
+        if (cursor->length < cursor->value)
+            return 0;
+        cursor->length = (cursor->length - cursor->value) / number;
+        return 1;
+    case PD_STEP_CHECK_INDEX:
+        return cursor->length > number;
+    case PD_STEP_TAKE_LENGTH:
+        cursor->value = cursor->length;
+        return 1;
+    case PD_STEP_BITS:
+        cursor->value = is_signed ? (__u64)((__s64)bits >> spare) : bits >> spare;
+        return 1;
+    case PD_STEP_VIRTUAL_BASE:
+        if (!read_number(&cursor->length, cursor->value, 8) ||
+            !read_number(&cursor->length, cursor->length + number, 8))
+            return 0;
+        cursor->value += cursor->length;
+        return 1;
+    default:
+        return short_string_open(cursor);
+    }
+}
+
 VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 *number)
 {
-    __u64 value = 0;
-    if (!field || !number || !operand_read(&field->value, &value))
+    struct cursor cursor = {0};
+    if (!field || !number || !operand_read(&field->value, &cursor.value) ||
+        (field->length.flags && !operand_read(&field->length, &cursor.length)))
         return FIELD_UNREADABLE;
-    bool is_text = field->flags & PD_FIELD_TEXT;
-    for (int hop = 0; hop < PD_MAX_HOPS && hop < field->hop_count; hop++) {
-        __u64 size = is_text || hop + 1 < field->hop_count ? sizeof value : field->size;
-        if (!read_number(&value, value + field->hops[hop], size))
+    for (int i = 0; i < PD_MAX_STEPS && i < field->step_count; i++)
+        if (!step_take(&field->steps[i], &cursor, field->flags & PD_FIELD_SIGNED))
             return FIELD_UNREADABLE;
-    }
-    if (!is_text) {
+    __u64 value = cursor.value;
+    if (!(field->flags & PD_FIELD_TEXT)) {
         *number = narrow(value, field->size, field->flags & PD_FIELD_SIGNED);
         return FIELD_READ;
     }
-    __u64 length = -1;
-    if (field->flags & PD_FIELD_HAS_LENGTH &&
-        (!operand_read(&field->length, &length) || (__s64)length < 0))
+    __u64 length = field->flags & PD_FIELD_HAS_LENGTH ? cursor.length : (__u64)-1;
+    if (field->flags & PD_FIELD_HAS_LENGTH && (__s64)length < 0)
         return FIELD_UNREADABLE;
     struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
     int outcome = text_read(field, text, value, length, number);

@@ -16,7 +16,7 @@ enum {
     PD_MAX_DEPTH = 1000, /* probed calls open around a timed call */
     PD_MAX_CHAIN = 64,   /* calls that share one frame through tail jumps */
     PD_MAX_FIELDS = 8,
-    PD_MAX_HOPS = 2,
+    PD_MAX_STEPS = 12,      /* from an operand to a field */
     PD_MAX_SPLITS = 64,     /* values of one row's `--by` field that the kernel keeps */
     PD_MAX_CALLERS = 32768, /* pairs of a row and a return address */
     PD_SLOWEST = 10,
@@ -234,12 +234,31 @@ enum pd_field_flags {
     PD_FIELD_AT_EXIT = 1 << 4,
 };
 
+/* A field is read with two numbers, a value and a length, which start as its operands. */
+enum pd_step_kind {
+    PD_STEP_LOAD,         /* the value becomes the `size` bytes at value + number */
+    PD_STEP_LOAD_LENGTH,  /* the length does */
+    PD_STEP_ADD,          /* the number is added to the value */
+    PD_STEP_COUNT,        /* the length, an end address, becomes a count of `number`-byte items */
+    PD_STEP_CHECK_INDEX,  /* the field is null unless the length is above the number */
+    PD_STEP_TAKE_LENGTH,  /* the value becomes the length */
+    PD_STEP_BITS,         /* the value becomes `size` of its bits, from bit `number` up */
+    PD_STEP_VIRTUAL_BASE, /* the value moves by the offset at `number` in its table of methods */
+    PD_STEP_SHORT_STRING, /* from the address of libc++'s std::string to its text and length */
+};
+
+struct pd_step {
+    __s32 number;
+    __u8 kind, size;
+    __u8 padding[2];
+};
+
 struct pd_field {
     struct pd_operand value, length;
-    __s32 hops[PD_MAX_HOPS];
+    struct pd_step steps[PD_MAX_STEPS];
     __u16 size;
     __u16 text_offset; /* it has size + 2 bytes there */
-    __u8 hop_count, flags;
+    __u8 step_count, flags;
     __u8 padding[2];
 };
 

@@ -122,12 +122,15 @@ static struct pd_field field_of(const struct probes *probes, const struct probe_
 {
     struct pd_field field = {
         .value = value_of(source, spec),
-        .hops = {spec->hops[0], spec->hops[1]},
         .size = spec->size,
-        .hop_count = spec->hop_count,
         .flags = (spec->kind == VALUE_SIGNED ? PD_FIELD_SIGNED : 0) |
                  (spec->argument == FIELD_RESULT ? PD_FIELD_AT_EXIT : 0),
     };
+    for (size_t i = 0; i < spec->hop_count; i++) {
+        bool is_pointer = spec->kind == VALUE_TEXT || i + 1 < spec->hop_count;
+        field.steps[field.step_count++] = (struct pd_step){
+            spec->hops[i], PD_STEP_LOAD, .size = is_pointer ? MACHINE_WORD : (uint8_t)spec->size};
+    }
     if (spec->kind != VALUE_TEXT)
         return field;
     field.flags |= PD_FIELD_TEXT;
@@ -136,6 +139,7 @@ static struct pd_field field_of(const struct probes *probes, const struct probe_
     if (spec->length_argument >= 0) {
         field.flags |= PD_FIELD_HAS_LENGTH;
         field.length = length_of(source, rule, spec);
+        field.value.flags &= field.length.flags | ~PD_OPERAND_KNOWN;
     }
     return field;
 }
