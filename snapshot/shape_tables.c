@@ -86,6 +86,11 @@ static bool event_is_split(const void *owner)
     return event->by_field || event->by_error;
 }
 
+static bool event_has_task(const void *owner)
+{
+    return ((const struct event *)owner)->task != NULL;
+}
+
 static bool row_is_filtered(const void *owner)
 {
     const struct row *row = owner;
@@ -435,6 +440,9 @@ static const struct member event_members[] = {
     {PLAIN(id)},
     {PLAIN(level)},
     {AS(MEMBER_TEXTS, keywords), .sparse = true},
+    {AS(MEMBER_OPTIONAL_TEXT, task), .sparse = true},
+    {AS(MEMBER_OPTIONAL_TEXT, opcode), .sparse = true},
+    {PLAIN(event_id), WHEN(event_has_task)},
     {AS(MEMBER_CHOICE, state), .names = state_names},
     {"sampled", MEMBER_DERIVED_FLAG, .derive_count = event_sampled},
     {"rate", MEMBER_DERIVED_REAL, .derive_estimate = event_rate_so_far},

@@ -102,6 +102,7 @@ const char *loss_name(enum loss loss)
         [LOST_CALLERS] = "callers",
         [LOST_SAMPLES] = "samples",
         [LOST_EXPLANATIONS] = "explanations",
+        [LOST_EVENTS] = "events",
     };
     return names[loss];
 }

@@ -309,6 +309,8 @@ struct event {
     const char *module, *category;
     const char *level; /* "error", "warning", "info" or "debug" */
     LIST(const char *) keywords;
+    const char *task, *opcode; /* these are NULL unless it is a .NET event */
+    int64_t event_id;          /* within its provider, if it has a task */
     enum row_state state;
     int64_t probed_ns, skipped_ns;
     int64_t count;
@@ -380,6 +382,7 @@ enum loss {
     LOST_CALLERS,        /* calls missing from the callers, because that table was full */
     LOST_SAMPLES,        /* looks at a thread that the thread watcher had no room for */
     LOST_EXPLANATIONS,   /* slow calls of 10 ms or more of which over a tenth is unexplained */
+    LOST_EVENTS,         /* .NET events that the runtime had no room for */
     LOSS_COUNT,
 };
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/launch/habits.h"
 #include "cli/process/census.h"
+#include "collectors/runtimes/monitors.h"
 #include "collectors/symbols/match.h"
 
 #include <string.h>
@@ -76,7 +77,7 @@ static bool names_loaded_library(const struct check *check, const struct probe *
 static void check_probe(struct check *check, const char *text)
 {
     struct probe probe;
-    if (check->worst == MATCH_NEVER || !probe_parse(&probe, text, NULL))
+    if (check->worst == MATCH_NEVER || monitors_take(text) || !probe_parse(&probe, text, NULL))
         return;
     struct matches matches = {0};
     if (!probe_resolve(&probe, check->cache, check->space, check->pid, &matches, NULL)) {

@@ -56,6 +56,9 @@ static bool passes(const struct event_filter *filter, const struct probe_rule *r
 {
     if (!filter || rule->implied || !syntax_is_event(rule->probe))
         return true;
+    /* A .NET event has a level and keywords of its own. */
+    if (probe_is_source_event(rule->probe) && !rule->level && !rule->keywords.count)
+        return true;
     if (filter->level && level_rank(rule->level ? rule->level : "info") > level_rank(filter->level))
         return false;
     vec_each(wanted, &filter->keywords)
@@ -97,6 +100,10 @@ void profile_merge(struct profile *profile, const struct profile *other,
     }
     vec_each(limit, &other->limits)
         vec_push(&profile->limits, *limit);
+    if (other->selection.least_level)
+        selection->least_level = other->selection.least_level;
+    if (other->selection.keywords.count)
+        selection->keywords = other->selection.keywords;
     if (other->selection.stuck_after_ns)
         selection->stuck_after_ns = other->selection.stuck_after_ns;
     tuning_merge(&profile->tuning, &other->tuning);
@@ -112,12 +119,7 @@ bool profile_is_empty(const struct profile *profile)
 
 bool profile_watches_calls(const struct profile *profile)
 {
-    bool watches = profile->selection.stuck_after_ns > 0;
-    vec_each(rule, &profile->selection.probes)
-        watches |= rule->stuck_after_ns > 0;
-    vec_each(span, &profile->selection.spans)
-        watches |= span->stuck_after_ns > 0;
-    return watches;
+    return selection_has_stuck_limits(&profile->selection);
 }
 
 struct span_rule *profile_find_span(const struct profile *profile, const char *name)
@@ -168,8 +170,12 @@ bool profile_add_limit(struct profile *profile, const char *subject, const char 
 
 bool profile_check_field(const struct profile *profile, const char *name, struct error *error)
 {
+    /* A .NET event's fields are known only to its process, and are checked there. */
     vec_each(rule, &profile->selection.probes)
-        if (fields_find(rule, name))
+        if (fields_find(rule, name) || probe_is_source_event(rule->probe))
+            return true;
+    vec_each(span, &profile->selection.spans)
+        if (span->points.count && probe_is_source_event(span->points.items[0].probe))
             return true;
     return error_usage(
         error, "no field is called '%s'; capture it first, with fields such as %s:i64", name, name);

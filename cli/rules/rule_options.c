@@ -20,8 +20,8 @@ const struct option_spec rule_options[] = {
     {"span-cancel", 0, "NAME=POINT", "a point that abandons the span"},
     {"measure", 0, "EVENT=FIELD", "keep the distribution of this field"},
     {"stacks", 0, "EVENT", "keep the stacks of recent events"},
-    {"level", 0, "LEVEL", "only a preset's events this grave or graver"},
-    {"keyword", 0, "WORD", "only a preset's events with this keyword"},
+    {"level", 0, "LEVEL", "only events this grave or graver"},
+    {"keyword", 0, "WORD", "only events with this keyword; for .NET, bits: 0x4"},
     {"count-only", 0, NULL, "count calls without timing them"},
     {"returns", 0, "HOW", "auto, sites or trampoline (at your own risk)"},
     {"max-overhead", 0, "PERCENT", "most of a thread's time, or 'off' (10; run: off)"},
@@ -145,7 +145,7 @@ static bool read_by(struct profile *profile, const struct option_use *use, struc
     if (!split_last(profile, use, &rule.probe, &rule.by, error))
         return false;
     by_parse(&rule, rule.by, profile->selection.arena);
-    if (!profile_check_field(profile, rule.by, error))
+    if (!probe_is_source_event(rule.probe) && !profile_check_field(profile, rule.by, error))
         return false;
     struct span_rule *span = profile_find_span(profile, rule.probe);
     if (!span)
@@ -171,7 +171,9 @@ static bool add_event_rule(struct profile *profile, struct probe_rule rule, stru
 {
     return add_rule(profile, rule, error) &&
            (syntax_is_event(rule.probe) ||
-            error_usage(error, "'%s' is no event; those are written usdt:PROVIDER:NAME",
+            error_usage(error,
+                        "'%s' is no event; those are written usdt:PROVIDER:NAME or "
+                        "event:PROVIDER:NAME",
                         rule.probe));
 }
 
@@ -179,7 +181,8 @@ static bool read_measure(struct profile *profile, const struct option_use *use, 
 {
     struct probe_rule rule = {0};
     return split_last(profile, use, &rule.probe, &rule.measure, error) &&
-           profile_check_field(profile, rule.measure, error) &&
+           (probe_is_source_event(rule.probe) ||
+            profile_check_field(profile, rule.measure, error)) &&
            add_event_rule(profile, rule, error);
 }
 
@@ -270,6 +273,9 @@ bool rule_options_read(struct profile *profile, const struct arguments *argument
     vec_each(use, &arguments->options)
         if (option_is(use, "preset") && !add_preset(profile, use->value, filter, error))
             return false;
+    profile->selection.least_level = filter->level;
+    profile->selection.keywords.items = filter->keywords.items;
+    profile->selection.keywords.count = filter->keywords.count;
     for (size_t i = 0; i < probe_count; i++)
         if (!add_rule(profile, (struct probe_rule){.probe = probes[i]}, error))
             return false;

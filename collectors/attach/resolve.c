@@ -47,29 +47,6 @@ void findings_finish(struct findings *findings)
     table_finish_freeing(&findings->by_address);
 }
 
-static void overlay(struct probe_rule *settings, const struct probe_rule *later)
-{
-    if (later->category)
-        settings->category = later->category;
-    if (later->fields.count)
-        settings->fields = later->fields;
-    if (later->by) {
-        settings->by = later->by;
-        settings->by_form = later->by_form;
-    }
-    if (later->where)
-        settings->where = later->where;
-    if (later->stuck_after_ns)
-        settings->stuck_after_ns = later->stuck_after_ns;
-    if (later->measure)
-        settings->measure = later->measure;
-    if (later->level)
-        settings->level = later->level;
-    if (later->keywords.count)
-        settings->keywords = later->keywords;
-    settings->stacks |= later->stacks;
-}
-
 static void select_matches(struct findings *findings, struct rule *rule,
                            const struct matches *matches)
 {
@@ -141,7 +118,7 @@ void resolve_match(struct probes *probes, struct findings *findings)
         vec_each(match, &found[i]) {
             struct finding *finding = finding_for(findings, match, false);
             if (finding)
-                overlay(&finding->settings, &rules->all.items[i]->settings);
+                probe_rule_overlay(&finding->settings, &rules->all.items[i]->settings);
         }
         matches_finish(&found[i]);
     }

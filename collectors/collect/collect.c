@@ -10,7 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-_Static_assert((int)LOSS_COUNT == (int)PD_LOSS_COUNT &&
+_Static_assert((int)LOST_EVENTS == (int)PD_LOSS_COUNT &&
                    (int)LOST_PROCESS_EVENTS == (int)PD_LOST_PROCESS_EVENTS,
                "the kernel counts losses in the snapshot's order");
 
@@ -58,8 +58,9 @@ const struct snapshot *collect(struct collector *collector, const struct snapsho
     tree_collect(collector->tree, snapshot);
 
     journal_collect(&collector->target->journal, snapshot);
-    for (size_t i = 0; i < LOSS_COUNT; i++)
+    for (size_t i = 0; i < PD_LOSS_COUNT; i++)
         snapshot->lost[i] = (int64_t)SHARED_LOAD(collector->maps->control->lost[i]);
+    monitors_collect(collector->monitors, snapshot);
     history_extend(snapshot, before);
     return snapshot;
 }

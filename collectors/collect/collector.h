@@ -4,6 +4,7 @@
 #include "collectors/collect/row_splits.h"
 #include "collectors/overhead/unseen.h"
 #include "collectors/rows/tree.h"
+#include "collectors/runtimes/monitors.h"
 
 /* Set the handles and `is_count_only`, and zero the rest. */
 struct collector {
@@ -17,6 +18,7 @@ struct collector {
     struct row_splits *splits;
     struct meter *meter;
     struct unseen_estimator *unseen;
+    struct monitors *monitors;
     bool is_count_only;
 
     struct table by_row; /* what earlier snapshots have shown */

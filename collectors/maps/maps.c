@@ -219,6 +219,18 @@ bool maps_load(struct maps *maps, enum link_method method, const struct maps_siz
            check_stack_is_not_shared(maps, error);
 }
 
+void maps_do_without_kernel(struct maps *maps)
+{
+    maps->control = xcalloc(1, sizeof *maps->control);
+    maps->notices_fd = maps->evidence_fd = maps->log_fd = maps->samples_fd = maps->episodes_fd =
+        maps->split_records_fd = -1;
+}
+
+bool maps_have_kernel(const struct maps *maps)
+{
+    return maps->skeleton != NULL;
+}
+
 void maps_destroy(struct maps *maps)
 {
     if (!maps)
@@ -231,6 +243,8 @@ void maps_destroy(struct maps *maps)
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         if (arrays[i]->base)
             munmap(arrays[i]->base, whole_bytes(arrays[i]));
+    if (!maps->skeleton)
+        free(maps->control);
     probes_bpf__destroy(maps->skeleton);
     free(maps);
 }
@@ -270,6 +284,8 @@ uint32_t maps_watch(struct maps *maps, pid_t pid)
 {
     /* A fork may have given it one already. */
     uint32_t exec_id = pd_exec_id(SHARED_ADD(maps->control->last_exec_id, 1));
+    if (!maps->skeleton)
+        return exec_id;
     bpf_map_update_elem(maps->processes_fd, &pid, &exec_id, BPF_NOEXIST);
     return maps_exec_id(maps, pid);
 }
@@ -282,11 +298,14 @@ void maps_unwatch(struct maps *maps, pid_t pid)
 uint32_t maps_exec_id(const struct maps *maps, pid_t pid)
 {
     uint32_t exec_id = 0;
-    return bpf_map_lookup_elem(maps->processes_fd, &pid, &exec_id) == 0 ? exec_id : 0;
+    return maps->skeleton && bpf_map_lookup_elem(maps->processes_fd, &pid, &exec_id) == 0 ? exec_id
+                                                                                          : 0;
 }
 
 void maps_set_ready(struct maps *maps, uint32_t exec_id, bool ready)
 {
+    if (!maps->skeleton)
+        return;
     if (ready)
         bpf_map_update_elem(maps->ready_fd, &exec_id, &exec_id, BPF_NOEXIST);
     else
@@ -302,6 +321,8 @@ uint64_t maps_cookie(uint32_t site, uint32_t exec_id, uint32_t serial)
 void maps_each_entry(int map_fd, size_t key_bytes, size_t value_bytes, maps_visitor *visit,
                      void *context)
 {
+    if (map_fd <= 0)
+        return;
     char *keys = xcalloc(BATCH_ENTRIES, key_bytes);
     char *values = xcalloc(BATCH_ENTRIES, value_bytes);
     uint32_t position = 0;

@@ -49,6 +49,9 @@ struct maps *maps_create(void);
 /* Nothing below works before this has. */
 bool maps_load(struct maps *maps, enum link_method method, const struct maps_sizes *sizes,
                struct error *error);
+/* In its place, for a session that places no probes. The maps are then empty, and stay so. */
+void maps_do_without_kernel(struct maps *maps);
+bool maps_have_kernel(const struct maps *maps);
 void maps_destroy(struct maps *maps);
 
 /* NULL unless it is one of the session's rows. */

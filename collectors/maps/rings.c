@@ -27,6 +27,8 @@ struct ring *ring_create(const struct maps *maps, int fd, ring_handler *handle, 
 {
     struct ring *ring = xcalloc(1, sizeof *ring);
     *ring = (struct ring){.maps = maps, .handle = handle, .context = context};
+    if (!maps_have_kernel(maps))
+        return ring;
     ring->buffer = ring_buffer__new(fd, on_record, ring, NULL);
     if (ring->buffer)
         return ring;
@@ -45,12 +47,12 @@ void ring_destroy(struct ring *ring)
 void ring_drain(struct ring *ring, int most)
 {
     ring->budget = most;
-    while (ring_buffer__consume(ring->buffer) == -EAGAIN && ring->budget > 0)
+    while (ring->buffer && ring_buffer__consume(ring->buffer) == -EAGAIN && ring->budget > 0)
         continue;
 }
 
 bool ring_read(struct ring *ring, int most)
 {
     ring->budget = most;
-    return ring_buffer__consume(ring->buffer) == -EAGAIN;
+    return ring->buffer && ring_buffer__consume(ring->buffer) == -EAGAIN;
 }

@@ -15,6 +15,8 @@ static int compare_tids(const void *a, const void *b)
 void thread_states_read(const struct maps *maps, struct thread_states *states)
 {
     states->count = 0;
+    if (!maps_have_kernel(maps))
+        return;
     int iterator = bpf_iter_create(bpf_link__fd(maps->skeleton->links.list_threads));
     if (iterator < 0)
         return;

@@ -106,4 +106,12 @@ struct selection {
     VEC(struct probe_rule) probes;
     VEC(struct span_rule) spans;
     int64_t stuck_after_ns; /* for rows with no limit of their own; 0: none */
+    /* --level and --keyword, for events that have their own. */
+    const char *least_level; /* or NULL */
+    LIST(const char *) keywords;
 };
+
+/* Takes over what `later` says. */
+void probe_rule_overlay(struct probe_rule *settings, const struct probe_rule *later);
+/* Whether any call can count as stuck. */
+bool selection_has_stuck_limits(const struct selection *selection);

@@ -110,6 +110,24 @@ static void create_guard(struct parts *parts)
     });
 }
 
+static void write_to_log(void *log_feed, struct log_row *row)
+{
+    log_feed_write(log_feed, row);
+}
+
+static void create_monitors(struct parts *parts)
+{
+    const struct session_options *options = &parts->options;
+    parts->monitors = monitors_create(&(struct monitor_handles){
+        .target = parts->target,
+        .max_overhead = options->max_overhead,
+        .stuck_after_ns = options->selection->stuck_after_ns,
+        .log_above_ns = options->log_above_ns,
+        .log = write_to_log,
+        .log_context = &parts->log_feed,
+    });
+}
+
 static void create_collector(struct parts *parts)
 {
     parts->collector = (struct collector){
@@ -123,6 +141,7 @@ static void create_collector(struct parts *parts)
         .meter = &parts->meter,
         .splits = row_splits_create(parts->live_rows, parts->open_calls),
         .unseen = parts->unseen,
+        .monitors = parts->monitors,
         .is_count_only = parts->options.returns == RETURNS_NONE,
     };
 }
@@ -133,9 +152,16 @@ static bool load(struct parts *parts, struct error *error)
     const struct session_options *options = &parts->options;
     struct maps_sizes sizes = {.logging = options->log != NULL,
                                .watching = options->max_overhead >= 0};
-    if (!requests_match(parts->probes, options->selection, options->pids[0], &sizes, error) ||
-        !maps_load(parts->maps, parts->features.method, &sizes, error))
+    struct selection probed = monitors_leave(options->selection);
+    bool ok = requests_match(parts->probes, &probed, options->pids[0], &sizes, error);
+    vec_finish(&probed.probes);
+    vec_finish(&probed.spans);
+    if (ok && parts->no_kernel.kind) {
+        maps_do_without_kernel(parts->maps);
+        inspector_avoid_bpf(parts->target->inspector);
+    } else if (!ok || !maps_load(parts->maps, parts->features.method, &sizes, error)) {
         return false;
+    }
     struct pd_control *control = parts->maps->control;
     control->follow_children = options->children;
     control->logging = options->log != NULL;
@@ -181,17 +207,59 @@ static bool attach(struct parts *parts, struct error *error)
     return ok;
 }
 
+static bool attach_without_kernel(struct parts *parts, struct error *error)
+{
+    const struct session_options *options = &parts->options;
+    return requests_prepare(parts->probes, options->pids, options->pid_count, error) &&
+           explainer_start(parts->explainer, parts->probes, error) &&
+           linking_apply(parts->probes, error);
+}
+
+static bool start_monitors(struct parts *parts, struct error *error)
+{
+    const struct session_options *options = &parts->options;
+    bool may_wait = options->wait_for_matches || options->will_hold;
+    parts->live_rows->has_stuck_limits |= selection_has_stuck_limits(options->selection);
+    return monitors_add(parts->monitors, options->selection, may_wait, error);
+}
+
+static bool refuse_probes(const struct parts *parts, struct error *error)
+{
+    if (error)
+        *error = parts->no_kernel;
+    return false;
+}
+
+bool parts_add(struct parts *parts, const struct selection *selection, struct error *error)
+{
+    struct selection probed = monitors_leave(selection);
+    bool ok = true;
+    if (probed.probes.count + probed.spans.count > 0)
+        ok = parts->no_kernel.kind ? refuse_probes(parts, error)
+                                   : request_add(parts->probes, &probed, error);
+    vec_finish(&probed.probes);
+    vec_finish(&probed.spans);
+    parts->live_rows->has_stuck_limits |= selection_has_stuck_limits(selection);
+    return monitors_add(parts->monitors, selection, parts->options.will_hold != NULL,
+                        ok ? error : NULL) &&
+           ok;
+}
+
 bool parts_init(struct parts *parts, const struct session_options *options, struct error *error)
 {
     *parts = (struct parts){.options = *options};
-    if (!features_detect(&parts->features, error))
-        return false;
+    if (!features_detect(&parts->features, &parts->no_kernel) &&
+        !monitors_suffice(options->selection, options->pids[0]))
+        return refuse_probes(parts, error);
     create_rows(parts);
     create_calls(parts);
     create_probes(parts);
     create_guard(parts);
+    create_monitors(parts);
     create_collector(parts);
-    return load(parts, error) && attach(parts, error);
+    return load(parts, error) &&
+           (parts->no_kernel.kind ? attach_without_kernel(parts, error) : attach(parts, error)) &&
+           start_monitors(parts, error);
 }
 
 void parts_finish(struct parts *parts)
@@ -199,6 +267,7 @@ void parts_finish(struct parts *parts)
     if (!parts->maps)
         return;
     probes_destroy(parts->probes);
+    monitors_destroy(parts->monitors);
     watcher_destroy(parts->watcher);
     explainer_destroy(parts->explainer);
     /* The kernel waits once for the tracepoints while the closer waits for the probes. */

@@ -11,6 +11,7 @@
 struct parts {
     struct session_options options;
     struct features features;
+    struct error no_kernel; /* why there can be no probes; of kind ERROR_NONE if there can */
     struct costs costs;
     struct link_closer *closer;
 
@@ -32,9 +33,12 @@ struct parts {
     struct caller_exits *caller_exits;
     struct unseen_estimator *unseen;
     struct guard *guard;
+    struct monitors *monitors;
     struct collector collector;
 };
 
 /* Attaches. Finish them also after a failure. They must not move. */
 bool parts_init(struct parts *parts, const struct session_options *options, struct error *error);
+/* Gives each rule to the probes or to a monitor. */
+bool parts_add(struct parts *parts, const struct selection *selection, struct error *error);
 void parts_finish(struct parts *parts);

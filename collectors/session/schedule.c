@@ -73,6 +73,7 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
         if (fds[i] >= 0 && epoll_ctl(schedule->epoll_fd, EPOLL_CTL_ADD, fds[i], &event) != 0)
             return error_system(error, errno, "cannot wait for the kernel");
     }
+    monitors_watch(parts->monitors, schedule->epoll_fd);
     slow_calls_maintain(parts->slow_calls, parts->target->started_ns);
     return schedule->notices && schedule->slow_calls && schedule->log && schedule->splits;
 }
@@ -138,6 +139,8 @@ void schedule_report(struct schedule *schedule, enum report_kind kind, int tag)
     schedule->next_check_ns = clock_monotonic_ns() + UNWATCHED_CHECK_NS;
     watcher_poll(parts->watcher, true);
     bool newly_stuck = open_calls_check(parts->open_calls, CHECK_ALL);
+    monitors_poll(parts->monitors);
+    newly_stuck |= monitors_check(parts->monitors);
     guard_attend(parts->guard);
     report(schedule, kind, tag, newly_stuck);
 }
@@ -160,7 +163,8 @@ static void sweep(struct schedule *schedule, int64_t now_ns)
     guard_review(parts->guard);
     if (parts->live_rows->has_stuck_limits || now_ns >= schedule->next_check_ns) {
         schedule->next_check_ns = now_ns + UNWATCHED_CHECK_NS;
-        if (open_calls_check(parts->open_calls, CHECK_DUE))
+        bool newly_stuck = open_calls_check(parts->open_calls, CHECK_DUE);
+        if (monitors_check(parts->monitors) || newly_stuck)
             schedule_report(schedule, REPORT_STUCK, 0);
     }
     slow_calls_maintain(parts->slow_calls, now_ns);
@@ -168,10 +172,21 @@ static void sweep(struct schedule *schedule, int64_t now_ns)
     rows_find_sources(parts->live_rows);
 }
 
+/* Without BPF there are no notices of new processes and threads. */
+static void look_for_newcomers(struct parts *parts)
+{
+    following_add_descendants(parts->probes);
+    threads_recheck(parts->target);
+    vec_each(process, &parts->target->processes.all)
+        threads_add_process(parts->target, *process);
+}
+
 static void tick(struct schedule *schedule, int64_t now_ns)
 {
     int64_t interval_ns = schedule->parts->options.interval_ns;
     schedule->next_tick_ns += ((now_ns - schedule->next_tick_ns) / interval_ns + 1) * interval_ns;
+    if (schedule->parts->no_kernel.kind)
+        look_for_newcomers(schedule->parts);
     if (!schedule->exit_reported)
         schedule_report(schedule, REPORT_TICK, 0);
     uprobes_drop_planners(&schedule->parts->uprobes);
@@ -184,8 +199,10 @@ static void watch_for_the_end(struct schedule *schedule)
     const struct processes *processes = &schedule->parts->target->processes;
     if (!processes->all.count && !schedule->exit_reported)
         take_all_news(schedule);
-    if (!processes->all.count && !schedule->exit_reported)
+    if (!processes->all.count && !schedule->exit_reported) {
+        monitors_drain(schedule->parts->monitors);
         schedule_report(schedule, REPORT_EXITED, 0);
+    }
     schedule->exit_reported = !processes->all.count;
 }
 
@@ -194,6 +211,7 @@ void schedule_step(struct schedule *schedule)
     struct parts *parts = schedule->parts;
     bool more = take_news(schedule);
     linking_review(parts->probes);
+    int64_t monitors_ns = monitors_poll(parts->monitors);
     int64_t follow_up_ns = caller_exits_follow_up(parts->caller_exits, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
@@ -209,7 +227,7 @@ void schedule_step(struct schedule *schedule)
     int64_t guard_ns = guard_attend(parts->guard);
     next_ns = MIN(MIN(next_ns, processes_ns), MIN(guard_ns, watcher_ns));
     int64_t review_ns = linking_review(parts->probes);
-    next_ns = MIN(next_ns, review_ns);
+    next_ns = MIN(MIN(next_ns, review_ns), monitors_ns);
     if (!parts->target->processes.all.count && !schedule->exit_reported)
         return;
     int64_t wait_ns = more ? 0 : MAX(next_ns - clock_monotonic_ns(), 0);
@@ -240,5 +258,6 @@ const struct snapshot *schedule_stop(struct schedule *schedule)
     SHARED_STORE(parts->maps->control->counting, 0);
     take_all_news(schedule);
     meter_read(&parts->meter);
+    monitors_drain(parts->monitors);
     return collect(&parts->collector, schedule->last_tick);
 }

@@ -39,8 +39,9 @@ enum request_kind {
 
 struct request {
     enum request_kind kind;
-    int number; /* a tag, a row's id or a pid */
-    pid_t pid;  /* to catch up with */
+    int number;       /* a tag, a row's id or a pid */
+    pid_t pid;        /* to catch up with */
+    int64_t asked_ns; /* for a snapshot, which has to wait for what monitors have not had yet */
     struct selection selection;
     const struct callee_choice *callees;
     sem_t *done; /* posted once it is served, unless NULL */
@@ -72,14 +73,18 @@ static bool change_probes(struct parts *parts, const struct request *request, st
 {
     switch (request->kind) {
     case REQUEST_ADD:
-        return request_add(parts->probes, &request->selection, error);
+        return parts_add(parts, &request->selection, error);
     case REQUEST_ADD_CALLEES:
         return request_add_callees(parts->probes, request->callees, error);
     case REQUEST_REMOVE:
-        return request_remove(parts->probes, (uint32_t)request->number, error);
+        return monitors_remove(parts->monitors, (uint32_t)request->number) ||
+               request_remove(parts->probes, (uint32_t)request->number, error);
     default:
         caller_exits_start_over(parts->caller_exits);
-        return request_adopt(parts->probes, request->number, error);
+        if (!request_adopt(parts->probes, request->number, error))
+            return false;
+        monitors_catch_up(parts->monitors, request->number);
+        return true;
     }
 }
 
@@ -99,6 +104,7 @@ static bool catch_up(struct session *session, pid_t pid)
     /* A constructor of its new libraries may copy the code that those probes were in. */
     if (liveness_has_hazards(process))
         link_closer_wait(session->parts.closer, NS_PER_S);
+    monitors_catch_up(session->parts.monitors, pid);
     return !awaits_debug_info(process);
 }
 
@@ -119,6 +125,7 @@ static void serve(struct session *session, const struct request *request)
         break;
     case REQUEST_RESET_RECENT:
         slow_calls_reset_recent(parts->slow_calls);
+        monitors_reset_recent(parts->monitors);
         break;
     case REQUEST_REST:
         guard_rest(parts->guard);
@@ -138,6 +145,15 @@ static void serve(struct session *session, const struct request *request)
     }
 }
 
+static bool rehearse(struct session *session, const struct selection *selection)
+{
+    struct selection probed = monitors_leave(selection);
+    bool is_ready = rehearse_selection(session->parts.probes, &probed);
+    vec_finish(&probed.probes);
+    vec_finish(&probed.spans);
+    return is_ready;
+}
+
 /* Takes over the request. Additions keep their order, since the later rule wins. */
 static void take_up(struct session *session, struct request *request)
 {
@@ -145,8 +161,11 @@ static void take_up(struct session *session, struct request *request)
     if (request->kind == REQUEST_ADD) {
         vec_each(earlier, &session->waiting)
             must_wait |= earlier->kind == REQUEST_ADD;
-        must_wait = must_wait || !rehearse_selection(session->parts.probes, &request->selection);
+        must_wait = must_wait || !rehearse(session, &request->selection);
     }
+    if (request->kind == REQUEST_SNAPSHOT)
+        must_wait =
+            clock_monotonic_ns() < request->asked_ns + monitors_lag_ns(session->parts.monitors);
     if (must_wait) {
         vec_push(&session->waiting, *request);
         return;
@@ -230,7 +249,8 @@ const struct snapshot *session_stop(struct session *session)
 
 const char *session_unmatched(const struct session *session)
 {
-    return requests_unmatched(session->parts.probes);
+    const char *probe = requests_unmatched(session->parts.probes);
+    return probe ? probe : monitors_unmatched(session->parts.monitors);
 }
 
 void session_destroy(struct session *session)
@@ -264,7 +284,9 @@ bool session_next_report(struct session *session, struct report *report)
 
 void session_request_snapshot(struct session *session, int tag)
 {
-    send_request(session, (struct request){.kind = REQUEST_SNAPSHOT, .number = tag});
+    send_request(session, (struct request){.kind = REQUEST_SNAPSHOT,
+                                           .number = tag,
+                                           .asked_ns = clock_monotonic_ns()});
 }
 
 void session_catch_up(struct session *session, pid_t pid, int tag)

@@ -28,6 +28,7 @@ static const char *const loss_meanings[LOSS_COUNT] = {
     [LOST_CALLERS] = "calls missing from the callers",
     [LOST_SAMPLES] = "looks at threads for long calls",
     [LOST_EXPLANATIONS] = "explanations of slow calls, in part",
+    [LOST_EVENTS] = ".NET events that the runtime had no room for",
 };
 
 static void write_entry(struct page *page, unsigned style, const char *key, const char *meaning)

@@ -1,0 +1,467 @@
+#include "collectors/runtimes/dotnet/event_rows.h"
+
+#include "base/text.h"
+#include "collectors/rows/kept_calls.h"
+#include "collectors/runtimes/dotnet/payload.h"
+#include "collectors/runtimes/dotnet/splitter.h"
+#include "collectors/target/threads.h"
+#include "snapshot/tally.h"
+#include "snapshot/value.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    MOST_ROWS = 4096,
+    MOST_NAMES_TOLD = 12,
+};
+
+struct event_row {
+    uint32_t id;
+    const char *name;
+    struct source *source;
+    struct trace_type type;  /* without its name and fields */
+    struct fields described; /* their names */
+    bool has_other_fields;
+    struct probe_rule settings;
+    bool is_selected;
+    VEC(struct event_point) points;
+
+    int64_t count, filtered;
+    struct splitter splitter;
+    const char *measured; /* the field in `distribution` */
+    struct tally distribution;
+    bool has_unmeasured;
+    /* The latest are only copied as they come. Each snapshot names and keeps those. */
+    struct occurrence *latest[KEPT_SAMPLES];
+    struct kept_calls *recent;
+    struct row_coverage coverage;
+};
+
+struct event_rows {
+    struct monitor_handles *handles;
+    struct event_rules *rules;
+    struct event_spans *spans;
+    VEC(struct event_row *) all;
+    struct table by_name;
+};
+
+struct event_rows *event_rows_create(struct monitor_handles *handles, struct event_rules *rules,
+                                     struct event_spans *spans)
+{
+    struct event_rows *rows = xcalloc(1, sizeof *rows);
+    *rows = (struct event_rows){handles, rules, .spans = spans};
+    return rows;
+}
+
+void event_rows_destroy(struct event_rows *rows)
+{
+    vec_each(each, &rows->all) {
+        struct event_row *row = *each;
+        for (size_t i = 0; i < KEPT_SAMPLES; i++)
+            free(row->latest[i]);
+        kept_calls_destroy(row->recent);
+        tally_finish(&row->distribution);
+        splitter_finish(&row->splitter);
+        vec_finish(&row->points);
+        free(row);
+    }
+    vec_finish(&rows->all);
+    table_finish(&rows->by_name);
+    free(rows);
+}
+
+static void add_point(struct event_row *row, struct event_span *span, struct span_point point)
+{
+    if (!span)
+        return;
+    event_span_add_source(span, row->source, point.index == 0);
+    vec_push(&row->points, (struct event_point){span, point.index, point.fallback,
+                                                row->type.opcode == OPCODE_START});
+}
+
+static void add_named_spans(struct event_rows *rows, struct event_row *row, size_t first_new)
+{
+    /* Backwards, so that an event which ends one span and begins the next does so in that order. */
+    for (size_t i = rows->rules->all.count; i-- > 0;) {
+        struct event_rule *rule = &rows->rules->all.items[i];
+        if (!rule->span || !text_glob(rule->pattern, row->name))
+            continue;
+        const struct span_rule *named = rule->span;
+        struct event_span *span = event_spans_get(rows->spans, named);
+        struct probe_rule settings = {
+            named->name,           .category = named->category,
+            .by = named->by,       .by_form = named->by_form,
+            .where = named->where, .stuck_after_ns = named->stuck_after_ns};
+        struct probe_rule of_point = {0};
+        event_rules_apply(rows->rules, row->name, &of_point);
+        settings.stacks = of_point.stacks;
+        if (span && rule->point.index == 0 && (i >= first_new || !event_span_is_removed(span)))
+            event_span_configure(span, &settings);
+        add_point(row, span, rule->point);
+        rule->matched = true;
+    }
+}
+
+static bool is_newly_selected(const struct event_rules *rules, const char *name, size_t first_new)
+{
+    for (size_t i = first_new; i < rules->all.count; i++) {
+        const struct event_rule *rule = &rules->all.items[i];
+        if (!rule->span && event_rule_selects(rule) && text_glob(rule->pattern, name))
+            return true;
+    }
+    return false;
+}
+
+/* It is selected by its own name, or by both of its events. It is split as either of those is, and
+ * filtered as its start is. */
+static void add_activity_span(struct event_rows *rows, struct event_row *row, size_t first_new)
+{
+    uint8_t opcode = row->type.opcode;
+    size_t stem = strlen(row->name) - strlen(opcode == OPCODE_START ? "Start" : "Stop");
+    char *name = xstrndup(row->name, event_task_length(row->name, opcode));
+    char *start = xprintf("%.*sStart", (int)stem, row->name);
+    char *stop = xprintf("%.*sStop", (int)stem, row->name);
+    struct probe_rule settings = {0};
+    bool has_both = event_rules_apply(rows->rules, stop, &settings);
+    settings.where = NULL;
+    has_both &= event_rules_apply(rows->rules, start, &settings);
+    if (event_rules_apply(rows->rules, name, &settings) || has_both) {
+        const struct span_point points[] = {{0, .probe = start}, {1, .probe = stop}};
+        struct event_span *span = event_spans_get(
+            rows->spans, &(struct span_rule){name, .points = {points, COUNT_OF(points)}});
+        if (span &&
+            (!event_span_is_removed(span) || is_newly_selected(rows->rules, name, first_new)))
+            event_span_configure(span, &settings);
+        add_point(row, span, points[opcode == OPCODE_STOP]);
+    }
+    free(name);
+    free(start);
+    free(stop);
+}
+
+/* The runtime applies this too, but tells of events that it will not send. */
+static bool passes_filter(const struct event_rules *rules, const struct event_row *row)
+{
+    return row->source->known || (row->type.level <= rules->level &&
+                                  (!rules->keywords || row->type.keywords & rules->keywords));
+}
+
+static void configure(struct event_rows *rows, struct event_row *row, size_t first_new)
+{
+    row->settings = (struct probe_rule){0};
+    row->points.count = 0;
+    row->is_selected = false;
+    if (!passes_filter(rows->rules, row))
+        return;
+    row->is_selected = event_rules_apply(rows->rules, row->name, &row->settings);
+    row->coverage.is_removed &= !is_newly_selected(rows->rules, row->name, first_new);
+    add_named_spans(rows, row, first_new);
+    if (row->type.opcode == OPCODE_START || row->type.opcode == OPCODE_STOP)
+        add_activity_span(rows, row, first_new);
+}
+
+void event_rows_reconfigure(struct event_rows *rows, size_t first_new)
+{
+    vec_each(each, &rows->all) {
+        struct event_row *row = *each;
+        bool was_selected = row->is_selected;
+        configure(rows, row, first_new);
+        if (!was_selected)
+            row->coverage.seen = *row->source;
+    }
+}
+
+static void describe(struct event_row *row, const struct trace_type *type, struct arena *arena)
+{
+    struct payload_room *room = xcalloc(1, sizeof *room);
+    row->described =
+        occurrence_fields(&(struct occurrence){.fields = payload_describe(type, room)}, arena);
+    for (size_t i = 0; i < type->field_count; i++)
+        row->has_other_fields |= type->fields[i].type == TYPE_ARRAY;
+    free(room);
+}
+
+struct event_row *event_rows_get(struct event_rows *rows, struct source *source,
+                                 const struct trace_type *type, bool is_described)
+{
+    struct target *target = rows->handles->target;
+    char *name = event_full_name(type);
+    struct event_row *row = table_get(&rows->by_name, hash_text(0, name));
+    if (!row && rows->all.count == MOST_ROWS) {
+        journal_note(&target->journal, "only the first %d kinds of .NET event are counted",
+                     MOST_ROWS);
+    } else if (!row) {
+        row = xcalloc(1, sizeof *row);
+        *row = (struct event_row){
+            .id = monitor_new_row_id(rows->handles),
+            .name = arena_strdup(target->arena, name),
+            .source = source,
+            .type = {arena_strdup(target->arena, type->provider), .id = type->id,
+                     .level = type->level, .opcode = type->opcode, .keywords = type->keywords},
+            .has_other_fields = !is_described,
+            .distribution = TALLY_EMPTY,
+            .recent = kept_calls_create(true),
+        };
+        describe(row, type, target->arena);
+        configure(rows, row, rows->rules->all.count);
+        vec_push(&rows->all, row);
+        table_put(&rows->by_name, hash_text(0, name), row);
+    }
+    free(name);
+    return row;
+}
+
+static void append_name(char **list, const char *name)
+{
+    char *longer = xprintf("%s%s%s", *list, **list ? ", " : "", name);
+    free(*list);
+    *list = longer;
+}
+
+/* A span has the fields of both of its events. */
+static bool is_named_by(const struct event_row *row, const struct event_rule *rule)
+{
+    char *task = xstrndup(row->name, event_task_length(row->name, row->type.opcode));
+    bool is_named = text_glob(rule->pattern, row->name) || text_glob(rule->pattern, task);
+    free(task);
+    return is_named;
+}
+
+static bool check_field(const struct event_rows *rows, const struct event_rule *rule,
+                        const char *field, struct error *error)
+{
+    char *present = xstrdup("");
+    size_t told = 0;
+    bool may_exist = !field;
+    bool has_rows = false;
+    vec_each(row, &rows->all) {
+        if (may_exist || !is_named_by(*row, rule))
+            continue;
+        has_rows = true;
+        may_exist = (*row)->has_other_fields ||
+                    occurrence_field(&(struct occurrence){.fields = (*row)->described}, field);
+        vec_each(each, &(*row)->described)
+            if (told++ < MOST_NAMES_TOLD)
+                append_name(&present, each->name);
+    }
+    bool ok = may_exist || !has_rows ||
+              error_usage(error, "%s has no field '%s'; it has %s", rule->settings.probe, field,
+                          *present ? present : "none");
+    free(present);
+    return ok;
+}
+
+bool event_rows_check_fields(const struct event_rows *rows, size_t first, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = first; ok && i < rows->rules->all.count; i++) {
+        const struct event_rule *rule = &rows->rules->all.items[i];
+        const struct filter *where = rule->settings.where;
+        ok = check_field(rows, rule, rule->settings.by, error) &&
+             check_field(rows, rule, rule->settings.measure, error);
+        for (size_t k = 0; ok && where && k < where->tests.count; k++)
+            ok = check_field(rows, rule, where->tests.items[k].field, error);
+    }
+    return ok;
+}
+
+char *event_rows_names(const struct event_rows *rows, const char *provider_pattern)
+{
+    char *names = xstrdup("");
+    size_t told = 0;
+    vec_each(row, &rows->all)
+        if (text_glob(provider_pattern, (*row)->type.provider) && told++ <= MOST_NAMES_TOLD)
+            append_name(&names, told > MOST_NAMES_TOLD ? "..." : strchr((*row)->name, ':') + 1);
+    return names;
+}
+
+bool event_rows_remove(struct event_rows *rows, uint32_t row_id)
+{
+    vec_each(row, &rows->all) {
+        if ((*row)->id != row_id)
+            continue;
+        (*row)->coverage.is_removed = true;
+        return true;
+    }
+    return false;
+}
+
+static bool is_counted(const struct event_row *row)
+{
+    return row->is_selected && !row->coverage.is_removed;
+}
+
+bool event_row_is_used(const struct event_row *row)
+{
+    vec_each(point, &row->points)
+        if (!event_span_is_removed(point->span))
+            return true;
+    return is_counted(row);
+}
+
+bool event_rows_use(const struct event_rows *rows, const struct source *source)
+{
+    vec_each(row, &rows->all)
+        if ((*row)->source == source && event_row_is_used(*row))
+            return true;
+    return false;
+}
+
+static bool is_integer(const struct value *value)
+{
+    return value->kind == VALUE_SIGNED || value->kind == VALUE_UNSIGNED;
+}
+
+/* A real number is rounded. */
+static void measure(struct event_rows *rows, struct event_row *row,
+                    const struct occurrence *occurrence)
+{
+    if (!row->measured)
+        row->measured = row->settings.measure;
+    for (size_t i = 0; !row->measured && row->count == 1 && i < occurrence->fields.count; i++)
+        if (is_integer(&occurrence->fields.items[i].value))
+            row->measured =
+                arena_strdup(rows->handles->target->arena, occurrence->fields.items[i].name);
+    const struct value *value = row->measured ? occurrence_field(occurrence, row->measured) : NULL;
+    if (!value)
+        return;
+    int64_t amount = is_integer(value) ? (int64_t)value->number : UNKNOWN;
+    if (amount >= 0 && amount < INT64_MAX / 2)
+        tally_add(&row->distribution, amount, amount);
+    else
+        row->has_unmeasured = true;
+}
+
+static const char *category_of(const struct event_row *row)
+{
+    return row->settings.category ? row->settings.category : row->type.provider;
+}
+
+static void log_event(struct monitor_handles *handles, const struct event_row *row,
+                      const struct occurrence *occurrence)
+{
+    struct log_row line = {
+        .kind = LOG_EVENT,
+        .at_ns = occurrence->at_ns + handles->target->wall_offset_ns,
+        .pid = occurrence->pid,
+        .tid = occurrence->tid,
+        .thread = threads_name(handles->target, occurrence->tid),
+        .category = category_of(row),
+        .name = row->name,
+        .step_ns = UNKNOWN,
+        .total_ns = UNKNOWN,
+        .fields = occurrence->fields,
+    };
+    handles->log(handles->log_context, &line);
+}
+
+void event_rows_count(struct event_rows *rows, struct event_row *row,
+                      const struct occurrence *occurrence)
+{
+    vec_each(point, &row->points)
+        event_spans_reach(rows->spans, point, occurrence);
+    if (!is_counted(row))
+        return;
+    if (row->settings.where &&
+        filter_judge(row->settings.where, &occurrence->fields, false) != FILTER_PASSES) {
+        row->filtered++;
+        return;
+    }
+    struct occurrence **place = &row->latest[row->count++ % KEPT_SAMPLES];
+    struct occurrence kept = *occurrence;
+    kept.stack.size = row->settings.stacks ? kept.stack.size : 0;
+    free(*place);
+    *place = occurrence_copy(&kept, (struct fields){0});
+    splitter_add(&row->splitter, &row->settings, occurrence, UNKNOWN);
+    measure(rows, row, *place);
+    if (!rows->handles->log_above_ns && monitor_is_logging(rows->handles))
+        log_event(rows->handles, row, *place);
+}
+
+static void keep_latest(struct target *target, struct event_row *row)
+{
+    for (size_t i = 0; i < KEPT_SAMPLES; i++) {
+        struct occurrence *occurrence = row->latest[i];
+        if (!occurrence)
+            continue;
+        struct arena *arena = arena_create();
+        struct event_sample sample = {
+            .at_ns = occurrence->at_ns + target->wall_offset_ns,
+            .pid = occurrence->pid,
+            .tid = occurrence->tid,
+            .thread = arena_strdup(arena, threads_name(target, occurrence->tid)),
+            .fields = occurrence_fields(occurrence, arena),
+            .stack = occurrence_stack(occurrence, target, arena),
+        };
+        kept_calls_keep(row->recent, arena, arena_copy(arena, &sample, 1, sizeof sample),
+                        occurrence->at_ns);
+        free(occurrence);
+        row->latest[i] = NULL;
+    }
+}
+
+/* Those that a preset gives it, and the bits of its own. */
+static void list_keywords(const struct event_row *row, struct arena *arena, struct event *event)
+{
+    const char **keywords = arena_new(arena, const char *, row->settings.keywords.count + 64);
+    event->keywords.items = keywords;
+    vec_each(keyword, &row->settings.keywords)
+        keywords[event->keywords.count++] = *keyword;
+    for (uint64_t left = row->type.keywords; left; left &= left - 1)
+        keywords[event->keywords.count++] = arena_printf(arena, "0x%" PRIx64, left & -left);
+}
+
+static const char *note_of(const struct event_row *row)
+{
+    if (!row->count && !row->filtered)
+        return "it has not fired since attach";
+    return row->has_unmeasured
+               ? "some measured values are below 0 or no numbers, and are not in the distribution"
+               : NULL;
+}
+
+static struct event event_of(struct event_row *row, struct arena *arena)
+{
+    const char *own_name = row->name + strlen(row->type.provider) + 1;
+    size_t task_length = event_task_length(row->name, row->type.opcode);
+    struct event event = {
+        .id = row->id,
+        .name = row->name,
+        .module = row->type.provider,
+        .category = category_of(row),
+        .level = row->settings.level ? row->settings.level : event_level_name(row->type.level),
+        .task = arena_strndup(arena, own_name, task_length - (size_t)(own_name - row->name)),
+        .opcode = event_opcode_name(row->type.opcode, arena),
+        .event_id = row->type.id,
+        .count = row->count,
+        .by_field = row->splitter.field,
+        .where = row->settings.where ? row->settings.where->text : NULL,
+        .filtered = row->filtered,
+        .measured_field = row->measured,
+        .distribution = tally_figures(&row->distribution, arena),
+    };
+    struct figures all = {.calls = row->count, .min_ns = UNKNOWN, .max_ns = UNKNOWN};
+    struct splits by = splitter_list(&row->splitter, &all, &event.by_error, arena);
+    event.by.items = by.items;
+    event.by.count = by.count;
+    struct coverage coverage =
+        source_cover(row->source, &row->coverage, row->count, note_of(row), arena);
+    COVER(&event, coverage);
+    list_keywords(row, arena, &event);
+    kept_calls_collect_event(row->recent, arena, &event);
+    return event;
+}
+
+void event_rows_collect(struct event_rows *rows, struct snapshot *snapshot)
+{
+    struct event *events = arena_new(snapshot->arena, struct event, rows->all.count);
+    struct snapshot more = {.events.items = events};
+    vec_each(row, &rows->all) {
+        if (!(*row)->is_selected)
+            continue;
+        keep_latest(rows->handles->target, *row);
+        events[more.events.count++] = event_of(*row, snapshot->arena);
+    }
+    monitor_append(snapshot, &more);
+}

@@ -1,0 +1,31 @@
+/* A row for each kind of .NET event that the rules select, or that is a point of a span. */
+#pragma once
+
+#include "collectors/runtimes/dotnet/event_rules.h"
+#include "collectors/runtimes/dotnet/event_spans.h"
+
+struct event_row;
+
+struct event_rows *event_rows_create(struct monitor_handles *handles, struct event_rules *rules,
+                                     struct event_spans *spans);
+void event_rows_destroy(struct event_rows *rows);
+
+/* The row of such events, which is made if need be. NULL if there are too many. `is_described`
+ * tells that `type` has all the fields that its events will. */
+struct event_row *event_rows_get(struct event_rows *rows, struct source *source,
+                                 const struct trace_type *type, bool is_described);
+/* Applies the rules again. The rows that those from `first_new` on select are no longer removed. */
+void event_rows_reconfigure(struct event_rows *rows, size_t first_new);
+/* Fails if a rule from `first` on names a field that none of its events has. */
+bool event_rows_check_fields(const struct event_rows *rows, size_t first, struct error *error);
+bool event_rows_remove(struct event_rows *rows, uint32_t row_id);
+
+/* Whether its events matter, and whether any of a source's do. */
+bool event_row_is_used(const struct event_row *row);
+bool event_rows_use(const struct event_rows *rows, const struct source *source);
+/* The names of some events of those providers, for a message. The caller frees it. */
+char *event_rows_names(const struct event_rows *rows, const char *provider_pattern);
+
+void event_rows_count(struct event_rows *rows, struct event_row *row,
+                      const struct occurrence *occurrence);
+void event_rows_collect(struct event_rows *rows, struct snapshot *snapshot);

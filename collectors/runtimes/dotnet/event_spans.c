@@ -1,0 +1,345 @@
+#include "collectors/runtimes/dotnet/event_spans.h"
+
+#include "base/clock.h"
+#include "collectors/runtimes/dotnet/activities.h"
+#include "collectors/runtimes/dotnet/span_report.h"
+#include "collectors/target/processes.h"
+#include "collectors/target/stops.h"
+#include "collectors/target/threads.h"
+#include "snapshot/figures.h"
+
+#define RECENT_WINDOW_NS (20 * NS_PER_S)
+/* Above the numbers that the kernel gives its spans and open calls. */
+#define FIRST_SERIAL (UINT64_C(1) << 48)
+
+enum {
+    MOST_SPANS = 1024,
+    MOST_OPEN = 65536,
+};
+
+enum key_kind {
+    KEY_THREAD = 1,
+    KEY_ACTIVITY,
+    KEY_FIELD,
+};
+
+struct event_spans *event_spans_create(struct monitor_handles *handles)
+{
+    struct event_spans *spans = xcalloc(1, sizeof *spans);
+    *spans = (struct event_spans){handles, .activities = activities_create(handles->target),
+                                  .last_serial = FIRST_SERIAL};
+    return spans;
+}
+
+/* `outcome` is the count that it goes to, or NULL. */
+static void close_span(struct event_spans *spans, struct open_span *open, int64_t *outcome)
+{
+    if (outcome)
+        ++*outcome;
+    table_remove(&spans->open_by_key, open->key);
+    TAILQ_REMOVE(&open->span->open, open, links);
+    open->span->open_count--;
+    free(open->first);
+    free(open);
+}
+
+static void close_all(struct event_spans *spans, struct event_span *span, pid_t pid,
+                      int64_t *outcome)
+{
+    for (struct open_span *open = TAILQ_FIRST(&span->open), *next; open; open = next) {
+        next = TAILQ_NEXT(open, links);
+        if (!pid || open->first->pid == pid)
+            close_span(spans, open, outcome);
+    }
+}
+
+void event_spans_destroy(struct event_spans *spans)
+{
+    vec_each(each, &spans->all) {
+        struct event_span *span = *each;
+        close_all(spans, span, 0, NULL);
+        for (int i = 0; i < span->last_index; i++)
+            tally_finish(&span->steps[i].tally);
+        tally_finish(&span->tally);
+        splitter_finish(&span->splitter);
+        kept_calls_destroy(span->slowest);
+        vec_finish(&span->all_sources);
+        free(span);
+    }
+    vec_finish(&spans->all);
+    table_finish(&spans->open_by_key);
+    activities_destroy(spans->activities);
+    free(spans);
+}
+
+static const char *point_name(const struct span_rule *rule, int index)
+{
+    vec_each(point, &rule->points)
+        if (point->index == index)
+            return strrchr(point->probe, ':') + 1;
+    return "";
+}
+
+struct event_span *event_spans_get(struct event_spans *spans, const struct span_rule *rule)
+{
+    vec_each(span, &spans->all)
+        if (strcmp((*span)->rule.name, rule->name) == 0)
+            return *span;
+    if (spans->all.count == MOST_SPANS)
+        return NULL;
+    struct arena *arena = spans->handles->target->arena;
+    struct event_span *span = xcalloc(1, sizeof *span);
+    *span = (struct event_span){monitor_new_row_id(spans->handles), *rule, .tally = TALLY_EMPTY,
+                                .slowest = kept_calls_create(false)};
+    span->rule.name = arena_strdup(arena, rule->name);
+    span->rule.points.count = 0;
+    TAILQ_INIT(&span->open);
+    vec_each(point, &rule->points)
+        span->last_index = MAX(span->last_index, point->index);
+    for (int i = 0; i < span->last_index; i++)
+        span->steps[i] = (struct span_step){
+            arena_printf(arena, "%s..%s", point_name(rule, i), point_name(rule, i + 1)),
+            .tally = TALLY_EMPTY};
+    vec_push(&spans->all, span);
+    return span;
+}
+
+void event_span_configure(struct event_span *span, const struct probe_rule *settings)
+{
+    span->settings = *settings;
+    span->coverage.is_removed = false;
+}
+
+void event_span_add_source(struct event_span *span, struct source *source, bool is_first)
+{
+    if (is_first && !span->source)
+        span->source = source;
+    vec_each(present, &span->all_sources)
+        if (*present == source)
+            return;
+    vec_push(&span->all_sources, source);
+}
+
+bool event_spans_remove(struct event_spans *spans, uint32_t row_id)
+{
+    vec_each(span, &spans->all) {
+        if ((*span)->id != row_id)
+            continue;
+        close_all(spans, *span, 0, &(*span)->untimed);
+        (*span)->coverage.is_removed = true;
+        return true;
+    }
+    return false;
+}
+
+bool event_span_is_removed(const struct event_span *span)
+{
+    return span->coverage.is_removed;
+}
+
+static uint64_t key_of(const struct event_span *span, const struct occurrence *occurrence,
+                       enum key_kind kind)
+{
+    uint64_t key = hash_number(hash_number(span->id, kind), (uint64_t)occurrence->pid);
+    if (kind == KEY_THREAD || span->rule.key_on_thread)
+        key = hash_number(key, (uint64_t)occurrence->tid);
+    if (kind == KEY_ACTIVITY)
+        return hash_number(key, occurrence->activity);
+    const struct value *value =
+        kind == KEY_FIELD ? occurrence_field(occurrence, span->rule.key) : NULL;
+    if (!value)
+        return key;
+    return value->text ? hash_text(key, value->text) : hash_number(key, value->number);
+}
+
+static struct open_span *find_open(const struct event_spans *spans, const struct event_span *span,
+                                   const struct occurrence *occurrence)
+{
+    const struct table *table = &spans->open_by_key;
+    if (span->rule.key)
+        return table_get(table, key_of(span, occurrence, KEY_FIELD));
+    struct open_span *open =
+        occurrence->activity ? table_get(table, key_of(span, occurrence, KEY_ACTIVITY)) : NULL;
+    return open ? open : table_get(table, key_of(span, occurrence, KEY_THREAD));
+}
+
+static bool fails_filter(const struct event_span *span, const struct occurrence *occurrence,
+                         bool is_open)
+{
+    enum filter_verdict verdict =
+        span->settings.where ? filter_judge(span->settings.where, &occurrence->fields, is_open)
+                             : FILTER_PASSES;
+    return verdict != FILTER_PASSES && verdict != FILTER_UNDECIDED;
+}
+
+/* The oldest of a crowd is the likeliest to have been left without its last event. */
+static void make_room(struct event_spans *spans)
+{
+    struct event_span *fullest = spans->all.items[0];
+    vec_each(span, &spans->all)
+        fullest = (*span)->open_count > fullest->open_count ? *span : fullest;
+    close_span(spans, TAILQ_FIRST(&fullest->open), &fullest->untimed);
+    spans->lost++;
+}
+
+static void begin(struct event_spans *spans, const struct event_point *point,
+                  const struct occurrence *occurrence)
+{
+    struct event_span *span = point->span;
+    bool by_activity = !span->rule.key && point->begins_activity && occurrence->activity;
+    enum key_kind kind = by_activity ? KEY_ACTIVITY : KEY_THREAD;
+    uint64_t key = key_of(span, occurrence, span->rule.key ? KEY_FIELD : kind);
+    struct open_span *open = table_get(&spans->open_by_key, key);
+    if (open && point->fallback && !open->by_fallback)
+        return;
+    if (open)
+        close_span(spans, open, &open->span->abandoned);
+    if (fails_filter(span, occurrence, true)) {
+        span->filtered++;
+        return;
+    }
+    if (spans->open_by_key.count == MOST_OPEN)
+        make_room(spans);
+    struct occurrence kept = *occurrence;
+    kept.stack.size = span->settings.stacks ? kept.stack.size : 0;
+    open = xcalloc(1, sizeof *open);
+    *open = (struct open_span){
+        .span = span,
+        .key = key,
+        .serial = ++spans->last_serial,
+        .first = occurrence_copy(&kept, (struct fields){0}),
+        .reached_ns = occurrence->at_ns,
+        .by_activity = by_activity,
+        .by_fallback = point->fallback,
+    };
+    TAILQ_INSERT_TAIL(&span->open, open, links);
+    span->open_count++;
+    table_put(&spans->open_by_key, key, open);
+}
+
+static void take_step(struct event_spans *spans, struct open_span *open, int index, int64_t at_ns)
+{
+    struct monitor_handles *handles = spans->handles;
+    struct span_step *step = &open->span->steps[index - 1];
+    int64_t step_ns = MAX(at_ns - open->reached_ns, 0);
+    int64_t total_ns = MAX(at_ns - open->first->at_ns, 0);
+    tally_add(&step->tally, step_ns, step_ns);
+    step->since_start_ns = count_add(step->since_start_ns, total_ns);
+    if (!monitor_is_logging(handles) || total_ns < handles->log_above_ns)
+        return;
+    struct log_row row = {
+        .kind = LOG_STEP,
+        .serial = open->serial * 2,
+        .at_ns = open->reached_ns + handles->target->wall_offset_ns,
+        .pid = open->first->pid,
+        .tid = open->first->tid,
+        .thread = threads_name(handles->target, open->first->tid),
+        .category = span_category(open->span),
+        .name = open->span->rule.name,
+        .step = step->name,
+        .step_ns = step_ns,
+        .total_ns = total_ns,
+        .fields = open->first->fields,
+    };
+    handles->log(handles->log_context, &row);
+}
+
+static void complete(struct event_spans *spans, struct open_span *open, int64_t at_ns)
+{
+    struct event_span *span = open->span;
+    int64_t duration_ns = MAX(at_ns - open->first->at_ns, 0);
+    tally_add(&span->tally, duration_ns, duration_ns);
+    splitter_add(&span->splitter, &span->settings, open->first, duration_ns);
+    if (kept_calls_take(span->slowest, duration_ns)) {
+        struct arena *arena = arena_create();
+        kept_calls_keep(span->slowest, arena,
+                        span_slow_call(open, duration_ns, spans->handles->target, arena),
+                        duration_ns);
+    }
+    close_span(spans, open, NULL);
+}
+
+void event_spans_reach(struct event_spans *spans, const struct event_point *point,
+                       const struct occurrence *occurrence)
+{
+    struct event_span *span = point->span;
+    if (span->coverage.is_removed)
+        return;
+    if (point->index == 0) {
+        begin(spans, point, occurrence);
+        return;
+    }
+    struct open_span *open = find_open(spans, span, occurrence);
+    if (open && point->index == SPAN_CANCEL)
+        close_span(spans, open, &span->abandoned);
+    if (!open || point->index == SPAN_CANCEL || point->index <= open->reached ||
+        (point->fallback && !open->by_fallback))
+        return;
+    struct occurrence *joined = occurrence_copy(open->first, occurrence->fields);
+    free(open->first);
+    open->first = joined;
+    if (fails_filter(span, joined, point->index < span->last_index)) {
+        close_span(spans, open, &span->filtered);
+        return;
+    }
+    if (point->index == open->reached + 1)
+        take_step(spans, open, point->index, occurrence->at_ns);
+    open->reached = point->index;
+    open->reached_ns = occurrence->at_ns;
+    if (point->index == span->last_index)
+        complete(spans, open, occurrence->at_ns);
+}
+
+void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,
+                         bool has_exited)
+{
+    vec_each(span, &spans->all)
+        vec_each(used, &(*span)->all_sources)
+            if (*used == source)
+                close_all(spans, *span, pid, has_exited ? &(*span)->abandoned : &(*span)->untimed);
+}
+
+static bool check_span(struct event_spans *spans, struct event_span *span, int64_t now_ns)
+{
+    struct target *target = spans->handles->target;
+    int64_t limit_ns = span_limit_ns(spans, span);
+    bool newly_stuck = false;
+    for (struct open_span *open = TAILQ_FIRST(&span->open);
+         limit_ns > 0 && open && now_ns - open->first->at_ns > limit_ns;
+         open = TAILQ_NEXT(open, links)) {
+        const struct process *process = processes_get(target, open->first->pid);
+        if (open->stuck || !process)
+            continue;
+        stops_look(target, process);
+        int64_t lag_ns = clock_monotonic_ns() - now_ns;
+        open->stuck = stops_unstopped_since(target->stops, process->pid, open->first->at_ns) >
+                      limit_ns + lag_ns;
+        newly_stuck |= open->stuck;
+    }
+    return newly_stuck;
+}
+
+bool event_spans_check(struct event_spans *spans, int64_t now_ns)
+{
+    bool newly_stuck = false;
+    vec_each(each, &spans->all) {
+        struct event_span *span = *each;
+        newly_stuck |= check_span(spans, span, now_ns);
+        if (span->window != now_ns / RECENT_WINDOW_NS)
+            kept_calls_start_window(span->slowest);
+        span->window = now_ns / RECENT_WINDOW_NS;
+    }
+    return newly_stuck;
+}
+
+void event_spans_reset_recent(struct event_spans *spans)
+{
+    vec_each(span, &spans->all)
+        for (int i = 0; i < KEPT_WINDOWS; i++)
+            kept_calls_start_window((*span)->slowest);
+}
+
+void event_spans_collect(struct event_spans *spans, struct snapshot *snapshot, int64_t now_ns)
+{
+    span_report_all(spans, snapshot, now_ns);
+}

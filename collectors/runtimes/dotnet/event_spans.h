@@ -1,0 +1,44 @@
+/*
+ * Spans whose points are .NET events: those that the user defines, and one for each pair of Start
+ * and Stop events. Without a key, points pair by the activity id of a Start event, which follows
+ * the work through `await` from thread to thread, and otherwise by their thread.
+ */
+#pragma once
+
+#include "collectors/runtimes/dotnet/occurrence.h"
+#include "collectors/runtimes/dotnet/source.h"
+#include "collectors/runtimes/monitor.h"
+
+struct event_span;
+
+/* An event's part in a span. */
+struct event_point {
+    struct event_span *span;
+    int index; /* from 0, or SPAN_CANCEL */
+    bool fallback;
+    bool begins_activity;
+};
+
+struct event_spans *event_spans_create(struct monitor_handles *handles);
+void event_spans_destroy(struct event_spans *spans);
+
+/* The one with the name of `rule`, which is made if need be. NULL if there are too many. */
+struct event_span *event_spans_get(struct event_spans *spans, const struct span_rule *rule);
+/* Its settings, from now on. This also brings back one that was removed. */
+void event_span_configure(struct event_span *span, const struct probe_rule *settings);
+/* It has a point among that source's events. The first point's source is the row's. */
+void event_span_add_source(struct event_span *span, struct source *source, bool is_first);
+bool event_spans_remove(struct event_spans *spans, uint32_t row_id);
+bool event_span_is_removed(const struct event_span *span);
+
+void event_spans_reach(struct event_spans *spans, const struct event_point *point,
+                       const struct occurrence *occurrence);
+/* The spans of that process which rely on the source will not be seen to end. They are abandoned if
+ * the process `has_exited`, and otherwise untimed. */
+void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,
+                         bool has_exited);
+
+/* `now_ns` is the time up to which events have come. Returns whether one has newly become stuck. */
+bool event_spans_check(struct event_spans *spans, int64_t now_ns);
+void event_spans_reset_recent(struct event_spans *spans);
+void event_spans_collect(struct event_spans *spans, struct snapshot *snapshot, int64_t now_ns);

@@ -1,0 +1,463 @@
+/*
+ * The monitor of .NET's events. The rules say which sources to enable. Each event that comes is
+ * charged to the guard, decoded, and counted in its row, which passes it on to its spans.
+ */
+#include "base/clock.h"
+#include "base/text.h"
+#include "collectors/runtimes/dotnet/detect.h"
+#include "collectors/runtimes/dotnet/event_guard.h"
+#include "collectors/runtimes/dotnet/event_rows.h"
+#include "collectors/runtimes/dotnet/known_events.h"
+#include "collectors/runtimes/dotnet/providers.h"
+#include "collectors/runtimes/dotnet/registry.h"
+#include "collectors/target/processes.h"
+
+/* The runtime sends what it has every 100 ms. */
+#define DELAY_NS (150 * NS_PER_MS)
+#define SURVEY_NS NS_PER_S
+
+enum {
+    MOST_SOURCES = 40 /* the runtime has room for 64 sessions, of all tools */
+};
+
+struct events {
+    struct monitor_handles *handles;
+    struct feeds *feeds;
+    struct event_rules rules;
+    struct event_spans *spans;
+    struct event_rows *rows;
+    struct event_guard *guard;
+    struct sources sources;
+    struct payload_room room;
+
+    struct table registries; /* by pid: where the process lists its providers */
+    bool has_registry, is_draining;
+    int64_t next_survey_ns;
+};
+
+static void *create(struct monitor_handles *handles)
+{
+    struct events *events = xcalloc(1, sizeof *events);
+    events->handles = handles;
+    events->feeds = feeds_create(handles->target, DELAY_NS);
+    events->rules = (struct event_rules){handles->target->arena, .level = LEVEL_VERBOSE};
+    events->spans = event_spans_create(handles);
+    events->rows = event_rows_create(handles, &events->rules, events->spans);
+    events->guard = event_guard_create(handles->target, handles->max_overhead);
+    return events;
+}
+
+static void destroy(void *monitor)
+{
+    struct events *events = monitor;
+    feeds_destroy(events->feeds);
+    event_guard_destroy(events->guard);
+    event_rows_destroy(events->rows);
+    event_spans_destroy(events->spans);
+    vec_each(source, &events->sources) {
+        table_finish(&(*source)->rows_by_type);
+        free(*source);
+    }
+    vec_finish(&events->sources);
+    vec_finish(&events->rules.all);
+    table_finish_freeing(&events->registries);
+    free(events);
+}
+
+static struct event_row *row_of(struct source *source, const struct trace_type *type,
+                                bool is_described)
+{
+    struct events *events = source->owner;
+    struct event_row *row = table_get(&source->rows_by_type, (uintptr_t)type);
+    if (!row && event_is_ordinary(type) &&
+        (row = event_rows_get(events->rows, source, type, is_described)))
+        table_put(&source->rows_by_type, (uintptr_t)type, row);
+    return row;
+}
+
+static void count(struct source *source, const struct trace_event *event,
+                  const struct known_event *known)
+{
+    struct events *events = source->owner;
+    struct event_row *row = row_of(source, known ? &known->type : event->type, false);
+    if (!row || !event_row_is_used(row))
+        return;
+    struct trace_event described = *event;
+    if (known && known->type.field_count)
+        described.type = &known->type;
+    struct fields fields = payload_decode(&described, &events->room);
+    if (known && known->rewrite && !known->rewrite(&fields, &events->room))
+        return;
+    struct occurrence occurrence = occurrence_of(event, fields);
+    event_rows_count(events->rows, row, &occurrence);
+}
+
+static bool is_known_as(const struct trace_type *type, const struct known_event *known)
+{
+    return known->streamed_name ? strcmp(type->name, known->streamed_name) == 0
+                                : type->id == known->type.id;
+}
+
+static void on_event(void *context, const struct trace_event *event)
+{
+    struct source *source = context;
+    event_guard_charge(((struct events *)source->owner)->guard, source, event);
+    if (strcasecmp(event->type->provider, source->providers[0].name) != 0)
+        return;
+    if (!source->known)
+        count(source, event, NULL);
+    for (const struct known_event *known = known_events; source->known && known->source; known++)
+        if (known->source == source->known && is_known_as(event->type, known))
+            count(source, event, known);
+}
+
+static void on_start(void *context, pid_t pid, int64_t at_ns)
+{
+    struct source *source = context;
+    (void)pid;
+    source_start(source, at_ns);
+    ((struct events *)source->owner)->next_survey_ns = 0;
+}
+
+static void on_end(void *context, pid_t pid, enum feed_ending ending, int64_t at_ns)
+{
+    struct source *source = context;
+    struct events *events = source->owner;
+    table_finish(&source->rows_by_type);
+    if (events->is_draining && ending == FEED_STOPPED) {
+        source_end(source, FEED_EXITED, at_ns);
+        return;
+    }
+    source_end(source, ending, at_ns);
+    event_spans_give_up(events->spans, source, pid, ending == FEED_EXITED);
+    if (ending == FEED_EXITED)
+        free(table_remove(&events->registries, (uint64_t)pid));
+}
+
+static void on_dropped(void *context, pid_t pid, int64_t dropped)
+{
+    struct source *source = context;
+    source->dropped += dropped;
+    event_spans_give_up(((struct events *)source->owner)->spans, source, pid, false);
+}
+
+static struct source *find_source(const struct events *events, const char *name,
+                                  const struct provider *known)
+{
+    vec_each(source, &events->sources)
+        if ((*source)->known == known && strcmp((*source)->providers[0].name, name) == 0)
+            return *source;
+    return NULL;
+}
+
+static struct source *add_source(struct events *events, const char *name,
+                                 const struct provider *known)
+{
+    struct target *target = events->handles->target;
+    struct source *source = find_source(events, name, known);
+    if (source)
+        return source;
+    if (events->sources.count == MOST_SOURCES) {
+        journal_note(&target->journal, "only %d sources of .NET events are read: name fewer",
+                     MOST_SOURCES);
+        return NULL;
+    }
+    const struct event_rules *rules = &events->rules;
+    source = xcalloc(1, sizeof *source);
+    *source = (struct source){
+        .providers = {{arena_strdup(target->arena, name),
+                       rules->keywords ? rules->keywords : ALL_KEYWORDS, .level = rules->level},
+                      {ACTIVITY_PROVIDER, ACTIVITY_KEYWORD, .level = LEVEL_INFO}},
+        .request = {source->providers, .provider_count = 1},
+        .known = known,
+        .owner = events,
+    };
+    if (known)
+        source->providers[0] = *known;
+    source->feed =
+        feeds_add(events->feeds, &source->request,
+                  (struct feed_listener){on_event, on_start, on_end, on_dropped, source});
+    vec_push(&events->sources, source);
+    return source;
+}
+
+/* Activity ids make every `await` dearer, so they are on only where they can be of use. */
+static void widen(struct source *source, const struct event_rule *rule, bool may_pair)
+{
+    if (!source)
+        return;
+    bool pairs = may_pair && strcmp(source->providers[0].name, ACTIVITY_PROVIDER) != 0;
+    struct eventpipe_request before = source->request;
+    source->request.stacks |= rule->settings.stacks;
+    source->request.provider_count = MAX(before.provider_count, 1 + (size_t)pairs);
+    if (source->request.stacks != before.stacks ||
+        source->request.provider_count != before.provider_count)
+        feed_restart(source->feed);
+}
+
+/* Returns whether it is a provider that has only known events. */
+static bool enable_known(struct events *events, const struct event_rule *rule)
+{
+    bool is_reserved = false;
+    for (const struct known_event *known = known_events; known->source; known++) {
+        char *name = event_full_name(&known->type);
+        bool is_named = text_glob(rule->pattern, name);
+        name[event_task_length(name, known->type.opcode)] = '\0';
+        is_named |= text_glob(rule->pattern, name);
+        free(name);
+        is_reserved |= strcmp(known->type.provider, rule->provider_pattern) == 0;
+        if (!is_named)
+            continue;
+        struct source *source = event_rule_selects(rule)
+                                    ? add_source(events, known->source->name, known->source)
+                                    : find_source(events, known->source->name, known->source);
+        widen(source, rule, known->type.opcode == OPCODE_START);
+        if (source)
+            event_rows_get(events->rows, source, &known->type,
+                           known->type.field_count && !known->rewrite);
+    }
+    return is_reserved;
+}
+
+static void enable_named(struct events *events, const struct event_rule *rule, const char *provider)
+{
+    struct source *source = event_rule_selects(rule) ? add_source(events, provider, NULL)
+                                                     : find_source(events, provider, NULL);
+    widen(source, rule, true);
+}
+
+static uint64_t registry_of(struct events *events, const struct process *process)
+{
+    uint64_t *address =
+        table_get_or_add(&events->registries, (uint64_t)process->pid, sizeof *address);
+    if (!*address)
+        *address = registry_find(process->space, process->anchor_tid);
+    events->has_registry |= *address != 0;
+    return *address;
+}
+
+static void survey_provider(struct events *events, pid_t tid, const struct registered *provider,
+                            struct arena *arena)
+{
+    vec_each(rule, &events->rules.all)
+        if (!pattern_is_literal(rule->provider_pattern) && provider_is_ordinary(provider->name) &&
+            text_glob(rule->provider_pattern, provider->name))
+            enable_named(events, rule, provider->name);
+    struct source *source = find_source(events, provider->name, NULL);
+    if (!source || source->has_rows)
+        return;
+    struct trace_types types = {0};
+    registry_read_events(tid, provider, arena, &types);
+    vec_each(type, &types) {
+        /* The first is the source's own, for its errors. */
+        if ((*type)->id && event_is_ordinary(*type))
+            event_rows_get(events->rows, source, *type, (*type)->field_count > 0);
+        source->has_rows |= (*type)->id && source->running;
+    }
+    source->is_registered = true;
+    vec_finish(&types);
+}
+
+/* Finds the providers that globs stand for, and gives rows to events that have not fired yet. */
+static void survey(struct events *events)
+{
+    bool is_needed = false;
+    vec_each(rule, &events->rules.all)
+        is_needed |= !pattern_is_literal(rule->provider_pattern);
+    vec_each(source, &events->sources)
+        is_needed |= !(*source)->known && !(*source)->has_rows;
+    events->next_survey_ns = clock_monotonic_ns() + SURVEY_NS;
+    vec_each(process, &events->handles->target->processes.all) {
+        if (!is_needed || !dotnet_is_in((*process)->space) || !registry_of(events, *process))
+            continue;
+        struct arena *arena = arena_create();
+        struct registry providers = {0};
+        registry_read((*process)->anchor_tid, registry_of(events, *process), arena, &providers);
+        vec_each(provider, &providers)
+            survey_provider(events, (*process)->anchor_tid, provider, arena);
+        vec_finish(&providers);
+        arena_release(arena);
+    }
+}
+
+static bool enable_all(struct events *events, struct error *error)
+{
+    vec_each(rule, &events->rules.all) {
+        if (enable_known(events, rule) || !pattern_is_literal(rule->provider_pattern))
+            continue;
+        if (!provider_is_safe(rule->provider_pattern))
+            return error_usage(error, "%s is not enabled, since that would slow the process badly",
+                               rule->provider_pattern);
+        enable_named(events, rule, rule->provider_pattern);
+    }
+    return true;
+}
+
+static bool check_rule(struct events *events, const struct event_rule *rule, bool may_wait,
+                       struct error *error)
+{
+    bool is_literal = pattern_is_literal(rule->provider_pattern);
+    const struct source *source = find_source(events, rule->provider_pattern, NULL);
+    if (rule->matched || !event_rule_is_required(rule) || (source && may_wait))
+        return true;
+    struct journal *journal = &events->handles->target->journal;
+    char *names = event_rows_names(events->rows, rule->provider_pattern);
+    bool ok = true;
+    if (is_literal && !source)
+        ok = error_fail(error, "nothing matches '%s'; 'perfdash list' shows the events",
+                        rule->settings.probe);
+    else if (*names && is_literal)
+        ok = error_fail(error, "nothing matches '%s'%s; that source has %s", rule->settings.probe,
+                        events->rules.keywords || events->rules.level < LEVEL_VERBOSE
+                            ? " with that --level and --keyword"
+                            : "",
+                        names);
+    else if (!is_literal && !events->has_registry && !may_wait)
+        ok = error_fail(error,
+                        "the sources of this process cannot be listed without the permission to "
+                        "debug it: name the source in '%s' in full, or use sudo",
+                        rule->settings.probe);
+    else if (events->has_registry && !(source && source->is_registered))
+        journal_tell(journal, REPORT_NOTICE,
+                     "the process has no source %s yet: '%s' will be counted when it has",
+                     rule->provider_pattern, rule->settings.probe);
+    free(names);
+    return ok;
+}
+
+static bool start_rules(struct events *events, size_t first, bool may_wait, struct error *error)
+{
+    vec_each(source, &events->sources)
+        (*source)->is_unused = false;
+    event_rows_reconfigure(events->rows, first);
+    if (!enable_all(events, error))
+        return false;
+    survey(events);
+    if (!feeds_settle(events->feeds, may_wait, error))
+        return false;
+    survey(events);
+    bool ok = true;
+    for (size_t i = first; ok && i < events->rules.all.count; i++)
+        ok = check_rule(events, &events->rules.all.items[i], may_wait, error);
+    return ok && event_rows_check_fields(events->rows, first, error);
+}
+
+static bool add(void *monitor, const struct selection *selection, bool may_wait,
+                struct error *error)
+{
+    struct events *events = monitor;
+    size_t first = events->rules.all.count;
+    if (event_rules_add(&events->rules, selection, error) &&
+        start_rules(events, first, may_wait, error))
+        return true;
+    events->rules.all.count = first;
+    event_rows_reconfigure(events->rows, first);
+    return false;
+}
+
+static bool remove_row(void *monitor, uint32_t row_id)
+{
+    struct events *events = monitor;
+    if (!event_rows_remove(events->rows, row_id) && !event_spans_remove(events->spans, row_id))
+        return false;
+    vec_each(source, &events->sources)
+        (*source)->is_unused =
+            ((*source)->known || (*source)->has_rows) && !event_rows_use(events->rows, *source);
+    return true;
+}
+
+/* Where the process could not be asked, a source may be there and silent. */
+static const char *unmatched(const void *monitor)
+{
+    const struct events *events = monitor;
+    vec_each(rule, &events->rules.all) {
+        const struct source *source = find_source(events, rule->provider_pattern, NULL);
+        bool may_be_silent = feeds_have_run(events->feeds) && source &&
+                             (source->is_registered || !events->has_registry);
+        if (event_rule_is_required(rule) && !rule->matched && !may_be_silent)
+            return rule->settings.probe;
+    }
+    return NULL;
+}
+
+static int descriptor(const void *monitor)
+{
+    return feeds_fd(((const struct events *)monitor)->feeds);
+}
+
+static int64_t poll_events(void *monitor)
+{
+    struct events *events = monitor;
+    if (!events->rules.all.count)
+        return INT64_MAX;
+    vec_each(source, &events->sources)
+        feed_set_wanted((*source)->feed,
+                        !(*source)->is_unused && !event_guard_is_resting(events->guard, *source));
+    int64_t next_ns = feeds_poll(events->feeds);
+    event_guard_review(events->guard, &events->sources, feeds_horizon_ns(events->feeds));
+    if (clock_monotonic_ns() >= events->next_survey_ns)
+        survey(events);
+    return next_ns;
+}
+
+static int64_t lag_ns(const void *monitor)
+{
+    return ((const struct events *)monitor)->sources.count ? DELAY_NS : 0;
+}
+
+static void catch_up(void *monitor, pid_t pid)
+{
+    feeds_catch_up(((struct events *)monitor)->feeds, pid);
+}
+
+static void drain(void *monitor)
+{
+    struct events *events = monitor;
+    events->is_draining = true;
+    feeds_drain(events->feeds);
+    events->is_draining = false;
+}
+
+static bool check(void *monitor)
+{
+    struct events *events = monitor;
+    return event_spans_check(events->spans, feeds_horizon_ns(events->feeds));
+}
+
+static void reset_recent(void *monitor)
+{
+    event_spans_reset_recent(((struct events *)monitor)->spans);
+}
+
+static void collect(void *monitor, struct snapshot *snapshot)
+{
+    struct events *events = monitor;
+    if (!events->sources.count)
+        return;
+    int64_t now_ns = feeds_horizon_ns(events->feeds);
+    vec_each(source, &events->sources) {
+        source_settle(*source, now_ns);
+        snapshot->lost[LOST_EVENTS] += (*source)->dropped;
+    }
+    event_rows_collect(events->rows, snapshot);
+    event_spans_collect(events->spans, snapshot, now_ns);
+    event_guard_collect(events->guard, snapshot);
+}
+
+const struct monitor_type dotnet_events_monitor = {
+    .takes = event_rules_take,
+    .fits = dotnet_is_in,
+    .create = create,
+    .destroy = destroy,
+    .add = add,
+    .remove = remove_row,
+    .unmatched = unmatched,
+    .fd = descriptor,
+    .poll = poll_events,
+    .lag_ns = lag_ns,
+    .catch_up = catch_up,
+    .drain = drain,
+    .check = check,
+    .reset_recent = reset_recent,
+    .collect = collect,
+};

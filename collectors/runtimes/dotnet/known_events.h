@@ -1,0 +1,25 @@
+/*
+ * Events that perfdash has to know in advance: the runtime's own, which come with no description,
+ * and those that a provider sends only when it is given arguments. Once described here they are
+ * rows and points of spans like any other.
+ */
+#pragma once
+
+#include "collectors/runtimes/dotnet/eventpipe.h"
+#include "collectors/runtimes/dotnet/payload.h"
+
+#define RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
+
+struct known_event {
+    /* As it is shown. If it has fields, they replace those that the stream describes. */
+    struct trace_type type;
+    /* What to enable. Events with the same one share a session, which the guard samples as one. */
+    const struct provider *source;
+    /* Its name in the stream, or NULL if it is recognised by its id. */
+    const char *streamed_name;
+    /* May change `*fields`, which are in `room`. False if the event is not this one. Or NULL. */
+    bool (*rewrite)(struct fields *fields, struct payload_room *room);
+};
+
+/* It ends with one that has no source. */
+extern const struct known_event known_events[];

@@ -1,0 +1,54 @@
+/* The state of spans, which event_spans.c keeps and span_report.c shows. */
+#pragma once
+
+#include "collectors/rows/kept_calls.h"
+#include "collectors/runtimes/dotnet/source.h"
+#include "collectors/runtimes/dotnet/splitter.h"
+#include "collectors/runtimes/monitor.h"
+#include "snapshot/tally.h"
+
+#include <sys/queue.h>
+
+/* One that has begun and not ended. */
+struct open_span {
+    TAILQ_ENTRY(open_span) links;
+    struct event_span *span;
+    uint64_t key, serial;
+    struct occurrence *first; /* with the fields of all its points so far */
+    int reached;              /* the index of its last point */
+    int64_t reached_ns;
+    bool by_activity, by_fallback, stuck;
+};
+
+struct span_step {
+    const char *name;
+    struct tally tally;
+    int64_t since_start_ns;
+};
+
+struct event_span {
+    uint32_t id;
+    struct span_rule rule;
+    struct probe_rule settings;
+    struct source *source; /* NULL until its first point is known */
+    struct sources all_sources;
+    int last_index;
+    struct span_step steps[SELECTION_MAX_POINTS];
+
+    TAILQ_HEAD(, open_span) open; /* the oldest first */
+    int64_t open_count, abandoned, untimed, filtered;
+    struct tally tally;
+    struct splitter splitter;
+    struct kept_calls *slowest;
+    int64_t window; /* of its recent slow calls */
+    struct row_coverage coverage;
+};
+
+struct event_spans {
+    struct monitor_handles *handles;
+    VEC(struct event_span *) all;
+    struct table open_by_key;
+    struct activities *activities;
+    uint64_t last_serial;
+    int64_t lost; /* left untimed because too many were open */
+};

@@ -1,0 +1,30 @@
+/* A session's monitors, one of each type. Each function asks all of them: see monitor.h. */
+#pragma once
+
+#include "collectors/runtimes/monitor.h"
+
+bool monitors_take(const char *probe);
+/* The rules that no monitor takes. It shares the strings of `selection`; finish only its vectors.
+ */
+struct selection monitors_leave(const struct selection *selection);
+/* Whether all of the selection is for monitors. If it is empty, whether one fits the process. */
+bool monitors_suffice(const struct selection *selection, pid_t pid);
+
+struct monitors *monitors_create(const struct monitor_handles *handles);
+void monitors_destroy(struct monitors *monitors);
+
+bool monitors_add(struct monitors *monitors, const struct selection *selection, bool may_wait,
+                  struct error *error);
+bool monitors_remove(struct monitors *monitors, uint32_t row_id);
+const char *monitors_unmatched(const struct monitors *monitors);
+
+/* Has `epoll_fd` wait for their descriptors. */
+void monitors_watch(const struct monitors *monitors, int epoll_fd);
+int64_t monitors_poll(struct monitors *monitors);
+int64_t monitors_lag_ns(const struct monitors *monitors);
+void monitors_catch_up(struct monitors *monitors, pid_t pid);
+void monitors_drain(struct monitors *monitors);
+
+bool monitors_check(struct monitors *monitors);
+void monitors_reset_recent(struct monitors *monitors);
+void monitors_collect(struct monitors *monitors, struct snapshot *snapshot);
