@@ -32,12 +32,14 @@ bool progress_report(struct progress *progress, const char *format, ...)
         progress->due_ns = now_ns + QUIET_NS;
     if (now_ns >= progress->due_ns) {
         progress->due_ns = now_ns + NS_PER_S;
+        progress->is_slow = true;
         va_list list;
         va_start(list, format);
         pass_on(format, list);
         va_end(list);
     }
-    return !channel.is_interrupted && !(progress->is_cancelled && *progress->is_cancelled);
+    return !(channel.is_interrupted && progress->is_slow) &&
+           !(progress->is_cancelled && *progress->is_cancelled);
 }
 
 void progress_tell(const char *format, ...)

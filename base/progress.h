@@ -12,6 +12,7 @@
 /* One piece of work. Zeroed is ready for use. */
 struct progress {
     int64_t due_ns;
+    bool is_slow;
     const atomic_bool *is_cancelled; /* or NULL */
 };
 
@@ -22,5 +23,5 @@ void progress_tell(const char *format, ...) PRINTF_LIKE(1);
 
 /* `show` is called on the working thread, and must not block. NULL ends the listening. */
 void progress_listen(void (*show)(void *context, const char *text), void *context);
-/* The process has been asked to end, so all work should be given up. This cannot be undone. */
+/* The process has been asked to end, so slow work should be given up. This cannot be undone. */
 void progress_interrupt(void);

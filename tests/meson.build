@@ -4,6 +4,7 @@ if cmocka.found()
   subdir('unit')
 endif
 subdir('plan')
+subdir('debug_info')
 if get_option('fuzzers')
   subdir('fuzz')
 endif

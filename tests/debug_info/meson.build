@@ -1,0 +1,1 @@
+executable('check_search', 'check_search.c', dependencies: collectors_dep)
