@@ -50,6 +50,12 @@ static bool number_matches(const struct filter_test *test, const struct value *v
 {
     long double number = value->kind == VALUE_SIGNED ? (long double)(int64_t)value->number
                                                      : (long double)value->number;
+    if (value->kind == VALUE_REAL) {
+        double real = value_real(value), constant = (double)test->number;
+        if (test->comparison == FILTER_EQUAL)
+            return real == constant;
+        return test->comparison == FILTER_LESS ? real < constant : real > constant;
+    }
     if (test->comparison == FILTER_EQUAL)
         return number == test->number;
     return test->comparison == FILTER_LESS ? number < test->number : number > test->number;

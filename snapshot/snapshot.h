@@ -63,7 +63,9 @@ enum value_kind {
     VALUE_SIGNED,
     VALUE_UNSIGNED,
     VALUE_HEX,
-    VALUE_TEXT,
+    VALUE_TEXT,    /* also an enumerator, by its name */
+    VALUE_BOOLEAN, /* 0 or 1 */
+    VALUE_REAL,    /* the number holds the bits of a double: see snapshot/value.h */
 };
 
 struct value {

@@ -8,7 +8,12 @@
 
 #define VALUE_CUT_MARK "..."
 
-/* 42, -1, 0x7f00 or some text. The caller frees it. */
+struct value value_of_real(double real);
+/* The double with the fewest digits that is this float: 0.1, and not 0.10000000149. */
+struct value value_of_float_bits(uint32_t bits);
+double value_real(const struct value *value);
+
+/* 42, -1, 0x7f00, 2.5, true or some text. The caller frees it. */
 char *value_format(const struct value *value);
 /* `fd=3 path="/etc/hosts"`, with `"` and `\` in strings escaped. The caller frees it. */
 char *fields_format(const struct fields *fields);

@@ -43,6 +43,8 @@ struct value field_value(const struct field_spec *spec, uint64_t number)
     vec_each(enumerator, &spec->enumerators)
         if (enumerator->number == number)
             return (struct value){.kind = VALUE_TEXT, .text = enumerator->name};
+    if (spec->kind == VALUE_REAL && spec->size == sizeof(float))
+        return value_of_float_bits((uint32_t)number);
     return (struct value){.kind = spec->kind, .number = number};
 }
 

@@ -7,6 +7,7 @@
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -38,7 +39,7 @@ void json_emit(FILE *stream, json_t *value)
 {
     /* jansson passes DEL through even when asked for ASCII. It can only occur inside a string. */
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII |
-                                       JSON_REAL_PRECISION(9));
+                                       JSON_REAL_PRECISION(DBL_DIG));
     if (!text)
         abort();
     const char *rest = text;
@@ -103,6 +104,10 @@ static json_t *from_value(const struct value *value)
     if (value->kind == VALUE_SIGNED ||
         (value->kind == VALUE_UNSIGNED && value->number <= INT64_MAX))
         return json_integer((json_int_t)value->number);
+    if (value->kind == VALUE_BOOLEAN)
+        return json_boolean(value->number);
+    if (value->kind == VALUE_REAL && isfinite(value_real(value)))
+        return json_real(value_real(value));
     return from_owned_text(value_format(value));
 }
 

@@ -285,8 +285,13 @@ static bool read_value(struct reader *reader, const struct place *place, const j
         value->number = real < 0 ? (uint64_t)(int64_t)real : (uint64_t)real;
         return true;
     }
+    if (json_is_real(json) || json_is_boolean(json)) {
+        *value = json_is_real(json) ? value_of_real(real)
+                                    : (struct value){VALUE_BOOLEAN, .number = json_is_true(json)};
+        return true;
+    }
     if (!json_is_string(json))
-        return reader_expected(reader, place, "a 64-bit integer, a string or null", json);
+        return reader_expected(reader, place, "a number, a string, a boolean or null", json);
 
     value->kind = VALUE_TEXT;
     if (!read_text(reader, place, json, &value->text))
