@@ -23,11 +23,11 @@ enum {
     TEST_MET_RESULT = 1 << 2,
 };
 
-VERIFIED_ONCE int text_starts_with(const struct pd_filter *filter, const struct pd_test *test,
-                                   __u64 text_id)
+static __always_inline bool text_starts_with(const struct pd_filter *filter,
+                                             const struct pd_test *test, __u64 text_id)
 {
     const struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
-    if (!filter || !test || !text)
+    if (!text)
         return 0;
     __u64 value = test->value_offset;
     __u64 constant = test->constant_offset;
@@ -44,7 +44,7 @@ VERIFIED_ONCE int text_starts_with(const struct pd_filter *filter, const struct 
 VERIFIED_ONCE int test_run(const struct pd_filter *filter, const struct pd_test *test,
                            const struct pd_values *values, __u64 text_id, int is_open)
 {
-    if (!test || !values)
+    if (!filter || !test || !values)
         return 0;
     /* No test can spoil a filter by holding, so one that fails even then is decided. */
     if (test->at_exit && is_open)

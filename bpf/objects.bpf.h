@@ -99,11 +99,11 @@ struct path_walk {
     __u64 dentry, mount, root;
 };
 
-VERIFIED_ONCE int object_add_name(struct pd_object *object, __u64 dentry)
+static __always_inline int object_add_name(struct pd_object *object, __u64 dentry)
 {
-    __u64 used = object ? object->name_bytes : PD_PATH_BYTES;
+    __u64 used = object->name_bytes;
     OPAQUE(used);
-    if (!object || used >= PD_PATH_BYTES)
+    if (used >= PD_PATH_BYTES)
         return 0;
     const char *name = BPF_CORE_READ((struct dentry *)dentry, d_name.name);
     long size = bpf_probe_read_kernel_str(object->names + used, PD_NAME_BYTES, name);

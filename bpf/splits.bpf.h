@@ -54,24 +54,29 @@ VERIFIED_ONCE int split_find(struct pd_row *row, const struct pd_call *call, __u
 
 /* The program may have closed it by the call's end, so what it stands for is kept from now, in the
  * spare half of the call's text. */
-VERIFIED_ONCE int descriptor_keep(const struct pd_row *row, struct pd_call *call, __u64 text_id)
+static __always_inline void descriptor_keep(const struct pd_row *row, const struct pd_call *call,
+                                            __u64 text_id)
 {
-    if (!row || !call)
-        return 0;
-    if (!call->has_text)
-        text_create(call, text_id, blank_at(0));
     struct pd_text *text = bpf_map_lookup_elem(&texts, &text_id);
     __u64 field = row->by_field % PD_MAX_FIELDS;
-    return text && object_describe((struct pd_object *)(text->bytes + PD_TEXT_BYTES),
-                                   bpf_get_current_task(), (int)call->values.numbers[field]);
+    if (text)
+        object_describe((struct pd_object *)(text->bytes + PD_TEXT_BYTES), bpf_get_current_task(),
+                        (int)call->values.numbers[field]);
+}
+
+static __always_inline void split_begin(struct pd_row *row, struct pd_call *call, __u64 text_id)
+{
+    if (row->flags & PD_ROW_BY_DESCRIPTOR && !call->has_text)
+        text_create(call, text_id, blank_at(0));
+    call->split_figures = split_find(row, call, text_id);
+    FIGURES_COUNT(call->split_figures, calls);
 }
 
 static __always_inline void split_count(struct pd_row *row, struct pd_call *call, __u64 text_id)
 {
+    split_begin(row, call, text_id);
     if (row->flags & PD_ROW_BY_DESCRIPTOR)
         descriptor_keep(row, call, text_id);
-    call->split_figures = split_find(row, call, text_id);
-    FIGURES_COUNT(call->split_figures, calls);
 }
 
 /* Reads what is known at the start of a call or at an event, and counts it under its value. */
