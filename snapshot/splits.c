@@ -6,6 +6,23 @@
 
 #include <string.h>
 
+static const char *const form_openings[] = {[SPLIT_BY_SQL] = "sql(", [SPLIT_BY_PATH] = "path("};
+
+const char *split_name(struct arena *arena, const char *field, enum split_form form)
+{
+    return field && form ? arena_printf(arena, "%s%s)", form_openings[form], field) : field;
+}
+
+const char *split_name_parse(struct arena *arena, const char *name, enum split_form *form)
+{
+    for (*form = SPLIT_BY_PATH; *form > SPLIT_BY_VALUE; (*form)--) {
+        size_t length = strlen(form_openings[*form]);
+        if (strncmp(name, form_openings[*form], length) == 0 && name[strlen(name) - 1] == ')')
+            return arena_strndup(arena, name + length, strlen(name) - length - 1);
+    }
+    return name;
+}
+
 int64_t split_weight(const struct figures *figures)
 {
     return count_add(MAX(figures->total_ns, 0),

@@ -25,6 +25,11 @@ struct splits {
     ((owner) ? (struct splits){(owner)->by.items, (owner)->by.count, (owner)->by_field} \
              : (struct splits){0})
 
+/* FIELD, sql(FIELD) or path(FIELD): what `--by` takes, and a row's `by_field`. NULL for NULL. */
+const char *split_name(struct arena *arena, const char *field, enum split_form form);
+/* The reverse: gives the field. */
+const char *split_name_parse(struct arena *arena, const char *name, enum split_form *form);
+
 /* The time of the calls in nanoseconds. One without a time, such as an event, weighs 1. */
 int64_t split_weight(const struct figures *figures);
 

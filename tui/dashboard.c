@@ -22,6 +22,8 @@ static const struct view_type *const view_types[VIEW_COUNT] = {
     [VIEW_DETAIL] = &detail_view,
     [VIEW_CALLERS] = &callers_view,
     [VIEW_EVENT_TAIL] = &event_tail_view,
+    [VIEW_PARAMETERS] = &parameters_view,
+    [VIEW_CONDITION] = &condition_view,
     [VIEW_SORT_MENU] = &sort_menu_view,
     [VIEW_HELP] = &help_view,
     [VIEW_PROCESS_PICKER] = &process_picker_view,
@@ -215,7 +217,7 @@ static void act_on_model(struct scene *scene, enum action action)
 
 static void show(struct view *view, enum view_id id)
 {
-    if (id != VIEW_CALLERS || take_focus(view))
+    if ((id != VIEW_CALLERS && id != VIEW_PARAMETERS) || take_focus(view))
         view_show(view->scene, id);
 }
 
@@ -258,6 +260,10 @@ static void act(struct dashboard *dashboard, struct request request)
         break;
     case ACTION_DRILL_DOWN:
         drill_down(view);
+        break;
+    case ACTION_WHERE:
+        if (take_focus(view))
+            condition_view_open(scene, scene->chosen, NULL, NULL);
         break;
     case ACTION_SAVE:
         save(scene);

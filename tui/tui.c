@@ -121,6 +121,11 @@ void tui_set_processes(struct tui *tui, const struct process_list *processes)
     process_picker_set(&change(tui)->views[VIEW_PROCESS_PICKER], processes);
 }
 
+void tui_set_parameters(struct tui *tui, const struct parameter_listing *listing)
+{
+    parameters_view_set(&change(tui)->views[VIEW_PARAMETERS], listing);
+}
+
 void tui_set_catalog(struct tui *tui, const struct catalog *catalog,
                      const struct tui_preset_offer *offers, size_t offer_count)
 {

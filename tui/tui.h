@@ -29,6 +29,7 @@ void tui_set_snapshot(struct tui *tui, const struct snapshot *snapshot, bool end
 /* A snapshot to compare with: its histograms are laid over those of matching functions. */
 void tui_set_comparison(struct tui *tui, const struct snapshot *old, const char *file_name);
 void tui_set_processes(struct tui *tui, const struct process_list *processes);
+void tui_set_parameters(struct tui *tui, const struct parameter_listing *listing);
 /* May come twice: unranked at once, and ranked after sampling. */
 void tui_set_catalog(struct tui *tui, const struct catalog *catalog,
                      const struct tui_preset_offer *offers, size_t offer_count);

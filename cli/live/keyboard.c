@@ -46,7 +46,10 @@ static void add_preset(struct keyboard *keyboard, const char *name)
 static void save_preset(struct keyboard *keyboard)
 {
     struct profile present;
-    profile_init_present(&present, &keyboard->settings->profile, keyboard->attachment->latest);
+    struct edited_rows edited = session_edited_rows(keyboard->attachment->session);
+    profile_init_present(&present, &keyboard->settings->profile, keyboard->attachment->latest,
+                         &edited);
+    vec_finish(&edited);
     struct error error = {0};
     char *stem = auto_save_stem(NULL, NULL, keyboard->attachment->latest);
     char *path = file_save_new(stem, ".ini", preset_write, &present, &error);
@@ -107,6 +110,12 @@ static void handle_session_command(struct keyboard *keyboard, const struct tui_c
         break;
     case TUI_ADD_CALLEES:
         drill_start(keyboard->pickers, command->row_id, keyboard->settings->children);
+        break;
+    case TUI_WANT_PARAMETERS:
+        session_list_parameters(keyboard->attachment->session, command->row_id, command->path);
+        break;
+    case TUI_EDIT_ROW:
+        session_edit(keyboard->attachment->session, &command->edit);
         break;
     case TUI_REMOVE:
         session_remove(keyboard->attachment->session, command->row_id);

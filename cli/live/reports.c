@@ -86,6 +86,9 @@ void reports_handle(struct reports *reports)
          left--) {
         if (report.kind == REPORT_CAUGHT_UP) {
             holding_caught_up(reports->holding, report.tag);
+        } else if (report.kind == REPORT_PARAMETERS) {
+            if (reports->notifier->tui)
+                tui_set_parameters(reports->notifier->tui, report.parameters);
         } else if (report.kind == REPORT_NOTICE) {
             notify(reports->notifier, TUI_INFO, "%s", report.text);
         } else if (report.kind == REPORT_FAILURE) {

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-static const char *const form_names[] = {[SPLIT_BY_SQL] = "sql", [SPLIT_BY_PATH] = "path"};
-
 /* Whether this `=` can be a part of a C++ name such as `operator==` or `operator<<=`. */
 static bool is_in_operator(const char *text, const char *equals)
 {
@@ -46,23 +44,4 @@ const char *where_describe(const struct filter *filter, struct arena *arena)
             *at = ' ';
     }
     return text;
-}
-
-void by_parse(struct probe_rule *rule, const char *text, struct arena *arena)
-{
-    size_t name_length = strcspn(text, "(");
-    rule->by = text;
-    rule->by_form = SPLIT_BY_VALUE;
-    for (enum split_form form = SPLIT_BY_SQL; form < COUNT_OF(form_names); form++) {
-        if (name_length != strlen(form_names[form]) || !text[name_length] ||
-            strncmp(text, form_names[form], name_length) != 0 || text[strlen(text) - 1] != ')')
-            continue;
-        rule->by = syntax_trim(arena, text + name_length + 1, strlen(text) - name_length - 2);
-        rule->by_form = form;
-    }
-}
-
-const char *by_describe(const char *field, enum split_form form, struct arena *arena)
-{
-    return field && form ? arena_printf(arena, "%s(%s)", form_names[form], field) : field;
 }

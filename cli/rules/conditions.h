@@ -1,4 +1,4 @@
-/* The text of `--where` and of `--by`, in options and in presets. */
+/* The text of `--where`, in options and in presets. */
 #pragma once
 
 #include "collectors/rows/selection.h"
@@ -8,8 +8,3 @@ bool where_parse_option(struct probe_rule *rule, const char *text, struct arena 
                         struct error *error);
 /* Text for a preset's line that filter_parse reads back. NULL for NULL. */
 const char *where_describe(const struct filter *filter, struct arena *arena);
-
-/* Parses FIELD, sql(FIELD) or path(FIELD) into rule->by and rule->by_form. */
-void by_parse(struct probe_rule *rule, const char *text, struct arena *arena);
-/* Text that by_parse reads back. NULL for NULL. */
-const char *by_describe(const char *field, enum split_form form, struct arena *arena);

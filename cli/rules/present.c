@@ -9,6 +9,7 @@
 struct item {
     const struct row *row;
     const struct event *event;
+    const struct probe_rule *edited; /* or NULL */
     bool removed, covered;
 };
 
@@ -47,14 +48,14 @@ static void keep_rule(struct selection *selection, const struct probe_rule *rule
             continue;
         vec_push(&named, item);
         item->covered = true;
-        by_rows |= item->removed || probe.kind == PROBE_ADDRESS;
+        by_rows |= item->removed || item->edited || probe.kind == PROBE_ADDRESS;
     }
     if (!by_rows)
         vec_push(&selection->probes, *rule);
     for (size_t i = 0; by_rows && i < named.count; i++) {
         struct probe_rule single = *rule;
         single.probe = item_probe(named.items[i], selection->arena);
-        if (!named.items[i]->removed)
+        if (!named.items[i]->removed && !named.items[i]->edited)
             vec_push(&selection->probes, single);
     }
     vec_finish(&named);
@@ -69,8 +70,44 @@ static bool is_removed_span(const struct snapshot *snapshot, const char *name)
     return false;
 }
 
+static const struct probe_rule *edited_rule(const struct edited_rows *edited, uint32_t id)
+{
+    vec_each(row, edited)
+        if (row->id == id)
+            return &row->rule;
+    return NULL;
+}
+
+static void add_item(struct selection *selection, const struct item *item)
+{
+    struct probe_rule rule = item->edited ? *item->edited : (struct probe_rule){0};
+    rule.probe = item_probe(item, selection->arena);
+    vec_push(&selection->probes, rule);
+}
+
+/* The fields of a span are those of its first points. */
+static void add_span(struct selection *selection, struct span_rule span,
+                     const struct snapshot *snapshot, const struct edited_rows *edited)
+{
+    vec_each(row, &snapshot->spans) {
+        const struct probe_rule *rule = edited_rule(edited, row->id);
+        if (!rule || strcmp(row->name, span.name) != 0)
+            continue;
+        span.by = rule->by;
+        span.by_form = rule->by_form;
+        span.where = rule->where;
+        struct probe_rule fields = {.optional = true, .implied = true, .fields = rule->fields};
+        vec_each(point, &span.points) {
+            fields.probe = point->probe;
+            if (point->index == 0)
+                vec_push(&selection->probes, fields);
+        }
+    }
+    vec_push(&selection->spans, span);
+}
+
 void profile_init_present(struct profile *present, const struct profile *asked,
-                          const struct snapshot *snapshot)
+                          const struct snapshot *snapshot, const struct edited_rows *edited)
 {
     profile_init(present);
     struct selection *selection = &present->selection;
@@ -80,20 +117,23 @@ void profile_init_present(struct profile *present, const struct profile *asked,
 
     struct items items = {0};
     vec_each(row, &snapshot->functions)
-        vec_push(&items, (struct item){.row = row, .removed = row->state == ROW_REMOVED});
+        vec_push(&items, (struct item){.row = row,
+                                       .edited = edited_rule(edited, row->id),
+                                       .removed = row->state == ROW_REMOVED});
     vec_each(event, &snapshot->events)
-        vec_push(&items, (struct item){.event = event, .removed = event->state == ROW_REMOVED});
+        vec_push(&items, (struct item){.event = event,
+                                       .edited = edited_rule(edited, event->id),
+                                       .removed = event->state == ROW_REMOVED});
     vec_each(rule, &asked->selection.probes)
         keep_rule(selection, rule, &items);
     vec_each(item, &items)
-        if (!item->covered && !item->removed)
-            vec_push(&selection->probes,
-                     (struct probe_rule){.probe = item_probe(item, selection->arena)});
+        if ((!item->covered || item->edited) && !item->removed)
+            add_item(selection, item);
     vec_finish(&items);
 
     vec_each(span, &asked->selection.spans)
         if (!is_removed_span(snapshot, span->name))
-            vec_push(&selection->spans, *span);
+            add_span(selection, *span, snapshot, edited);
     vec_each(limit, &asked->limits)
         if (!limit->subject || !is_removed_span(snapshot, limit->subject))
             vec_push(&present->limits, *limit);

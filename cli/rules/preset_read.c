@@ -100,7 +100,7 @@ static bool read_probes_key(struct reader *reader, const char *key, const char *
     if (strcmp(key, "fields") == 0)
         return fields_parse(rule, value, reader->arena, error);
     if (strcmp(key, "by") == 0) {
-        by_parse(rule, value, reader->arena);
+        rule->by = split_name_parse(reader->arena, value, &rule->by_form);
         return use_field(reader, &rule->by, rule->by);
     }
     if (strcmp(key, "where") == 0)

@@ -71,7 +71,7 @@ static char *describe_rule(const struct probe_rule *rule, struct arena *arena)
     write_pair(stream, "span-only", rule->implied ? "yes" : NULL);
     write_pair(stream, "category", rule->category);
     write_pair(stream, "fields", fields_describe(rule, arena));
-    write_pair(stream, "by", by_describe(rule->by, rule->by_form, arena));
+    write_pair(stream, "by", split_name(arena, rule->by, rule->by_form));
     write_pair(stream, "where", where_describe(rule->where, arena));
     write_pair(stream, "measure", rule->measure);
     write_pair(stream, "level", rule->level);
@@ -114,7 +114,7 @@ static void write_span(FILE *stream, const struct profile *profile, const struct
     write_pair(stream, "cancel", span_describe_cancel(span, arena));
     write_pair(stream, "key", span_describe_key(span, arena));
     write_pair(stream, "category", span->category);
-    write_pair(stream, "by", by_describe(span->by, span->by_form, arena));
+    write_pair(stream, "by", split_name(arena, span->by, span->by_form));
     write_pair(stream, "where", where_describe(span->where, arena));
     write_time(stream, "stuck", span->stuck_after_ns, arena);
     write_limits(stream, profile, span->name, arena);

@@ -144,7 +144,7 @@ static bool read_by(struct profile *profile, const struct option_use *use, struc
     struct probe_rule rule = {0};
     if (!split_last(profile, use, &rule.probe, &rule.by, error))
         return false;
-    by_parse(&rule, rule.by, profile->selection.arena);
+    rule.by = split_name_parse(profile->selection.arena, rule.by, &rule.by_form);
     if (!probe_is_source_event(rule.probe) && !profile_check_field(profile, rule.by, error))
         return false;
     struct span_rule *span = profile_find_span(profile, rule.probe);

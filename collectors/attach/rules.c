@@ -31,6 +31,7 @@ void rules_destroy(struct rules *rules)
     }
     vec_finish(&rules->spans);
     vec_finish(&rules->all);
+    table_finish(&rules->compared);
     table_finish(&rules->spaces_done);
     free(rules);
 }
@@ -129,7 +130,12 @@ bool rules_compare_field(const struct rules *rules, const char *name)
     vec_each(span, &rules->spans)
         if (is_named((*span)->settings.by, name) || is_named((*span)->settings.key, name))
             return true;
-    return false;
+    return table_get(&rules->compared, hash_text(0, name)) != NULL;
+}
+
+void rules_add_compared(struct rules *rules, const char *name)
+{
+    table_put(&rules->compared, hash_text(0, name), rules);
 }
 
 static void copy_strings(struct arena *arena, const char **const *strings, size_t count)

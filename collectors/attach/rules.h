@@ -32,6 +32,7 @@ struct rules {
     struct arena *arena; /* not owned */
     VEC(struct rule *) all;
     VEC(struct span *) spans;
+    struct table compared;    /* the names of fields that a row was split by later on */
     struct table spaces_done; /* sets of images to which all of the rules have been applied */
 };
 
@@ -53,6 +54,7 @@ const struct rule *rules_unmatched(const struct rules *rules);
 const struct rule *rules_all_unmatched(const struct rules *rules);
 /* Whether values of the field with this name are compared: by `--by`, or as a span's key. */
 bool rules_compare_field(const struct rules *rules, const char *name);
+void rules_add_compared(struct rules *rules, const char *name);
 
 /* A copy that shares nothing with `selection`, in an arena of its own. */
 struct selection selection_copy(const struct selection *selection);

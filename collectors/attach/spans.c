@@ -47,7 +47,7 @@ static bool create_row(struct probes *probes, struct span *span, const struct li
     return fields_configure(probes, row, error);
 }
 
-static bool same_fields(const struct probe_rule *a, const struct probe_rule *b)
+bool spans_same_fields(const struct probe_rule *a, const struct probe_rule *b)
 {
     bool same = a->fields.count == b->fields.count;
     for (size_t i = 0; same && i < a->fields.count; i++) {
@@ -71,7 +71,7 @@ static bool check_point(const struct rule *rule, const struct live_row *point_ro
         return error_usage(error, "span %s: %s has no field '%s' to pair by: name it with --fields",
                            span->settings.name, point_row->name, key);
     if (rule->point.index == 0 && point_row->rule.fields.count &&
-        !same_fields(&span->row->rule, &point_row->rule))
+        !spans_same_fields(&span->row->rule, &point_row->rule))
         return error_usage(error, "span %s: its first points must all have the same fields",
                            span->settings.name);
     return true;

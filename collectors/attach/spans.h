@@ -15,3 +15,5 @@ bool span_add_point(struct probes *probes, const struct rule *rule, struct live_
 bool spans_depend_on(const struct probes *probes, const struct live_row *row);
 /* A span counts only while all of its points do, and is sampled or paused when one of them is. */
 void spans_follow_points(struct probes *probes);
+/* A span's first points must all have the same. */
+bool spans_same_fields(const struct probe_rule *a, const struct probe_rule *b);

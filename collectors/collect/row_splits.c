@@ -82,10 +82,14 @@ void row_splits_on_record(void *splits, const void *record, size_t size)
         size < sizeof *sent + sent->text_bytes)
         return;
     struct capture capture = {&sent->values, (const char *)(sent + 1), sent->text_bytes,
-                              .pid = (pid_t)sent->pid};
+                              .pid = (pid_t)sent->pid, .start_ns = (int64_t)sent->start_ns};
     struct values_room room;
-    struct value value =
-        values_decode(live_rows, row, &capture, &room).items[row->kernel->by_field].value;
+    struct fields fields = values_decode(live_rows, row, &capture, &room);
+    if (row->kernel->by_field >= fields.count) {
+        SHARED_ADD(row->kernel->unsent_weight, MAX(sent->total_ns, 1));
+        return;
+    }
+    struct value value = fields.items[row->kernel->by_field].value;
     char *label = label_of(row, sent, &value);
     if (label)
         value = (struct value){VALUE_TEXT, value.cut, .text = label};

@@ -234,7 +234,7 @@ static struct row row_of(struct collector *collector, struct arena *arena, struc
                        ? (int64_t)meter_charge_of(collector->meter, live)->cost_ns
                        : UNKNOWN,
         .stuck_after_ns = live->rule.stuck_after_ns ? live->rule.stuck_after_ns : UNKNOWN,
-        .by_field = live->rule.by,
+        .by_field = split_name(arena, live->rule.by, live->rule.by_form),
         .where = live->rule.where ? live->rule.where->text : NULL,
         .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),
     };
@@ -265,7 +265,7 @@ static struct event event_of(struct collector *collector, struct arena *arena,
         .keywords = {live->rule.keywords.items, live->rule.keywords.count},
         .state = live->state,
         .unseen = unseen_of(collector->unseen, live),
-        .by_field = live->rule.by,
+        .by_field = split_name(arena, live->rule.by, live->rule.by_form),
         .where = live->rule.where ? live->rule.where->text : NULL,
         .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),
         .measured_field = live->rule.measure,

@@ -426,8 +426,9 @@ static struct open_call describe(struct open_calls *open_calls, struct arena *ar
     const struct live_row *row = live_rows_get(open_calls->live_rows, call->row);
     struct pd_text text;
     bool has_text = call->has_text && slot_read_text(open_calls->maps, watched->handle, &text);
-    struct capture capture = {&call->values, text.bytes, has_text ? PD_TEXT_BYTES : 0,
-                              (pid_t)call->pid, .open = true};
+    struct capture capture = {
+        &call->values,    text.bytes,   has_text ? PD_TEXT_BYTES : 0,
+        (pid_t)call->pid, .open = true, .start_ns = (int64_t)watched->handle.start_ns};
     arena_keep(arena, watched->last_stack.arena);
     return (struct open_call){
         .id = watched->id,

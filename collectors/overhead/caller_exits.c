@@ -187,6 +187,12 @@ static void restore_plans(struct caller_exits *exits, const struct row_list *row
     }
 }
 
+void caller_exits_restore(struct caller_exits *exits, struct live_row *row)
+{
+    if (row->exits == EXITS_CALLERS)
+        restore_plans(exits, &(struct row_list){&row, 1, 1});
+}
+
 /* A thread that returned before the exits were back may still be waiting for a CPU, short of its
  * caller's probe. So those probes go a while later. */
 static void release_callers(struct caller_exits *exits, int64_t now_ns)

@@ -40,6 +40,8 @@ void caller_exits_review(struct caller_exits *exits);
 bool caller_exits_review_now(struct caller_exits *exits);
 /* Gives a new caller its probe, or else its callee its planned exits back. */
 void caller_exits_on_caller(struct caller_exits *exits, const struct pd_notice *notice);
+/* Gives the row its planned exits back, for good, if they have moved to its callers. */
+void caller_exits_restore(struct caller_exits *exits, struct live_row *row);
 /* Gives every row its planned exits back, for a target whose addresses mean something new. */
 void caller_exits_start_over(struct caller_exits *exits);
 /* Looks again for open calls from callers that have just got their probes. Returns when to call it

@@ -107,6 +107,17 @@ void row_add_note(struct live_rows *live_rows, struct live_row *row, const char 
     vec_push(&row->notes, arena_strdup(live_rows->target->arena, note));
 }
 
+void row_replace_note(struct live_rows *live_rows, struct live_row *row, const char *start,
+                      const char *note)
+{
+    size_t kept = 0;
+    vec_each(present, &row->notes)
+        if (strncmp(*present, start, strlen(start)) != 0)
+            row->notes.items[kept++] = *present;
+    row->notes.count = kept;
+    row_add_note(live_rows, row, note);
+}
+
 bool row_has_exits(const struct live_row *row)
 {
     return row->counting || (row->placed && row->phase == TURN_DRAINING);

@@ -57,8 +57,10 @@ struct live_row {
     const char *file; /* of its source, or NULL; see sources.h */
     int line;
     bool source_sought;
-    struct probe_rule rule; /* all that the rules say of it */
-    bool hidden;            /* it only serves a span */
+    struct probe_rule rule;  /* all that the rules say of it */
+    bool hidden;             /* it only serves a span */
+    bool is_edited;          /* its rule has changed since it was made: see attach/editing.h */
+    int64_t fields_since_ns; /* what a call captured before then is in another order */
     struct pd_row *kernel;
     struct pd_figures *figures;
 
@@ -120,6 +122,9 @@ void live_rows_add_instance(struct live_rows *live_rows, struct live_row *row,
                             struct instance instance);
 /* Keeps a copy of `note`, once. */
 void row_add_note(struct live_rows *live_rows, struct live_row *row, const char *note);
+/* The same, in place of any note that begins with `start`. */
+void row_replace_note(struct live_rows *live_rows, struct live_row *row, const char *start,
+                      const char *note);
 
 /* Whether the probes that end its open calls are in place. */
 bool row_has_exits(const struct live_row *row);

@@ -30,8 +30,7 @@ enum {
  */
 struct field_spec {
     const char *name;
-    const char *path; /* or NULL */
-    int argument;     /* from 0, FIELD_RESULT, FIELD_VARIABLE or FIELD_PATH */
+    int argument; /* from 0, FIELD_RESULT, FIELD_VARIABLE or FIELD_PATH */
     enum value_kind kind;
     uint16_t size; /* bytes of an integer; the most bytes kept of a string */
     /* Pointers to follow: for each offset in turn, the value becomes what memory holds at value +
@@ -44,6 +43,7 @@ struct field_spec {
     uint8_t result;    /* FIELD_RESULT: which word of the result, from 0 */
     bool is_type_name; /* the string is a mangled C++ type */
     char variable[64]; /* FIELD_VARIABLE: a global of the probe's own file */
+    const char *path;  /* or NULL */
     /* The same argument among the source's parameters, of which a `gostr` is one and not two. */
     uint8_t parameter, length_parameter;
     bool is_go_string;
@@ -115,3 +115,11 @@ struct selection {
 void probe_rule_overlay(struct probe_rule *settings, const struct probe_rule *later);
 /* Whether any call can count as stuck. */
 bool selection_has_stuck_limits(const struct selection *selection);
+
+/* The present rule of a row whose fields, split or filter were changed in the dashboard. */
+struct edited_row {
+    uint32_t id;
+    struct probe_rule rule; /* without a probe */
+};
+
+struct edited_rows VEC_OF(struct edited_row);

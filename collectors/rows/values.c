@@ -74,7 +74,8 @@ static struct value text_of(const struct live_rows *live_rows, const struct fiel
 
 struct capture capture_of_record(const struct pd_record *record, const char *text)
 {
-    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid};
+    return (struct capture){&record->values, text, record->text_bytes, .pid = (pid_t)record->pid,
+                            .start_ns = (int64_t)record->start_ns};
 }
 
 struct fields values_decode(const struct live_rows *live_rows, const struct live_row *row,
@@ -82,6 +83,8 @@ struct fields values_decode(const struct live_rows *live_rows, const struct live
 {
     size_t count = 0;
     size_t offset = 0;
+    if (capture->start_ns < row->fields_since_ns)
+        return (struct fields){room->fields, 0};
     for (size_t i = 0; i < row->rule.fields.count; i++) {
         const struct field_spec *spec = &row->rule.fields.items[i];
         struct value value = {.kind = VALUE_UNREADABLE};

@@ -11,6 +11,7 @@ struct capture {
     size_t text_bytes;
     pid_t pid;
     bool open; /* the call has no result yet */
+    int64_t start_ns;
 };
 
 /* `text` is where the record's strings are. */

@@ -1,6 +1,7 @@
 #include "collectors/session/session.h"
 
 #include "base/clock.h"
+#include "collectors/attach/editing.h"
 #include "collectors/attach/libraries.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/rehearsal.h"
@@ -16,6 +17,7 @@
 #include "collectors/target/processes.h"
 
 #include <semaphore.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -31,6 +33,9 @@ enum request_kind {
     REQUEST_ADD,
     REQUEST_ADD_CALLEES,
     REQUEST_REMOVE,
+    REQUEST_LIST_PARAMETERS,
+    REQUEST_EDIT,
+    REQUEST_EDITED_ROWS,
     REQUEST_RESET_RECENT,
     REQUEST_ADOPT,
     REQUEST_REST,
@@ -44,7 +49,9 @@ struct request {
     int64_t asked_ns; /* for a snapshot, which has to wait for what monitors have not had yet */
     struct selection selection;
     const struct callee_choice *callees;
-    sem_t *done; /* posted once it is served, unless NULL */
+    struct row_edit edit;       /* owns its text, which is also the path to list */
+    struct edited_rows *edited; /* to fill */
+    sem_t *done;                /* posted once it is served, unless NULL */
 };
 
 struct requests VEC_OF(struct request);
@@ -65,8 +72,27 @@ struct session {
 static void request_finish(struct request *request)
 {
     selection_copy_finish(&request->selection);
+    free((char *)request->edit.text);
     if (request->callees)
         arena_release(request->callees->arena);
+}
+
+static void send_parameters(struct parts *parts, uint32_t row_id, const char *path)
+{
+    journal_report(&parts->target->journal,
+                   (struct report){.kind = REPORT_PARAMETERS,
+                                   .parameters = editing_list(parts->probes, row_id, path)});
+}
+
+static bool edit_row(struct parts *parts, const struct row_edit *edit, struct error *error)
+{
+    /* A result may be gone by the time that a probe in the caller is hit. */
+    struct live_row *row = live_rows_get(parts->live_rows, edit->row_id);
+    if (row && strstr(edit->text, "return"))
+        caller_exits_restore(parts->caller_exits, row);
+    bool ok = editing_apply(parts->probes, edit, error);
+    send_parameters(parts, edit->row_id, "");
+    return ok;
 }
 
 static bool change_probes(struct parts *parts, const struct request *request, struct error *error)
@@ -76,6 +102,8 @@ static bool change_probes(struct parts *parts, const struct request *request, st
         return parts_add(parts, &request->selection, error);
     case REQUEST_ADD_CALLEES:
         return request_add_callees(parts->probes, request->callees, error);
+    case REQUEST_EDIT:
+        return edit_row(parts, &request->edit, error);
     case REQUEST_REMOVE:
         return monitors_remove(parts->monitors, (uint32_t)request->number) ||
                request_remove(parts->probes, (uint32_t)request->number, error);
@@ -119,6 +147,12 @@ static void serve(struct session *session, const struct request *request)
     case REQUEST_CATCH_UP:
         journal_report(&parts->target->journal,
                        (struct report){.kind = REPORT_CAUGHT_UP, .tag = request->number});
+        break;
+    case REQUEST_LIST_PARAMETERS:
+        send_parameters(parts, request->edit.row_id, request->edit.text);
+        break;
+    case REQUEST_EDITED_ROWS:
+        *request->edited = editing_rules(parts->probes);
         break;
     case REQUEST_NOTE_MISSED_CALLS:
         processes_note_missed_calls(parts->target);
@@ -166,6 +200,13 @@ static void take_up(struct session *session, struct request *request)
     if (request->kind == REQUEST_SNAPSHOT)
         must_wait =
             clock_monotonic_ns() < request->asked_ns + monitors_lag_ns(session->parts.monitors);
+    if (request->edit.text) {
+        vec_each(earlier, &session->waiting)
+            must_wait |= earlier->edit.text != NULL;
+        must_wait =
+            must_wait || !editing_rehearse(session->parts.probes, request->edit.row_id,
+                                           request->kind == REQUEST_EDIT ? "" : request->edit.text);
+    }
     if (must_wait) {
         vec_push(&session->waiting, *request);
         return;
@@ -205,6 +246,17 @@ static void send_request(struct session *session, struct request request)
     vec_push(&session->requests, request);
     pthread_mutex_unlock(&session->lock);
     eventfd_write(session->wake_fd, 1);
+}
+
+static void send_and_wait(struct session *session, struct request request)
+{
+    sem_t done;
+    sem_init(&done, 0, 0);
+    request.done = &done;
+    send_request(session, request);
+    while (sem_wait(&done) != 0)
+        continue;
+    sem_destroy(&done);
 }
 
 static bool start(struct session *session, const struct session_options *options,
@@ -311,6 +363,26 @@ void session_add_callees(struct session *session, const struct callee_choice *ch
     send_request(session, (struct request){.kind = REQUEST_ADD_CALLEES, .callees = choice});
 }
 
+void session_list_parameters(struct session *session, uint32_t row_id, const char *path)
+{
+    send_request(session, (struct request){.kind = REQUEST_LIST_PARAMETERS,
+                                           .edit = {.row_id = row_id, .text = xstrdup(path)}});
+}
+
+void session_edit(struct session *session, const struct row_edit *edit)
+{
+    struct request request = {.kind = REQUEST_EDIT, .edit = *edit};
+    request.edit.text = xstrdup(edit->text);
+    send_request(session, request);
+}
+
+struct edited_rows session_edited_rows(struct session *session)
+{
+    struct edited_rows edited = {0};
+    send_and_wait(session, (struct request){.kind = REQUEST_EDITED_ROWS, .edited = &edited});
+    return edited;
+}
+
 void session_remove(struct session *session, uint32_t row_id)
 {
     send_request(session, (struct request){.kind = REQUEST_REMOVE, .number = (int)row_id});
@@ -328,12 +400,7 @@ void session_adopt(struct session *session, pid_t pid)
 
 void session_prepare_to_suspend(struct session *session)
 {
-    sem_t done;
-    sem_init(&done, 0, 0);
-    send_request(session, (struct request){.kind = REQUEST_REST, .done = &done});
-    while (sem_wait(&done) != 0)
-        continue;
-    sem_destroy(&done);
+    send_and_wait(session, (struct request){.kind = REQUEST_REST});
 }
 
 void session_set_logging(struct session *session, bool on)

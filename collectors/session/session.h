@@ -35,6 +35,12 @@ void session_note_missed_calls(struct session *session);
 void session_add(struct session *session, const struct selection *selection);
 /* Probes what survey_callees has chosen. It retains `choice`. */
 void session_add_callees(struct session *session, const struct callee_choice *choice);
+/* A REPORT_PARAMETERS answers, with the level below `path`. */
+void session_list_parameters(struct session *session, uint32_t row_id, const char *path);
+/* A REPORT_PARAMETERS and a REPORT_CHANGED answer. It copies the edit. */
+void session_edit(struct session *session, const struct row_edit *edit);
+/* Waits for the answer, which the caller frees with vec_finish. It lasts as long as the session. */
+struct edited_rows session_edited_rows(struct session *session);
 void session_remove(struct session *session, uint32_t row_id);
 /* Starts the lists of recent slow calls afresh. */
 void session_reset_recent(struct session *session);

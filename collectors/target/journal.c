@@ -25,6 +25,8 @@ void report_finish(struct report *report)
 {
     snapshot_release(report->snapshot);
     free(report->text);
+    if (report->parameters)
+        arena_release(report->parameters->arena);
     *report = (struct report){0};
 }
 

@@ -174,8 +174,10 @@ static void add_functions(const struct maker *maker)
     SET_LIST(read.by, arena,
              {false,
               {VALUE_SIGNED, .number = 7},
-              add_calls(maker, old ? &old->by.items[0].figures : NULL, 1500, 8000)},
-             {true, {0}, add_calls(maker, old ? &old->by.items[1].figures : NULL, 500, 16000)});
+              .figures = add_calls(maker, old ? &old->by.items[0].figures : NULL, 1500, 8000)},
+             {true,
+              {0},
+              .figures = add_calls(maker, old ? &old->by.items[1].figures : NULL, 500, 16000)});
     SET_LIST(maker->now->functions, arena, get, request, sync, read, allocate,
              make_row(maker, SAMPLE_TEMPLATE,
                       "std::vector<std::pair<int, std::string>, std::allocator<int> >::push_back",
@@ -209,9 +211,10 @@ static void add_events(const struct maker *maker)
     miss.count = 100 * second;
     miss.by_field = "why";
     SET_LIST(miss.keywords, arena, text(maker, "disk"));
-    SET_LIST(miss.by, arena,
-             {false, {VALUE_TEXT, .text = text(maker, "expired")}, {.calls = 75 * second}},
-             {false, {VALUE_TEXT, .text = "absent"}, {.calls = 25 * second}});
+    SET_LIST(
+        miss.by, arena,
+        {false, {VALUE_TEXT, .text = text(maker, "expired")}, .figures = {.calls = 75 * second}},
+        {false, {VALUE_TEXT, .text = "absent"}, .figures = {.calls = 25 * second}});
 
     const struct event *old = snapshot_event(maker->before, SAMPLE_HIT);
     struct event_sample *sample = arena_new(arena, struct event_sample, 1);

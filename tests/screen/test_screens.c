@@ -32,7 +32,7 @@ static const struct screen {
     {"events", "6", .width = 80, 24},
     {"event-tail", "6\n", .width = 80, 24},
     {"heat-map", "j7", .width = 80, 24},
-    {"help", "?", .width = 80, 66},
+    {"help", "?", .width = 80, 69},
     {"picker", "a ", .width = 80, 16},
     {"too-small", "", .width = 30, 6},
 };

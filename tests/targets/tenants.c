@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/sdt.h>
 
@@ -79,6 +80,20 @@ static void run_hot(int64_t for_ns)
     target_tell("calls", count);
 }
 
+/* Until the test's next line. */
+static void run_paced(void)
+{
+    int count = 0;
+    for (; poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0; count++) {
+        KEEP(serve(tenants[count % 4], count, 0));
+        target_sleep(MS / 20);
+    }
+    while (read(STDIN_FILENO, &(char){0}, 1) == 1 &&
+           poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 1)
+        continue;
+    target_tell("calls", count);
+}
+
 int main(void)
 {
     pthread_t thread;
@@ -93,6 +108,8 @@ int main(void)
             run_queries(target_number(line));
         if (target_asks(line, "descriptors"))
             use_descriptors();
+        if (target_asks(line, "paced"))
+            run_paced();
         if (target_asks(line, "hot"))
             run_hot(target_number(line) * MS);
     }

@@ -266,7 +266,7 @@ static void saved_selection_follows_the_rows(void **state)
     struct preset preset;
     assert_true(preset_parse(&preset, "[probes]\nprobe = get_*, put_*\ncategory = c\n", "x", NULL));
     struct profile present;
-    profile_init_present(&present, &preset.profile, &snapshot);
+    profile_init_present(&present, &preset.profile, &snapshot, &(struct edited_rows){0});
     char *text = written(&present);
     assert_contains(text, "[probes]\nprobe = app:get_a\nprobe = put_*\ncategory = c\n\n"
                           "[probes]\nprobe = libx.so:operator\\*\\nstuck = 1s\n");

@@ -16,6 +16,8 @@ enum view_id {
     VIEW_DETAIL = TAB_COUNT,
     VIEW_CALLERS,
     VIEW_EVENT_TAIL,
+    VIEW_PARAMETERS,
+    VIEW_CONDITION,
     VIEW_SORT_MENU,
     VIEW_HELP,
     VIEW_PROCESS_PICKER,
@@ -59,6 +61,8 @@ enum action {
 
     ACTION_REMOVE,
     ACTION_DRILL_DOWN,
+    ACTION_SPLIT, /* with an `argument`, by an SQL shape or a descriptor's path */
+    ACTION_WHERE,
     ACTION_PAUSE,
     ACTION_RESET,
     ACTION_SAVE,

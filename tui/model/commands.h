@@ -2,7 +2,7 @@
 #pragma once
 
 #include "snapshot/catalog.h"
-#include "snapshot/snapshot.h"
+#include "snapshot/row_edits.h"
 
 struct tui_options {
     const char *theme; /* a name or a file; NULL for the default */
@@ -19,13 +19,15 @@ enum tui_command_kind {
     TUI_SAVE_PRESET, /* the present selection */
     TUI_RESET,       /* answer with a fresh snapshot, which becomes the baseline */
     TUI_TOGGLE_LOG,
-    TUI_CHOOSE_PROCESS, /* `pid` */
-    TUI_WANT_PROCESSES, /* answer with tui_set_processes */
-    TUI_WANT_CATALOG,   /* answer with tui_set_catalog */
-    TUI_ADD_PROBES,     /* `probes` */
-    TUI_ADD_PRESET,     /* `preset` */
-    TUI_ADD_CALLEES,    /* `row_id` */
-    TUI_REMOVE,         /* `row_id` */
+    TUI_CHOOSE_PROCESS,  /* `pid` */
+    TUI_WANT_PROCESSES,  /* answer with tui_set_processes */
+    TUI_WANT_CATALOG,    /* answer with tui_set_catalog */
+    TUI_ADD_PROBES,      /* `probes` */
+    TUI_ADD_PRESET,      /* `preset` */
+    TUI_ADD_CALLEES,     /* `row_id` */
+    TUI_REMOVE,          /* `row_id` */
+    TUI_WANT_PARAMETERS, /* `row_id` and `path`; answer with tui_set_parameters */
+    TUI_EDIT_ROW,        /* `edit`; answer with the parameters for a `path` of "" */
 };
 
 /* What it points to is valid until the next call of a tui function. */
@@ -36,6 +38,8 @@ struct tui_command {
     uint32_t row_id;
     LIST(const char *) probes;
     const char *preset;
+    const char *path;
+    struct row_edit edit;
 };
 
 struct tui_preset_offer {

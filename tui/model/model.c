@@ -153,16 +153,6 @@ int64_t model_difference(int64_t now, int64_t before)
     return now < 0 ? UNKNOWN : MAX(now - MAX(before, 0), 0);
 }
 
-const struct split *model_same_split(const struct split *splits, size_t count,
-                                     const struct split *split)
-{
-    for (size_t i = 0; i < count; i++)
-        if (splits[i].other == split->other &&
-            (split->other || value_compare(&splits[i].value, &split->value) == 0))
-            return &splits[i];
-    return NULL;
-}
-
 uint64_t thread_key(const struct thread *thread)
 {
     uint64_t key = hash_number(hash_number(0, (uint64_t)thread->pid), (uint64_t)thread->tid);

@@ -92,8 +92,5 @@ const char *model_totals_text(const struct model *model);
 struct summary summary_unknown(void);
 /* Unknown if `now` is. */
 int64_t model_difference(int64_t now, int64_t before);
-/* The one among `splits` that has the value of `split`, or NULL. */
-const struct split *model_same_split(const struct split *splits, size_t count,
-                                     const struct split *split);
 /* Tells apart threads that were given the same id. */
 uint64_t thread_key(const struct thread *thread);

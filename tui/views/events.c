@@ -52,6 +52,7 @@ struct state {
 struct entry {
     const char *name, *keywords;
     const struct event *event; /* NULL for a category */
+    const struct split *split; /* or NULL */
     const struct entry *whole; /* what its share is of */
     int64_t count;
     bool count_at_least;
@@ -84,7 +85,9 @@ static struct datum cell(const void *context, const struct line *line, int colum
     const struct event *event = line->kind == EVENT ? entry->event : NULL;
     switch (column) {
     case NAME:
-        return event ? datum_name(entry->name, row_state_word(event->state))
+        return event ? datum_name(entry->name, event->where && event->state == ROW_LIVE
+                                                   ? "filtered"
+                                                   : row_state_word(event->state))
                      : datum_text(entry->name, INK_TEXT);
     case LEVEL:
         return event ? datum_text(event->level, level_styles[level_of(event)]) : (struct datum){0};
@@ -135,14 +138,14 @@ static struct entry *event_entry(struct view *view, const struct event *event)
 }
 
 /* The count of `split`, or of the whole event if that is NULL, since `start`. */
-static int64_t count_from(const struct snapshot *start, const struct event *event,
-                          const struct split *split)
+static int64_t count_from(struct arena *arena, const struct snapshot *start,
+                          const struct event *event, const struct split *split)
 {
     const struct event *old = snapshot_event(start, event->id);
     if (!split)
         return model_difference(event->count, old ? old->count : 0);
-    const struct split *match = old ? model_same_split(old->by.items, old->by.count, split) : NULL;
-    return model_difference(split->figures.calls, match ? match->figures.calls : 0);
+    const struct figures *earlier = split_baseline(arena, split, SPLITS_OF(event), SPLITS_OF(old));
+    return model_difference(split->figures.calls, earlier ? earlier->calls : 0);
 }
 
 static void add_splits(struct view *view, const struct line *parent)
@@ -150,19 +153,22 @@ static void add_splits(struct view *view, const struct line *parent)
     const struct model *model = view->model;
     const struct entry *whole = parent->item;
     const struct event *event = whole->event;
-    int64_t all = count_from(model_before(model), event, NULL);
+    int64_t all = count_from(view->arena, model_before(model), event, NULL);
     struct lines splits = {0};
     vec_each(split, &event->by) {
         char *value = split_format(split);
         struct entry *entry = arena_new(view->arena, struct entry, 1);
         double share =
-            all > 0 ? (double)count_from(model_before(model), event, split) / (double)all : 0;
+            all > 0
+                ? (double)count_from(view->arena, model_before(model), event, split) / (double)all
+                : 0;
         *entry = (struct entry){
             .name =
                 arena_printf(view->arena, "%s=%s", event->by_field ? event->by_field : "", value),
             .event = event,
+            .split = split,
             .whole = whole,
-            .count = count_from(model->baseline, event, split),
+            .count = count_from(view->arena, model->baseline, event, split),
             .rate = estimate_times(whole->rate, model_saved_interval(model) ? UNKNOWN : share),
             .count_at_least = whole->count_at_least,
         };
@@ -193,8 +199,10 @@ static void add_to_category(struct view *view, struct entry *category, const str
     if (!line.flag && event->notes.count > 0)
         line.flag = "*";
     if (event->by.count > 0)
-        line.fold = listing_fold(&view->listing, line.key,
-                                 event->by.count > SPLITS_SHOWN ? FOLD_CLOSED : FOLD_OPEN);
+        line.fold = listing_fold(
+            &view->listing, line.key,
+            event->by.count > SPLITS_SHOWN && event->id != view->scene->last_split ? FOLD_CLOSED
+                                                                                   : FOLD_OPEN);
     if (entry->keywords)
         view->listing.hidden = 0;
     vec_push(&category->members, line);
@@ -299,6 +307,11 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
         view_explain_empty(view, canvas, panel.inside, "No events are probed",
                            "Many programs carry static events (USDT). Press a and type usdt: to "
                            "see them, or attach with 'usdt:*:*'.");
+    if (event)
+        row_label_filter(&panel.status, event->where, event->filtered);
+    if (event && event->by_error > 0)
+        panel_label(&panel.status, INK_WARNING, "values may be short by %s",
+                    units_count(event->by_error).text);
     if (event && event->notes.count > 0)
         panel_label(&panel.status, INK_WARNING, "* %s", event->notes.items[0]);
     if (below.height == 0)
@@ -318,6 +331,12 @@ static bool act(struct view *view, struct request request)
     if (request.action == ACTION_VARIANT) {
         state->least_level = (state->least_level + 1) % COUNT_OF(levels);
         view_invalidate(view);
+        return true;
+    }
+    const struct entry *entry = line ? line->item : NULL;
+    if (request.action == ACTION_WHERE && entry && entry->split && !entry->split->other) {
+        condition_view_open(view->scene, line->row_id, entry->event->by_field,
+                            &entry->split->value);
         return true;
     }
     if (request.action != ACTION_OPEN || !line || !line->row_id)

@@ -60,9 +60,10 @@ enum {
 
 struct entry {
     const char *name, *badge;
-    struct row_stats stats; /* `row` is NULL for a category */
-    struct lines members;   /* of a category, while the lines are being built */
-    bool mixes_samples;     /* a category whose rows were seen in different shares of their calls */
+    const struct split *split; /* or NULL */
+    struct row_stats stats;    /* `row` is NULL for a category */
+    struct lines members;      /* of a category, while the lines are being built */
+    bool mixes_samples; /* a category whose rows were seen in different shares of their calls */
     bool has_unprobed_callees; /* a category of which some row has */
 };
 
@@ -137,6 +138,8 @@ static struct line row_line(struct view *view, const struct row_stats *stats)
     line.flag = row_state_flag(row->state, view->scene->glyphs);
     if (!line.flag && row->notes.count > 0)
         line.flag = "*";
+    if (!entry->badge && row->where)
+        entry->badge = "filtered";
     if (!entry->badge && stats->is_span)
         entry->badge = "span";
     if (stats->stuck) {
@@ -148,21 +151,23 @@ static struct line row_line(struct view *view, const struct row_stats *stats)
     }
     if ((row->by.count > 0 || row->steps.count > 0) && !view->model->thread.pid)
         line.fold = listing_fold(&view->listing, line.key,
-                                 row->by.count > SPLITS_SHOWN ? FOLD_CLOSED : FOLD_OPEN);
+                                 row->by.count > SPLITS_SHOWN && row->id != view->scene->last_split
+                                     ? FOLD_CLOSED
+                                     : FOLD_OPEN);
     return line;
 }
 
 /* Finds a part of `row` in the same row of an earlier snapshot, which may be NULL. */
-static const struct figures *earlier_part(const struct snapshot *snapshot, const struct row *row,
-                                          const struct split *split, size_t step)
+static const struct figures *earlier_part(struct arena *arena, const struct snapshot *snapshot,
+                                          const struct row *row, const struct split *split,
+                                          size_t step)
 {
     const struct row *old = snapshot_row(snapshot, row->id);
     if (!old)
         return NULL;
     if (!split)
         return step < old->steps.count ? &old->steps.items[step].figures : NULL;
-    const struct split *match = model_same_split(old->by.items, old->by.count, split);
-    return match ? &match->figures : NULL;
+    return split_baseline(arena, split, SPLITS_OF(row), SPLITS_OF(old));
 }
 
 /* The line for `split`, or if that is NULL for the step with this index. */
@@ -172,7 +177,7 @@ static struct line part_line(struct view *view, const struct line *parent,
     const struct model *model = view->model;
     const struct row *row = ((const struct entry *)parent->item)->stats.row;
     const struct figures *figures = split ? &split->figures : &row->steps.items[step].figures;
-    const struct figures *base = earlier_part(model->baseline, row, split, step);
+    const struct figures *base = earlier_part(view->arena, model->baseline, row, split, step);
     struct entry *entry = arena_new(view->arena, struct entry, 1);
     if (split) {
         char *value = split_format(split);
@@ -181,14 +186,15 @@ static struct line part_line(struct view *view, const struct line *parent,
     } else {
         entry->name = arena_printf(view->arena, "%zu. %s", step + 1, row->steps.items[step].name);
     }
+    entry->split = split;
     entry->stats.row = row;
     entry->stats.calls_at_least = model_missed_calls(model, row);
     entry->stats.total_calls = model_difference(figures->calls, base ? base->calls : 0);
-    entry->stats.summary =
-        model_saved_interval(model)
-            ? summary_unknown()
-            : model_summarize_part(model, row, figures,
-                                   earlier_part(model_before(model), row, split, step));
+    entry->stats.summary = model_saved_interval(model)
+                               ? summary_unknown()
+                               : model_summarize_part(model, row, figures,
+                                                      earlier_part(view->arena, model_before(model),
+                                                                   row, split, step));
     return (struct line){.key = hash_text(parent->key, entry->name),
                          .row_id = row->id,
                          .kind = PART,
@@ -362,6 +368,13 @@ static void label_selected(const struct view *view, struct pen *status, const st
 {
     const struct row_stats *stats = model_row(view->model, row->id);
     const struct glyphs *glyphs = view->scene->glyphs;
+    const struct row *base = snapshot_row(view->model->baseline, row->id);
+    if (!stats->stuck)
+        row_label_filter(status, row->where,
+                         model_difference(row->filtered, base ? base->filtered : 0));
+    if (row->by_error_ns > 0)
+        panel_label(status, INK_WARNING, "values may be short by %s",
+                    units_duration(row->by_error_ns, glyphs->ascii).text);
     if (stats->stuck)
         panel_label(status, STYLE_ALARM, "! a call has been open for %s%s: press 3 for its stack",
                     stats->oldest_at_least ? "at least " : "",
@@ -408,6 +421,12 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
 static bool act(struct view *view, struct request request)
 {
     const struct line *line = listing_selected(&view->listing);
+    const struct entry *entry = line ? line->item : NULL;
+    if (request.action == ACTION_WHERE && entry && entry->split && !entry->split->other) {
+        condition_view_open(view->scene, line->row_id, entry->stats.row->by_field,
+                            &entry->split->value);
+        return true;
+    }
     if (request.action != ACTION_OPEN || !line || !line->row_id)
         return false;
     listing_select(&view->listing, view->listing.cursor);

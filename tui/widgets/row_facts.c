@@ -105,6 +105,21 @@ static void write_calls(struct page *page, const struct model *model, const stru
     }
 }
 
+static void write_selection(struct page *page, struct arena *arena, const struct model *model,
+                            const struct row *row)
+{
+    const struct row *base = snapshot_row(model->baseline, row->id);
+    if (row->where || row->filtered > 0)
+        page_paragraph(page, "Filter", INK_WARNING,
+                       arena_printf(arena, "%s: %" PRId64 " calls filtered out",
+                                    row->where ? row->where : "none now",
+                                    model_difference(row->filtered, base ? base->filtered : 0)));
+    if (row->by_error_ns > 0)
+        page_paragraph(page, "Split", INK_WARNING,
+                       arena_printf(arena, "up to %s of each value's time may be under (other)",
+                                    duration(page, row->by_error_ns).text));
+}
+
 /* Of the same calls as the other times. */
 static int64_t net_mean_ns(const struct model *model, const struct row_stats *stats)
 {
@@ -210,6 +225,7 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     if (row->state != ROW_LIVE)
         page_paragraph(page, "State", INK_WARNING, row_state_meaning(row->state));
     write_calls(page, model, row);
+    write_selection(page, arena, model, row);
     if (stats) {
         write_times(page, model, &stats->summary);
         write_sampling(page, arena, &stats->summary);
@@ -222,6 +238,13 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     write_slowest(page, arena, model, row);
     write_plan(page, arena, row);
     arena_release(arena);
+}
+
+void row_label_filter(struct pen *status, const char *where, int64_t filtered)
+{
+    if (where)
+        panel_label(status, INK_WARNING, "where %s: %s filtered out", where,
+                    units_count(filtered).text);
 }
 
 const char *row_state_flag(enum row_state state, const struct glyphs *glyphs)

@@ -8,6 +8,8 @@
 void row_write_facts(struct page *page, const struct model *model, const struct row *row);
 
 /* How a state other than ROW_LIVE is shown. For ROW_LIVE each gives NULL. */
+/* For a status line: the filter, and how many have failed it. */
+void row_label_filter(struct pen *status, const char *where, int64_t filtered);
 const char *row_state_flag(enum row_state state, const struct glyphs *glyphs);
 const char *row_state_word(enum row_state state);
 const char *row_state_meaning(enum row_state state);

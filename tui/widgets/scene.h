@@ -20,8 +20,9 @@ struct scene {
     /* A tab, and the views that are open over it. */
     enum view_id path[VIEW_COUNT];
     size_t depth;
-    uint32_t focus;  /* the row under the cursor, which keys and charts apply to; or 0 */
-    uint32_t chosen; /* the row that the user last moved to: other views open on it; or 0 */
+    uint32_t focus;      /* the row under the cursor, which keys and charts apply to; or 0 */
+    uint32_t chosen;     /* the row that the user last moved to: other views open on it; or 0 */
+    uint32_t last_split; /* the row that the user last split: it is unfolded; or 0 */
 
     struct {
         char text[1024];

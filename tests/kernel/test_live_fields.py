@@ -1,0 +1,77 @@
+"""Choosing a row's fields, split and filter in the dashboard, while it counts."""
+
+import re
+
+from harness.machine import wait_until
+from harness.snapshot import Snapshot
+
+FAST = ["--interval", "100ms", "--max-overhead", "off"]
+
+
+def saved(screen, folder, key, suffix):
+    for old in folder.glob(f"perfdash-*{suffix}"):
+        old.unlink()
+    screen.press(key)
+    (path,) = wait_until(lambda: list(folder.glob(f"perfdash-*{suffix}")), "a saved file")
+    return path
+
+
+def choose(screen, path, key):
+    """Goes down the tree of parameters to `path`, and presses `key` there."""
+
+    def names(shown):
+        return [re.sub(r"^\W+", "", line).split(" ")[0] for line in shown.splitlines()[4:]]
+
+    def indent(shown, line):
+        return len(re.match(r"\W*", shown.splitlines()[4 + line])[0])
+
+    index = -1
+    for depth, part in enumerate(path.split(".")):
+        if depth:
+            screen.press("Right")
+            screen.wait_for(lambda now: indent(now, index + 1) > indent(now, index))
+        shown = screen.wait_for(lambda now: "PARAMETER" in now and part in names(now)[index + 1:])
+        index = names(shown).index(part, index + 1)
+        screen.press("Home", *["Down"] * index)
+    screen.wait_for(f" {path} ")
+    screen.press(key)
+
+
+def test_without_debug_information_and_with_no_call_lost(
+    launch, terminal, executable, attach, tmp_path
+):
+    target = launch("tenants.c", flags="-g0")
+    screen = terminal([executable, "attach", target.pid, "serve", *FAST])
+    screen.wait_for("CALLS")
+    target.step("serve 100")
+    screen.wait_for(re.compile(r"serve +100 "))
+
+    target.send("paced")
+    screen.press("f")
+    choose(screen, "arg1.i32", "Space")
+    screen.wait_for("captured")
+    choose(screen, "arg0.str", "Enter")
+    screen.wait_for("arg0.str=globex")
+    screen.press("f")
+    choose(screen, "arg1.i32", "Space")
+    screen.wait_for(lambda shown: "captured" not in shown)
+    screen.press("Escape")
+    screen.wait_for("CALLS")
+    screen.press("w")
+    screen.type("return.i32 <")
+    screen.wait_for("expected a number")
+    screen.type(" 0")
+    screen.press("Enter")
+    screen.wait_for(re.compile(r"where return.i32 < 0: [1-9]\d+ filtered out"))
+    calls = target.step("stop")["calls"]
+
+    row = Snapshot(saved(screen, tmp_path, "s", ".json").read_text()).function("serve")
+    assert row["completed"] + row["filtered"] == 100 + calls
+    assert {part["value"] for part in row["by"]} <= {"acme", "acme-east", "globex", None}
+
+    preset = saved(screen, tmp_path, "S", ".ini")
+    session = attach(target.pid, f"--preset={preset}")
+    target.step("serve 100")
+    row = session.stop().function("serve")
+    assert (row["calls"], row["filtered"], row["by_field"]) == (20, 80, "arg0.str")
+    assert {call["fields"]["return.i32"] for call in row["slowest"]} == {-1}
