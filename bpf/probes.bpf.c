@@ -4,6 +4,7 @@
  */
 #include "bpf/budget.bpf.h"
 #include "bpf/calls.bpf.h"
+#include "bpf/coroutines.bpf.h"
 #include "bpf/escapes.bpf.h"
 #include "bpf/readying.bpf.h"
 #include "bpf/thread_states.bpf.h"
@@ -65,6 +66,8 @@ HOT int action_run(struct thread *thread, const struct pd_action *action,
     case PD_ACTION_THROW:
     case PD_ACTION_CATCH:
         return calls_escape(thread, place, action->kind);
+    case PD_ACTION_COROUTINE:
+        return coroutine_act(thread, action);
     case PD_ACTION_READY:
         return fiber_readied(thread);
     case PD_ACTION_EVENT:

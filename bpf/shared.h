@@ -22,6 +22,7 @@ enum {
     PD_SLOWEST = 10,
     PD_RECENT = 5,
     PD_INNER = 4,
+    PD_STRETCHES = 4,
     PD_HIDDEN_RETURNS = 8,
 
     PD_SUB_BUCKETS = 32,
@@ -175,9 +176,18 @@ enum pd_action_kind {
     PD_ACTION_LONGJMP, /* these three are in the runtime's functions */
     PD_ACTION_THROW,
     PD_ACTION_CATCH,
-    PD_ACTION_READY,   /* where the runtime makes a goroutine ready */
-    PD_ACTION_POINT,   /* in a row's list, not a site's */
-    PD_ACTION_WATCHED, /* an exit seen by a watchpoint */
+    PD_ACTION_COROUTINE, /* its `point` is an enum pd_coroutine_step */
+    PD_ACTION_READY,     /* where the runtime makes a goroutine ready */
+    PD_ACTION_POINT,     /* in a row's list, not a site's */
+    PD_ACTION_WATCHED,   /* an exit seen by a watchpoint */
+};
+
+enum pd_coroutine_step {
+    PD_COROUTINE_CREATE, /* its object has been allocated, and its body runs on from here */
+    PD_COROUTINE_RESUME,
+    PD_COROUTINE_SUSPEND, /* any exit of a function that runs its body */
+    PD_COROUTINE_FREE,    /* such a function frees an object, which may be its own */
+    PD_COROUTINE_DROP,
 };
 
 enum pd_action_flags {
@@ -189,6 +199,10 @@ enum pd_action_flags {
     PD_LAST_POINT = 1 << 5,
     PD_CANCEL = 1 << 6,
     PD_KEYED = 1 << 7, /* a span paired by a field, not by thread */
+
+    /* A coroutine's actions have these in place of a point's. */
+    PD_RUST = PD_LAST_POINT,
+    PD_WIDE_STATE = PD_CANCEL, /* of two bytes */
 };
 
 enum pd_point_flags {
@@ -198,13 +212,20 @@ enum pd_point_flags {
 };
 
 struct pd_action {
-    __u64 reach; /* entry: bit (body % 64) of each other body that it can jump to */
+    union {
+        __u64 reach; /* entry: bit (body % 64) of each other body that it can jump to */
+        struct {
+            __u32 state_offset;
+            __u16 first_state; /* in which a resumption begins a call */
+            __u16 object_register;
+        } coroutine;
+    };
     __u32 next;
     __u32 row;    /* an exit has one only if it is that row's tail jump: see PD_ROW_CUT */
     __u32 body;   /* entry and exit: a number for the function that holds the site */
     __u32 layout; /* entry and event: the fields to capture */
     __s32 frame_offset;
-    __s32 past_return; /* returned: the site's address less the return address */
+    __s32 past_return; /* the site's address less the return address, or the resume function's */
     __u8 kind, condition, flags;
     __u8 point, key_field, point_flags; /* point */
     __u8 padding[2];
@@ -413,6 +434,21 @@ struct pd_handle {
     __u64 slot;
 };
 
+/* Of a coroutine's call. Its `child_ns` is the time of its past suspensions. */
+struct pd_coroutine {
+    __u64 object, resume_function;
+    __u64 since_ns; /* of its present resumption or suspension */
+    __u32 resumptions;
+    __u16 state; /* in which it was last suspended */
+    __u16 is_running;
+};
+
+/* One suspension of a coroutine, whose subject is the state; or one resumption, with the thread. */
+struct pd_stretch {
+    __u64 start_ns;
+    __u32 length_us, subject;
+};
+
 /* An open call or span. One whose row is 0 is a mark left by a lap or chain action. */
 struct pd_call {
     __u64 frame; /* for a goroutine, less the top of its stack */
@@ -441,11 +477,13 @@ struct pd_call {
     struct pd_usage usage;
     union {
         struct pd_inner inner[PD_INNER];
+        struct pd_stretch stretches[PD_STRETCHES]; /* the longest suspension, then resumptions */
         struct {
             __u64 serial, last_point_ns, point, is_fallback;
         } span;
     };
     struct pd_values values;
+    struct pd_coroutine coroutine;
 };
 
 /* A call of one body can get to another by tail jumps. An action's `reach` is a quick filter. */
@@ -553,7 +591,7 @@ struct pd_hidden_returns {
 struct pd_evidence {
     struct pd_record record;
     __u64 frame; /* the call's; 0 for a span or event */
-    __u64 nested_ns, blocked_ns;
+    __u64 nested_ns, blocked_ns, child_ns;
     __u64 fiber;
     __u32 exec_id;
     __u32 was_followed; /* through every switch, so that `blocked_ns` is whole */
@@ -561,7 +599,10 @@ struct pd_evidence {
     __u32 same_thread; /* it began on this thread, so that `usage` means something */
     __u32 inner_count;
     struct pd_usage usage;
-    struct pd_inner inner[PD_INNER];
+    union {
+        struct pd_inner inner[PD_INNER];
+        struct pd_stretch stretches[PD_STRETCHES];
+    };
     __u64 registers[PD_REGISTERS];
     struct pd_hidden_returns hidden;
 };

@@ -176,6 +176,24 @@ static int64_t open_call_unexplained_ns(const void *item)
     return why_unexplained_ns(&call->why, call->age_ns);
 }
 
+static bool row_is_async(const void *row)
+{
+    return ((const struct row *)row)->is_async;
+}
+
+static int64_t row_running_ns(const void *row)
+{
+    return ((const struct row *)row)->figures.self_ns;
+}
+
+static int64_t row_suspended_ns(const void *row)
+{
+    const struct figures *figures = &((const struct row *)row)->figures;
+    return figures->self_ns < 0 || figures->total_ns < figures->self_ns
+               ? UNKNOWN
+               : figures->total_ns - figures->self_ns;
+}
+
 #define OWNER struct figures
 static const struct member figures_members[] = {
     {PLAIN(calls)},
@@ -284,6 +302,7 @@ static const struct member slow_call_members[] = {
     {AS(MEMBER_POINTERS, stack), .shape = &frame_shape},
     {AS(MEMBER_OBJECT, time), .shape = &time_use_shape},
     {PLAIN(stopped_ns), .sparse = true},
+    {PLAIN(suspended_ns), .sparse = true},
     {KEYED("garbage_collection_ns", MEMBER_COUNT, gc_ns), .sparse = true},
     {AS(MEMBER_LIST, inner), .shape = &inner_call_shape, .sparse = true},
     {AS(MEMBER_LIST, why), .shape = &why_part_shape},
@@ -376,6 +395,9 @@ static const struct member function_members[] = {
     {PLAIN(cost_ns)},
     {PLAIN(stuck_after_ns)},
     {PLAIN(has_unprobed_callees), .sparse = true},
+    {PLAIN(is_async), .sparse = true},
+    {"running_ns", MEMBER_DERIVED_COUNT, .derive_count = row_running_ns, WHEN(row_is_async)},
+    {"suspended_ns", MEMBER_DERIVED_COUNT, .derive_count = row_suspended_ns, WHEN(row_is_async)},
     {AS(MEMBER_POINTERS, slowest), .shape = &slow_call_shape},
     {KEYED("recent_slowest", MEMBER_POINTERS, recent), .shape = &slow_call_shape, .sparse = true},
     {AS(MEMBER_OPTIONAL_TEXT, by_field), .sparse = true},

@@ -148,8 +148,9 @@ struct slow_call {
     struct fields fields;
     struct stack stack;
     struct time_use time;
-    int64_t stopped_ns; /* of its time, the process was stopped or frozen for about this long */
-    int64_t gc_ns;      /* as for a part of its explanation */
+    int64_t stopped_ns;   /* of its time, the process was stopped or frozen for about this long */
+    int64_t gc_ns;        /* as for a part of its explanation */
+    int64_t suspended_ns; /* of its time, an async call was waiting to be resumed */
     LIST(struct inner_call) inner; /* probed calls made directly inside it, longest first */
     struct why why;
 };
@@ -244,6 +245,7 @@ struct row {
     int64_t nested_ns; /* the part of total_ns that is the cost of probes hit inside its calls */
     int64_t cost_ns;   /* what its own probes have cost the target */
     int64_t stuck_after_ns;
+    bool is_async; /* its self time is the time running, and the rest the time suspended */
     bool has_unprobed_callees; /* so its self time includes the time of other functions */
     struct slow_calls slowest; /* since the start */
     struct slow_calls recent;  /* of about the last minute; five, among 500 rows or more */

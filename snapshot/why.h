@@ -20,6 +20,7 @@
 #define REASON_COLLECTOR "garbage collector"
 #define REASON_STOPPED "stopped" /* by a signal, a debugger or the freezer */
 #define REASON_DEADLOCK "deadlock"
+#define REASON_SUSPENDED "suspended" /* a coroutine or an async function, which is on no thread */
 /* Why it was runnable, other than that the CPUs were busy. */
 #define REASON_THROTTLED "throttled" /* its cgroup had used up its quota */
 #define REASON_STOLEN "stolen"       /* the hypervisor or interrupts had its CPU */

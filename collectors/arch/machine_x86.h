@@ -9,6 +9,8 @@ typedef uint16_t register_set;
 
 /* DWARF numbers. */
 enum {
+    MACHINE_SECOND_ARGUMENT = 4,
+    MACHINE_FIRST_ARGUMENT = 5,
     MACHINE_FRAME_POINTER = 6,
     MACHINE_STACK_POINTER = 7,
     MACHINE_FIBER = 14, /* in Go code, it names the running fiber */

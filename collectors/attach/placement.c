@@ -1,6 +1,7 @@
 #include "collectors/attach/placement.h"
 #include "collectors/symbols/ifunc.h"
 
+#include "collectors/attach/coroutines.h"
 #include "collectors/attach/fields.h"
 #include "collectors/attach/rules.h"
 #include "collectors/maps/lookups.h"
@@ -14,7 +15,6 @@ _Static_assert((int)MACHINE_ALWAYS == (int)PD_ALWAYS, "conditions pass to the ke
 
 enum {
     MOST_IMPORT_HOPS = 16,
-    MOST_SHOWN_SITES = 64,
 };
 
 /*
@@ -283,6 +283,8 @@ static bool finish_placing(const struct placing *placing)
 bool placement_add_function(struct probes *probes, const struct placement_context *context,
                             struct live_row *row, struct instance instance, const struct plan *plan)
 {
+    if (coroutine_place(probes, row, instance))
+        return true;
     struct placing placing = {
         .probes = probes,
         .context = context,
@@ -331,7 +333,7 @@ static void stop_timing(struct live_row *row)
 {
     row->timed = false;
     vec_each(use, &row->uses)
-        if (use->action->kind == PD_ACTION_ENTRY)
+        if (use->action->kind == PD_ACTION_ENTRY || use->action->kind == PD_ACTION_COROUTINE)
             use->action->flags |= PD_UNTIMED;
 }
 

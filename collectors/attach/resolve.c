@@ -6,6 +6,7 @@
 #include "collectors/attach/filters.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/spans.h"
+#include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/stack_copying.h"
 
@@ -171,6 +172,9 @@ struct naming {
 static struct naming naming_of(const struct match *match)
 {
     struct naming naming = {.module = image_name(match->image)};
+    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
+    if (coroutine && !coroutine->doubt)
+        return (struct naming){xstrdup(coroutine->name), xstrdup(coroutine->symbol), naming.module};
     if (match->sites)
         naming.symbol = xprintf("%s:%s", match->sites->provider, match->sites->name);
     else

@@ -94,7 +94,8 @@ struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *upro
     *added = *action;
     added->next = *place;
     SHARED_STORE(*place, index);
-    bool opens = action->kind == PD_ACTION_ENTRY || action->kind == PD_ACTION_EVENT;
+    bool opens = action->kind == PD_ACTION_ENTRY || action->kind == PD_ACTION_EVENT ||
+                 (action->kind == PD_ACTION_COROUTINE && action->point <= PD_COROUTINE_RESUME);
     uprobe->opens |= opens;
     uprobe->closes |= !opens;
     return added;

@@ -5,6 +5,7 @@
 #include "collectors/rows/values.h"
 #include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
+#include "collectors/why/coroutine_parts.h"
 
 #include <string.h>
 
@@ -129,11 +130,11 @@ static void explain(struct explainer *explainer, struct arena *arena, const stru
                     const struct pd_evidence *sent, struct slow_call *call)
 {
     /* A span that goes from thread to thread is the work of none of them. */
-    if (!sent->same_thread && !sent->fiber)
+    if (!sent->same_thread && !sent->fiber && !live->coroutine)
         return;
     const struct explained_call explained = {
         .row = live,
-        .caller = call->stack.count > 1 ? call->stack.items[1] : NULL,
+        .caller = call->stack.count > 1 && !live->coroutine ? call->stack.items[1] : NULL,
         .pid = call->pid,
         .tid = call->tid,
         .exec_id = sent->exec_id,
@@ -142,7 +143,9 @@ static void explain(struct explainer *explainer, struct arena *arena, const stru
         .end_ns = (int64_t)(sent->record.start_ns + sent->record.total_ns),
         .times = state_times_of(sent, &call->time),
     };
-    call->why = explain_ended(explainer, &explained, arena);
+    call->why = live->coroutine ? explain_coroutine(explainer, &explained, sent->stretches,
+                                                    call->suspended_ns, arena)
+                                : explain_ended(explainer, &explained, arena);
 }
 
 static int compare_inner(const void *a, const void *b)
@@ -190,6 +193,7 @@ const struct slow_call *record_decode_call(struct live_rows *live_rows, struct e
         .fields = fields_of(live_rows, arena, live, sent),
         .stack = stack_of(live_rows, arena, live, sent),
         .time = time_use_of(sent),
+        .suspended_ns = live->coroutine ? (int64_t)sent->child_ns : 0,
         .probe_ns = (int64_t)MIN(sent->nested_ns, record->total_ns),
         .stopped_ns =
             stops_between(live_rows->target->stops, (pid_t)record->pid, (int64_t)record->start_ns,

@@ -85,9 +85,9 @@ static const char *state_note(const struct live_row *live, int64_t skipped_ns)
     if (live->state == ROW_REMOVED)
         return "its probe was removed: calls since then are not counted";
     if (live->state == ROW_SAMPLED || skipped_ns > 0)
-        return live->kind == ROW_SPAN
+        return live->kind == ROW_SPAN || live->coroutine
                    ? "sampled: to stay within --max-overhead it was probed only part of the time, "
-                     "so its rate is an estimate, and a long or stuck span is mostly missed"
+                     "so its rate is an estimate, and a long or stuck one is mostly missed"
                    : "sampled: to stay within --max-overhead it was probed only part of the time, "
                      "so its rate is an estimate, and its counts and times are of the calls that "
                      "were seen";
@@ -234,6 +234,7 @@ static struct row row_of(struct collector *collector, struct arena *arena, struc
                        ? (int64_t)meter_charge_of(collector->meter, live)->cost_ns
                        : UNKNOWN,
         .stuck_after_ns = live->rule.stuck_after_ns ? live->rule.stuck_after_ns : UNKNOWN,
+        .is_async = live->coroutine != NULL,
         .by_field = split_name(arena, live->rule.by, live->rule.by_form),
         .where = live->rule.where ? live->rule.where->text : NULL,
         .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),

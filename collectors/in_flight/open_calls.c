@@ -5,12 +5,14 @@
 #include "collectors/calls/call_ends.h"
 #include "collectors/calls/verdicts.h"
 #include "collectors/in_flight/earlier_calls.h"
+#include "collectors/in_flight/open_coroutines.h"
 #include "collectors/maps/slots.h"
 #include "collectors/proc/task.h"
 #include "collectors/rows/values.h"
 #include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
 #include "collectors/target/threads.h"
+#include "collectors/why/coroutine_parts.h"
 
 #include <string.h>
 
@@ -243,11 +245,15 @@ static bool check_quickly(struct open_calls *open_calls, struct watched *watched
     if (process && age_ns(watched, now_ns) >= DUE_AGE_NS)
         stops_look(open_calls->target, process);
     bool left = !process;
-    if (call->flags & PD_KEYED) {
+    if (row->coroutine && process && crowded && age_ns(watched, now_ns) > NS_PER_S) {
+        end(open_calls, watched, SLOT_UNTIMED); /* or pending ones would fill the table */
+        return false;
+    }
+    if (call->flags & PD_KEYED && !row->coroutine) {
         /* Any process may end it. Those that none ever will must not fill the table. */
         left = !open_calls->target->processes.all.count ||
                (crowded && age_ns(watched, now_ns) > NS_PER_S);
-    } else if (process && (force || now_ns >= watched->next_check_ns)) {
+    } else if (process && !row->coroutine && (force || now_ns >= watched->next_check_ns)) {
         watched->next_check_ns = now_ns + MIN(age_ns(watched, now_ns), LONGEST_UNCHECKED_NS);
         left = has_been_left(open_calls, watched, row, process);
     }
@@ -296,6 +302,9 @@ static enum call_verdict look(struct open_calls *open_calls, struct stack_checke
 {
     const struct pd_call *call = &watched->call;
     const struct process *process = process_of(open_calls, call);
+    if (live_rows_get(open_calls->live_rows, call->row)->coroutine)
+        return open_coroutine_judge(checker, process, watched->handle, &watched->call,
+                                    &watched->last_stack);
     if (live_rows_get(open_calls->live_rows, call->row)->kind == ROW_SPAN)
         return stack_checker_judge_span(checker, process, call, &watched->last_stack);
     enum call_verdict verdict = stack_checker_judge(checker, process, call, &watched->last_stack);
@@ -401,14 +410,15 @@ static struct why explain(struct open_calls *open_calls, struct arena *arena,
     const struct pd_call *call = &watched->call;
     const struct process *process = process_of(open_calls, call);
     const char *state = watched->last_stack.state;
-    /* Then its thread has gone on to other work. */
-    if (!process || !process->space || call->flags & PD_KEYED ||
-        (state && strcmp(state, "suspended") == 0))
+    const struct live_row *row = live_rows_get(open_calls->live_rows, call->row);
+    bool has_left_thread = call->flags & PD_KEYED || (state && strcmp(state, "suspended") == 0);
+    if (!process || !process->space || (has_left_thread && !row->coroutine))
         return (struct why){0};
     const struct explained_call explained = {
-        .row = live_rows_get(open_calls->live_rows, call->row),
-        .caller = unwinder_describe(open_calls->target->unwinder, process->space,
-                                    call->return_address, true),
+        .row = row,
+        .caller = row->coroutine ? NULL
+                                 : unwinder_describe(open_calls->target->unwinder, process->space,
+                                                     call->return_address, true),
         .pid = process->pid,
         .tid = (pid_t)call->tid,
         .exec_id = call->exec_id,
@@ -416,7 +426,8 @@ static struct why explain(struct open_calls *open_calls, struct arena *arena,
         .start_ns = (int64_t)watched->handle.start_ns,
         .end_ns = now_ns,
     };
-    return explain_open(open_calls->explainer, explained, call, arena);
+    return row->coroutine ? explain_open_coroutine(open_calls->explainer, explained, call, arena)
+                          : explain_open(open_calls->explainer, explained, call, arena);
 }
 
 static struct open_call describe(struct open_calls *open_calls, struct arena *arena,

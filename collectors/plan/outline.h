@@ -66,4 +66,6 @@ struct slack {
 bool slack_add(struct slack *slack, const struct node *node);
 
 bool caller_exit_find(struct xrefs *xrefs, uint64_t return_address, struct site *site);
+void calls_to_find(struct xrefs *xrefs, uint64_t address, const char *glob, enum site_role role,
+                   struct sites *sites);
 bool landings_find(struct xrefs *xrefs, uint64_t address, struct sites *sites);

@@ -301,6 +301,12 @@ bool plan_landings(struct planner *planner, uint64_t address, struct sites *site
     return landings_find(&planner->xrefs, address, sites);
 }
 
+void plan_calls_to(struct planner *planner, uint64_t address, const char *glob, enum site_role role,
+                   struct sites *sites)
+{
+    calls_to_find(&planner->xrefs, address, glob, role, sites);
+}
+
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees)
 {
     return outline_find_callees(&planner->xrefs, address, callees);

@@ -41,6 +41,12 @@ bool plan_caller_exit(struct planner *planner, uint64_t return_address, struct s
  */
 bool plan_landings(struct planner *planner, uint64_t address, struct sites *sites);
 
+/* Appends a site for each call that the function makes to a name that fits `glob`, unless it cannot
+ * be probed. With SITE_ENTRY, the arguments are in their registers there. With SITE_EXIT the result
+ * is, and the frame is known. */
+void plan_calls_to(struct planner *planner, uint64_t address, const char *glob, enum site_role role,
+                   struct sites *sites);
+
 /* Appends what the function calls or tail-jumps to, each once, except for the likes of abort.
  * Returns the number of calls through pointers, whose targets are unknown.
  * It places no sites, so it is much quicker than a plan. */

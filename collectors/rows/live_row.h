@@ -8,6 +8,10 @@
 #include "collectors/rows/selection.h"
 #include "collectors/target/target.h"
 
+enum {
+    MOST_SHOWN_SITES = 64 /* of a row's plan */
+};
+
 enum row_kind {
     ROW_FUNCTION,
     ROW_SPAN,
@@ -73,6 +77,7 @@ struct live_row {
     VEC(struct live_row *) points; /* a span's */
     VEC(const char *) step_names;
     bool timed, trampoline, on_fiber;
+    const struct coroutine *coroutine; /* if its calls are made of resumptions; otherwise NULL */
     int64_t floor_ns;
 
     enum row_state state;

@@ -1,3 +1,4 @@
+#include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/image_private.h"
 
 #include <elfutils/libdw.h>
@@ -145,6 +146,7 @@ void image_destroy(struct image *image)
     if (!image)
         return;
     inlining_destroy(image->inlining);
+    coroutines_destroy(image);
     if (image->eh_frame)
         dwarf_cfi_end(image->eh_frame);
     debug_frames_destroy(image->debug_frames);

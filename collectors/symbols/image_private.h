@@ -79,6 +79,7 @@ struct image {
     struct variants variants;
     VEC(struct usdt_site) usdt;
     struct go_table *go;
+    struct coroutines *coroutines;
     struct table variables; /* those that have been asked for by address */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collectors/proc/task.h"
+#include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/folding.h"
 #include "collectors/symbols/function_table.h"
 #include "collectors/symbols/ifunc.h"
@@ -119,6 +120,7 @@ static void match_names(struct search *search, struct image *image)
             (!table || table_get(&listed, symbols[i].address)))
             match_symbol(search, image, &symbols[i]);
     table_finish(&listed);
+    coroutines_match(search, image, first_plain);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
         const struct symbol *symbol = image_symbol_at(image, match->address);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "bpf/episodes.h"
 #include "collectors/runtimes/runtime.h"
+#include "collectors/symbols/coroutines.h"
 #include "collectors/target/processes.h"
 #include "collectors/why/named_stacks.h"
 #include "collectors/why/objects.h"
@@ -253,6 +254,15 @@ static void fit_to_duration(struct builder *builder, int64_t call_ns)
                         (int64_t)((double)times_ns[state] / (double)seen_ns * (double)call_ns));
 }
 
+static const struct frame *function_frame(struct arena *arena, const struct live_row *row)
+{
+    if (!row->coroutine)
+        return row->kind == ROW_FUNCTION ? row_frame(arena, row) : NULL;
+    struct frame *frame = arena_copy(arena, row_frame(arena, row), 1, sizeof *frame);
+    frame->function = row->coroutine->frame_name;
+    return frame;
+}
+
 struct why explanation_build(struct target *target, const struct timeline *timeline,
                              const struct explained_call *call, const struct episode *latest,
                              size_t latest_count, struct arena *arena)
@@ -263,7 +273,7 @@ struct why explanation_build(struct target *target, const struct timeline *timel
         .call = call,
         .space = processes_space(target, call->pid),
         .scratch = arena_create(),
-        .function = call->row->kind == ROW_FUNCTION ? row_frame(arena, call->row) : NULL,
+        .function = function_frame(arena, call->row),
     };
     /* Most calls that make a row's list are too short to have any. */
     struct episodes episodes = {0};

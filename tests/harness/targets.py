@@ -8,11 +8,19 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness.machine import ROOT, TARGET_CACHE, tool
+from harness.machine import ROOT, TARGET_CACHE, require, tool
 from harness.process import Process
 
 SOURCES = ROOT / "tests" / "targets"
 CXX_COMPILERS = {"gcc": "g++", "clang": "clang++"}
+
+
+def _recent_rustc():
+    """The user's own, such as rustup's: Debian 12's wraps each async function in another."""
+    path = shutil.which("rustc") or tool("rustc")
+    version = subprocess.check_output([path, "--version"], text=True).split()[1]
+    require(int(version.split(".")[1]) >= 85, f"needs Rust 1.85 or later, and not {version}")
+    return path
 
 
 def _compile_command(sources, compiler, flags, output):
@@ -20,7 +28,8 @@ def _compile_command(sources, compiler, flags, output):
     if ".go" in suffixes:
         return [tool("go"), "build", *flags, "-o", output, *sources]
     if ".rs" in suffixes:
-        return [tool("rustc"), "--edition=2021", "-g", "-O", *flags, "-o", output, *sources]
+        rustc = _recent_rustc() if compiler == "recent rustc" else tool("rustc")
+        return [rustc, "--edition=2021", "-g", "-O", *flags, "-o", output, *sources]
     if ".ml" in suffixes:
         # It leaves its objects beside the source, so it gets a copy.
         copies = [shutil.copy(source, output.parent) for source in sources]

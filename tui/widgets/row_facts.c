@@ -57,7 +57,8 @@ static void write_sampling(struct page *page, struct arena *arena, const struct 
                          duration(page, summary->found_ns).text));
 }
 
-static void write_times(struct page *page, const struct model *model, const struct summary *summary)
+static void write_times(struct page *page, const struct model *model, const struct row *row,
+                        const struct summary *summary)
 {
     const struct {
         const char *label;
@@ -74,7 +75,11 @@ static void write_times(struct page *page, const struct model *model, const stru
     write_marked(page, &pen, "max", duration_style(summary->max_ns),
                  accuracy_of_bound(summary->max_at_least), duration(page, summary->max_ns));
     write_marked(page, &pen, "total", INK_TEXT, sums, duration(page, summary_known_ns(summary)));
-    write_marked(page, &pen, "self", INK_TEXT, sums, duration(page, summary->self_ns));
+    write_marked(page, &pen, row->is_async ? "running" : "self", INK_TEXT, sums,
+                 duration(page, summary->self_ns));
+    if (row->is_async)
+        write_marked(page, &pen, "suspended", INK_TEXT, sums,
+                     duration(page, model_difference(summary_known_ns(summary), summary->self_ns)));
     write_marked(page, &pen, "busy", INK_TEXT, estimate_accuracy(summary->busy),
                  units_percent(estimate_shown(summary->busy)));
     write_marked(page, &pen, "rate/s", INK_TEXT, estimate_accuracy(summary->rate),
@@ -227,7 +232,7 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     write_calls(page, model, row);
     write_selection(page, arena, model, row);
     if (stats) {
-        write_times(page, model, &stats->summary);
+        write_times(page, model, row, &stats->summary);
         write_sampling(page, arena, &stats->summary);
     }
     vec_each(note, &row->notes)

@@ -1,0 +1,179 @@
+/* Reads from DWARF where a coroutine's object keeps its state, and when its body starts. */
+#include "collectors/symbols/coroutines.h"
+#include "collectors/symbols/debug_info.h"
+#include "collectors/symbols/image_private.h"
+
+#include "base/text.h"
+#include "collectors/arch/machine.h"
+
+#include <dwarf.h>
+#include <errno.h>
+
+enum {
+    MOST_CHILDREN = 4096, /* of one entry; its siblings may form a circle */
+    MOST_NESTING = 4,
+    MOST_AWAITS = 256,
+    LARGEST_OBJECT = 1 << 30,
+};
+
+#define each_child(child, parent)                                                     \
+    for (int left = dwarf_child(parent, &(child)) == 0 ? MOST_CHILDREN : 0; left > 0; \
+         left = dwarf_siblingof(&(child), &(child)) == 0 ? left - 1 : 0)
+
+static bool follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(entry, name, &attribute), target) != NULL;
+}
+
+static bool type_of(Dwarf_Die *entry, Dwarf_Die *type)
+{
+    return follow(entry, DW_AT_type, type) && dwarf_peel_type(type, type) == 0;
+}
+
+static bool is_named(Dwarf_Die *entry, const char *glob)
+{
+    const char *name = dwarf_diename(entry);
+    return name && text_glob(glob, name);
+}
+
+static bool find_child(Dwarf_Die *parent, int tag, const char *glob, Dwarf_Die *found)
+{
+    Dwarf_Die child;
+    each_child(child, parent)
+    {
+        if (dwarf_tag(&child) == tag && (!glob || is_named(&child, glob))) {
+            *found = child;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) == 0 ? number : otherwise;
+}
+
+static bool read_state(Dwarf_Die *member, struct coroutine_frame *frame)
+{
+    Dwarf_Die type;
+    Dwarf_Word offset = number_of(member, DW_AT_data_member_location, LARGEST_OBJECT);
+    if (offset >= LARGEST_OBJECT || !type_of(member, &type))
+        return false;
+    frame->state_offset = (uint32_t)offset;
+    frame->state_bytes = dwarf_bytesize(&type) >= 2 ? 2 : 1;
+    return true;
+}
+
+/* GCC passes the object as `frame_ptr`, and clang describes it as a variable. */
+static bool find_cxx_object(Dwarf_Die *function, Dwarf_Die *object)
+{
+    Dwarf_Die entry;
+    if (find_child(function, DW_TAG_variable, "__coro_frame", &entry))
+        return type_of(&entry, object);
+    return find_child(function, DW_TAG_formal_parameter, "frame_ptr", &entry) &&
+           type_of(&entry, object) && type_of(object, object);
+}
+
+/* What `initial_suspend` returns. The promise may inherit that function. */
+static bool find_initial_awaiter(Dwarf_Die *object, Dwarf_Die *awaiter)
+{
+    Dwarf_Die entry;
+    if (find_child(object, DW_TAG_member, "Is_1_1", &entry) ||
+        find_child(object, DW_TAG_member, "_Coro_initial_awaiter", &entry))
+        return type_of(&entry, awaiter);
+    Dwarf_Die promise;
+    bool has_base = find_child(object, DW_TAG_member, "*_promise", &entry);
+    for (int depth = 0; has_base && depth < MOST_NESTING && type_of(&entry, &promise); depth++) {
+        if (find_child(&promise, DW_TAG_subprogram, "initial_suspend", &entry))
+            return type_of(&entry, awaiter);
+        has_base = find_child(&promise, DW_TAG_inheritance, NULL, &entry);
+    }
+    return false;
+}
+
+static bool read_cxx(Dwarf_Die *function, struct coroutine_frame *frame)
+{
+    Dwarf_Die object, origin, member, awaiter;
+    if (!find_cxx_object(function, &object) &&
+        !(follow(function, DW_AT_abstract_origin, &origin) && find_cxx_object(&origin, &object)))
+        return false;
+    if (find_initial_awaiter(&object, &awaiter)) {
+        frame->is_lazy = is_named(&awaiter, "suspend_always");
+        frame->is_eager = is_named(&awaiter, "suspend_never");
+    }
+    return (find_child(&object, DW_TAG_member, "_Coro_resume_index", &member) ||
+            find_child(&object, DW_TAG_member, "__coro_index", &member)) &&
+           read_state(&member, frame);
+}
+
+/* Each place of suspension is a variant of the object. */
+static void read_await_lines(struct image *image, Dwarf_Die *variants,
+                             struct coroutine_frame *frame)
+{
+    int lines[MOST_AWAITS] = {0};
+    Dwarf_Die variant, member;
+    each_child(variant, variants)
+    {
+        Dwarf_Word state = number_of(&variant, DW_AT_discr_value, MOST_AWAITS);
+        if (state >= MOST_AWAITS || !find_child(&variant, DW_TAG_member, NULL, &member))
+            continue;
+        dwarf_decl_line(&member, &lines[state]);
+        frame->await_line_count = MAX(frame->await_line_count, state + 1);
+    }
+    frame->await_lines = arena_copy(image->arena, lines, frame->await_line_count, sizeof *lines);
+}
+
+/* The object comes first, unless a pointer to the result does. */
+static bool find_rust_argument(struct image *image, Dwarf_Die *parameter, uint64_t resume,
+                               struct coroutine_frame *frame)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *operations = NULL;
+    size_t count = 0;
+    if (dwarf_getlocation_addr(dwarf_attr(parameter, DW_AT_location, &location), resume,
+                               &operations, &count, 1) != 1 ||
+        count != 1)
+        return false;
+    /* Code that is not optimised begins by saving each of its arguments. */
+    if (operations->atom == DW_OP_fbreg) {
+        frame->argument = code_starts_by_reading(image, image_symbol_at(image, resume), 2);
+        return true;
+    }
+    frame->argument = operations->atom == DW_OP_reg0 + MACHINE_SECOND_ARGUMENT;
+    return frame->argument || operations->atom == DW_OP_reg0 + MACHINE_FIRST_ARGUMENT;
+}
+
+/* The first parameter is a Pin of a pointer to the object. */
+static bool read_rust(struct image *image, Dwarf_Die *function, struct coroutine *coroutine)
+{
+    struct coroutine_frame *frame = &coroutine->frame;
+    Dwarf_Die parameter, object, variants, member;
+    if (!find_child(function, DW_TAG_formal_parameter, NULL, &parameter) ||
+        !type_of(&parameter, &object) || !find_child(&object, DW_TAG_member, NULL, &member) ||
+        !type_of(&member, &object) || !type_of(&object, &object) ||
+        !find_child(&object, DW_TAG_variant_part, NULL, &variants) ||
+        !follow(&variants, DW_AT_discr, &member) || !is_named(&member, "__state"))
+        return false;
+    read_await_lines(image, &variants, frame);
+    return read_state(&member, frame) &&
+           find_rust_argument(image, &parameter, coroutine->resume, frame);
+}
+
+bool coroutine_read_frame(struct image *image, struct coroutine *coroutine, struct error *error)
+{
+    Dwarf_Die unit, function;
+    if (!debug_function_at(image, coroutine->resume, &unit, &function, error))
+        return false;
+    bool is_rust = coroutine->compiler == COROUTINE_RUSTC;
+    if (is_rust && !is_named(&function, "{async_*"))
+        return error_system(error, ENOENT, "it is an ordinary closure");
+    coroutine->frame.is_block = is_named(&function, "{async_block*");
+    coroutine->frame.is_lazy = is_rust;
+    return (is_rust ? read_rust(image, &function, coroutine)
+                    : read_cxx(&function, &coroutine->frame)) ||
+           error_fail(error, "its debug information does not say where its state is kept");
+}

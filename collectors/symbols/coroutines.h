@@ -1,0 +1,61 @@
+/*
+ * C++20 coroutines and Rust's async functions. The compiler turns each into a state machine: an
+ * *object* that holds the call's state, and several functions. The *ramp* makes the object, the
+ * *resume* function runs it up to its next suspension, and *destroyers* drop it. One call, as its
+ * author sees it, is all the resumptions of one object.
+ *
+ * Results live as long as the image.
+ */
+#pragma once
+
+#include "collectors/symbols/image.h"
+
+struct search;
+
+enum coroutine_compiler {
+    COROUTINE_GCC,
+    COROUTINE_CLANG,
+    COROUTINE_RUSTC,
+};
+
+/* What DWARF says of the object. */
+struct coroutine_frame {
+    uint32_t state_offset; /* of the number of the place at which it is suspended */
+    uint8_t state_bytes;
+    uint8_t argument;       /* the resume function's, from 0, that points to the object */
+    bool is_lazy;           /* its body is known to wait for its first resumption */
+    bool is_eager;          /* or to start in the ramp */
+    bool is_block;          /* an async block, and no async function */
+    const int *await_lines; /* by state; 0 where there is none */
+    size_t await_line_count;
+};
+
+struct coroutine {
+    enum coroutine_compiler compiler;
+    const char *name;       /* as in the source */
+    const char *symbol;     /* the ramp's in C++, and the resume function's in Rust */
+    const char *frame_name; /* the resume function's, as stacks show it */
+    uint64_t resume;
+    uint64_t ramp; /* 0 if it was inlined everywhere, and in Rust */
+    struct addresses destroyers;
+    struct coroutine_frame frame;
+    const char *doubt; /* why its resumptions cannot be joined into calls, or NULL */
+};
+
+/* The coroutine whose resume function starts at `address`, or NULL. */
+const struct coroutine *coroutine_at(struct image *image, uint64_t address);
+/* Of the matches from `first` on, makes one of all those that are parts of one coroutine. It also
+ * adds the async functions that fit the search by their names in the source. */
+void coroutines_match(struct search *search, struct image *image, size_t first);
+void coroutines_destroy(struct image *image);
+
+/* coroutine_frame.c: fills `frame`. An error with the code ENOENT means that it is no coroutine. */
+bool coroutine_read_frame(struct image *image, struct coroutine *coroutine, struct error *error);
+
+/* coroutine_code.c: quick looks at a function's instructions. */
+
+/* Whether it has Rust's check against resuming an async function that has ended. */
+bool code_checks_resumption(struct image *image, const struct symbol *function);
+bool code_calls(struct image *image, const struct symbol *function, uint64_t callee);
+/* Whether it uses this argument before its first jump or call. */
+bool code_starts_by_reading(struct image *image, const struct symbol *function, unsigned argument);
