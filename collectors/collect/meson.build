@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'collect.c',
+  'row_splits.c',
+  'snapshot_rows.c',
+)

@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'diagnosis.c',
+  'diagnosis_process.c',
+)

@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'earlier_calls.c',
+  'open_calls.c',
+  'open_coroutines.c',
+)

@@ -1,0 +1,18 @@
+collectors_sources += files(
+  'caller.c',
+  'calls_to.c',
+  'code_image.c',
+  'entry.c',
+  'exits.c',
+  'graph.c',
+  'graph_decode.c',
+  'graph_flow.c',
+  'graph_indirect.c',
+  'graph_weights.c',
+  'landing.c',
+  'outline.c',
+  'plan.c',
+  'plan_ahead.c',
+  'shadow_stack.c',
+  'xrefs.c',
+)

@@ -1,0 +1,4 @@
+collectors_sources += files(
+  'memory_map.c',
+  'task.c',
+)

@@ -1,0 +1,5 @@
+collectors_sources += files(
+  'parts.c',
+  'schedule.c',
+  'session.c',
+)

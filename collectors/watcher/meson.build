@@ -1,0 +1,11 @@
+collectors_sources += files(
+  'fiber_looks.c',
+  'fiber_scan.c',
+  'found_calls.c',
+  'frame_owners.c',
+  'strand_proofs.c',
+  'strand_watchpoints.c',
+  'strands.c',
+  'thread_looks.c',
+  'watcher.c',
+)
