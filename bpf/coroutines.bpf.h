@@ -33,6 +33,11 @@ static __always_inline __u64 coroutine_key(const struct thread *thread,
     return pd_slot_key(pd_mix(pd_mix(thread->key_seed, object), action->row), KEY_SPAN);
 }
 
+static __always_inline __u64 object_of(const struct pd_action *action)
+{
+    return user_register(action->coroutine.object_register % PD_REGISTERS);
+}
+
 static __always_inline __u32 state_read(const struct pd_action *action, __u64 object)
 {
     __u16 state = 0;
@@ -90,13 +95,16 @@ VERIFIED_ONCE int coroutine_complete(struct thread *thread, int index)
     return 0;
 }
 
-/* Counts a new call, and gives it a slot if it can. */
-VERIFIED_ONCE int coroutine_begin(struct thread *thread, const struct pd_action *action,
-                                  __u64 object)
+/* If this is the start of a call, counts it, and gives it a slot if it can. */
+VERIFIED_ONCE int coroutine_begin(struct thread *thread, const struct pd_action *action)
 {
     struct pd_row *row = action ? row_at(action->row) : NULL;
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
     if (!thread || !sums)
+        return 0;
+    __u64 object = object_of(action);
+    if (action->point == PD_COROUTINE_RESUME &&
+        state_read(action, object) != action->coroutine.first_state)
         return 0;
     __u64 key = coroutine_key(thread, action, object);
     slot_abandon(thread, slot_find(key));
@@ -132,11 +140,11 @@ VERIFIED_ONCE int coroutine_begin(struct thread *thread, const struct pd_action 
 }
 
 /* A call from before attach has no slot, and is left alone. */
-VERIFIED_ONCE int coroutine_resume(struct thread *thread, const struct pd_action *action,
-                                   __u64 object)
+VERIFIED_ONCE int coroutine_resume(struct thread *thread, const struct pd_action *action)
 {
     struct slot slot;
-    if (!thread || !action || !slot_get(&slot, slot_find(coroutine_key(thread, action, object))))
+    if (!thread || !action ||
+        !slot_get(&slot, slot_find(coroutine_key(thread, action, object_of(action)))))
         return 0;
     struct pd_call *call = slot.call;
     /* An awaiter can hand it to another thread before the last resumption has returned. */
@@ -165,28 +173,29 @@ static __always_inline bool has_ended(const struct pd_action *action, const stru
     return user_word(call->coroutine.object) != call->coroutine.resume_function;
 }
 
+/* This and the next return the slot of a call that is now complete, or NO_SLOT. */
 VERIFIED_ONCE int coroutine_suspend(struct thread *thread, const struct pd_action *action)
 {
     if (!thread || !action)
-        return 0;
+        return NO_SLOT;
     __u64 key = resumption_key(thread, action);
     const struct resumption *found = bpf_map_lookup_elem(&resumptions, &key);
     if (!found)
-        return 0;
+        return NO_SLOT;
     const struct pd_handle handle = found->call;
     __u32 number = found->number;
     thread->last_span = found->outer_span;
     bpf_map_delete_elem(&resumptions, &key);
     struct pd_call *call = call_at(handle.slot);
     if (!call)
-        return 0;
+        return NO_SLOT;
     bool is_over = has_ended(action, call);
     __u32 state = state_read(action, call->coroutine.object);
     ORDER(); /* what was read holds only if nobody has resumed it since */
     if (!handle_is_open(&handle) || FRESH(call->coroutine.resumptions) != number)
-        return 0;
+        return NO_SLOT;
     if (is_over)
-        return coroutine_complete(thread, (int)handle.slot);
+        return (int)handle.slot;
     coroutine_switch(call, bpf_ktime_get_ns());
     call->coroutine.state = state;
     call->coroutine.is_running = 0;
@@ -194,35 +203,31 @@ VERIFIED_ONCE int coroutine_suspend(struct thread *thread, const struct pd_actio
     __sync_fetch_and_add(&call->coroutine.resumptions, 0);
     if (FRESH(call->coroutine.resumptions) != number)
         call->coroutine.is_running = 1;
-    return 0;
+    return NO_SLOT;
 }
 
 /* Its awaiter may destroy one that has ended before its last resumption has returned. */
-VERIFIED_ONCE int coroutine_drop(struct thread *thread, const struct pd_action *action,
-                                 __u64 object)
+VERIFIED_ONCE int coroutine_drop(struct thread *thread, const struct pd_action *action)
 {
     if (!thread || !action)
-        return 0;
-    int index = slot_find(coroutine_key(thread, action, object));
+        return NO_SLOT;
+    int index = slot_find(coroutine_key(thread, action, object_of(action)));
     const struct pd_call *call = call_at(index);
     if (!call)
-        return 0;
-    bool is_over =
-        action->point == PD_COROUTINE_FREE ? call->coroutine.is_running : has_ended(action, call);
-    return is_over ? coroutine_complete(thread, index) : slot_abandon(thread, index);
+        return NO_SLOT;
+    if (action->point == PD_COROUTINE_FREE ? call->coroutine.is_running : has_ended(action, call))
+        return index;
+    slot_abandon(thread, index);
+    return NO_SLOT;
 }
 
-VERIFIED_ONCE int coroutine_act(struct thread *thread, const struct pd_action *action)
+/* Its steps are called from here, and not from each other, to keep the chain of frames short. */
+static __always_inline int coroutine_act(struct thread *thread, const struct pd_action *action)
 {
-    if (!action)
-        return 0;
     if (action->point == PD_COROUTINE_SUSPEND)
-        return coroutine_suspend(thread, action);
-    __u64 object = user_register(action->coroutine.object_register % PD_REGISTERS);
-    if (action->point == PD_COROUTINE_DROP || action->point == PD_COROUTINE_FREE)
-        return coroutine_drop(thread, action, object);
-    if (action->point == PD_COROUTINE_CREATE ||
-        state_read(action, object) == action->coroutine.first_state)
-        coroutine_begin(thread, action, object);
-    return coroutine_resume(thread, action, object);
+        return coroutine_complete(thread, coroutine_suspend(thread, action));
+    if (action->point > PD_COROUTINE_SUSPEND)
+        return coroutine_complete(thread, coroutine_drop(thread, action));
+    coroutine_begin(thread, action);
+    return coroutine_resume(thread, action);
 }
