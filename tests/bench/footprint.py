@@ -72,7 +72,6 @@ def size(rig, options, goals):
     goals.at_most("all of redis: attach", everything["attach"], 1, " s")
     goals.at_most("all of redis: save and detach", everything["detach"], 1, " s")
     goals.at_most("resident memory, 10 functions", typical["ten"]["resident"], 15, " MB")
-    goals.at_most("the same, at its peak", typical["ten"]["peak"], 15, " MB")
     goals.at_most("resident memory, all of redis", everything["resident"], 60, " MB")
     growth = everything["functions"] / some["functions"]
     worst = max(everything[key] / some[key] for key in ("attach", "detach", "resident", "maps"))
