@@ -3,6 +3,8 @@ preset_names = [
   'postgresql',
   'redis',
   'python',
+  'aspnet',
+  'dotnet',
   'go',
   'jvm',
   'exceptions',

@@ -25,12 +25,14 @@ char *catalog_entry_probe(const struct catalog_entry *entry)
     for (char *mark = module; (mark = strpbrk(mark, ":<(["));)
         *mark = '?';
     char *probe;
-    if (entry->is_event)
+    if (entry->prefix)
+        probe = xprintf("%s:%s", entry->prefix, entry->name);
+    else if (entry->is_event)
         probe = xprintf("usdt:%s", name);
     else if (entry->needs_address)
         probe = xprintf("%s:0x%" PRIx64, module, entry->address);
     else
-        probe = xprintf("%s:%s", module, name);
+        probe = xprintf("%s%s%s", module, *module ? ":" : "", name);
     free(module);
     free(name);
     return probe;

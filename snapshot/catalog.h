@@ -10,6 +10,8 @@ struct catalog_entry {
     const char *symbol; /* as in the file, if other functions share `name`; otherwise NULL */
     bool needs_address; /* no name tells it from every other function of its module */
     bool is_event;
+    const char *prefix; /* of the PROBE of a runtime's "event" or "counter"; otherwise NULL */
+    const char *detail; /* what such a one measures; or NULL */
     bool is_go;
     bool is_idle;             /* threads wait below it for work, so its time says little */
     float self_share;         /* of the CPU samples, those inside the function itself */

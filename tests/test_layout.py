@@ -28,8 +28,8 @@ LAYERS = {
     "base": ".",
     "bpf": ".",
     "snapshot": ". formats",
-    "collectors": """arch proc kernel symbols arch/x86 plan stacks survey maps doctor target rows
-        runtimes runtimes/native runtimes/go runtimes/dotnet attach why calls watcher in_flight
+    "collectors": """arch proc kernel symbols arch/x86 plan stacks maps doctor target rows runtimes
+        runtimes/native runtimes/go runtimes/dotnet survey attach why calls watcher in_flight
         overhead collect session""",
     "tui": "draw theme terminal model widgets views .",
     "cli": "common rules process output launch watch live commands .",

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands/command.h"
+#include "cli/commands/list_runtime.h"
 #include "cli/common/message.h"
 #include "cli/process/target.h"
 #include "cli/rules/profile.h"
@@ -37,6 +38,7 @@ struct listing {
     struct space *space;
     pid_t pid; /* 0 for a file */
     struct matches matches;
+    struct runtime_listing of_runtime;
     int module_columns;
     size_t functions, timed, counted, sites, emulated_sites;
 };
@@ -96,6 +98,8 @@ static bool open_subject(struct listing *listing, const char *word, struct error
 
 static bool add_probe(struct listing *listing, const char *text, struct error *error)
 {
+    if (runtime_listing_takes(text))
+        return runtime_listing_add(&listing->of_runtime, listing->space, text, error);
     struct probe probe;
     if (!probe_parse(&probe, text, error))
         return false;
@@ -109,6 +113,7 @@ static bool add_everything(struct listing *listing, struct error *error)
 {
     add_probe(listing, "*:*", NULL);
     add_probe(listing, "*:usdt:*", NULL);
+    runtime_listing_add(&listing->of_runtime, listing->space, NULL, NULL);
     /* With nothing to list, the search is made again for its explanation. */
     if (!listing->matches.count)
         return add_probe(listing, "*", error);
@@ -317,8 +322,11 @@ static int run(const struct arguments *arguments, struct error *error)
         ok = add_probe(&listing, arguments->words.items[i], error);
     if (ok && arguments->words.count == 1)
         ok = add_everything(&listing, error);
-    if (ok)
+    if (ok && (listing.matches.count || !listing.of_runtime.entries.count))
         print_listing(&listing);
+    if (ok)
+        runtime_listing_print(&listing.of_runtime);
+    runtime_listing_finish(&listing.of_runtime);
     matches_finish(&listing.matches);
     space_release(listing.space);
     image_cache_destroy(listing.cache);

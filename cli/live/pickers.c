@@ -56,8 +56,7 @@ static bool catalog_has(const struct catalog *catalog, const char *text)
     bool found = false;
     for (size_t i = 0; !found && i < catalog->entries.count; i++) {
         const struct catalog_entry *entry = &catalog->entries.items[i];
-        found = entry->is_event == (probe.kind == PROBE_EVENT) && is_in_use(catalog, entry) &&
-                probe_names(&probe, entry->name, entry->module);
+        found = is_in_use(catalog, entry) && probe_names_entry(&probe, entry);
     }
     probe_finish(&probe);
     return found;

@@ -236,6 +236,14 @@ bool probe_names(const struct probe *probe, const char *name, const char *module
            (!probe->module || names_module(probe->module, module));
 }
 
+bool probe_names_entry(const struct probe *probe, const struct catalog_entry *entry)
+{
+    enum probe_kind kind = entry->is_event ? PROBE_EVENT : PROBE_NAME;
+    if (entry->prefix)
+        kind = strcmp(entry->prefix, "counter") == 0 ? PROBE_COUNTER : PROBE_SOURCE_EVENT;
+    return probe->kind == kind && probe_names(probe, entry->name, entry->module);
+}
+
 bool probe_names_row(const struct probe *probe, const struct row *row)
 {
     if (probe->kind == PROBE_ADDRESS)

@@ -7,6 +7,7 @@
 #include "collectors/plan/plan.h"
 #include "collectors/rows/selection.h"
 #include "collectors/symbols/match.h"
+#include "snapshot/catalog.h"
 
 /* "p99>5ms". */
 struct limit {
@@ -65,4 +66,5 @@ bool event_level_parse(const char *text, const char **level, struct error *error
 
 /* Matching by names alone, for what has already been found. They know no aliases. */
 bool probe_names(const struct probe *probe, const char *name, const char *module);
+bool probe_names_entry(const struct probe *probe, const struct catalog_entry *entry);
 bool probe_names_row(const struct probe *probe, const struct row *row);

@@ -49,10 +49,11 @@ const struct snapshot *collect(struct collector *collector, const struct snapsho
 
     /* From here to the rows as little time as possible passes, since rates are divided by it. */
     open_calls_collect(collector->open_calls, snapshot);
-    int64_t now_ns = clock_monotonic_ns();
-    snapshot->taken_at_ns = clock_wall_ns();
+    int64_t wall_offset_ns = clock_wall_ns() - clock_monotonic_ns();
+    int64_t now_ns = collector->stopped_ns ? collector->stopped_ns : clock_monotonic_ns();
+    snapshot->taken_at_ns = now_ns + wall_offset_ns;
     snapshot->elapsed_ns = now_ns - collector->target->started_ns;
-    collector->target->wall_offset_ns = snapshot->taken_at_ns - now_ns;
+    collector->target->wall_offset_ns = wall_offset_ns;
     rows_collect(collector, snapshot, now_ns);
     threads_collect(collector->target, snapshot);
     tree_collect(collector->tree, snapshot);

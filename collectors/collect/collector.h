@@ -20,6 +20,7 @@ struct collector {
     struct unseen_estimator *unseen;
     struct monitors *monitors;
     bool is_count_only;
+    int64_t stopped_ns; /* when counting ended, if it has: what comes late does not add time */
 
     struct table by_row; /* what earlier snapshots have shown */
 };

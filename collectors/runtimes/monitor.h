@@ -61,7 +61,8 @@ struct monitor_type {
     void (*collect)(void *monitor, struct snapshot *snapshot);
 };
 
-extern const struct monitor_type dotnet_events_monitor;
+extern const struct monitor_type dotnet_events_monitor, dotnet_counters_monitor,
+    dotnet_names_monitor;
 
 /* An id that no other row has. */
 uint32_t monitor_new_row_id(struct monitor_handles *handles);

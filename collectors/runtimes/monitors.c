@@ -3,7 +3,8 @@
 #include <sys/epoll.h>
 
 static const struct monitor_type *const types[] = {
-    &dotnet_events_monitor,
+    &dotnet_events_monitor, &dotnet_counters_monitor,
+    &dotnet_names_monitor, /* the last, since it revises what the others have added */
 };
 
 #define TYPE_COUNT COUNT_OF(types)

@@ -256,6 +256,7 @@ const struct snapshot *schedule_stop(struct schedule *schedule)
     watcher_poll(parts->watcher, true);
     open_calls_check(parts->open_calls, CHECK_ALL);
     SHARED_STORE(parts->maps->control->counting, 0);
+    parts->collector.stopped_ns = clock_monotonic_ns();
     take_all_news(schedule);
     meter_read(&parts->meter);
     monitors_drain(parts->monitors);

@@ -109,14 +109,16 @@ static const char *stripped_note(struct arena *arena, struct image *image, pid_t
 }
 
 void blind_spots_describe(struct catalog *catalog, const struct member *leader,
-                          const struct cpu_profile *cpu_profile)
+                          const struct cpu_profile *cpu_profile, const char *refusal)
 {
     struct arena *arena = catalog->arena;
     const struct space *space = leader->space;
     struct notes notes = {0};
     double generated_share = share_of(cpu_profile, cpu_profile->generated_samples);
     const struct language *language = language_of(space);
-    if (!language && generated_share >= TELLING_SHARE)
+    if (refusal)
+        vec_push(&notes, arena_strdup(arena, refusal));
+    else if (!language && !cpu_profile->namer.name_at && generated_share >= TELLING_SHARE)
         language = &unknown_jit;
     if (language)
         vec_push(&notes, language_note(arena, language, leader->pid, generated_share));

@@ -5,4 +5,4 @@
 
 /* Sets the catalog's `blind_spots`, for the program that `leader` runs. */
 void blind_spots_describe(struct catalog *catalog, const struct member *leader,
-                          const struct cpu_profile *cpu_profile);
+                          const struct cpu_profile *cpu_profile, const char *refusal);

@@ -4,6 +4,7 @@
 #include "collectors/symbols/names.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A stack gives a credit of 1 to the program's innermost function on it, and these to others. */
 #define CALLER_CREDIT 0.4
@@ -83,12 +84,35 @@ static struct survey_finding *create_finding(const struct space *space, const st
     return finding;
 }
 
+/* All tiers of a method are one finding. Its names are stored after it. */
+static struct survey_finding *method_at(struct cpu_profile *cpu_profile, pid_t pid, uint64_t pc)
+{
+    const struct code_namer *namer = &cpu_profile->namer;
+    struct code_name name =
+        namer->name_at ? namer->name_at(namer->context, pid, pc, 0) : (struct code_name){0};
+    if (!name.function)
+        return NULL;
+    const char *module = name.module ? name.module : "";
+    size_t function_size = strlen(name.function) + 1, module_size = strlen(module) + 1;
+    struct survey_finding *finding =
+        table_get_or_add(&cpu_profile->findings, hash_text(0, name.function),
+                         sizeof *finding + function_size + module_size);
+    if (!finding->method.function) {
+        char *names = (char *)(finding + 1);
+        finding->method.function = memcpy(names, name.function, function_size);
+        finding->method.module = memcpy(names + function_size, module, module_size);
+        finding->can_probe = !method_is_stub(name.function);
+        finding->is_runtime = method_is_runtime(name.function);
+    }
+    return finding;
+}
+
 static struct survey_finding *finding_at(struct cpu_profile *cpu_profile, const struct space *space,
                                          uint64_t pc)
 {
     const struct module *module = space_module_at(space, pc);
     if (!module)
-        return NULL;
+        return method_at(cpu_profile, space->pid, pc);
     uint64_t pc_key = place_key(module->image, pc - module->bias);
     struct survey_finding *finding = table_get(&cpu_profile->by_pc, pc_key);
     uint64_t start;
@@ -399,7 +423,7 @@ double cpu_profile_score(const struct cpu_profile *cpu_profile,
                      UNSURE_WEIGHT * (blocked_score(cpu_profile, finding, ACTIVITY_UNSURE) +
                                       blocked_score(cpu_profile, finding, ACTIVITY_IDLE));
     double score = running + blocked * (finding->is_runtime ? RUNTIME_WAIT_WEIGHT : 1);
-    if (!finding->symbol)
+    if (!finding->symbol && !finding->method.function)
         score *= NAMELESS_WEIGHT;
     if (survey_finding_is_idle(finding))
         score *= IDLE_WEIGHT;

@@ -16,7 +16,8 @@ enum activity {
 
 /* A function that was on some stack, in any of the processes. */
 struct survey_finding {
-    struct image *image;
+    struct image *image;         /* NULL for a managed method */
+    struct code_name method;     /* the name of that one */
     const struct symbol *symbol; /* NULL if it has no name */
     uint64_t address;            /* in that file */
     bool in_executable, can_probe;
@@ -37,6 +38,7 @@ struct findings VEC_OF(struct survey_finding *);
 /* Zeroed is ready. */
 struct cpu_profile {
     struct table findings, by_pc; /* by image and address */
+    struct code_namer namer;      /* optional */
     struct table threads;
     struct wait_reader waits;
     struct findings stack;

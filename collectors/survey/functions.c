@@ -1,6 +1,8 @@
 #include "collectors/survey/survey.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "collectors/runtimes/inventory.h"
 #include "collectors/survey/blind_spots.h"
 #include "collectors/survey/traits.h"
 #include "collectors/symbols/names.h"
@@ -181,10 +183,29 @@ static void add_events(struct entry_lists *lists, struct arena *arena,
     }
 }
 
-static void fill_catalog(struct catalog *catalog, const struct listings *listings,
-                         const struct cpu_profile *cpu_profile)
+/* A method's module is its assembly. */
+static void add_methods(struct entry_lists *lists, struct arena *arena,
+                        const struct cpu_profile *cpu_profile)
 {
-    size_t room = cpu_profile->findings.count;
+    table_each(found, &cpu_profile->findings) {
+        const struct survey_finding *finding = found->value;
+        const char *module = finding->method.module;
+        if (!finding->method.function || !finding->can_probe)
+            continue;
+        size_t length = strlen(module) - (text_glob("*.dll", module) ? strlen(".dll") : 0);
+        struct catalog_entry entry = {.name = arena_strdup(arena, finding->method.function),
+                                      .module = arena_strndup(arena, module, length)};
+        vec_push(&lists->seen, rank(entry, cpu_profile, finding));
+    }
+}
+
+static void fill_catalog(struct catalog *catalog, const struct listings *listings,
+                         const struct cpu_profile *cpu_profile, struct inventory *inventory)
+{
+    struct catalog_entries of_runtime = {0};
+    if (inventory)
+        inventory_list(inventory, catalog->arena, &of_runtime);
+    size_t room = cpu_profile->findings.count + of_runtime.count;
     vec_each(listing, listings) {
         size_t sites;
         image_usdt_sites(listing->image, &sites);
@@ -194,6 +215,10 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
         .unseen =
             arena_new(catalog->arena, struct catalog_entry, room + 1) + cpu_profile->findings.count,
     };
+    add_methods(&lists, catalog->arena, cpu_profile);
+    vec_each(entry, &of_runtime)
+        lists.unseen[lists.unseen_count++] = *entry;
+    vec_finish(&of_runtime);
     vec_each(listing, listings)
         add_functions(&lists, catalog->arena, listing, cpu_profile);
     vec_each(listing, listings)
@@ -217,6 +242,18 @@ static void sample_family(struct cpu_profile *cpu_profile, struct family *family
     cpu_profile_conclude(cpu_profile);
 }
 
+/* That of the first process that has one. */
+static struct inventory *take_inventory(const struct family *family, bool is_thorough,
+                                        struct error *error)
+{
+    struct inventory *inventory = NULL;
+    for (size_t i = 0; !inventory && !error->kind && i < family->members.count; i++)
+        inventory = inventory_create(
+            family->members.items[i]->space,
+            (struct inventory_options){is_thorough ? "*:*" : NULL, is_thorough}, error);
+    return inventory;
+}
+
 static const struct catalog *survey_family(struct family *family, int64_t sample_ns)
 {
     struct listings listings = {.arena = arena_create()};
@@ -224,7 +261,11 @@ static const struct catalog *survey_family(struct family *family, int64_t sample
     pthread_t namer;
     bool in_parallel =
         sample_ns > 0 && pthread_create(&namer, NULL, name_functions, &listings) == 0;
+    struct error refusal = {0};
+    struct inventory *inventory = take_inventory(family, sample_ns > 0, &refusal);
     struct cpu_profile cpu_profile = {0};
+    if (inventory && sample_ns > 0)
+        cpu_profile.namer = inventory_namer(inventory);
     sample_family(&cpu_profile, family, sample_ns);
     if (in_parallel)
         pthread_join(namer, NULL);
@@ -240,8 +281,9 @@ static const struct catalog *survey_family(struct family *family, int64_t sample
     catalog->process = arena_strdup(catalog->arena, first->stat.name);
     catalog->other_processes = family->members.count - 1;
     catalog->is_go = image_is_go(leader->space->modules[0].image);
-    fill_catalog(catalog, &listings, &cpu_profile);
-    blind_spots_describe(catalog, leader, &cpu_profile);
+    fill_catalog(catalog, &listings, &cpu_profile, inventory);
+    blind_spots_describe(catalog, leader, &cpu_profile, refusal.kind ? refusal.message : NULL);
+    inventory_destroy(inventory);
 
     vec_each(listing, &listings)
         vec_finish(&listing->functions);

@@ -6,8 +6,10 @@
 #include <string.h>
 
 static const char *const runtime_files[] = {
-    "libc.so*",   "libc-*",  "libc.musl*", "ld-*",      "libpthread*", "libm.so*", "libm-*",
-    "libstdc++*", "libc++*", "libgcc_s*",  "libasan.*", "librt.*",     "libstd-*", "libgomp*",
+    "libc.so*",         "libc-*",     "libc.musl*",    "ld-*",       "libpthread*", "libm.so*",
+    "libm-*",           "libstdc++*", "libc++*",       "libgcc_s*",  "libasan.*",   "librt.*",
+    "libstd-*",         "libgomp*",   "libcoreclr.so", "libclr*.so", "libSystem.*", "libhostfxr.so",
+    "libhostpolicy.so", "dotnet",
 };
 
 /* Runtimes that are linked into the program: C's, C++'s, Rust's and Go's. */
@@ -45,6 +47,18 @@ bool function_is_runtime(const struct image *image, const struct symbol *symbol)
 {
     return matches_any(image_name(image), runtime_files, COUNT_OF(runtime_files)) ||
            has_name(symbol, runtime_names, COUNT_OF(runtime_names));
+}
+
+bool method_is_runtime(const char *name)
+{
+    static const char *const names[] = {"System.*", "Microsoft.*", "Internal.*", "Interop.*"};
+    return matches_any(name, names, COUNT_OF(names));
+}
+
+bool method_is_stub(const char *name)
+{
+    return text_glob("ILStubClass.*", name) || text_glob("dynamicClass.*", name) ||
+           !strchr(name, '.');
 }
 
 bool function_is_main(const struct symbol *symbol)

@@ -13,3 +13,7 @@ bool function_is_lock(const struct symbol *symbol);
 bool function_awaits_condition(const struct symbol *symbol);
 /* The compiler calls it on its own account: to grow a stack, to report a bad index, and so on. */
 bool function_is_compiler_helper(const struct symbol *symbol);
+
+/* Of managed methods: one of the framework, and one that the runtime has made up. */
+bool method_is_runtime(const char *name);
+bool method_is_stub(const char *name);

@@ -11,6 +11,7 @@ enum {
 
 static const char event_prefix[] = "usdt:";
 static const char source_prefix[] = "event:";
+static const char counter_prefix[] = "counter:";
 
 static bool is_event(const char *text)
 {
@@ -25,6 +26,15 @@ bool probe_is_source_event(const char *text)
         return false;
     const char *rest = text + strlen(source_prefix);
     return !strstr(text, "::") && (!*rest || strpbrk(rest, ":.-*"));
+}
+
+/* `counter:main` and `counter:usdt:a:b` are in a module that is called "counter". */
+bool probe_is_counter(const char *text)
+{
+    if (strncmp(text, counter_prefix, strlen(counter_prefix)) != 0)
+        return false;
+    const char *rest = text + strlen(counter_prefix);
+    return !strstr(text, "::") && !is_event(rest) && strchr(rest, ':');
 }
 
 /* The colon after MODULE: the first that stands alone, and outside the brackets of a name. */
@@ -76,6 +86,15 @@ static bool parse_source_event(struct probe *probe, const char *event, struct er
     return true;
 }
 
+static bool parse_counter(struct probe *probe, const char *counter, struct error *error)
+{
+    if (!strchr(counter, ':')[1])
+        return error_usage(error, "bad probe '%s': a counter is counter:SOURCE:NAME", probe->text);
+    probe->kind = PROBE_COUNTER;
+    probe->pattern = xstrdup(counter);
+    return true;
+}
+
 static bool parse_address(struct probe *probe, const char *text, struct error *error)
 {
     char *end = NULL;
@@ -106,6 +125,8 @@ static bool parse(struct probe *probe, struct error *error)
     const char *rest = probe->text;
     if (probe_is_source_event(rest))
         return parse_source_event(probe, rest + strlen(source_prefix), error);
+    if (probe_is_counter(rest))
+        return parse_counter(probe, rest + strlen(counter_prefix), error);
     const char *separator = is_event(rest) ? NULL : find_separator(rest);
     if (separator) {
         probe->module = xstrndup(rest, (size_t)(separator - rest));

@@ -9,6 +9,7 @@ enum probe_kind {
     PROBE_ADDRESS,
     PROBE_EVENT,
     PROBE_SOURCE_EVENT, /* of a .NET EventSource */
+    PROBE_COUNTER,      /* a .NET EventCounter, or an instrument of a Meter */
 };
 
 struct probe {
@@ -24,6 +25,7 @@ bool probe_parse(struct probe *probe, const char *text, struct error *error);
 void probe_finish(struct probe *probe);
 /* Whether it is `event:PROVIDER:NAME`. */
 bool probe_is_source_event(const char *text);
+bool probe_is_counter(const char *text);
 
 struct match {
     struct image *image;

@@ -11,8 +11,9 @@ enum {
 };
 
 struct query {
-    char *module; /* NULL for any */
-    bool events_only, is_glob;
+    char *module;            /* NULL for any */
+    const char *events_only; /* "usdt", "event" or "counter"; NULL for anything */
+    bool is_glob;
     const char *name;
     char *lower;
     size_t length;
@@ -77,7 +78,10 @@ static struct query parse_query(const struct catalog *catalog, const char *text)
     const char *colon = module_colon(text);
     if (colon) {
         char *prefix = xstrndup(text, (size_t)(colon - text));
-        query.events_only = strcmp(prefix, "usdt") == 0;
+        static const char *const kinds[] = {"usdt", "event", "counter"};
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            if (strcmp(prefix, kinds[i]) == 0 && (i == 0 || !has_module(catalog, prefix)))
+                query.events_only = kinds[i];
         /* Anything else before a colon is a provider, or a scope that is half typed. */
         if (!query.events_only && has_module(catalog, basename(prefix)))
             query.module = xstrdup(basename(prefix));
@@ -93,7 +97,8 @@ static struct query parse_query(const struct catalog *catalog, const char *text)
 static int score_entry(const struct search *search, size_t index, const struct query *query)
 {
     const struct catalog_entry *entry = &search->catalog->entries.items[index];
-    if ((query->events_only && !entry->is_event) ||
+    const char *kind = entry->prefix ? entry->prefix : "usdt";
+    if ((query->events_only && (!entry->is_event || strcmp(kind, query->events_only) != 0)) ||
         (query->module && !in_module(entry->module, query->module)))
         return 0;
     if (query->length == 0 || query->is_glob)

@@ -82,7 +82,7 @@ static struct datum share_cell(enum datum_kind kind, float share)
 static const char *badge_of(const struct catalog_entry *entry)
 {
     if (entry->is_event)
-        return "event";
+        return entry->prefix ? entry->prefix : "event";
     return entry->is_idle ? "idle" : NULL;
 }
 
@@ -179,6 +179,9 @@ static void label_listing(const struct view *view, struct panel *panel)
                     ((const struct tui_preset_offer *)line->item)->description);
     else if (line && line->kind == ENTRY && ((const struct catalog_entry *)line->item)->is_idle)
         panel_label(&panel->status, INK_MUTED, "idle: its time includes waiting for work");
+    else if (line && line->kind == ENTRY && ((const struct catalog_entry *)line->item)->detail)
+        panel_label(&panel->status, INK_MUTED, "%s",
+                    ((const struct catalog_entry *)line->item)->detail);
     else if (search->match_count > search->best.count)
         panel_label(&panel->status, INK_MUTED, "the best %zu are listed: type to narrow",
                     search->best.count);

@@ -1,5 +1,9 @@
 collectors_sources += files(
   'activities.c',
+  'counter_events.c',
+  'counter_requests.c',
+  'counter_tallies.c',
+  'counters_monitor.c',
   'detect.c',
   'endpoint.c',
   'event_guard.c',
@@ -9,9 +13,12 @@ collectors_sources += files(
   'eventpipe.c',
   'events.c',
   'feeds.c',
+  'inventory.c',
   'ipc.c',
   'known_events.c',
   'metadata.c',
+  'method_table.c',
+  'names_monitor.c',
   'nettrace.c',
   'occurrence.c',
   'payload.c',
@@ -22,4 +29,5 @@ collectors_sources += files(
   'span_report.c',
   'splitter.c',
   'utf16.c',
+  'web_requests.c',
 )

@@ -17,6 +17,7 @@ enum {
 struct payload_room {
     struct field fields[PAYLOAD_MOST_FIELDS];
     char text[PAYLOAD_TEXT_BYTES];
+    char made_text[2048]; /* for values that are worked out from those */
 };
 
 /* What it returns points into `room` and the event's type. Where the payload does not fit its
