@@ -1,7 +1,9 @@
 // An EventSource with events of every shape. Each step is named by its line.
 using System;
+using System.Collections.Generic;
 using System.Diagnostics.Tracing;
 using System.Linq;
+using System.Runtime.CompilerServices;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -51,6 +53,7 @@ static class Shop
     static readonly TaskCompletionSource Released = new();
     static Task held = Task.CompletedTask;
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void LookUp(int count)
     {
         for (int i = 0; i < count; i++)
@@ -74,6 +77,16 @@ static class Shop
     static Task Orders(int count) => Task.WhenAll(Enumerable.Range(0, count).Select(
         i => Order(i % 2 == 0 ? "slow" : "quick", i, () => Task.Delay(i % 2 == 0 ? 200 : 5))));
 
+    // It blocks on another thread than it began on.
+    static async Task BlockElsewhere()
+    {
+        await Task.Delay(1);
+        WaitForStock();
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void WaitForStock() => Released.Task.Wait();
+
     static void Types()
     {
         Log.Types(true, 'é', 200, -3, -5_000_000_000, ulong.MaxValue, 0.5f, 2.25,
@@ -82,7 +95,8 @@ static class Shop
         Log.Blob(new byte[] { 1, 2, 255 });
         Dynamic.Write("Sold", new { paid = true, item = new { name = "hat", price = 3 },
                                     letter = 'x', last = 9 });
-        Dynamic.Write("Listed", new { sizes = new[] { 4, 5 }, last = 9 });
+        Dynamic.Write("Listed", new { sizes = new[] { "S", "M" }, last = 9 });
+        Dynamic.Write("Tagged", new { tags = new Dictionary<string, string> { ["shelf"] = "top" } });
     }
 
     // So many a second, or as fast as it can for 0.
@@ -113,6 +127,7 @@ static class Shop
             case "cache": LookUp(Target.Number(1, 100)); break;
             case "orders": Orders(Target.Number(1, 20)).Wait(); break;
             case "hold": held = Order("patient", 7, () => Released.Task); break;
+            case "block": held = Order("blocked", 8, BlockElsewhere); break;
             case "release": Released.SetResult(); held.Wait(); break;
             case "types": Types(); break;
             case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0)); break;

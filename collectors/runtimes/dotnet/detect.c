@@ -1,6 +1,11 @@
 #include "collectors/runtimes/dotnet/detect.h"
 
-#include <string.h>
+#include "collectors/proc/task.h"
+#include "collectors/symbols/image_raw.h"
+
+enum {
+    MOST_VARIABLE_BYTES = 4 << 20
+};
 
 const struct module *dotnet_runtime_module(const struct space *space)
 {
@@ -19,4 +24,22 @@ const struct module *dotnet_runtime_module(const struct space *space)
 bool dotnet_is_in(const struct space *space)
 {
     return dotnet_runtime_module(space) != NULL;
+}
+
+struct addresses dotnet_read_variables(const struct space *space, pid_t pid)
+{
+    const struct module *module = dotnet_runtime_module(space);
+    struct section section = {0};
+    if (!module || !elf_file_find_section(image_file(module->image), ".bss", &section))
+        return (struct addresses){0};
+    size_t size = MIN(section.header.sh_size, MOST_VARIABLE_BYTES);
+    uint64_t *words = xcalloc(size / sizeof *words + 1, sizeof *words);
+    size_t count =
+        task_memory_read(pid, module->bias + section.header.sh_addr, words, size) / sizeof *words;
+    return (struct addresses){words, count, count};
+}
+
+bool dotnet_may_be_allocated(uint64_t word)
+{
+    return word > UINT16_MAX && word < UINT64_C(1) << 47 && word % 16 == 0;
 }

@@ -1,4 +1,4 @@
-/* Telling a .NET process from others. */
+/* Finding the .NET runtime in a process. */
 #pragma once
 
 #include "collectors/symbols/space.h"
@@ -7,3 +7,9 @@
  * is none, or `space` is NULL. */
 const struct module *dotnet_runtime_module(const struct space *space);
 bool dotnet_is_in(const struct space *space);
+
+/* The words of the runtime's zero-initialised variables, as they are now. It has no symbols for
+ * them, so one is found by what it points to. Empty without the permission to debug the process. */
+struct addresses dotnet_read_variables(const struct space *space, pid_t pid);
+/* Whether a word could have come from malloc. */
+bool dotnet_may_be_allocated(uint64_t word);

@@ -209,7 +209,7 @@ static void begin(struct event_spans *spans, const struct event_point *point,
         .serial = ++spans->last_serial,
         .first = occurrence_copy(&kept, (struct fields){0}),
         .reached_ns = occurrence->at_ns,
-        .by_activity = by_activity,
+        .on_thread = span->rule.key ? span->rule.key_on_thread : !by_activity,
         .by_fallback = point->fallback,
     };
     TAILQ_INSERT_TAIL(&span->open, open, links);

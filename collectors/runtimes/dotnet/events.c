@@ -317,7 +317,7 @@ static bool check_rule(struct events *events, const struct event_rule *rule, boo
                         "the sources of this process cannot be listed without the permission to "
                         "debug it: name the source in '%s' in full, or use sudo",
                         rule->settings.probe);
-    else if (events->has_registry && !(source && source->is_registered))
+    else if (events->has_registry && !*names && !(source && source->is_registered))
         journal_tell(journal, REPORT_NOTICE,
                      "the process has no source %s yet: '%s' will be counted when it has",
                      rule->provider_pattern, rule->settings.probe);

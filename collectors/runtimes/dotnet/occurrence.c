@@ -13,8 +13,10 @@ struct occurrence occurrence_of(const struct trace_event *event, struct fields f
     memcpy(halves, event->activity, sizeof halves);
     uint64_t activity =
         halves[0] | halves[1] ? hash_number(hash_number(0, halves[0]), halves[1]) : 0;
-    return (struct occurrence){event->at_ns, event->pid, event->tid,
-                               activity,     fields,     event->stack};
+    struct occurrence occurrence = {event->at_ns, event->pid,       event->tid,
+                                    activity,     .fields = fields, .stack = event->stack};
+    memcpy(occurrence.activity_id, event->activity, ACTIVITY_ID_BYTES);
+    return occurrence;
 }
 
 const struct value *occurrence_field(const struct occurrence *occurrence, const char *name)

@@ -12,6 +12,7 @@ struct occurrence {
     int64_t at_ns;
     pid_t pid, tid;
     uint64_t activity; /* a hash of its activity id; 0 if it has none */
+    uint8_t activity_id[ACTIVITY_ID_BYTES];
     struct fields fields;
     struct bytes stack;
 };

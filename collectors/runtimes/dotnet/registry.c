@@ -2,13 +2,11 @@
 
 #include "collectors/proc/task.h"
 #include "collectors/runtimes/dotnet/detect.h"
-#include "collectors/symbols/image_raw.h"
 
 /* The provider that the runtime makes first, by which its list is recognised. */
 #define OWN_PROVIDER "Microsoft-DotNETCore-EventPipeConfiguration"
 
 enum {
-    MOST_DATA_BYTES = 4 << 20,
     MOST_NODES = 4096,
     MOST_NAME_BYTES = 256,
     MOST_METADATA_BYTES = 16 << 10,
@@ -26,7 +24,7 @@ struct remote_provider {
 
 struct remote_event {
     uint64_t keywords, enabled, metadata, provider;
-    uint32_t metadata_bytes, id;
+    uint32_t id, version, metadata_bytes;
 };
 
 struct remote_node {
@@ -42,37 +40,27 @@ static bool read_name(pid_t pid, uint64_t address, char name[MOST_NAME_BYTES])
     return memchr(name, '\0', size) && name[0];
 }
 
-static bool may_be_allocated(uint64_t word)
-{
-    return word > UINT16_MAX && word < UINT64_C(1) << 47 && word % 16 == 0;
-}
-
 static bool is_configuration(pid_t pid, const struct remote_configuration *candidate)
 {
     char name[MOST_NAME_BYTES];
     struct remote_provider provider;
-    return may_be_allocated(candidate->providers) && may_be_allocated(candidate->own_provider) &&
-           may_be_allocated(candidate->metadata_event) &&
+    return dotnet_may_be_allocated(candidate->providers) &&
+           dotnet_may_be_allocated(candidate->own_provider) &&
+           dotnet_may_be_allocated(candidate->metadata_event) &&
            READ(pid, candidate->own_provider, &provider) && read_name(pid, provider.name, name) &&
            strcmp(name, OWN_PROVIDER) == 0;
 }
 
 uint64_t registry_find(const struct space *space, pid_t pid)
 {
-    const struct module *module = dotnet_runtime_module(space);
-    struct section variables = {0};
-    if (!module || !elf_file_find_section(image_file(module->image), ".bss", &variables))
-        return 0;
-    size_t size = MIN(variables.header.sh_size, MOST_DATA_BYTES);
-    uint8_t *data = xcalloc(size + 1, 1);
-    struct bytes rest = {
-        data, task_memory_read(pid, module->bias + variables.header.sh_addr, data, size)};
+    struct addresses words = dotnet_read_variables(space, pid);
+    struct bytes rest = {(const uint8_t *)words.items, words.count * sizeof *words.items};
     struct remote_configuration candidate;
     uint64_t address = 0;
     for (; !address && bytes_item(rest, 0, &candidate, sizeof candidate);
          rest = bytes_from(rest, 8))
         address = is_configuration(pid, &candidate) ? candidate.providers : 0;
-    free(data);
+    vec_finish(&words);
     return address;
 }
 

@@ -136,9 +136,9 @@ static struct open_call describe(struct event_spans *spans, const struct open_sp
         .tid = first->tid,
         .fields = occurrence_fields(first, arena),
     };
-    pid_t worker = first->tid;
-    if (may_look && open->by_activity)
-        worker = activities_find(spans->activities, first->pid, first->activity, first->tid);
+    pid_t worker = open->on_thread ? first->tid : -1;
+    if (may_look && !open->on_thread)
+        worker = activities_find(spans->activities, first->pid, first->activity_id);
     if (!worker)
         call.state = "suspended";
     call.tid = worker > 0 ? worker : call.tid;

@@ -17,7 +17,7 @@ struct open_span {
     struct occurrence *first; /* with the fields of all its points so far */
     int reached;              /* the index of its last point */
     int64_t reached_ns;
-    bool by_activity, by_fallback, stuck;
+    bool on_thread, by_fallback, stuck;
 };
 
 struct span_step {
