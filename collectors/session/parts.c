@@ -39,8 +39,9 @@ static void create_rows(struct parts *parts)
     parts->tree = tree_create(parts->live_rows);
     parts->uprobes = (struct uprobes){parts->maps, parts->live_rows, .costs = &parts->costs};
     parts->escapes = (struct escapes){&parts->uprobes, .live_rows = parts->live_rows};
-    parts->meter = (struct meter){parts->target, parts->live_rows, &parts->uprobes, &parts->costs,
-                                  .limit = parts->options.max_overhead};
+    parts->meter =
+        (struct meter){parts->target, parts->live_rows, &parts->uprobes, &parts->costs,
+                       .limit = parts->no_kernel.kind ? -1 : parts->options.max_overhead};
     parts->unseen = unseen_create(&parts->meter);
 }
 

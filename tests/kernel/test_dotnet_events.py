@@ -57,6 +57,7 @@ def test_events_have_counts_splits_and_typed_fields(version, launch_dotnet, atta
     assert fields["Shop-Events:Blob"] == {"data": "0102ff"}
     sold = {"paid": True, "item.name": "hat", "item.price": 3, "letter": "x", "last": 9}
     assert fields["Shop-Dynamic:Sold"] == sold
+    assert fields["Shop-Dynamic:Listed"] == {"sizes": "[4, 5]", "last": 9}
     assert fields["Shop-Dynamic:Tagged"] == {"shelf": "top"}
 
     session.stop()

@@ -46,10 +46,18 @@ sealed class ShopEvents : EventSource
     public void Never() => WriteEvent(8);
 }
 
+[EventSource(Name = "Shop-Dynamic")]
+sealed class DynamicEvents() : EventSource(EventSourceSettings.EtwSelfDescribingEventFormat)
+{
+    public void Listed(int[] sizes, int last) => WriteEvent(1, sizes, last);
+
+    public void Tagged(IEnumerable<KeyValuePair<string, string>> tags) => WriteEvent(2, tags);
+}
+
 static class Shop
 {
     static readonly ShopEvents Log = ShopEvents.Log;
-    static readonly EventSource Dynamic = new("Shop-Dynamic");
+    static readonly DynamicEvents Dynamic = new();
     static readonly TaskCompletionSource Released = new();
     static Task held = Task.CompletedTask;
 
@@ -95,8 +103,8 @@ static class Shop
         Log.Blob(new byte[] { 1, 2, 255 });
         Dynamic.Write("Sold", new { paid = true, item = new { name = "hat", price = 3 },
                                     letter = 'x', last = 9 });
-        Dynamic.Write("Listed", new { sizes = new[] { "S", "M" }, last = 9 });
-        Dynamic.Write("Tagged", new { tags = new Dictionary<string, string> { ["shelf"] = "top" } });
+        Dynamic.Listed(new[] { 4, 5 }, 9);
+        Dynamic.Tagged(new Dictionary<string, string> { ["shelf"] = "top" });
     }
 
     // So many a second, or as fast as it can for 0.

@@ -10,6 +10,7 @@ unit_tests = [
   'links',
   'managed_names',
   'metrics_server',
+  'nettrace',
   'sampling',
   'stats',
   'symbols',

@@ -184,6 +184,7 @@ void event_guard_collect(struct event_guard *guard, struct snapshot *snapshot)
     double share = guard->share;
     if (share == 0 && guard->unshown.ns)
         share = guard->unshown.taken_ns / (double)guard->unshown.ns;
+    snapshot->overhead.limit = guard->limit;
     /* Without probes, what is not known of their cost does not matter. */
     if (snapshot->overhead.cost_ns < 0 && snapshot->overhead.sites > 0)
         return;

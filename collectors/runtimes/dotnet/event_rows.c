@@ -327,6 +327,8 @@ static void measure(struct event_rows *rows, struct event_row *row,
     if (!value)
         return;
     int64_t amount = is_integer(value) ? (int64_t)value->number : UNKNOWN;
+    if (value->kind == VALUE_REAL && value_real(value) >= 0 && value_real(value) < 0x1p62)
+        amount = llround(value_real(value));
     if (amount >= 0 && amount < INT64_MAX / 2)
         tally_add(&row->distribution, amount, amount);
     else

@@ -109,19 +109,15 @@ static bool is_number(enum type_code type)
 
 static struct value take_real(struct decoder *decoder, enum type_code type)
 {
-    float single = 0;
-    double real = 0;
     if (type == TYPE_FLOAT)
-        bytes_item(take(decoder, sizeof single), 0, &single, sizeof single);
-    else
-        bytes_item(take(decoder, sizeof real), 0, &real, sizeof real);
-    return (struct value){VALUE_UNREADABLE};
+        return value_of_float_bits((uint32_t)take_number(decoder, sizeof(float)));
+    return (struct value){VALUE_REAL, .number = take_number(decoder, sizeof(double))};
 }
 
 static struct value take_numeric(struct decoder *decoder, enum type_code type)
 {
     if (type == TYPE_BOOLEAN)
-        return (struct value){VALUE_UNSIGNED,
+        return (struct value){VALUE_BOOLEAN,
                               .number = take_number(decoder, decoder->widths.boolean) != 0};
     if (type >= TYPE_FLOAT)
         return take_real(decoder, type);

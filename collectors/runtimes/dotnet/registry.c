@@ -22,8 +22,9 @@ struct remote_provider {
     uint64_t keywords, sessions, name, name_utf16, events;
 };
 
+/* This comes after a few words, whose number varies. */
 struct remote_event {
-    uint64_t keywords, enabled, metadata, provider;
+    uint64_t metadata, provider;
     uint32_t id, version, metadata_bytes;
 };
 
@@ -82,9 +83,18 @@ void registry_read(pid_t pid, uint64_t address, struct arena *arena, struct regi
         char name[MOST_NAME_BYTES];
         struct remote_provider provider;
         if (READ(pid, *item, &provider) && read_name(pid, provider.name, name))
-            vec_push(providers, (struct registered){arena_strdup(arena, name), provider.events});
+            vec_push(providers,
+                     (struct registered){arena_strdup(arena, name), *item, provider.events});
     }
     vec_finish(&items);
+}
+
+static bool read_event(pid_t pid, uint64_t address, uint64_t provider, struct remote_event *event)
+{
+    for (uint64_t skipped = 2; skipped < 6; skipped++)
+        if (READ(pid, address + 8 * skipped, event) && event->provider == provider)
+            return true;
+    return false;
 }
 
 void registry_read_events(pid_t pid, const struct registered *provider, struct arena *arena,
@@ -95,7 +105,8 @@ void registry_read_events(pid_t pid, const struct registered *provider, struct a
     vec_each(item, &items) {
         struct remote_event event;
         uint8_t metadata[MOST_METADATA_BYTES];
-        if (!READ(pid, *item, &event) || event.metadata_bytes > sizeof metadata)
+        if (!read_event(pid, *item, provider->address, &event) ||
+            event.metadata_bytes > sizeof metadata)
             continue;
         struct bytes bytes = {
             metadata, task_memory_read(pid, event.metadata, metadata, event.metadata_bytes)};

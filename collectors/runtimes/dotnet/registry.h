@@ -11,7 +11,7 @@
 
 struct registered {
     const char *name;
-    uint64_t events_address;
+    uint64_t address, events_address;
 };
 
 struct registry VEC_OF(struct registered);
