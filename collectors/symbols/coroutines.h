@@ -47,7 +47,6 @@ const struct coroutine *coroutine_at(struct image *image, uint64_t address);
 /* Of the matches from `first` on, makes one of all those that are parts of one coroutine. It also
  * adds the async functions that fit the search by their names in the source. */
 void coroutines_match(struct search *search, struct image *image, size_t first);
-void coroutines_destroy(struct image *image);
 
 /* coroutine_frame.c: fills `frame`. An error with the code ENOENT means that it is no coroutine. */
 bool coroutine_read_frame(struct image *image, struct coroutine *coroutine, struct error *error);

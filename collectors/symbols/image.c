@@ -1,4 +1,3 @@
-#include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/image_private.h"
 
 #include <elfutils/libdw.h>

@@ -191,3 +191,7 @@ bool debug_line_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit);
 void inlining_destroy(struct inlining *index);
 /* The index-th function that was inlined somewhere; NULL past the last. */
 const char *image_inlined_function(struct image *image, size_t index);
+
+/* coroutines.c */
+
+void coroutines_destroy(struct image *image);
