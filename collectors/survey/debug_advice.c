@@ -98,7 +98,7 @@ char *debug_advice(struct image *image, pid_t pid)
     char *advice;
     if (package)
         advice = xprintf("For their names, install %s-dbgsym of the same version, from the "
-                         "distribution's debug archive, and attach again.",
+                         "distribution's debug archive, and attach again; or try --debuginfod.",
                          package);
     else if (debug_file)
         advice = xprintf("For their names, %sput its debug file, or an unstripped copy, at %s and "

@@ -144,7 +144,7 @@ static void write_causes(FILE *out, const struct search *search)
             continue;
         fprintf(out,
                 " %s is stripped: install its debug symbols (a -dbgsym or -debuginfo "
-                "package), or probe %s:0xADDRESS.",
+                "package), try --debuginfod, or probe %s:0xADDRESS.",
                 image_name(image), image_name(image));
         break;
     }

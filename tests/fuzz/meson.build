@@ -4,15 +4,21 @@ fuzz_sources = run_command(
   check: true,
 ).stdout().split()
 
+dwarf_seeds = custom_target(
+  output: 'dwarf-seeds',
+  command: [find_program('make-dwarf-seeds'), '@OUTPUT@'],
+  depend_files: '../targets/units.cpp',
+)
+
 fuzzers = []
 foreach source : fuzz_sources
   fuzzers += executable(
     source.split('.')[0],
     source,
-    c_args: '-Wno-missing-prototypes',
+    c_args: ['-Wno-missing-prototypes', '-DDWARF_SEEDS="@0@"'.format(dwarf_seeds.full_path())],
     link_args: '-fsanitize=fuzzer',
     link_with: raw_code_lib,
     dependencies: cli_dep,
   )
 endforeach
-alias_target('fuzzers', fuzzers)
+alias_target('fuzzers', fuzzers, dwarf_seeds)
