@@ -53,7 +53,7 @@ static __always_inline bool is_resting(__u32 key)
 static __always_inline bool only_calls_matter(void)
 {
     return !(control.sample_period_ns | control.has_fibers | control.has_earlier_calls |
-             control.lock_waiters);
+             control.has_agent_calls | control.lock_waiters);
 }
 
 /* For a thread that is leaving its CPU. */

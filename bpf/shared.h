@@ -141,6 +141,7 @@ struct pd_control {
     __u32 has_fibers;
     __u32 has_earlier_calls;  /* from before attach: the kernel does not know which threads are in
                                  them */
+    __u32 has_agent_calls;    /* likewise: an agent in the target times them */
     __u32 has_hashed_threads; /* a thread has found its direct slot taken */
     __u32 lock_waiters;       /* threads that are blocked on a mutex inside a call */
     __u32 epoch;              /* see bpf/resting.bpf.h */

@@ -135,6 +135,37 @@ static void add_callers(struct arena *arena, struct row *sum, const struct row *
     sum->callers.count = MIN(count, CALLERS_KEPT);
 }
 
+static int compare_exception_types(const void *a, const void *b)
+{
+    return strcmp(((const struct exception_count *)a)->type,
+                  ((const struct exception_count *)b)->type);
+}
+
+static int compare_exception_counts(const void *a, const void *b)
+{
+    int order = COMPARE(((const struct exception_count *)b)->count,
+                        ((const struct exception_count *)a)->count);
+    return order ? order : compare_exception_types(a, b);
+}
+
+static void add_exceptions(struct arena *arena, struct row *sum, const struct row *a,
+                           const struct row *b)
+{
+    struct exception_count *items =
+        SORT_TOGETHER(arena, a->exceptions, b->exceptions, compare_exception_types);
+    size_t count = 0;
+    for (size_t i = 0; i < a->exceptions.count + b->exceptions.count; i++) {
+        if (count && compare_exception_types(&items[count - 1], &items[i]) == 0)
+            items[count - 1].count = count_add(items[count - 1].count, items[i].count);
+        else
+            items[count++] = items[i];
+    }
+    if (count)
+        qsort(items, count, sizeof *items, compare_exception_counts);
+    sum->exceptions.items = items;
+    sum->exceptions.count = count;
+}
+
 static void add_steps(struct arena *arena, struct row *sum, const struct row *a)
 {
     struct step *steps = arena_copy_vec(arena, &sum->steps);
@@ -239,6 +270,7 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
     ADD_SPLITS(arena, sum, a, b);
     sum.by_error_ns = merged_split_error(sum.by.items, sum.by.count);
     add_callers(arena, &sum, a, b);
+    add_exceptions(arena, &sum, a, b);
     TEXTS_ADD(arena, sum.notes, a->notes, b->notes);
     return sum;
 }

@@ -236,6 +236,14 @@ static const struct member time_use_members[] = {
 static const struct shape time_use_shape = SHAPE(time_use_members);
 #undef OWNER
 
+#define OWNER struct exception_count
+static const struct member exception_members[] = {
+    {PLAIN(type)},
+    {PLAIN(count)},
+};
+static const struct shape exception_shape = SHAPE(exception_members);
+#undef OWNER
+
 #define OWNER struct inner_call
 static const struct member inner_call_members[] = {
     {PLAIN(function)},
@@ -406,6 +414,7 @@ static const struct member function_members[] = {
     {AS(MEMBER_OPTIONAL_TEXT, where), .sparse = true},
     {PLAIN(filtered), WHEN(row_is_filtered)},
     {AS(MEMBER_LIST, callers), .shape = &caller_shape, .sparse = true},
+    {AS(MEMBER_LIST, exceptions), .shape = &exception_shape, .sparse = true},
     {AS(MEMBER_LIST, plan), .shape = &site_shape, .sparse = true},
     {AS(MEMBER_TEXTS, notes)},
 };

@@ -2,6 +2,8 @@
 
 #include "base/vec.h"
 
+#include <string.h>
+
 struct snapshot *snapshot_create(void)
 {
     struct arena *arena = arena_create();
@@ -105,4 +107,12 @@ const char *loss_name(enum loss loss)
         [LOST_EVENTS] = "events",
     };
     return names[loss];
+}
+
+int64_t exception_count_since(const struct exception_count *exception, const struct row *before)
+{
+    for (size_t i = 0; before && i < before->exceptions.count; i++)
+        if (strcmp(before->exceptions.items[i].type, exception->type) == 0)
+            return exception->count - MAX(before->exceptions.items[i].count, 0);
+    return exception->count;
 }

@@ -187,6 +187,12 @@ struct caller {
     int64_t calls; /* an estimate once the function has had over a thousand calls */
 };
 
+/* Of a row's abandoned calls, those that one type of exception has left. */
+struct exception_count {
+    const char *type;
+    int64_t count;
+};
+
 struct probe_site {
     uint64_t address;
     const char *role;        /* "entry", "exit", ... */
@@ -256,6 +262,7 @@ struct row {
     int64_t filtered;    /* calls that failed a filter, and are in no other figure */
     LIST(struct step) steps;
     LIST(struct caller) callers;
+    LIST(struct exception_count) exceptions; /* the most frequent first; only of .NET methods */
     LIST(struct probe_site) plan;
     LIST(const char *) notes;
 };
@@ -450,3 +457,5 @@ const struct event *snapshot_event(const struct snapshot *snapshot, uint32_t id)
 bool snapshot_is_empty(const struct snapshot *snapshot);
 /* Its key under "lost". */
 const char *loss_name(enum loss loss);
+/* How many have come since the same row was `before`, which may be NULL. */
+int64_t exception_count_since(const struct exception_count *exception, const struct row *before);

@@ -206,6 +206,8 @@ static void put_wait(FILE *stream, const struct why_part *part)
         fputs("suspended", stream);
     else if (is_fault)
         fputs("on page faults", stream);
+    else if (is_same(part->reason, REASON_AWAIT))
+        fputs("awaiting", stream);
     else if (!part->syscall && part->reason)
         fprintf(stream, "parked (%s)", part->reason);
     else

@@ -17,6 +17,7 @@
 #define REASON_NETWORK "network"
 #define REASON_SLEEP "sleep"
 #define REASON_CONDITION "condition" /* also a wait group */
+#define REASON_AWAIT "await"         /* an async method, which is on no thread meanwhile */
 #define REASON_COLLECTOR "garbage collector"
 #define REASON_STOPPED "stopped" /* by a signal, a debugger or the freezer */
 #define REASON_DEADLOCK "deadlock"

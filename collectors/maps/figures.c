@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-static int64_t bucket_start_ns(size_t octave, size_t index)
+int64_t figures_bucket_start_ns(size_t octave, size_t index)
 {
     return (int64_t)(octave ? (PD_SUB_BUCKETS + index) << (octave - 1) : index);
 }
@@ -16,8 +16,8 @@ static size_t read_buckets(struct maps *maps, struct pd_figures *sums, struct bu
         for (size_t i = 0; chunk && i < PD_SUB_BUCKETS; i++) {
             int64_t calls = (int64_t)SHARED_LOAD(chunk->counts[i]);
             if (calls)
-                buckets[count++] = (struct bucket){bucket_start_ns(octave, i),
-                                                   bucket_start_ns(octave, i + 1), calls};
+                buckets[count++] = (struct bucket){figures_bucket_start_ns(octave, i),
+                                                   figures_bucket_start_ns(octave, i + 1), calls};
         }
     }
     return count;
@@ -52,7 +52,7 @@ struct figures figures_read(struct maps *maps, struct arena *arena, uint32_t ind
         figures.min_ns = as_signed(~SHARED_LOAD(sums->inverted_min_ns));
         figures.max_ns = as_signed(SHARED_LOAD(sums->max_ns));
         /* The very last bucket also takes whatever is beyond it. */
-        if (buckets[count - 1].to_ns == bucket_start_ns(PD_OCTAVES - 1, PD_SUB_BUCKETS))
+        if (buckets[count - 1].to_ns == figures_bucket_start_ns(PD_OCTAVES - 1, PD_SUB_BUCKETS))
             buckets[count - 1].to_ns = MAX(buckets[count - 1].to_ns, figures.max_ns + 1);
     } else {
         figures.total_ns = 0;
@@ -80,7 +80,7 @@ void figures_record(struct maps *maps, uint32_t index, int64_t duration_ns, int6
 {
     struct pd_figures *sums = mapped_at(&maps->figures, index);
     size_t octave = 0;
-    while (octave + 1 < PD_OCTAVES && duration_ns >= bucket_start_ns(octave + 1, 0))
+    while (octave + 1 < PD_OCTAVES && duration_ns >= figures_bucket_start_ns(octave + 1, 0))
         octave++;
     if (!SHARED_LOAD(sums->chunks[octave]))
         __sync_val_compare_and_swap(&sums->chunks[octave], 0,

@@ -13,3 +13,5 @@ struct figures figures_read(struct maps *maps, struct arena *arena, uint32_t ind
                             int64_t most_in_flight);
 /* Counts the end of a call as the kernel would. */
 void figures_record(struct maps *maps, uint32_t index, int64_t duration_ns, int64_t child_ns);
+/* The least time in a bucket of a struct pd_chunk. */
+int64_t figures_bucket_start_ns(size_t octave, size_t index);

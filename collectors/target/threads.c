@@ -4,6 +4,7 @@
 #include "collectors/maps/cells.h"
 #include "collectors/proc/task.h"
 #include "collectors/target/processes.h"
+#include "snapshot/figures.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -37,10 +38,10 @@ struct threads {
 
 static void share_merge(struct thread_row *sum, const struct thread_row *share)
 {
-    sum->calls += share->calls;
-    sum->completed += share->completed;
-    sum->total_ns += share->total_ns;
-    sum->self_ns += share->self_ns;
+    sum->calls = count_add(sum->calls, share->calls);
+    sum->completed = count_add(sum->completed, share->completed);
+    sum->total_ns = count_add(sum->total_ns, share->total_ns);
+    sum->self_ns = count_add(sum->self_ns, share->self_ns);
     sum->max_ns = MAX(sum->max_ns, share->max_ns);
 }
 
@@ -268,16 +269,22 @@ const char *threads_name(const struct target *target, pid_t tid)
     return thread ? thread->name : "";
 }
 
-void threads_count_call(struct target *target, pid_t tid, uint32_t row_id)
+void threads_add_share(struct target *target, pid_t tid, struct thread_row share)
 {
     struct known_thread *thread = thread_get(target, tid);
     for (size_t i = target->threads->ended.count; !thread && i-- > 0;)
         if (target->threads->ended.items[i]->tid == tid)
             thread = target->threads->ended.items[i];
     struct shares *own = thread ? &thread->own : &target->threads->earlier.own;
-    vec_push(own, (struct thread_row){.row_id = row_id, .calls = 1, .max_ns = UNKNOWN});
+    vec_push(own, share);
     if (own->count == own->capacity)
         shares_compact(own);
+}
+
+void threads_count_call(struct target *target, pid_t tid, uint32_t row_id)
+{
+    threads_add_share(target, tid,
+                      (struct thread_row){.row_id = row_id, .calls = 1, .max_ns = UNKNOWN});
 }
 
 void threads_maintain(struct target *target)

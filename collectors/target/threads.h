@@ -20,6 +20,8 @@ void threads_recheck(struct target *target);
 /* Whether this thread, the one that had its id at `at_ns`, is still there. */
 bool threads_is_alive(const struct target *target, pid_t pid, pid_t tid, int64_t at_ns);
 const char *threads_name(const struct target *target, pid_t tid);
+/* Adds calls that the kernel has not seen. */
+void threads_add_share(struct target *target, pid_t tid, struct thread_row share);
 /* Counts a call that the collectors, not the kernel, have ended. */
 void threads_count_call(struct target *target, pid_t tid, uint32_t row_id);
 

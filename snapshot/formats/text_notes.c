@@ -92,6 +92,12 @@ static void write_unfinished(FILE *stream, const struct row *row, const struct r
     if (abandoned > 0)
         text_put_line(stream, "note: %s: %" PRId64 " abandoned (left without returning)", row->name,
                       abandoned);
+    vec_each(exception, &row->exceptions) {
+        int64_t count = exception_count_since(exception, old);
+        if (count > 0)
+            text_put_line(stream, "note: %s: %" PRId64 " left by %s", row->name, count,
+                          exception->type);
+    }
     if (untimed > 0 && row->figures.completed != 0)
         text_put_line(stream, "note: %s: %" PRId64 " untimed (the end was not seen)", row->name,
                       untimed);

@@ -21,7 +21,7 @@ static struct unit_text duration(const struct page *page, int64_t ns)
 static void write_figure(struct page *page, struct pen *pen, const char *label, unsigned style,
                          const char *value)
 {
-    int width = (int)strlen(label) + 1 + canvas_measure(page->canvas, value);
+    int width = canvas_measure(page->canvas, label) + 1 + canvas_measure(page->canvas, value);
     if (pen_room(pen) < width)
         *pen = page_labelled(page, "");
     pen_printf(pen, INK_MUTED, "%s ", label);
@@ -108,6 +108,11 @@ static void write_calls(struct page *page, const struct model *model, const stru
             snprintf(text.text, sizeof(text.text), "%" PRId64, counts[i].count);
         write_figure(page, &pen, counts[i].label, INK_TEXT, text.text);
     }
+    if (row->exceptions.count)
+        pen = page_labelled(page, "Threw");
+    vec_each(exception, &row->exceptions)
+        write_figure(page, &pen, exception->type, INK_WARNING,
+                     units_count(MAX(exception_count_since(exception, base), 0)).text);
 }
 
 static void write_selection(struct page *page, struct arena *arena, const struct model *model,

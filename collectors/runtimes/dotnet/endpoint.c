@@ -105,6 +105,7 @@ static int try_path(struct endpoint *endpoint, const char *path)
     if (fstat(endpoint->fd, &file) != 0 || !S_ISSOCK(file.st_mode) ||
         (file.st_uid != user && file.st_uid != 0))
         return EPERM;
+    snprintf(endpoint->folder, sizeof endpoint->folder, "%.*s", (int)(basename(path) - path), path);
     endpoint->address.sun_family = AF_UNIX;
     snprintf(endpoint->address.sun_path, sizeof endpoint->address.sun_path, "/proc/self/fd/%d",
              endpoint->fd);

@@ -15,8 +15,9 @@
 
 struct endpoint {
     pid_t pid;
-    int fd;                     /* the socket's file, which `address` refers to */
-    struct sockaddr_un address; /* valid in a fork too */
+    int fd;                                  /* the socket's file, which `address` refers to */
+    struct sockaddr_un address;              /* valid in a fork too */
+    char folder[sizeof(struct sockaddr_un)]; /* that it is in, as the process sees it */
 };
 
 /* The error says why there is none and what to do. Its code is ENOENT if one may yet appear. */
