@@ -11,7 +11,9 @@ static const struct monitor_type *const types[] = {
 
 struct monitors {
     struct monitor_handles handles;
-    void *each[TYPE_COUNT];
+    size_t count;
+    const struct monitor_type *types[TYPE_COUNT + 1];
+    void *each[TYPE_COUNT + 1];
 };
 
 /* The index of the type that takes it, or TYPE_COUNT. */
@@ -74,14 +76,25 @@ struct monitors *monitors_create(const struct monitor_handles *handles)
     struct monitors *monitors = xcalloc(1, sizeof *monitors);
     monitors->handles = *handles;
     for (size_t i = 0; i < TYPE_COUNT; i++)
-        monitors->each[i] = types[i]->create(&monitors->handles);
+        monitors_adopt(monitors, types[i], types[i]->create(&monitors->handles));
     return monitors;
+}
+
+struct monitor_handles *monitors_handles(struct monitors *monitors)
+{
+    return &monitors->handles;
+}
+
+void monitors_adopt(struct monitors *monitors, const struct monitor_type *type, void *monitor)
+{
+    monitors->types[monitors->count] = type;
+    monitors->each[monitors->count++] = monitor;
 }
 
 void monitors_destroy(struct monitors *monitors)
 {
-    for (size_t i = 0; monitors && i < TYPE_COUNT; i++)
-        types[i]->destroy(monitors->each[i]);
+    for (size_t i = 0; monitors && i < monitors->count; i++)
+        monitors->types[i]->destroy(monitors->each[i]);
     free(monitors);
 }
 
@@ -116,8 +129,8 @@ bool monitors_add(struct monitors *monitors, const struct selection *selection, 
 
 bool monitors_remove(struct monitors *monitors, uint32_t row_id)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->remove && types[i]->remove(monitors->each[i], row_id))
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->remove && monitors->types[i]->remove(monitors->each[i], row_id))
             return true;
     return false;
 }
@@ -125,24 +138,26 @@ bool monitors_remove(struct monitors *monitors, uint32_t row_id)
 const char *monitors_unmatched(const struct monitors *monitors)
 {
     const char *probe = NULL;
-    for (size_t i = 0; !probe && i < TYPE_COUNT; i++)
-        probe = types[i]->unmatched ? types[i]->unmatched(monitors->each[i]) : NULL;
+    for (size_t i = 0; !probe && i < monitors->count; i++)
+        probe =
+            monitors->types[i]->unmatched ? monitors->types[i]->unmatched(monitors->each[i]) : NULL;
     return probe;
 }
 
 void monitors_watch(const struct monitors *monitors, int epoll_fd)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->fd)
-            epoll_ctl(epoll_fd, EPOLL_CTL_ADD, types[i]->fd(monitors->each[i]),
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->fd)
+            epoll_ctl(epoll_fd, EPOLL_CTL_ADD, monitors->types[i]->fd(monitors->each[i]),
                       &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 }
 
 int64_t monitors_poll(struct monitors *monitors)
 {
     int64_t next_ns = INT64_MAX;
-    for (size_t i = 0; i < TYPE_COUNT; i++) {
-        int64_t due_ns = types[i]->poll ? types[i]->poll(monitors->each[i]) : INT64_MAX;
+    for (size_t i = 0; i < monitors->count; i++) {
+        int64_t due_ns =
+            monitors->types[i]->poll ? monitors->types[i]->poll(monitors->each[i]) : INT64_MAX;
         next_ns = MIN(next_ns, due_ns);
     }
     return next_ns;
@@ -151,44 +166,44 @@ int64_t monitors_poll(struct monitors *monitors)
 int64_t monitors_lag_ns(const struct monitors *monitors)
 {
     int64_t longest_ns = 0;
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->lag_ns)
-            longest_ns = MAX(longest_ns, types[i]->lag_ns(monitors->each[i]));
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->lag_ns)
+            longest_ns = MAX(longest_ns, monitors->types[i]->lag_ns(monitors->each[i]));
     return longest_ns;
 }
 
 void monitors_catch_up(struct monitors *monitors, pid_t pid)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->catch_up)
-            types[i]->catch_up(monitors->each[i], pid);
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->catch_up)
+            monitors->types[i]->catch_up(monitors->each[i], pid);
 }
 
 void monitors_drain(struct monitors *monitors)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->drain)
-            types[i]->drain(monitors->each[i]);
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->drain)
+            monitors->types[i]->drain(monitors->each[i]);
 }
 
 bool monitors_check(struct monitors *monitors)
 {
     bool newly_stuck = false;
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        newly_stuck |= types[i]->check && types[i]->check(monitors->each[i]);
+    for (size_t i = 0; i < monitors->count; i++)
+        newly_stuck |= monitors->types[i]->check && monitors->types[i]->check(monitors->each[i]);
     return newly_stuck;
 }
 
 void monitors_reset_recent(struct monitors *monitors)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->reset_recent)
-            types[i]->reset_recent(monitors->each[i]);
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->reset_recent)
+            monitors->types[i]->reset_recent(monitors->each[i]);
 }
 
 void monitors_collect(struct monitors *monitors, struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->collect)
-            types[i]->collect(monitors->each[i], snapshot);
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->collect)
+            monitors->types[i]->collect(monitors->each[i], snapshot);
 }

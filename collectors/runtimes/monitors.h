@@ -11,6 +11,9 @@ struct selection monitors_leave(const struct selection *selection);
 bool monitors_suffice(const struct selection *selection, pid_t pid);
 
 struct monitors *monitors_create(const struct monitor_handles *handles);
+struct monitor_handles *monitors_handles(struct monitors *monitors);
+/* Takes over one more, of a layer above this one. It is given no rules. */
+void monitors_adopt(struct monitors *monitors, const struct monitor_type *type, void *monitor);
 void monitors_destroy(struct monitors *monitors);
 
 bool monitors_add(struct monitors *monitors, const struct selection *selection, bool may_wait,

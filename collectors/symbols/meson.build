@@ -30,6 +30,7 @@ collectors_sources += files(
   'key_word.c',
   'landing_pads.c',
   'managed_names.c',
+  'mapped_file.c',
   'match.c',
   'mentions.c',
   'modules.c',

@@ -8,14 +8,13 @@
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_cache.h"
 #include "collectors/symbols/image_private.h"
+#include "collectors/symbols/mapped_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 struct owned_space {
@@ -34,35 +33,6 @@ struct reader {
     struct stat executable;
     struct ranges fileless; /* executable memory that is no ELF file's */
 };
-
-/* For one file, overlayfs and btrfs give one device number in `maps` and another to stat. */
-static bool is_mapped_file(int fd, const struct mapping *mapping)
-{
-    struct stat status;
-    struct statfs system;
-    if (fstat(fd, &status) != 0 || status.st_ino != mapping->inode)
-        return false;
-    return status.st_dev == mapping->device ||
-           (fstatfs(fd, &system) == 0 &&
-            (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
-}
-
-/* Following `map_files` takes CAP_CHECKPOINT_RESTORE. Without it, any way to the same inode will
- * do. */
-static int open_by_other_names(const struct reader *reader, const struct mapping *mapping)
-{
-    const char *places[][2] = {
-        {NULL, reader->executable_link}, {reader->root, mapping->path}, {NULL, mapping->path}};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        int fd = open_regular_file(places[i][0], places[i][1]);
-        if (fd < 0)
-            continue;
-        if (is_mapped_file(fd, mapping))
-            return fd;
-        close(fd);
-    }
-    return -1;
-}
 
 static bool is_executable(const struct reader *reader, const struct stat *status)
 {
@@ -95,9 +65,7 @@ static struct image *mapped_image(struct reader *reader, const struct mapping *m
     struct image *image = stat(link, status) == 0 ? image_cache_find(reader->cache, status) : NULL;
     if (image)
         return image;
-    int fd = open_regular_file(NULL, link);
-    if (fd < 0)
-        fd = open_by_other_names(reader, mapping);
+    int fd = mapped_file_open(reader->tid, mapping);
     if (fd < 0) {
         if (!reader->space->unreadable)
             reader->space->unreadable = xstrdup(mapping->path);
