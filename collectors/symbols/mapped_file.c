@@ -1,5 +1,6 @@
 #include "collectors/symbols/mapped_file.h"
 
+#include "base/memory.h"
 #include "collectors/symbols/elf_file.h"
 
 #include <inttypes.h>
