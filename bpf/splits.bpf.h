@@ -9,6 +9,10 @@
 #include "bpf/objects.bpf.h"
 #include "bpf/records.bpf.h"
 
+enum {
+    SHORT_VALUE_ROOM = 64
+};
+
 RING(split_records);
 
 /* The figures for the call's value of the row's `--by` field. */
@@ -99,7 +103,7 @@ VERIFIED_ONCE int fields_capture(struct pd_row *row, struct pd_call *call, __u64
 static __always_inline bool is_worth_sending(const struct pd_row *row, __u64 total_ns)
 {
     if (!total_ns || bpf_ringbuf_query(&split_records, BPF_RB_AVAIL_DATA) <
-                         bpf_ringbuf_query(&split_records, BPF_RB_RING_SIZE) / 2)
+                         bpf_ringbuf_query(&split_records, BPF_RB_RING_SIZE) / 4 * 3)
         return true;
     const struct pd_figures *others = figures_at(row->other_figures);
     return others && total_ns / 2 > others->total_ns / (others->calls | 1);
@@ -113,6 +117,8 @@ VERIFIED_ONCE int split_send(struct pd_row *row, const struct pd_call *call, __u
         return 0;
     bool is_object = row->flags & PD_ROW_BY_DESCRIPTOR;
     __u64 room = is_object ? sizeof(struct pd_object) : text_room(call);
+    if (room && !is_object && call->text_used <= SHORT_VALUE_ROOM)
+        room = SHORT_VALUE_ROOM;
     struct pd_split_record *record =
         is_worth_sending(row, total_ns)
             ? bpf_ringbuf_reserve(&split_records, sizeof *record + room, 0)

@@ -138,6 +138,8 @@ static void replace(struct probes *probes, const struct draft *draft)
 
 static bool bind_and_check(struct probes *probes, struct draft *draft, struct error *error)
 {
+    if (draft->row->coroutine)
+        return error_fail(error, "%s is a coroutine, which has no fields", draft->row->name);
     return check(probes, draft, error);
 }
 

@@ -70,6 +70,39 @@ static bool set_integer_range(const struct translation *job, long double number)
     return true;
 }
 
+static uint64_t real_order(const struct pd_test *test, long double number)
+{
+    union {
+        float narrow;
+        double wide;
+        uint32_t narrow_bits;
+        uint64_t wide_bits;
+    } real = {.wide = (double)number};
+    if (!test->shift)
+        return pd_order(test, real.wide_bits);
+    real.narrow = (float)number;
+    return pd_order(test, real.narrow_bits);
+}
+
+/* The constant is rounded to the field's type, as it would be in the source. */
+static bool set_real_range(const struct translation *job)
+{
+    struct pd_test *out = job->out;
+    long double number = job->test->number;
+    out->is_signed = out->is_float = true;
+    out->shift = job->spec->size == sizeof(float) ? 32 : 0;
+    out->low = real_order(out, number == 0 ? -0.0 : number);
+    out->high = real_order(out, number == 0 ? 0.0 : number);
+    if (job->test->comparison == FILTER_LESS) {
+        out->high = out->low - 1;
+        out->low = real_order(out, -INFINITY);
+    } else if (job->test->comparison == FILTER_GREATER) {
+        out->low = out->high + 1;
+        out->high = real_order(out, INFINITY);
+    }
+    return true;
+}
+
 static bool blame_enumerator(const struct translation *job)
 {
     const struct enumerators *known = &job->spec->enumerators;
@@ -92,7 +125,8 @@ static bool translate_number(const struct translation *job)
     if (test->comparison == FILTER_PREFIX)
         return BLAME_CONSTANT(job, "%s is no string, so it has no prefix", job->spec->name);
     if (test->constant == FILTER_NUMBER)
-        return set_integer_range(job, test->number);
+        return job->spec->kind == VALUE_REAL ? set_real_range(job)
+                                             : set_integer_range(job, test->number);
     uint64_t number = 0;
     if (!field_enumerator(job->spec, test->text, &number) &&
         !field_enumerator(job->spec, filter_unqualified(test->text), &number))
@@ -179,6 +213,20 @@ static uint32_t store(int filters_fd, const struct pd_filter *filter)
     return bpf_map_update_elem(filters_fd, &id, filter, BPF_NOEXIST) == 0 ? id : 0;
 }
 
+static void remember_strings(struct probes *probes, const struct filter *filter,
+                             const struct pd_filter *translated)
+{
+    for (size_t i = 0; i < filter->tests.count; i++) {
+        const char *text = filter->tests.items[i].text;
+        bool is_new = translated->tests[i].kind == PD_TEST_TEXT ||
+                      translated->tests[i].kind == PD_TEST_PREFIX;
+        vec_each(known, &probes->compared_strings)
+            is_new &= strcmp(*known, text) != 0;
+        if (is_new)
+            vec_push(&probes->compared_strings, text);
+    }
+}
+
 bool filters_load(struct probes *probes, const struct live_row *row, const struct probe_rule *rule,
                   uint32_t *id, struct error *error)
 {
@@ -188,6 +236,7 @@ bool filters_load(struct probes *probes, const struct live_row *row, const struc
     struct pd_filter filter = {0};
     if (!translate_all(row, rule, &filter, error))
         return error_prefix(error, "cannot filter %s", row->name);
+    remember_strings(probes, rule->where, &filter);
     *id = store(probes->maps->filters_fd, &filter);
     return *id || error_fail(error, "cannot filter %s: a session holds %d different filters",
                              row->name, PD_MAX_FILTERS);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "collectors/attach/constant_pages.h"
 #include "collectors/attach/liveness.h"
 #include "collectors/attach/overlay.h"
 #include "collectors/attach/placement.h"
@@ -171,6 +172,7 @@ static bool link_survivors(struct probes *probes, struct process *process,
 bool linking_update(struct probes *probes, struct process *process, bool renew, struct error *error)
 {
     liveness_prepare(probes, process);
+    constant_pages_map(probes, process);
     uint64_t stamp = ++probes->uprobes->last_stamp;
     VEC(struct retired_link) retired = {0};
     for (size_t i = process->attachment->links.count; i-- > 0;) {

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'constant_pages.c',
   'coroutines.c',
   'editing.c',
   'escapes.c',

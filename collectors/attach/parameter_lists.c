@@ -121,6 +121,10 @@ const struct parameter_listing *parameters_of_row(uint32_t row_id, const struct 
         listing->problem = "its fields can be chosen only at the start, with --fields";
         return listing;
     }
+    if (source->coroutine) {
+        listing->problem = "a coroutine has no fields";
+        return listing;
+    }
     struct instance instance = source->instances.items[source->instances.count - 1];
     struct parameters named = {0};
     struct parameter_vec list = {0};

@@ -88,6 +88,9 @@ struct plan_request placement_request(const struct probes *probes,
     if (request.returns == RETURNS_AUTO && probes->options.children &&
         instance.image != context->space->modules[0].image)
         request.returns = RETURNS_SITES;
+    /* A call that fails a filter keeps no record of the return address that was replaced. */
+    if (request.returns == RETURNS_AUTO && rule->where)
+        request.returns = RETURNS_SITES;
     return request;
 }
 

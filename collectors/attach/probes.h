@@ -50,6 +50,7 @@ struct probes {
     struct lower_files *lower_files;
     struct findings *first_findings; /* between requests_match and requests_prepare */
     uint64_t lost_notices_seen;
+    VEC(const char *) compared_strings; /* by filters: see constant_pages.h */
 };
 
 /* A link holds some of one file's uprobes in one process. */
@@ -64,6 +65,7 @@ struct attachment {
     uint32_t last_serial;
     int64_t renew_at_ns; /* when its links are to be replaced; 0 for never */
     int64_t renewed_ns;
+    uint64_t constants_key;            /* of what constant_pages.h last did for it */
     struct process_liveness *liveness; /* NULL until it is first linked */
 
     /* For noticing libraries. */

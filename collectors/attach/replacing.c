@@ -17,9 +17,10 @@ static struct placement_context context_for(struct probes *probes, const struct 
             context.pid = (*process)->pid;
         }
     }
-    /* Calls that are open could not end if the way of seeing returns changed under them. */
+    /* Calls that are open could not end if the trampoline took the place of their exits. */
     if (context.returns != RETURNS_NONE)
-        context.returns = row->trampoline ? RETURNS_TRAMPOLINE : RETURNS_SITES;
+        context.returns =
+            row->trampoline ? placement_returns(probes, context.space) : RETURNS_SITES;
     return context;
 }
 

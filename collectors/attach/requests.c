@@ -65,6 +65,7 @@ void probes_destroy(struct probes *probes)
     lower_files_finish(probes->lower_files);
     free(probes->lower_files);
     rules_destroy(probes->rules);
+    vec_finish(&probes->compared_strings);
     free(probes);
 }
 
@@ -80,6 +81,10 @@ bool requests_match(struct probes *probes, const struct selection *selection, pi
     *findings = (struct findings){.space = space, .pid = pid};
     resolve_match(probes, findings);
     sizes->rows = findings->all.count;
+    vec_each(rule, &selection->probes)
+        sizes->splitting |= rule->by != NULL;
+    vec_each(span, &selection->spans)
+        sizes->splitting |= span->by != NULL;
     sizes->fibers = runtime_of_image(space->modules[0].image)->fibers != NULL;
     const char *refusal = runtime_of_space(space)->trampoline_refusal;
     return probes->options.returns != RETURNS_TRAMPOLINE || !refusal ||

@@ -110,7 +110,7 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
         {skeleton->maps.activities, sizes->watching ? WATCHED_THREADS : 1},
         {skeleton->maps.samples, sizes->watching ? 2 << 20 : MACHINE_PAGE},
         {skeleton->maps.episodes, 1 << 20},
-        {skeleton->maps.split_records, 1 << 20},
+        {skeleton->maps.split_records, sizes->splitting ? 4 << 20 : 1 << 20},
         {skeleton->maps.notices, 256 << 10},
         {skeleton->maps.evidence, evidence_bytes},
         {skeleton->maps.log_records, sizes->logging ? 16 << 20 : MACHINE_PAGE},

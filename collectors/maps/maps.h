@@ -27,7 +27,8 @@ struct maps_sizes {
     size_t rows; /* expected at the start; there is room to add more */
     bool fibers;
     bool logging;
-    bool watching; /* the thread watcher may be needed */
+    bool splitting; /* some row is split from the start */
+    bool watching;  /* the thread watcher may be needed */
 };
 
 struct maps {

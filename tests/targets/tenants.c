@@ -7,7 +7,12 @@
 #include <pthread.h>
 #include <sys/sdt.h>
 
-static const char *const tenants[] = {"acme", "acme-east", "globex", NULL};
+/* Far from anything that the program reads, so that only a filter brings them into memory. */
+static const struct {
+    char before[128 << 10], names[3][16], after[128 << 10];
+} constants = {.names = {"acme", "acme-east", "globex"}};
+static const char *const tenants[] = {constants.names[0], constants.names[1], constants.names[2],
+                                      NULL};
 
 PROBED void inner(void)
 {
@@ -97,8 +102,6 @@ static void run_paced(void)
 int main(void)
 {
     pthread_t thread;
-    /* A string on a page that has not been touched cannot be read. */
-    KEEP(*(const volatile char *)tenants[0]);
     for (const char *line; (line = target_next());) {
         for (int id = 0; target_asks(line, "serve") && id < target_number(line); id++)
             KEEP(serve(tenants[id % 4], id, 0));
