@@ -1,6 +1,5 @@
 #include "collectors/attach/filters.h"
 
-#include "bpf/filters.h"
 #include "collectors/rows/field_specs.h"
 
 #include <bpf/bpf.h>
@@ -174,8 +173,8 @@ static bool translate(const struct translation *job, struct pd_filter *filter, s
     return true;
 }
 
-static bool translate_all(const struct live_row *row, const struct probe_rule *rule,
-                          struct pd_filter *filter, struct error *error)
+bool filters_translate(const struct live_row *row, const struct probe_rule *rule,
+                       struct pd_filter *filter, struct error *error)
 {
     size_t used = 0;
     struct pd_test *out = filter->tests;
@@ -234,7 +233,7 @@ bool filters_load(struct probes *probes, const struct live_row *row, const struc
     if (!rule->where)
         return true;
     struct pd_filter filter = {0};
-    if (!translate_all(row, rule, &filter, error))
+    if (!filters_translate(row, rule, &filter, error))
         return error_prefix(error, "cannot filter %s", row->name);
     remember_strings(probes, rule->where, &filter);
     *id = store(probes->maps->filters_fd, &filter);

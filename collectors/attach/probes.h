@@ -33,6 +33,17 @@ struct probes_listener {
     void *context;
 };
 
+struct rule;
+
+/* For whoever else has a use for the rules: a PROBE may also name a method of a runtime. */
+struct rule_sharer {
+    /* Marks the rules that it has a match for. */
+    bool (*match)(void *context, struct error *error);
+    /* May replace the error for a rule that matches nothing. */
+    void (*explain)(void *context, const struct rule *rule, struct error *error);
+    void *context;
+};
+
 struct probes {
     struct target *target;
     struct maps *maps;
@@ -43,6 +54,7 @@ struct probes {
     struct features features;
     struct probes_options options;
     struct probes_listener listener;
+    struct rule_sharer sharer;
 
     /* It owns these. */
     struct rules *rules;

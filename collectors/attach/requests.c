@@ -17,6 +17,8 @@
 static bool check_matches(struct probes *probes, size_t first, const struct space *space, pid_t pid,
                           struct error *error)
 {
+    if (probes->sharer.match && !probes->sharer.match(probes->sharer.context, error))
+        return false;
     const struct rule *in_vain = rules_all_unmatched(probes->rules);
     for (size_t i = first; i < probes->rules->all.count; i++) {
         const struct rule *rule = probes->rules->all.items[i];
@@ -25,6 +27,8 @@ static bool check_matches(struct probes *probes, size_t first, const struct spac
             continue;
         if (!resolve_awaits_module(probes, rule, space, pid)) {
             resolve_explain(probes, rule, space, pid, error);
+            if (probes->sharer.explain)
+                probes->sharer.explain(probes->sharer.context, rule, error);
             return false;
         }
         journal_tell(&probes->target->journal, REPORT_NOTICE,
