@@ -89,6 +89,7 @@ struct stack_state isa_stack_at_entry(void);
 struct stack_state isa_stack_after(const struct instruction *instruction, struct stack_state state);
 /* False unless the instruction changes the height by a constant, which may be 0. */
 bool isa_stack_growth(const struct instruction *instruction, int32_t *growth);
+bool isa_uses_frame_pointer(const struct instruction *instruction);
 /* TRAIT_FOLLOWS_POINTER, unless the pointer is the frame pointer. */
 bool isa_follows_pointer(const struct instruction *instruction, struct stack_state state);
 /* Whether it could read, or lead to, the return address of this call or of one further out. */

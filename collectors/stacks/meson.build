@@ -2,6 +2,7 @@ collectors_sources += files(
   'code_map.c',
   'expression.c',
   'frame_rule.c',
+  'frameless.c',
   'generated_frames.c',
   'inspect.c',
   'judge.c',

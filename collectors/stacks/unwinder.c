@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "collectors/stacks/frameless.h"
 #include "collectors/symbols/names.h"
 
 #include <stdlib.h>
@@ -28,9 +29,10 @@ struct image_notes {
 struct unwinder {
     struct arena *arena, *rule_arena;
     size_t rule_count;
-    struct table notes; /* by image */
-    struct table names; /* by symbol */
-    struct table files; /* by the image's own string */
+    struct table notes;           /* by image */
+    struct table names;           /* by symbol */
+    struct table files;           /* by the image's own string */
+    struct table generated_rules; /* by pid and address */
     struct generated_frames *generated;
 };
 
@@ -55,6 +57,7 @@ static void forget_rules(struct unwinder *unwinder)
         table_finish(&notes->rules);
         notes->rules = (struct table){0};
     }
+    table_finish(&unwinder->generated_rules);
     arena_release(unwinder->rule_arena);
     unwinder->rule_count = 0;
 }
@@ -93,6 +96,15 @@ static uint64_t address_key(uint64_t address, bool is_return_address)
     return address << 1 | is_return_address;
 }
 
+static void make_room_for_rule(struct unwinder *unwinder)
+{
+    if (unwinder->rule_count == MAX_RULES) {
+        forget_rules(unwinder);
+        unwinder->rule_arena = arena_create();
+    }
+    unwinder->rule_count++;
+}
+
 const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct space *space,
                                        uint64_t pc, bool is_return_address)
 {
@@ -104,14 +116,25 @@ const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct s
     const struct frame_rule *rule = table_get(&notes->rules, key);
     if (rule)
         return rule;
-    if (unwinder->rule_count == MAX_RULES) {
-        forget_rules(unwinder);
-        unwinder->rule_arena = arena_create();
-    }
+    make_room_for_rule(unwinder);
     rule =
         frame_rule_find(unwinder->rule_arena, module->image, pc - module->bias, is_return_address);
     table_put(&notes->rules, key, (void *)rule);
-    unwinder->rule_count++;
+    return rule;
+}
+
+const struct frame_rule *unwinder_generated_rule(struct unwinder *unwinder,
+                                                 const struct space *space, uint64_t pc)
+{
+    if (!space->has_managed_runtime || !space->pid)
+        return frame_rule_frame_pointer();
+    uint64_t key = hash_number((uint64_t)space->pid, pc);
+    const struct frame_rule *rule = table_get(&unwinder->generated_rules, key);
+    if (rule)
+        return rule;
+    make_room_for_rule(unwinder);
+    rule = frameless_rule_find(unwinder->rule_arena, space->pid, pc);
+    table_put(&unwinder->generated_rules, key, (void *)rule);
     return rule;
 }
 

@@ -90,7 +90,7 @@ bool walk_next(struct walk *walk, struct raw_frame *frame)
     const struct frame_rule *rule =
         unwinder_rule(walk->unwinder, walk->space, pc, walk->at_return_address);
     if (!rule && may_be_generated(walk, pc))
-        rule = frame_rule_frame_pointer();
+        rule = unwinder_generated_rule(walk->unwinder, walk->space, pc);
 
     walk->state = WALK_LOST;
     if (rule ? rule->kind == RULE_BAD_RETURN : walk->started)

@@ -35,3 +35,6 @@ bool walk_next(struct walk *walk, struct raw_frame *frame);
 /* The rule for `pc`, valid until the next call; NULL outside of any file. */
 const struct frame_rule *unwinder_rule(struct unwinder *unwinder, const struct space *space,
                                        uint64_t pc, bool is_return_address);
+/* The same for generated code. Never NULL. */
+const struct frame_rule *unwinder_generated_rule(struct unwinder *unwinder,
+                                                 const struct space *space, uint64_t pc);

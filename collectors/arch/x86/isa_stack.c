@@ -118,6 +118,11 @@ struct stack_state isa_stack_after(const struct instruction *instruction, struct
     return after;
 }
 
+bool isa_uses_frame_pointer(const struct instruction *instruction)
+{
+    return (instruction->reads | instruction->writes) & x86_bit(RBP);
+}
+
 bool isa_follows_pointer(const struct instruction *instruction, struct stack_state state)
 {
     return (instruction->traits & TRAIT_FOLLOWS_POINTER) &&
