@@ -194,6 +194,7 @@ static bool attach(struct parts *parts, struct error *error)
               explainer_start(parts->explainer, parts->probes, error);
     if (ok) {
         warm_up(parts);
+        image_cache_hurry(parts->target->images);
         guard_prepare(parts->guard);
     }
     ok = ok && linking_apply(parts->probes, error);

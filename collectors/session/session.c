@@ -269,7 +269,6 @@ static bool start(struct session *session, const struct session_options *options
     guard_settle(parts->guard);
     open_calls_find_earlier(parts->open_calls);
     image_cache_trim(parts->target->images);
-    image_cache_hurry(parts->target->images);
     journal_report(
         &parts->target->journal,
         (struct report){.kind = REPORT_CHANGED, .snapshot = collect(&parts->collector, NULL)});

@@ -1,5 +1,6 @@
 #include "collectors/symbols/debug_data.h"
 
+#include "collectors/symbols/abbreviations.h"
 #include "collectors/symbols/debuginfod.h"
 
 #include <dwarf.h>
@@ -7,8 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    MAX_UNITS = 1 << 20,
-    MAX_RANGES = 64 << 20,
+    MAX_RANGES = 32 << 20,
     TRIM_BYTES = 16 << 20,
     /* The kernel maps the pages around one that is touched, in each of several sections. */
     LEAST_READ_BYTES = 128 << 10,
@@ -109,38 +109,63 @@ static void describe_unit(struct debug_unit *unit, Dwarf_Die *entry)
     if (!unit->dwo_name)
         return;
     unit->folder = text_of(entry, DW_AT_comp_dir);
+    unit->borrows_names = false;
     dwarf_cu_info(entry->cu, NULL, NULL, NULL, NULL, &unit->dwo_id, NULL, NULL);
     unit->dwo_id = number_of(entry, DW_AT_GNU_dwo_id, unit->dwo_id);
 }
 
+struct unit_scan {
+    Dwarf *dwarf;
+    uint64_t lowest;
+    size_t ranges_left;
+    struct abbreviation_review review;
+};
+
+static bool fail_as_intricate(struct error *error)
+{
+    return error_fail(error,
+                      "it has far more units, kinds of entry or ranges than a compiler writes");
+}
+
 /* `.debug_aranges` is no help: clang writes none, so it may cover only some of the units. */
-static bool list_units(struct debug_data *data, Dwarf *dwarf, uint64_t lowest,
-                       struct progress *progress, struct error *error)
+static bool add_unit(struct debug_data *data, struct unit_scan *scan, uint64_t offset,
+                     Dwarf_Off *next, struct error *error)
+{
+    const struct debug_sections *sections = &data->main.content.sections;
+    struct debug_unit unit = {.offset = offset};
+    size_t header_size = 0, range_count = data->code.count;
+    Dwarf_Off table = 0;
+    bool has_header = dwarf_nextcu(scan->dwarf, offset, next, &header_size, &table, NULL,
+                                   &unit.offset_size) == 0 &&
+                      *next <= sections->of[DEBUG_INFO].size && offset + header_size < *next;
+    if (has_header &&
+        !abbreviations_review(&scan->review, bytes_from(sections->of[DEBUG_ABBREV], table),
+                              &unit.borrows_names))
+        return fail_as_intricate(error);
+    unit.size = *next - offset;
+    unit.entry_offset = offset + header_size;
+    Dwarf_Die entry;
+    if (!has_header || !dwarf_offdie(scan->dwarf, unit.entry_offset, &entry) ||
+        dwarf_tag(&entry) == DW_TAG_invalid)
+        return error_fail(error, "the unit at 0x%" PRIx64 " is damaged", offset);
+    if (dwarf_tag(&entry) == DW_TAG_type_unit)
+        return true;
+    if (!range_map_add(&data->code, &entry, data->units.count, scan->lowest, &scan->ranges_left))
+        return fail_as_intricate(error);
+    unit.has_code = data->code.count > range_count;
+    describe_unit(&unit, &entry);
+    vec_push(&data->units, unit);
+    return true;
+}
+
+static bool list_units(struct debug_data *data, struct unit_scan *scan, struct progress *progress,
+                       struct error *error)
 {
     uint64_t total = data->main.content.sections.of[DEBUG_INFO].size, tally = 0;
-    size_t ranges_left = MAX_RANGES, header_size = 0, count = 0;
     for (Dwarf_Off offset = 0, next = 0; offset < total; offset = next) {
-        struct debug_unit unit = {.offset = offset};
-        Dwarf_Die entry;
-        if (dwarf_nextcu(dwarf, offset, &next, &header_size, &unit.abbreviations, NULL,
-                         &unit.offset_size) != 0 ||
-            next > total || offset + header_size >= next ||
-            !dwarf_offdie(dwarf, offset + header_size, &entry) ||
-            dwarf_tag(&entry) == DW_TAG_invalid)
-            return error_fail(error, "the unit at 0x%" PRIx64 " is damaged", offset);
-        unit.size = next - offset;
-        unit.entry_offset = offset + header_size;
-        size_t before = data->code.count;
-        if (++count > MAX_UNITS ||
-            !range_map_add(&data->code, &entry, data->units.count, lowest, &ranges_left))
-            return error_fail(error, "it has more than %d units or %d ranges of code", MAX_UNITS,
-                              MAX_RANGES);
-        unit.has_code = data->code.count > before;
-        if (dwarf_tag(&entry) != DW_TAG_type_unit) {
-            describe_unit(&unit, &entry);
-            vec_push(&data->units, unit);
-        }
-        debug_data_count_read(data, &tally, unit.size);
+        if (!add_unit(data, scan, offset, &next, error))
+            return false;
+        debug_data_count_read(data, &tally, next - offset);
         if (!progress_report(progress, "reading the debug information of %s: %" PRIu64 "%%",
                              data->owner.name, offset * 100 / total))
             return error_fail(error, "interrupted");
@@ -149,13 +174,29 @@ static bool list_units(struct debug_data *data, Dwarf *dwarf, uint64_t lowest,
     return true;
 }
 
+/* Those that only references lead to: units of types, and those that dwz has moved out. */
+static bool review_other_units(const struct debug_data *data, struct unit_scan *scan)
+{
+    const struct debug_sections *shared = &data->shared.content.sections;
+    struct debug_view view;
+    bool ok =
+        !debug_view_init(&view, shared) ||
+        (abbreviations_review_units(&scan->review, view.dwarf, shared->of[DEBUG_ABBREV], false) &&
+         abbreviations_review_units(&scan->review, view.dwarf, shared->of[DEBUG_ABBREV], true));
+    debug_view_finish(&view);
+    return ok && abbreviations_review_units(&scan->review, scan->dwarf,
+                                            data->main.content.sections.of[DEBUG_ABBREV], true);
+}
+
 static bool read_units(struct debug_data *data, uint64_t lowest, struct progress *progress,
                        struct error *error)
 {
     struct debug_view view;
-    bool ok = debug_view_init(&view, &data->main.content.sections)
-                  ? list_units(data, view.dwarf, lowest, progress, error)
-                  : error_fail(error, "it is damaged");
+    bool ok =
+        debug_view_init(&view, &data->main.content.sections) || error_fail(error, "it is damaged");
+    struct unit_scan scan = {view.dwarf, lowest, .ranges_left = MAX_RANGES};
+    ok = ok && (review_other_units(data, &scan) || fail_as_intricate(error)) &&
+         list_units(data, &scan, progress, error);
     debug_view_finish(&view);
     return ok;
 }

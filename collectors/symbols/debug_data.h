@@ -18,10 +18,10 @@ struct debug_source {
 
 struct debug_unit {
     uint64_t offset, size, entry_offset; /* in `.debug_info` */
-    uint64_t abbreviations;              /* this and the next two are offsets in their sections */
-    uint64_t string_offsets, lines;      /* or DEBUG_NO_OFFSET */
+    uint64_t string_offsets, lines;      /* offsets in their sections, or DEBUG_NO_OFFSET */
     uint8_t offset_size;
     bool has_code;
+    bool borrows_names; /* see abbreviations.h */
     /* A skeleton leaves its entries to a split unit in another file. Others have no `dwo_name`. */
     const char *dwo_name, *folder;
     uint64_t dwo_id;

@@ -46,10 +46,11 @@ static enum debug_section kind_of(const struct section *section, enum debug_set 
         return DEBUG_SECTION_COUNT;
     const char *name = section->name + (section->name[1] == 'z' ? 2 : 1);
     for (enum debug_section kind = 0; kind < DEBUG_SECTION_COUNT; kind++) {
-        size_t length = strlen(names[kind] + 1);
+        const char *stem = names[kind] + 1;
+        size_t length = strlen(stem);
         const char *suffix = set == DEBUG_SET_SPLIT && kind != DEBUG_CU_INDEX ? ".dwo" : "";
-        if ((kind == DEBUG_FRAME) == (set == DEBUG_SET_FRAME) &&
-            strncmp(name, names[kind] + 1, length) == 0 && strcmp(name + length, suffix) == 0)
+        if ((kind == DEBUG_FRAME) == (set == DEBUG_SET_FRAME) && strncmp(name, stem, length) == 0 &&
+            strcmp(name + length, suffix) == 0)
             return kind;
     }
     return DEBUG_SECTION_COUNT;
@@ -186,7 +187,7 @@ static bool is_followed_by_zero(const struct elf_file *file, struct bytes sectio
 {
     struct bytes rest = bytes_from(file->content, section.data - file->content.data);
     rest = bytes_from(rest, section.size - 1);
-    return memchr(rest.data, 0, rest.size) != NULL;
+    return rest.size && memchr(rest.data, 0, rest.size);
 }
 
 bool debug_content_read(struct debug_content *content, const struct elf_file *file,

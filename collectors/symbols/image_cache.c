@@ -52,6 +52,10 @@ void image_cache_stay_local(struct image_cache *cache)
 
 void image_cache_hurry(struct image_cache *cache)
 {
+    /* While there is time, for the names of their frames. */
+    vec_each(image, &cache->images)
+        if (image_may_download(*image))
+            image_debug_file(*image);
     cache->policy.is_hurried = true;
 }
 

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'abbreviations.c',
   'cfi_program.c',
   'coroutine_code.c',
   'coroutine_frame.c',

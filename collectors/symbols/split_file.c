@@ -1,5 +1,7 @@
 #include "collectors/symbols/split_file.h"
 
+#include "collectors/symbols/abbreviations.h"
+
 #include <dwarf.h>
 
 enum {
@@ -88,7 +90,11 @@ static bool holds_unit(const struct debug_sections *sections, uint64_t id)
     struct debug_view view;
     bool found = false;
     size_t header_size = 0;
-    bool is_open = debug_view_init(&view, sections);
+    struct abbreviation_review review = {0};
+    struct bytes tables = sections->of[DEBUG_ABBREV];
+    bool is_open = debug_view_init(&view, sections) &&
+                   abbreviations_review_units(&review, view.dwarf, tables, false) &&
+                   abbreviations_review_units(&review, view.dwarf, tables, true);
     for (Dwarf_Off offset = 0, next = 0;
          is_open && !found &&
          dwarf_nextcu(view.dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
@@ -143,8 +149,10 @@ bool split_file_open(struct split_file *file, const struct debug_data *data,
                      const struct debug_unit *skeleton, struct error *error)
 {
     *file = (struct split_file){0};
-    if (find_in_package(file, &data->package.content.sections, skeleton->dwo_id))
+    if (find_in_package(file, &data->package.content.sections, skeleton->dwo_id) &&
+        holds_unit(&file->sections, skeleton->dwo_id))
         return true;
+    *file = (struct split_file){0};
     struct dwo_search search = {.file = file, .skeleton = skeleton};
     const char *name = basename(skeleton->dwo_name), *program = basename(data->owner.path);
     if (find_dwo(&search, &data->owner)) {

@@ -3,6 +3,12 @@
 #include "base/table.h"
 #include "collectors/symbols/split_unit.h"
 
+#include <dwarf.h>
+
+enum {
+    MAX_LINE_TABLE_BYTES = 32 << 20, /* libdw can take a hundred times as much to decode it */
+};
+
 struct opened {
     struct split_unit *unit; /* NULL if it cannot be read */
     Dwarf_Die entry;
@@ -30,7 +36,7 @@ struct unit_reader *unit_reader_create(const struct debug_data *data)
     uint64_t tally = 0;
     vec_each(unit, &data->units) {
         Dwarf_Die entry;
-        unit_reader_skeleton(reader, unit, &entry);
+        dwarf_offdie(reader->main.dwarf, unit->entry_offset, &entry);
         debug_data_count_read(data, &tally, unit->size);
     }
     return reader;
@@ -60,14 +66,20 @@ void unit_reader_destroy(struct unit_reader *reader)
 bool unit_reader_skeleton(struct unit_reader *reader, const struct debug_unit *unit,
                           Dwarf_Die *entry)
 {
-    return dwarf_offdie(reader->main.dwarf, unit->entry_offset, entry) != NULL;
+    struct bytes lines =
+        bytes_from(reader->data->main.content.sections.of[DEBUG_LINE], unit->lines);
+    uint64_t size = bytes_number(lines, 0, 4);
+    size = size == DWARF3_LENGTH_64_BIT ? bytes_number(lines, 4, 8) : size;
+    return size <= MAX_LINE_TABLE_BYTES &&
+           dwarf_offdie(reader->main.dwarf, unit->entry_offset, entry);
 }
 
 bool unit_reader_open(struct unit_reader *reader, const struct debug_unit *unit, Dwarf_Die *entry,
                       struct error *error)
 {
     if (!unit_reader_skeleton(reader, unit, entry)) {
-        error_fail(error, "it changed while it was read");
+        error_fail(error, "the line table of a unit is damaged, or larger than %d MB",
+                   MAX_LINE_TABLE_BYTES >> 20);
         return debug_data_blame(reader->data, error);
     }
     if (!unit->dwo_name)

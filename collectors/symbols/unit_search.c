@@ -11,7 +11,6 @@
 #include <inttypes.h>
 
 enum {
-    MAX_ABBREVIATION_BYTES = 1 << 20,
     MAX_NAME_BYTES = 1024,
     /* A reader remembers some kilobytes for each unit, so it is replaced now and then. */
     WALKS_PER_READER = 2048,
@@ -20,7 +19,6 @@ enum {
 struct word_hashes VEC_OF(uint32_t);
 
 struct unit_facts {
-    bool is_examined, borrows_names;
     bool is_walked;
     struct word_hashes words; /* ascending */
 };
@@ -57,40 +55,6 @@ void unit_search_destroy(struct unit_search *search)
         vec_finish(&search->facts[i].words);
     free(search->facts);
     free(search);
-}
-
-/* Whether its functions can have their names in other units: after link-time optimisation or dwz,
- * and in Go. Its abbreviations tell. */
-static bool may_borrow_names(struct bytes rest)
-{
-    bool is_cut = rest.size > MAX_ABBREVIATION_BYTES;
-    rest.size = MIN(rest.size, MAX_ABBREVIATION_BYTES);
-    uint64_t code = 0, name = 0, form = 0, other = 0;
-    while (bytes_take_varint(&rest, &code) && code) {
-        bytes_take_varint(&rest, &other);
-        rest = bytes_from(rest, 1);
-        while (bytes_take_varint(&rest, &name) && bytes_take_varint(&rest, &form) && name) {
-            if (form == DW_FORM_implicit_const)
-                bytes_take_varint(&rest, &other);
-            if ((name == DW_AT_abstract_origin || name == DW_AT_specification) &&
-                (form < DW_FORM_ref1 || form > DW_FORM_ref_udata))
-                return true;
-        }
-    }
-    return is_cut && !rest.size;
-}
-
-static bool borrows_names(struct query *query, const struct debug_unit *unit,
-                          struct unit_facts *facts)
-{
-    if (!facts->is_examined) {
-        struct bytes all = query->data->main.content.sections.of[DEBUG_ABBREV];
-        facts->is_examined = true;
-        facts->borrows_names =
-            !unit->dwo_name && may_borrow_names(bytes_from(all, unit->abbreviations));
-        debug_data_count_read(query->data, &query->tally, 0);
-    }
-    return facts->borrows_names;
 }
 
 static uint32_t hash_word(const char *text, size_t length)
@@ -185,7 +149,7 @@ static bool may_have_name(struct query *query, size_t index, struct unit_facts *
     if (query->by_debug_names[index])
         return query->by_debug_names[index] == INDEX_HAS;
     bool is_whole = key_word_is_whole(query->word);
-    if (!(is_whole && facts->is_walked) && !borrows_names(query, unit, facts)) {
+    if (!(is_whole && facts->is_walked) && !unit->borrows_names) {
         if (query->by_gdb_index[index] ? query->by_gdb_index[index] == INDEX_LACKS
                                        : !mentions_in_entries(query->mentions, unit))
             return false;
