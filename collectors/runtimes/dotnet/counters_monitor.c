@@ -27,7 +27,7 @@ struct counters {
     struct table processes;     /* of counter_events, by pid, while they are read */
     VEC(const char *) required; /* the PROBEs that should match */
     int64_t started_ns;         /* when a stream last did; 0 if none has */
-    int64_t next_search_ns;
+    int64_t polled_ns, next_search_ns;
     bool is_drained;
 };
 
@@ -194,6 +194,7 @@ static int fd_of(const void *monitor)
 static int64_t poll_counters(void *monitor)
 {
     struct counters *counters = monitor;
+    counters->polled_ns = clock_monotonic_ns();
     int64_t next_ns = feeds_poll(counters->feeds);
     table_each(entry, &counters->processes) {
         struct counter_events *process = entry->value;
@@ -229,12 +230,13 @@ static bool is_behind(const struct counters *counters, int64_t at_ns)
     return is_behind && counters->target->processes.all.count;
 }
 
-/* A runtime makes no last report when it is told to stop, so the next one is waited for. */
+/* A runtime makes no last report when it is told to stop, so the next one is waited for. Other
+ * monitors may have been drained since the last poll, which was as the session ended. */
 static void drain(void *monitor)
 {
     struct counters *counters = monitor;
-    int64_t now_ns = clock_monotonic_ns();
-    while (is_behind(counters, now_ns) && clock_monotonic_ns() < now_ns + REPORT_NS) {
+    int64_t end_ns = counters->polled_ns;
+    while (is_behind(counters, end_ns) && clock_monotonic_ns() < end_ns + REPORT_NS) {
         poll(&(struct pollfd){feeds_fd(counters->feeds), POLLIN, 0}, 1, DRAIN_POLL_MS);
         feeds_poll(counters->feeds);
     }

@@ -12,8 +12,8 @@
 #define FIELDS(list) .fields = (list), .field_count = COUNT_OF(list), .may_have_more = true
 #define RUNTIME_EVENT(text, number, gravity, list) \
     .type = {RUNTIME_PROVIDER, text, .id = (number), .level = (gravity), FIELDS(list)}
-#define REQUEST_EVENT(text, number, code) \
-    .type = {"Microsoft.AspNetCore", text, .id = (number), .level = LEVEL_INFO, .opcode = (code)}
+#define REQUEST_EVENT(text, code) \
+    .type = {"Microsoft.AspNetCore", text, .level = LEVEL_INFO, .opcode = (code)}
 
 enum {
     TIER_SHIFT = 7,
@@ -202,7 +202,8 @@ const struct known_event known_events[] = {
      .rewrite = rewrite_starvation},
     {RUNTIME_EVENT("AssemblyLoad", 154, LEVEL_INFO, assembly), &loading,
      .rewrite = rewrite_assembly},
-    {REQUEST_EVENT("RequestStart", 4, OPCODE_START), &web_requests, .rewrite = web_request_start},
-    {REQUEST_EVENT("RequestStop", 5, OPCODE_STOP), &web_requests, .rewrite = web_request_stop},
+    {REQUEST_EVENT("RequestStart", OPCODE_START), &web_requests, "Activity1Start",
+     web_request_start},
+    {REQUEST_EVENT("RequestStop", OPCODE_STOP), &web_requests, "Activity1Stop", web_request_stop},
     {.source = NULL},
 };

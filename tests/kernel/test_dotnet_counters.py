@@ -1,0 +1,59 @@
+"""counter:SOURCE:NAME, on a .NET program that knows what it has counted."""
+
+import pytest
+
+from harness import dotnet
+
+
+def counters(snapshot):
+    return {counter["name"]: counter for counter in snapshot["counters"]}
+
+
+def has_reported(*names):
+    return lambda snapshot: all(
+        counters(snapshot).get(name, {}).get("measured_ns") for name in names
+    )
+
+
+@dotnet.versions
+def test_every_kind_counts_from_attach_to_the_very_end(version, launch_dotnet, attach):
+    target = launch_dotnet("meters.cs", version=version)
+    session = attach(target.pid, "counter:Shop.Meter:*", "counter:Shop-Counters:*")
+    target.step("sell 20")
+    session.snapshot_when(has_reported("Shop.Meter:sold", "Shop-Counters:polled"))
+    assert target.step("sell 80") == {"enabled": 1}
+    found = counters(session.stop())
+
+    figures = {name: (item["kind"], item["unit"], item["value"]) for name, item in found.items()}
+    assert figures == {
+        "Shop.Meter:sold": ("counter", "items", 100),
+        "Shop.Meter:visits": ("counter", "", 80),  # from its first reading
+        "Shop.Meter:carts": ("gauge", "", -100),
+        "Shop.Meter:freezer": ("gauge", "Cel", -18.5),
+        "Shop.Meter:price": ("histogram", "EUR", 2),
+        "Shop-Counters:packed": ("counter", "boxes", 200),
+        "Shop-Counters:polled": ("counter", "", 100),
+        "Shop-Counters:shelves": ("gauge", "", 42),
+        "Shop-Counters:weight": ("histogram", "kg", 1),
+    }
+    sold, price = found["Shop.Meter:sold"], found["Shop.Meter:price"]
+    assert {part["tags"]: part["value"] for part in sold["by"]} == {"kind=pen": 25, "kind=book": 75}
+    assert (price["count"], price["p99"]) == (100, pytest.approx(3, rel=0.01))
+    assert [found["Shop-Counters:weight"][key] for key in ("count", "min", "max")] == [100, 0.5, 1.5]
+    assert target.step("look") == {"enabled": 0}
+
+
+def test_a_glob_finds_a_later_meter_and_two_readers_share_the_meters(launch_dotnet, attach):
+    target = launch_dotnet("meters.cs", version=8)
+    first = attach(target.pid, "counter:Shop.*:s*")
+    second = attach(target.pid, "counter:Shop.Meter:sold", "counter:Shop.Meter:typo")
+    target.step("open")
+    target.step("sell 10")
+    first.snapshot_when(has_reported("Shop.Annex:staff"))
+    values = {name: item["value"] for name, item in counters(first.stop()).items()}
+    assert values == {"Shop.Meter:sold": 10, "Shop.Annex:staff": 3}
+
+    target.step("sell 5")
+    last = second.stop()
+    assert {name: item["value"] for name, item in counters(last).items()} == {"Shop.Meter:sold": 15}
+    assert any("counter:Shop.Meter:typo" in note for note in last["notes"])
