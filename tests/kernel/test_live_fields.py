@@ -75,3 +75,27 @@ def test_without_debug_information_and_with_no_call_lost(
     row = session.stop().function("serve")
     assert (row["calls"], row["filtered"], row["by_field"]) == (20, 80, "arg0.str")
     assert {call["fields"]["return.i32"] for call in row["slowest"]} == {-1}
+
+
+def test_a_span_and_an_event(launch, terminal, executable, attach, tmp_path):
+    target = launch("tenants.c", flags="-g0")
+    probes = ["--span=job=serve..inner", "usdt:shop:sale"]
+    screen = terminal([executable, "attach", target.pid, *probes, *FAST])
+    screen.wait_for("job span")
+    target.send("paced")
+    screen.press("f")
+    choose(screen, "arg0.str", "Enter")
+    screen.wait_for("arg0.str=globex")
+    screen.press("6", "f")
+    choose(screen, "arg1.i32", "w")
+    screen.wait_for("arg1.i32 ==")
+    screen.type("7")
+    screen.press("Enter")
+    screen.wait_for("where arg1.i32 == 7")
+    target.step("stop")
+
+    session = attach(target.pid, f"--preset={saved(screen, tmp_path, 'S', '.ini')}")
+    target.step("serve 100")
+    snapshot = session.stop()
+    assert [part["completed"] for part in snapshot.span("job")["by"]] == [25] * 4
+    assert (snapshot.event("shop:sale")["count"], snapshot.functions("serve")) == (1, [])

@@ -214,7 +214,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     else
         view_explain_empty(view, canvas, panel.inside, "It has no parameters",
                            root->problem ? root->problem : "Press Esc to go back.");
-    if (parameter && (parameter->missing || root->problem))
+    if (root && parameter && (parameter->missing || root->problem))
         panel_label(&panel.status, INK_WARNING, "%s",
                     parameter->missing ? parameter->missing : root->problem);
     else if (parameter)
