@@ -44,7 +44,7 @@ def test_events_have_counts_splits_and_typed_fields(version, launch_dotnet, atta
     assert (hit["measured_field"], hit["distribution"]["max_ns"]) == ("bytes", 996)
     assert hit["recent"][0]["fields"] == {"cache": "prices", "bytes": 996}
     assert hit["recent"][0]["tid"] == target.pid
-    assert functions(miss["recent"][0]["stack"])
+    assert "Shop.LookUp" in functions(miss["recent"][0]["stack"])
     assert snapshot.event("Shop-Events:Never")["count"] == 0
 
     fields = {row["name"]: row["recent"][0]["fields"] for row in snapshot["events"] if row["count"]}
@@ -111,7 +111,7 @@ def test_start_and_stop_pair_by_activity(version, launch_dotnet, attach):
     waiting, blocked = snapshot["open_calls"]
     assert (waiting["fields"]["customer"], waiting["state"]) == ("patient", "suspended")
     assert blocked["tid"] != target.pid
-    assert functions(blocked["stack"])
+    assert "Shop.WaitForStock" in functions(blocked["stack"])
     target.step("release")
     session.snapshot_when(lambda seen: outcomes(seen.span(ORDER)) == {"completed": 42})
 

@@ -107,9 +107,16 @@ static class Shop
         Dynamic.Tagged(new Dictionary<string, string> { ["shelf"] = "top" });
     }
 
-    // So many a second, or as fast as it can for 0.
-    static void Flood(int count, int rate)
+    // So many a second, or as fast as it can for 0, under so many more frames.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Flood(int count, int rate, int depth)
     {
+        if (depth > 0)
+        {
+            Flood(count, rate, depth - 1);
+            GC.KeepAlive(Log);
+            return;
+        }
         var watch = System.Diagnostics.Stopwatch.StartNew();
         for (int i = 0; i < count; i++)
         {
@@ -117,7 +124,6 @@ static class Shop
             while (rate > 0 && i % 100 == 99 && i > watch.Elapsed.TotalSeconds * rate)
                 Thread.Sleep(1);
         }
-        Target.Tell("took_ms", watch.ElapsedMilliseconds);
     }
 
     static void Main(string[] arguments)
@@ -138,7 +144,7 @@ static class Shop
             case "block": held = Order("blocked", 8, BlockElsewhere); break;
             case "release": Released.SetResult(); held.Wait(); break;
             case "types": Types(); break;
-            case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0)); break;
+            case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0), Target.Number(3, 0)); break;
             }
             Target.Tell("enabled", Log.IsEnabled() ? 1 : 0);
         }
