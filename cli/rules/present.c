@@ -19,7 +19,8 @@ static bool names_item(const struct probe *probe, const struct item *item)
 {
     if (item->row)
         return probe_names_row(probe, item->row);
-    return probe->kind == PROBE_EVENT && probe_names(probe, item->event->name, item->event->module);
+    return probe->kind == (item->event->task ? PROBE_SOURCE_EVENT : PROBE_EVENT) &&
+           probe_names(probe, item->event->name, item->event->module);
 }
 
 /* By name where there is one, since that outlasts a rebuild. */
@@ -27,7 +28,8 @@ static const char *item_probe(const struct item *item, struct arena *arena)
 {
     const struct row *row = item->row;
     if (!row)
-        return arena_printf(arena, "usdt:%s", item->event->name);
+        return arena_printf(arena, "%s:%s", item->event->task ? "event" : "usdt",
+                            item->event->name);
     if (!*row->symbol || strncmp(row->name, "0x", 2) == 0)
         return arena_printf(arena, "%s:0x%" PRIx64, row->module, row->address);
     return arena_printf(arena, "%s:%s", row->module, syntax_escape(arena, row->name, "*?"));

@@ -106,9 +106,11 @@ static bool applies(const struct limit *limit, const struct row *row, bool is_sp
     struct probe probe;
     if (!limit->subject || strcmp(limit->subject, row->name) == 0)
         return true;
-    if (is_span || !probe_parse(&probe, limit->subject, NULL))
+    if (is_span != probe_is_source_event(limit->subject) ||
+        !probe_parse(&probe, limit->subject, NULL))
         return false;
-    bool named = probe_names_row(&probe, row);
+    bool named =
+        is_span ? probe_names(&probe, row->name, row->module) : probe_names_row(&probe, row);
     probe_finish(&probe);
     return named;
 }

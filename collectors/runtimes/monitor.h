@@ -11,6 +11,7 @@
 #include "collectors/rows/selection.h"
 #include "collectors/target/target.h"
 #include "snapshot/log_row.h"
+#include "snapshot/row_edits.h"
 
 struct monitor_handles {
     struct target *target;
@@ -38,6 +39,11 @@ struct monitor_type {
                 struct error *error);
     /* False if the row is not one of its own. */
     bool (*remove)(void *monitor, uint32_t row_id);
+    /* What the row can be split and filtered by; NULL if it is not one of its own. */
+    const struct parameter_listing *(*list_fields)(const void *monitor, uint32_t row_id);
+    /* For a row that it has listed the fields of. */
+    bool (*edit)(void *monitor, const struct row_edit *edit, struct error *error);
+    void (*list_edited)(const void *monitor, struct edited_rows *edited);
     /* The first required PROBE that has never matched, or NULL. */
     const char *(*unmatched)(const void *monitor);
 

@@ -19,6 +19,11 @@ void monitors_destroy(struct monitors *monitors);
 bool monitors_add(struct monitors *monitors, const struct selection *selection, bool may_wait,
                   struct error *error);
 bool monitors_remove(struct monitors *monitors, uint32_t row_id);
+const struct parameter_listing *monitors_list_fields(const struct monitors *monitors,
+                                                     uint32_t row_id);
+/* False if no monitor can edit the row. Otherwise `error` tells whether the edit has failed. */
+bool monitors_edit(struct monitors *monitors, const struct row_edit *edit, struct error *error);
+void monitors_list_edited(const struct monitors *monitors, struct edited_rows *edited);
 const char *monitors_unmatched(const struct monitors *monitors);
 
 /* Has `epoll_fd` wait for their descriptors. */

@@ -79,9 +79,11 @@ static void request_finish(struct request *request)
 
 static void send_parameters(struct parts *parts, uint32_t row_id, const char *path)
 {
+    const struct parameter_listing *listing = monitors_list_fields(parts->monitors, row_id);
+    if (!listing)
+        listing = editing_list(parts->probes, row_id, path);
     journal_report(&parts->target->journal,
-                   (struct report){.kind = REPORT_PARAMETERS,
-                                   .parameters = editing_list(parts->probes, row_id, path)});
+                   (struct report){.kind = REPORT_PARAMETERS, .parameters = listing});
 }
 
 static bool edit_row(struct parts *parts, const struct row_edit *edit, struct error *error)
@@ -90,7 +92,9 @@ static bool edit_row(struct parts *parts, const struct row_edit *edit, struct er
     struct live_row *row = live_rows_get(parts->live_rows, edit->row_id);
     if (row && strstr(edit->text, "return"))
         caller_exits_restore(parts->caller_exits, row);
-    bool ok = editing_apply(parts->probes, edit, error);
+    bool ok = monitors_edit(parts->monitors, edit, error)
+                  ? error->kind == ERROR_NONE
+                  : editing_apply(parts->probes, edit, error);
     send_parameters(parts, edit->row_id, "");
     return ok;
 }
@@ -153,6 +157,7 @@ static void serve(struct session *session, const struct request *request)
         break;
     case REQUEST_EDITED_ROWS:
         *request->edited = editing_rules(parts->probes);
+        monitors_list_edited(parts->monitors, request->edited);
         break;
     case REQUEST_NOTE_MISSED_CALLS:
         processes_note_missed_calls(parts->target);

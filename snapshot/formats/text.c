@@ -236,6 +236,15 @@ static void write_rows(struct page *page, const struct rows *rows, const char *t
     vec_finish(&lines);
 }
 
+static void add_task(struct page *page, const struct event *event)
+{
+    if (!page->whole || !event->task || !event->opcode)
+        return;
+    text_table_add(&page->table, "  task %s, opcode %s, id %lld", event->task, event->opcode,
+                   (long long)event->event_id);
+    text_table_end_row(&page->table);
+}
+
 static void add_distribution(struct page *page, const struct event *event)
 {
     const struct figures *figures = &event->distribution;
@@ -289,6 +298,7 @@ static void write_events(struct page *page)
         text_table_end_row(table);
         add_parts(page, event->by_field, active_parts(page, SPLITS_OF(event), SPLITS_OF(old)), NULL,
                   rate.sampled);
+        add_task(page, event);
         add_distribution(page, event);
     }
     fputs(page->whole ? "\n" : "", page->stream);

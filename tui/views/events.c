@@ -17,8 +17,13 @@ enum {
     SHARE,
     METER,
     KEYWORDS,
+    TASK,
+    OPCODE,
+    ID,
     TREND,
 };
+
+#define DOTNET_COLUMNS (1U << TASK | 1U << OPCODE | 1U << ID)
 
 static const struct column columns[] = {
     [NAME] = {"EVENT", 24, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "name"},
@@ -28,6 +33,9 @@ static const struct column columns[] = {
     [SHARE] = {"SHARE", 6, 2, 0, 8, "of its category, or of its event for a split"},
     [METER] = {"", 8, 6, COLUMN_UNSORTED, 20, NULL},
     [KEYWORDS] = {"KEYWORDS", 12, 5, COLUMN_TEXT, 24, "keywords"},
+    [TASK] = {"TASK", 12, 7, COLUMN_TEXT, 24, "a .NET event's task"},
+    [OPCODE] = {"OPCODE", 7, 5, COLUMN_TEXT, 0, "a .NET event's opcode"},
+    [ID] = {"ID", 3, 5, 0, 0, "a .NET event's id"},
     [TREND] = {"TREND", 11, 4, COLUMN_SPARKLINE | COLUMN_UNSORTED, 60, NULL},
     {0},
 };
@@ -77,6 +85,13 @@ static double share_of(const struct entry *entry, enum kind kind)
     return all > 0 && part >= 0 ? part / all : UNKNOWN;
 }
 
+static struct datum dotnet_cell(const struct event *event, int column)
+{
+    if (column == ID)
+        return datum_whole(DATUM_NUMBER, event->event_id);
+    return datum_text(column == TASK ? event->task : event->opcode, INK_MUTED);
+}
+
 static struct datum cell(const void *context, const struct line *line, int column)
 {
     static const unsigned level_styles[] = {INK_MUTED, INK_TEXT, INK_WARNING, INK_ALERT};
@@ -97,6 +112,10 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_estimate(DATUM_RATE, entry->rate);
     case KEYWORDS:
         return datum_text(entry->keywords, INK_MUTED);
+    case TASK:
+    case OPCODE:
+    case ID:
+        return event && event->task ? dotnet_cell(event, column) : (struct datum){0};
     case TREND:
         return event ? datum_sparkline(view->listing.history, event->id) : (struct datum){0};
     default:
@@ -204,7 +223,9 @@ static void add_to_category(struct view *view, struct entry *category, const str
             event->by.count > SPLITS_SHOWN && event->id != view->scene->last_split ? FOLD_CLOSED
                                                                                    : FOLD_OPEN);
     if (entry->keywords)
-        view->listing.hidden = 0;
+        view->listing.hidden &= ~(1U << KEYWORDS);
+    if (event->task)
+        view->listing.hidden &= ~DOTNET_COLUMNS;
     vec_push(&category->members, line);
 }
 
@@ -214,7 +235,7 @@ static void build(struct view *view)
         return;
     struct table by_name = {0};
     struct lines categories = {0};
-    view->listing.hidden = 1U << KEYWORDS;
+    view->listing.hidden = 1U << KEYWORDS | DOTNET_COLUMNS;
     vec_each(event, &view->model->now->events) {
         uint64_t key = hash_text(0, event->category);
         struct entry *category = table_get(&by_name, key);
@@ -276,6 +297,9 @@ static void draw_tail(struct canvas *canvas, struct rect area, const struct even
     struct rect lines = rect_inset(panel.inside, 1, 0);
     panel_label(&panel.title, STYLE_HEADING, "Recent");
     panel_label(&panel.title, INK_MUTED, "a sample; Enter for more");
+    if (event->task && event->opcode)
+        panel_label(&panel.status, INK_MUTED, "task %s, opcode %s, id %lld", event->task,
+                    event->opcode, (long long)event->event_id);
     for (int i = 0; i < lines.height && (size_t)i < event->recent.count; i++) {
         const struct event_sample *sample = event->recent.items[i];
         const char *fields = evidence_fields_text(arena, &sample->fields);

@@ -1,5 +1,7 @@
 #include "collectors/runtimes/dotnet/detect.h"
 
+#include "base/text.h"
+#include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_raw.h"
 
@@ -42,4 +44,24 @@ struct addresses dotnet_read_variables(const struct space *space, pid_t pid)
 bool dotnet_may_be_allocated(uint64_t word)
 {
     return word > UINT16_MAX && word < UINT64_C(1) << 47 && word % 16 == 0;
+}
+
+struct startup {
+    bool has_own_files, has_loaded_facade;
+};
+
+static void on_mapping(void *context, const struct mapping *mapping)
+{
+    struct startup *startup = context;
+    startup->has_own_files |= text_glob("*/libcoreclr.so", mapping->path);
+    startup->has_loaded_facade |= text_glob("*/System.Runtime.dll", mapping->path);
+}
+
+/* A program reaches even System.Object through that assembly, which the runtime itself does not
+ * use. */
+bool dotnet_may_have_begun(pid_t pid)
+{
+    struct startup startup = {0};
+    memory_map_each(pid, on_mapping, &startup);
+    return !startup.has_own_files || startup.has_loaded_facade;
 }

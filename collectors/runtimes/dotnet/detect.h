@@ -13,3 +13,6 @@ bool dotnet_is_in(const struct space *space);
 struct addresses dotnet_read_variables(const struct space *space, pid_t pid);
 /* Whether a word could have come from malloc. */
 bool dotnet_may_be_allocated(uint64_t word);
+
+/* False if the program's own code has certainly not run yet. */
+bool dotnet_may_have_begun(pid_t pid);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collectors/rows/kept_calls.h"
+#include "collectors/runtimes/dotnet/choices.h"
 #include "collectors/runtimes/dotnet/payload.h"
 #include "collectors/runtimes/dotnet/splitter.h"
 #include "collectors/target/threads.h"
@@ -24,6 +25,7 @@ struct event_row {
     struct fields described; /* their names */
     bool has_other_fields;
     struct probe_rule settings;
+    struct choices choices;
     bool is_selected;
     VEC(struct event_point) points;
 
@@ -35,6 +37,7 @@ struct event_row {
     /* The latest are only copied as they come. Each snapshot names and keeps those. */
     struct occurrence *latest[KEPT_SAMPLES];
     struct kept_calls *recent;
+    struct occurrence *example; /* one of those, or NULL */
     struct row_coverage coverage;
 };
 
@@ -60,6 +63,7 @@ void event_rows_destroy(struct event_rows *rows)
         struct event_row *row = *each;
         for (size_t i = 0; i < KEPT_SAMPLES; i++)
             free(row->latest[i]);
+        free(row->example);
         kept_calls_destroy(row->recent);
         tally_finish(&row->distribution);
         splitter_finish(&row->splitter);
@@ -155,6 +159,10 @@ static void configure(struct event_rows *rows, struct event_row *row, size_t fir
     if (!passes_filter(rows->rules, row))
         return;
     row->is_selected = event_rules_apply(rows->rules, row->name, &row->settings);
+    choices_apply(&row->choices, &row->settings);
+    row->splitter.is_wanted =
+        row->settings.by &&
+        occurrence_field(&(struct occurrence){.fields = row->described}, row->settings.by);
     row->coverage.is_removed &= !is_newly_selected(rows->rules, row->name, first_new);
     add_named_spans(rows, row, first_new);
     if (row->type.opcode == OPCODE_START || row->type.opcode == OPCODE_STOP)
@@ -276,15 +284,53 @@ char *event_rows_names(const struct event_rows *rows, const char *provider_patte
     return names;
 }
 
+static struct event_row *find(const struct event_rows *rows, uint32_t row_id)
+{
+    vec_each(row, &rows->all)
+        if ((*row)->id == row_id)
+            return *row;
+    return NULL;
+}
+
+bool event_rows_have(const struct event_rows *rows, uint32_t row_id)
+{
+    return find(rows, row_id) != NULL;
+}
+
 bool event_rows_remove(struct event_rows *rows, uint32_t row_id)
 {
-    vec_each(row, &rows->all) {
-        if ((*row)->id != row_id)
-            continue;
-        (*row)->coverage.is_removed = true;
-        return true;
-    }
-    return false;
+    struct event_row *row = find(rows, row_id);
+    if (row)
+        row->coverage.is_removed = true;
+    return row != NULL;
+}
+
+const struct parameter_listing *event_rows_list_fields(const struct event_rows *rows,
+                                                       uint32_t row_id)
+{
+    const struct event_row *row = find(rows, row_id);
+    return row ? choices_list(row_id, row->example ? row->example->fields : (struct fields){0})
+               : NULL;
+}
+
+bool event_rows_edit(struct event_rows *rows, const struct row_edit *edit, struct error *error)
+{
+    struct event_row *row = find(rows, edit->row_id);
+    if (!choices_edit(&row->choices, edit, row->example ? row->example->fields : row->described,
+                      rows->handles->target->arena, error))
+        return false;
+    if (edit->kind == EDIT_SPLIT)
+        splitter_finish(&row->splitter);
+    choices_apply(&row->choices, &row->settings);
+    row->splitter.is_wanted |= row->choices.by != NULL;
+    return true;
+}
+
+void event_rows_list_edited(const struct event_rows *rows, struct edited_rows *edited)
+{
+    vec_each(row, &rows->all)
+        if ((*row)->choices.has_split || (*row)->choices.has_filter)
+            vec_push(edited, (struct edited_row){(*row)->id, (*row)->settings});
 }
 
 static bool is_counted(const struct event_row *row)
@@ -398,7 +444,8 @@ static void keep_latest(struct target *target, struct event_row *row)
         };
         kept_calls_keep(row->recent, arena, arena_copy(arena, &sample, 1, sizeof sample),
                         occurrence->at_ns);
-        free(occurrence);
+        free(row->example);
+        row->example = occurrence;
         row->latest[i] = NULL;
     }
 }
@@ -437,7 +484,7 @@ static struct event event_of(struct event_row *row, struct arena *arena)
         .opcode = event_opcode_name(row->type.opcode, arena),
         .event_id = row->type.id,
         .count = row->count,
-        .by_field = row->splitter.field,
+        .by_field = splitter_name(&row->splitter, &row->settings, arena),
         .where = row->settings.where ? row->settings.where->text : NULL,
         .filtered = row->filtered,
         .measured_field = row->measured,

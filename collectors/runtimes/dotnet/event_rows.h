@@ -18,7 +18,14 @@ struct event_row *event_rows_get(struct event_rows *rows, struct source *source,
 void event_rows_reconfigure(struct event_rows *rows, size_t first_new);
 /* Fails if a rule from `first` on names a field that none of its events has. */
 bool event_rows_check_fields(const struct event_rows *rows, size_t first, struct error *error);
+bool event_rows_have(const struct event_rows *rows, uint32_t row_id);
+
+/* These are as in struct monitor_type. */
 bool event_rows_remove(struct event_rows *rows, uint32_t row_id);
+const struct parameter_listing *event_rows_list_fields(const struct event_rows *rows,
+                                                       uint32_t row_id);
+bool event_rows_edit(struct event_rows *rows, const struct row_edit *edit, struct error *error);
+void event_rows_list_edited(const struct event_rows *rows, struct edited_rows *edited);
 
 /* Whether its events matter, and whether any of a source's do. */
 bool event_row_is_used(const struct event_row *row);

@@ -60,6 +60,7 @@ void event_spans_destroy(struct event_spans *spans)
         close_all(spans, span, 0, NULL);
         for (int i = 0; i < span->last_index; i++)
             tally_finish(&span->steps[i].tally);
+        free(span->example);
         tally_finish(&span->tally);
         splitter_finish(&span->splitter);
         kept_calls_destroy(span->slowest);
@@ -107,6 +108,7 @@ struct event_span *event_spans_get(struct event_spans *spans, const struct span_
 void event_span_configure(struct event_span *span, const struct probe_rule *settings)
 {
     span->settings = *settings;
+    choices_apply(&span->choices, &span->settings);
     span->coverage.is_removed = false;
 }
 
@@ -120,16 +122,53 @@ void event_span_add_source(struct event_span *span, struct source *source, bool 
     vec_push(&span->all_sources, source);
 }
 
+static struct event_span *find(const struct event_spans *spans, uint32_t row_id)
+{
+    vec_each(span, &spans->all)
+        if ((*span)->id == row_id)
+            return *span;
+    return NULL;
+}
+
 bool event_spans_remove(struct event_spans *spans, uint32_t row_id)
 {
-    vec_each(span, &spans->all) {
-        if ((*span)->id != row_id)
-            continue;
-        close_all(spans, *span, 0, &(*span)->untimed);
-        (*span)->coverage.is_removed = true;
-        return true;
-    }
-    return false;
+    struct event_span *span = find(spans, row_id);
+    if (!span)
+        return false;
+    close_all(spans, span, 0, &span->untimed);
+    span->coverage.is_removed = true;
+    return true;
+}
+
+static struct fields fields_of(const struct event_span *span)
+{
+    return span->example ? span->example->fields : (struct fields){0};
+}
+
+const struct parameter_listing *event_spans_list_fields(const struct event_spans *spans,
+                                                        uint32_t row_id)
+{
+    const struct event_span *span = find(spans, row_id);
+    return span ? choices_list(row_id, fields_of(span)) : NULL;
+}
+
+bool event_spans_edit(struct event_spans *spans, const struct row_edit *edit, struct error *error)
+{
+    struct event_span *span = find(spans, edit->row_id);
+    if (!choices_edit(&span->choices, edit, fields_of(span), spans->handles->target->arena, error))
+        return false;
+    if (edit->kind == EDIT_SPLIT)
+        splitter_finish(&span->splitter);
+    choices_apply(&span->choices, &span->settings);
+    span->splitter.is_wanted |= span->choices.by != NULL;
+    return true;
+}
+
+void event_spans_list_edited(const struct event_spans *spans, struct edited_rows *edited)
+{
+    vec_each(span, &spans->all)
+        if ((*span)->choices.has_split || (*span)->choices.has_filter)
+            vec_push(edited, (struct edited_row){(*span)->id, (*span)->settings});
 }
 
 bool event_span_is_removed(const struct event_span *span)
@@ -256,6 +295,9 @@ static void complete(struct event_spans *spans, struct open_span *open, int64_t 
                         span_slow_call(open, duration_ns, spans->handles->target, arena),
                         duration_ns);
     }
+    free(span->example);
+    span->example = open->first;
+    open->first = NULL;
     close_span(spans, open, NULL);
 }
 

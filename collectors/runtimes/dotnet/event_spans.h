@@ -28,8 +28,14 @@ struct event_span *event_spans_get(struct event_spans *spans, const struct span_
 void event_span_configure(struct event_span *span, const struct probe_rule *settings);
 /* It has a point among that source's events. The first point's source is the row's. */
 void event_span_add_source(struct event_span *span, struct source *source, bool is_first);
-bool event_spans_remove(struct event_spans *spans, uint32_t row_id);
 bool event_span_is_removed(const struct event_span *span);
+
+/* These are as in struct monitor_type. */
+bool event_spans_remove(struct event_spans *spans, uint32_t row_id);
+const struct parameter_listing *event_spans_list_fields(const struct event_spans *spans,
+                                                        uint32_t row_id);
+bool event_spans_edit(struct event_spans *spans, const struct row_edit *edit, struct error *error);
+void event_spans_list_edited(const struct event_spans *spans, struct edited_rows *edited);
 
 void event_spans_reach(struct event_spans *spans, const struct event_point *point,
                        const struct occurrence *occurrence);

@@ -366,15 +366,37 @@ static bool remove_row(void *monitor, uint32_t row_id)
     return true;
 }
 
+static const struct parameter_listing *list_fields(const void *monitor, uint32_t row_id)
+{
+    const struct events *events = monitor;
+    const struct parameter_listing *listing = event_rows_list_fields(events->rows, row_id);
+    return listing ? listing : event_spans_list_fields(events->spans, row_id);
+}
+
+static bool edit_row(void *monitor, const struct row_edit *edit, struct error *error)
+{
+    struct events *events = monitor;
+    return event_rows_have(events->rows, edit->row_id)
+               ? event_rows_edit(events->rows, edit, error)
+               : event_spans_edit(events->spans, edit, error);
+}
+
+static void list_edited(const void *monitor, struct edited_rows *edited)
+{
+    const struct events *events = monitor;
+    event_rows_list_edited(events->rows, edited);
+    event_spans_list_edited(events->spans, edited);
+}
+
 /* Where the process could not be asked, a source may be there and silent. */
 static const char *unmatched(const void *monitor)
 {
     const struct events *events = monitor;
     vec_each(rule, &events->rules.all) {
         const struct source *source = find_source(events, rule->provider_pattern, NULL);
-        bool may_be_silent = feeds_have_run(events->feeds) && source &&
-                             (source->is_registered || !events->has_registry);
-        if (event_rule_is_required(rule) && !rule->matched && !may_be_silent)
+        bool may_be_silent = source && (source->is_registered || !events->has_registry);
+        bool is_found = feeds_have_run(events->feeds) && (rule->matched || may_be_silent);
+        if (event_rule_is_required(rule) && !is_found)
             return rule->settings.probe;
     }
     return NULL;
@@ -451,6 +473,9 @@ const struct monitor_type dotnet_events_monitor = {
     .destroy = destroy,
     .add = add,
     .remove = remove_row,
+    .list_fields = list_fields,
+    .edit = edit_row,
+    .list_edited = list_edited,
     .unmatched = unmatched,
     .fd = descriptor,
     .poll = poll_events,

@@ -146,7 +146,8 @@ static void look(struct feeds *feeds, struct peer *peer, const struct process *p
         peer->next_look_ns = INT64_MAX;
     } else if (peer->refusal.code == ETIMEDOUT) {
         peer->next_look_ns = clock_monotonic_ns() + 10 * RETRY_NS;
-    } else if (peer->refusal.code != ENOENT && is_dotnet) {
+    } else if (is_dotnet &&
+               (peer->refusal.code != ENOENT || now_ns - peer->seen_ns > START_PATIENCE_NS)) {
         peer->is_refused = true;
         peer->next_look_ns = INT64_MAX;
         if (feeds->horizon_ns && task_live_thread(peer->pid))
@@ -238,6 +239,11 @@ static void note_start(struct feeds *feeds, struct stream *stream)
     const struct feed_listener *listener = &stream->feed->listener;
     stream->has_started = feeds->have_run = true;
     stream->last_ns = eventpipe_began_ns(stream->pipe);
+    if (feeds->delay_ns && stream->peer->is_new && dotnet_may_have_begun(stream->peer->pid))
+        journal_note(&feeds->target->journal,
+                     "the first events of a new .NET process may have been missed: it was running "
+                     "before perfdash could reach it");
+    stream->peer->is_new = false;
     if (listener->on_start)
         listener->on_start(listener->context, stream->peer->pid, stream->last_ns);
 }

@@ -1,5 +1,6 @@
 collectors_sources += files(
   'activities.c',
+  'choices.c',
   'counter_events.c',
   'counter_requests.c',
   'counter_tallies.c',

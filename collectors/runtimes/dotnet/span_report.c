@@ -85,7 +85,7 @@ static struct row row_of(const struct event_spans *spans, struct event_span *spa
         .nested_ns = UNKNOWN,
         .cost_ns = UNKNOWN,
         .stuck_after_ns = span_limit_ns(spans, span) > 0 ? span_limit_ns(spans, span) : UNKNOWN,
-        .by_field = span->splitter.field,
+        .by_field = splitter_name(&span->splitter, &span->settings, arena),
         .where = span->settings.where ? span->settings.where->text : NULL,
         .filtered = span->filtered,
     };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/rows/kept_calls.h"
+#include "collectors/runtimes/dotnet/choices.h"
 #include "collectors/runtimes/dotnet/source.h"
 #include "collectors/runtimes/dotnet/splitter.h"
 #include "collectors/runtimes/monitor.h"
@@ -30,7 +31,9 @@ struct event_span {
     uint32_t id;
     struct span_rule rule;
     struct probe_rule settings;
-    struct source *source; /* NULL until its first point is known */
+    struct choices choices;
+    struct occurrence *example; /* of the last that completed, or NULL */
+    struct source *source;      /* NULL until its first point is known */
     struct sources all_sources;
     int last_index;
     struct span_step steps[SELECTION_MAX_POINTS];

@@ -13,16 +13,24 @@ void splitter_finish(struct splitter *splitter)
     *splitter = (struct splitter){0};
 }
 
+const char *splitter_name(const struct splitter *splitter, const struct probe_rule *settings,
+                          struct arena *arena)
+{
+    return splitter->values || splitter->is_wanted
+               ? split_name(arena, settings->by, settings->by_form)
+               : NULL;
+}
+
 void splitter_add(struct splitter *splitter, const struct probe_rule *settings,
                   const struct occurrence *occurrence, int64_t duration_ns)
 {
-    if (splitter->field != settings->by)
+    if (splitter->values && splitter->field != settings->by)
         splitter_finish(splitter);
     const struct value *found = settings->by ? occurrence_field(occurrence, settings->by) : NULL;
     if (!found)
         return;
     if (!splitter->values)
-        *splitter = (struct splitter){settings->by, heavy_values_create()};
+        *splitter = (struct splitter){true, settings->by, heavy_values_create()};
     struct value value = *found;
     char *text = NULL;
     if (value.text && settings->by_form == SPLIT_BY_SQL)
