@@ -28,14 +28,16 @@
 
 enum {
     /* A count is within so many of its standard deviations of its mean. */
-    DEVIATIONS = 3
+    DEVIATIONS = 3,
+    ENOUGH_VERDICTS = 1000,
 };
 
 struct row_unseen {
     struct unseen unseen;
     uint64_t accrued_calls, accrued_filtered; /* these three as of the last accrual */
     int64_t accrued_skipped_ns;
-    double passing, judged; /* by its filter in timing turns, fading */
+    const struct filter *filter; /* as of then too */
+    double passing, judged;      /* by it in the last timing turns */
 };
 
 /* Each moment is 0 until it has happened. */
@@ -131,6 +133,7 @@ void unseen_start_over(struct unseen_estimator *estimator, double alarm_share)
     note_alarm(estimator, alarm_share, now_ns);
     vec_each(live, &estimator->live_rows->all) {
         state_of(estimator, *live)->accrued_calls = SHARED_LOAD((*live)->figures->calls);
+        state_of(estimator, *live)->filter = (*live)->rule.where;
         state_of(estimator, *live)->accrued_filtered = SHARED_LOAD((*live)->kernel->filtered);
     }
 }
@@ -367,6 +370,18 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
     };
 }
 
+/* Earlier turns count only while there are too few verdicts without them. */
+static void note_verdicts(struct row_unseen *state, const struct filter *filter, double passing,
+                          double judged)
+{
+    double memory = judged < ENOUGH_VERDICTS ? TURN_DECAY : 0;
+    /* Just after a change, some of the calls that were counted have met no filter. */
+    bool is_mixed = state->filter != filter;
+    state->passing = is_mixed ? 0 : state->passing * memory + passing;
+    state->judged = is_mixed ? 0 : state->judged * memory + judged;
+    state->filter = filter;
+}
+
 /* Counting turns take no notice of filters, so the share of calls that pass is from timing turns.
  */
 static struct call_estimate part_that_passes(struct call_estimate all,
@@ -399,8 +414,7 @@ void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
         uint64_t filtered = SHARED_LOAD(live->kernel->filtered);
         double passing = (double)(calls - state->accrued_calls);
         double seen = passing + (double)(filtered - state->accrued_filtered);
-        state->passing = state->passing * TURN_DECAY + passing;
-        state->judged = state->judged * TURN_DECAY + seen;
+        note_verdicts(state, live->rule.where, passing, seen);
         int64_t new_ns = skipped_ns - state->accrued_skipped_ns;
         struct call_estimate missed = {0};
         if (new_ns > 0)
