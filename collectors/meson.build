@@ -12,6 +12,7 @@ collectors_deps += dependency('libdebuginfod').partial_dependency(compile_args: 
 
 collectors_sources = []
 subdir('arch')
+subdir('arguments')
 subdir('attach')
 subdir('calls')
 subdir('collect')

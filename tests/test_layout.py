@@ -28,7 +28,7 @@ LAYERS = {
     "base": ".",
     "bpf": ".",
     "snapshot": ". formats",
-    "collectors": """arch proc kernel symbols arch/x86 plan stacks maps doctor target rows runtimes
+    "collectors": """arch proc kernel symbols arch/x86 arguments plan stacks maps doctor target rows runtimes
         runtimes/native runtimes/go runtimes/dotnet survey attach why calls watcher in_flight
         overhead collect session""",
     "tui": "draw theme terminal model widgets views .",

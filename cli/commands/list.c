@@ -7,6 +7,7 @@
 #include "cli/common/message.h"
 #include "cli/process/target.h"
 #include "cli/rules/profile.h"
+#include "collectors/arguments/arguments.h"
 #include "collectors/plan/plan.h"
 #include "collectors/plan/shadow_stack.h"
 #include "collectors/symbols/debuginfod.h"
@@ -32,6 +33,7 @@ struct list_rows VEC_OF(struct list_row);
 
 struct listing {
     bool shows_plan;
+    bool has_probes;
     enum plan_returns returns;
     bool avoids_calls;
     struct image_cache *cache;
@@ -56,6 +58,7 @@ static bool read_options(struct listing *listing, const struct arguments *argume
     const char *returns = arguments_value(arguments, "returns");
     bool count_only = arguments_has(arguments, "count-only");
     listing->shows_plan = arguments_has(arguments, "plan") || returns || count_only;
+    listing->has_probes = arguments->words.count > 1;
     if (!arguments->words.count)
         return error_usage(error,
                            "list needs a process or a file: perfdash list TARGET|FILE [PROBE...]");
@@ -185,6 +188,17 @@ static void print_aliases(const struct match *match)
         putchar(')');
 }
 
+/* The debug information of libraries is read only for functions that were asked for. */
+static void print_signature(const struct listing *listing, const struct match *match)
+{
+    if (match->sites || (!listing->has_probes && match->image != listing->space->modules[0].image))
+        return;
+    char *signature = arguments_signature(match->image, match->address);
+    if (signature)
+        print_clean("    ", signature, "\n");
+    free(signature);
+}
+
 static void print_row(const struct listing *listing, const struct list_row *row)
 {
     const struct match *match = row->match;
@@ -209,6 +223,7 @@ static void print_row(const struct listing *listing, const struct list_row *row)
         print_aliases(match);
     }
     putchar('\n');
+    print_signature(listing, match);
     if (match->note)
         print_clean("    note: ", match->note, "\n");
 }

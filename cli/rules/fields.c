@@ -1,6 +1,8 @@
 #include "cli/rules/fields.h"
 
 #include "cli/rules/syntax.h"
+#include "collectors/arguments/path.h"
+#include "collectors/rows/field_specs.h"
 #include "collectors/symbols/usdt.h"
 
 #include <ctype.h>
@@ -31,6 +33,7 @@ struct parser {
     const char *length_names[SELECTION_MAX_FIELDS]; /* NULL unless a field gives the length */
     size_t count;
     int next_argument;
+    int next_parameter; /* of which a Go string is one, and not two */
 };
 
 /* Moves *text past `word` and any space, if it starts with that word. */
@@ -62,8 +65,7 @@ static bool take_argument(const char **text, int *argument)
     return true;
 }
 
-static bool parse_type(struct field_spec *field, const char **text, bool *is_go_string,
-                       struct error *error)
+static bool parse_type(struct field_spec *field, const char **text, struct error *error)
 {
     const char *type = *text;
     int length = (int)strcspn(type, "(@- \t");
@@ -74,9 +76,9 @@ static bool parse_type(struct field_spec *field, const char **text, bool *is_go_
             return true;
         }
     }
-    *is_go_string = take(text, "gostr");
-    field->is_type_name = !*is_go_string && take(text, "cxxtype");
-    if ((!*is_go_string && !field->is_type_name && !take(text, "str")) ||
+    field->is_go_string = take(text, "gostr");
+    field->is_type_name = !field->is_go_string && take(text, "cxxtype");
+    if ((!field->is_go_string && !field->is_type_name && !take(text, "str")) ||
         isalpha((unsigned char)**text))
         return error_usage(
             error, "unknown type '%.*s'; use i8 to i64, u8 to u64, hex, str, gostr or cxxtype",
@@ -109,12 +111,24 @@ static bool is_numbered(const char *text, size_t length, const char *word)
            letters + strspn(text + letters, "0123456789") == length;
 }
 
-static bool parse_place(struct field_spec *field, const char **text, struct error *error)
+/* Of a symbol or a path. An arrow with a number after it is no part of that. */
+static size_t place_length(const char *text)
 {
     size_t length = 0;
-    while (isalnum((unsigned char)(*text)[length]) ||
-           ((*text)[length] && strchr("_./", (*text)[length])))
-        length++;
+    for (;;) {
+        const char *rest = text + length;
+        if (strncmp(rest, "->", 2) == 0 && (isalpha((unsigned char)rest[2]) || rest[2] == '_'))
+            length += 2;
+        else if (isalnum((unsigned char)*rest) || (*rest && strchr("_./:[]", *rest)))
+            length++;
+        else
+            return length;
+    }
+}
+
+static bool parse_place(struct field_spec *field, const char **text, struct error *error)
+{
+    size_t length = place_length(*text);
     if (is_numbered(*text, length, "return")) {
         long word = 0;
         take(text, "return");
@@ -126,7 +140,7 @@ static bool parse_place(struct field_spec *field, const char **text, struct erro
     }
     if (!length || isdigit((unsigned char)**text) || is_numbered(*text, length, "arg"))
         return take_argument(text, &field->argument) ||
-               error_usage(error, "expected @arg0 to @arg%d, @return or a global variable",
+               error_usage(error, "expected @arg0 to @arg%d, @return, a global variable or a path",
                            MOST_ARGUMENTS - 1);
     if (length >= sizeof field->variable)
         return error_usage(error, "a variable's name has at most %zu characters",
@@ -152,6 +166,14 @@ static bool parse_source(struct field_spec *field, const char **text, struct err
     return !**text || error_usage(error, "unexpected '%s'", *text);
 }
 
+static bool check_unused(const struct parser *parser, const char *name, struct error *error)
+{
+    for (size_t i = 0; i < parser->count; i++)
+        if (strcmp(parser->fields[i].name, name) == 0)
+            return error_usage(error, "that name is already taken");
+    return true;
+}
+
 static bool check_name(const struct parser *parser, const char *name, struct error *error)
 {
     for (const char *letter = name; *letter; letter++)
@@ -159,20 +181,52 @@ static bool check_name(const struct parser *parser, const char *name, struct err
             return error_usage(error, "a name is made of letters, digits and underscores");
     if (strlen(name) > LONGEST_NAME)
         return error_usage(error, "a name has at most %d characters", LONGEST_NAME);
-    for (size_t i = 0; i < parser->count; i++)
-        if (strcmp(parser->fields[i].name, name) == 0)
-            return error_usage(error, "that name is already taken");
+    return check_unused(parser, name, error);
+}
+
+/* A type follows a single colon. Two are part of a C++ or Rust name. */
+static bool has_type(const char *entry)
+{
+    const char *colon = strchr(entry, ':');
+    return colon && colon[1] != ':';
+}
+
+static bool parse_path(struct parser *parser, const char *entry, struct error *error)
+{
+    struct path path;
+    if (!*entry)
+        return error_usage(error, "expected a path such as order.id, NAME:TYPE such as fd:i32, or "
+                                  "_ to skip an argument");
+    if ((strcmp(entry, "*") != 0 && !path_parse(&path, entry, error)) ||
+        !check_unused(parser, entry, error))
+        return false;
+    parser->fields[parser->count++] = field_spec_of_path(entry);
     return true;
+}
+
+/* An entry without a place takes the next argument. */
+static void take_position(struct parser *parser, struct field_spec *field)
+{
+    if (field->argument != NO_ARGUMENT) {
+        field->parameter = (uint8_t)MAX(field->argument, 0);
+        return;
+    }
+    field->argument = parser->next_argument;
+    field->parameter = (uint8_t)parser->next_parameter++;
+    parser->next_argument += field->is_go_string && !field->hop_count ? 2 : 1;
 }
 
 static bool parse_entry(struct parser *parser, const char *entry, struct error *error)
 {
     if (strcmp(entry, "_") == 0 || strncmp(entry, "_:", 2) == 0) {
         parser->next_argument++;
+        parser->next_parameter++;
         return true;
     }
     if (parser->count == SELECTION_MAX_FIELDS)
         return error_usage(error, "a probe has at most %d fields", SELECTION_MAX_FIELDS);
+    if (!has_type(entry))
+        return parse_path(parser, entry, error);
     struct field_spec *field = &parser->fields[parser->count];
     *field = (struct field_spec){.argument = NO_ARGUMENT, .length_argument = -1};
     const char *rest = NULL;
@@ -182,21 +236,19 @@ static bool parse_entry(struct parser *parser, const char *entry, struct error *
         field->name = "return";
         field->argument = FIELD_RESULT;
     }
-    bool is_go_string = false;
-    if (!check_name(parser, field->name, error) ||
-        !parse_type(field, &rest, &is_go_string, error) || !parse_length(parser, &rest, error) ||
-        !parse_source(field, &rest, error))
+    if (!check_name(parser, field->name, error) || !parse_type(field, &rest, error) ||
+        !parse_length(parser, &rest, error) || !parse_source(field, &rest, error))
         return false;
-    if (field->argument == NO_ARGUMENT) {
-        field->argument = parser->next_argument;
-        parser->next_argument += is_go_string ? 2 : 1;
-    }
+    take_position(parser, field);
     bool is_result = field->argument == FIELD_RESULT;
-    if (is_go_string && (field->argument == FIELD_VARIABLE || field->hop_count > 0))
-        return error_usage(error, "a gostr must be an argument or a result itself");
+    if (field->is_go_string && field->argument == FIELD_VARIABLE)
+        return error_usage(error, "a gostr is no variable: write its path alone, or use str");
+    if (field->is_go_string && is_result && field->hop_count > 0)
+        return error_usage(error,
+                           "a gostr must be a result itself, or be reached from an argument");
     if (is_result && parser->length_names[parser->count])
         return error_usage(error, "the length of a result cannot be an argument");
-    if (is_go_string)
+    if (field->is_go_string && !field->hop_count)
         field->length_argument = (is_result ? field->result : field->argument) + 1;
     if (MAX(field->argument, field->length_argument) >= MOST_ARGUMENTS)
         return error_usage(error, "only the first %d arguments can be read", MOST_ARGUMENTS);
@@ -214,6 +266,8 @@ static bool resolve_length(struct field_spec *field, const char *name,
     else if (length || !take_argument(&rest, &field->length_argument) || *rest)
         return error_usage(error, "field '%s': its length, '%s', is no integer argument",
                            field->name, name);
+    field->length_parameter = length ? length->parameter : (uint8_t)field->length_argument;
+    field->is_go_string = false;
     return true;
 }
 
@@ -253,42 +307,66 @@ bool fields_parse(struct probe_rule *rule, const char *text, struct arena *arena
     return ok && finish_list(&parser, rule, error);
 }
 
-static const char *describe_type(const struct field_spec *field, struct arena *arena)
+static const char *describe_type(const struct probe_rule *rule, const struct field_spec *field,
+                                 struct arena *arena)
 {
     for (size_t i = 0; i < COUNT_OF(number_types); i++)
         if (number_types[i].kind == field->kind && number_types[i].size == field->size)
             return number_types[i].name;
-    bool is_go_result = field->argument == FIELD_RESULT && field->length_argument >= 0;
-    const char *type = is_go_result ? "gostr" : "str";
+    const char *type = field->is_go_string ? "gostr" : "str";
     if (field->is_type_name)
         type = "cxxtype";
     if (field->size != SELECTION_TEXT_BYTES)
         type = arena_printf(arena, "%s%d", type, field->size);
-    if (field->length_argument < 0 || is_go_result)
+    if (field->length_argument < 0 || field->is_go_string)
         return type;
+    vec_each(other, &rule->fields)
+        if (other->argument == field->length_argument && other->argument != other->parameter &&
+            other->parameter == field->length_parameter)
+            return arena_printf(arena, "%s(%s)", type, other->name);
     return arena_printf(arena, "%s(arg%d)", type, field->length_argument);
+}
+
+/* Where the entries without a place have got to. */
+struct position {
+    int argument, parameter;
+};
+
+static const char *describe_typed(const struct probe_rule *rule, const struct field_spec *field,
+                                  struct position *next, struct arena *arena)
+{
+    const char *text = arena_printf(arena, "%s:%s", field->name, describe_type(rule, field, arena));
+    bool named_return = strcmp(field->name, "return") == 0;
+    /* After a Go string, no one number can say which argument and which parameter it is. */
+    bool needs_turn = field->argument >= 0 && field->argument != field->parameter;
+    for (; needs_turn && next->parameter < field->parameter; next->parameter++, next->argument++)
+        text = arena_printf(arena, "_, %s", text);
+    if (*field->variable) {
+        text = arena_printf(arena, "%s@%s", text, field->variable);
+    } else if (field->argument == FIELD_RESULT && field->result) {
+        text = arena_printf(arena, "%s@return%d", text, field->result);
+    } else if (field->argument == FIELD_RESULT) {
+        text = named_return ? text : arena_printf(arena, "%s@return", text);
+    } else if (field->argument == next->argument && field->parameter == next->parameter &&
+               !named_return) {
+        next->argument += field->is_go_string && !field->hop_count ? 2 : 1;
+        next->parameter++;
+    } else {
+        text = arena_printf(arena, "%s@arg%d", text, field->argument);
+    }
+    for (size_t i = 0; i < field->hop_count; i++)
+        text = arena_printf(arena, "%s->%d", text, field->hops[i]);
+    return text;
 }
 
 const char *fields_describe(const struct probe_rule *rule, struct arena *arena)
 {
     const char *text = "";
-    int next_argument = 0;
+    struct position next = {0};
     vec_each(field, &rule->fields) {
-        text = arena_printf(arena, "%s%s%s:%s", text, *text ? ", " : "", field->name,
-                            describe_type(field, arena));
-        bool named_return = strcmp(field->name, "return") == 0;
-        if (field->argument == FIELD_VARIABLE)
-            text = arena_printf(arena, "%s@%s", text, field->variable);
-        else if (field->argument == FIELD_RESULT && field->result)
-            text = arena_printf(arena, "%s@return%d", text, field->result);
-        else if (field->argument == FIELD_RESULT)
-            text = named_return ? text : arena_printf(arena, "%s@return", text);
-        else if (field->argument == next_argument && !named_return)
-            next_argument++;
-        else
-            text = arena_printf(arena, "%s@arg%d", text, field->argument);
-        for (size_t i = 0; i < field->hop_count; i++)
-            text = arena_printf(arena, "%s->%d", text, field->hops[i]);
+        bool is_path = field->path && !*field->variable;
+        text = arena_printf(arena, "%s%s%s", text, *text ? ", " : "",
+                            is_path ? field->path : describe_typed(rule, field, &next, arena));
     }
     return text;
 }

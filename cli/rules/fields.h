@@ -1,7 +1,8 @@
 /*
- * The list of values to capture, as text: `fd:i32,_,size:u64,return:i64`. An entry is `_`, or
+ * The list of values to capture, as text: `fd:i32,_,size:u64,return:i64`. An entry is a path
+ * (see collectors/arguments/path.h), `*`, `_`, or
  *
- *     NAME:TYPE[(LENGTH)][@argN|@return][->OFFSET[->OFFSET]]
+ *     NAME:TYPE[(LENGTH)][@argN|@return|@PATH][->OFFSET[->OFFSET]]
  *
  * Entries without `@` take the arguments in turn.
  */

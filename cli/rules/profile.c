@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/rules/fields.h"
 #include "cli/rules/syntax.h"
+#include "collectors/arguments/path.h"
 
 #include <string.h>
 #include <strings.h>
@@ -168,8 +169,24 @@ bool profile_add_limit(struct profile *profile, const char *subject, const char 
     return error_usage(error, "'%s' cannot have a limit; use mean, p50, p90, p99 or p999", name);
 }
 
+static bool has_function(const struct profile *profile)
+{
+    vec_each(rule, &profile->selection.probes)
+        if (!syntax_is_event(rule->probe))
+            return true;
+    vec_each(span, &profile->selection.spans)
+        vec_each(point, &span->points)
+            if (!syntax_is_event(point->probe))
+                return true;
+    return false;
+}
+
 bool profile_check_field(const struct profile *profile, const char *name, struct error *error)
 {
+    /* A function's parameters are known only once its file has been read. */
+    struct path path;
+    if (has_function(profile) && path_parse(&path, name, NULL))
+        return true;
     /* A .NET event's fields are known only to its process, and are checked there. */
     vec_each(rule, &profile->selection.probes)
         if (fields_find(rule, name) || probe_is_source_event(rule->probe))

@@ -145,11 +145,11 @@ static bool read_by(struct profile *profile, const struct option_use *use, struc
     if (!split_last(profile, use, &rule.probe, &rule.by, error))
         return false;
     rule.by = split_name_parse(profile->selection.arena, rule.by, &rule.by_form);
-    if (!probe_is_source_event(rule.probe) && !profile_check_field(profile, rule.by, error))
-        return false;
     struct span_rule *span = profile_find_span(profile, rule.probe);
+    if ((!span && !add_rule(profile, rule, error)) || !profile_check_field(profile, rule.by, error))
+        return false;
     if (!span)
-        return add_rule(profile, rule, error);
+        return true;
     span->by = rule.by;
     span->by_form = rule.by_form;
     return true;

@@ -11,6 +11,7 @@ typedef uint16_t register_set;
 enum {
     MACHINE_SECOND_ARGUMENT = 4,
     MACHINE_FIRST_ARGUMENT = 5,
+    MACHINE_RESULT = 0, /* the first word of a result */
     MACHINE_FRAME_POINTER = 6,
     MACHINE_STACK_POINTER = 7,
     MACHINE_FIBER = 14, /* in Go code, it names the running fiber */

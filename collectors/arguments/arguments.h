@@ -15,3 +15,7 @@
  */
 bool arguments_list(struct image *image, uint64_t address, const char *path, struct arena *arena,
                     struct parameters *list, struct error *error);
+
+/* "(const Order &order, int count) -> bool", or NULL if it has no parameter or result that is
+ * known. The caller frees it. */
+char *arguments_signature(struct image *image, uint64_t address);

@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'binding.c',
   'constant_pages.c',
   'coroutines.c',
   'editing.c',
@@ -6,6 +7,7 @@ collectors_sources += files(
   'fields.c',
   'filters.c',
   'following.c',
+  'layouts.c',
   'libraries.c',
   'linking.c',
   'liveness.c',
@@ -19,6 +21,7 @@ collectors_sources += files(
   'requests.c',
   'resolve.c',
   'rules.c',
+  'source_fields.c',
   'spans.c',
   'splitting.c',
   'uprobes.c',

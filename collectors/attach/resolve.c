@@ -1,6 +1,7 @@
 #include "collectors/attach/resolve.h"
 
 #include "base/progress.h"
+#include "collectors/attach/binding.h"
 #include "collectors/attach/escapes.h"
 #include "collectors/attach/fields.h"
 #include "collectors/attach/filters.h"
@@ -82,6 +83,25 @@ static void add_tested_fields(struct finding *finding, struct arena *arena)
             filters_add_paths(&finding->settings, (*rule)->span->settings.where, arena);
 }
 
+/* A span is split by a field of its first point, and paired by one of every point. */
+static void bind_fields(struct probes *probes, struct findings *findings)
+{
+    struct binder binder = {0};
+    vec_each(each, &findings->all) {
+        struct finding *finding = *each;
+        if (finding->match.sites)
+            continue;
+        vec_each(rule, &finding->points) {
+            const struct span_rule *span = &(*rule)->span->settings;
+            fields_require(&finding->settings, span->key, probes->target->arena);
+            if ((*rule)->point.index == 0)
+                fields_require(&finding->settings, span->by, probes->target->arena);
+        }
+        binder_bind(&binder, probes, instance_of(&finding->match), NULL, &finding->settings);
+    }
+    binder_finish(&binder, &findings->wrong_field);
+}
+
 /* For the file of the first finding. A glob that matches thousands mostly does so in one. */
 static void start_planning(struct probes *probes, struct findings *findings)
 {
@@ -126,6 +146,7 @@ void resolve_match(struct probes *probes, struct findings *findings)
     free(found);
     vec_each(finding, &findings->all)
         add_tested_fields(*finding, rules->arena);
+    bind_fields(probes, findings);
     if (findings->all.count)
         start_planning(probes, findings);
 }
@@ -316,6 +337,8 @@ static bool make_rows(struct probes *probes, const struct findings *findings, st
 bool resolve_make_rows(struct probes *probes, const struct findings *findings, struct error *error)
 {
     bool ok = !findings->all.count || make_rows(probes, findings, error);
+    if (findings->wrong_field.kind)
+        ok = error_usage(error, "%s", findings->wrong_field.message);
     if (findings->all.count || findings->has_new_files)
         note_stack_copying(probes, findings->space);
     return ok;

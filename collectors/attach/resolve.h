@@ -21,6 +21,7 @@ struct findings {
     VEC(struct finding *) all;
     struct table by_address;
     bool has_new_files;       /* no earlier process had this set of them */
+    struct error wrong_field; /* a path that none of its functions has */
     struct plan_ahead *ahead; /* or NULL */
 };
 

@@ -66,6 +66,7 @@ struct probe_rule {
     LIST(struct field_spec) fields; /* or none */
     const char *by;                 /* a field's name, or NULL */
     int64_t stuck_after_ns;         /* or 0 */
+    const char *left_out; /* set by binding: the parameters that `*` could not take; or NULL */
     enum split_form by_form;
     const struct filter *where; /* or NULL */
     /* For events: */

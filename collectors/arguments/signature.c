@@ -1,0 +1,175 @@
+#include "collectors/arguments/signature.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum {
+    MOST_ORIGINS = 8
+};
+
+/* A copy of a function, and each of its parameters, refers to the one in the source. */
+static Dwarf_Die origin_of(Dwarf_Die entry)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    for (int i = 0;
+         i < MOST_ORIGINS &&
+         dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &attribute), &origin);
+         i++)
+        entry = origin;
+    return entry;
+}
+
+static void add_formal(struct formals *formals, Dwarf_Die entry)
+{
+    if (formals->count < SIGNATURE_MAX_FORMALS && dwarf_tag(&entry) == DW_TAG_formal_parameter)
+        vec_push(formals, (struct formal){entry_name(entry), entry_type(entry), .entry = entry});
+}
+
+static void read_formals(struct signature *signature, Dwarf_Die function, struct formals *formals)
+{
+    Dwarf_Die child, packed;
+    for (int end = dwarf_child(&function, &child); !end && type_reader_spend(&signature->reader);
+         end = dwarf_siblingof(&child, &child)) {
+        add_formal(formals, child);
+        signature->is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
+        if (dwarf_tag(&child) != DW_TAG_GNU_formal_parameter_pack)
+            continue;
+        for (int last = dwarf_child(&child, &packed); !last;
+             last = dwarf_siblingof(&packed, &packed))
+            add_formal(formals, packed);
+    }
+}
+
+/* A copy may list the parameters in another order, and leave some out. */
+static void read_parameters(struct signature *signature)
+{
+    struct formals own = {0}, original = {0};
+    read_formals(signature, signature->function, &own);
+    read_formals(signature, origin_of(signature->function), &original);
+    vec_each(formal, &original) {
+        Dwarf_Die source = origin_of(formal->entry);
+        formal->entry = (Dwarf_Die){0};
+        vec_each(copy, &own) {
+            if (copy->entry.addr && origin_of(copy->entry).addr == source.addr) {
+                formal->entry = copy->entry;
+                copy->entry = (Dwarf_Die){0};
+                break;
+            }
+        }
+        /* Only some variants of a constructor take these. */
+        if (formal->entry.addr || strncmp(formal->name, "__", 2) != 0 ||
+            !entry_flag(source, DW_AT_artificial))
+            vec_push(&signature->parameters, *formal);
+    }
+    vec_each(copy, &own)
+        if (copy->entry.addr && !dwarf_hasattr(&copy->entry, DW_AT_abstract_origin))
+            vec_push(&signature->parameters, *copy);
+    vec_finish(&own);
+    vec_finish(&original);
+    Dwarf_Die type = entry_type(signature->function);
+    if (type.addr)
+        vec_push(&signature->results, (struct formal){"", .type = type});
+}
+
+static bool has_formal(const struct formals *formals, const char *name)
+{
+    vec_each(formal, formals)
+        if (*name && strcmp(formal->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Go lists results among the parameters, and some of either twice. Its own names start with ~. */
+static void read_go_parameters(struct signature *signature)
+{
+    struct formals all = {0};
+    read_formals(signature, signature->function, &all);
+    vec_each(formal, &all) {
+        struct formals *formals = entry_flag(formal->entry, DW_AT_variable_parameter)
+                                      ? &signature->results
+                                      : &signature->parameters;
+        if (*formal->name == '&') { /* it is about to be moved to the heap */
+            *formal = (struct formal){formal->name + 1, .type = type_target(formal->type)};
+        }
+        if (strcmp(formal->name, "_") == 0 || !has_formal(formals, formal->name))
+            vec_push(formals, *formal);
+    }
+    vec_finish(&all);
+    struct formals *both[] = {&signature->parameters, &signature->results};
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        vec_each(formal, both[i])
+            if (*formal->name == '~' || strcmp(formal->name, "_") == 0)
+                formal->name = "";
+}
+
+static struct signature *create(struct image *image, uint64_t address, Dwarf_Die function)
+{
+    Dwarf_Die unit = {0};
+    Dwarf_Attribute attribute;
+    dwarf_diecu(&function, &unit, NULL, NULL);
+    const char *producer = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+    struct signature *signature = xcalloc(1, sizeof *signature);
+    *signature = (struct signature){
+        .reader = type_reader_of(image),
+        .arena = arena_create(),
+        .address = address,
+        .function = function,
+        .language = language_of(unit),
+        .is_from_gcc = producer && strncmp(producer, "GNU ", strlen("GNU ")) == 0,
+    };
+    if (signature->language == LANGUAGE_GO)
+        read_go_parameters(signature);
+    else
+        read_parameters(signature);
+    return signature;
+}
+
+struct signature *signature_read(struct image *image, uint64_t address, struct error *error)
+{
+    Dwarf_Die unit, function;
+    if (!debug_function_at(image, address, &unit, &function, error))
+        return NULL;
+    struct signature *signature = create(image, address, function);
+    const struct symbol *symbol = image_symbol_at(image, address);
+    signature->is_clone = symbol && symbol->flags & (SYMBOL_CLONE | SYMBOL_PART);
+    return signature;
+}
+
+struct signature *signature_read_inlined(struct image *image, uint64_t address, Dwarf_Die copy)
+{
+    struct signature *signature = create(image, address, copy);
+    signature->is_inlined = true;
+    return signature;
+}
+
+void signature_destroy(struct signature *signature)
+{
+    if (!signature)
+        return;
+    vec_finish(&signature->parameters);
+    vec_finish(&signature->results);
+    arena_release(signature->arena);
+    free(signature);
+}
+
+static const char *joined(struct signature *signature, const struct formals *formals)
+{
+    const char *text = "";
+    vec_each(formal, formals)
+        text = arena_printf(
+            signature->arena, "%s%s%s", text, *text ? ", " : "",
+            type_declaration(formal->type, formal->name, signature->language, signature->arena));
+    return text;
+}
+
+const char *signature_text(struct signature *signature)
+{
+    const char *parameters = joined(signature, &signature->parameters);
+    const char *results = joined(signature, &signature->results);
+    if (signature->is_variadic)
+        parameters = arena_printf(signature->arena, "%s%s...", parameters, *parameters ? ", " : "");
+    if (signature->results.count > 1)
+        results = arena_printf(signature->arena, "(%s)", results);
+    return arena_printf(signature->arena, "(%s)%s%s", parameters, *results ? " -> " : "", results);
+}

@@ -1,0 +1,19 @@
+/*
+ * Turns the fields of a row into a *layout*: the list that tells the BPF program which register or
+ * memory to read for each, at one site. These give 0 for a row without fields.
+ */
+#pragma once
+
+#include "collectors/attach/probes.h"
+#include "collectors/symbols/usdt.h"
+
+#include <elfutils/libdw.h>
+
+/* For an entry site of one of the row's instances. */
+uint32_t fields_function_layout(struct probes *probes, struct live_row *row, struct instance site,
+                                int32_t frame_offset);
+/* For the entry of a DW_TAG_inlined_subroutine, or for a source line if `copy` is NULL. */
+uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
+                               int32_t frame_offset, const Dwarf_Die *copy);
+uint32_t fields_event_layout(struct probes *probes, struct live_row *row, struct image *image,
+                             const struct usdt_site *site);
