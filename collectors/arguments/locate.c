@@ -272,6 +272,17 @@ static uint32_t bytes_in(const struct location *location)
     return bytes;
 }
 
+/* LLVM passes each register of a struct as an argument of its own, which may go unused. */
+static bool is_passed(const struct piece *piece, const struct evidence *evidence)
+{
+    const struct location *both[] = {&evidence->stated, &evidence->traced};
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        vec_each(seen, both[i])
+            if (same_place(seen, piece))
+                return true;
+    return !evidence->stated.count || piece->kind != PIECE_VALUE;
+}
+
 static void weigh(struct signature *signature, struct evidence *evidence)
 {
     bool is_go = signature->language == LANGUAGE_GO;
@@ -291,8 +302,9 @@ static void weigh(struct signature *signature, struct evidence *evidence)
             (is_llvm && is_external && evidence->is_constant))
             evidence->stated.count = 0;
         formal->location = evidence->stated;
-        if (is_kept && (!is_llvm || !evidence->stated.count))
-            location_append(&formal->location, &evidence->conventional);
+        vec_each(piece, &evidence->conventional)
+            if (is_kept && (!is_llvm || is_passed(piece, evidence)))
+                location_add(&formal->location, *piece, piece->offset, piece->size);
         location_append(&formal->location, &evidence->traced);
         formal->missing = evidence->is_described && !evidence->stated.count ? UNPLACED : GONE;
         evidence++;

@@ -27,7 +27,7 @@ NO_PID = 2**22 + 1
         ("attach 1 --max-overhead 0", "neither 'off' nor"),
         ("attach 1 --fields read", "expected PROBE=LIST"),
         ("attach 1 --fields read=fd:int", "unknown type 'int'"),
-        ("attach 1 --by read=fd", "no field is called 'fd'"),
+        ("attach 1 --by usdt:a:b=fd", "no field is called 'fd'"),
         ("attach 1 --span job=begin", "2 to 8 points"),
         ("attach 1 --span-key job=id", "no span called 'job'"),
         ("attach 1 --limit read=p42>1ms", "'p42' cannot have a limit"),

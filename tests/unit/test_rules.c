@@ -88,7 +88,10 @@ static void bad_fields_name_the_cause(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"fd", "expected NAME:TYPE"},
+        {"a,,b", "expected a path"},
+        {"order.", "expected a name"},
+        {"items[n]", "constant number"},
+        {"*p", "write p[0]"},
         {"fd:int", "unknown type 'int'"},
         {"s:string", "unknown type 'string'"},
         {"a:i8,a:i8", "already taken"},
@@ -196,7 +199,7 @@ static void bad_presets_name_line_and_cause(void **state)
         {"[probes]\nprobe =\n", "x.ini:2: probe: the value is missing"},
         {"[probes]\nprobe = a\nstuck = 1s\nstuck = 2s\n", "x.ini:4: this section already has"},
         {"[probes]\nprobe = a\nstuck = soon\n", "x.ini:3: stuck: "},
-        {"[probes]\nby = fd\nprobe = a\n", "x.ini:2: no field is called 'fd'"},
+        {"[probes]\nby = fd\nprobe = usdt:a:b\n", "x.ini:2: no field is called 'fd'"},
         {"[probes]\nstuck = 1s\n[probes]\nprobe = a\n", "x.ini:1: this section has no"},
         {"[span a]\ncancel = b\n", "x.ini:1: this span has no"},
         {"[span a]\npoints = a..b\n[span a]\n", "x.ini:3: there already is a span"},
