@@ -49,6 +49,15 @@ static bool is_plumbing(const struct frame *frame)
            matches(frame->function, functions);
 }
 
+size_t stack_run_length(const struct stack *stack, size_t index)
+{
+    size_t end = index;
+    while (end < stack->count && !stack->items[end]->function &&
+           is_same(stack->items[end]->module, "libcoreclr.so"))
+        end++;
+    return MAX(end - index, 1);
+}
+
 /* Two names that place a stack. Either may be NULL. */
 struct place {
     const char *inner; /* the library's function that the program called, or else its own */

@@ -37,6 +37,10 @@ int64_t why_unexplained_ns(const struct why *why, int64_t call_ns);
  * sum. Its `ns` is 0 if there are no parts. */
 struct why_part why_lead(const struct why *why);
 
+/* How many frames from `index` on are shown as one line: at least 1. The .NET runtime is stripped,
+ * and puts a dozen nameless frames between a wait and the method that waits. */
+size_t stack_run_length(const struct stack *stack, size_t index);
+
 /* The caller frees each of these texts. */
 
 /* "blocked in fsync under commit, on /data/log, waiting for the disk", or "running in parse". */

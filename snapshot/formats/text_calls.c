@@ -52,9 +52,12 @@ static void put_stopped(FILE *stream, int64_t stopped_ns, bool ascii)
 
 static void write_frames(FILE *stream, int indent, const struct stack *stack)
 {
-    vec_each(item, stack) {
-        const struct frame *frame = *item;
-        if (frame->function)
+    for (size_t i = 0, run = 0; i < stack->count; i += run) {
+        const struct frame *frame = stack->items[i];
+        run = stack_run_length(stack, i);
+        if (run > 1)
+            fprintf(stream, "%*sat %zu frames", indent, "", run);
+        else if (frame->function)
             text_put(stream, "%*sat %s", indent, "", frame->function);
         else
             fprintf(stream, "%*sat 0x%" PRIx64, indent, "", frame->address);

@@ -67,14 +67,26 @@ static class Web
     [MethodImpl(MethodImplOptions.NoInlining)]
     static string Refuse() => throw new InvalidOperationException("sold out");
 
-    // Blocks more of the pool's threads than it has, until it adds some.
+    // Blocks all of the pool's threads, until it adds one.
     static void Starve()
     {
-        int count = ThreadPool.ThreadCount + Environment.ProcessorCount + 1;
-        using var all = new CountdownEvent(count);
-        for (int i = 0; i < count; i++)
-            ThreadPool.QueueUserWorkItem(_ => { all.Signal(); while (!all.IsSet) Thread.Sleep(10); });
-        all.Wait();
+        int started = 0;
+        bool done = false;
+        for (int i = 0; i < ThreadPool.ThreadCount + Environment.ProcessorCount + 50; i++)
+            ThreadPool.QueueUserWorkItem(_ =>
+            {
+                Interlocked.Increment(ref started);
+                while (!Volatile.Read(ref done))
+                    Thread.Sleep(10);
+            });
+        int before;
+        do
+        {
+            before = Volatile.Read(ref started);
+            Thread.Sleep(300);
+        } while (Volatile.Read(ref started) > before);
+        SpinWait.SpinUntil(() => Volatile.Read(ref started) > before);
+        Volatile.Write(ref done, true);
     }
 
     static void Main()

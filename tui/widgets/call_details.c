@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "snapshot/stats.h"
 #include "snapshot/value.h"
+#include "snapshot/why.h"
 #include "tui/draw/name.h"
 
 #include <inttypes.h>
@@ -76,9 +77,12 @@ static void write_frame(struct pen *pen, const struct frame *frame, unsigned sty
 
 void evidence_write_frames(struct page *page, const char *label, const struct stack *stack)
 {
-    for (size_t i = 0; i < stack->count; i++) {
+    for (size_t i = 0, run = 0; i < stack->count; i += run) {
         struct pen pen = page_labelled(page, i == 0 ? label : "");
-        if (pen_room(&pen) > 0)
+        run = stack_run_length(stack, i);
+        if (run > 1)
+            pen_printf(&pen, INK_MUTED, "%zu frames  %s", run, stack->items[i]->module);
+        else if (pen_room(&pen) > 0)
             write_frame(&pen, stack->items[i], i == 0 && *label ? STYLE_HEADING : INK_TEXT);
     }
 }

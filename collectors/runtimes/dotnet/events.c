@@ -280,10 +280,12 @@ static void survey(struct events *events)
     }
 }
 
-static bool enable_all(struct events *events, struct error *error)
+/* A rule that only describes a span's point can widen its source once the span has enabled it. */
+static bool enable_all(struct events *events, bool selecting, struct error *error)
 {
     vec_each(rule, &events->rules.all) {
-        if (enable_known(events, rule) || !pattern_is_literal(rule->provider_pattern))
+        if (event_rule_selects(rule) != selecting || enable_known(events, rule) ||
+            !pattern_is_literal(rule->provider_pattern))
             continue;
         if (!provider_is_safe(rule->provider_pattern))
             return error_usage(error, "%s is not enabled, since that would slow the process badly",
@@ -330,7 +332,7 @@ static bool start_rules(struct events *events, size_t first, bool may_wait, stru
     vec_each(source, &events->sources)
         (*source)->is_unused = false;
     event_rows_reconfigure(events->rows, first);
-    if (!enable_all(events, error))
+    if (!enable_all(events, true, error) || !enable_all(events, false, error))
         return false;
     survey(events);
     if (!feeds_settle(events->feeds, may_wait, error))
