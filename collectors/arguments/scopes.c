@@ -134,7 +134,8 @@ static void search_scope(struct search *search, Dwarf_Die scope, int depth)
 static void search_units(struct search *search)
 {
     struct pattern pattern;
-    pattern_init(&pattern, search->last);
+    char *stem = xstrndup(search->last, strcspn(search->last, "<"));
+    pattern_init(&pattern, stem);
     struct debug_units units = {0};
     debug_units_naming(search->reader->image, &pattern, &units, NULL);
     Dwarf_Die unit;
@@ -148,6 +149,7 @@ static void search_units(struct search *search)
     }
     vec_finish(&units);
     pattern_finish(&pattern);
+    free(stem);
 }
 
 Dwarf_Die scope_definition(struct type_reader *reader, Dwarf_Die type)

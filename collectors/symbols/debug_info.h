@@ -36,7 +36,7 @@ bool debug_function_at(struct image *image, uint64_t address, Dwarf_Die *unit, D
 bool debug_function_starting(struct image *image, uint64_t address, size_t index,
                              Dwarf_Die *function);
 
-/* The units that may define, or hold an inlined copy of, a function or variable that fits
+/* The units that may define, or hold an inlined copy of, a function, variable or type that fits
  * `pattern`. Some of them may turn out not to. */
 bool debug_units_naming(struct image *image, const struct pattern *pattern,
                         struct debug_units *units, struct error *error);

@@ -85,6 +85,15 @@ static void add_words(struct word_hashes *words, Dwarf_Die *entry, unsigned attr
         vec_push(words, hash_word(name, length));
 }
 
+/* Other units may only declare it. The words of its template's arguments are not its own. */
+static void add_type_word(struct word_hashes *words, Dwarf_Die *type)
+{
+    const char *name = dwarf_hasattr(type, DW_AT_declaration) ? NULL : dwarf_diename(type);
+    size_t length = name ? name_next_word(&name) : 0;
+    if (length)
+        vec_push(words, hash_word(name, MIN(length, MAX_NAME_BYTES)));
+}
+
 static bool visit(void *context, Dwarf_Die *entry)
 {
     struct word_walk *walk = context;
@@ -92,6 +101,8 @@ static bool visit(void *context, Dwarf_Die *entry)
     bool may_hold_code = debug_may_hold_code(entry);
     Dwarf_Attribute attribute;
     Dwarf_Die named = *entry;
+    if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type)
+        add_type_word(walk->words, entry);
     if (tag == DW_TAG_inlined_subroutine)
         dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &named);
     else if (tag == DW_TAG_variable

@@ -19,7 +19,7 @@ struct unit_offsets VEC_OF(uint64_t);
 struct unit_search *unit_search_create(const struct debug_data *data);
 void unit_search_destroy(struct unit_search *search);
 
-/* Those that may hold code, or the definition of a variable, with this word in its name. */
+/* Those that may hold code, or the definition of a variable or type, with this word in its name. */
 bool unit_search_name(struct unit_search *search, const struct key_word *word,
                       struct unit_offsets *found, struct progress *progress, struct error *error);
 /* Those that may hold code of a file whose name has this word. */
