@@ -338,6 +338,8 @@ void locate_inlined(struct signature *signature, int32_t frame_offset)
 
 void locate_formals(struct signature *signature)
 {
+    if (signature->is_coroutine)
+        return;
     struct evidence *evidence = xcalloc(signature->parameters.count + 1, sizeof *evidence);
     for (size_t i = 0; i < signature->parameters.count; i++)
         read_dwarf(signature, &signature->parameters.items[i], &evidence[i]);

@@ -1,5 +1,6 @@
 collectors_sources += files(
   'arguments.c',
+  'coroutine_formals.c',
   'expressions.c',
   'locate.c',
   'lookup.c',

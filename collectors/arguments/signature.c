@@ -1,5 +1,7 @@
 #include "collectors/arguments/signature.h"
 
+#include "collectors/symbols/coroutines.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -125,6 +127,19 @@ static struct signature *create(struct image *image, uint64_t address, Dwarf_Die
     return signature;
 }
 
+/* The resume function's own parameters and result mean nothing to the coroutine's author. */
+static void take_coroutine(struct signature *signature, const struct coroutine *coroutine)
+{
+    Dwarf_Die unit, ramp;
+    struct error error = {0};
+    signature->parameters.count = signature->results.count = 0;
+    if (coroutine->ramp &&
+        debug_function_at(signature->reader.image, coroutine->ramp, &unit, &ramp, &error))
+        read_formals(signature, origin_of(ramp), &signature->parameters);
+    coroutine_formals(&signature->reader, coroutine, &signature->parameters);
+    signature->is_coroutine = true;
+}
+
 struct signature *signature_read(struct image *image, uint64_t address, struct error *error)
 {
     Dwarf_Die unit, function;
@@ -133,6 +148,9 @@ struct signature *signature_read(struct image *image, uint64_t address, struct e
     struct signature *signature = create(image, address, function);
     const struct symbol *symbol = image_symbol_at(image, address);
     signature->is_clone = symbol && symbol->flags & (SYMBOL_CLONE | SYMBOL_PART);
+    const struct coroutine *coroutine = coroutine_at(image, address);
+    if (coroutine && !coroutine->doubt)
+        take_coroutine(signature, coroutine);
     return signature;
 }
 

@@ -29,6 +29,7 @@ struct signature {
     bool is_clone;   /* GCC has made it from another, and may have changed what it takes */
     bool is_inlined; /* its locations are in terms of the registers at `address` itself */
     bool is_variadic;
+    bool is_coroutine;         /* its parameters have their locations from the start */
     struct formals parameters; /* in the source's order */
     struct formals results;
     bool has_checked_result;
@@ -42,3 +43,8 @@ void signature_destroy(struct signature *signature);
 
 /* "(const Order &order, int count) -> bool". It lasts as long as the signature. */
 const char *signature_text(struct signature *signature);
+
+/* coroutine_formals.c: in C++, locates the ramp's `parameters`. In Rust, also lists them. */
+struct coroutine;
+void coroutine_formals(struct type_reader *reader, const struct coroutine *coroutine,
+                       struct formals *parameters);

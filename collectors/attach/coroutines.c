@@ -1,6 +1,7 @@
 #include "collectors/attach/coroutines.h"
 
 #include "collectors/arch/operands.h"
+#include "collectors/attach/layouts.h"
 #include "collectors/attach/uprobes.h"
 #include "collectors/rows/bodies.h"
 
@@ -145,6 +146,13 @@ static bool place_step(struct probes *probes, struct live_row *row, const struct
     const struct site *site = &step->site;
     struct pd_action action = action_for(steps, step);
     action.row = row->id;
+    if (step->step == PD_COROUTINE_RESUME)
+        action.layout = fields_function_layout(
+            probes, row, (struct instance){steps->image, site->address}, site->frame_offset);
+    else if (step->step == PD_COROUTINE_CREATE && row->rule.fields.count)
+        row_add_note(
+            probes->live_rows, row,
+            "its fields are null: its calls begin before their arguments are in their place");
     action.body = body_get(probes->live_rows, steps->image, steps->coroutine->resume);
     struct uprobe *uprobe =
         uprobe_get(probes->uprobes, steps->image, site->address, false, site->emulated);

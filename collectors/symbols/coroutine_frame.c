@@ -101,6 +101,7 @@ static bool read_cxx(Dwarf_Die *function, struct coroutine_frame *frame)
     if (!find_cxx_object(function, &object) &&
         !(follow(function, DW_AT_abstract_origin, &origin) && find_cxx_object(&origin, &object)))
         return false;
+    frame->parameters = object;
     if (find_initial_awaiter(&object, &awaiter)) {
         frame->is_lazy = is_named(&awaiter, "suspend_always");
         frame->is_eager = is_named(&awaiter, "suspend_never");
@@ -110,9 +111,8 @@ static bool read_cxx(Dwarf_Die *function, struct coroutine_frame *frame)
            read_state(&member, frame);
 }
 
-/* Each place of suspension is a variant of the object. */
-static void read_await_lines(struct image *image, Dwarf_Die *variants,
-                             struct coroutine_frame *frame)
+/* The object has a variant for its start, and one for each place of suspension. */
+static void read_variants(struct image *image, Dwarf_Die *variants, struct coroutine_frame *frame)
 {
     int lines[MOST_AWAITS] = {0};
     Dwarf_Die variant, member;
@@ -121,6 +121,8 @@ static void read_await_lines(struct image *image, Dwarf_Die *variants,
         Dwarf_Word state = number_of(&variant, DW_AT_discr_value, MOST_AWAITS);
         if (state >= MOST_AWAITS || !find_child(&variant, DW_TAG_member, NULL, &member))
             continue;
+        if (state == 0)
+            type_of(&member, &frame->parameters);
         dwarf_decl_line(&member, &lines[state]);
         frame->await_line_count = MAX(frame->await_line_count, state + 1);
     }
@@ -158,7 +160,7 @@ static bool read_rust(struct image *image, Dwarf_Die *function, struct coroutine
         !find_child(&object, DW_TAG_variant_part, NULL, &variants) ||
         !follow(&variants, DW_AT_discr, &member) || !is_named(&member, "__state"))
         return false;
-    read_await_lines(image, &variants, frame);
+    read_variants(image, &variants, frame);
     return read_state(&member, frame) &&
            find_rust_argument(image, &parameter, coroutine->resume, frame);
 }

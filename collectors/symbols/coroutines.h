@@ -10,6 +10,8 @@
 
 #include "collectors/symbols/image.h"
 
+#include <elfutils/libdw.h>
+
 struct search;
 
 enum coroutine_compiler {
@@ -28,6 +30,7 @@ struct coroutine_frame {
     bool is_block;          /* an async block, and no async function */
     const int *await_lines; /* by state; 0 where there is none */
     size_t await_line_count;
+    Dwarf_Die parameters; /* the struct that holds them at the first resumption; or zeroed */
 };
 
 struct coroutine {

@@ -64,6 +64,29 @@ def test_an_async_function_is_timed_from_its_first_poll(launch, attach, flags):
     assert any("nanosleep" in (part.get("syscall") or "") for part in call["why"])
 
 
+@RUST
+def test_an_async_function_is_split_and_filtered_by_its_parameters(launch, attach, flags):
+    target = launch("tasks.rs", compiler="recent rustc", flags=flags)
+    rules = ("--by", "tasks::small=tenant", "--where", "tasks::large=ms > 4")
+    session = attach(target.pid, "tasks::small", "tasks::large", *rules)
+    target.step("small 3")
+    target.step("large 2")
+    snapshot = session.stop()
+    by = {split["value"]: split["completed"] for split in snapshot.function("tasks::small")["by"]}
+    assert by == {"tenant0": 2, "tenant1": 1}
+    assert [snapshot.function("tasks::large")[key] for key in ("calls", "filtered")] == [0, 2]
+
+
+def test_a_coroutine_has_its_parameters(launch, attach, perfdash):
+    target = launch("tasks.cpp", flags="-std=c++20")
+    assert "(int64_t pause_ns)" in perfdash("list", target.path, "lazy").stdout
+    session = attach(target.pid, "lazy", "eager", "--fields", "lazy=*", "--fields", "eager=*")
+    target.step("lazy 1")
+    target.step("eager 1")
+    for row in session.stop()["functions"]:
+        assert row["slowest"][0]["fields"] == {"pause_ns": 4 * MS}
+
+
 def test_a_pending_async_call_is_stuck_at_its_await(launch, attach):
     target = launch("tasks.rs", compiler="recent rustc")
     session = attach(target.pid, "tasks::small", "--stuck=200ms")
