@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import dotnet
+from harness.snapshot import outcomes
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 CLIENTS, REQUESTS_EACH = 4, 150
@@ -46,6 +47,7 @@ def blocked_requests(snapshot):
 
 def check_requests(snapshot):
     requests = snapshot.span("request")
+    assert (outcomes(requests), requests["notes"]) == ({"completed": CLIENTS * REQUESTS_EACH + 7}, [])
     assert splits(requests) == {
         "GET /items/{id} 200": CLIENTS * REQUESTS_EACH + 1,
         "GET /relay 200": 1,
@@ -54,7 +56,6 @@ def check_requests(snapshot):
         "GET /block 200": 1,
         "GET /reserve 200": 1,
     }
-    assert requests["calls"] == requests["completed"] == CLIENTS * REQUESTS_EACH + 7
     assert splits(snapshot.span("outgoing request")) == {"127.0.0.1": 1}
 
     # The relay asks for one more item: its price is in the cache, and its picture is not.

@@ -145,7 +145,8 @@ static void build(struct view *view)
     vec_each(offer, &state->offers)
         if (VIEW_ADMITS(view, offer->name))
             add_line(view, (struct line){hash_text(PRESET, offer->name), .kind = PRESET,
-                                         .aside = true, .style = INK_ACCENT, .item = offer});
+                                         .aside = strcmp(view->filter, offer->name) != 0,
+                                         .style = INK_ACCENT, .item = offer});
     bool is_glob = search_is_glob(view->filter);
     if (is_glob)
         add_as_typed(view, "all that match");

@@ -132,19 +132,20 @@ void counter_requests_learn(struct counter_requests *requests, struct counter_ev
     }
 }
 
-/* Listeners to meters share one session in the runtime, which counts them by their ids. */
+/* Listeners to meters share one session in the runtime, which counts them by their ids. One
+ * that joins it is told of the instruments only if it names a meter, so a made-up one is named. */
 static const char *metrics_arguments(struct counter_requests *requests)
 {
     struct wanted_names *meters = &requests->meters;
     const struct meter_settings *settings = &requests->settings;
-    const char *text = arena_printf(requests->arena,
-                                    "SessionId=SHARED;ClientId=perfdash-%d-%" PRId64
-                                    ";RefreshInterval=%g;MaxTimeSeries=%lu;MaxHistograms=%lu",
-                                    getpid(), clock_monotonic_ns(), settings->interval_s,
-                                    settings->most_series, settings->most_histograms);
+    const char *text =
+        arena_printf(requests->arena,
+                     "SessionId=SHARED;ClientId=perfdash-%d-%" PRId64
+                     ";RefreshInterval=%g;MaxTimeSeries=%lu;MaxHistograms=%lu;Metrics=perfdash",
+                     getpid(), clock_monotonic_ns(), settings->interval_s, settings->most_series,
+                     settings->most_histograms);
     for (int i = 0; i < NAMES_A_REQUEST && meters->asked < meters->all.count; i++)
-        text = arena_printf(requests->arena, "%s%s%s", text,
-                            i ? "," : ";Metrics=", meters->all.items[meters->asked++]);
+        text = arena_printf(requests->arena, "%s,%s", text, meters->all.items[meters->asked++]);
     return text;
 }
 
