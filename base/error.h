@@ -14,11 +14,6 @@ enum error_kind {
     ERROR_USAGE = 2,  /* bad usage or a bad input file */
 };
 
-/* In place of an errno: it could be done if the user allowed an agent into the target. */
-enum {
-    ERROR_NEEDS_AGENT = -1
-};
-
 struct error {
     enum error_kind kind;
     int code; /* the errno behind it, or 0 */

@@ -60,6 +60,7 @@ void dashboard_destroy(struct dashboard *dashboard)
     vec_finish(&dashboard->scene.commands);
     arena_release(dashboard->scene.command_arena);
     free(dashboard->scene.file_name);
+    free(dashboard->question);
     canvas_finish(&dashboard->canvas);
     free(dashboard);
 }
@@ -325,6 +326,21 @@ static bool type(struct dashboard *dashboard, int key)
     return key == INPUT_ENTER || (key == INPUT_ESCAPE && !view->filter[0]);
 }
 
+/* Any key but y is a no. One that quits still does. */
+static bool answer(struct dashboard *dashboard, int key)
+{
+    if (!dashboard->question)
+        return false;
+    free(dashboard->question);
+    dashboard->question = NULL;
+    if (key == 'y' || key == 'Y')
+        send(&dashboard->scene, TUI_ALLOW_AGENT);
+    else
+        scene_say(&dashboard->scene, TUI_INFO, "Nothing was loaded, so no method is timed.");
+    const struct binding *binding = keys_find(scene_current(&dashboard->scene), key);
+    return !binding || binding->request.action != ACTION_QUIT;
+}
+
 void dashboard_input(struct dashboard *dashboard, struct input input)
 {
     struct scene *scene = &dashboard->scene;
@@ -333,7 +349,7 @@ void dashboard_input(struct dashboard *dashboard, struct input input)
         return;
     }
     scene->message.text[0] = '\0';
-    if (type(dashboard, input.key))
+    if (answer(dashboard, input.key) || type(dashboard, input.key))
         return;
     const struct binding *binding = keys_find(scene_current(scene), input.key);
     if (input.key == INPUT_CLICK)
@@ -378,6 +394,8 @@ const struct canvas *dashboard_draw(struct dashboard *dashboard, int width, int 
     else
         chrome_draw_footer(scene, canvas, &area);
     view->type->draw(view, canvas, area);
+    if (dashboard->question)
+        scene_say(scene, TUI_WARNING, "%s Load it? Press y for yes, or n.", dashboard->question);
     chrome_draw_message(scene, canvas, area);
     return canvas;
 }

@@ -10,8 +10,9 @@ struct dashboard {
     struct view views[VIEW_COUNT];
     struct canvas canvas;
     struct theme theme, own_theme;
-    bool typing;  /* a filter */
-    bool repaint; /* the terminal may hold something else than was sent */
+    char *question; /* why an agent is needed, until the user answers; or NULL */
+    bool typing;    /* a filter */
+    bool repaint;   /* the terminal may hold something else than was sent */
     enum view_id drawn;
     size_t commands_taken;
 };

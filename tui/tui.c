@@ -144,6 +144,13 @@ void tui_open_function_picker(struct tui *tui)
     view_show(change(tui), VIEW_FUNCTION_PICKER);
 }
 
+void tui_ask_for_agent(struct tui *tui, const char *reason)
+{
+    change(tui);
+    free(tui->dashboard->question);
+    tui->dashboard->question = xstrdup(reason);
+}
+
 void tui_set_logging(struct tui *tui, bool on)
 {
     change(tui)->logging = on;

@@ -38,5 +38,7 @@ void tui_set_catalog(struct tui *tui, const struct catalog *catalog,
 void tui_open_process_picker(struct tui *tui);
 void tui_open_function_picker(struct tui *tui);
 
+/* Shows `reason` and asks whether the agent may be loaded, until a key is pressed. */
+void tui_ask_for_agent(struct tui *tui, const char *reason);
 void tui_set_logging(struct tui *tui, bool on);
 void tui_message(struct tui *tui, enum tui_tone tone, const char *format, ...) PRINTF_LIKE(3);

@@ -89,6 +89,9 @@ void reports_handle(struct reports *reports)
         } else if (report.kind == REPORT_PARAMETERS) {
             if (reports->notifier->tui)
                 tui_set_parameters(reports->notifier->tui, report.parameters);
+        } else if (report.kind == REPORT_QUESTION) {
+            if (reports->notifier->tui)
+                tui_ask_for_agent(reports->notifier->tui, report.text);
         } else if (report.kind == REPORT_NOTICE) {
             notify(reports->notifier, TUI_INFO, "%s", report.text);
         } else if (report.kind == REPORT_FAILURE) {

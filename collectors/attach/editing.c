@@ -24,18 +24,16 @@ static bool same_name(const char *a, const char *b)
     return a && b ? filter_same_field(a, b) : a == b;
 }
 
-static bool drop_field(struct probes *probes, struct draft *draft, const char *name,
+static bool drop_field(struct probe_rule *rule, const char *name, struct arena *arena,
                        struct error *error)
 {
-    struct probe_rule *rule = &draft->rule;
-    if (draft->row->kind == ROW_SPAN || spans_depend_on(probes, draft->row))
-        return error_fail(error, "the fields of a span and of its points cannot be dropped");
+
     for (size_t i = 0; rule->where && i < rule->where->tests.count; i++)
         if (same_name(rule->where->tests.items[i].field, name))
             return error_fail(error, "the filter needs %s: change that first", name);
     rule->by = same_name(rule->by, name) ? NULL : rule->by;
     rule->measure = same_name(rule->measure, name) ? NULL : rule->measure;
-    struct field_spec *kept = arena_copy_vec(probes->target->arena, &rule->fields);
+    struct field_spec *kept = arena_copy_vec(arena, &rule->fields);
     size_t count = 0;
     vec_each(spec, &rule->fields)
         if (!same_name(spec->name, name))
@@ -45,13 +43,11 @@ static bool drop_field(struct probes *probes, struct draft *draft, const char *n
     return true;
 }
 
-static bool change_rule(struct probes *probes, struct draft *draft, const struct row_edit *edit,
-                        struct error *error)
+bool editing_change_rule(struct probe_rule *rule, const struct row_edit *edit, struct arena *arena,
+                         struct error *error)
 {
-    struct arena *arena = probes->target->arena;
-    struct probe_rule *rule = &draft->rule;
     if (edit->kind == EDIT_DROP)
-        return drop_field(probes, draft, edit->text, error);
+        return drop_field(rule, edit->text, arena, error);
     if (edit->kind == EDIT_FILTER) {
         rule->where = *edit->text ? filter_parse(edit->text, arena, error) : NULL;
         for (size_t i = 0; rule->where && i < rule->where->tests.count; i++)
@@ -67,8 +63,19 @@ static bool change_rule(struct probes *probes, struct draft *draft, const struct
     vec_each(spec, &rule->fields)
         if (same_name(spec->name, edit->text))
             rule->by = spec->name;
-    if (rule->by)
-        rules_add_compared(probes->rules, rule->by);
+    return true;
+}
+
+static bool change_rule(struct probes *probes, struct draft *draft, const struct row_edit *edit,
+                        struct error *error)
+{
+    if (edit->kind == EDIT_DROP &&
+        (draft->row->kind == ROW_SPAN || spans_depend_on(probes, draft->row)))
+        return error_fail(error, "the fields of a span and of its points cannot be dropped");
+    if (!editing_change_rule(&draft->rule, edit, probes->target->arena, error))
+        return false;
+    if (edit->kind == EDIT_SPLIT && draft->rule.by)
+        rules_add_compared(probes->rules, draft->rule.by);
     return true;
 }
 

@@ -4,6 +4,10 @@
 #include "collectors/attach/probes.h"
 #include "snapshot/row_edits.h"
 
+/* The part of an edit that is only about the rule. What is new in that is in `arena`. */
+bool editing_change_rule(struct probe_rule *rule, const struct row_edit *edit, struct arena *arena,
+                         struct error *error);
+
 /* Whether the next two can do without waiting for debug information. See rehearsal.h. */
 bool editing_rehearse(struct probes *probes, uint32_t row_id, const char *path);
 /* A failure leaves the row as it was. */

@@ -12,6 +12,7 @@ enum report_kind {
     REPORT_CAUGHT_UP,  /* `tag`, for session_catch_up */
     REPORT_PARAMETERS, /* `parameters` */
     REPORT_NOTICE,     /* `text` */
+    REPORT_QUESTION,   /* `text`: why an agent is needed. Yes is session_allow_agent */
     REPORT_FAILURE,    /* `text`: a request could not be met, and the session goes on */
 };
 

@@ -19,6 +19,7 @@ enum tui_command_kind {
     TUI_SAVE_PRESET, /* the present selection */
     TUI_RESET,       /* answer with a fresh snapshot, which becomes the baseline */
     TUI_TOGGLE_LOG,
+    TUI_ALLOW_AGENT,     /* the answer to tui_ask_for_agent is yes */
     TUI_CHOOSE_PROCESS,  /* `pid` */
     TUI_WANT_PROCESSES,  /* answer with tui_set_processes */
     TUI_WANT_CATALOG,    /* answer with tui_set_catalog */
