@@ -10,6 +10,7 @@
 #include "collectors/arguments/arguments.h"
 #include "collectors/plan/plan.h"
 #include "collectors/plan/shadow_stack.h"
+#include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/debuginfod.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
@@ -135,6 +136,10 @@ static char *row_name(const struct match *match)
         return xprintf("usdt:%s:%s", match->sites->provider, match->sites->name);
     if (!match->symbol)
         return xprintf("0x%" PRIx64, match->address);
+    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
+    if (coroutine && !coroutine->doubt)
+        return coroutine->compiler == COROUTINE_RUSTC ? xstrdup(coroutine->name)
+                                                      : name_with_parameters(coroutine->symbol);
     return name_with_parameters(match->symbol);
 }
 
