@@ -6,6 +6,7 @@ snapshot_sources = files(
   'counter_stats.c',
   'diff.c',
   'estimate.c',
+  'event_ratio.c',
   'excerpt.c',
   'figures.c',
   'filter.c',

@@ -54,8 +54,21 @@ static bool is_span_point(const struct profile *profile, const char *probe)
     return false;
 }
 
+/* Once a .NET source is named, its rows can be named as they are shown, without `event:`. */
+static const char *qualify(const struct profile *profile, const char *probe)
+{
+    const char *colon = strchr(probe, ':');
+    char *start = colon ? xprintf("event:%.*s", (int)(colon + 1 - probe), probe) : NULL;
+    bool is_of_source = false;
+    vec_each(rule, &profile->selection.probes)
+        is_of_source |= start && strncmp(rule->probe, start, strlen(start)) == 0;
+    free(start);
+    return is_of_source ? arena_printf(profile->selection.arena, "event:%s", probe) : probe;
+}
+
 static bool add_rule(struct profile *profile, struct probe_rule rule, struct error *error)
 {
+    rule.probe = qualify(profile, rule.probe);
     if (!syntax_check_probe(rule.probe, error))
         return false;
     vec_push(&profile->selection.probes, rule);
@@ -170,7 +183,7 @@ static bool read_where(struct profile *profile, const struct option_use *use, st
 static bool add_event_rule(struct profile *profile, struct probe_rule rule, struct error *error)
 {
     return add_rule(profile, rule, error) &&
-           (syntax_is_event(rule.probe) ||
+           (syntax_is_event(qualify(profile, rule.probe)) ||
             error_usage(error,
                         "'%s' is no event; those are written usdt:PROVIDER:NAME or "
                         "event:PROVIDER:NAME",
@@ -216,7 +229,7 @@ static bool read_limit(struct profile *profile, const struct option_use *use, st
     const char *subject = NULL;
     const char *limit = NULL;
     if (!split_last(profile, use, &subject, &limit, error) ||
-        !profile_add_limit(profile, subject, limit, error))
+        !profile_add_limit(profile, qualify(profile, subject), limit, error))
         return false;
     return profile_find_span(profile, subject) ||
            add_rule(profile, (struct probe_rule){.probe = subject}, error);

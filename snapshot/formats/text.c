@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "snapshot/event_ratio.h"
 #include "snapshot/formats/text_calls.h"
 #include "snapshot/formats/text_counters.h"
 #include "snapshot/formats/text_notes.h"
@@ -42,6 +43,7 @@ struct line {
 struct part {
     const struct split *split;
     struct figures figures;
+    double ratio; /* see event_ratio.h */
 };
 
 struct parts VEC_OF(struct part);
@@ -149,7 +151,7 @@ static struct parts active_parts(struct page *page, struct splits now, struct sp
         struct figures figures = figures_since(page->arena, &split->figures,
                                                split_baseline(page->arena, split, now, before));
         if (figures.calls != 0 || figures.completed > 0)
-            vec_push(&parts, (struct part){split, figures});
+            vec_push(&parts, (struct part){split, figures, UNKNOWN});
     }
     vec_sort(&parts, heaviest_first);
     return parts;
@@ -168,6 +170,10 @@ static void add_parts(struct page *page, const char *field, struct parts parts,
             add_part_figures(page, &parts.items[i].figures, whole);
         } else {
             add_count(page, parts.items[i].figures.calls, sampled);
+            if (parts.items[i].ratio >= 0) {
+                text_table_add(&page->table, "%s", "");
+                text_table_add(&page->table, "%s", units_percent(parts.items[i].ratio).text);
+            }
             text_table_end_row(&page->table);
         }
     }
@@ -296,8 +302,10 @@ static void write_events(struct page *page)
         if (!page->whole)
             add_count(page, event->count, event_is_sampled(event));
         text_table_end_row(table);
-        add_parts(page, event->by_field, active_parts(page, SPLITS_OF(event), SPLITS_OF(old)), NULL,
-                  rate.sampled);
+        struct parts parts = active_parts(page, SPLITS_OF(event), SPLITS_OF(old));
+        vec_each(part, &parts)
+            part->ratio = event_ratio(page->arena, event, part->split, now, page->before);
+        add_parts(page, event->by_field, parts, NULL, rate.sampled);
         add_task(page, event);
         add_distribution(page, event);
     }

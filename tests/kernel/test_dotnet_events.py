@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import socket
 from pathlib import Path
@@ -29,7 +30,9 @@ def functions(stack):
 
 
 @dotnet.versions
-def test_events_have_counts_splits_and_typed_fields(version, launch_dotnet, attach, tmp_path):
+def test_events_have_counts_splits_and_typed_fields(
+    version, launch_dotnet, attach, perfdash, tmp_path
+):
     target = launch_dotnet("shop.cs", version=version)
     log = tmp_path / "log.csv"
     options = ["--by", f"{ALL}=cache", "--stacks", f"event:{MISS}", "--log", log]
@@ -61,6 +64,8 @@ def test_events_have_counts_splits_and_typed_fields(version, launch_dotnet, atta
     assert fields["Shop-Dynamic:Tagged"] == {"shelf": "top"}
 
     session.stop()
+    report = perfdash("report", session.output).stdout
+    assert re.findall(r"cache=prices +\d+ +(\S+)", report) == ["80.0%", "20.0%"]
     logged = [row for row in csv.DictReader(log.open()) if row["name"] == MISS]
     assert (len(logged), logged[0]["fields"]) == (300, 'cache="users"')
     assert target.step()["enabled"] == 0
@@ -91,7 +96,7 @@ def test_events_are_chosen_by_condition_level_and_keyword(launch_dotnet, attach,
 @dotnet.versions
 def test_start_and_stop_pair_by_activity(version, launch_dotnet, attach):
     target = launch_dotnet("shop.cs", version=version)
-    options = ["--by", f"event:{ORDER}=customer", "--stuck", f"event:{ORDER}=500ms"]
+    options = ["--by", f"{ORDER}=customer", "--stuck", f"event:{ORDER}=500ms"]
     session = attach(target.pid, ALL, *options)
     target.step("orders 40")
     snapshot = session.snapshot()

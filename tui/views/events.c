@@ -1,5 +1,6 @@
 /* Static events by category, with their splits; below, the selected one's values and tail. */
 #include "base/clock.h"
+#include "snapshot/event_ratio.h"
 #include "snapshot/value.h"
 #include "tui/draw/histogram.h"
 #include "tui/views/views.h"
@@ -16,6 +17,7 @@ enum {
     RATE,
     SHARE,
     METER,
+    RATIO,
     KEYWORDS,
     TASK,
     OPCODE,
@@ -32,6 +34,7 @@ static const struct column columns[] = {
     [RATE] = {"RATE/s", 7, 1, 0, 8, "events a second"},
     [SHARE] = {"SHARE", 6, 2, 0, 8, "of its category, or of its event for a split"},
     [METER] = {"", 8, 6, COLUMN_UNSORTED, 20, NULL},
+    [RATIO] = {"OF VALUE", 8, 2, 0, 0, "of its category's events with this value"},
     [KEYWORDS] = {"KEYWORDS", 12, 5, COLUMN_TEXT, 24, "keywords"},
     [TASK] = {"TASK", 12, 7, COLUMN_TEXT, 24, "a .NET event's task"},
     [OPCODE] = {"OPCODE", 7, 5, COLUMN_TEXT, 0, "a .NET event's opcode"},
@@ -65,6 +68,7 @@ struct entry {
     int64_t count;
     bool count_at_least;
     struct estimate rate;
+    double ratio;         /* of a split: see snapshot/event_ratio.h */
     struct lines members; /* of a category, while the lines are being built */
 };
 
@@ -110,6 +114,9 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_at_least(datum_whole(DATUM_COUNT, entry->count), entry->count_at_least);
     case RATE:
         return datum_estimate(DATUM_RATE, entry->rate);
+    case RATIO:
+        return entry->split && entry->ratio >= 0 ? datum_real(DATUM_PERCENT, entry->ratio)
+                                                 : (struct datum){0};
     case KEYWORDS:
         return datum_text(entry->keywords, INK_MUTED);
     case TASK:
@@ -190,7 +197,10 @@ static void add_splits(struct view *view, const struct line *parent)
             .count = count_from(view->arena, model->baseline, event, split),
             .rate = estimate_times(whole->rate, model_saved_interval(model) ? UNKNOWN : share),
             .count_at_least = whole->count_at_least,
+            .ratio = event_ratio(view->arena, event, split, model->now, model_before(model)),
         };
+        if (entry->ratio >= 0)
+            view->listing.hidden &= ~(1U << RATIO);
         free(value);
         vec_push(&splits, (struct line){hash_text(parent->key, entry->name), event->id, SPLIT,
                                         .depth = parent->depth + 2, .item = entry});
@@ -235,7 +245,7 @@ static void build(struct view *view)
         return;
     struct table by_name = {0};
     struct lines categories = {0};
-    view->listing.hidden = 1U << KEYWORDS | DOTNET_COLUMNS;
+    view->listing.hidden = 1U << RATIO | 1U << KEYWORDS | DOTNET_COLUMNS;
     vec_each(event, &view->model->now->events) {
         uint64_t key = hash_text(0, event->category);
         struct entry *category = table_get(&by_name, key);
