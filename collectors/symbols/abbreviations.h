@@ -12,15 +12,17 @@
 /* Adds up the tables of all units of one file. Zeroed is ready for use. */
 struct abbreviation_review {
     uint64_t count, attribute_count;
+    /* The rest is of the last table. */
+    bool borrows_names; /* from other units, as after link-time optimisation or dwz, and in Go */
+    bool has_scopes;    /* namespaces or classes, which -g1 leaves out */
 };
 
-/*
- * Looks over the table that starts `table`. False if it, or all of them by now, are too large.
- * `*borrows_names` tells whether the unit's functions can have their names in other units, as they
- * do after link-time optimisation or dwz, and in Go.
- */
-bool abbreviations_review(struct abbreviation_review *review, struct bytes table,
-                          bool *borrows_names);
+/* Whether the unit of the last table, with this entry, names each scope around its functions. Those
+ * of Rust, for one, may be only in a mangled name. */
+bool abbreviations_spell_scopes(const struct abbreviation_review *review, Dwarf_Die *unit);
+
+/* Looks over the table that starts `table`. False if it, or all of them by now, are too large. */
+bool abbreviations_review(struct abbreviation_review *review, struct bytes table);
 /* The same for each unit in `.debug_info` or, with `of_types`, in `.debug_types`. */
 bool abbreviations_review_units(struct abbreviation_review *review, Dwarf *dwarf,
                                 struct bytes section, bool of_types);

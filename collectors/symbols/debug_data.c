@@ -109,7 +109,6 @@ static void describe_unit(struct debug_unit *unit, Dwarf_Die *entry)
     if (!unit->dwo_name)
         return;
     unit->folder = text_of(entry, DW_AT_comp_dir);
-    unit->borrows_names = false;
     dwarf_cu_info(entry->cu, NULL, NULL, NULL, NULL, &unit->dwo_id, NULL, NULL);
     unit->dwo_id = number_of(entry, DW_AT_GNU_dwo_id, unit->dwo_id);
 }
@@ -139,8 +138,7 @@ static bool add_unit(struct debug_data *data, struct unit_scan *scan, uint64_t o
                                    &unit.offset_size) == 0 &&
                       *next <= sections->of[DEBUG_INFO].size && offset + header_size < *next;
     if (has_header &&
-        !abbreviations_review(&scan->review, bytes_from(sections->of[DEBUG_ABBREV], table),
-                              &unit.borrows_names))
+        !abbreviations_review(&scan->review, bytes_from(sections->of[DEBUG_ABBREV], table)))
         return fail_as_intricate(error);
     unit.size = *next - offset;
     unit.entry_offset = offset + header_size;
@@ -154,6 +152,8 @@ static bool add_unit(struct debug_data *data, struct unit_scan *scan, uint64_t o
         return fail_as_intricate(error);
     unit.has_code = data->code.count > range_count;
     describe_unit(&unit, &entry);
+    unit.borrows_names = scan->review.borrows_names && !unit.dwo_name;
+    unit.spells_scopes = abbreviations_spell_scopes(&scan->review, &entry);
     vec_push(&data->units, unit);
     return true;
 }

@@ -21,7 +21,7 @@ struct debug_unit {
     uint64_t string_offsets, lines;      /* offsets in their sections, or DEBUG_NO_OFFSET */
     uint8_t offset_size;
     bool has_code;
-    bool borrows_names; /* see abbreviations.h */
+    bool borrows_names, spells_scopes; /* see abbreviations.h */
     /* A skeleton leaves its entries to a split unit in another file. Others have no `dwo_name`. */
     const char *dwo_name, *folder;
     uint64_t dwo_id;

@@ -45,9 +45,9 @@ static struct debug_info *info_of(struct image *image)
     return image->debug_info;
 }
 
-static uint64_t question_key(enum debug_question question, const struct key_word *word)
+static uint64_t question_key(enum debug_question question, const char *text)
 {
-    return hash_text(hash_number(question, word->is_start * 2 + word->is_end), word->text ?: "");
+    return hash_text(question, text);
 }
 
 static void take_results(struct debug_info *info, struct debug_job *job)
@@ -62,10 +62,10 @@ static void take_results(struct debug_info *info, struct debug_job *job)
         *info->failure = job->error;
     } else if (job->question != QUESTION_NONE) {
         struct answer *answer = table_get_or_add(
-            &info->answers, question_key(job->question, &job->word), sizeof *answer);
+            &info->answers, question_key(job->question, job->text), sizeof *answer);
         *answer = (struct answer){job->found, job->error.kind ? xstrdup(job->error.message) : NULL};
     }
-    free(job->word.text);
+    free(job->text);
     free(job);
 }
 
@@ -80,23 +80,22 @@ static bool settle(struct debug_info *info, int64_t wait_ns)
 }
 
 static struct debug_job *add_job(struct image *image, enum debug_question question,
-                                 const struct key_word *word)
+                                 const char *text)
 {
     struct debug_info *info = image->debug_info;
     struct debug_job *job = info->job = xcalloc(1, sizeof *job);
     *job = (struct debug_job){&info->owner, image->fd,    info->lowest,
                               info->data,   info->search, .question = question};
-    job->word = *word;
-    job->word.text = word->text ? xstrdup(word->text) : NULL;
+    job->text = xstrdup(text);
     return job;
 }
 
 static bool is_answered(const struct debug_info *info, enum debug_question question,
-                        const struct key_word *word)
+                        const char *text)
 {
     if (info->failure || !info->data)
         return info->failure != NULL;
-    return question == QUESTION_NONE || table_get(&info->answers, question_key(question, word));
+    return question == QUESTION_NONE || table_get(&info->answers, question_key(question, text));
 }
 
 static bool fail_with_code(struct error *error, int code)
@@ -107,19 +106,19 @@ static bool fail_with_code(struct error *error, int code)
 }
 
 /* Sees to it that the DWARF is loaded, and the question answered. */
-static bool ask(struct image *image, enum debug_question question, const struct key_word *word,
+static bool ask(struct image *image, enum debug_question question, const char *text,
                 struct error *error)
 {
     struct debug_info *info = info_of(image);
     struct debug_policy *policy = image->policy;
     bool is_rehearsing = policy && policy->is_rehearsing;
-    while (!is_answered(info, question, word)) {
+    while (!is_answered(info, question, text)) {
         if (is_rehearsing && policy->has_put_off) {
             error_fail(error, "the debug information of %s is still being read", image->name);
             return fail_with_code(error, EAGAIN);
         }
         if (!info->job)
-            (is_rehearsing ? debug_job_start : debug_job_run)(add_job(image, question, word));
+            (is_rehearsing ? debug_job_start : debug_job_run)(add_job(image, question, text));
         if (!settle(info, is_rehearsing ? BRIEF_WAIT_NS : INT64_MAX) && is_rehearsing)
             policy->has_put_off = true;
     }
@@ -130,14 +129,14 @@ static bool ask(struct image *image, enum debug_question question, const struct 
 
 bool debug_load(struct image *image, struct error *error)
 {
-    return ask(image, QUESTION_NONE, &(struct key_word){0}, error);
+    return ask(image, QUESTION_NONE, "", error);
 }
 
 bool debug_info_is_loaded(struct image *image)
 {
     struct debug_info *info = info_of(image);
     if (!info->data && !info->failure && !info->job) {
-        debug_job_start(add_job(image, QUESTION_NONE, &(struct key_word){0}));
+        debug_job_start(add_job(image, QUESTION_NONE, ""));
         settle(info, BRIEF_WAIT_NS);
     }
     if (!info->data)
@@ -179,15 +178,13 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-/* Frees the word. */
-static bool find_units(struct image *image, enum debug_question question, struct key_word word,
+static bool find_units(struct image *image, enum debug_question question, const char *text,
                        struct debug_units *units, struct error *error)
 {
     const struct answer *answer =
-        ask(image, question, &word, error)
-            ? table_get(&image->debug_info->answers, question_key(question, &word))
+        ask(image, question, text, error)
+            ? table_get(&image->debug_info->answers, question_key(question, text))
             : NULL;
-    free(word.text);
     if (!answer || answer->failure)
         return answer && error_fail(error, "%s", answer->failure);
     vec_each(offset, &answer->units)
@@ -198,16 +195,13 @@ static bool find_units(struct image *image, enum debug_question question, struct
 bool debug_units_naming(struct image *image, const struct pattern *pattern,
                         struct debug_units *units, struct error *error)
 {
-    return find_units(image, QUESTION_NAME, key_word_of_glob(pattern->glob), units, error);
+    return find_units(image, QUESTION_NAME, pattern->glob, units, error);
 }
 
 bool debug_units_of_file(struct image *image, const char *path, struct debug_units *units,
                          struct error *error)
 {
-    const char *name = basename(path);
-    struct key_word word = {.length = strlen(name), .is_start = true, .is_end = true};
-    word.text = *name && !strpbrk(name, "*?\\") ? xstrdup(name) : NULL;
-    return find_units(image, QUESTION_FILE, word, units, error);
+    return find_units(image, QUESTION_FILE, path, units, error);
 }
 
 bool debug_unit_open(struct image *image, uint64_t offset, Dwarf_Die *unit, struct error *error)

@@ -16,9 +16,9 @@ void debug_job_run(struct debug_job *job)
         job->reader = unit_reader_create(job->data);
     }
     if (job->question == QUESTION_NAME)
-        unit_search_name(job->search, &job->word, &job->found, &progress, &job->error);
+        unit_search_name(job->search, job->text, &job->found, &progress, &job->error);
     else if (job->question == QUESTION_FILE)
-        unit_search_file(job->search, &job->word, &job->found, &progress, &job->error);
+        unit_search_file(job->search, job->text, &job->found, &progress, &job->error);
     debug_data_trim(job->data);
 }
 

@@ -1,5 +1,5 @@
 /*
- * The slow part of reading DWARF: loading it, and searching it for a word. A job runs on the
+ * The slow part of reading DWARF: loading it, and searching it. A job runs on the
  * caller's thread, or on one of its own so that the caller can go on.
  */
 #pragma once
@@ -26,7 +26,7 @@ struct debug_job {
     struct unit_reader *reader;
 
     enum debug_question question;
-    struct key_word word;
+    char *text; /* the glob or the path */
     struct unit_offsets found;
     struct error error;
 

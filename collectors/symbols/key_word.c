@@ -1,6 +1,7 @@
 #include "collectors/symbols/key_word.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "collectors/symbols/names.h"
 
 #include <ctype.h>
@@ -29,50 +30,66 @@ static void cut_parameters(char *name)
     }
 }
 
-static bool is_operator(const char *name)
+/* Compilers and demanglers spell an operator's type, and a closure, each in their own way. */
+static bool cut_loose_ending(char *name)
 {
-    for (const char *at = name; (at = strstr(at, OPERATOR)); at++)
+    char *loose = strpbrk(name, "{<>");
+    if (!loose && (text_glob("*operator new", name) || text_glob("*operator delete", name)))
+        return false;
+    for (char *at = name; (at = strstr(at, OPERATOR)) && (!loose || at < loose); at++)
         if ((at == name || !is_word_character(at[-1])) && !is_word_character(at[strlen(OPERATOR)]))
-            return true;
-    return false;
+            loose = at;
+    if (loose)
+        *loose = '\0';
+    return loose != NULL;
 }
 
-static struct key_word last_word(const char *name)
+static bool is_boundary(char character)
 {
-    size_t end = strlen(name);
-    while (end && !is_word_character(name[end - 1]))
-        end--;
-    size_t start = end;
-    while (start && is_word_character(name[start - 1]))
-        start--;
-    if (start == end)
-        return (struct key_word){0};
-    return (struct key_word){
-        .text = xstrndup(name + start, end - start),
-        .length = end - start,
-        .is_start = !start || !strchr("*?\\", name[start - 1]),
-        .is_end = !name[end],
-    };
+    return !character || !strchr("*?\\", character);
 }
 
-struct key_word key_word_of_glob(const char *glob)
+struct key_words key_words_of_glob(const char *glob)
 {
     char *name = name_for_display(glob);
-    struct key_word word = {0};
+    struct key_words words = {0};
     name_simplify(name);
     cut_parameters(name);
-    /* Compilers and demanglers spell an operator's type, and a closure, each in their own way. */
-    if (is_operator(name))
-        word = (struct key_word){xstrdup(OPERATOR), strlen(OPERATOR), .is_start = true};
-    else if (!strpbrk(name, "{<>"))
-        word = last_word(name);
+    if (text_glob("*operator *[]", name))
+        *strrchr(name, '[') = '\0';
+    bool is_cut = cut_loose_ending(name);
+    /* Not a name but a description: "non-virtual thunk to f". */
+    const char *space = strrchr(name, ' ');
+    if (space && (size_t)(space - name) < strcspn(name, "("))
+        memmove(name, space + 1, strlen(space));
+    /* What is left of parameters is of an outer function, and a unit need not spell their types. */
+    size_t end = strlen(name), parameters = strcspn(name, "(");
+    for (size_t start = end; words.count < MAX_KEY_WORDS && end; end = start) {
+        while (start && is_word_character(name[start - 1]))
+            start--;
+        if (start == end) {
+            start--;
+            continue;
+        }
+        struct key_word word = {.length = end - start,
+                                .is_start = !start || is_boundary(name[start - 1]),
+                                .is_end = is_boundary(name[end])};
+        bool is_own_name = !is_cut && !name[end] && word.is_start;
+        /* A demangler makes up names such as "$_0". */
+        if (!is_own_name && ((start > parameters && name[end]) || name[start] == '$'))
+            continue;
+        word.text = xstrndup(name + start, word.length);
+        words.items[words.count++] = word;
+        words.has_own_name |= is_own_name;
+    }
     free(name);
-    return word;
+    return words;
 }
 
-bool key_word_is_whole(const struct key_word *word)
+void key_words_finish(struct key_words *words)
 {
-    return word->is_start && word->is_end;
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i].text);
 }
 
 size_t name_next_word(const char **name)

@@ -1,6 +1,6 @@
 /*
- * The word that a unit's DWARF must spell if it has a function that fits a glob. DWARF names a
- * function without its scopes, so that is the glob's last word: "get" for 'db::Table::get(int)'.
+ * The words that a unit's DWARF must spell if it has a function that fits a glob. DWARF names a
+ * function and each scope around it apart: 'db::Table::get(int)' needs "get", "Table" and "db".
  */
 #pragma once
 
@@ -8,16 +8,24 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    MAX_KEY_WORDS = 4
+};
+
 struct key_word {
-    char *text; /* NULL if the glob has no word to go by */
+    char *text;
     size_t length;
     bool is_start, is_end; /* no letter can come before it; after it */
 };
 
-/* The caller frees `text`. */
-struct key_word key_word_of_glob(const char *glob);
-/* Then it is a word of the function's own name, and not of a scope around it. */
-bool key_word_is_whole(const struct key_word *word);
+struct key_words {
+    struct key_word items[MAX_KEY_WORDS]; /* from the end of the glob */
+    size_t count;
+    bool has_own_name; /* the first is a whole word of the function's own name, and of no scope */
+};
+
+struct key_words key_words_of_glob(const char *glob);
+void key_words_finish(struct key_words *words);
 
 bool is_word_character(uint8_t character);
 /* Steps through the words of a name from DWARF or an index, but for those of template arguments.

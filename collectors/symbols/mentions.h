@@ -10,8 +10,9 @@
 
 struct mentions;
 
-/* Both must outlive it. */
-struct mentions *mentions_create(const struct debug_data *data, const struct key_word *word);
+/* Both must outlive it. `may_be_scope` is false for a word of a function's or a file's own name. */
+struct mentions *mentions_create(const struct debug_data *data, const struct key_word *word,
+                                 bool may_be_scope);
 void mentions_destroy(struct mentions *mentions);
 
 /* Among the names of its entries. True also if a split unit cannot be read. */

@@ -49,6 +49,30 @@ static struct bytes between(struct bytes bytes, uint64_t start, uint64_t end)
     return bytes_slice(bytes, start, end - start);
 }
 
+struct gdb_symbol {
+    uint32_t name, units; /* offsets in the pool */
+};
+
+struct gdb_symbols VEC_OF(struct gdb_symbol);
+
+static int compare_symbols(const void *left, const void *right)
+{
+    return COMPARE(((const struct gdb_symbol *)left)->name,
+                   ((const struct gdb_symbol *)right)->name);
+}
+
+/* In the order of the pool, so that only a part of it is in memory at a time. */
+static struct gdb_symbols read_gdb_symbols(struct bytes slots)
+{
+    struct gdb_symbols symbols = {0};
+    struct gdb_symbol symbol;
+    for (size_t i = 0; bytes_item(slots, i, &symbol, sizeof symbol); i++)
+        if (symbol.name || symbol.units)
+            vec_push(&symbols, symbol);
+    vec_sort(&symbols, compare_symbols);
+    return symbols;
+}
+
 /* A linker lists every unit, but has names only for those compiled with -ggnu-pubnames. */
 void gdb_index_judge(const struct debug_data *data, const struct key_word *word, uint8_t *verdicts)
 {
@@ -63,14 +87,14 @@ void gdb_index_judge(const struct debug_data *data, const struct key_word *word,
     size_t unit_count = units.size / 16;
     uint8_t *listed = xcalloc(unit_count, 1);
     bool is_known = false;
-    uint32_t slot[2], item = 0;
-    for (size_t i = 0; judge.steps_left && bytes_item(slots, i, slot, sizeof slot); i++) {
-        if (!slot[0] && !slot[1])
-            continue;
-        uint8_t verdict = has_word(&judge, pool, slot[0]) ? INDEX_HAS : INDEX_LACKS;
+    uint32_t item = 0;
+    struct gdb_symbols symbols = read_gdb_symbols(slots);
+    for (size_t i = 0; judge.steps_left && i < symbols.count; i++) {
+        const struct gdb_symbol *symbol = &symbols.items[i];
+        uint8_t verdict = has_word(&judge, pool, symbol->name) ? INDEX_HAS : INDEX_LACKS;
         is_known |= verdict == INDEX_HAS;
-        struct bytes list =
-            bytes_slice(pool, slot[1] + UINT64_C(4), 4 * bytes_number(pool, slot[1], 4));
+        struct bytes list = bytes_slice(pool, symbol->units + UINT64_C(4),
+                                        4 * bytes_number(pool, symbol->units, 4));
         judge.steps_left -= MIN(judge.steps_left, list.size / 4);
         for (size_t k = 0; bytes_item(list, k, &item, sizeof item); k++)
             if ((item &= GDB_UNIT_MASK) < unit_count)
@@ -79,6 +103,7 @@ void gdb_index_judge(const struct debug_data *data, const struct key_word *word,
     for (size_t i = 0; i < unit_count; i++)
         raise_verdict(&judge, bytes_number(units, 16 * i, 8), listed[i]);
     free(listed);
+    vec_finish(&symbols);
     /* It leaves out what is declared inside a function, so a name that it lacks may be such. */
     conclude(&judge, is_known && judge.steps_left);
 }

@@ -85,16 +85,17 @@ static bool find_in_package(struct split_file *file, const struct debug_sections
     return true;
 }
 
-static bool holds_unit(const struct debug_sections *sections, uint64_t id)
+static bool holds_unit(struct split_file *file, uint64_t id)
 {
+    const struct debug_sections *sections = &file->sections;
     struct debug_view view;
     bool found = false;
     size_t header_size = 0;
     struct abbreviation_review review = {0};
     struct bytes tables = sections->of[DEBUG_ABBREV];
     bool is_open = debug_view_init(&view, sections) &&
-                   abbreviations_review_units(&review, view.dwarf, tables, false) &&
-                   abbreviations_review_units(&review, view.dwarf, tables, true);
+                   abbreviations_review_units(&review, view.dwarf, tables, true) &&
+                   abbreviations_review_units(&review, view.dwarf, tables, false);
     for (Dwarf_Off offset = 0, next = 0;
          is_open && !found &&
          dwarf_nextcu(view.dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
@@ -104,6 +105,8 @@ static bool holds_unit(const struct debug_sections *sections, uint64_t id)
         found = dwarf_offdie(view.dwarf, offset + header_size, &entry) &&
                 dwarf_cu_info(entry.cu, NULL, NULL, NULL, NULL, &own_id, NULL, NULL) == 0 &&
                 own_id == id;
+        file->spells_scopes = found && abbreviations_spell_scopes(&review, &entry);
+        file->borrows_names = review.borrows_names;
     }
     debug_view_finish(&view);
     return found;
@@ -119,10 +122,12 @@ static bool is_wanted(const struct elf_file *elf, void *context)
 {
     struct dwo_search *search = context;
     struct debug_content *content = &search->file->dwo.content;
-    if (debug_content_read(content, elf, DEBUG_SET_SPLIT, basename(search->skeleton->dwo_name),
-                           &(struct progress){0}, &search->rejection) &&
-        (holds_unit(&content->sections, search->skeleton->dwo_id) ||
-         error_fail(&search->rejection, "it is of another build, or damaged")))
+    bool is_read =
+        debug_content_read(content, elf, DEBUG_SET_SPLIT, basename(search->skeleton->dwo_name),
+                           &(struct progress){0}, &search->rejection);
+    search->file->sections = content->sections;
+    if (is_read && (holds_unit(search->file, search->skeleton->dwo_id) ||
+                    error_fail(&search->rejection, "it is of another build, or damaged")))
         return true;
     debug_content_finish(content);
     return false;
@@ -150,15 +155,13 @@ bool split_file_open(struct split_file *file, const struct debug_data *data,
 {
     *file = (struct split_file){0};
     if (find_in_package(file, &data->package.content.sections, skeleton->dwo_id) &&
-        holds_unit(&file->sections, skeleton->dwo_id))
+        holds_unit(file, skeleton->dwo_id))
         return true;
     *file = (struct split_file){0};
     struct dwo_search search = {.file = file, .skeleton = skeleton};
     const char *name = basename(skeleton->dwo_name), *program = basename(data->owner.path);
-    if (find_dwo(&search, &data->owner)) {
-        file->sections = file->dwo.content.sections;
+    if (find_dwo(&search, &data->owner))
         return true;
-    }
     if (search.rejection.kind)
         return error_fail(error, "%.200s: %s", name, search.rejection.message);
     if (data->package.file.elf)

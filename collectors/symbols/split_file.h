@@ -6,6 +6,7 @@
 struct split_file {
     struct debug_sections sections; /* the unit's part of each; in a package, all of the strings */
     bool is_in_package;
+    bool borrows_names, spells_scopes; /* see abbreviations.h */
     struct debug_source dwo;
 };
 

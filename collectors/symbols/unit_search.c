@@ -12,6 +12,7 @@
 
 enum {
     MAX_NAME_BYTES = 1024,
+    FEW_UNITS = 4, /* are walked sooner than all strings are searched for one more word */
     /* A reader remembers some kilobytes for each unit, so it is replaced now and then. */
     WALKS_PER_READER = 2048,
 };
@@ -28,16 +29,23 @@ struct unit_search {
     struct unit_facts *facts; /* one for each unit */
 };
 
-/* One search for a name. */
+enum candidacy {
+    MAY_HAVE_IT,
+    IS_LISTED, /* an index has said so: a walk would tell no more */
+    LACKS_IT,
+};
+
+/* One search. */
 struct query {
     const struct debug_data *data;
-    const struct key_word *word;
-    uint8_t *by_debug_names, *by_gdb_index;
-    struct mentions *mentions;
+    struct unit_facts *facts;
+    const char *text;
+    uint8_t *candidacies;       /* one for each unit */
     struct unit_reader *reader; /* made when it is first needed */
     size_t walk_count;
     uint64_t tally;
-    const struct debug_unit *damaged;
+    struct progress *progress;
+    struct error *error;
 };
 
 struct unit_search *unit_search_create(const struct debug_data *data)
@@ -135,92 +143,137 @@ static void sort_uniquely(struct word_hashes *words)
     words->items = xrealloc(words->items, words->capacity, sizeof *words->items);
 }
 
-static void walk_unit(struct query *query, const struct debug_unit *unit, struct unit_facts *facts)
+/* False if it is damaged. A split unit that is missing stays unwalked, and so a candidate: whoever
+ * opens it learns why. */
+static bool walk_unit(struct query *query, const struct debug_unit *unit, struct unit_facts *facts)
 {
     if (query->walk_count++ % WALKS_PER_READER == 0) {
         unit_reader_destroy(query->reader);
         query->reader = unit_reader_create(query->data);
     }
     Dwarf_Die entry;
-    if (unit_reader_open(query->reader, unit, &entry, NULL)) {
+    bool is_open = unit_reader_open(query->reader, unit, &entry, NULL);
+    if (is_open) {
         struct word_walk walk = {.words = &facts->words};
         facts->is_walked = debug_walk(&entry, visit, &walk);
-        query->damaged = facts->is_walked ? NULL : unit;
         table_finish(&walk.origins);
         sort_uniquely(&facts->words);
     }
     unit_reader_close(query->reader, unit);
     /* Its strings lie all over their section. */
     debug_data_count_read(query->data, &query->tally, 8 * unit->size);
+    return !is_open || facts->is_walked ||
+           error_fail(query->error, "the unit at 0x%" PRIx64 " is damaged", unit->offset);
 }
 
-static bool may_have_name(struct query *query, size_t index, struct unit_facts *facts)
+static bool go_on(struct query *query, size_t index)
 {
-    const struct debug_unit *unit = &query->data->units.items[index];
-    if (query->by_debug_names[index])
-        return query->by_debug_names[index] == INDEX_HAS;
-    bool is_whole = key_word_is_whole(query->word);
-    if (!(is_whole && facts->is_walked) && !unit->borrows_names) {
-        if (query->by_gdb_index[index] ? query->by_gdb_index[index] == INDEX_LACKS
-                                       : !mentions_in_entries(query->mentions, unit))
-            return false;
+    return progress_report(
+               query->progress, "searching the debug information of %s for %.200s: unit %zu of %zu",
+               query->data->owner.name, query->text, index + 1, query->data->units.count) ||
+           error_fail(query->error, "interrupted");
+}
+
+static void narrow_by_indexes(struct query *query, const struct key_word *word)
+{
+    size_t count = query->data->units.count;
+    uint8_t *of_copies = xcalloc(count, 1), *of_gdb = xcalloc(count, 1);
+    debug_names_judge(query->data, word, of_copies);
+    gdb_index_judge(query->data, word, of_gdb);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t verdict =
+            of_copies[i] || query->data->units.items[i].borrows_names ? of_copies[i] : of_gdb[i];
+        if (verdict != INDEX_SILENT)
+            query->candidacies[i] = verdict == INDEX_HAS ? IS_LISTED : LACKS_IT;
     }
-    if (!is_whole)
-        return true;
-    if (!facts->is_walked)
-        walk_unit(query, unit, facts);
-    uint32_t hash = hash_word(query->word->text, query->word->length);
-    /* A split unit that is missing is listed, so that whoever opens it learns why. */
-    return !facts->is_walked ||
-           bsearch(&hash, facts->words.items, facts->words.count, sizeof hash, compare_hashes);
+    free(of_copies);
+    free(of_gdb);
 }
 
-static bool go_on(const struct debug_data *data, const struct key_word *word, size_t index,
-                  struct progress *progress, struct error *error)
+static size_t count_candidates(const struct query *query)
 {
-    return progress_report(progress, "searching the debug information of %s for %s: %zu%%",
-                           data->owner.name, word->text ?: "names",
-                           index * 100 / data->units.count) ||
-           error_fail(error, "interrupted");
+    size_t count = 0;
+    for (size_t i = 0; i < query->data->units.count; i++)
+        count += query->candidacies[i] != LACKS_IT;
+    return count;
 }
 
-bool unit_search_name(struct unit_search *search, const struct key_word *word,
-                      struct unit_offsets *found, struct progress *progress, struct error *error)
+static bool narrow_by_mentions(struct query *query, const struct key_word *word, bool is_own_name)
+{
+    struct mentions *mentions = mentions_create(query->data, word, !is_own_name);
+    bool ok = true;
+    for (size_t i = 0; ok && i < query->data->units.count; i++) {
+        const struct debug_unit *unit = &query->data->units.items[i];
+        bool is_known =
+            is_own_name && (query->candidacies[i] == IS_LISTED || query->facts[i].is_walked);
+        if (query->candidacies[i] != LACKS_IT && !is_known && !unit->borrows_names &&
+            !mentions_in_entries(mentions, unit))
+            query->candidacies[i] = LACKS_IT;
+        ok = go_on(query, i);
+    }
+    mentions_destroy(mentions);
+    return ok;
+}
+
+static bool narrow_by_walks(struct query *query, const struct key_word *word)
+{
+    uint32_t hash = hash_word(word->text, word->length);
+    for (size_t i = 0; i < query->data->units.count; i++) {
+        struct unit_facts *facts = &query->facts[i];
+        if (query->candidacies[i] != MAY_HAVE_IT)
+            continue;
+        if (!facts->is_walked &&
+            !(walk_unit(query, &query->data->units.items[i], facts) && go_on(query, i)))
+            return false;
+        if (facts->is_walked &&
+            !bsearch(&hash, facts->words.items, facts->words.count, sizeof hash, compare_hashes))
+            query->candidacies[i] = LACKS_IT;
+    }
+    return true;
+}
+
+static bool narrow(struct query *query, const struct key_words *words)
+{
+    if (words->has_own_name)
+        narrow_by_indexes(query, &words->items[0]);
+    for (size_t i = 0; i < words->count && (!i || count_candidates(query) > FEW_UNITS); i++)
+        if (!narrow_by_mentions(query, &words->items[i], !i && words->has_own_name))
+            return false;
+    return !words->has_own_name || narrow_by_walks(query, &words->items[0]);
+}
+
+bool unit_search_name(struct unit_search *search, const char *glob, struct unit_offsets *found,
+                      struct progress *progress, struct error *error)
 {
     const struct debug_data *data = search->data;
-    size_t count = data->units.count;
-    struct query query = {data, word, xcalloc(count, 1), xcalloc(count, 1),
-                          .mentions = mentions_create(data, word)};
-    if (key_word_is_whole(word)) {
-        debug_names_judge(data, word, query.by_debug_names);
-        gdb_index_judge(data, word, query.by_gdb_index);
-    }
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++) {
-        if (!word->text || may_have_name(&query, i, &search->facts[i]))
+    struct query query = {
+        data,          search->facts, glob, xcalloc(data->units.count, 1), .progress = progress,
+        .error = error};
+    struct key_words words = key_words_of_glob(glob);
+    bool ok = narrow(&query, &words);
+    for (size_t i = 0; i < data->units.count; i++)
+        if (query.candidacies[i] != LACKS_IT)
             vec_push(found, data->units.items[i].offset);
-        ok = query.damaged
-                 ? error_fail(error, "the unit at 0x%" PRIx64 " is damaged", query.damaged->offset)
-                 : go_on(data, word, i, progress, error);
-    }
+    key_words_finish(&words);
     unit_reader_destroy(query.reader);
-    mentions_destroy(query.mentions);
-    free(query.by_debug_names);
-    free(query.by_gdb_index);
+    free(query.candidacies);
     return ok || debug_data_blame(data, error);
 }
 
-bool unit_search_file(struct unit_search *search, const struct key_word *word,
-                      struct unit_offsets *found, struct progress *progress, struct error *error)
+bool unit_search_file(struct unit_search *search, const char *path, struct unit_offsets *found,
+                      struct progress *progress, struct error *error)
 {
     const struct debug_data *data = search->data;
-    struct mentions *mentions = mentions_create(data, word);
+    struct query query = {data, .text = path, .progress = progress, .error = error};
+    struct key_word word = {basename(path), strlen(basename(path)), .is_end = true};
+    bool is_any = !word.length || strpbrk(word.text, "*?\\");
+    struct mentions *mentions = mentions_create(data, &word, false);
     bool ok = true;
     for (size_t i = 0; ok && i < data->units.count; i++) {
         const struct debug_unit *unit = &data->units.items[i];
-        if (unit->has_code && (!word->text || mentions_in_files(mentions, unit)))
+        if (unit->has_code && (is_any || mentions_in_files(mentions, unit)))
             vec_push(found, unit->offset);
-        ok = go_on(data, word, i, progress, error);
+        ok = go_on(&query, i);
     }
     mentions_destroy(mentions);
     return ok || debug_data_blame(data, error);

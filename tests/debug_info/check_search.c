@@ -1,7 +1,7 @@
 /*
  * check_search FILE [N]: checks the searches of debug_info.h against a walk over every unit. For
- * each Nth function with code or inlined copy, they must give its unit, by its name and by its
- * file. Prints a line for each: its name, and how many units the two searches gave.
+ * each Nth function with code or inlined copy, they must give its unit, by its name, scope and
+ * file. Prints a line for each: its name, and how many units its name and its file gave.
  */
 #include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/names.h"
@@ -41,6 +41,12 @@ static void check_function(struct check *check, Dwarf_Die *entry, uint64_t addre
     struct debug_units units = {0};
     debug_units_naming(check->image, &(struct pattern){.glob = name}, &units, &check->error);
     printf("%s\t%zu", name, count_with_unit(check, &units, name));
+    char *last_scope_end = strpbrk(name, "<( ") ? NULL : strrchr(name, ':');
+    if (last_scope_end && last_scope_end[1]) {
+        memcpy(last_scope_end + 1, "*", 2);
+        debug_units_naming(check->image, &(struct pattern){.glob = name}, &units, &check->error);
+        count_with_unit(check, &units, name);
+    }
     const char *file = dwarf_linesrc(dwarf_getsrc_die(&check->unit, address), NULL, NULL);
     if (file)
         debug_units_of_file(check->image, file, &units, &check->error);

@@ -10,6 +10,7 @@ ZSTD = "objcopy --compress-debug-sections=zstd"
 # The compiler with its flags, and then commands to run in the folder.
 FORMS = {
     "plain": ["g++"],
+    "without types": ["g++ -g1"],
     "zstd": ["g++", f"{ZSTD} units"],
     "zlib": ["clang++ -gz"],
     "gnu zlib": ["g++ -gz=zlib-gnu"],
@@ -37,7 +38,7 @@ def call(command, folder):
 def build_units(folder, form):
     """Returns the program's path. The units are 1.o, 2.o and 3.o."""
     compiler, *afterwards = FORMS[form]
-    common = [*compiler.split(), "-O2", "-g"]
+    common = compiler.replace("++", "++ -O2 -g").split()
     for unit in "123":
         call([*common, f"-DUNIT={unit}", "-c", SOURCES / "units.cpp", "-o", f"{unit}.o"], folder)
     call([*common, "1.o", "2.o", "3.o", "-o", "units"], folder)
