@@ -47,7 +47,9 @@ def test_events_have_counts_splits_and_typed_fields(
     assert (hit["measured_field"], hit["distribution"]["max_ns"]) == ("bytes", 996)
     assert hit["recent"][0]["fields"] == {"cache": "prices", "bytes": 996}
     assert hit["recent"][0]["tid"] == target.pid
-    assert "Shop.LookUp" in functions(miss["recent"][0]["stack"])
+    session.snapshot_when(
+        lambda seen: "Shop.LookUp" in functions(seen.event(MISS)["recent"][0]["stack"])
+    )
     assert snapshot.event("Shop-Events:Never")["count"] == 0
 
     fields = {row["name"]: row["recent"][0]["fields"] for row in snapshot["events"] if row["count"]}
@@ -116,7 +118,9 @@ def test_start_and_stop_pair_by_activity(version, launch_dotnet, attach):
     waiting, blocked = snapshot["open_calls"]
     assert (waiting["fields"]["customer"], waiting["state"]) == ("patient", "suspended")
     assert blocked["tid"] != target.pid
-    assert "Shop.WaitForStock" in functions(blocked["stack"])
+    session.snapshot_when(
+        lambda seen: "Shop.WaitForStock" in functions(seen["open_calls"][1]["stack"])
+    )
     target.step("release")
     session.snapshot_when(lambda seen: outcomes(seen.span(ORDER)) == {"completed": 42})
 
@@ -173,24 +177,49 @@ def test_the_guard_samples_the_source_that_floods(launch_dotnet, attach):
 
 
 def relays(session):
-    with open(f"/proc/{session.pid}/task/{session.pid}/children") as main:
-        children = main.read().split()
-    for thread in os.listdir(f"/proc/{session.pid}/task"):
-        with open(f"/proc/{session.pid}/task/{thread}/children") as listed:
-            children += listed.read().split()
-    return {int(pid) for pid in children if "eventpipe" in open(f"/proc/{pid}/comm").read()}
+    lists = Path(f"/proc/{session.pid}/task").glob("*/children")
+    found = [int(pid) for listed in lists for pid in listed.read_text().split()]
+    assert found
+    return found
 
 
 @dotnet.versions
 def test_a_stopped_perfdash_does_not_keep_the_target_from_exiting(version, launch_dotnet, attach):
     target = launch_dotnet("shop.cs", version=version)
     session = attach(target.pid, f"event:{TICK}", "--max-overhead", "off")
-    for pid in (session.pid, *relays(session)):
+    session.signal(signal.SIGSTOP)
+    for pid in relays(session):
         os.kill(pid, signal.SIGSTOP)
     target.step("flood 100000")
     target.finish()
     session.signal(signal.SIGCONT)
     assert session.result().event(TICK)["count"] == 100_000
+
+
+def test_events_that_the_runtime_drops_are_counted(launch_dotnet, attach):
+    """Each is 60 kB, so they are made faster than they can be sent."""
+    target = launch_dotnet("shop.cs")
+    session = attach(target.pid, f"event:{MISS}", "--max-overhead", "off")
+    for pid in relays(session):
+        os.kill(pid, signal.SIGSTOP)
+    target.step("large 1500")
+    snapshot = session.stop()
+    dropped = snapshot["lost"]["events"]
+    assert snapshot.event(MISS)["count"] + dropped == 1500
+    assert any("dropped" in note for note in snapshot.event(MISS)["notes"]) == (dropped > 0)
+
+
+def test_a_perfdash_that_stays_stopped_is_let_go_and_comes_back(launch_dotnet, attach):
+    target = launch_dotnet("shop.cs")
+    session = attach(target.pid, f"event:{MISS}", f"event:{HIT}", "--max-overhead", "off")
+    session.signal(signal.SIGSTOP)
+    wait_until(lambda: target.step("large 200")["enabled"] == 0, "the relay to hang up")
+    session.signal(signal.SIGCONT)
+    wait_until(lambda: target.step()["enabled"] == 1, "a new session")
+    target.step("cache 10")
+    hit = session.stop().event(HIT)
+    assert (hit["count"], hit["sampled"]) == (7, True)
+    assert any("events are missing" in note for note in hit["notes"])
 
 
 def test_a_killed_perfdash_leaves_no_session_behind(launch_dotnet, attach):
@@ -238,6 +267,9 @@ def test_a_process_that_cannot_be_traced_is_explained(launch, launch_dotnet, per
     assert "turned off by DOTNET_EnableDiagnostics_IPC=0" in refusal(closed)
 
     target = launch_dotnet("shop.cs")
+    target.signal(signal.SIGSTOP)
+    assert "let it continue" in refusal(target)
+    target.signal(signal.SIGCONT)
     [path] = Path("/tmp").glob(f"dotnet-diagnostic-{target.pid}-*")
     path.unlink()
     assert "has been deleted" in refusal(target)

@@ -107,6 +107,13 @@ static class Shop
         Dynamic.Tagged(new Dictionary<string, string> { ["shelf"] = "top" });
     }
 
+    static void Large(int count)
+    {
+        string name = new('x', 30_000);
+        for (int i = 0; i < count; i++)
+            Log.CacheMiss(name);
+    }
+
     // So many a second, or as fast as it can for 0, under so many more frames.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Flood(int count, int rate, int depth)
@@ -144,6 +151,7 @@ static class Shop
             case "block": held = Order("blocked", 8, BlockElsewhere); break;
             case "release": Released.SetResult(); held.Wait(); break;
             case "types": Types(); break;
+            case "large": Large(Target.Number(1, 1)); break;
             case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0), Target.Number(3, 0)); break;
             }
             Target.Tell("enabled", Log.IsEnabled() ? 1 : 0);

@@ -6,21 +6,32 @@
 #include "collectors/symbols/image_raw.h"
 
 enum {
-    MOST_VARIABLE_BYTES = 4 << 20
+    MOST_VARIABLE_BYTES = 4 << 20,
+    MOST_EXPORTED_BYTES = 128 << 10,
 };
+
+/* A program that was compiled ahead of time, or a single-file one. Every process is asked this
+ * often, so no symbol table is searched. */
+static bool has_runtime_built_in(const struct space *space)
+{
+    static const char exported[] = "DotNetRuntimeInfo";
+    const struct elf_file *file = image_file(space->modules[0].image);
+    struct section section = {0};
+    if (!space->has_generated_code)
+        return elf_file_find_section(file, "__managedcode", &section);
+    struct bytes names = elf_file_find_section(file, ".dynstr", &section)
+                             ? elf_file_section_bytes(file, section.handle)
+                             : (struct bytes){0};
+    return names.size && names.size < MOST_EXPORTED_BYTES &&
+           memmem(names.data, names.size, exported, sizeof exported);
+}
 
 const struct module *dotnet_runtime_module(const struct space *space)
 {
     for (size_t i = 0; space && i < space->module_count; i++)
         if (strcmp(image_name(space->modules[i].image), "libcoreclr.so") == 0)
             return &space->modules[i];
-    /* A single-file program, and one that was compiled ahead of time. */
-    static const char *const marks[] = {"DotNetRuntimeInfo", "DotNetRuntimeDebugHeader"};
-    uint64_t address = 0;
-    for (size_t i = 0; space && space->module_count && i < COUNT_OF(marks); i++)
-        if (image_variable(space->modules[0].image, marks[i], &address))
-            return &space->modules[0];
-    return NULL;
+    return space && space->module_count && has_runtime_built_in(space) ? &space->modules[0] : NULL;
 }
 
 bool dotnet_is_in(const struct space *space)

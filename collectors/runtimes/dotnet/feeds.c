@@ -132,6 +132,18 @@ bool feeds_have_run(const struct feeds *feeds)
     return feeds->have_run;
 }
 
+/* Under `run` one thread may be held while the runtime answers on another. */
+static bool is_stopped(const struct feeds *feeds, pid_t pid)
+{
+    struct task_ids tids = {0};
+    task_list(pid, &tids);
+    bool all = tids.count > 0;
+    vec_each(tid, &tids)
+        all = all && inspect_is_stopped(feeds->target->inspector, pid, *tid);
+    vec_finish(&tids);
+    return all;
+}
+
 /* A runtime that is starting opens its socket within moments, so looks get rarer with age. */
 static void look(struct feeds *feeds, struct peer *peer, const struct process *process,
                  int64_t now_ns)
@@ -142,6 +154,12 @@ static void look(struct feeds *feeds, struct peer *peer, const struct process *p
     peer->next_look_ns = now_ns + rest_ns;
     if (!is_dotnet && peer->pid != feeds->target->processes.pid) {
         peer->next_look_ns += 10 * rest_ns;
+    } else if (is_dotnet && is_stopped(feeds, peer->pid)) {
+        error_fail(
+            &peer->refusal,
+            "process %d is stopped or frozen, so its .NET runtime cannot answer: let it continue",
+            peer->pid);
+        peer->refusal.code = ENOENT;
     } else if (ipc_open(&peer->endpoint, peer->pid, &peer->version, &peer->refusal)) {
         peer->next_look_ns = INT64_MAX;
     } else if (peer->refusal.code == ETIMEDOUT) {
@@ -438,6 +456,14 @@ bool feeds_settle(struct feeds *feeds, bool may_wait, struct error *error)
     return is_traced || !blamed || explain_failure(feeds, blamed, may_wait, error);
 }
 
+static bool all_are_stopped(const struct feeds *feeds)
+{
+    vec_each(stream, &feeds->open)
+        if (!is_stopped(feeds, (*stream)->peer->pid))
+            return false;
+    return true;
+}
+
 void feeds_drain(struct feeds *feeds)
 {
     int64_t until_ns = clock_monotonic_ns() + DRAIN_PATIENCE_NS;
@@ -447,11 +473,13 @@ void feeds_drain(struct feeds *feeds)
         /* What has come already is bounded by the relays' room. */
         if (clock_monotonic_ns() > until_ns + (has_more ? 4 * DRAIN_PATIENCE_NS : 0))
             break;
-        if (!has_more && feeds->open.count)
+        if (!has_more && all_are_stopped(feeds))
+            break;
+        if (!has_more)
             wait_a_little(feeds);
     }
-    if (feeds->open.count)
-        journal_note(&feeds->target->journal,
-                     "the .NET runtime did not send its last events in time, so they are missing");
+    if (feeds->open.count && feeds->delay_ns)
+        journal_note(&feeds->target->journal, "the .NET runtime did not send its last events in "
+                                              "time, so any from its last 100 ms are missing");
     feeds->is_draining = false;
 }

@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* For the runtime to end its stream, once perfdash has gone. */
+/* Once perfdash has gone, the runtime has so long from the stop to end its stream. */
 #define PATIENCE_NS (500 * NS_PER_MS)
 
 enum {
@@ -108,11 +108,12 @@ static void stop_session(struct pump *pump)
 
 static void attend(struct pump *pump, short from_target, short from_perfdash)
 {
-    pump->is_asked_to_stop |= (from_perfdash & (POLLRDHUP | POLLHUP | POLLERR)) != 0;
-    if (from_perfdash & (POLLHUP | POLLERR)) {
-        hang_up(&pump->perfdash_fd);
+    if (!pump->is_asked_to_stop && from_perfdash & (POLLRDHUP | POLLHUP | POLLERR)) {
+        pump->is_asked_to_stop = true;
         pump->give_up_ns = clock_monotonic_ns() + PATIENCE_NS;
     }
+    if (from_perfdash & (POLLHUP | POLLERR))
+        hang_up(&pump->perfdash_fd);
     if (from_target)
         receive(pump);
     if (pump->perfdash_fd >= 0 && pump->passed < pump->received)
