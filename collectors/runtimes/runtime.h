@@ -6,7 +6,7 @@
  * Each has a folder here, which defines one `struct runtime`, and a line in runtime.c. What a new
  * one needs and the others lack becomes a member of that struct, NULL for those others.
  * Frames are named in one place below this, stacks/unwinder.c, which is given names for generated
- * code by stacks/perf_map.h.
+ * code by stacks/generated_frames.h.
  */
 #pragma once
 

@@ -59,3 +59,16 @@ def test_frames_are_named_in_order_at_every_tier(version, launch_dotnet, attach)
     assert call["garbage_collection_ns"] == paused
     assert sum(part.get("garbage_collection_ns", 0) for part in call["why"]) == paused
     assert "garbage_collection_ns" not in slowest(snapshot, "Shop.Frames.Compare")
+
+
+def test_the_picker_ranks_methods_and_offers_the_preset(launch_dotnet, terminal, executable):
+    target = launch_dotnet("managed_frames.cs")
+    target.step("churn")
+    screen = terminal([executable, "attach", target.pid], columns=110, rows=30)
+    screen.wait_for(r"▸Shop\.Frames\.Churn +managed_frames +\d")
+    screen.type("dotnet")
+    screen.wait_for("▸dotnet: Collections")
+    screen.press("Enter")
+    screen.wait_for("lock contention")
+    screen.press("8")
+    screen.wait_for(r"gc-heap-size +[\d.]+ +MB")

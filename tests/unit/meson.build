@@ -2,6 +2,7 @@
 unit_tests = [
   'call_log',
   'containers',
+  'dotnet_reports',
   'file',
   'filters',
   'formats',
