@@ -1,5 +1,7 @@
 """The names of managed frames, in the stacks of native calls that a .NET program makes."""
 
+import re
+
 import pytest
 
 from harness import dotnet
@@ -65,10 +67,10 @@ def test_the_picker_ranks_methods_and_offers_the_preset(launch_dotnet, terminal,
     target = launch_dotnet("managed_frames.cs")
     target.step("churn")
     screen = terminal([executable, "attach", target.pid], columns=110, rows=30)
-    screen.wait_for(r"▸Shop\.Frames\.Churn +managed_frames +\d")
+    screen.wait_for(re.compile(r"▸Shop\.Frames\.Churn +managed_frames +\d"))
     screen.type("dotnet")
     screen.wait_for("▸dotnet: Collections")
     screen.press("Enter")
     screen.wait_for("lock contention")
     screen.press("8")
-    screen.wait_for(r"gc-heap-size +[\d.]+ +MB")
+    screen.wait_for(re.compile(r"gc-heap-size +[\d.]+ +MB"))
