@@ -3,6 +3,7 @@
 #include "collectors/arch/scan.h"
 #include "collectors/arguments/expressions.h"
 #include "collectors/arguments/type_layout.h"
+#include "collectors/symbols/image_raw.h"
 
 #include <dwarf.h>
 
@@ -16,7 +17,8 @@ enum {
 /* What each witness says of one parameter. */
 struct evidence {
     struct location stated, traced, conventional;
-    bool is_described; /* DWARF has a location for it somewhere */
+    struct piece claim; /* the first place that DWARF names, even for a changed value */
+    bool is_described;  /* DWARF has a location for it somewhere */
     bool is_constant;
     bool is_in_frame; /* its one location is in the function's frame, as all are at -O0 */
 };
@@ -63,13 +65,19 @@ static bool may_be_changed(const struct signature *signature, const struct piece
     return !signature->is_from_gcc && piece->kind == PIECE_VALUE && !piece_is_register(piece);
 }
 
-static struct location incoming(const struct signature *signature, struct location all)
+static struct location incoming(const struct signature *signature, struct location all,
+                                struct piece *claim)
 {
     struct location kept = {0};
     vec_each(piece, &all) {
         /* Go also names the place where it will spill a register. */
         bool may_be_spill = signature->language == LANGUAGE_GO && piece->kind == PIECE_MEMORY;
-        if (can_come_in(signature, piece) && !may_be_changed(signature, piece) && !may_be_spill)
+        if (!can_come_in(signature, piece) || may_be_spill)
+            continue;
+        if (!claim->kind && piece->kind != PIECE_VECTOR && piece->base != PIECE_NO_BASE &&
+            piece->base != MACHINE_PC)
+            *claim = piece->kind == PIECE_VALUE ? piece_in_register(piece->base) : *piece;
+        if (!may_be_changed(signature, piece))
             kept.items[kept.count++] = *piece;
     }
     return kept;
@@ -78,7 +86,7 @@ static struct location incoming(const struct signature *signature, struct locati
 /* Unless the prologue is over, a frame base that is a register is not set up yet. */
 static struct location evaluate(const struct signature *signature, const struct formal *formal,
                                 const struct expression *expression, const struct moves *moves,
-                                bool is_past_prologue)
+                                bool is_past_prologue, struct piece *claim)
 {
     struct expression_context context = {
         .moves = moves,
@@ -89,7 +97,7 @@ static struct location evaluate(const struct signature *signature, const struct 
     if (expression_from(signature->function, DW_AT_frame_base, signature->address, &base) &&
         !base.is_in_list && (is_past_prologue || base.steps->atom == DW_OP_call_frame_cfa))
         context.frame_base = expression_frame_base(&base, &context);
-    return incoming(signature, expression_location(expression, &context, size_of(formal)));
+    return incoming(signature, expression_location(expression, &context, size_of(formal)), claim);
 }
 
 static bool uses_stack(const struct expression *expression)
@@ -105,7 +113,7 @@ static bool uses_stack(const struct expression *expression)
 
 /* A list whose first entry has only some of the pieces may have the rest in the next few. */
 static void trace_list(const struct signature *signature, const struct formal *formal,
-                       struct location *traced)
+                       struct evidence *evidence)
 {
     struct expression expression;
     struct moves moves;
@@ -114,8 +122,9 @@ static void trace_list(const struct signature *signature, const struct formal *f
          i < 4 && expression_after(formal->entry, DW_AT_location, address, &expression) &&
          locate_moves_until(signature, expression.start, &moves);
          i++) {
-        struct location later = evaluate(signature, formal, &expression, &moves, false);
-        location_append(traced, &later);
+        struct location later =
+            evaluate(signature, formal, &expression, &moves, false, &evidence->claim);
+        location_append(&evidence->traced, &later);
         address = expression.start;
         if (expression.steps[expression.count - 1].atom != DW_OP_piece)
             return;
@@ -140,15 +149,16 @@ static void read_dwarf(const struct signature *signature, const struct formal *f
     bool holds = expression.start <= signature->address;
     bool is_fixed = !evidence->is_in_frame || expression.steps->atom == DW_OP_fbreg;
     if (holds && is_fixed)
-        evidence->stated = evaluate(signature, formal, &expression, &moves, false);
+        evidence->stated =
+            evaluate(signature, formal, &expression, &moves, false, &evidence->claim);
     if (signature->language == LANGUAGE_GO)
         return;
     if (!expression.is_in_list && !evidence->stated.count) {
         moves_follow_prologue(&moves, code_at(signature, signature->address));
-        evidence->traced = evaluate(signature, formal, &expression, &moves, true);
+        evidence->traced = evaluate(signature, formal, &expression, &moves, true, &evidence->claim);
     } else if (expression.is_in_list &&
                (!holds || expression.steps[expression.count - 1].atom == DW_OP_piece)) {
-        trace_list(signature, formal, &evidence->traced);
+        trace_list(signature, formal, evidence);
     }
 }
 
@@ -222,22 +232,35 @@ static bool differ(const struct location *a, const struct location *b)
     return first_piece(a) && first_piece(b) && !same_place(first_piece(a), first_piece(b));
 }
 
+/* LLVM may drop arguments, but it keeps their order. */
+static bool are_in_order(const struct piece *earlier, const struct piece *later)
+{
+    int first = convention_argument_index(CONVENTION_C, earlier->base);
+    int second = convention_argument_index(CONVENTION_C, later->base);
+    if (first >= 0 && second >= 0)
+        return first < second;
+    return first >= 0 || second >= 0 || earlier->displacement < later->displacement;
+}
+
+static bool has_place(const struct location *location, const struct piece *place)
+{
+    vec_each(piece, location)
+        if (same_place(piece, place))
+            return true;
+    return false;
+}
+
 /* After `a = b`, LLVM says that a is where b is, even before the first instruction. */
 static void drop_assigned(struct evidence *evidence, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct piece *own = first_piece(&evidence[i].stated);
-        for (size_t j = 0; own && own->kind != PIECE_VECTOR && j < count; j++) {
-            const struct piece *other = first_piece(&evidence[j].stated);
-            if (i == j || !other || !same_place(own, other))
-                continue;
-            if (!first_piece(&evidence[j].conventional))
-                evidence[j].stated.count = evidence[j].traced.count = 0;
-            if (!first_piece(&evidence[i].conventional) ||
-                differ(&evidence[i].stated, &evidence[i].conventional))
-                evidence[i].stated.count = evidence[i].traced.count = 0;
-            break;
-        }
+    for (struct evidence *own = evidence; own < evidence + count; own++) {
+        if (!own->claim.kind || has_place(&own->conventional, &own->claim))
+            continue;
+        for (const struct evidence *other = evidence; other < evidence + count; other++)
+            if (other != own && other->claim.kind &&
+                !(other < own ? are_in_order(&other->claim, &own->claim)
+                              : are_in_order(&own->claim, &other->claim)))
+                own->stated.count = own->traced.count = 0;
     }
 }
 
@@ -260,8 +283,7 @@ static bool keeps_convention(const struct signature *signature, const struct evi
             return false;
     if (signature->language == LANGUAGE_GO)
         return true;
-    return !signature->is_clone &&
-           (signature->is_from_gcc || is_plain || entry_flag(signature->function, DW_AT_external));
+    return !signature->is_clone && (signature->is_from_gcc || is_plain || signature->is_exported);
 }
 
 static uint32_t bytes_in(const struct location *location)
@@ -272,15 +294,12 @@ static uint32_t bytes_in(const struct location *location)
     return bytes;
 }
 
-/* LLVM passes each register of a struct as an argument of its own, which may go unused. */
-static bool is_passed(const struct piece *piece, const struct evidence *evidence)
+/* LLVM's callers pass anything for an argument that goes unused, and each register of a struct is
+ * an argument to it. */
+static bool is_seen_in_use(const struct piece *piece, const struct evidence *evidence)
 {
-    const struct location *both[] = {&evidence->stated, &evidence->traced};
-    for (size_t i = 0; i < COUNT_OF(both); i++)
-        vec_each(seen, both[i])
-            if (same_place(seen, piece))
-                return true;
-    return !evidence->stated.count || piece->kind != PIECE_VALUE;
+    return piece->kind == PIECE_VECTOR || same_place(piece, &evidence->claim) ||
+           has_place(&evidence->stated, piece) || has_place(&evidence->traced, piece);
 }
 
 static void weigh(struct signature *signature, struct evidence *evidence)
@@ -289,24 +308,22 @@ static void weigh(struct signature *signature, struct evidence *evidence)
     bool is_llvm = !is_go && !signature->is_from_gcc;
     if (is_llvm)
         drop_assigned(evidence, signature->parameters.count);
+    bool passes_all = !is_llvm || is_unoptimised(signature, evidence);
     bool is_kept = keeps_convention(signature, evidence);
     if (is_go && !is_kept)
         vec_each(result, &signature->results)
             result->location.count = 0;
-    bool is_external = entry_flag(signature->function, DW_AT_external);
     vec_each(formal, &signature->parameters) {
-        /* LLVM's callers pass anything for what is not used; with LTO, they pass nothing. */
-        is_kept &= !is_llvm || evidence->is_described;
         /* Go leaves padding out of its pieces, which moves those that follow. */
-        if ((is_go && (is_kept || bytes_in(&evidence->stated) != type_size(formal->type))) ||
-            (is_llvm && is_external && evidence->is_constant))
+        if ((is_go && bytes_in(&evidence->stated) != type_size(formal->type)) ||
+            (is_llvm && signature->is_exported && evidence->is_constant))
             evidence->stated.count = 0;
-        formal->location = evidence->stated;
         vec_each(piece, &evidence->conventional)
-            if (is_kept && (!is_llvm || is_passed(piece, evidence)))
+            if (is_kept && (passes_all || is_seen_in_use(piece, evidence)))
                 location_add(&formal->location, *piece, piece->offset, piece->size);
+        location_append(&formal->location, &evidence->stated);
         location_append(&formal->location, &evidence->traced);
-        formal->missing = evidence->is_described && !evidence->stated.count ? UNPLACED : GONE;
+        formal->missing = evidence->is_described && !formal->location.count ? UNPLACED : GONE;
         evidence++;
     }
 }
@@ -336,10 +353,23 @@ void locate_inlined(struct signature *signature, int32_t frame_offset)
         result->missing = "an inlined copy does not return";
 }
 
+/* Link-time optimisation makes a function local without telling DWARF. */
+static bool is_exported(const struct signature *signature)
+{
+    struct image *image = signature->reader.image;
+    const struct symbol *symbol = image_symbol_at(image, signature->address);
+    Elf64_Sym raw;
+    return entry_flag(signature->function, DW_AT_external) && symbol &&
+           image_find_raw_symbol(image, symbol->names[0], &raw) &&
+           ELF64_ST_BIND(raw.st_info) != STB_LOCAL;
+}
+
 void locate_formals(struct signature *signature)
 {
     if (signature->is_coroutine)
         return;
+    signature->is_exported =
+        !signature->is_from_gcc && signature->language != LANGUAGE_GO && is_exported(signature);
     struct evidence *evidence = xcalloc(signature->parameters.count + 1, sizeof *evidence);
     for (size_t i = 0; i < signature->parameters.count; i++)
         read_dwarf(signature, &signature->parameters.items[i], &evidence[i]);
@@ -375,8 +405,7 @@ void locate_check_result(struct signature *signature)
     bool is_optimised = signature->language == LANGUAGE_RUST ||
                         entry_flag(signature->function, DW_AT_call_all_calls) ||
                         entry_flag(signature->function, DW_AT_GNU_all_call_sites);
-    bool is_local =
-        signature->language == LANGUAGE_RUST || !entry_flag(signature->function, DW_AT_external);
+    bool is_local = signature->language == LANGUAGE_RUST || !signature->is_exported;
     if (signature->is_from_gcc ? !signature->is_clone : !is_optimised || !is_local)
         return;
     struct result_uses uses = {.signature = signature};

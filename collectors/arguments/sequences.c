@@ -40,13 +40,14 @@ static const struct known_type {
     {"Arc<*", "ptr", NULL, SEQUENCE_POINTER, false},
     {"Rc<*", "ptr", NULL, SEQUENCE_POINTER, false},
     /* Go */
-    {"string", "str", "len", SEQUENCE_COUNTED, true},
+    {"*", "str", "len", SEQUENCE_COUNTED, true},
     {"*", "array", "len", SEQUENCE_COUNTED, false},
 };
 
 enum {
     GO_KIND = 0x2900, /* an attribute */
     GO_KIND_SLICE = 23,
+    GO_KIND_STRING = 24,
     SHORT_STRING_DATA_OFFSET = 16,
 };
 
@@ -102,7 +103,8 @@ static bool refine(struct type_reader *reader, Dwarf_Die type, const struct know
     uint64_t go_kind = 0;
     struct member item;
     if (strcmp(known->name, "*") == 0)
-        return entry_number(type, GO_KIND, &go_kind) && go_kind == GO_KIND_SLICE;
+        return entry_number(type, GO_KIND, &go_kind) &&
+               go_kind == (known->is_text ? GO_KIND_STRING : GO_KIND_SLICE);
     if (strcmp(known->name, "Vec<*") == 0)
         sequence->item = first_template_argument(type);
     if (strcmp(known->name, "String") == 0)

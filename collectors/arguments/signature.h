@@ -28,6 +28,8 @@ struct signature {
     bool is_from_gcc;
     bool is_clone;   /* GCC has made it from another, and may have changed what it takes */
     bool is_inlined; /* its locations are in terms of the registers at `address` itself */
+    bool
+        is_exported; /* set with the locations: it may have callers that the compiler did not see */
     bool is_variadic;
     bool is_coroutine;         /* its parameters have their locations from the start */
     struct formals parameters; /* in the source's order */

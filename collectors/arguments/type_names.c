@@ -100,6 +100,8 @@ static const char *derived_name(Dwarf_Die type, const char *inner, enum language
 
 const char *type_name(Dwarf_Die type, enum language language, struct arena *arena)
 {
+    if (strncmp(entry_name(type), ".param", strlen(".param")) == 0) /* of a generic Go function */
+        type = entry_type(type);
     Dwarf_Die nameless[TYPE_MAX_DEPTH];
     size_t count = 0;
     for (; type.addr && !*entry_name(type) && count < TYPE_MAX_DEPTH; type = entry_type(type))

@@ -185,6 +185,14 @@ static struct pd_field field_of(struct probes *probes, struct live_row *row,
                              : place_by_machine(&field, spec, source);
     if (spec->argument != FIELD_RESULT && !spec->is_go_string)
         field.length = as_declared(field.length, &row->rule, spec);
+    bool is_constant =
+        (field.value.flags & (PD_OPERAND_KNOWN | PD_OPERAND_BASE)) == PD_OPERAND_KNOWN;
+    if (!reason && is_constant && !source->event && !source->is_inside)
+        row_add_note(probes->live_rows, row,
+                     arena_printf(scratch,
+                                  "field '%s' is a constant that the compiler has built in; if the "
+                                  "function assigns to it, that may be the new value",
+                                  spec->name));
     if (reason) {
         field.value = (struct pd_operand){0};
         note_null(probes, row, spec, reason, scratch);
