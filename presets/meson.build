@@ -1,10 +1,12 @@
 # The picker offers them in this order.
 preset_names = [
   'postgresql',
+  'mariadb',
   'redis',
   'python',
   'aspnet',
   'dotnet',
+  'go-http',
   'go',
   'jvm',
   'exceptions',
