@@ -1,8 +1,8 @@
 # The picker offers them in this order.
 preset_names = [
   'postgresql',
-  'mariadb',
   'redis',
+  'mariadb',
   'python',
   'aspnet',
   'dotnet',
