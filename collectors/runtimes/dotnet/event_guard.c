@@ -168,7 +168,7 @@ void event_guard_review(struct event_guard *guard, const struct sources *sources
 
     struct source *dearest = find_dearest(guard, sources);
     if (dearest && guard->debt_ns > MOST_DEBT_NS && share > guard->limit) {
-        turn_of(guard, dearest)->is_resting = dearest->is_held_back = true;
+        turn_of(guard, dearest)->is_resting = dearest->is_held_back = dearest->has_rested = true;
         turn_of(guard, dearest)->is_rated = false;
     }
     vec_each(source, sources)

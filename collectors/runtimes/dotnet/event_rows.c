@@ -13,7 +13,7 @@
 #include <math.h>
 
 enum {
-    MOST_ROWS = 4096,
+    MOST_ROWS = 2048,
     MOST_NAMES_TOLD = 12,
 };
 
@@ -272,6 +272,15 @@ bool event_rows_check_fields(const struct event_rows *rows, size_t first, struct
             ok = check_field(rows, rule, where->tests.items[k].field, error);
     }
     return ok;
+}
+
+bool event_rows_resemble(const struct event_rows *rows, const char *pattern)
+{
+    vec_each(row, &rows->all)
+        if (text_glob(pattern, (*row)->name) ||
+            text_edit_distance(pattern, (*row)->name, 2) != SIZE_MAX)
+            return true;
+    return false;
 }
 
 char *event_rows_names(const struct event_rows *rows, const char *provider_pattern)

@@ -30,6 +30,8 @@ void event_rows_list_edited(const struct event_rows *rows, struct edited_rows *e
 /* Whether its events matter, and whether any of a source's do. */
 bool event_row_is_used(const struct event_row *row);
 bool event_rows_use(const struct event_rows *rows, const struct source *source);
+/* Whether one has that name, selected or not, or nearly that name. */
+bool event_rows_resemble(const struct event_rows *rows, const char *pattern);
 /* The names of some events of those providers, for a message. The caller frees it. */
 char *event_rows_names(const struct event_rows *rows, const char *provider_pattern);
 

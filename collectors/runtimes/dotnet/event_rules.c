@@ -104,7 +104,7 @@ char *event_full_name(const struct trace_type *type)
 {
     const char *ending = ending_of(type->opcode);
     if (!type->name[0])
-        return xprintf("%s:%u", type->provider, type->id);
+        return xprintf("%s:%u%s", type->provider, type->id, ending);
     return xprintf("%s:%s%s", type->provider, type->name,
                    ends_with(type->name, ending) ? "" : ending);
 }

@@ -14,7 +14,7 @@
 
 enum {
     MOST_SPANS = 1024,
-    MOST_OPEN = 65536,
+    MOST_OPEN = 32768,
 };
 
 enum key_kind {
@@ -37,8 +37,8 @@ static void close_span(struct event_spans *spans, struct open_span *open, int64_
     if (outcome)
         ++*outcome;
     table_remove(&spans->open_by_key, open->key);
-    TAILQ_REMOVE(&open->span->open, open, links);
     open->span->open_count--;
+    TAILQ_REMOVE(&open->span->open, open, links);
     free(open->first);
     free(open);
 }
@@ -217,7 +217,8 @@ static void make_room(struct event_spans *spans)
     struct event_span *fullest = spans->all.items[0];
     vec_each(span, &spans->all)
         fullest = (*span)->open_count > fullest->open_count ? *span : fullest;
-    close_span(spans, TAILQ_FIRST(&fullest->open), &fullest->untimed);
+    if (!TAILQ_EMPTY(&fullest->open))
+        close_span(spans, TAILQ_FIRST(&fullest->open), &fullest->untimed);
     spans->lost++;
 }
 

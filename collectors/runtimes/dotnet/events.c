@@ -124,7 +124,7 @@ static void on_end(void *context, pid_t pid, enum feed_ending ending, int64_t at
     struct source *source = context;
     struct events *events = source->owner;
     table_finish(&source->rows_by_type);
-    if (events->is_draining && ending == FEED_STOPPED) {
+    if ((events->is_draining || source->is_unused) && ending == FEED_STOPPED) {
         source_end(source, FEED_EXITED, at_ns);
         return;
     }
@@ -308,12 +308,17 @@ static bool check_rule(struct events *events, const struct event_rule *rule, boo
     if (is_literal && !source)
         ok = error_fail(error, "nothing matches '%s'; 'perfdash list' shows the events",
                         rule->settings.probe);
-    else if (*names && is_literal)
+    else if (is_literal && event_rows_resemble(events->rows, rule->pattern))
         ok = error_fail(error, "nothing matches '%s'%s; that source has %s", rule->settings.probe,
                         events->rules.keywords || events->rules.level < LEVEL_VERBOSE
                             ? " with that --level and --keyword"
                             : "",
                         names);
+    else if (is_literal && *names)
+        journal_tell(
+            journal, REPORT_NOTICE,
+            "%s declares only %s: '%s' will be counted if it is written without a declaration",
+            rule->provider_pattern, names, rule->settings.probe);
     else if (!is_literal && !events->has_registry && !may_wait)
         ok = error_fail(error,
                         "the sources of this process cannot be listed without the permission to "
@@ -325,6 +330,22 @@ static bool check_rule(struct events *events, const struct event_rule *rule, boo
                      rule->provider_pattern, rule->settings.probe);
     free(names);
     return ok;
+}
+
+/* Whether a rule from `first` on asks for a plain EventSource. */
+static bool is_named(const struct events *events, const struct source *source, size_t first)
+{
+    for (size_t i = first; !source->known && i < events->rules.all.count; i++)
+        if (text_glob(events->rules.all.items[i].provider_pattern, source->providers[0].name))
+            return true;
+    return false;
+}
+
+static void want_feeds(struct events *events)
+{
+    vec_each(source, &events->sources)
+        feed_set_wanted((*source)->feed,
+                        !(*source)->is_unused && !event_guard_is_resting(events->guard, *source));
 }
 
 static bool start_rules(struct events *events, size_t first, bool may_wait, struct error *error)
@@ -354,6 +375,9 @@ static bool add(void *monitor, const struct selection *selection, bool may_wait,
         return true;
     events->rules.all.count = first;
     event_rows_reconfigure(events->rows, first);
+    vec_each(source, &events->sources)
+        (*source)->is_unused |=
+            !event_rows_use(events->rows, *source) && !is_named(events, *source, 0);
     return false;
 }
 
@@ -396,7 +420,8 @@ static const char *unmatched(const void *monitor)
     const struct events *events = monitor;
     vec_each(rule, &events->rules.all) {
         const struct source *source = find_source(events, rule->provider_pattern, NULL);
-        bool may_be_silent = source && (source->is_registered || !events->has_registry);
+        bool may_be_silent =
+            source && !source->has_rows && (source->is_registered || !events->has_registry);
         bool is_found = feeds_have_run(events->feeds) && (rule->matched || may_be_silent);
         if (event_rule_is_required(rule) && !is_found)
             return rule->settings.probe;
@@ -412,11 +437,9 @@ static int descriptor(const void *monitor)
 static int64_t poll_events(void *monitor)
 {
     struct events *events = monitor;
-    if (!events->rules.all.count)
+    if (!events->sources.count && !events->rules.all.count)
         return INT64_MAX;
-    vec_each(source, &events->sources)
-        feed_set_wanted((*source)->feed,
-                        !(*source)->is_unused && !event_guard_is_resting(events->guard, *source));
+    want_feeds(events);
     int64_t next_ns = feeds_poll(events->feeds);
     event_guard_review(events->guard, &events->sources, feeds_horizon_ns(events->feeds));
     if (clock_monotonic_ns() >= events->next_survey_ns)

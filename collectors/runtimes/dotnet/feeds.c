@@ -51,6 +51,7 @@ struct stream {
     uint32_t generation;
     bool has_started;
     int64_t asked_ns, stopped_ns, last_ns, retry_ns, dropped;
+    int64_t behind_until_ns; /* its events have come later than the delay allows for */
 };
 
 struct feeds {
@@ -306,6 +307,8 @@ static bool deliver(struct feeds *feeds, int64_t until_ns)
                 return false;
             }
             first->last_ns = MAX(first->last_ns, event->at_ns);
+            if (feeds->delay_ns && event->at_ns < until_ns - feeds->delay_ns && !feeds->is_draining)
+                first->behind_until_ns = until_ns + feeds->delay_ns;
             first->feed->listener.on_event(first->feed->listener.context, event);
             eventpipe_advance(first->pipe);
         }
@@ -366,6 +369,17 @@ static void tend_streams(struct feeds *feeds, int64_t now_ns)
         start_and_stop(feeds, *peer, now_ns);
 }
 
+/* From a runtime that is behind with its sending, silence does not mean that nothing has happened.
+ */
+static void move_horizon(struct feeds *feeds, int64_t until_ns)
+{
+    int64_t horizon_ns = until_ns;
+    vec_each(stream, &feeds->open)
+        if ((*stream)->behind_until_ns > until_ns && !feeds->is_draining)
+            horizon_ns = MIN(horizon_ns, (*stream)->last_ns);
+    feeds->horizon_ns = MAX(feeds->horizon_ns, horizon_ns);
+}
+
 int64_t feeds_poll(struct feeds *feeds)
 {
     if (!feeds->all.count)
@@ -375,7 +389,7 @@ int64_t feeds_poll(struct feeds *feeds)
     bool waits = feeds->delay_ns && !feeds->is_draining;
     if (!deliver(feeds, waits ? now_ns - feeds->delay_ns : INT64_MAX))
         return now_ns;
-    feeds->horizon_ns = MAX(feeds->horizon_ns, waits ? now_ns - feeds->delay_ns : now_ns);
+    move_horizon(feeds, waits ? now_ns - feeds->delay_ns : now_ns);
     close_ended(feeds);
     forget_gone_peers(feeds);
     int64_t next_ns = INT64_MAX;

@@ -4,7 +4,8 @@
 #include "snapshot/filter.h"
 
 enum {
-    MOST_FIELDS = 128
+    MOST_FIELDS = 128,
+    MOST_BYTES = 8192, /* of names and strings in one copy */
 };
 
 struct occurrence occurrence_of(const struct trace_event *event, struct fields fields)
@@ -47,21 +48,34 @@ static const char *copy_text(char **room, const char *text, bool *cut)
     return copy;
 }
 
+struct chosen {
+    const struct field *fields[MOST_FIELDS];
+    size_t count, text_bytes;
+};
+
+static void choose(struct chosen *chosen, const struct field *field)
+{
+    size_t bytes =
+        kept_length(field->name) + 1 + (field->value.text ? kept_length(field->value.text) + 1 : 0);
+    if (chosen->count == MOST_FIELDS || chosen->text_bytes + bytes > MOST_BYTES)
+        return;
+    chosen->fields[chosen->count++] = field;
+    chosen->text_bytes += bytes;
+}
+
 struct occurrence *occurrence_copy(const struct occurrence *occurrence, struct fields more)
 {
-    const struct field *chosen[MOST_FIELDS];
-    size_t count = 0;
+    struct chosen chosen;
+    chosen.count = chosen.text_bytes = 0;
     vec_each(field, &occurrence->fields)
-        if (count < MOST_FIELDS)
-            chosen[count++] = field;
+        choose(&chosen, field);
     vec_each(field, &more)
-        if (count < MOST_FIELDS && !occurrence_field(occurrence, field->name))
-            chosen[count++] = field;
+        if (!occurrence_field(occurrence, field->name))
+            choose(&chosen, field);
+    size_t count = chosen.count;
     size_t stack_bytes = MIN(occurrence->stack.size, UNWIND_MAX_FRAMES * sizeof(uint64_t));
-    size_t size = sizeof *occurrence + count * sizeof(struct field) + stack_bytes;
-    for (size_t i = 0; i < count; i++)
-        size += kept_length(chosen[i]->name) + 1 +
-                (chosen[i]->value.text ? kept_length(chosen[i]->value.text) + 1 : 0);
+    size_t size =
+        sizeof *occurrence + count * sizeof(struct field) + stack_bytes + chosen.text_bytes;
 
     struct occurrence *copy = xrealloc(NULL, size, 1);
     struct field *fields = (struct field *)(copy + 1);
@@ -72,7 +86,7 @@ struct occurrence *occurrence_copy(const struct occurrence *occurrence, struct f
     if (stack_bytes)
         room = mempcpy(room, occurrence->stack.data, stack_bytes);
     for (size_t i = 0; i < count; i++) {
-        fields[i] = *chosen[i];
+        fields[i] = *chosen.fields[i];
         fields[i].name = copy_text(&room, fields[i].name, &(bool){false});
         if (fields[i].value.text)
             fields[i].value.text = copy_text(&room, fields[i].value.text, &fields[i].value.cut);

@@ -121,9 +121,9 @@ static struct value take_numeric(struct decoder *decoder, enum type_code type)
                               .number = take_number(decoder, decoder->widths.boolean) != 0};
     if (type >= TYPE_FLOAT)
         return take_real(decoder, type);
-    size_t size = (size_t)1 << (type - TYPE_INT8) / 2;
+    size_t size = (size_t)1 << (((unsigned)type - TYPE_INT8) / 2 % 4);
     uint64_t number = take_number(decoder, size);
-    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    uint64_t sign = UINT64_C(1) << ((8 * size - 1) % 64);
     if ((type - TYPE_INT8) % 2)
         return (struct value){VALUE_UNSIGNED, .number = number};
     return (struct value){VALUE_SIGNED, .number = (number ^ sign) - sign};

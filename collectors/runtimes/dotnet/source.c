@@ -60,6 +60,8 @@ static const char *state_note(const struct source *source, const struct row_cove
     if (source->was_cut_off)
         return "events are missing from a time when perfdash was stopped or fell far behind, and "
                "let go of the process so as not to hold it up";
+    if (row->skipped_ns && !source->has_rested)
+        return "events are missing from a moment when its source was enabled afresh, for new rules";
     if (source->is_held_back || row->skipped_ns)
         return "sampled: to stay within --max-overhead its source was read only part of the time, "
                "so its rate is an estimate, its counts are of what was seen, and a span that "

@@ -19,7 +19,7 @@ struct source {
 
     int running;       /* in so many processes */
     bool is_held_back; /* the guard samples it */
-    bool was_cut_off;
+    bool has_rested, was_cut_off;
     int64_t dropped;
     int64_t since_ns; /* when its clocks were last settled */
     bool is_skipping; /* since then */
