@@ -78,12 +78,14 @@ def test_events_are_chosen_by_condition_level_and_keyword(launch_dotnet, attach,
     condition = attach(target.pid, "--where", f'event:{HIT}=cache == "users" && bytes < 50')
     level = attach(target.pid, ALL, "--level", "warning")
     keyword = attach(target.pid, ALL, "--keyword", "0x1")
+    undeclared = attach(target.pid, "event:Shop-Dynamic:Sold")
     target.step("types")
     target.step("cache 100")
     hit = condition.stop().event(HIT)
     assert (hit["count"], hit["filtered"]) == (15, 55)
     assert counts(level.stop()) == {MISS: 30, "Shop-Events:Blob": 1}
     assert counts(keyword.stop()) == {HIT: 70, MISS: 30}
+    assert counts(undeclared.stop()) == {"Shop-Dynamic:Sold": 1}
 
     def refusal(*words):
         result = perfdash("attach", target.pid, "-b", "-d", "1s", *words, status=None)

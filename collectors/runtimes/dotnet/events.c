@@ -350,12 +350,14 @@ static void want_feeds(struct events *events)
 
 static bool start_rules(struct events *events, size_t first, bool may_wait, struct error *error)
 {
-    vec_each(source, &events->sources)
-        (*source)->is_unused = false;
     event_rows_reconfigure(events->rows, first);
     if (!enable_all(events, true, error) || !enable_all(events, false, error))
         return false;
     survey(events);
+    vec_each(source, &events->sources)
+        (*source)->is_unused &=
+            !event_rows_use(events->rows, *source) && !is_named(events, *source, first);
+    want_feeds(events);
     if (!feeds_settle(events->feeds, may_wait, error))
         return false;
     survey(events);
