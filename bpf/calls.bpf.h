@@ -79,7 +79,8 @@ HOT bool call_count(struct thread *thread, const struct pd_action *entry, struct
     if (RARELY(row->flags & PD_ROW_FROM_CALLERS && place->return_address != row->covered_caller))
         place->uncovered = !caller_is_covered(row, entry->row, place->return_address);
     if (RARELY(weight || place->uncovered)) {
-        caller_count(thread, entry->row, place->return_address, weight, place->uncovered);
+        caller_count(thread, entry->row, pd_caller_of(entry->body, place->return_address), weight,
+                     place->uncovered);
         if (weight == PD_SAMPLE_EVERY && thread->rng < control.speed_test_below)
             speed_test_run(place->address, thread->rng);
     }
@@ -264,6 +265,8 @@ static __always_inline bool exit_ends(const struct pd_action *exit, const struct
 {
     if (MOSTLY(exit->body == call->body))
         return true;
+    if (exit->copy)
+        return same_return(user_word(place->address), call->return_address);
     if (exit->row)
         return exit->row == call->row && row->flags & PD_ROW_CUT;
     if (exit->kind == PD_ACTION_WATCHED)
@@ -353,7 +356,7 @@ VERIFIED_ONCE int exit_admit(struct thread *thread, struct pd_row *row, struct p
     }
     __u64 weight = sample_weight(thread, NEXT(sums->calls));
     if (weight)
-        caller_count(thread, call->row, call->return_address, weight, 0);
+        caller_count(thread, call->row, pd_caller_of(call->body, call->return_address), weight, 0);
     call->split_figures = 0;
     if (row->flags & PD_ROW_SPLIT)
         split_count(row, call, text_id);
@@ -449,6 +452,8 @@ VERIFIED_ONCE int event_fire(struct thread *thread, const struct pd_action *even
     struct pd_row *row = event ? row_at(event->row) : NULL;
     struct pd_figures *sums = row ? figures_at(row->figures) : NULL;
     if (!thread || !place || !sums)
+        return 0;
+    if (event->flags & PD_MARKED && mark_take(place) == PD_ACTION_LAP)
         return 0;
     if (!row->enabled)
         return row_pass(thread, row, event->row);

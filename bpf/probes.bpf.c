@@ -68,6 +68,8 @@ HOT int action_run(struct thread *thread, const struct pd_action *action,
         return calls_escape(thread, place, action->kind);
     case PD_ACTION_COROUTINE:
         return coroutine_act(thread, action);
+    case PD_ACTION_ABANDON:
+        return slot_abandon(thread, slot_find(pd_slot_key(place->key_base, 0)));
     case PD_ACTION_READY:
         return fiber_readied(thread);
     case PD_ACTION_EVENT:

@@ -11,7 +11,7 @@
 #include "bpf/shared_x86.h"
 
 enum {
-    PD_MAX_ACTIONS = 8,  /* at one site */
+    PD_MAX_ACTIONS = 16, /* at one site */
     PD_MAX_POINTS = 8,   /* span points at one function's entry, at its return or at one event */
     PD_MAX_DEPTH = 1000, /* probed calls open around a timed call */
     PD_MAX_CHAIN = 64,   /* calls that share one frame through tail jumps */
@@ -168,6 +168,7 @@ struct pd_site {
 
 /* A site's actions are listed in this order. */
 enum pd_action_kind {
+    PD_ACTION_ABANDON,  /* where a function catches what one of its inlined copies has thrown */
     PD_ACTION_RETURNED, /* an exit seen from the caller, a moment after it */
     PD_ACTION_ENTRY,
     PD_ACTION_LAP,
@@ -228,9 +229,24 @@ struct pd_action {
     __s32 frame_offset;
     __s32 past_return; /* the site's address less the return address, or the resume function's */
     __u8 kind, condition, flags;
-    __u8 point, key_field, point_flags; /* point */
-    __u8 padding[2];
+    __u8 point, key_field, point_flags; /* point; but an inlined copy has its depth in the first */
+    __u16 copy; /* 0, or what tells an inlined copy's calls from the others with their frame */
 };
+
+/* The call of an inlined copy has the frame and the return address of the function that holds it.
+ * So its body stands for its caller. */
+#define PD_INLINED_BODY (1U << 31)
+#define PD_INLINED_CALLER (1ULL << 63)
+
+static inline __u64 pd_copy_seed(__u64 stack_key, __u64 copy)
+{
+    return stack_key + (copy << 48);
+}
+
+static inline __u64 pd_caller_of(__u32 body, __u64 return_address)
+{
+    return body & PD_INLINED_BODY ? PD_INLINED_CALLER | body : return_address;
+}
 
 enum pd_operand_flags {
     PD_OPERAND_KNOWN = 1 << 0,

@@ -10,6 +10,7 @@ cli_sources = files(
   'commands/diff.c',
   'commands/doctor.c',
   'commands/list.c',
+  'commands/list_snippets.c',
   'commands/list_runtime.c',
   'commands/merge.c',
   'commands/report.c',

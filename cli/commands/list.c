@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands/command.h"
 #include "cli/commands/list_runtime.h"
+#include "cli/commands/list_snippets.h"
 #include "cli/common/message.h"
 #include "cli/process/target.h"
 #include "cli/rules/profile.h"
@@ -12,6 +13,7 @@
 #include "collectors/plan/shadow_stack.h"
 #include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/debuginfod.h"
+#include "collectors/symbols/inlining.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 
@@ -140,13 +142,13 @@ static char *row_name(const struct match *match)
     if (coroutine && !coroutine->doubt)
         return coroutine->compiler == COROUTINE_RUSTC ? xstrdup(coroutine->name)
                                                       : name_with_parameters(coroutine->symbol);
-    return name_with_parameters(match->symbol);
+    return match_is_event(match) ? xstrdup(match->symbol) : name_with_parameters(match->symbol);
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct list_row *a = left, *b = right;
-    bool a_is_event = a->match->sites != NULL, b_is_event = b->match->sites != NULL;
+    bool a_is_event = match_is_event(a->match), b_is_event = match_is_event(b->match);
     if (a->module_order != b->module_order)
         return COMPARE(a->module_order, b->module_order);
     if (a_is_event != b_is_event)
@@ -161,7 +163,7 @@ static void collect_rows(struct listing *listing, struct list_rows *rows)
     struct table seen = {0}, first_of_module = {0};
     vec_each(match, &listing->matches) {
         uint64_t image = (uintptr_t)match->image;
-        uint64_t key = hash_number(hash_number(hash_number(0, image), match->address),
+        uint64_t key = hash_number(hash_number(hash_number(0, image), match_identity(match)),
                                    (uintptr_t)match->sites);
         if (table_get(&seen, key))
             continue;
@@ -196,7 +198,8 @@ static void print_aliases(const struct match *match)
 /* The debug information of libraries is read only for functions that were asked for. */
 static void print_signature(const struct listing *listing, const struct match *match)
 {
-    if (match->sites || (!listing->has_probes && match->image != listing->space->modules[0].image))
+    if (match->sites || match->is_inlined_only ||
+        (!listing->has_probes && match->image != listing->space->modules[0].image))
         return;
     char *signature = arguments_signature(match->image, match->address);
     if (signature)
@@ -212,7 +215,8 @@ static void print_row(const struct listing *listing, const struct list_row *row)
     printf("%*s  %#10" PRIx64, MAX(listing->module_columns - (int)strlen(module), 0), "",
            match->address);
     uint64_t start = 0, end = 0;
-    if (!match->sites && image_bounds_at(match->image, match->address, &start, &end))
+    if (!match->sites && !match->is_inlined_only &&
+        image_bounds_at(match->image, match->address, &start, &end))
         printf("  %6" PRIu64, end - start);
     else
         printf("  %6s", "-");
@@ -221,11 +225,16 @@ static void print_row(const struct listing *listing, const struct list_row *row)
         size_t operands = match->sites->operand_count;
         printf("  (%zu site%s, %zu argument%s)", match->site_count,
                match->site_count == 1 ? "" : "s", operands, operands == 1 ? "" : "s");
-    } else if (match->symbol) {
+    } else if (match->symbol && !match->is_inlined_only) {
         const char *suffix = match->symbol + name_base_length(match->symbol);
         if (*suffix)
             print_clean("  [", suffix, "]");
         print_aliases(match);
+    }
+    if (match->snippets && !match_is_event(match)) {
+        char *where = inlining_describe(match->image, match->snippets);
+        print_clean(match->is_inlined_only ? "  (" : "  (also ", where, ")");
+        free(where);
     }
     putchar('\n');
     print_signature(listing, match);
@@ -268,6 +277,23 @@ static void print_plan(struct listing *listing, struct planner *planner, const s
     listing->timed += plan.kind == PLAN_SITES || plan.kind == PLAN_TRAMPOLINE;
     listing->counted += plan.kind == PLAN_COUNT_ONLY;
     plan_finish(&plan);
+}
+
+static void print_snippets(struct listing *listing, struct planner *planner,
+                           const struct match *match)
+{
+    struct sites sites = {0};
+    struct snippet_tally tally =
+        list_snippets(planner, match, listing->returns == RETURNS_NONE, &sites);
+    vec_each(site, &sites)
+        listing->emulated_sites += site->emulated;
+    listing->sites += sites.count;
+    if (match->is_inlined_only && !match_is_event(match)) {
+        listing->functions++;
+        listing->timed += tally.by_verdict[SNIPPET_TIMED] > 0;
+        listing->counted += sites.count && !tally.by_verdict[SNIPPET_TIMED];
+    }
+    vec_finish(&sites);
 }
 
 static void print_event_sites(const struct match *match)
@@ -315,8 +341,10 @@ static void print_listing(struct listing *listing)
         }
         if (match->sites)
             print_event_sites(match);
-        else
+        else if (!match->is_inlined_only)
             print_plan(listing, planner, match);
+        if (match->snippets)
+            print_snippets(listing, planner, match);
     }
     planner_destroy(planner);
     if (listing->functions)

@@ -66,7 +66,8 @@ static bool names_loaded_library(const struct check *check, const struct probe *
     if (!probe->module || strpbrk(probe->module, "*?"))
         return false;
     char anything[] = "*";
-    const struct probe all = {.text = anything, .module = probe->module, .pattern = anything};
+    const struct probe all = {
+        .text = anything, .module = probe->module, .pattern = anything, .symbols_only = true};
     struct matches matches = {0};
     bool loaded = probe_resolve(&all, check->cache, check->space, check->pid, &matches, NULL) &&
                   matches.items[0].image != check->space->modules[0].image;

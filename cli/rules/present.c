@@ -19,7 +19,8 @@ static bool names_item(const struct probe *probe, const struct item *item)
 {
     if (item->row)
         return probe_names_row(probe, item->row);
-    return probe->kind == (item->event->task ? PROBE_SOURCE_EVENT : PROBE_EVENT) &&
+    return (probe->kind == PROBE_LINE ||
+            probe->kind == (item->event->task ? PROBE_SOURCE_EVENT : PROBE_EVENT)) &&
            probe_names(probe, item->event->name, item->event->module);
 }
 
@@ -27,6 +28,8 @@ static bool names_item(const struct probe *probe, const struct item *item)
 static const char *item_probe(const struct item *item, struct arena *arena)
 {
     const struct row *row = item->row;
+    if (!row && probe_is_line(item->event->name))
+        return item->event->name;
     if (!row)
         return arena_printf(arena, "%s:%s", item->event->task ? "event" : "usdt",
                             item->event->name);

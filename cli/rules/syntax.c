@@ -93,7 +93,8 @@ bool syntax_is_event(const char *probe)
     struct probe parsed;
     if (!probe_parse(&parsed, probe, NULL))
         return false;
-    bool is_event = parsed.kind == PROBE_EVENT || parsed.kind == PROBE_SOURCE_EVENT;
+    bool is_event = parsed.kind == PROBE_LINE || parsed.kind == PROBE_EVENT ||
+                    parsed.kind == PROBE_SOURCE_EVENT;
     probe_finish(&parsed);
     return is_event;
 }

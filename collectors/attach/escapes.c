@@ -220,7 +220,7 @@ static bool may_catch(struct escapes *escapes, const struct space *space, struct
 void escapes_watch_for_jumps(struct escapes *escapes, struct live_row *row,
                              const struct space *space, struct image *image)
 {
-    bool jumps = false;
+    bool jumps = row->shares_exits;
     vec_each(use, &row->uses)
         jumps |= use->kind == USE_FOREIGN_EXIT;
     if (!jumps || !row->timed || !may_catch(escapes, space, image))
@@ -229,9 +229,10 @@ void escapes_watch_for_jumps(struct escapes *escapes, struct live_row *row,
     if (!watch(escapes, row, &survey, USE_LEAVE) && !survey.unseen)
         survey.unseen = "a probe where the program leaves calls could not be placed";
     if (survey.unseen) {
-        char *note = xprintf("it ends in a tail jump, and %s: a call that is left without a return "
-                             "may be timed up to the end of a later one",
-                             survey.unseen);
+        char *note =
+            xprintf("other code shares its exits, and %s: a call that is left without a return "
+                    "may be timed up to the end of a later one",
+                    survey.unseen);
         row_add_note(escapes->live_rows, row, note);
         free(note);
     }

@@ -21,6 +21,7 @@ collectors_sources += files(
   'requests.c',
   'resolve.c',
   'rules.c',
+  'snippets.c',
   'source_fields.c',
   'spans.c',
   'splitting.c',

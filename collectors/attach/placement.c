@@ -109,6 +109,7 @@ struct placing {
     struct live_row *row;
     uint32_t body;
     uint64_t reach;
+    uint16_t copy; /* as in struct pd_action */
     bool full;
     bool chained; /* it can jump back to itself through an import */
 };
@@ -116,8 +117,14 @@ struct placing {
 static void add_use(struct placing *placing, struct uprobe *uprobe, const struct pd_action *action,
                     enum use_kind kind)
 {
+    struct pd_action keyed = *action;
+    keyed.copy = placing->copy;
+    if (placing->copy && action->kind != PD_ACTION_EXIT)
+        return;
+    /* Nothing else would end the call of an inlined copy. */
+    kind = placing->copy ? USE_OWN_EXIT : kind;
     struct pd_action *added =
-        uprobe ? uprobe_add_action(placing->probes->uprobes, uprobe, action) : NULL;
+        uprobe ? uprobe_add_action(placing->probes->uprobes, uprobe, &keyed) : NULL;
     if (added)
         vec_push(&placing->row->uses, (struct use){uprobe, added, kind});
     placing->full |= !added;
@@ -230,6 +237,26 @@ static void add_exits(struct placing *placing, struct image *image, const struct
                 &action, kind);
         show_site(placing->row, site);
     }
+}
+
+bool placement_follow_tail(struct probes *probes, const struct placement_context *context,
+                           struct live_row *row, struct instance target, const struct site *jump,
+                           struct pd_action *entry)
+{
+    struct placing placing = {probes, context, row, entry->body, .copy = entry->copy};
+    bool followed = jump->import_slot && follow_import(&placing, target.image, jump, 0);
+    if (!jump->import_slot) {
+        struct placement_context by_sites = {context->space, context->pid,
+                                             .returns = RETURNS_SITES};
+        struct plan plan;
+        placement_plan(probes, &by_sites, target, &row->rule, &plan);
+        followed = plan.kind == PLAN_SITES;
+        if (followed)
+            add_exits(&placing, target.image, &plan, 1);
+        plan_finish(&plan);
+    }
+    entry->reach |= placing.reach;
+    return followed && !placing.full;
 }
 
 static void add_trampoline(struct placing *placing, struct image *image, const struct site *entry)

@@ -32,6 +32,12 @@ bool placement_add_function(struct probes *probes, const struct placement_contex
                             const struct plan *plan);
 bool placement_add_event(struct probes *probes, struct live_row *row, const struct match *match);
 
+/* Gives an inlined copy the exits of what `jump` leads to: `target`, or else an import. `entry` has
+ * the copy's body and key, and gets its reach. False if they cannot all be probed. */
+bool placement_follow_tail(struct probes *probes, const struct placement_context *context,
+                           struct live_row *row, struct instance target, const struct site *jump,
+                           struct pd_action *entry);
+
 /* Gives the row its uses of kind USE_JUMP, unless it has them. If one of its tail jumps cannot be
  * probed, it is no longer timed. */
 void placement_add_jumps(struct probes *probes, struct live_row *row);

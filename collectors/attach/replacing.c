@@ -2,6 +2,7 @@
 
 #include "collectors/attach/linking.h"
 #include "collectors/attach/placement.h"
+#include "collectors/attach/snippets.h"
 #include "collectors/symbols/usdt.h"
 
 #include <string.h>
@@ -43,11 +44,13 @@ static void place_event(struct probes *probes, struct live_row *row, struct inst
 static void place_function(struct probes *probes, struct live_row *row, struct instance instance)
 {
     struct placement_context context = context_for(probes, row, instance.image);
-    struct plan plan;
-    placement_plan(probes, &context, instance, &row->rule, &plan);
+    struct plan plan = {.kind = PLAN_REFUSED};
+    if (!snippets_stand_alone(row, instance.image))
+        placement_plan(probes, &context, instance, &row->rule, &plan);
     if (plan.kind != PLAN_REFUSED)
         placement_add_function(probes, &context, row, instance, &plan);
     plan_finish(&plan);
+    snippets_place(probes, &context, row, instance.image);
 }
 
 struct replacement replacing_begin(struct probes *probes, struct live_row *row,
@@ -58,7 +61,8 @@ struct replacement replacing_begin(struct probes *probes, struct live_row *row,
     row->rule = *rule;
     row->instances = (__typeof__(row->instances)){0};
     vec_each(instance, &before.instances)
-        (row->kind == ROW_EVENT ? place_event : place_function)(probes, row, *instance);
+        (row->kind == ROW_EVENT && !row->snippets.count ? place_event : place_function)(probes, row,
+                                                                                        *instance);
     vec_finish(&row->instances);
     row->instances = before.instances;
     row->rule = before.rule;

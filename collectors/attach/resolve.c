@@ -6,9 +6,11 @@
 #include "collectors/attach/fields.h"
 #include "collectors/attach/filters.h"
 #include "collectors/attach/placement.h"
+#include "collectors/attach/snippets.h"
 #include "collectors/attach/spans.h"
 #include "collectors/symbols/coroutines.h"
 #include "collectors/symbols/names.h"
+#include "collectors/symbols/snippet.h"
 #include "collectors/symbols/stack_copying.h"
 
 #include <inttypes.h>
@@ -20,7 +22,7 @@ enum {
 
 static struct instance instance_of(const struct match *match)
 {
-    return (struct instance){match->image, match->sites ? match->sites[0].address : match->address};
+    return (struct instance){match->image, match_identity(match)};
 }
 
 static struct finding *finding_for(struct findings *findings, const struct match *match, bool add)
@@ -89,7 +91,7 @@ static void bind_fields(struct probes *probes, struct findings *findings)
     struct binder binder = {0};
     vec_each(each, &findings->all) {
         struct finding *finding = *each;
-        if (finding->match.sites)
+        if (match_is_event(&finding->match))
             continue;
         vec_each(rule, &finding->points) {
             const struct span_rule *span = &(*rule)->span->settings;
@@ -97,7 +99,10 @@ static void bind_fields(struct probes *probes, struct findings *findings)
             if ((*rule)->point.index == 0)
                 fields_require(&finding->settings, span->by, probes->target->arena);
         }
-        binder_bind(&binder, probes, instance_of(&finding->match), NULL, &finding->settings);
+        const struct match *match = &finding->match;
+        binder_bind(&binder, probes, (struct instance){match->image, match->address},
+                    match->is_inlined_only ? match->snippets->items->entry : NULL,
+                    &finding->settings);
     }
     binder_finish(&binder, &findings->wrong_field);
 }
@@ -111,7 +116,7 @@ static void start_planning(struct probes *probes, struct findings *findings)
     struct plan_requests requests = {0};
     vec_each(each, &findings->all) {
         const struct match *match = &(*each)->match;
-        if (match->image == image && !match->sites)
+        if (match->image == image && !match->sites && !match->is_inlined_only)
             vec_push(&requests,
                      placement_request(probes, &context, instance_of(match), &(*each)->settings));
     }
@@ -176,7 +181,8 @@ bool resolve_awaits_module(struct probes *probes, const struct rule *rule,
     if (!module || strchr(module, '/'))
         return false;
     char anything[] = "*";
-    struct probe probe = {.text = anything, .module = rule->probe.module, .pattern = anything};
+    struct probe probe = {
+        .text = anything, .module = rule->probe.module, .pattern = anything, .symbols_only = true};
     struct matches matches = {0};
     bool loaded = probe_resolve(&probe, probes->target->images, space, pid, &matches, NULL);
     matches_finish(&matches);
@@ -201,7 +207,7 @@ static struct naming naming_of(const struct match *match)
     else
         naming.symbol =
             match->symbol ? xstrdup(match->symbol) : xprintf("0x%" PRIx64, match->address);
-    naming.name = match->sites ? xstrdup(naming.symbol) : name_for_display(naming.symbol);
+    naming.name = match_is_event(match) ? xstrdup(naming.symbol) : name_for_display(naming.symbol);
     return naming;
 }
 
@@ -225,7 +231,7 @@ static struct live_row *row_for(struct probes *probes, const struct finding *fin
         if (!has_instance_in(row, match->image))
             return row;
     struct arena *arena = probes->target->arena;
-    row = live_rows_add(probes->live_rows, match->sites ? ROW_EVENT : ROW_FUNCTION,
+    row = live_rows_add(probes->live_rows, match_is_event(match) ? ROW_EVENT : ROW_FUNCTION,
                         arena_strdup(arena, naming->name), &finding->settings);
     if (!row) {
         error_fail(error, "no room for %s: this session holds %zu probes; name more at the start",
@@ -255,7 +261,7 @@ static bool make_row(struct probes *probes, const struct placement_context *cont
     const struct match *match = &finding->match;
     struct naming naming = naming_of(match);
     struct plan plan = {.kind = PLAN_SITES};
-    if (!match->sites)
+    if (!match->sites && !match->is_inlined_only)
         placement_plan(probes, context, instance_of(match), &finding->settings, &plan);
     bool ok = true;
     if (plan.kind == PLAN_REFUSED) {
@@ -266,7 +272,10 @@ static bool make_row(struct probes *probes, const struct placement_context *cont
     } else if (match->sites) {
         placement_add_event(probes, *made, match);
     } else {
-        placement_add_function(probes, context, *made, instance_of(match), &plan);
+        snippets_adopt(probes, *made, match);
+        if (!match->is_inlined_only)
+            placement_add_function(probes, context, *made, instance_of(match), &plan);
+        snippets_place(probes, context, *made, match->image);
         escapes_watch_for_jumps(probes->escapes, *made, context->space, match->image);
     }
     plan_finish(&plan);

@@ -71,6 +71,22 @@ struct uprobe *uprobe_get(struct uprobes *uprobes, struct image *image, uint64_t
     return uprobe;
 }
 
+/* Many inlined copies can meet at one site. They leave room for functions, and give up their times
+ * before their counts. */
+static size_t room_for(const struct pd_action *action)
+{
+    bool counts = action->kind == PD_ACTION_ENTRY || action->kind == PD_ACTION_EVENT;
+    return PD_MAX_ACTIONS - (!action->copy ? 0 : counts ? 2 : PD_MAX_ACTIONS / 2);
+}
+
+/* By kind. Among those of one, an inlined copy begins after its caller and ends before it. */
+static int order_of(const struct pd_action *action)
+{
+    int depth = action->point;
+    return action->kind * (UINT8_MAX + 1) +
+           (action->kind == PD_ACTION_ENTRY ? depth : UINT8_MAX - depth);
+}
+
 struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *uprobe,
                                     const struct pd_action *action)
 {
@@ -83,10 +99,10 @@ struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *upro
         wanted.next = index = present->next;
         if (memcmp(present, &wanted, sizeof wanted) == 0)
             return present;
-        if (present->kind <= action->kind)
+        if (order_of(present) <= order_of(action))
             place = &present->next;
     }
-    uint32_t index = count < PD_MAX_ACTIONS ? mapped_add(actions) : 0;
+    uint32_t index = count < room_for(action) ? mapped_add(actions) : 0;
     if (!index)
         return NULL;
     /* The kernel may be walking the list, so the action is whole before it is linked in. */

@@ -1,5 +1,6 @@
 #include "collectors/calls/log_feed.h"
 
+#include "collectors/rows/copies.h"
 #include "collectors/rows/values.h"
 #include "collectors/target/processes.h"
 
@@ -34,9 +35,8 @@ void log_feed_on_record(struct log_feed *feed, const void *data, size_t size)
         .category = row->rule.category,
         .name = row->name,
         .step = is_step ? row->step_names.items[record->point - 1] : NULL,
-        .caller = space && record->return_address ? unwinder_describe(feed->target->unwinder, space,
-                                                                      record->return_address, true)
-                                                  : NULL,
+        .caller = record->return_address ? caller_frame(feed->target, space, record->return_address)
+                                         : NULL,
         .step_ns = is_event ? UNKNOWN : (int64_t)record->step_ns,
         .total_ns = is_event ? UNKNOWN : (int64_t)record->total_ns,
         .fields = values_decode(feed->live_rows, row, &capture, &room),

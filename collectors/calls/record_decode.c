@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collectors/maps/stack_copies.h"
+#include "collectors/rows/copies.h"
 #include "collectors/rows/values.h"
 #include "collectors/target/processes.h"
 #include "collectors/target/stops.h"
@@ -11,14 +12,67 @@
 
 #define LONGEST_WAKING_NS (100 * NS_PER_US)
 
+struct frame_list VEC_OF(const struct frame *);
+
+/* Appends a frame for each call that is inlined at `pc`, and one for the function. */
+static void add_frames(struct frame_list *list, struct unwinder *unwinder,
+                       const struct space *space, uint64_t pc, bool is_return_address)
+{
+    struct stack inlined = unwinder_describe_inlined(unwinder, space, pc, is_return_address);
+    vec_each(frame, &inlined)
+        vec_push(list, *frame);
+    if (!inlined.count)
+        vec_push(list, unwinder_describe(unwinder, space, pc, is_return_address));
+}
+
+/* Appends the frames from the second on, and empties the list into a stack. */
+static struct stack with_callers(struct frame_list *list, struct unwinder *unwinder,
+                                 struct arena *arena, const struct space *space,
+                                 const struct raw_frame *frames, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        add_frames(list, unwinder, space, frames[i].pc, true);
+    struct stack stack = {arena_copy_vec(arena, list), list->count};
+    vec_finish(list);
+    return stack;
+}
+
 struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
                              const struct space *space, const struct raw_frame *frames,
                              size_t count)
 {
-    const struct frame **named = arena_new(arena, const struct frame *, count);
-    for (size_t i = 0; i < count; i++)
-        named[i] = unwinder_describe(live_rows->target->unwinder, space, frames[i].pc, i > 0);
-    return (struct stack){named, count};
+    struct frame_list list = {0};
+    if (count)
+        add_frames(&list, live_rows->target->unwinder, space, frames[0].pc, false);
+    return with_callers(&list, live_rows->target->unwinder, arena, space, frames, count);
+}
+
+size_t stack_index_of(const struct stack *stack, size_t index)
+{
+    size_t at = 0;
+    while (at < stack->count && (stack->items[at]->inlined || index--))
+        at++;
+    return at;
+}
+
+/* The frames of an inlined copy: its own, and those of its callers up to its host. */
+static void add_copy_frames(struct frame_list *list, struct unwinder *unwinder, struct arena *arena,
+                            const struct live_row *live, const struct space *space,
+                            const struct live_copy *copy)
+{
+    struct frame *own = arena_copy(arena, row_frame(arena, live), 1, sizeof *own);
+    own->inlined = true;
+    own->address = copy->caller.address;
+    vec_push(list, own);
+    vec_push(list, &copy->caller);
+    const struct module *module = space_module_of(space, copy->image);
+    size_t outer = copy->snippet->depth - 1;
+    if (!module || !outer)
+        return;
+    struct stack all =
+        unwinder_describe_inlined(unwinder, space, module->bias + own->address, false);
+    for (size_t i = all.count - MIN(outer, all.count); i < all.count; i++)
+        vec_push(list, all.items[i]);
 }
 
 void stack_name_innermost(struct arena *arena, const struct live_row *live, struct stack *stack)
@@ -37,14 +91,21 @@ static struct stack stack_of_call(struct live_rows *live_rows, struct arena *are
                                   const struct pd_evidence *sent, struct raw_frame *frames,
                                   size_t count)
 {
-    bool has_returned = frames[0].stack_pointer > sent->frame;
-    if (has_returned) {
+    struct unwinder *unwinder = live_rows->target->unwinder;
+    const struct live_copy *copy = copy_of_caller(live_rows->target, sent->record.return_address);
+    struct frame_list list = {0};
+    if (copy) {
+        add_copy_frames(&list, unwinder, arena, live, space, copy);
+    } else if (frames[0].stack_pointer > sent->frame) {
         memmove(frames + 1, frames, count++ * sizeof *frames);
         frames[1].pc = sent->record.return_address;
+        vec_push(&list, row_frame(arena, live));
+    } else {
+        add_frames(&list, unwinder, space, frames[0].pc, false);
+        list.items[0] = list.items[list.count - 1];
+        list.count = 1;
     }
-    struct stack stack = stack_of_frames(live_rows, arena, space, frames, count);
-    if (has_returned)
-        ((const struct frame **)stack.items)[0] = row_frame(arena, live);
+    struct stack stack = with_callers(&list, unwinder, arena, space, frames, count);
     stack_name_innermost(arena, live, &stack);
     return stack;
 }

@@ -23,3 +23,5 @@ void stack_name_innermost(struct arena *arena, const struct live_row *live, stru
 struct stack stack_of_frames(struct live_rows *live_rows, struct arena *arena,
                              const struct space *space, const struct raw_frame *frames,
                              size_t count);
+/* Where such a stack has the function of the index-th raw frame, after those inlined into it. */
+size_t stack_index_of(const struct stack *stack, size_t index);

@@ -6,6 +6,7 @@
 #include "collectors/maps/slots.h"
 #include "collectors/proc/task.h"
 #include "collectors/rows/bodies.h"
+#include "collectors/rows/copies.h"
 #include "collectors/runtimes/fibers.h"
 
 #include <string.h>
@@ -126,6 +127,19 @@ bool frame_function(const struct space *space, const struct raw_frame *frame, bo
     return true;
 }
 
+/* An inlined copy's frame is its host's, and outlasts it. An exit site may lie a little past the
+ * copy's code, but no call does. */
+static enum call_verdict judge_copy(struct live_rows *live_rows, const struct space *space,
+                                    const struct live_copy *copy, const struct raw_frame *owner,
+                                    bool innermost, uint32_t body)
+{
+    const struct module *module = space_module_at(space, owner->pc - !innermost);
+    if ((module->image == copy->image && copy_holds(copy, owner->pc - !innermost - module->bias)) ||
+        maps_can_jump(live_rows->maps, copy->group_body, body))
+        return CALL_ON_STACK;
+    return innermost ? CALL_UNSURE : CALL_LEFT;
+}
+
 /* One call through a pointer can reach several functions, so the right return address in the right
  * place may belong to another function by now. */
 enum call_verdict judge_owner(struct live_rows *live_rows, const struct space *space,
@@ -136,6 +150,9 @@ enum call_verdict judge_owner(struct live_rows *live_rows, const struct space *s
     if (!owner || !frame_function(space, owner, innermost, &function))
         return CALL_UNSURE;
     uint32_t body = body_find(live_rows, function.image, function.address);
+    const struct live_copy *copy = copy_of_body(live_rows->target, call->body);
+    if (copy)
+        return judge_copy(live_rows, space, copy, owner, innermost, body);
     if (body == call->body || maps_can_jump(live_rows->maps, call->body, body))
         return CALL_ON_STACK;
     const struct symbol *symbol = image_symbol_at(function.image, function.address);

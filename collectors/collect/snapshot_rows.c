@@ -68,6 +68,9 @@ static void collect_plan(struct arena *arena, const struct live_row *live, struc
 
 static const char *silence_note(const struct live_row *live)
 {
+    if (live->snippets.count)
+        return "the program has not reached it since attach, or only in a process that is not "
+               "probed";
     if (live->kind == ROW_EVENT)
         return "it has not fired: the program has not reached it since attach, or fires it only "
                "while another event is enabled too";
@@ -135,7 +138,8 @@ static const char *const *collect_notes(struct collector *collector, struct aren
                                         const struct live_row *live, const struct figures *figures,
                                         int64_t skipped_ns, size_t *count)
 {
-    bool unexplained = figures->untimed > 0 && live->timed && !skipped_ns && !live->absence;
+    bool unexplained = figures->untimed > 0 && live->timed && !live->has_untimed_copies &&
+                       !skipped_ns && !live->absence;
     const char *quirk = python_note(collector, live);
     const char *absence = live->absence;
     const char *const added[] = {

@@ -77,8 +77,8 @@ static bool is_tunable(const struct caller_exits *exits, const struct live_row *
      */
     return exits->with.is_allowed && row->kind == ROW_FUNCTION && row->timed && row->counting &&
            row->state == ROW_LIVE && row->exits == EXITS_PLANNED && !row->trampoline &&
-           !row->keeps_planned_exits && !row->coroutine && !row->kernel->exit_points &&
-           !fields_need_result(&row->rule);
+           !row->keeps_planned_exits && !row->snippets.count && !row->coroutine &&
+           !row->kernel->exit_points && !fields_need_result(&row->rule);
 }
 
 static void apply(struct caller_exits *exits)

@@ -58,6 +58,8 @@ void graph_finish(struct graph *graph)
     vec_finish(&graph->parts);
     vec_finish(&graph->nodes);
     vec_finish(&graph->departures);
+    vec_finish(&graph->table_jumps);
+    vec_finish(&graph->table_cases);
     vec_finish(&graph->unfollowed);
 }
 

@@ -56,11 +56,18 @@ struct part {
     bool has_unwind;
 };
 
+/* A jump that goes through a table, or a case that is in one. */
+struct table_use {
+    uint64_t table;
+    uint32_t node;
+};
+
 struct graph {
     struct xrefs *xrefs;
     VEC(struct node) nodes; /* the first is the function's first instruction */
     VEC(struct part) parts; /* the first is the function's own */
     VEC(struct departure) departures;
+    VEC(struct table_use) table_jumps, table_cases;
     VEC(uint32_t) unfollowed; /* nodes whose successors have yet to be decoded */
     uint64_t dead_end;        /* a jump to this address cannot happen */
     size_t questions;         /* see graph_may_ask */

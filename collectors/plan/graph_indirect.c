@@ -147,6 +147,9 @@ static bool read_table(struct search *search, const struct jump_table *table)
             add_case_part(search, table, i, target);
         if (is_own_label(graph, target)) {
             mark(graph, graph_node_at(graph, target), NODE_CASE);
+            if (!table->count || i < table->count)
+                vec_push(&graph->table_cases,
+                         (struct table_use){table->address, graph_node_at(graph, target)});
             found = true;
         } else if (!at_end && i >= table->count) {
             break;
@@ -173,6 +176,7 @@ static void read_indirect_jump(struct search *search, uint32_t jump)
     if (!table.relative && table.address && table_get(&search->offset_tables, table.address))
         return;
 
+    vec_push(&graph->table_jumps, (struct table_use){table.address, jump});
     bool stays = table.relative;
     if (table.address && table_get(&search->tables_read, table.address)) {
         stays = true;

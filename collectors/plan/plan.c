@@ -1,9 +1,11 @@
 /* Joins outlines into plans, and chooses between sites and the trampoline. */
 #include "collectors/plan/plan.h"
 #include "collectors/plan/outline.h"
+#include "collectors/plan/snippet_work.h"
 
 enum {
     MAX_KEPT_OUTLINES = 1024,
+    MAX_KEPT_FLOWS = 128,
     MAX_BODIES = 32,
     MAX_PLAN_INSTRUCTIONS = 400000,
     MAX_PROOF_FUNCTIONS = 32,
@@ -14,6 +16,7 @@ enum {
 struct planner {
     struct xrefs xrefs;
     struct table outlines;
+    struct table flows; /* of the hosts of snippets; one that has none gives the planner itself */
 };
 
 struct planner *planner_create_from(struct code code)
@@ -28,6 +31,9 @@ static void forget_outlines(struct planner *planner)
     table_each(entry, &planner->outlines)
         outline_destroy(entry->value);
     table_finish(&planner->outlines);
+    table_each(entry, &planner->flows)
+        flow_destroy(entry->value == planner ? NULL : entry->value);
+    table_finish(&planner->flows);
 }
 
 void planner_destroy(struct planner *planner)
@@ -49,7 +55,7 @@ void planner_avoid_calls(struct planner *planner)
 /* Outlines stay valid until this is next called. */
 static void limit_outlines(struct planner *planner)
 {
-    if (planner->outlines.count > MAX_KEPT_OUTLINES)
+    if (planner->outlines.count > MAX_KEPT_OUTLINES || planner->flows.count > MAX_KEPT_FLOWS)
         forget_outlines(planner);
 }
 
@@ -274,6 +280,20 @@ void plan_function(struct planner *planner, const struct plan_request *request, 
     else
         plan_timing(planner, request, outline, plan);
     tidy_sites(plan);
+}
+
+void plan_snippets(struct planner *planner, const struct snippet_request *request,
+                   struct snippet_plan *plan)
+{
+    limit_outlines(planner);
+    uint64_t host = request->snippets->host;
+    const struct outline *outline = outline_of(planner, &(struct plan_request){.address = host});
+    void *flow = table_get(&planner->flows, host);
+    if (!flow) {
+        flow = outline->refusal ? NULL : flow_create(&planner->xrefs, host);
+        table_put(&planner->flows, host, flow = flow ? flow : planner);
+    }
+    snippets_plan(flow == planner ? NULL : flow, outline, request, plan);
 }
 
 void plan_finish(struct plan *plan)

@@ -1,6 +1,7 @@
 #include "collectors/rows/callers.h"
 
 #include "collectors/maps/lookups.h"
+#include "collectors/rows/copies.h"
 #include "collectors/target/processes.h"
 
 enum {
@@ -53,9 +54,7 @@ static struct known_caller *add_caller(struct callers *callers, const struct pd_
     const struct space *space = processes_space(callers->target, pid);
     if (!space)
         space = processes_space(callers->target, callers->target->processes.pid);
-    if (space)
-        caller->frame =
-            unwinder_describe(callers->target->unwinder, space, key->return_address, true);
+    caller->frame = caller_frame(callers->target, space, key->return_address);
     vec_push(list, caller);
     return caller;
 }

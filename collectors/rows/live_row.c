@@ -21,6 +21,7 @@ void live_rows_destroy(struct live_rows *set)
     vec_each(each, &set->all) {
         struct live_row *row = *each;
         vec_finish(&row->instances);
+        vec_finish(&row->snippets);
         vec_finish(&row->uses);
         vec_finish(&row->plan);
         vec_finish(&row->notes);

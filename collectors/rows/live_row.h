@@ -54,6 +54,13 @@ struct instance {
     uint64_t address;
 };
 
+/* A function's inlined copies, or a line's code, in one file. */
+struct row_snippets {
+    struct image *image;
+    struct snippets *snippets;
+    bool stand_alone; /* the row's instance there is no function, but an address in one of them */
+};
+
 struct live_row {
     uint32_t id; /* also its index among the kernel's rows */
     enum row_kind kind;
@@ -69,6 +76,7 @@ struct live_row {
     struct pd_figures *figures;
 
     VEC(struct instance) instances;
+    VEC(struct row_snippets) snippets;
     VEC(struct use) uses;
     VEC(struct probe_site) plan;
     VEC(const char *) notes;
@@ -77,6 +85,8 @@ struct live_row {
     VEC(struct live_row *) points; /* a span's */
     VEC(const char *) step_names;
     bool timed, trampoline, on_fiber;
+    bool has_untimed_copies;
+    bool shares_exits;                 /* of its copies, with code that is in no call of it */
     const struct coroutine *coroutine; /* if its calls are made of resumptions; otherwise NULL */
     int64_t floor_ns;
 

@@ -1,6 +1,7 @@
 collectors_sources += files(
   'bodies.c',
   'callers.c',
+  'copies.c',
   'field_specs.c',
   'kept_calls.c',
   'live_row.c',

@@ -1,5 +1,6 @@
 /* Says why a probe matched nothing, and what to try. */
 #include "collectors/symbols/image_private.h"
+#include "collectors/symbols/inlining.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/nearest.h"
 #include "collectors/symbols/search.h"
@@ -8,37 +9,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-    SHOWN_HOSTS = 3
-};
-
-char *describe_inlining(struct image *image, const char *name)
-{
-    const char *hosts[SHOWN_HOSTS];
-    size_t count = image_inlined_into(image, name, hosts, SHOWN_HOSTS);
-    char *text = NULL;
-    for (size_t i = 0; i < MIN(count, SHOWN_HOSTS); i++) {
-        char *host = name_for_display(hosts[i]), *before = text;
-        name_simplify(host);
-        text = before ? xprintf("%s%s%.120s", before, i + 1 == count ? " and " : ", ", host)
-                      : xprintf("inlined into %.120s", host);
-        free(before);
-        free(host);
-    }
-    if (count <= SHOWN_HOSTS)
-        return text;
-    char *longer = xprintf("%s and %zu more", text, count - SHOWN_HOSTS);
-    free(text);
-    return longer;
-}
-
 /* The images that the user most likely meant: those named, or else the executable. */
 static size_t meant_count(const struct search *search)
 {
     return search->probe->module ? search->images.count : MIN(search->images.count, 1);
 }
 
-static bool explain_inlined_go(struct search *search, struct image *image, struct error *error)
+static bool explain_inlined(struct search *search, struct image *image, struct error *error)
 {
     const char *name = NULL;
     for (size_t offset = 0; (name = go_table_next_name(image, &offset));)
@@ -47,29 +24,9 @@ static bool explain_inlined_go(struct search *search, struct image *image, struc
     if (name)
         error_fail(error,
                    "%.200s has no code of its own in %s: it was inlined into its callers.\n"
-                   "Probe one of them, or mark it //go:noinline.",
+                   "Probe one of them, or keep its debug information (no -ldflags=-w or -s).",
                    name, image_name(image));
     return name != NULL;
-}
-
-static bool explain_inlined(struct search *search, struct image *image, struct error *error)
-{
-    const char *name = NULL, *tail = strrchr(search->probe->pattern, ':');
-    for (size_t i = 0; (name = image_inlined_function(image, i)); i++)
-        /* DWARF has only the last part of the name of a C++ function that is not exported. */
-        if (pattern_fit(&search->pattern, name) || (tail && strcmp(tail + 1, name) == 0))
-            break;
-    if (!name)
-        return explain_inlined_go(search, image, error);
-    char *shown = name_for_display(name), *inlined = describe_inlining(image, name);
-    error_fail(error,
-               "%.200s has no code of its own in %s: it was %s.\n"
-               "Probe a function that holds it, or mark it %s.",
-               shown, image_name(image), inlined,
-               image_is_go(image) ? "//go:noinline" : "noinline");
-    free(shown);
-    free(inlined);
-    return true;
 }
 
 static bool explain_not_function(const struct search *search, struct image *image,
@@ -148,6 +105,9 @@ static void write_causes(FILE *out, const struct search *search)
                 image_name(image), image_name(image));
         break;
     }
+    const char *failure = inlining_find(search->images.items[0], &search->pattern)->failure;
+    if (failure)
+        fprintf(out, " Inlined functions were not sought, because %s.", failure);
     if (search->space->has_generated_code)
         fputs(" The process has JIT-compiled code, which is in no file and cannot be probed.", out);
     if (search->space->unreadable)
@@ -199,6 +159,10 @@ void search_explain_miss(struct search *search, struct error *error)
 {
     if (!search->images.count) {
         error_fail(error, "'%s' matches nothing: no code is mapped", search->probe->text);
+        return;
+    }
+    if (search->probe->kind == PROBE_LINE) {
+        *error = search->line_error;
         return;
     }
     if (search->refusal) {

@@ -144,7 +144,8 @@ void image_destroy(struct image *image)
 {
     if (!image)
         return;
-    inlining_destroy(image->inlining);
+    inlining_finish(&image->inlined_functions);
+    table_finish(&image->line_tables);
     coroutines_destroy(image);
     if (image->eh_frame)
         dwarf_cfi_end(image->eh_frame);

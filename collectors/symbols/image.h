@@ -123,7 +123,3 @@ struct inlined_call {
  * Returns their number. */
 size_t image_inlined_at(struct image *image, uint64_t address, struct inlined_call *calls,
                         size_t capacity);
-/* Up to `capacity` names of functions into which DWARF says that the function called `name` (as in
- * the file) was inlined. Returns how many there are. The first use reads all of the DWARF. */
-size_t image_inlined_into(struct image *image, const char *name, const char **hosts,
-                          size_t capacity);

@@ -72,7 +72,8 @@ struct image {
     struct Dwarf_CFI_s *eh_frame, *debug_frame;
     struct debug_frames *debug_frames; /* what `debug_frame` lies in */
     struct debug_info *debug_info;
-    struct inlining *inlining;
+    struct table inlined_functions; /* by glob */
+    struct table line_tables;       /* by unit */
     struct relocations imports;
     VEC(struct bytes) sorted_pointers;
     struct table other_pointers;
@@ -188,9 +189,7 @@ bool debug_line_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit);
 
 /* inlining.c */
 
-void inlining_destroy(struct inlining *index);
-/* The index-th function that was inlined somewhere; NULL past the last. */
-const char *image_inlined_function(struct image *image, size_t index);
+void inlining_finish(struct table *inlined_functions);
 
 /* coroutines.c */
 

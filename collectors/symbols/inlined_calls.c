@@ -1,5 +1,6 @@
 /* Which inlined calls an address is in, by DWARF. */
 #include "collectors/symbols/image_private.h"
+#include "collectors/symbols/scopes.h"
 
 #include <dwarf.h>
 
@@ -30,30 +31,6 @@ static bool descend(Dwarf_Die *scope, uint64_t address, int depth, int *budget)
     return false;
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
-static struct inlined_call call_of(Dwarf_Die *unit, Dwarf_Die *entry)
-{
-    struct inlined_call call = {.name = text_of(entry, DW_AT_linkage_name)};
-    if (!call.name)
-        call.name = text_of(entry, DW_AT_name);
-    Dwarf_Attribute attribute;
-    Dwarf_Word file = 0;
-    Dwarf_Word line = 0;
-    Dwarf_Files *files = NULL;
-    if (dwarf_formudata(dwarf_attr(entry, DW_AT_call_file, &attribute), &file) == 0 &&
-        dwarf_formudata(dwarf_attr(entry, DW_AT_call_line, &attribute), &line) == 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0) {
-        call.file = dwarf_filesrc(files, file, NULL, NULL);
-        call.line = (int)MIN(line, INT32_MAX);
-    }
-    return call;
-}
-
 size_t image_inlined_at(struct image *image, uint64_t address, struct inlined_call *calls,
                         size_t capacity)
 {
@@ -66,7 +43,9 @@ size_t image_inlined_at(struct image *image, uint64_t address, struct inlined_ca
     for (int depth = 0; count < capacity && descend(&scope, address, depth, &budget); depth++) {
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
-        calls[count] = call_of(&unit, &scope);
+        calls[count] = (struct inlined_call){entry_function_name(image, &scope),
+                                             entry_file(&scope, DW_AT_call_file),
+                                             entry_integer(&scope, DW_AT_call_line)};
         count += calls[count].name != NULL;
     }
     return count;

@@ -1,145 +1,275 @@
-/* An index, from DWARF, of which functions were inlined into which. */
-#include "collectors/symbols/debug_info.h"
+#include "collectors/symbols/inlining.h"
+
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
+#include "collectors/symbols/scopes.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <errno.h>
 
 enum {
-    MAX_DEPTH = 128,
     MAX_ENTRIES = 20 * 1000 * 1000, /* a few seconds of reading */
+    MAX_COPIES = 200 * 1000,
+    SHOWN_HOSTS = 3,
 };
 
-struct inlined {
-    const char *name;
-    VEC(const char *) hosts;
+/* What a copy's `entry` points to. */
+struct copy_entries {
+    Dwarf_Die own, caller;
 };
 
-struct inlining {
-    VEC(struct inlined *) functions;
-    struct table by_name;
+struct candidate {
+    struct inlined_function function;
+    VEC(struct snippet) copies;
+    Dwarf_Die entry; /* of its first copy */
 };
 
-struct walk {
-    struct inlining *index;
-    struct table pairs;
-    size_t entries_left;
+struct search_state {
+    struct image *image;
+    const struct pattern *pattern;
+    struct scope_walk walk;
+    VEC(struct candidate *) candidates;
+    struct table by_origin; /* to a candidate, or to the search itself if the name does not fit */
+    struct table by_identity;
+    size_t copy_count;
 };
 
-static const char *function_name(Dwarf_Die *entry)
+static struct candidate *candidate_named(struct search_state *search, Dwarf_Die *entry)
 {
-    static const unsigned kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        Dwarf_Attribute attribute;
-        const char *name = dwarf_formstring(dwarf_attr_integrate(entry, kinds[i], &attribute));
-        if (name)
-            return name;
+    const char *name = entry_function_name(search->image, entry);
+    if (!name || !pattern_fit(search->pattern, name))
+        return NULL;
+    /* Static functions may share a name, and each unit describes a header's function anew. */
+    int line = entry_integer(entry, DW_AT_decl_line);
+    uint64_t identity = hash_text((uint64_t)line, name);
+    struct candidate *candidate = table_get(&search->by_identity, identity);
+    if (candidate)
+        return candidate;
+    candidate = arena_new(search->image->arena, struct candidate, 1);
+    candidate->function.copies = (struct snippets){.name = name, .line = line};
+    table_put(&search->by_identity, identity, candidate);
+    vec_push(&search->candidates, candidate);
+    return candidate;
+}
+
+/* NULL if the scope's function does not fit the pattern. */
+static struct candidate *candidate_of(struct search_state *search, const struct scope *scope)
+{
+    Dwarf_Die entry = scope->entry, origin = entry;
+    Dwarf_Attribute link;
+    dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &link), &origin);
+    void *known = table_get(&search->by_origin, (uintptr_t)origin.addr);
+    if (!known) {
+        known = candidate_named(search, &entry);
+        known = known ? known : search;
+        table_put(&search->by_origin, (uintptr_t)origin.addr, known);
     }
-    return NULL;
+    return known == search ? NULL : known;
 }
 
-static void record(struct walk *walk, const char *name, const char *host)
+static void add_copy(struct search_state *search, struct candidate *candidate,
+                     const struct scope *scope)
 {
-    /* GCC describes the head of a split function as inlined into the function itself. */
-    if (!name || !host || strcmp(name, host) == 0)
-        return;
-    uint64_t key = hash_text(0, name), pair = hash_text(key, host);
-    if (table_get(&walk->pairs, pair))
-        return;
-    struct inlined *function = table_get(&walk->index->by_name, key);
-    if (!function) {
-        function = xcalloc(1, sizeof *function);
-        function->name = name;
-        table_put(&walk->index->by_name, key, function);
-        vec_push(&walk->index->functions, function);
-    }
-    table_put(&walk->pairs, pair, function);
-    vec_push(&function->hosts, host);
+    struct copy_entries entries = {scope->entry, scope->caller->entry};
+    struct snippet copy = {
+        .host = scope->host,
+        .is_in_block = scope->is_in_block,
+        .is_remnant =
+            candidate_of(search, scope->caller) == candidate && scope_is_second_half(scope),
+        .depth = scope->depth,
+        .caller_is_inlined = scope->depth > 1,
+        .entry = arena_copy(search->image->arena, &entries, 1, sizeof entries),
+    };
+    for (const struct scope *outer = scope->caller; outer->caller; outer = outer->caller)
+        copy.recursion += candidate_of(search, outer) == candidate && !scope_is_second_half(outer);
+    const struct scope *host = scope;
+    while (host->caller)
+        host = host->caller;
+    copy.is_in_itself = candidate_of(search, host) == candidate;
+    if (copy.is_remnant && !copy.recursion)
+        return; /* It is part of a call to the host. */
+    copy.recursion -= copy.is_remnant;
+    if (!candidate->copies.count)
+        candidate->entry = scope->entry;
+    vec_push(&candidate->copies, copy);
+    if (++search->copy_count == MAX_COPIES)
+        search->walk.entries_left = 0;
 }
 
-static bool may_hold_code(int tag)
+static void visit(void *context, const struct scope *scope)
 {
-    return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-           tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+    struct candidate *candidate = candidate_of(context, scope);
+    if (candidate && scope->caller)
+        add_copy(context, candidate, scope);
+    else if (candidate)
+        vec_push(&candidate->function.starts, scope->host);
 }
 
-static void walk_unit(struct walk *walk, Dwarf_Die *unit)
+static bool is_system_file(const char *path)
 {
-    struct level {
-        Dwarf_Die entry;
-        const char *host;
-    } levels[MAX_DEPTH];
-    levels[0].host = NULL;
-    int depth = dwarf_child(unit, &levels[0].entry) == 0 ? 0 : -1;
-    for (; depth >= 0 && walk->entries_left; walk->entries_left--) {
-        Dwarf_Die *entry = &levels[depth].entry;
-        int tag = dwarf_tag(entry);
-        if (tag == DW_TAG_inlined_subroutine)
-            record(walk, function_name(entry), levels[depth].host);
-        if (may_hold_code(tag) && depth + 1 < MAX_DEPTH &&
-            !dwarf_hasattr(entry, DW_AT_declaration) &&
-            dwarf_child(entry, &levels[depth + 1].entry) == 0) {
-            levels[depth + 1].host =
-                tag == DW_TAG_subprogram ? function_name(entry) : levels[depth].host;
-            depth++;
-            continue;
-        }
-        while (depth >= 0 && dwarf_siblingof(&levels[depth].entry, &levels[depth].entry) != 0)
-            depth--;
-    }
+    static const char *const folders[] = {"/usr/include/", "/include/c++/", "/lib/gcc/",
+                                          "/lib/clang/",   "/rustc/",       "/rust/deps/"};
+    for (size_t i = 0; path && i < COUNT_OF(folders); i++)
+        if (strstr(path, folders[i]))
+            return true;
+    return false;
 }
 
-static const struct inlining *inlining(struct image *image)
+static int compare_copies(const void *left, const void *right)
 {
-    if (image->inlining)
-        return image->inlining;
-    image->inlining = xcalloc(1, sizeof *image->inlining);
-    struct walk walk = {.index = image->inlining, .entries_left = MAX_ENTRIES};
+    const struct snippet *a = left, *b = right;
+    if (a->host != b->host)
+        return COMPARE(a->host, b->host);
+    if (a->recursion != b->recursion)
+        return COMPARE(a->recursion, b->recursion);
+    return COMPARE(dwarf_dieoffset(a->entry), dwarf_dieoffset(b->entry));
+}
+
+static struct inlined_function *settle(struct image *image, struct candidate *candidate)
+{
+    struct snippets *copies = &candidate->function.copies;
+    vec_sort(&candidate->copies, compare_copies);
+    copies->items = arena_copy_vec(image->arena, &candidate->copies);
+    copies->count = candidate->copies.count;
+    copies->file = entry_file(&candidate->entry, DW_AT_decl_file);
+    struct range_list ranges = {0};
+    entry_ranges(copies->items[0].entry, &ranges);
+    copies->address = ranges.count ? ranges.items[0].start : copies->items[0].host;
+    vec_finish(&ranges);
+    candidate->function.is_system = is_system_file(copies->file) ||
+                                    dwarf_hasattr_integrate(&candidate->entry, DW_AT_artificial);
+    candidate->function.is_external = dwarf_hasattr_integrate(&candidate->entry, DW_AT_external);
+    return &candidate->function;
+}
+
+/* False if the DWARF is still being read. */
+static bool walk_units(struct search_state *search, struct inlined_functions *found)
+{
+    struct image *image = search->image;
     struct debug_units units = {0};
-    debug_units_naming(image, &(struct pattern){.glob = "*"}, &units, NULL);
-    Dwarf_Die unit;
-    vec_each(offset, &units)
-        if (walk.entries_left && debug_unit_open(image, *offset, &unit, NULL))
-            walk_unit(&walk, &unit);
-    vec_finish(&units);
-    table_finish(&walk.pairs);
-    image_trim(image);
-    return image->inlining;
-}
-
-void inlining_destroy(struct inlining *index)
-{
-    if (!index)
-        return;
-    vec_each(function, &index->functions)
-        vec_finish(&(*function)->hosts);
-    vec_finish(&index->functions);
-    table_finish_freeing(&index->by_name);
-    free(index);
-}
-
-const char *image_inlined_function(struct image *image, size_t index)
-{
-    const struct inlining *all = inlining(image);
-    return index < all->functions.count ? all->functions.items[index]->name : NULL;
-}
-
-size_t image_inlined_into(struct image *image, const char *name, const char **hosts,
-                          size_t capacity)
-{
-    const struct table *by_name = &inlining(image)->by_name;
-    const struct inlined *function = table_get(by_name, hash_text(0, name));
-    if (!function && by_name->count) {
-        /* DWARF knows a clone, or a static function of C++, by its plain name only. */
-        char *plain = name_for_display(name);
-        function = table_get(by_name, hash_text(0, plain));
-        free(plain);
+    struct error error = {0};
+    bool ok = debug_units_naming(image, search->pattern, &units, &error);
+    vec_each(offset, &units) {
+        Dwarf_Die unit;
+        if (debug_unit_open(image, *offset, &unit, ok ? &error : NULL))
+            scopes_walk(&search->walk, &unit);
+        else
+            ok = false;
     }
-    if (!function)
-        return 0;
-    for (size_t i = 0; i < MIN(capacity, function->hosts.count); i++)
-        hosts[i] = function->hosts.items[i];
-    return function->hosts.count;
+    if (!search->walk.entries_left)
+        found->failure = "the probe matches too much of the program: name fewer functions";
+    else if (!ok && error.code != ENODATA)
+        found->failure = arena_strdup(image->arena, error.message);
+    vec_finish(&units);
+    return ok || error.code != EAGAIN;
+}
+
+const struct inlined_functions *inlining_find(struct image *image, const struct pattern *pattern)
+{
+    uint64_t key = hash_text(0, pattern->glob);
+    struct inlined_functions *found = table_get(&image->inlined_functions, key);
+    if (found)
+        return found;
+    found = table_get_or_add(&image->inlined_functions, key, sizeof *found);
+    struct search_state search = {image, pattern, .walk = {image, visit, &search, MAX_ENTRIES}};
+    bool is_whole = walk_units(&search, found);
+    vec_each(each, &search.candidates) {
+        struct candidate *candidate = *each;
+        if (candidate->copies.count && search.walk.entries_left && is_whole)
+            vec_push(&found->all, settle(image, candidate));
+        else
+            vec_finish(&candidate->function.starts);
+        vec_finish(&candidate->copies);
+    }
+    vec_finish(&search.candidates);
+    table_finish(&search.by_origin);
+    table_finish(&search.by_identity);
+    table_finish(&search.walk.hosts);
+    if (is_whole)
+        return found;
+    static const struct inlined_functions none = {0};
+    free(table_remove(&image->inlined_functions, key));
+    return &none;
+}
+
+void inlining_finish(struct table *inlined_functions)
+{
+    table_each(entry, inlined_functions) {
+        struct inlined_functions *found = entry->value;
+        vec_each(function, &found->all)
+            vec_finish(&(*function)->starts);
+        vec_finish(&found->all);
+    }
+    table_finish_freeing(inlined_functions);
+}
+
+/* The lexical blocks directly inside a copy. */
+static void load_blocks(struct image *image, struct snippet *copy)
+{
+    struct range_list blocks = {0};
+    Dwarf_Die child;
+    for (bool more = dwarf_child(copy->entry, &child) == 0; more;
+         more = dwarf_siblingof(&child, &child) == 0)
+        if (dwarf_tag(&child) == DW_TAG_lexical_block)
+            entry_ranges(&child, &blocks);
+    copy->blocks = arena_copy_vec(image->arena, &blocks);
+    copy->block_count = blocks.count;
+    vec_finish(&blocks);
+}
+
+static void load_copy(struct image *image, struct snippet *copy)
+{
+    static const struct line_table no_lines = {0};
+    struct copy_entries *entries = copy->entry;
+    struct range_list ranges = {0};
+    entry_ranges(&entries->own, &ranges);
+    copy->ranges = arena_copy_vec(image->arena, &ranges);
+    copy->range_count = ranges.count;
+    vec_finish(&ranges);
+    load_blocks(image, copy);
+    Dwarf_Die unit;
+    copy->lines =
+        dwarf_diecu(&entries->own, &unit, NULL, NULL) ? line_table_of(image, &unit) : &no_lines;
+    copy->caller = entry_function_name(image, &entries->caller);
+    copy->call_file = entry_file(&entries->own, DW_AT_call_file);
+    copy->call_line = entry_integer(&entries->own, DW_AT_call_line);
+}
+
+void inlining_load(struct image *image, struct snippets *copies)
+{
+    if (copies->items[0].lines)
+        return;
+    for (size_t i = 0; i < copies->count; i++)
+        load_copy(image, &copies->items[i]);
+    for (size_t first = 0, end = 0; first < copies->count; first = end) {
+        while (end < copies->count && copies->items[end].host == copies->items[first].host)
+            end++;
+        entry_markers_find(image, copies, first, end - first);
+    }
+}
+
+char *inlining_describe(struct image *image, const struct snippets *copies)
+{
+    char *names[SHOWN_HOSTS];
+    size_t count = 0;
+    for (size_t i = 0; i < copies->count; i++) {
+        uint64_t host = copies->items[i].host;
+        if ((i && host == copies->items[i - 1].host) || count++ >= SHOWN_HOSTS)
+            continue;
+        const struct symbol *symbol = image_symbol_at(image, host);
+        names[count - 1] = symbol ? name_for_display(symbol->names[0]) : xstrdup("a function");
+        name_simplify(names[count - 1]);
+    }
+    char *text = xstrdup("inlined into ");
+    for (size_t i = 0; i < MIN(count, SHOWN_HOSTS); i++) {
+        char *before = text;
+        text = xprintf("%s%s%.120s", before, !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
+        free(before);
+        free(names[i]);
+    }
+    if (count <= SHOWN_HOSTS)
+        return text;
+    char *longer = xprintf("%s and %zu more", text, count - SHOWN_HOSTS);
+    free(text);
+    return longer;
 }

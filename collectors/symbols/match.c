@@ -75,16 +75,24 @@ static void note_folding(struct match *match, const struct symbol *symbol)
 
 static void note_missed_calls(struct match *match, const struct symbol *symbol)
 {
+    if (match->copies_failure)
+        add_note(match, xprintf("calls are not counted where it is inlined, because %s",
+                                match->copies_failure));
+    if (match->snippets)
+        return;
     if (symbol->flags & SYMBOL_PART)
         add_note(match, xstrdup("only the part that the compiler split off (.part): calls that end "
                                 "in the inlined head are not counted"));
     else if (symbol->flags & SYMBOL_SPLIT)
         add_note(match, xstrdup("split by the compiler: callers that inlined its head go straight "
                                 "to its .part, and are not counted"));
-    char *inlined = describe_inlining(match->image, match->symbol);
-    if (inlined)
-        add_note(match, xprintf("also %s, where calls are not counted", inlined));
-    free(inlined);
+}
+
+/* Reading the DWARF of every library would take too long, so one must be named. */
+static bool is_meant(const struct search *search, const struct image *image)
+{
+    const char *module = search->probe->module;
+    return image == search->images.items[0] || (module && strcmp(module, "*") != 0);
 }
 
 static void match_symbol(struct search *search, struct image *image, const struct symbol *symbol)
@@ -120,9 +128,15 @@ static void match_names(struct search *search, struct image *image)
             (!table || table_get(&listed, symbols[i].address)))
             match_symbol(search, image, &symbols[i]);
     table_finish(&listed);
+    bool is_wanted = is_meant(search, image);
+    if (is_wanted || strcmp(search->probe->pattern, "*") != 0)
+        search_add_copies(search, image, first_plain,
+                          is_wanted && !table ? INLINED_OWN : INLINED_NONE);
     coroutines_match(search, image, first_plain);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
+        if (match->is_inlined_only)
+            continue;
         const struct symbol *symbol = image_symbol_at(image, match->address);
         note_folding(match, symbol);
         note_missed_calls(match, symbol);
@@ -195,14 +209,20 @@ static bool match_images(struct search *search)
                 match_names(search, *image);
             else if (kind == PROBE_ADDRESS)
                 match_address(search, *image);
+            else if (kind == PROBE_LINE)
+                search_add_line(search, *image);
             else
                 match_events(search, *image);
             table_finish(&search->taken);
         }
-        if (search->matches->count > before)
-            return true;
+        if (search->matches->count > before || search->has_line_file)
+            return search->matches->count > before;
     }
-    return false;
+    vec_each(image, &search->images)
+        if (kind == PROBE_NAME && !search->probe->table && !search->refusal &&
+            is_meant(search, *image))
+            search_add_copies(search, *image, search->matches->count, INLINED_ALL);
+    return search->matches->count > before;
 }
 
 static bool resolve(struct search search, struct error *error)

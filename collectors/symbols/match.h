@@ -14,3 +14,8 @@
 bool probe_resolve(const struct probe *probe, struct image_cache *cache, const struct space *space,
                    pid_t pid, struct matches *matches, struct error *error);
 void matches_finish(struct matches *matches);
+/* A number that tells it from all else that can be matched in its image: its address, if it has
+ * code of its own. */
+uint64_t match_identity(const struct match *match);
+/* Whether it is a static event or a source line. */
+bool match_is_event(const struct match *match);

@@ -119,7 +119,7 @@ enum pattern_fit pattern_fit(const struct pattern *pattern, const char *name)
             return fits ? FIT_SUFFIX : FIT_NONE;
         return FIT_NAME;
     }
-    if (!fits && (name_is_mangled(name) || strchr(name, '[')))
+    if (!fits && (name_is_mangled(name) || strpbrk(name, "[<") || strstr(name, "(anonymous")))
         fits = fits_readable_form(pattern, name);
     return fits || fits_fortran_module(pattern, name) ? FIT_NAME : FIT_NONE;
 }

@@ -120,6 +120,37 @@ static void split_off_table(struct probe *probe)
     }
 }
 
+/* The colon before LINE, if the text is FILE:LINE. A source file's name has an extension. */
+static const char *find_line(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
+        return NULL;
+    const char *name = colon;
+    while (name > text && !strchr(":/", name[-1]))
+        name--;
+    return memchr(name, '.', (size_t)(colon - name)) ? colon : NULL;
+}
+
+bool probe_is_line(const char *text)
+{
+    return find_line(text) != NULL;
+}
+
+static bool parse_line(struct probe *probe, const char *text, struct error *error)
+{
+    const char *colon = find_line(text);
+    long line = strtol(colon + 1, NULL, 10);
+    if (line < 1 || line > INT32_MAX)
+        return error_usage(error, "bad probe '%s': there is no line %s", probe->text, colon + 1);
+    if (strpbrk(text, "*?"))
+        return error_usage(error, "bad probe '%s': FILE:LINE takes no wildcards", probe->text);
+    probe->kind = PROBE_LINE;
+    probe->line = (int)line;
+    probe->pattern = xprintf("%.*s:%ld", (int)(colon - text), text, line);
+    return true;
+}
+
 static bool parse(struct probe *probe, struct error *error)
 {
     const char *rest = probe->text;
@@ -128,17 +159,20 @@ static bool parse(struct probe *probe, struct error *error)
     if (probe_is_counter(rest))
         return parse_counter(probe, rest + strlen(counter_prefix), error);
     const char *separator = is_event(rest) ? NULL : find_separator(rest);
-    if (separator) {
+    if (separator && separator != find_line(rest)) {
         probe->module = xstrndup(rest, (size_t)(separator - rest));
         rest = separator + 1;
     }
     if (!rest[0] || (probe->module && !probe->module[0]))
-        return error_usage(error,
-                           "bad probe '%s': expected NAME, MODULE:NAME, MODULE:0xADDRESS or "
-                           "usdt:PROVIDER:NAME",
-                           probe->text);
+        return error_usage(
+            error,
+            "bad probe '%s': expected NAME, MODULE:NAME, MODULE:0xADDRESS, FILE:LINE or "
+            "usdt:PROVIDER:NAME",
+            probe->text);
     if (is_event(rest))
         return parse_event(probe, rest + strlen(event_prefix), error);
+    if (find_line(rest))
+        return parse_line(probe, rest, error);
     if (rest[0] == '0' && tolower((unsigned char)rest[1]) == 'x')
         return parse_address(probe, rest, error);
     probe->kind = PROBE_NAME;

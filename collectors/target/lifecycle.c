@@ -30,6 +30,7 @@ void target_destroy(struct target *target)
     threads_destroy(target->threads);
     inspector_destroy(target->inspector);
     unwinder_destroy(target->unwinder);
+    table_finish(&target->copies);
     image_cache_destroy(target->images);
     journal_finish(&target->journal);
     arena_release(target->arena);

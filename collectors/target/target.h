@@ -57,6 +57,7 @@ struct target {
     struct stops *stops;
 
     struct image_cache *images;
+    struct table copies; /* see rows/copies.h */
     struct unwinder *unwinder;
     struct inspector *inspector;
 };

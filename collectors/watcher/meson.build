@@ -1,4 +1,5 @@
 collectors_sources += files(
+  'copy_calls.c',
   'fiber_looks.c',
   'fiber_scan.c',
   'found_calls.c',

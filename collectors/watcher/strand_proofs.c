@@ -1,7 +1,9 @@
 #include "collectors/watcher/strand_proofs.h"
 
+#include "collectors/calls/record_decode.h"
 #include "collectors/maps/slots.h"
 #include "collectors/target/processes.h"
+#include "collectors/watcher/copy_calls.h"
 #include "collectors/watcher/found_calls.h"
 #include "collectors/watcher/frame_owners.h"
 
@@ -144,7 +146,8 @@ static size_t find_frame(struct watcher_handles *handles, const struct strand *s
     for (size_t i = 0; i < trusted; i++)
         if (look->frames[i].frame == strand->stack_top + call->frame &&
             look->frames[i + 1].pc == call->return_address &&
-            frame_may_be_in(handles, look, i, call->row, call->body))
+            (call->body & PD_INLINED_BODY ||
+             frame_may_be_in(handles, look, i, call->row, call->body)))
             return i;
     return trusted;
 }
@@ -168,7 +171,9 @@ static void keep_last_stack(struct watcher_handles *handles, const struct look *
                               look->count);
     last_stack_clear(&call->last_stack);
     call->last_stack = *seen;
-    call->inner_frames = index;
+    call->inner_frames = stack_index_of(&seen->stack, index);
+    if (call->body & PD_INLINED_BODY)
+        call->inner_frames = copy_calls_frame(&seen->stack, call->inner_frames, call->row);
     arena_retain(seen->arena);
 }
 
@@ -208,9 +213,13 @@ static bool is_known(struct watcher_handles *handles, const struct strand *stran
 static void add_calls(struct watcher_handles *handles, struct strand *strand,
                       const struct look *look, size_t trusted, struct last_stack *seen)
 {
-    for (size_t index = trusted; index-- > 0;) {
+    struct copy_owners owners = {0};
+    for (size_t index = trusted; index-- > 0; owners.count = 0) {
         uint64_t frame = look->frames[index].frame;
-        struct frame_owners owners = frame_owners_watched(handles, strand, look, index);
+        copy_calls_find(handles, strand, look, index, &owners);
+        struct frame_owners functions = frame_owners_watched(handles, strand, look, index);
+        for (size_t i = 0; i < functions.count; i++)
+            vec_push(&owners, functions.items[i]);
         for (size_t i = 0; frame && i < owners.count; i++) {
             struct strand_call call = {
                 .row = owners.items[i].row,
@@ -227,6 +236,7 @@ static void add_calls(struct watcher_handles *handles, struct strand *strand,
                 last_stack_clear(&call.last_stack);
         }
     }
+    vec_finish(&owners);
 }
 
 void strand_look(struct watcher_handles *handles, struct strand *strand, const struct look *look)

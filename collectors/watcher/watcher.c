@@ -207,7 +207,7 @@ int64_t watcher_poll(struct watcher *watcher, bool at_once)
 bool watcher_can_follow_exactly(const struct watcher *watcher, const struct pd_call *call)
 {
     return watchpoints_exist(watcher->handles->watchpoints) && call->frame && call->own_stack &&
-           !call->fiber;
+           !call->fiber && !(call->body & PD_INLINED_BODY);
 }
 
 static bool add(struct watcher *watcher, pid_t pid, pid_t tid, uint64_t fiber,
@@ -224,7 +224,7 @@ static bool add(struct watcher *watcher, pid_t pid, pid_t tid, uint64_t fiber,
 bool watcher_follow(struct watcher *watcher, struct pd_handle handle, const struct pd_call *call)
 {
     struct live_row *row = live_rows_get(watcher->handles->live_rows, call->row);
-    if (!row_is_watched(row) || (!call->own_stack && !call->fiber))
+    if (!row_is_watched(row) || call->body & PD_INLINED_BODY || (!call->own_stack && !call->fiber))
         return false;
     return add(watcher, (pid_t)call->pid, (pid_t)call->tid, call->fiber,
                &(struct strand_call){

@@ -30,7 +30,7 @@ struct stack stack_inside_call(struct arena *arena, struct stack stack,
     static const struct frame gap = {.function = "..."};
     for (size_t i = stack.count; i-- > 0;) {
         const struct frame *frame = stack.items[i];
-        if (!frame->inlined && frame->function && strcmp(frame->function, function->function) == 0)
+        if (frame->function && strcmp(frame->function, function->function) == 0)
             return (struct stack){stack.items, i + 1};
     }
     /* A thread that is inside a probe is at an address of the kernel's making. */

@@ -124,7 +124,6 @@ def test_what_is_no_function_is_refused(perfdash, program, name, reason):
 @pytest.mark.parametrize(
     "probe, status, words",
     [
-        ("only_inlined", 1, "inlined into host"),
         ("local_wrok", 1, "Did you mean local_work"),
         ("libnone:work", 1, "There are: symbols"),
         ("usdt:shop:sail", 1, "Did you mean usdt:shop:sale"),
@@ -158,7 +157,7 @@ def test_a_debug_link_is_followed_only_to_the_right_file(perfdash, build, progra
         call("objcopy", "--remove-section=.note.gnu.build-id", stripped)
     call("objcopy", f"--add-gnu-debuglink={debug}", stripped)
     assert addresses(perfdash("list", stripped, "local_work")) == [nm(program)["local_work"]]
-    assert "inlined into host" in perfdash("list", stripped, "only_inlined", status=1).stderr
+    assert "inlined into host" in perfdash("list", stripped, "only_inlined").stdout
 
     shutil.copy(build("symbols.c", flags="-no-pie -fno-pie"), debug)
     assert "is stripped" in perfdash("list", stripped, "local_work", status=1).stderr
@@ -171,7 +170,7 @@ def test_dwarf_that_dwz_moved_out_is_followed_but_not_into_a_fifo(perfdash, prog
     copies = [shutil.copy(program, tmp_path / name) for name in ("one", "two")]
     shared = tmp_path / "shared.debug"
     call("dwz", "-m", shared, *copies)
-    assert "inlined into host" in perfdash("list", copies[0], "only_inlined", status=1).stderr
+    assert "inlined into host" in perfdash("list", copies[0], "only_inlined").stdout
     shared.unlink()
     os.mkfifo(shared)
     assert "no function matches" in perfdash("list", copies[0], "only_inlined", status=1).stderr
@@ -295,7 +294,8 @@ def test_go_names_survive_stripping(perfdash, build, tmp_path, flags):
         assert addresses(perfdash("list", subject, "runtime.args")) == [truth["runtime.args"]]
         assert len(rows(perfdash("list", subject, "main.Twice"))) == 1
         assert "never called" in perfdash("list", subject, "runtime.goexit", status=1).stderr
-        assert "inlined into" in perfdash("list", subject, "main.small", status=1).stderr
+        small = perfdash("list", subject, "main.small", status=None)
+        assert "inlined into" in (small.stderr if small.returncode else small.stdout)
     assert set(addresses(perfdash("list", tmp_path / "go"))) <= set(truth.values())
 
 

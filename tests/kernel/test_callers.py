@@ -20,6 +20,8 @@ def test_callers_of_earlier_programs_make_room_and_stay_counted(launch, attach):
     for row in snapshot["functions"]:
         assert row["calls"] == STARTS * CALLERS
         # Each of the 32 places has made one call in each program, and the first 1,024 are exact.
-        assert {(caller["function"], caller["calls"] >= 32) for caller in row["callers"]} == {
-            ("main", True)
+        assert {(caller["function"], caller["calls"] >= 32) for caller in row["callers"]} <= {
+            ("main", True),
+            ("call_from_16_places", True),
         }
+        assert len(row["callers"]) == 16

@@ -58,14 +58,13 @@ def test_a_split_function_carries_a_note(namesakes, build):
 
 def test_a_partly_inlined_function_names_where(namesakes):
     row = namesakes("sometimes_inlined").function("sometimes_inlined")
-    assert outcomes(row) == {"completed": 10}
+    assert outcomes(row) == {"completed": 20}
     assert "inlined into inlining_caller" in notes_of([row])
 
 
-def test_a_wholly_inlined_function_names_where(launch, perfdash):
-    target = launch(NAMESAKES)
-    result = perfdash("attach", target.pid, "always_inlined", "--duration", "1s", status=1)
-    assert "inlined into inlining_caller" in result.stderr
+def test_a_wholly_inlined_function_names_where(namesakes):
+    row = namesakes("always_inlined").function("always_inlined")
+    assert row["calls"] == 10 and "inlined into inlining_caller" in notes_of([row])
 
 
 def test_cpp_names_are_taken_mangled_or_not(launch, attach):

@@ -1,0 +1,131 @@
+/*
+ * Finds where passes begin, from GCC's markers. A marker has an address, but what it marks is a
+ * place between instructions. So at a label it may be meant for every way in, or only for the code
+ * that falls into the label.
+ */
+#include "collectors/plan/snippet_work.h"
+
+enum {
+    MAX_GLANCE_INSTRUCTIONS = 64
+};
+
+struct reader {
+    struct snippet_work *work;
+    uint32_t snippet;
+    struct table markers; /* by node */
+    bool *is_outside;     /* for each node: the last marker up to it may be another line's */
+};
+
+static bool runs_own_code_at_once(const struct reader *reader, uint32_t node)
+{
+    const struct snippet_work *work = reader->work;
+    const struct flow_graph *flow = work->flow;
+    for (int i = 0; i < MAX_GLANCE_INSTRUCTIONS; i++) {
+        /* An instruction without a row of its own only seems to be of the last statement's line. */
+        if (work->owners[node] != NO_SNIPPET &&
+            (!work->request->is_line || !work_row(work, node)->is_statement ||
+             work_is_slow(work, node)))
+            return true;
+        const struct edge *next = flow_straight_on(flow, node);
+        if (!next)
+            break;
+        node = next->to;
+    }
+    return false;
+}
+
+/* A marker before the label would have the address of the padding. */
+static bool follows_label(const struct flow_graph *flow, uint32_t node)
+{
+    flow_each_in(way, flow, node) if (way->kind == EDGE_START ||
+                                      (way->kind == EDGE_NEXT &&
+                                       !(flow_node(flow, way->from)->instruction.traits &
+                                         TRAIT_PADDING))) return false;
+    return true;
+}
+
+static bool has_marker_at(const struct snippet_request *request, uint64_t address)
+{
+    for (const struct snippet *each = request->snippets; each < request->snippets + request->count;
+         each++)
+        for (size_t i = 0; i < each->marker_count; i++)
+            if (each->markers[i].address == address)
+                return each->markers[i].begins != BEGINS_NEVER;
+    return false;
+}
+
+/* Where GCC has merged the code of two copies, one begins and then jumps into the other. */
+static bool has_just_begun(const struct snippet_work *work, const struct edge *jump)
+{
+    const struct instruction *instruction = &flow_node(work->flow, jump->from)->instruction;
+    return instruction->flow == FLOW_JUMP && has_marker_at(work->request, instruction->address);
+}
+
+static bool passes_marker(const struct reader *reader, const struct edge *way,
+                          const struct marker *marker)
+{
+    struct snippet_work *work = reader->work;
+    if (way->kind == EDGE_NEXT || way->kind == EDGE_START || follows_label(work->flow, way->to))
+        return true;
+    if (!runs_own_code_at_once(reader, way->to) || has_just_begun(work, way))
+        return false;
+    return marker->is_inside || !flow_goes_back(work->flow, way) ||
+           !work_is_own_loop(work, way, reader->snippet, NULL);
+}
+
+static void find_outside(struct reader *reader)
+{
+    const struct flow_graph *flow = reader->work->flow;
+    reader->is_outside = xcalloc(flow->graph.nodes.count, sizeof *reader->is_outside);
+    struct node_list open = {0};
+    for (uint32_t rank = 0; rank < flow->count; rank++) {
+        uint32_t node = flow->order[rank];
+        const struct marker *marker = table_get(&reader->markers, node);
+        if (marker ? !marker->is_inside : node == 0 || rank < flow->first_usual) {
+            reader->is_outside[node] = true;
+            vec_push(&open, node);
+        }
+    }
+    while (open.count) {
+        uint32_t node = open.items[--open.count];
+        flow_each_out(way, flow, node)
+        {
+            if (reader->is_outside[way->to] || table_get(&reader->markers, way->to))
+                continue;
+            reader->is_outside[way->to] = true;
+            vec_push(&open, way->to);
+        }
+    }
+    vec_finish(&open);
+}
+
+static bool begins(const struct reader *reader, const struct edge *way, const struct marker *marker)
+{
+    if (marker->begins == BEGINS_NEVER || !passes_marker(reader, way, marker))
+        return false;
+    return marker->begins == BEGINS_ALWAYS || !reader->is_outside || way->from == NO_NODE ||
+           reader->is_outside[way->from];
+}
+
+void work_find_marked_entries(struct snippet_work *work, uint32_t snippet)
+{
+    const struct flow_graph *flow = work->flow;
+    const struct snippet *own = &work->request->snippets[snippet];
+    struct reader reader = {.work = work, .snippet = snippet};
+    struct node_list nodes = {0};
+    for (size_t i = 0; i < own->marker_count; i++) {
+        uint32_t node = graph_node_at(&flow->graph, own->markers[i].address);
+        if (node == NO_NODE || table_get(&reader.markers, node))
+            continue;
+        table_put(&reader.markers, node, (void *)&own->markers[i]);
+        vec_push(&nodes, node);
+    }
+    if (work->request->is_line)
+        find_outside(&reader);
+    vec_each(node, &nodes)
+        flow_each_in(way, flow, *node) if (begins(&reader, way, table_get(&reader.markers, *node)))
+            vec_push(&work->starts, (struct pass_start){way, snippet});
+    free(reader.is_outside);
+    table_finish(&reader.markers);
+    vec_finish(&nodes);
+}

@@ -1,0 +1,99 @@
+#include "collectors/plan/snippet_work.h"
+
+enum {
+    MAX_LOOP_INSTRUCTIONS = 20000
+};
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+void work_nodes_of(struct snippet_work *work, uint32_t snippet, struct node_list *nodes)
+{
+    const struct flow_graph *flow = work->flow;
+    const struct snippet *own = &work->request->snippets[snippet];
+    uint32_t stamp = ++work->last_stamp;
+    for (const struct range *range = own->ranges; range < own->ranges + own->range_count; range++) {
+        const struct part *part = graph_part_at(&flow->graph, range->start);
+        uint64_t end = part ? MIN(range->end, part->region.end) : 0;
+        for (uint64_t address = range->start; address < end && work_step(work); address++) {
+            uint32_t node = graph_node_at(&flow->graph, address);
+            if (node == NO_NODE || flow->rank[node] == NO_NODE || work->stamps[node] == stamp ||
+                (flow_node(flow, node)->instruction.traits & TRAIT_PADDING &&
+                 flow_node(flow, node)->instruction.length > 1))
+                continue;
+            work->stamps[node] = stamp;
+            vec_push(nodes, flow->rank[node]);
+        }
+    }
+    vec_sort(nodes, compare_numbers);
+    vec_each(node, nodes)
+        *node = flow->order[*node];
+}
+
+const struct line_row *work_row(const struct snippet_work *work, uint32_t node)
+{
+    static const struct line_row unknown = {.line = -1};
+    const struct line_row *row = line_table_at(work->request->snippets->lines,
+                                               flow_node(work->flow, node)->instruction.address);
+    return row ? row : &unknown;
+}
+
+bool work_is_slow(const struct snippet_work *work, uint32_t node)
+{
+    const struct instruction *instruction = &flow_node(work->flow, node)->instruction;
+    return instruction_is_call(instruction) ||
+           (instruction->traits & (TRAIT_UNBOUNDED | TRAIT_SYSTEM) &&
+            instruction->flow != FLOW_STOP);
+}
+
+bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t snippet)
+{
+    uint32_t owner = work->owners[node];
+    return (snippet == NO_SNIPPET ? owner == NO_SNIPPET : owner != snippet) &&
+           !(flow_node(work->flow, node)->instruction.traits & TRAIT_PADDING) &&
+           work_row(work, node)->line;
+}
+
+/* A loop is the host's if the host decides anything in it, or calls anything. A line's own loop has
+ * nothing of other lines. */
+bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32_t snippet,
+                      struct node_list *members)
+{
+    const struct flow_graph *flow = work->flow;
+    uint32_t stamp = ++work->last_stamp;
+    struct node_list loop = {0};
+    vec_push(&loop, back->from);
+    work->stamps[back->from] = stamp;
+    bool is_own = true, has_own_code = false;
+    for (size_t i = 0; is_own && i < loop.count; i++) {
+        uint32_t node = loop.items[i];
+        enum flow kind = flow_node(flow, node)->instruction.flow;
+        bool is_foreign = work_is_foreign(work, node, snippet);
+        has_own_code |= !is_foreign && work->owners[node] != NO_SNIPPET;
+        is_own = !(is_foreign && (work->request->is_line || work_is_slow(work, node) ||
+                                  kind == FLOW_BRANCH || kind == FLOW_INDIRECT_JUMP)) &&
+                 i < MAX_LOOP_INSTRUCTIONS && work_step(work);
+        flow_each_in(way, flow, node)
+        {
+            /* A loop with several ways in has some that do not come from its head. */
+            if (node == back->to || way->from == NO_NODE || work->stamps[way->from] == stamp ||
+                flow->rank[way->from] < flow->rank[back->to])
+                continue;
+            work->stamps[way->from] = stamp;
+            vec_push(&loop, way->from);
+        }
+    }
+    is_own &= has_own_code;
+    for (size_t i = 0; is_own && members && i < loop.count; i++)
+        vec_push(members, loop.items[i]);
+    vec_finish(&loop);
+    return is_own;
+}
+
+void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict)
+{
+    struct snippet_outcome *outcome = &work->plan->outcomes[snippet];
+    outcome->verdict = MIN(outcome->verdict, verdict);
+}

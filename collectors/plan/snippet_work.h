@@ -1,0 +1,84 @@
+/* What the steps of plan/snippets.h share. */
+#pragma once
+
+#include "collectors/plan/flow.h"
+#include "collectors/plan/snippets.h"
+
+#define NO_SNIPPET UINT32_MAX
+
+struct node_list VEC_OF(uint32_t);
+
+enum work_marks {
+    WORK_REGION = 1 << 0,      /* a timed pass can be here */
+    WORK_OWN_LOOP = 1 << 1,    /* and more than once */
+    WORK_BEFORE_SITE = 1 << 2, /* on the straight way from where a pass begins to its entry site */
+    WORK_ENTRY_SITE = 1 << 3,  /* an entry is here, on behalf of the way into this node */
+    WORK_EDGE_SITE = 1 << 4,   /* an entry is here, on behalf of a way out of it */
+};
+
+enum edge_marks {
+    EDGE_BEGINS = 1 << 0,       /* a pass */
+    EDGE_ENTRY_BEFORE = 1 << 1, /* whose site is at `from` or before it */
+    EDGE_EXIT_PLACED = 1 << 2,
+};
+
+struct pass_start {
+    const struct edge *edge;
+    uint32_t snippet;
+};
+
+struct snippet_work {
+    const struct flow_graph *flow;
+    const struct snippet_request *request;
+    struct snippet_plan *plan;
+    VEC(struct pass_start) starts; /* by snippet, and then by the node that they lead to */
+    uint32_t *owners;              /* for each node: its snippet, or NO_SNIPPET */
+    uint8_t *marks, *edge_marks;
+    /* A search has met a node if its stamp is the search's. */
+    uint32_t *stamps, last_stamp;
+    size_t steps_left; /* for all searches; at 0 they stop, and the plan is given up */
+};
+
+static inline uint8_t *work_edge_marks(const struct snippet_work *work, const struct edge *edge)
+{
+    return &work->edge_marks[edge - work->flow->edges.items];
+}
+
+static inline bool work_step(struct snippet_work *work)
+{
+    work->steps_left -= work->steps_left > 0;
+    return work->steps_left;
+}
+
+/* Appends the snippet's instructions, in the flow's order. */
+void work_nodes_of(struct snippet_work *work, uint32_t snippet, struct node_list *nodes);
+/* The row of the line table for an instruction; never NULL. */
+const struct line_row *work_row(const struct snippet_work *work, uint32_t node);
+/* Whether it is a call, or something else that can take any length of time. */
+bool work_is_slow(const struct snippet_work *work, uint32_t node);
+/* Whether it is by another part of the source than the snippet, or than any with NO_SNIPPET. */
+bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t snippet);
+/* Whether the loop that `back` closes lies inside one pass. If so, appends its nodes to `members`,
+ * which may be NULL. It uses up a stamp. */
+bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32_t snippet,
+                      struct node_list *members);
+/* Lowers a snippet's verdict. */
+void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict);
+
+void work_find_marked_entries(struct snippet_work *work, uint32_t snippet);
+void work_infer_entries(struct snippet_work *work, uint32_t snippet);
+void work_find_region(struct snippet_work *work);
+void work_place_entries(struct snippet_work *work);
+/* False if one of them cannot be probed. */
+bool work_place_exits(struct snippet_work *work);
+/* Appends sites that fire when control takes `edge`, at its source or just before. False if there
+ * is no safe place. `like` gives the role and the rest. */
+bool work_place_on_edge(struct snippet_work *work, const struct edge *edge,
+                        struct snippet_site like);
+void work_add_site(struct snippet_work *work, uint32_t node, uint8_t condition,
+                   struct snippet_site like);
+
+/* `outline` is the host's, and `flow` may be NULL. */
+struct outline;
+void snippets_plan(const struct flow_graph *flow, const struct outline *outline,
+                   const struct snippet_request *request, struct snippet_plan *plan);

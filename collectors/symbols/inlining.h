@@ -1,0 +1,24 @@
+/* Finds the inlined copies of functions, by DWARF. Results live as long as the image. */
+#pragma once
+
+#include "collectors/symbols/pattern.h"
+#include "collectors/symbols/snippet.h"
+
+struct inlined_function {
+    struct snippets copies;  /* their ranges, markers and callers come with inlining_load */
+    struct addresses starts; /* of the code that it also has of its own: clones and parts too */
+    bool is_external;
+    bool is_system; /* it is from a header of the system or of the standard library */
+};
+
+struct inlined_functions {
+    VEC(struct inlined_function *) all;
+    const char *failure; /* why some may be missing; NULL also if there is simply no DWARF */
+};
+
+/* The functions that fit `pattern` and have at least one copy. */
+const struct inlined_functions *inlining_find(struct image *image, const struct pattern *pattern);
+/* Completes the copies of a function that inlining_find gave. It reads line tables. */
+void inlining_load(struct image *image, struct snippets *copies);
+/* "inlined into a, b and 3 more". The caller frees it. */
+char *inlining_describe(struct image *image, const struct snippets *copies);

@@ -1,0 +1,99 @@
+/* The part of a search that takes DWARF: inlined copies, and source lines. */
+#include "collectors/symbols/inlining.h"
+#include "collectors/symbols/match.h"
+#include "collectors/symbols/search.h"
+#include "collectors/symbols/source_lines.h"
+
+#include <string.h>
+
+static bool is_part(const struct match *match)
+{
+    const struct symbol *symbol = image_symbol_at(match->image, match->address);
+    return symbol && symbol->flags & SYMBOL_PART;
+}
+
+/* Gives the copies to the first of the function's own matches. False if it has none. */
+static bool join_matches(struct inlined_function *function, const struct table *by_address,
+                         const struct table *by_name)
+{
+    struct match *own = NULL;
+    vec_each(start, &function->starts) {
+        struct match *match = table_get(by_address, *start);
+        if (match && !match->snippets && (!own || (is_part(own) && !is_part(match))))
+            own = match;
+    }
+    /* Its own code may come from a unit without DWARF. */
+    if (!function->starts.count && function->is_external)
+        own = table_get(by_name, hash_text(0, function->copies.name));
+    if (!own || own->snippets)
+        return false;
+    own->snippets = &function->copies;
+    /* Every call that gets to the `.part` has passed a copy of the head. */
+    if (is_part(own)) {
+        own->is_inlined_only = true;
+        own->symbol = function->copies.name;
+        own->address = function->copies.address;
+    }
+    return true;
+}
+
+void search_add_copies(struct search *search, struct image *image, size_t first,
+                       enum inlined_only wanted)
+{
+    struct matches *matches = search->matches;
+    if (search->probe->symbols_only || (first == matches->count && wanted == INLINED_NONE))
+        return;
+    const struct inlined_functions *found = inlining_find(image, &search->pattern);
+    struct table by_address = {0}, by_name = {0};
+    for (struct match *match = matches->items + first;
+         match && match < matches->items + matches->count; match++) {
+        match->copies_failure = found->failure;
+        if (found->all.count)
+            table_put(&by_address, match->address, match);
+        if (found->all.count && match->symbol)
+            table_put(&by_name, hash_text(0, match->symbol), match);
+    }
+    struct matches alone = {0};
+    vec_each(each, &found->all) {
+        struct inlined_function *function = *each;
+        if (!join_matches(function, &by_address, &by_name) && wanted != INLINED_NONE &&
+            (wanted == INLINED_ALL || !function->is_system))
+            vec_push(&alone,
+                     (struct match){image, function->copies.address, function->copies.name,
+                                    .snippets = &function->copies, .is_inlined_only = true});
+    }
+    vec_each(match, &alone)
+        vec_push(matches, *match);
+    vec_finish(&alone);
+    table_finish(&by_address);
+    table_finish(&by_name);
+}
+
+void search_add_line(struct search *search, struct image *image)
+{
+    const struct probe *probe = search->probe;
+    char *path = xstrndup(probe->pattern, (size_t)(strrchr(probe->pattern, ':') - probe->pattern));
+    struct error error = {0};
+    bool has_file = false;
+    struct snippets *line = source_line_find(image, path, probe->line, &has_file, &error);
+    if (line)
+        vec_push(search->matches, (struct match){image, line->address, line->name, .snippets = line,
+                                                 .is_inlined_only = true});
+    else if (!search->has_line_file && (has_file || !search->line_error.message[0]))
+        search->line_error = error;
+    search->has_line_file |= has_file;
+    free(path);
+}
+
+uint64_t match_identity(const struct match *match)
+{
+    if (!match->is_inlined_only)
+        return match->sites ? match->sites[0].address : match->address;
+    const struct snippets *snippets = match->snippets;
+    return hash_text((uint64_t)snippets->line, snippets->name) | UINT64_C(1) << 63;
+}
+
+bool match_is_event(const struct match *match)
+{
+    return match->sites || (match->snippets && match->snippets->is_line);
+}

@@ -1,0 +1,81 @@
+/*
+ * A snippet is the code that one piece of source has become inside one function, its host: an
+ * inlined copy of a function, or a source line. The compiler may have scattered it among the host's
+ * own instructions, and may have duplicated it. A pass is one run through it.
+ *
+ * This is only what the debug information claims. plan/snippets.h checks it against the code.
+ */
+#pragma once
+
+#include "collectors/symbols/image_raw.h"
+
+/* One row of a line table. It holds up to the next row. */
+struct line_row {
+    uint64_t address;
+    const char *file;
+    int line; /* 0 for code that is of no one line */
+    uint16_t column;
+    bool is_statement;
+};
+
+/* By ascending address, and in the compiler's order at one address. */
+struct line_table {
+    const struct line_row *rows;
+    size_t count;
+    bool has_markers; /* the rows with `is_statement` are markers */
+};
+
+/*
+ * GCC marks the place in the control flow at which each statement and each inlined call begins,
+ * wherever it has moved their instructions. This sums up its markers at one address.
+ */
+struct marker {
+    uint64_t address;
+    enum {
+        BEGINS_NEVER,
+        BEGINS_IF_OUTSIDE, /* unless the marker before it was the snippet's too */
+        BEGINS_ALWAYS,
+    } begins;
+    bool is_inside; /* the last of them is the snippet's */
+};
+
+struct snippet {
+    uint64_t host; /* where that function starts */
+    const struct range *ranges;
+    size_t range_count;
+    const struct marker *markers; /* by ascending address; none if the compiler wrote none */
+    size_t marker_count;
+    const struct line_table *lines;
+
+    /* The rest is for an inlined copy. */
+    const struct range *blocks; /* the parts of it that are in a nested scope, as a loop's are */
+    size_t block_count;
+    bool is_in_block;   /* it is called from such a scope */
+    bool is_remnant;    /* it only continues the calls of another copy, which GCC split or merged */
+    bool is_in_itself;  /* the host is the same function */
+    uint8_t depth;      /* 1 if the host itself calls it */
+    uint8_t recursion;  /* how many copies of the same function it is inside */
+    const char *caller; /* the function that calls it, which may be inlined too */
+    const char *call_file;
+    int call_line;
+    bool caller_is_inlined;
+    void *entry; /* libdw's Dwarf_Die for it */
+};
+
+/* All the snippets of one function or line in one image, by host and then by recursion. */
+struct snippets {
+    const char *name; /* a function's, as a symbol would have it; or FILE:LINE */
+    const char *file;
+    int line;
+    bool is_line;
+    uint64_t address; /* of some of its code */
+    struct snippet *items;
+    size_t count;
+};
+
+/* The index of the first row at or after `address`. */
+size_t line_table_seek(const struct line_table *table, uint64_t address);
+/* The row that describes the instruction at `address`, or NULL. */
+const struct line_row *line_table_at(const struct line_table *table, uint64_t address);
+/* The number of snippets from `first` on that have its host and its recursion. */
+size_t snippets_group_size(const struct snippets *snippets, size_t first);

@@ -1,0 +1,125 @@
+"""Inlined copies are part of their function's row, lines are events, and stacks show both."""
+
+import csv
+
+import pytest
+
+from harness.snapshot import outcomes
+from harness.targets import SOURCES
+from harness.truth import assert_time, builds, settled
+
+pytestmark = pytest.mark.unguarded
+
+MS = 1_000_000
+COMPILERS = builds("gcc -O2", "clang -O2")
+
+
+def line(source, tag):
+    """The probe for the line that a comment has tagged."""
+    lines = (SOURCES / source).read_text().splitlines()
+    return f"{source}:{next(i for i, text in enumerate(lines, 1) if f'LINE: {tag}' in text)}"
+
+
+def frames(stack):
+    return [(frame["function"], frame.get("inlined", False)) for frame in stack]
+
+
+@builds("gcc -O2", "clang -O2", "gcc -O0", "gcc -Os", "gcc -O3 -gsplit-dwarf")
+def test_copies_and_lines_are_counted_and_timed(launch, attach, built):
+    target = launch("inlined.c", **built)
+    passes = {"between": 10, "body": 50, "arm": 3, "twice": 10}
+    lines = {line("inlined.c", tag): count for tag, count in passes.items()}
+    calls = {"twofold": 20, "outer": 10, "sleeper": 10, "looper": 10, "chooser": 5, "jumper": 10}
+    session = attach(target.pid, *calls, "nesting", *lines)
+    truth = target.step()
+    snapshot = session.stop()
+    assert {name: outcomes(snapshot.function(name)) for name in calls} == {
+        name: {"completed": count} for name, count in calls.items()
+    }
+    assert {name: snapshot.event(name)["count"] for name in lines} == lines
+    assert snapshot.function("twofold")["min_ns"] >= MS
+    assert snapshot.function("jumper")["min_ns"] >= 2 * MS
+
+    host, outer, inner = (snapshot.function(name) for name in ("nesting", "outer", "sleeper"))
+    assert_time(outer["total_ns"], truth, "outer")
+    assert host["self_ns"] == host["total_ns"] - outer["total_ns"]
+    assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
+    assert frames(inner["callers"]) == [("outer", True)]
+    stack = frames(inner["slowest"][0]["stack"])
+    assert stack[:4] == [("sleeper", True), ("outer", True), ("nesting", False), ("main", False)]
+
+
+@COMPILERS
+def test_a_stack_has_a_frame_for_each_inlined_call(launch, attach, built):
+    target = launch("inlined.c", **built)
+    session = attach(target.pid, "pause_for")
+    target.step("slow")
+    row = session.stop().function("pause_for")
+    stack = row["slowest"][0]["stack"]
+    assert frames(stack[1:4]) == [("sleeper", True), ("outer", True), ("nesting", False)]
+    source = (SOURCES / "inlined.c").read_text().splitlines()
+    for frame, call in zip(stack[1:], ("pause_for(cost_ns)", "sleeper(id)", "outer(i)")):
+        assert call in source[frame["line"] - 1]
+    assert sorted(frames(row["callers"])) == [("outer", True), ("sleeper", True)]
+
+
+@COMPILERS
+def test_a_line_is_a_point_of_a_span(launch, attach, built):
+    target = launch("inlined.c", **built)
+    session = attach(target.pid, "--span", f"s=sleeper..{line('inlined.c', 'between')}")
+    truth = target.step()
+    span = session.stop().span("s")
+    assert outcomes(span) == {"completed": 10}
+    assert span["total_ns"] >= truth["outer.inside_ns"]
+
+
+def test_a_hang_in_a_copy_is_stuck(launch, attach):
+    target = launch("inlined.c")
+    session = attach(target.pid, "hanger", "--stuck", "100ms")
+    target.step("hang")
+    snapshot = session.snapshot_when(lambda now: any(call["stuck"] for call in now["open_calls"]))
+    stack = frames(snapshot["open_calls"][0]["stack"])
+    assert stack[stack.index(("hanger", True)) + 1] == ("hang_host", False)
+    target.step()
+    assert outcomes(session.stop().function("hanger")) == {"completed": 1}
+
+
+@COMPILERS
+def test_a_copy_that_an_exception_leaves_is_abandoned(launch, attach, built):
+    target = launch("inlined.cpp", **built)
+    session = attach(target.pid, "shop::Cart::total")
+    target.step()
+    settled(session, "shop::(anonymous namespace)::Cart::total", completed=5, abandoned=5)
+
+
+@pytest.mark.parametrize("source, name", [("inlined.rs", "inlined::nap"), ("inlined.go", "main.nap")])
+def test_rust_and_go(launch, attach, source, name):
+    target = launch(source)
+    session = attach(target.pid, name, line(source, "nap"))
+    target.step()
+    snapshot = session.stop()
+    row = snapshot.function(name)
+    assert outcomes(row) == {"completed": 10} and row["total_ns"] >= 15 * MS
+    assert frames(row["slowest"][0]["stack"])[0] == (name, True)
+    assert snapshot.event(line(source, "nap"))["count"] == 10
+
+
+def test_the_log_names_the_caller_of_a_copy(launch, attach, tmp_path):
+    target = launch("inlined.c")
+    session = attach(target.pid, "sleeper", "--log", tmp_path / "calls.csv")
+    target.step()
+    session.stop()
+    records = csv.DictReader((tmp_path / "calls.csv").read_text().splitlines())
+    assert [record["caller"].split()[0] for record in records] == ["outer"] * 10
+
+
+def test_diff_names_an_inlined_function_as_the_regression(launch, attach, perfdash):
+    target = launch("inlined.c")
+    files = []
+    for word in ("go", "slow"):
+        session = attach(target.pid, "sleep*", "loop*")
+        target.step(word)
+        session.stop()
+        files.append(session.output)
+    result = perfdash("diff", *files, "--fail-above", "p50=300%", status=3)
+    assert "sleeper" in result.stderr
