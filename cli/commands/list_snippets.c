@@ -1,6 +1,7 @@
 #include "cli/commands/list_snippets.h"
 
 #include "base/text.h"
+#include "collectors/plan/plan.h"
 #include "collectors/symbols/inlining.h"
 #include "collectors/symbols/names.h"
 
