@@ -1,25 +1,39 @@
 #include "collectors/attach/rehearsal.h"
 
+#include "collectors/attach/binding.h"
 #include "collectors/attach/rules.h"
 #include "collectors/symbols/debug_info.h"
 
+enum {
+    MOST_BOUND = 16, /* of one rule's matches. The others mostly have the same types */
+};
+
 struct rehearsal {
-    struct image_cache *images;
+    struct probes *probes;
     const struct rules *rules;
     const struct process *process;
 };
+
+/* Its rows will ask for their lines, and for the types of their arguments. */
+static void look_into(struct probes *probes, const struct rule *rule, const struct matches *matches)
+{
+    vec_each(match, matches) {
+        struct probe_rule settings = rule->settings;
+        if (!match->sites && debug_load(match->image, NULL) && !match->is_inlined_only &&
+            (settings.fields.count || settings.by) && match < matches->items + MOST_BOUND)
+            fields_bind(probes, (struct instance){match->image, match->address}, &settings,
+                        &(struct error){0});
+    }
+}
 
 static void match_all(void *context)
 {
     const struct rehearsal *rehearsal = context;
     vec_each(rule, &rehearsal->rules->all) {
         struct matches matches = {0};
-        probe_resolve(&(*rule)->probe, rehearsal->images, rehearsal->process->space,
+        probe_resolve(&(*rule)->probe, rehearsal->probes->target->images, rehearsal->process->space,
                       rehearsal->process->pid, &matches, NULL);
-        /* Its rows will ask for their arguments and lines. */
-        vec_each(match, &matches)
-            if (!match->sites)
-                debug_load(match->image, NULL);
+        look_into(rehearsal->probes, *rule, &matches);
         matches_finish(&matches);
     }
 }
@@ -27,9 +41,9 @@ static void match_all(void *context)
 static bool rehearse(struct probes *probes, const struct rules *rules,
                      const struct process *process)
 {
-    struct rehearsal rehearsal = {probes->target->images, rules, process};
+    struct rehearsal rehearsal = {probes, rules, process};
     return !process->space || table_get(&rules->spaces_done, rules_space_key(process->space)) ||
-           image_cache_rehearse(rehearsal.images, match_all, &rehearsal);
+           image_cache_rehearse(probes->target->images, match_all, &rehearsal);
 }
 
 bool rehearse_rules(struct probes *probes, const struct process *process)

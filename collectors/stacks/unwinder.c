@@ -199,7 +199,8 @@ const struct frame *unwinder_describe(struct unwinder *unwinder, const struct sp
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     struct frame *frame = table_get(&notes->frames, key);
-    bool has_time_for_line = !frame && has_time_for_lines(notes);
+    bool has_time_for_line =
+        !frame && has_time_for_lines(notes) && !image_awaits_lines(module->image);
     if (!frame && !has_time_for_line)
         frame = table_get(&notes->frames_without_line, key);
     if (frame)
@@ -247,7 +248,7 @@ struct stack unwinder_describe_inlined(struct unwinder *unwinder, const struct s
     struct image_notes *notes = notes_for(unwinder, module->image);
     uint64_t key = address_key(pc - module->bias, is_return_address);
     const struct stack *known = table_get(&notes->stacks, key);
-    if (known || !has_time_for_lines(notes))
+    if (known || !has_time_for_lines(notes) || image_awaits_lines(module->image))
         return known ? *known : (struct stack){0};
     const struct frame *whole = unwinder_describe(unwinder, space, pc, is_return_address);
     int64_t start_ns = clock_monotonic_ns();

@@ -118,6 +118,11 @@ static bool has_lines_at_hand(struct image *image)
     return is_quick || !is_hurried(image) ? debug_load(image, NULL) : debug_info_is_loaded(image);
 }
 
+bool image_awaits_lines(struct image *image)
+{
+    return !image->is_go && !has_lines_at_hand(image) && debug_info_is_busy(image->debug_info);
+}
+
 bool image_unit_at(struct image *image, uint64_t address, Dwarf_Die *unit)
 {
     return has_lines_at_hand(image) && debug_unit_at(image, address, unit, NULL);

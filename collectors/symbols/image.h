@@ -113,6 +113,8 @@ bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes)
 /* False without DWARF or a Go line table. A library's DWARF is not inflated beyond 4 MB for this
  * alone, and a hurried thread does not wait for large DWARF. */
 bool image_source_line(struct image *image, uint64_t address, const char **file, int *line);
+/* Whether they are missing only because another thread is still loading the DWARF. */
+bool image_awaits_lines(struct image *image);
 struct inlined_call {
     const char *name; /* of the function that was inlined, as in the file */
     const char *file; /* where it was called, or NULL */
