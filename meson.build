@@ -27,6 +27,7 @@ libm = cc.find_library('m')
 
 subdir('base')
 subdir('bpf')
+subdir('agent')
 subdir('snapshot')
 subdir('collectors')
 subdir('themes')

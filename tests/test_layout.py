@@ -11,8 +11,9 @@ from harness.machine import ROOT
 FOLDERS = {
     "base": set(),
     "bpf": set(),
+    "agent": set(),
     "snapshot": {"base"},
-    "collectors": {"base", "bpf", "snapshot"},
+    "collectors": {"base", "bpf", "agent", "snapshot"},
     "tui": {"base", "snapshot"},
     "cli": {"base", "bpf", "snapshot", "collectors", "tui"},
 }
@@ -27,15 +28,18 @@ LIBRARIES = {
 LAYERS = {
     "base": ".",
     "bpf": ".",
+    "agent": ". dotnet",
     "snapshot": ". formats",
-    "collectors": """arch proc kernel symbols arch/x86 arguments plan stacks maps doctor target rows runtimes
-        runtimes/native runtimes/go runtimes/dotnet survey attach why calls watcher in_flight
-        overhead collect session""",
+    "collectors": """arch proc kernel symbols arch/x86 arguments assembly plan stacks maps doctor
+        target rows runtimes runtimes/native runtimes/go runtimes/dotnet survey attach why calls
+        watcher in_flight recorded managed overhead collect session""",
     "tui": "draw theme terminal model widgets views .",
     "cli": "common rules process output launch watch live commands .",
 }
 # These implement the headers of their parent folder, and no other folder includes them.
 PRIVATE = re.compile(r"collectors/(arch|runtimes)/[^/]+$")
+# Timing .NET methods takes higher layers than runtimes/, and so is apart from the rest of .NET.
+FRIENDS = {("collectors/managed", "collectors/runtimes/dotnet")}
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
 
 
@@ -94,7 +98,7 @@ def layer_of(path):
 
 def goes_against_the_layers(path, name):
     folder = posixpath.dirname(name)
-    if folder == posixpath.dirname(path):
+    if folder == posixpath.dirname(path) or (posixpath.dirname(path), folder) in FRIENDS:
         return False
     same_top = path.split("/")[0] == name.split("/")[0]
     return bool(PRIVATE.match(folder)) or (same_top and layer_of(name) > layer_of(path))

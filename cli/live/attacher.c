@@ -170,6 +170,8 @@ void attacher_start(struct attacher *attacher, pid_t held)
         .wait_for_matches = settings->wait || (held && program_is_wrapper(held)),
         .returns = tuning->returns,
         .plain_plans = settings->plain_plans,
+        .may_load_agent = settings->allows_agent || attacher->launch,
+        .may_ask = settings->display == DISPLAY_DASHBOARD,
         .max_overhead = tuning->max_overhead,
         .interval_ns = tuning->interval_ns,
         .will_hold = attacher->launch ? tracer_will_hold : NULL,

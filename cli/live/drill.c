@@ -55,6 +55,8 @@ void drill_start(struct pickers *pickers, uint32_t row_id, bool children)
         notify(pickers->notifier, TUI_WARNING, "the target has exited, so nothing can be added");
         return;
     }
+    if (session_add_method_callees(attachment->session, row_id))
+        return;
     if (pickers->is_drilling) {
         notify(pickers->notifier, TUI_WARNING, "still sampling for the last d: try again then");
         return;

@@ -96,6 +96,9 @@ static void handle_session_command(struct keyboard *keyboard, const struct tui_c
         session_reset_recent(keyboard->attachment->session);
         session_request_snapshot(keyboard->attachment->session, FOR_A_LOOK);
         break;
+    case TUI_ALLOW_AGENT:
+        session_allow_agent(keyboard->attachment->session);
+        break;
     case TUI_TOGGLE_LOG:
         toggle_log(keyboard);
         break;

@@ -22,6 +22,7 @@ const struct option_spec target_options[] = {
     {"duration", 'd', "T", "end after T: 500ms, 2s, 1.5m, 1h"},
     {"auto", 0, "[=N]", "probe the N busiest functions (10)"},
     {"wait", 0, NULL, "let a PROBE wait for a library or an exec"},
+    {"agent", 0, NULL, "load a library into a .NET target, to time methods"},
     {"no-children", 0, NULL, "leave the target's descendants alone"},
     {"debuginfod", 0, NULL, "download debug files from DEBUGINFOD_URLS"},
     {"plain-plan", 0, NULL, "probe first instructions and returns, to compare"},
@@ -166,6 +167,7 @@ bool settings_init(struct settings *settings, const struct arguments *arguments,
         .children = !arguments_has(arguments, "no-children"),
         .wait = arguments_has(arguments, "wait"),
         .plain_plans = arguments_has(arguments, "plain-plan"),
+        .allows_agent = arguments_has(arguments, "agent"),
         .reattach = arguments_has(arguments, "reattach"),
     };
     struct profile *profile = &settings->profile;

@@ -24,7 +24,7 @@ struct settings {
     struct tuning tuning;   /* in force: the profile's, and the defaults */
     struct event_filter filter;
     size_t auto_count; /* how many functions to choose by sampling */
-    bool children, wait, plain_plans, reattach;
+    bool children, wait, plain_plans, reattach, allows_agent;
     int64_t duration_ns; /* 0: no end */
 
     enum display display;

@@ -55,8 +55,9 @@ const struct snapshot *collect(struct collector *collector, const struct snapsho
     snapshot->elapsed_ns = now_ns - collector->target->started_ns;
     collector->target->wall_offset_ns = wall_offset_ns;
     rows_collect(collector, snapshot, now_ns);
-    threads_collect(collector->target, snapshot);
     tree_collect(collector->tree, snapshot);
+    managed_collect(collector->managed, snapshot);
+    threads_collect(collector->target, snapshot);
 
     journal_collect(&collector->target->journal, snapshot);
     for (size_t i = 0; i < PD_LOSS_COUNT; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/collect/row_splits.h"
+#include "collectors/managed/managed.h"
 #include "collectors/overhead/unseen.h"
 #include "collectors/rows/tree.h"
 #include "collectors/runtimes/monitors.h"
@@ -19,6 +20,7 @@ struct collector {
     struct meter *meter;
     struct unseen_estimator *unseen;
     struct monitors *monitors;
+    struct managed *managed;
     bool is_count_only;
     int64_t stopped_ns; /* when counting ended, if it has: what comes late does not add time */
 

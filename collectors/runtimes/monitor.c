@@ -11,6 +11,11 @@ uint32_t monitor_new_row_id(struct monitor_handles *handles)
     return FIRST_ROW_ID + handles->last_row_id++;
 }
 
+bool monitor_owns_row(uint32_t id)
+{
+    return id >= FIRST_ROW_ID;
+}
+
 bool monitor_is_logging(const struct monitor_handles *handles)
 {
     return SHARED_LOAD(handles->target->maps->control->logging);

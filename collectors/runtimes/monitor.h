@@ -72,6 +72,7 @@ extern const struct monitor_type dotnet_events_monitor, dotnet_counters_monitor,
 
 /* An id that no other row has. */
 uint32_t monitor_new_row_id(struct monitor_handles *handles);
+bool monitor_owns_row(uint32_t id);
 bool monitor_is_logging(const struct monitor_handles *handles);
 /* Adds copies of the functions, spans, events and open calls of `more`, and keeps each in order. */
 void monitor_append(struct snapshot *snapshot, const struct snapshot *more);

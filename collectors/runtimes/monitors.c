@@ -138,27 +138,28 @@ bool monitors_remove(struct monitors *monitors, uint32_t row_id)
 static const struct parameter_listing *fields_from(const struct monitors *monitors, size_t index,
                                                    uint32_t row_id)
 {
-    return types[index]->list_fields ? types[index]->list_fields(monitors->each[index], row_id)
-                                     : NULL;
+    return monitors->types[index]->list_fields
+               ? monitors->types[index]->list_fields(monitors->each[index], row_id)
+               : NULL;
 }
 
 const struct parameter_listing *monitors_list_fields(const struct monitors *monitors,
                                                      uint32_t row_id)
 {
     const struct parameter_listing *listing = NULL;
-    for (size_t i = 0; !listing && i < TYPE_COUNT; i++)
+    for (size_t i = 0; !listing && i < monitors->count; i++)
         listing = fields_from(monitors, i, row_id);
     return listing;
 }
 
 bool monitors_edit(struct monitors *monitors, const struct row_edit *edit, struct error *error)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++) {
+    for (size_t i = 0; i < monitors->count; i++) {
         const struct parameter_listing *listing = fields_from(monitors, i, edit->row_id);
         if (!listing)
             continue;
         arena_release(listing->arena);
-        types[i]->edit(monitors->each[i], edit, error);
+        monitors->types[i]->edit(monitors->each[i], edit, error);
         return true;
     }
     return false;
@@ -166,9 +167,9 @@ bool monitors_edit(struct monitors *monitors, const struct row_edit *edit, struc
 
 void monitors_list_edited(const struct monitors *monitors, struct edited_rows *edited)
 {
-    for (size_t i = 0; i < TYPE_COUNT; i++)
-        if (types[i]->list_edited)
-            types[i]->list_edited(monitors->each[i], edited);
+    for (size_t i = 0; i < monitors->count; i++)
+        if (monitors->types[i]->list_edited)
+            monitors->types[i]->list_edited(monitors->each[i], edited);
 }
 
 const char *monitors_unmatched(const struct monitors *monitors)

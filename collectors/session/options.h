@@ -15,6 +15,8 @@ struct session_options {
     bool wait_for_matches; /* a probe that matches nothing waits for a library or an exec */
     enum plan_returns returns;
     bool plain_plans;
+    bool may_load_agent; /* into a running process, to time managed methods */
+    bool may_ask;        /* for that, with a REPORT_QUESTION */
     double max_overhead; /* a share; negative for no guard */
     int64_t interval_ns;
 

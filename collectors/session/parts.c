@@ -129,6 +129,32 @@ static void create_monitors(struct parts *parts)
     });
 }
 
+static bool match_methods(void *managed, struct error *error)
+{
+    return managed_match(managed, error);
+}
+
+static void explain_methods(void *managed, const struct rule *rule, struct error *error)
+{
+    managed_explain(managed, rule, error);
+}
+
+static void create_managed(struct parts *parts)
+{
+    parts->managed = managed_create(&(struct managed_handles){
+        .target = parts->target,
+        .live_rows = parts->live_rows,
+        .rules = parts->probes->rules,
+        .explainer = parts->explainer,
+        .monitor = monitors_handles(parts->monitors),
+        .may_load_agent = parts->options.may_load_agent,
+        .may_ask = parts->options.may_ask,
+        .is_starting = parts->options.will_hold != NULL,
+    });
+    monitors_adopt(parts->monitors, &managed_monitor, parts->managed);
+    parts->probes->sharer = (struct rule_sharer){match_methods, explain_methods, parts->managed};
+}
+
 static void create_collector(struct parts *parts)
 {
     parts->collector = (struct collector){
@@ -143,6 +169,7 @@ static void create_collector(struct parts *parts)
         .splits = row_splits_create(parts->live_rows, parts->open_calls),
         .unseen = parts->unseen,
         .monitors = parts->monitors,
+        .managed = parts->managed,
         .is_count_only = parts->options.returns == RETURNS_NONE,
     };
 }
@@ -238,7 +265,8 @@ bool parts_add(struct parts *parts, const struct selection *selection, struct er
     bool ok = true;
     if (probed.probes.count + probed.spans.count > 0)
         ok = parts->no_kernel.kind ? refuse_probes(parts, error)
-                                   : request_add(parts->probes, &probed, error);
+                                   : request_add(parts->probes, &probed, error) &&
+                                         managed_apply(parts->managed, error);
     vec_finish(&probed.probes);
     vec_finish(&probed.spans);
     parts->live_rows->has_stuck_limits |= selection_has_stuck_limits(selection);
@@ -258,10 +286,11 @@ bool parts_init(struct parts *parts, const struct session_options *options, stru
     create_probes(parts);
     create_guard(parts);
     create_monitors(parts);
+    create_managed(parts);
     create_collector(parts);
     return load(parts, error) &&
            (parts->no_kernel.kind ? attach_without_kernel(parts, error) : attach(parts, error)) &&
-           start_monitors(parts, error);
+           start_monitors(parts, error) && managed_apply(parts->managed, error);
 }
 
 void parts_finish(struct parts *parts)

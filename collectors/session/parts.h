@@ -34,6 +34,7 @@ struct parts {
     struct unseen_estimator *unseen;
     struct guard *guard;
     struct monitors *monitors;
+    struct managed *managed; /* one of the monitors */
     struct collector collector;
 };
 

@@ -10,6 +10,7 @@
 #include "collectors/calls/slow_calls.h"
 #include "collectors/collect/collect.h"
 #include "collectors/in_flight/open_calls.h"
+#include "collectors/managed/row_commands.h"
 #include "collectors/overhead/caller_exits.h"
 #include "collectors/overhead/guard.h"
 #include "collectors/session/parts.h"
@@ -32,6 +33,8 @@ enum request_kind {
     REQUEST_NOTE_MISSED_CALLS,
     REQUEST_ADD,
     REQUEST_ADD_CALLEES,
+    REQUEST_ADD_METHOD_CALLEES,
+    REQUEST_ALLOW_AGENT,
     REQUEST_REMOVE,
     REQUEST_LIST_PARAMETERS,
     REQUEST_EDIT,
@@ -99,6 +102,15 @@ static bool edit_row(struct parts *parts, const struct row_edit *edit, struct er
     return ok;
 }
 
+static bool add_method_callees(struct parts *parts, uint32_t row_id, struct error *error)
+{
+    struct selection callees = {.arena = arena_create()};
+    bool ok = managed_choose_callees(parts->managed, row_id, &callees, error) &&
+              parts_add(parts, &callees, error);
+    selection_copy_finish(&callees);
+    return ok;
+}
+
 static bool change_probes(struct parts *parts, const struct request *request, struct error *error)
 {
     switch (request->kind) {
@@ -106,6 +118,11 @@ static bool change_probes(struct parts *parts, const struct request *request, st
         return parts_add(parts, &request->selection, error);
     case REQUEST_ADD_CALLEES:
         return request_add_callees(parts->probes, request->callees, error);
+    case REQUEST_ADD_METHOD_CALLEES:
+        return add_method_callees(parts, (uint32_t)request->number, error);
+    case REQUEST_ALLOW_AGENT:
+        managed_allow_agent(parts->managed);
+        return managed_apply(parts->managed, error);
     case REQUEST_EDIT:
         return edit_row(parts, &request->edit, error);
     case REQUEST_REMOVE:
@@ -385,6 +402,19 @@ struct edited_rows session_edited_rows(struct session *session)
     struct edited_rows edited = {0};
     send_and_wait(session, (struct request){.kind = REQUEST_EDITED_ROWS, .edited = &edited});
     return edited;
+}
+
+bool session_add_method_callees(struct session *session, uint32_t row_id)
+{
+    if (monitor_owns_row(row_id))
+        send_request(session,
+                     (struct request){.kind = REQUEST_ADD_METHOD_CALLEES, .number = (int)row_id});
+    return monitor_owns_row(row_id);
+}
+
+void session_allow_agent(struct session *session)
+{
+    send_request(session, (struct request){.kind = REQUEST_ALLOW_AGENT});
 }
 
 void session_remove(struct session *session, uint32_t row_id)

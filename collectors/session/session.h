@@ -41,6 +41,10 @@ void session_list_parameters(struct session *session, uint32_t row_id, const cha
 void session_edit(struct session *session, const struct row_edit *edit);
 /* Waits for the answer, which the caller frees with vec_finish. It lasts as long as the session. */
 struct edited_rows session_edited_rows(struct session *session);
+/* Probes what a managed method calls, which its code tells. False for any other function. */
+bool session_add_method_callees(struct session *session, uint32_t row_id);
+/* Probes the methods that a REPORT_QUESTION was about, and any others from now on. */
+void session_allow_agent(struct session *session);
 void session_remove(struct session *session, uint32_t row_id);
 /* Starts the lists of recent slow calls afresh. */
 void session_reset_recent(struct session *session);

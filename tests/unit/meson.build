@@ -7,6 +7,7 @@ unit_tests = [
   'filters',
   'formats',
   'guard',
+  'il',
   'keys',
   'links',
   'managed_names',
@@ -36,6 +37,18 @@ foreach name : unit_tests
     timeout: 120,
   )
 endforeach
+
+test(
+  'recorder',
+  executable(
+    'test_recorder',
+    ['test_recorder.c', recorder_sources],
+    include_directories: root_include,
+    c_args: '-fno-strict-aliasing',
+    dependencies: [threads, cmocka],
+    build_by_default: false,
+  ),
+)
 
 # These tests look at running builds of a target program, which they find through the environment.
 scene_flags = {

@@ -1,0 +1,31 @@
+/* A .NET assembly: a PE file with metadata and the IL of its methods. The file is untrusted, and
+ * may change while it is open, so it is read and never mapped. */
+#pragma once
+
+#include "base/vec.h"
+#include "collectors/assembly/metadata.h"
+
+struct assembly_section {
+    uint32_t virtual_size, address, size, offset;
+};
+
+struct assembly {
+    const char *name; /* its own, such as "System.Text.Json" */
+    struct metadata metadata;
+
+    int fd;
+    uint64_t file_offset;
+    VEC(struct assembly_section) sections;
+    uint8_t *metadata_bytes;
+};
+
+/* Whether a PE file starts there. */
+bool assembly_is_at(int fd, uint64_t file_offset);
+/* Takes over `fd`. The offset is 0 unless it is inside a single-file program. */
+struct assembly *assembly_open(int fd, uint64_t file_offset, struct error *error);
+void assembly_destroy(struct assembly *assembly);
+
+/* Up to `size` bytes from a relative virtual address, for the caller to free. */
+struct bytes assembly_read(const struct assembly *assembly, uint32_t address, size_t size);
+/* Whether it is one of .NET's own, going by its name. */
+bool assembly_name_is_framework(const char *name);

@@ -1,0 +1,127 @@
+#include "collectors/assembly/callees.h"
+
+#include "base/table.h"
+
+enum {
+    MOST_CALLS = 256,
+    MOST_OVERRIDES = 16,
+};
+
+struct finder {
+    const struct loaded_assemblies *loaded;
+    const struct method *caller;
+    struct table seen;
+    struct methods *callees;
+};
+
+/* A method as a call names it. */
+struct wanted {
+    const char *name;
+    uint32_t parameter_count;
+};
+
+static uint32_t parameter_count(const struct metadata *metadata, uint32_t method)
+{
+    struct method_signature signature;
+    return signature_of_method(member_signature(metadata, method), &signature)
+               ? signature.parameter_count
+               : UINT32_MAX;
+}
+
+/* One that implements an interface explicitly has that before its name. */
+static bool is_wanted(const struct metadata *metadata, uint32_t method, struct wanted wanted)
+{
+    const char *name = member_name(metadata, method);
+    const char *dot = strrchr(name, '.');
+    return strcmp(dot && dot != name ? dot + 1 : name, wanted.name) == 0 &&
+           parameter_count(metadata, method) == wanted.parameter_count;
+}
+
+static bool may_add_from(const struct finder *finder, const struct assembly *assembly)
+{
+    return assembly == finder->caller->assembly || !assembly_name_is_framework(assembly->name);
+}
+
+static void add(struct finder *finder, const struct assembly *assembly, uint32_t token)
+{
+    uint64_t key = hash_number((uintptr_t)assembly, token);
+    if (table_get(&finder->seen, key) || !method_is_written(assembly, token))
+        return;
+    table_put(&finder->seen, key, finder);
+    vec_push(finder->callees, method_at(assembly, token));
+}
+
+static void add_overrides(struct finder *finder, struct wanted wanted)
+{
+    size_t end = finder->callees->count + MOST_OVERRIDES;
+    vec_each(one, &finder->loaded->all) {
+        bool is_sought = (*one)->assembly == finder->caller->assembly || !(*one)->name ||
+                         !assembly_name_is_framework((*one)->name);
+        const struct assembly *assembly = is_sought ? loaded_read(finder->loaded, *one) : NULL;
+        if (!assembly)
+            continue;
+        const struct metadata *metadata = &assembly->metadata;
+        tokens_each(method,
+                    metadata_all(metadata, TABLE_METHOD)) if (finder->callees->count < end &&
+                                                              metadata_number(metadata, method,
+                                                                              METHOD_FLAGS) &
+                                                                  METHOD_IS_VIRTUAL &&
+                                                              is_wanted(metadata, method, wanted))
+            add(finder, assembly, method);
+    }
+}
+
+static void add_call(struct finder *finder, uint32_t token)
+{
+    const struct assembly *home = finder->caller->assembly;
+    const struct metadata *own = &home->metadata;
+    if (token_table(token) == TABLE_METHOD_SPEC)
+        token = metadata_number(own, token, METHOD_SPEC_METHOD);
+    struct wanted wanted = {member_name(own, token), parameter_count(own, token)};
+    uint32_t type = member_owner(own, token);
+    if (!loaded_resolve_type(finder->loaded, &home, &type) || !may_add_from(finder, home))
+        return;
+    tokens_each(method, metadata_list(&home->metadata, type, TYPE_METHODS))
+    {
+        if (token_table(token) == TABLE_METHOD ? method != token
+                                               : !is_wanted(&home->metadata, method, wanted))
+            continue;
+        add(finder, home, method);
+        if (metadata_number(&home->metadata, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL)
+            add_overrides(finder, wanted);
+    }
+}
+
+static bool is_special(const struct method *method)
+{
+    return metadata_number(&method->assembly->metadata, method->token, METHOD_FLAGS) &
+           METHOD_IS_SPECIAL;
+}
+
+void callees_find(const struct loaded_assemblies *loaded, const struct method_code *code,
+                  struct methods *callees)
+{
+    struct methods found = {0};
+    struct finder finder = {loaded, &code->method, .callees = &found};
+    table_put(&finder.seen, hash_number((uintptr_t)code->method.assembly, code->method.token),
+              &finder);
+    struct table calls = {0};
+    il_each(instruction, code->body.code)
+    {
+        enum il_opcode opcode = instruction.opcode;
+        uint32_t token = (uint32_t)bytes_number(instruction.operand, 0, 4);
+        if ((opcode != IL_CALL && opcode != IL_CALLVIRT && opcode != IL_NEWOBJ &&
+             opcode != IL_LDFTN) ||
+            table_get(&calls, token) || calls.count == MOST_CALLS)
+            continue;
+        table_put(&calls, token, &calls);
+        add_call(&finder, token);
+    }
+    for (int wants_special = 0; wants_special < 2; wants_special++)
+        vec_each(method, &found)
+            if (is_special(method) == wants_special)
+                vec_push(callees, *method);
+    vec_finish(&found);
+    table_finish(&calls);
+    table_finish(&finder.seen);
+}

@@ -1,0 +1,109 @@
+#include "collectors/managed/rewriter.h"
+
+#include "agent/recorder.h"
+#include "collectors/runtimes/dotnet/utf16.h"
+
+struct definer {
+    struct rewriter *rewriter;
+    uint64_t module;
+};
+
+void rewriter_finish(struct rewriter *rewriter)
+{
+    table_finish(&rewriter->tokens);
+}
+
+static bool request(struct rewriter *rewriter, uint32_t kind, struct bytes payload, uint32_t *value,
+                    struct error *error)
+{
+    struct agent_reply reply;
+    if (!agent_link_request(rewriter->link, kind, payload, &reply, error))
+        return false;
+    if (value)
+        *value = reply.value;
+    if (reply.status == DOTNET_BODY_DIFFERS)
+        return error_fail(error, "its code in the process is not that in its file");
+    return reply.status >= 0 ||
+           error_fail(error, "the runtime refuses to change it (error %#x)", reply.status);
+}
+
+static uint32_t define(void *context, const struct definition *definition, struct error *error)
+{
+    const struct definer *definer = context;
+    struct byte_list payload = {0};
+    const struct dotnet_definition header = {definer->module, definition->parent,
+                                             definition->signature.size};
+    byte_list_add(&payload, &header, sizeof header);
+    byte_list_add(&payload, definition->signature.data, definition->signature.size);
+    byte_list_add_number(&payload, 0, payload.count % 2);
+    uint16_t name[64] = {0};
+    byte_list_add(&payload, name,
+                  sizeof *name * (utf16_from_utf8(definition->name ?: "", name) + 1));
+    uint64_t key = definition->kind;
+    vec_each(byte, &payload)
+        key = hash_number(key, *byte);
+    uint32_t token = (uintptr_t)table_get(&definer->rewriter->tokens, key);
+    if (!token &&
+        !request(definer->rewriter, definition->kind, bytes_of_list(&payload), &token, error))
+        token = 0;
+    else if (token)
+        table_put(&definer->rewriter->tokens, key, (void *)(uintptr_t)token);
+    else
+        error_fail(error, "the runtime refuses to change its assembly");
+    vec_finish(&payload);
+    return token;
+}
+
+static bool send_body(struct rewriter *rewriter, uint64_t module, const struct method_code *code,
+                      const struct il_wrapped *wrapped, struct error *error)
+{
+    struct bytes original = code->body.whole;
+    const struct dotnet_body header = {
+        .module = module,
+        .method = code->method.code,
+        .original_bytes = original.size,
+        .original_hash = dotnet_body_hash(original.data, original.size),
+        .map_count = wrapped->moves.count,
+        .body_bytes = wrapped->body.count,
+    };
+    struct byte_list payload = {0};
+    byte_list_add(&payload, &header, sizeof header);
+    /* By this map, the program's own stack traces keep their lines. */
+    vec_each(move, &wrapped->moves)
+        byte_list_add(&payload, &(struct dotnet_map_entry){move->from, move->to, true},
+                      sizeof(struct dotnet_map_entry));
+    byte_list_add(&payload, wrapped->body.items, wrapped->body.count);
+    bool ok = payload.count <= AGENT_MAX_REQUEST_BYTES
+                  ? request(rewriter, DOTNET_SET_BODY, bytes_of_list(&payload), NULL, error)
+                  : error_fail(error, "it is too long");
+    vec_finish(&payload);
+    return ok;
+}
+
+bool rewriter_probe(struct rewriter *rewriter, uint64_t module, const struct method_code *code,
+                    uint32_t row, const struct method_values *values, struct error *error)
+{
+    const struct agent_greeting *greeting = &rewriter->link->greeting;
+    const struct probing probing = {recorder_probe((uint32_t)greeting->session, row),
+                                    greeting->stubs, values, define,
+                                    &(struct definer){rewriter, module}};
+    struct il_wrapped wrapped;
+    bool ok = probed_body_write(code, &probing, &wrapped, error) &&
+              send_body(rewriter, module, code, &wrapped, error);
+    il_wrapped_finish(&wrapped);
+    return ok;
+}
+
+/* It is compiled anew from its own IL. Its old machine code may have probed methods inlined. */
+bool rewriter_restore(struct rewriter *rewriter, uint64_t module, uint32_t method,
+                      struct error *error)
+{
+    const struct dotnet_body header = {.module = module, .method = method};
+    return request(rewriter, DOTNET_SET_BODY, (struct bytes){(const void *)&header, sizeof header},
+                   NULL, error);
+}
+
+bool rewriter_apply(struct rewriter *rewriter, struct error *error)
+{
+    return request(rewriter, DOTNET_APPLY, (struct bytes){0}, NULL, error);
+}

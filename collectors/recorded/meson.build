@@ -1,0 +1,15 @@
+collectors_sources += files(
+  'agent_cost.c',
+  'agent_file.c',
+  'agent_link.c',
+  'call_parts.c',
+  'capture.c',
+  'cells.c',
+  'ended_calls.c',
+  'open_scan.c',
+  'pending_calls.c',
+  'recordings.c',
+  'sources.c',
+  'stacked_calls.c',
+  'totals.c',
+)

@@ -1,0 +1,195 @@
+"""The methods of real .NET programs, timed by the agent."""
+
+import csv
+
+import pytest
+
+from harness import dotnet
+from harness.machine import wait_until
+from harness.snapshot import outcomes
+
+MS = 1_000_000
+PLACE, SHIP = "Shop.Orders.Place", "Shop.Orders.Ship"
+
+
+def functions(stack):
+    return [frame["function"] for frame in stack]
+
+
+def splits(row):
+    return {split["value"]: split["calls"] for split in row["by"]}
+
+
+def exceptions(row):
+    return {each["type"]: each["count"] for each in row["exceptions"]}
+
+
+def wait_for_full_speed(target):
+    """Until Tiny is inlined into its loop, where it takes under a nanosecond."""
+    wait_until(lambda: target.step("measure 2000")["ps"] < 1500, "full speed", pause_s=0.02)
+
+
+def rows(snapshot):
+    return {row["symbol"]: row for row in snapshot["functions"]}
+
+
+@dotnet.versions
+def test_every_kind_of_method_is_counted_exactly(version, launch_dotnet, attach):
+    target = launch_dotnet("orders.cs", version=version)
+    truth = target.step("kinds 100")
+    line = target.step("fail 1")
+    probes = ["Shop.Kinds.*", "Box.Box", "Box.Item", "System.Uri.EscapeDataString(string)"]
+    session = attach(target.pid, "--agent", *probes, "Shop.Orders.Fail")
+    assert target.step("kinds 100") == truth
+    assert target.step("fail 1") == line
+    target.step("fail 30")
+    snapshot = session.stop()
+    assert {symbol: row["calls"] for symbol, row in rows(snapshot).items()} == {
+        **{"Shop.Kinds.Add(int, int)": 100, "Shop.Kinds.Add(string, string)": 100},
+        **{"Shop.Kinds.Same(T)": 200, "Shop.Kinds.Fibonacci(int)": 1500},
+        **{"Shop.Kinds.Slot()": 100, "Shop.Kinds.Pair(int)": 100, "Shop.Kinds.Branchy(int)": 100},
+        **{"Shop.Kinds.Nested(int)": 100, "Shop.Kinds.Nested.Twice(int)": 100},
+        **{"Shop.Kinds.Nested.lambda(int)": 100, "Shop.Kinds.Steps()": 300},
+        **{"Shop.Kinds.All(int)": 1, "Shop.Box..ctor(T)": 100, "Shop.Box.get_Item()": 100},
+        **{"System.Uri.EscapeDataString(string)": 100, "Shop.Orders.Fail(int)": 31},
+    }
+    assert outcomes(snapshot.function("Shop.Kinds.Branchy")) == {"completed": 100}
+    assert "iterator" in snapshot.function("Shop.Kinds.Steps")["notes"][0]
+    failing = snapshot.function("Shop.Orders.Fail")
+    assert outcomes(failing) == {"completed": 10, "abandoned": 21}
+    assert exceptions(failing) == {"Shop.OutOfStock": 11, "System.InvalidOperationException": 10}
+
+
+@dotnet.versions
+def test_a_slow_call_has_its_arguments_stack_and_cause(version, launch_dotnet, attach, tmp_path):
+    target = launch_dotnet("orders.cs", version=version)
+    log = tmp_path / "log.csv"
+    options = ["--fields", f"{PLACE}=*,return", "--by", f"{PLACE}=customer", "--log", log]
+    session = attach(target.pid, "--agent", PLACE, "Reserve", *options)
+    target.step("place 10")
+    snapshot = session.snapshot_when(lambda seen: "Shop.Program.Main" in str(seen), "names")
+    place = snapshot.function(PLACE)
+    assert splits(place) == {"Zoë": 5, "slow": 1, None: 4}
+    slow = place["slowest"][0]
+    assert slow["duration_ns"] == place["max_ns"] >= 30 * MS
+    assert slow["fields"] == {
+        **{"id": 3, "customer": "slow", "size": "Large", "price": 1.5, "gift": True},
+        **{"day": "Friday", "return": False},
+    }
+    assert slow["tid"] == target.pid
+    assert functions(slow["stack"])[:3] == [PLACE, "Shop.Program.Step", "Shop.Program.Main"]
+    assert slow["inner"][0]["function"] == "Shop.Orders.Reserve"
+    blocked = [part for part in slow["why"] if part["state"] == "blocked"][0]
+    assert blocked["ns"] >= 25 * MS and "Shop.Orders.Reserve" in functions(blocked["stack"])
+    assert place["self_ns"] == place["total_ns"] - snapshot.total("Shop.Orders.Reserve", "total_ns")
+    assert [(each["function"], each["calls"]) for each in place["callers"]] == [
+        ("Shop.Program.Step", 10)
+    ]
+    assert [(node["parent"], node["calls"]) for node in snapshot["tree"]] == [(None, 10), (0, 10)]
+    (thread,) = [thread for thread in snapshot["threads"] if thread["rows"]]
+    assert (thread["tid"], [row["calls"] for row in thread["rows"]]) == (target.pid, [10, 10])
+    session.stop()
+    assert [line["name"] for line in csv.DictReader(log.open())].count(PLACE) == 10
+
+
+def test_a_filter_is_judged_in_the_agent(launch_dotnet, attach, perfdash):
+    target = launch_dotnet("orders.cs")
+    for condition, calls in {
+        'customer ^= "Zo" && size == Large': 4,
+        "customer == null || price < 0.75": 5,
+        'return && !(id > 5) || customer == "slow"': 4,
+    }.items():
+        session = attach(target.pid, "--agent", "--where", f"{PLACE}={condition}")
+        target.step("place 10")
+        place = session.stop().function(PLACE)
+        assert (place["calls"], place["filtered"]) == (calls, 10 - calls), condition
+    for field, reason in {"nope": "it has id, customer", "note": "its type is object"}.items():
+        options = ["--agent", "-q", "--fields", f"{PLACE}={field}"]
+        assert reason in perfdash("attach", target.pid, *options, status=2).stderr
+
+
+@pytest.mark.parametrize("version, flags", [(8, ""), (10, ""), (10, "-optimize-")])
+def test_an_async_method_is_one_call_across_awaits(version, flags, own, attach):
+    target = own(dotnet.Target(dotnet.command("orders.cs", version, flags)))
+    target.wait_ready()
+    options = ["--fields", f"{SHIP}=*,return", "--by", f"{SHIP}=city", "--stuck", "Wait=100ms"]
+    options += ["--fields", "Wait=order"]
+    session = attach(target.pid, "--agent", "Shop.Orders.*", "Later", *options)
+    target.step("ship")
+    target.step("hop 5000")
+    target.step("wait 7")
+    snapshot = session.snapshot_when(lambda seen: "'stuck': True" in str(seen), "a stuck call")
+    ship = snapshot.function(SHIP)
+    assert outcomes(ship) == {"completed": 21, "abandoned": 1}
+    assert exceptions(ship) == {"System.TimeoutException": 1}
+    assert splits(ship) == {"Oslo": 20, "Lima": 1, "Atlantis": 1}
+    (slow,) = [call for call in ship["slowest"] if call["fields"]["city"] == "Lima"]
+    assert slow["fields"] == {"city": "Lima", "delay": 60, "return": "Lima!"}
+    (awaited,) = [part for part in slow["why"] if part.get("reason") == "await"]
+    assert awaited["ns"] >= 50 * MS and awaited["object"] == "Shop.Orders.Pack"
+    assert outcomes(snapshot.function("Shop.Orders.Pack")) == {"completed": 22}
+    assert outcomes(snapshot.function("Shop.Box.Later")) == {"completed": 1}
+    assert outcomes(snapshot.function("Shop.Orders.Echo")) == {"completed": 5}
+    assert outcomes(snapshot.function("Shop.Orders.Hop")) == {"completed": 40000}
+    (call,) = snapshot["open_calls"]
+    assert (call["function"], call["state"]) == ("Shop.Orders.Wait", "suspended")
+    assert call["fields"] == {"order": 7}
+    assert "Forget is not probed: it is async void" in str(snapshot["notes"])
+    assert "PoolingAsyncValueTaskMethodBuilder, is not supported" in str(snapshot["notes"])
+    target.step("open")
+    session.snapshot_when(lambda seen: seen.total("Shop.Orders.Wait", "completed") == 1)
+
+
+@dotnet.versions
+def test_a_hot_inlined_method_is_exact_and_gets_its_speed_back(version, launch_dotnet, attach):
+    target = launch_dotnet("orders.cs", version=version)
+    wait_for_full_speed(target)
+    session = attach(target.pid, "--agent", "Shop.Hot.Tiny")
+    target.step("threads 500000")
+    snapshot = session.snapshot()
+    tiny = snapshot.function("Shop.Hot.Tiny")
+    assert (outcomes(tiny), tiny["state"]) == ({"completed": 2_000_000}, "live")
+    assert sorted(row["calls"] for each in snapshot["threads"] for row in each["rows"]) == [
+        500_000
+    ] * 4
+    assert target.step("measure 10")["ps"] > 20_000
+    session.close()
+    wait_for_full_speed(target)
+
+
+def test_blocked_calls_are_stuck_also_from_before_attach(launch_dotnet, attach):
+    target = launch_dotnet("orders.cs")
+    target.step("block")
+    wait_for_full_speed(target)
+    session = attach(target.pid, "--agent", "Shop.Orders.Block", "--stuck", "100ms")
+    target.step("block")
+    snapshot = session.snapshot_when(lambda seen: str(seen).count("'stuck': True") == 2, "two")
+    assert [call.get("before_attach", False) for call in snapshot["open_calls"]] == [True, False]
+    for call in snapshot["open_calls"]:
+        assert "System.Threading.SemaphoreSlim.Wait" in functions(call["stack"])
+        assert call["why"][0]["state"] == "blocked"
+    target.step("open 2")
+    snapshot = session.snapshot_when(lambda seen: not seen["open_calls"], "their ends")
+    assert outcomes(snapshot.function("Shop.Orders.Block")) == {"completed": 1}
+
+
+@dotnet.versions
+def test_an_assembly_that_is_loaded_later_is_probed(version, launch_dotnet, attach):
+    target = launch_dotnet("orders.cs", version=version)
+    session = attach(target.pid, "--agent", "sums:Plugin.Sums.Add")
+    plugin = dotnet.build("sums.cs", version)
+    target.step(f"load {plugin}")
+    target.step(f"load {plugin} collectible")
+    snapshot = session.snapshot()
+    row = snapshot.function("Plugin.Sums.Add")
+    assert row["calls"] == 5 or "first calls may have been missed" in row["notes"][0]
+    assert "its assembly is collectible" in str(snapshot["notes"])
+
+
+@dotnet.versions
+def test_run_needs_no_flag_and_sees_the_first_call(version, batch):
+    command = dotnet.command("orders.cs", version)
+    snapshot = batch("run", PLACE, "Shop.Program.Main", "--", *command, "place").result()
+    if "first calls may have been missed" not in str(snapshot.function(PLACE)["notes"]):
+        assert outcomes(snapshot.function(PLACE)) == {"completed": 10}
+        assert outcomes(snapshot.function("Shop.Program.Main")) == {"completed": 1}
