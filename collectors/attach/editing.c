@@ -27,7 +27,6 @@ static bool same_name(const char *a, const char *b)
 static bool drop_field(struct probe_rule *rule, const char *name, struct arena *arena,
                        struct error *error)
 {
-
     for (size_t i = 0; rule->where && i < rule->where->tests.count; i++)
         if (same_name(rule->where->tests.items[i].field, name))
             return error_fail(error, "the filter needs %s: change that first", name);
@@ -103,6 +102,15 @@ static void note_change(struct probes *probes, struct live_row *row, const char 
     free(note);
 }
 
+/* Whether what was captured for the one rule still reads the same for the next. */
+static bool keeps_places(const struct probe_rule *old, const struct probe_rule *next)
+{
+    bool keeps = next->fields.count >= old->fields.count;
+    for (size_t i = 0; keeps && i < old->fields.count; i++)
+        keeps = old->fields.items[i].size == next->fields.items[i].size;
+    return keeps;
+}
+
 /* What the kernel needs before it can read the new fields. */
 static void prepare(const struct draft *draft)
 {
@@ -126,14 +134,15 @@ static void commit(struct probes *probes, const struct draft *draft)
         kernel->flags &= ~(uint32_t)PD_ROW_MEASURED;
         kernel->flags |= draft->kernel.flags & PD_ROW_MEASURED;
     }
-    if (row->rule.fields.count < old.fields.count)
+    if (!keeps_places(&old, &row->rule))
         row->fields_since_ns = clock_monotonic_ns() + NS_PER_MS;
     if (!same_name(old.by, row->rule.by) || old.by_form != row->rule.by_form) {
         splitting_start(probes->maps, row);
-        note_change(probes, row, "its split was chosen");
+        note_change(probes, row, "it is split by this field only from");
     }
     if (old.where != row->rule.where)
-        note_change(probes, row, "its totals also hold calls from before the filter changed,");
+        note_change(probes, row,
+                    "its totals also hold the calls from before its filter changed at");
 }
 
 static void replace(struct probes *probes, const struct draft *draft)
@@ -145,8 +154,18 @@ static void replace(struct probes *probes, const struct draft *draft)
 
 static bool bind_and_check(struct probes *probes, struct draft *draft, struct error *error)
 {
-    if (draft->row->coroutine)
-        return error_fail(error, "%s is a coroutine, which has no fields", draft->row->name);
+    const struct live_row *row = draft->row;
+    if (!parameters_exist(row))
+        return error_fail(error, "%s has no fields", row->name);
+    if (row->kind == ROW_FUNCTION)
+        parameters_bind(probes, row, &draft->rule);
+    /* Only a new field can be a mistake: a glob may have left this row one that is always null. */
+    for (size_t i = row->rule.fields.count; i < draft->rule.fields.count; i++) {
+        const struct field_spec *spec = &draft->rule.fields.items[i];
+        if (spec->missing || !spec->kind)
+            return error_fail(error, "cannot capture '%s' of %.200s: %s", spec->name, row->name,
+                              spec->missing ? spec->missing : "press f for its arguments");
+    }
     return check(probes, draft, error);
 }
 

@@ -162,9 +162,9 @@ static bool translate_text(const struct translation *job, struct pd_filter *filt
 static bool translate(const struct translation *job, struct pd_filter *filter, size_t *used)
 {
     const struct field_spec *spec = job->spec;
+    /* Such a field is never read, and the row says why. It may be there in a glob's other rows. */
     if (job->test->constant != FILTER_NULL && spec->missing)
-        return filter_blame(job->error, job->filter->text, job->test->field_offset,
-                            "%s is always null: %s", spec->name, spec->missing);
+        return true;
     if (job->test->constant != FILTER_NULL)
         return spec->kind == VALUE_TEXT ? translate_text(job, filter, used) : translate_number(job);
     job->out->kind = PD_TEST_NULL;
@@ -180,7 +180,7 @@ bool filters_translate(const struct live_row *row, const struct probe_rule *rule
     struct pd_test *out = filter->tests;
     vec_each(test, &rule->where->tests) {
         const struct field_spec *spec = field_named(rule, test->field);
-        if (!spec)
+        if (!spec || !spec->kind)
             return filter_blame(error, rule->where->text, test->field_offset,
                                 "it has no such field: name one with --fields");
         *out = (struct pd_test){

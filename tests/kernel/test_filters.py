@@ -147,3 +147,13 @@ def test_sql_without_literals_and_descriptors_as_paths_and_peers(launch, attach)
     }
     paths = {"/dev/null": 2, "/dev/zero": 1, f"127.0.0.1:{port}": 1, "-1": 1}
     assert split(snapshot.function("finish")) == paths
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_members_enumerators_and_reals_by_name(launch, attach, compiler):
+    target = launch("slow_tenant.cpp", compiler=compiler)
+    tests = ["order.customer->plan == Plan::Paid", "order.price > 0.5", "order.price <= 1.25"]
+    where = " && ".join([*tests, 'order.customer.name ^= "tenant-7"', "return < 0"])
+    session = attach(target.pid, f"--where=Shop::place={where}", "--by=Shop::place=order.customer.id")
+    session.snapshot_when(lambda now: now.total("Shop::place", "filtered") > 700)
+    assert set(split(session.stop().function("Shop::place"))) == {"73", "75"}

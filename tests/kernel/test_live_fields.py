@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harness.machine import wait_until
 from harness.snapshot import Snapshot
 
@@ -40,7 +42,7 @@ def choose(screen, path, key):
 def test_without_debug_information_and_with_no_call_lost(
     launch, terminal, executable, attach, tmp_path
 ):
-    target = launch("tenants.c", flags="-g0")
+    target = launch("tenants.c", flags="-Wl,--strip-debug")
     screen = terminal([executable, "attach", target.pid, "serve", *FAST])
     screen.wait_for("CALLS")
     target.step("serve 100")
@@ -51,7 +53,7 @@ def test_without_debug_information_and_with_no_call_lost(
     choose(screen, "arg1.i32", "Space")
     screen.wait_for("captured")
     choose(screen, "arg0.str", "Enter")
-    screen.wait_for("arg0.str=globex")
+    screen.wait_for(" globex ")
     screen.press("f")
     choose(screen, "arg1.i32", "Space")
     screen.wait_for(lambda shown: "captured" not in shown)
@@ -62,7 +64,7 @@ def test_without_debug_information_and_with_no_call_lost(
     screen.wait_for("expected a number")
     screen.type(" 0")
     screen.press("Enter")
-    screen.wait_for(re.compile(r"where return.i32 < 0: [1-9]\d+ filtered out"))
+    screen.wait_for(re.compile(r"[1-9][\d.k]+ filtered out by return.i32 < 0"))
     calls = target.step("stop")["calls"]
 
     row = Snapshot(saved(screen, tmp_path, "s", ".json").read_text()).function("serve")
@@ -78,14 +80,14 @@ def test_without_debug_information_and_with_no_call_lost(
 
 
 def test_a_span_and_an_event(launch, terminal, executable, attach, tmp_path):
-    target = launch("tenants.c", flags="-g0")
+    target = launch("tenants.c", flags="-Wl,--strip-debug")
     probes = ["--span=job=serve..inner", "usdt:shop:sale"]
     screen = terminal([executable, "attach", target.pid, *probes, *FAST])
     screen.wait_for("job span")
     target.send("paced")
     screen.press("f")
     choose(screen, "arg0.str", "Enter")
-    screen.wait_for("arg0.str=globex")
+    screen.wait_for(" globex ")
     screen.press("6", "f")
     choose(screen, "arg1.i32", "w")
     screen.wait_for("arg1.i32 ==")
@@ -99,3 +101,30 @@ def test_a_span_and_an_event(launch, terminal, executable, attach, tmp_path):
     snapshot = session.stop()
     assert [part["completed"] for part in snapshot.span("job")["by"]] == [25] * 4
     assert (snapshot.event("shop:sale")["count"], snapshot.functions("serve")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "source, compiler, function, path",
+    [
+        ("slow_tenant.cpp", "gcc", "Shop::place", "order.customer.name"),
+        ("slow_tenant.cpp", "clang", "look_up", "customer.name"),
+        ("slow_tenant.go", "go", "main.handle", "r.Host"),
+    ],
+)
+def test_finding_the_slow_tenant(
+    launch, terminal, executable, tmp_path, source, compiler, function, path
+):
+    target = launch(source, compiler=compiler)
+    screen = terminal([executable, "attach", target.pid, function, "-i", "200ms"], rows=50)
+    screen.wait_for(re.compile(rf"{function} .* [1-9]\d\d+ "))
+    screen.press("f")
+    choose(screen, path, "Enter")
+    # It is the 74th value, so the kernel has no room left for it.
+    screen.wait_for(re.compile(rf"{function} .*\n.* tenant-73 "))
+    screen.press("Home", "Down", "w")
+    screen.wait_for(f'{path} == "tenant-73"')
+    screen.press("Enter")
+    screen.wait_for(re.compile(r"[1-9][\d.k]+ filtered out"))
+
+    preset = saved(screen, tmp_path, "S", ".ini").read_text()
+    assert f'fields = {path}\nby = {path}\nwhere = {path} == "tenant-73"\n' in preset

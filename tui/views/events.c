@@ -182,15 +182,13 @@ static void add_splits(struct view *view, const struct line *parent)
     int64_t all = count_from(view->arena, model_before(model), event, NULL);
     struct lines splits = {0};
     vec_each(split, &event->by) {
-        char *value = split_format(split);
         struct entry *entry = arena_new(view->arena, struct entry, 1);
         double share =
             all > 0
                 ? (double)count_from(view->arena, model_before(model), event, split) / (double)all
                 : 0;
         *entry = (struct entry){
-            .name =
-                arena_printf(view->arena, "%s=%s", event->by_field ? event->by_field : "", value),
+            .name = row_split_name(view, event->by_field, split),
             .event = event,
             .split = split,
             .whole = whole,
@@ -201,7 +199,6 @@ static void add_splits(struct view *view, const struct line *parent)
         };
         if (entry->ratio >= 0)
             view->listing.hidden &= ~(1U << RATIO);
-        free(value);
         vec_push(&splits, (struct line){hash_text(parent->key, entry->name), event->id, SPLIT,
                                         .depth = parent->depth + 2, .item = entry});
     }
@@ -246,6 +243,7 @@ static void build(struct view *view)
     struct table by_name = {0};
     struct lines categories = {0};
     view->listing.hidden = 1U << RATIO | 1U << KEYWORDS | DOTNET_COLUMNS;
+    view->listing.has_long_values = false;
     vec_each(event, &view->model->now->events) {
         uint64_t key = hash_text(0, event->category);
         struct entry *category = table_get(&by_name, key);
@@ -341,6 +339,9 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
         view_explain_empty(view, canvas, panel.inside, "No events are probed",
                            "Many programs carry static events (USDT). Press a and type usdt: to "
                            "see them, or attach with 'usdt:*:*'.");
+    if (event && line->kind == SPLIT)
+        row_label_split(&panel.status, ((const struct entry *)line->item)->event->by_field,
+                        ((const struct entry *)line->item)->split);
     if (event)
         row_label_filter(&panel.status, event->where, event->filtered);
     if (event && event->by_error > 0)

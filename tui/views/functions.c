@@ -1,6 +1,5 @@
 /* The first view: a line for each function and span, under its category and over its parts. */
 #include "base/clock.h"
-#include "snapshot/value.h"
 #include "tui/views/views.h"
 #include "tui/widgets/row_charts.h"
 #include "tui/widgets/row_facts.h"
@@ -179,13 +178,9 @@ static struct line part_line(struct view *view, const struct line *parent,
     const struct figures *figures = split ? &split->figures : &row->steps.items[step].figures;
     const struct figures *base = earlier_part(view->arena, model->baseline, row, split, step);
     struct entry *entry = arena_new(view->arena, struct entry, 1);
-    if (split) {
-        char *value = split_format(split);
-        entry->name = arena_printf(view->arena, "%s=%s", row->by_field ? row->by_field : "", value);
-        free(value);
-    } else {
-        entry->name = arena_printf(view->arena, "%zu. %s", step + 1, row->steps.items[step].name);
-    }
+    entry->name = split
+                      ? row_split_name(view, row->by_field, split)
+                      : arena_printf(view->arena, "%zu. %s", step + 1, row->steps.items[step].name);
     entry->split = split;
     entry->stats.row = row;
     entry->stats.calls_at_least = model_missed_calls(model, row);
@@ -345,6 +340,7 @@ static void build(struct view *view)
 {
     const struct model *model = view->model;
     struct lines rows = {0};
+    view->listing.has_long_values = false;
     bool has_categories = false, has_modules = false;
     vec_each(stats, &model->rows) {
         const struct row *row = stats->row, *first = model->rows.items[0].row;
@@ -364,14 +360,17 @@ static void build(struct view *view)
     vec_finish(&rows);
 }
 
-static void label_selected(const struct view *view, struct pen *status, const struct row *row)
+static void label_selected(const struct view *view, struct pen *status, const struct entry *entry)
 {
+    const struct row *row = entry->stats.row;
     const struct row_stats *stats = model_row(view->model, row->id);
     const struct glyphs *glyphs = view->scene->glyphs;
     const struct row *base = snapshot_row(view->model->baseline, row->id);
     if (!stats->stuck)
         row_label_filter(status, row->where,
                          model_difference(row->filtered, base ? base->filtered : 0));
+    if (entry->split && !stats->stuck)
+        row_label_split(status, row->by_field, entry->split);
     if (row->by_error_ns > 0)
         panel_label(status, INK_WARNING, "values may be short by %s",
                     units_duration(row->by_error_ns, glyphs->ascii).text);
@@ -413,7 +412,7 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     row_label_thread(&panel.title, view->model);
     row_explain_none(view, canvas, panel.inside);
     if (row && line->row_id)
-        label_selected(view, &panel.status, row);
+        label_selected(view, &panel.status, line->item);
     if (charts.height > 0)
         row_draw_overview(view, canvas, charts, row);
 }

@@ -214,11 +214,12 @@ static void draw(struct view *view, struct canvas *canvas, struct rect area)
     else
         view_explain_empty(view, canvas, panel.inside, "It has no parameters",
                            root->problem ? root->problem : "Press Esc to go back.");
-    if (root && parameter && (parameter->missing || root->problem))
+    if (!root || !parameter)
+        return;
+    panel_label(&panel.status, INK_MUTED, "%s", parameter->path);
+    if (parameter->missing || root->problem)
         panel_label(&panel.status, INK_WARNING, "%s",
                     parameter->missing ? parameter->missing : root->problem);
-    else if (parameter)
-        panel_label(&panel.status, INK_MUTED, "%s", parameter->path);
 }
 
 static void send_edit(struct view *view, struct row_edit edit)
@@ -255,7 +256,8 @@ static bool act(struct view *view, struct request request)
     if ((!is_choice && request.action != ACTION_SPLIT && request.action != ACTION_WHERE))
         return false;
     bool is_value = parameter->kind != VALUE_UNREADABLE;
-    if (parameter->has_members && (!is_value || request.action == ACTION_OPEN)) {
+    if (parameter->has_members &&
+        (!is_value || (request.action == ACTION_OPEN && parameter->kind == VALUE_HEX))) {
         listing_act(&view->listing, (struct request){ACTION_FOLD, 0});
         view_invalidate(view);
     } else if (request.action == ACTION_MARK && is_captured(view, parameter->path)) {

@@ -55,7 +55,8 @@ struct listing {
     struct datum (*cell)(const void *context, const struct line *line, int column);
     const void *context;
     const struct history *history;
-    unsigned hidden; /* a bit for each column that has nothing to tell */
+    bool has_long_values; /* names that cannot be shortened with care, and so get more room */
+    unsigned hidden;      /* a bit for each column that has nothing to tell */
 
     struct lines lines;
     size_t cursor;

@@ -43,9 +43,10 @@ static struct arrangement arrange(const struct listing *listing, int width)
         if (index == listing->sort)
             slot->priority = MIN(slot->priority, 1);
         if (column->flags & COLUMN_MAIN) {
+            int share =
+                listing->has_long_values ? width * 2 / 5 : MAX(width * 2 / 9, width * 2 / 5 - 20);
             main = slot;
-            slot->width = MAX(column->width, MIN(longest, MAX(width * 2 / 9, width * 2 / 5 - 20))) +
-                          gap_before(listing, index);
+            slot->width = MAX(column->width, MIN(longest, share)) + gap_before(listing, index);
         }
     }
     int spare = layout_fit(result.slots, (size_t)result.count, width);

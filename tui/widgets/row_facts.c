@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "snapshot/incidents.h"
+#include "snapshot/value.h"
 #include "tui/draw/name.h"
 #include "tui/model/datum.h"
 #include "tui/widgets/call_details.h"
@@ -11,6 +12,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    SHORT_SPLIT_NAME = 16
+};
 
 static struct unit_text duration(const struct page *page, int64_t ns)
 {
@@ -250,11 +255,29 @@ void row_write_facts(struct page *page, const struct model *model, const struct 
     arena_release(arena);
 }
 
+const char *row_split_name(struct view *view, const char *field, const struct split *split)
+{
+    char *value = split_format(split);
+    const char *name = field && !strpbrk(field, ".>(")
+                           ? arena_printf(view->arena, "%s=%s", field, value)
+                           : arena_strdup(view->arena, *value ? value : "\"\"");
+    free(value);
+    view->listing.has_long_values |= strlen(name) > SHORT_SPLIT_NAME;
+    return name;
+}
+
+void row_label_split(struct pen *status, const char *field, const struct split *split)
+{
+    char *value = split_format(split);
+    panel_label(status, INK_TEXT, "%s=%s", field ? field : "", value);
+    free(value);
+}
+
 void row_label_filter(struct pen *status, const char *where, int64_t filtered)
 {
     if (where)
-        panel_label(status, INK_WARNING, "where %s: %s filtered out", where,
-                    units_count(filtered).text);
+        panel_label(status, INK_WARNING, "%s filtered out by %s", units_count(filtered).text,
+                    where);
 }
 
 const char *row_state_flag(enum row_state state, const struct glyphs *glyphs)
