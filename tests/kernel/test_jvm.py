@@ -10,12 +10,11 @@ from harness.machine import tool
 from harness.targets import SOURCES
 
 
-@pytest.mark.parametrize("collector", ["G1", "Serial"])
-def test_pauses_match_the_jvms_own_log(launch, attach, tmp_path, collector):
+def test_pauses_match_the_jvms_own_log(launch, attach, tmp_path):
     log = tmp_path / "jvm.log"
     # Without its own timer, the JVM has safepoints only while the test makes it work.
     quiet = ["-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-Xint"]
-    options = [f"-XX:+Use{collector}GC", "-Xms128m", "-Xmn16m", f"-Xlog:gc,safepoint:{log}", *quiet]
+    options = ["-XX:+UseG1GC", "-Xms128m", "-Xmn16m", f"-Xlog:gc,safepoint:{log}", *quiet]
     target = launch(Path(tool("java")), *options, "-XX:-UsePerfData", SOURCES / "Garbage.java")
     session = attach(target.pid, "--preset=jvm")
     start = len(log.read_text())

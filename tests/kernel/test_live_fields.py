@@ -117,10 +117,10 @@ def test_finding_the_slow_tenant(
     target = launch(source, compiler=compiler)
     screen = terminal([executable, "attach", target.pid, function, "-i", "200ms"], rows=50)
     screen.wait_for(re.compile(rf"{function} .* [1-9]\d\d+ "))
-    screen.press("f")
+    screen.press("t", "f")
     choose(screen, path, "Enter")
     # It is the 74th value, so the kernel has no room left for it.
-    screen.wait_for(re.compile(rf"{function} .*\n.* tenant-73 "))
+    screen.wait_for(re.compile(rf"{function} .*\n.* tenant-73 +[1-9]\d+ "))
     screen.press("Home", "Down", "w")
     screen.wait_for(f'{path} == "tenant-73"')
     screen.press("Enter")
