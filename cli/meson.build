@@ -11,6 +11,7 @@ cli_sources = files(
   'commands/doctor.c',
   'commands/list.c',
   'commands/list_snippets.c',
+  'commands/list_methods.c',
   'commands/list_runtime.c',
   'commands/merge.c',
   'commands/report.c',

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands/command.h"
+#include "cli/commands/list_methods.h"
 #include "cli/commands/list_runtime.h"
 #include "cli/commands/list_snippets.h"
 #include "cli/common/message.h"
@@ -40,10 +41,11 @@ struct listing {
     enum plan_returns returns;
     bool avoids_calls;
     struct image_cache *cache;
-    struct space *space;
-    pid_t pid; /* 0 for a file */
+    struct space *space; /* NULL for a .NET assembly */
+    pid_t pid;           /* 0 for a file */
     struct matches matches;
     struct runtime_listing of_runtime;
+    struct method_listing of_assemblies;
     int module_columns;
     size_t functions, timed, counted, sites, emulated_sites;
 };
@@ -87,6 +89,9 @@ static bool names_file(const char *word)
 static bool open_subject(struct listing *listing, const char *word, struct error *error)
 {
     if (names_file(word)) {
+        bool is_assembly = loaded_add_file(&listing->of_assemblies.files, word, error);
+        if (is_assembly || error->kind)
+            return is_assembly;
         listing->space = space_from_file(listing->cache, word, error);
         return listing->space != NULL;
     }
@@ -99,25 +104,41 @@ static bool open_subject(struct listing *listing, const char *word, struct error
             listing->space = space_read(listing->cache, listing->pid, error);
     }
     vec_finish(&pids);
+    listing->of_assemblies.files.pid = listing->pid;
+    if (listing->space && listing->space->has_managed_runtime)
+        loaded_refresh(&listing->of_assemblies.files);
     return listing->space != NULL;
 }
 
 static bool add_probe(struct listing *listing, const char *text, struct error *error)
 {
-    if (runtime_listing_takes(text))
+    if (listing->space && runtime_listing_takes(text))
         return runtime_listing_add(&listing->of_runtime, listing->space, text, error);
     struct probe probe;
     if (!probe_parse(&probe, text, error))
         return false;
-    bool found = probe_resolve(&probe, listing->cache, listing->space, listing->pid,
-                               &listing->matches, error);
+    const struct loaded_assemblies *files = &listing->of_assemblies.files;
+    bool found = method_listing_add(&listing->of_assemblies, &probe);
+    bool is_for_methods = !listing->space || loaded_may_be_meant(files, &probe);
+    found |=
+        listing->space && probe_resolve(&probe, listing->cache, listing->space, listing->pid,
+                                        &listing->matches, found || is_for_methods ? NULL : error);
+    if (!found && is_for_methods && error)
+        loaded_explain(files, &probe, error);
     probe_finish(&probe);
     return found;
 }
 
 static bool add_everything(struct listing *listing, struct error *error)
 {
+    bool has_methods = method_listing_add(&listing->of_assemblies, NULL);
+    if (!listing->space)
+        return has_methods || error_fail(error, "it has no method with code");
+    /* The framework has a hundred thousand methods, which are listed only on request. */
+    struct method_listing own = listing->of_assemblies;
+    listing->of_assemblies = (struct method_listing){0};
     add_probe(listing, "*:*", NULL);
+    listing->of_assemblies = own;
     add_probe(listing, "*:usdt:*", NULL);
     runtime_listing_add(&listing->of_runtime, listing->space, NULL, NULL);
     /* With nothing to list, the search is made again for its explanation. */
@@ -370,8 +391,13 @@ static int run(const struct arguments *arguments, struct error *error)
         ok = add_probe(&listing, arguments->words.items[i], error);
     if (ok && arguments->words.count == 1)
         ok = add_everything(&listing, error);
-    if (ok && (listing.matches.count || !listing.of_runtime.entries.count))
+    if (ok && listing.matches.count)
         print_listing(&listing);
+    if (ok && listing.matches.count && listing.of_assemblies.methods.count)
+        putchar('\n');
+    if (ok)
+        method_listing_print(&listing.of_assemblies, listing.shows_plan);
+    method_listing_finish(&listing.of_assemblies);
     if (ok)
         runtime_listing_print(&listing.of_runtime);
     runtime_listing_finish(&listing.of_runtime);

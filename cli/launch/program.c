@@ -3,10 +3,12 @@
 #include "base/text.h"
 #include "cli/launch/habits.h"
 #include "cli/process/census.h"
+#include "collectors/assembly/methods.h"
 #include "collectors/runtimes/monitors.h"
 #include "collectors/symbols/match.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static bool matches_any(const char *name, const char *const *patterns)
 {
@@ -58,6 +60,7 @@ struct check {
     pid_t pid;
     struct error *error;
     enum program_match worst;
+    bool has_methods; /* which always come later, so that is not worth a warning */
 };
 
 /* Not the executable: a launcher may make way for a program of its own name. */
@@ -75,13 +78,25 @@ static bool names_loaded_library(const struct check *check, const struct probe *
     return loaded;
 }
 
+/* The launcher of a .NET program has that program's settings beside it. */
+static bool starts_dotnet(const struct space *space)
+{
+    struct image *image = space->modules[0].image;
+    char *settings = xprintf("%s.runtimeconfig.json", image_path(image));
+    bool is_launcher = strcmp(image_name(image), "dotnet") == 0 || access(settings, F_OK) == 0;
+    free(settings);
+    return is_launcher;
+}
+
 static void check_probe(struct check *check, const char *text)
 {
     struct probe probe;
     if (check->worst == MATCH_NEVER || monitors_take(text) || !probe_parse(&probe, text, NULL))
         return;
     struct matches matches = {0};
-    if (!probe_resolve(&probe, check->cache, check->space, check->pid, &matches, NULL)) {
+    if (probe_looks_managed(&probe) && starts_dotnet(check->space)) {
+        check->has_methods = true;
+    } else if (!probe_resolve(&probe, check->cache, check->space, check->pid, &matches, NULL)) {
         enum program_match match = names_loaded_library(check, &probe) ? MATCH_NEVER : MATCH_LATER;
         if (match > check->worst) {
             check->worst = match;
@@ -107,6 +122,8 @@ enum program_match program_check_probes(pid_t pid, const struct selection *selec
                 check_probe(&check, point->probe);
     space_release(check.space);
     image_cache_destroy(check.cache);
+    if (check.worst == MATCH_NOW && check.has_methods)
+        return MATCH_LATER;
     if (check.worst != MATCH_LATER)
         return check.worst;
     return program_may_get_more_code(pid) ? MATCH_LATER : MATCH_NEVER;

@@ -1,9 +1,13 @@
 #include "collectors/assembly/loaded.h"
 
+#include "base/table.h"
 #include "collectors/proc/task.h"
 #include "collectors/symbols/elf_file.h"
 #include "collectors/symbols/mapped_file.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -122,6 +126,70 @@ void loaded_match(const struct loaded_assemblies *loaded, const struct probe *pr
         loaded_match_in(loaded, *one, probe, methods, NULL);
 }
 
+static char *match_in_file(const char *root, const char *path, const struct probe *probe)
+{
+    int fd = open_regular_file(root, path);
+    struct assembly *assembly = fd >= 0 ? assembly_open(fd, 0, NULL) : NULL;
+    struct methods methods = {0};
+    if (assembly)
+        methods_match(assembly, probe, &methods, NULL);
+    char *name = methods.count ? method_name(assembly, methods.items->token) : NULL;
+    vec_finish(&methods);
+    assembly_destroy(assembly);
+    return name;
+}
+
+/* The framework's methods are in namespaces that start as its files' names do. */
+static bool is_worth_reading(const char *file_name, const struct probe *probe)
+{
+    char *name = xstrndup(file_name, strlen(file_name) - strlen(".dll"));
+    bool is_worth = methods_are_sought_in(name, probe) &&
+                    (probe->module || !assembly_name_is_framework(name) ||
+                     strncmp(name, probe->pattern, strcspn(name, ".")) == 0);
+    free(name);
+    return is_worth;
+}
+
+static char *match_in_folder(pid_t pid, const char *folder, const struct probe *probe,
+                             size_t *files_left)
+{
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%d/root", pid);
+    int located = locate_file(root, folder);
+    int fd = openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
+    char *name = NULL;
+    for (struct dirent *entry; listing && !name && *files_left && (entry = readdir(listing));
+         --*files_left) {
+        char *path = xprintf("%s%s", folder, entry->d_name);
+        if (is_dll(entry->d_name) && is_worth_reading(entry->d_name, probe))
+            name = match_in_file(root, path, probe);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    if (located >= 0)
+        close(located);
+    return name;
+}
+
+char *loaded_match_beside(const struct loaded_assemblies *loaded, const struct probe *probe)
+{
+    struct table seen = {0};
+    size_t files_left = MOST_ASSEMBLIES;
+    char *name = NULL;
+    vec_each(one, &loaded->all) {
+        const char *path = (*one)->mapping.path;
+        char *folder = xstrndup(path, (size_t)(basename(path) - path));
+        if (!name && (*one)->name && !table_get(&seen, hash_text(0, folder)))
+            name = match_in_folder(loaded->pid, folder, probe, &files_left);
+        table_put(&seen, hash_text(0, folder), &seen);
+        free(folder);
+    }
+    table_finish(&seen);
+    return name;
+}
+
 bool loaded_may_be_meant(const struct loaded_assemblies *loaded, const struct probe *probe)
 {
     vec_each(one, &loaded->all)
@@ -144,10 +212,11 @@ void loaded_explain(const struct loaded_assemblies *loaded, const struct probe *
         error_fail(error, "no method or function matches '%s'. Did you mean %s?", probe->text,
                    names);
     else
-        error_fail(error,
-                   "no method or function matches '%s'. A method is Name.Space.Type.Method; put "
-                   "ASSEMBLY: before one that is not loaded yet. `perfdash list` shows them",
-                   probe->text);
+        error_fail(
+            error,
+            "no method or function matches '%s'. A method is Name.Space.Type.Method; put "
+            "ASSEMBLY: before one that will be loaded from elsewhere. `perfdash list` shows them",
+            probe->text);
     free(names);
 }
 

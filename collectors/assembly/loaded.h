@@ -36,6 +36,9 @@ void loaded_match_in(const struct loaded_assemblies *loaded, struct loaded_assem
                      const struct probe *probe, struct methods *methods, struct nearest *nearest);
 void loaded_match(const struct loaded_assemblies *loaded, const struct probe *probe,
                   struct methods *methods);
+/* Looks among the assemblies that lie beside those and are not loaded. Returns the name of a method
+ * that matches, for the caller to free; or NULL. */
+char *loaded_match_beside(const struct loaded_assemblies *loaded, const struct probe *probe);
 /* Whether a probe that matches nothing was more likely meant for a method than for a function. */
 bool loaded_may_be_meant(const struct loaded_assemblies *loaded, const struct probe *probe);
 /* Says that nothing matches, and offers the nearest names. */

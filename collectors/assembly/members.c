@@ -102,7 +102,9 @@ static const char *base_name(const struct metadata *metadata, uint32_t method,
     case ELEMENT_STRUCT:
     case ELEMENT_CLASS:
     case ELEMENT_GENERIC:
-        return type_own_name(metadata, type->number);
+        return type_is(metadata, type->number, "System", "Decimal")
+                   ? "decimal"
+                   : type_own_name(metadata, type->number);
     case ELEMENT_TYPE_VARIABLE:
         return variable_name(metadata, member_owner(metadata, method), type->number);
     case ELEMENT_METHOD_VARIABLE:

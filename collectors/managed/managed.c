@@ -121,6 +121,19 @@ static char *first_match(struct managed_process *process, const struct rule *rul
     return name;
 }
 
+/* .NET loads an assembly only when it is first used. */
+static char *match_to_come(struct managed *managed, struct managed_process *process,
+                           const struct rule *rule)
+{
+    bool is_sought = !rule->matched && rule_is_required(rule) && probe_looks_managed(&rule->probe);
+    char *name = is_sought ? loaded_match_beside(&process->files, &rule->probe) : NULL;
+    if (name && managed->may_load_agent)
+        journal_tell(&managed->rows.target->journal, REPORT_NOTICE,
+                     "%s is not loaded yet: '%s' will be probed when it is", name,
+                     rule->probe.text);
+    return name;
+}
+
 static bool refuse_without_consent(const char *method, pid_t pid, struct error *error)
 {
     return error_fail(
@@ -160,6 +173,8 @@ static bool match_process(struct managed *managed, struct managed_process *proce
         is_fresh = true;
         char *method =
             first_match(process, rule, i < process->rules_seen ? process->files_seen : 0);
+        if (!method && i >= process->rules_seen && !process->starting_until_ns)
+            method = match_to_come(managed, process, rule);
         ok = !method || take_match(managed, process, rule, method, error);
         free(method);
     }
