@@ -65,3 +65,17 @@ static inline void location_append(struct location *location, const struct locat
     for (size_t i = 0; i < more->count; i++)
         location_add(location, more->items[i], more->items[i].offset, more->items[i].size);
 }
+
+static inline bool piece_is_at(const struct piece *a, const struct piece *b)
+{
+    return a->kind == b->kind &&
+           (a->kind == PIECE_VECTOR || (a->base == b->base && a->displacement == b->displacement));
+}
+
+static inline bool location_has(const struct location *location, const struct piece *place)
+{
+    for (size_t i = 0; i < location->count; i++)
+        if (piece_is_at(&location->items[i], place))
+            return true;
+    return false;
+}

@@ -37,5 +37,5 @@ void moves_follow_prologue(struct moves *moves, struct bytes code);
 /* What `size` bytes of the stack hold, if one store has written them all. */
 struct piece moves_load(const struct moves *moves, int64_t displacement, uint32_t size);
 
-/* Whether the code that follows a call is seen to read that call's result. */
-bool moves_use_result(struct bytes code);
+/* Whether the code is seen to read the register before it writes it, calls or jumps away. */
+bool moves_read_register(struct bytes code, int number);

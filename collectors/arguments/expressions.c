@@ -19,6 +19,11 @@ static bool find_expression(Dwarf_Die entry, unsigned attribute, uint64_t addres
     struct expression next = {0};
     if (!dwarf_attr(&entry, attribute, &next.attribute))
         return false;
+    /* Go writes this older form, which libdw refuses from DWARF 4 on. Short ones are the same. */
+    Dwarf_Block block;
+    if (next.attribute.form == DW_FORM_block1 && dwarf_formblock(&next.attribute, &block) == 0 &&
+        block.length <= INT8_MAX)
+        next.attribute.form = DW_FORM_exprloc;
     bool is_found = false;
     Dwarf_Addr base = 0, end = 0;
     ptrdiff_t offset = 0;
@@ -194,6 +199,8 @@ static struct outcome run(const struct expression *expression, const Dwarf_Op *s
         } else if (count && (atom == DW_OP_deref || atom == DW_OP_deref_size)) {
             stack[count - 1] = load(context, stack[count - 1],
                                     atom == DW_OP_deref ? MACHINE_WORD : (uint8_t)step->number);
+        } else if (count && atom == DW_OP_convert) { /* LLVM widens a boolean's bit so */
+            stack[count - 1].size = MIN(stack[count - 1].size, 1);
         } else if (atom != DW_OP_stack_value) {
             return (struct outcome){unknown, false};
         }
@@ -289,4 +296,15 @@ bool expression_constant(Dwarf_Die entry, uint32_t size, struct location *locati
     else if (dwarf_formblock(&attribute, &block) == 0)
         add_bytes(location, &block, 0, size);
     return true;
+}
+
+bool expression_uses_stack(const struct expression *expression)
+{
+    for (size_t i = 0; i < expression->count; i++) {
+        unsigned atom = expression->steps[i].atom;
+        if (atom == DW_OP_fbreg || atom == DW_OP_breg0 + MACHINE_STACK_POINTER ||
+            atom == DW_OP_breg0 + MACHINE_FRAME_POINTER)
+            return true;
+    }
+    return false;
 }

@@ -38,3 +38,5 @@ struct piece expression_frame_base(const struct expression *expression,
                                    const struct expression_context *context);
 /* The value that DW_AT_const_value gives `entry`. False if it has none. */
 bool expression_constant(Dwarf_Die entry, uint32_t size, struct location *location);
+/* Whether it goes by the stack pointer, the frame pointer or the frame base. */
+bool expression_uses_stack(const struct expression *expression);

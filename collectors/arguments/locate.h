@@ -9,7 +9,6 @@
  */
 #pragma once
 
-#include "collectors/arch/moves.h"
 #include "collectors/arguments/signature.h"
 
 /* Sets the location of each parameter and result. */
@@ -21,7 +20,3 @@ void locate_inlined(struct signature *signature, int32_t frame_offset);
 void locate_check_result(struct signature *signature);
 /* A global variable. */
 struct formal locate_variable(struct signature *signature, Dwarf_Die variable);
-
-enum convention_kind locate_convention(const struct signature *signature);
-/* What the registers hold at `site`, which the function's first instructions lead straight to. */
-bool locate_moves_until(const struct signature *signature, uint64_t site, struct moves *moves);

@@ -1,8 +1,10 @@
 collectors_sources += files(
   'arguments.c',
   'coroutine_formals.c',
+  'evidence.c',
   'expressions.c',
   'locate.c',
+  'locate_go.c',
   'lookup.c',
   'object.c',
   'path.c',

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    MOST_ORIGINS = 8
+    MOST_ORIGINS = 8,
+    UNSIZED_BYTES = 1 << 20,
 };
 
 /* A copy of a function, and each of its parameters, refers to the one in the source. */
@@ -190,4 +191,22 @@ const char *signature_text(struct signature *signature)
     if (signature->results.count > 1)
         results = arena_printf(signature->arena, "(%s)", results);
     return arena_printf(signature->arena, "(%s)%s%s", parameters, *results ? " -> " : "", results);
+}
+
+uint32_t formal_size(const struct formal *formal)
+{
+    uint32_t size = type_size(formal->type);
+    return size ? size : UNSIZED_BYTES;
+}
+
+struct bytes signature_code(const struct signature *signature, uint64_t address)
+{
+    struct bytes code = {0};
+    code.data = image_bytes(signature->reader.image, address, &code.size);
+    return code.data ? code : (struct bytes){0};
+}
+
+enum convention_kind signature_convention(const struct signature *signature)
+{
+    return signature->language == LANGUAGE_GO ? CONVENTION_GO : CONVENTION_C;
 }

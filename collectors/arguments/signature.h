@@ -1,6 +1,7 @@
 /* A function's parameters and results, with their types and their locations. */
 #pragma once
 
+#include "base/bytes.h"
 #include "collectors/arch/convention.h"
 #include "collectors/arguments/type_names.h"
 
@@ -31,7 +32,8 @@ struct signature {
     bool
         is_exported; /* set with the locations: it may have callers that the compiler did not see */
     bool is_variadic;
-    bool is_coroutine;         /* its parameters have their locations from the start */
+    bool has_gaps;     /* set with the locations: it takes parameters that DWARF does not list */
+    bool is_coroutine; /* its parameters have their locations from the start */
     struct formals parameters; /* in the source's order */
     struct formals results;
     bool has_checked_result;
@@ -50,3 +52,9 @@ const char *signature_text(struct signature *signature);
 struct coroutine;
 void coroutine_formals(struct type_reader *reader, const struct coroutine *coroutine,
                        struct formals *parameters);
+
+enum convention_kind signature_convention(const struct signature *signature);
+/* The code of its file from `address` on. */
+struct bytes signature_code(const struct signature *signature, uint64_t address);
+/* A large number if its type is only declared. */
+uint32_t formal_size(const struct formal *formal);

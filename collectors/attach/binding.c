@@ -1,6 +1,5 @@
 #include "collectors/attach/binding.h"
 
-#include "collectors/arguments/locate.h"
 #include "collectors/arguments/path.h"
 #include "collectors/attach/source_fields.h"
 #include "collectors/rows/field_specs.h"
@@ -52,7 +51,7 @@ static uint8_t arguments_used(const struct signature *signature, const struct re
     for (size_t i = 0; i < COUNT_OF(both); i++) {
         if (both[i]->kind == PIECE_UNKNOWN || both[i]->base == PIECE_NO_BASE)
             continue;
-        int index = convention_argument_index(locate_convention(signature), both[i]->base);
+        int index = convention_argument_index(signature_convention(signature), both[i]->base);
         count = index < 0 ? ALL_ARGUMENTS : MAX(count, index + 1);
     }
     return (uint8_t)count;

@@ -1,7 +1,7 @@
 #include "collectors/attach/layouts.h"
 
 #include "collectors/arch/operands.h"
-#include "collectors/arguments/locate.h"
+#include "collectors/arguments/evidence.h"
 #include "collectors/attach/rules.h"
 #include "collectors/attach/source_fields.h"
 #include "collectors/rows/field_specs.h"
@@ -268,7 +268,7 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
     struct source source = {site, .on_fiber = row->on_fiber, .frame_offset = frame_offset};
     source_fields_init(&source.debug, function.image, function.address, &row->rule);
     if (source.debug.signature &&
-        !locate_moves_until(source.debug.signature, site.address, &source.moves))
+        !evidence_moves_until(source.debug.signature, site.address, &source.moves))
         source.moves = (struct moves){0};
     bool has_places = false;
     vec_each(spec, &row->rule.fields)

@@ -31,7 +31,7 @@ static const struct formal *parameter_at(const struct signature *signature, size
 /* The parameter that has the argument register or stack word with this index, if any. */
 static const struct formal *parameter_in_word(const struct signature *signature, int word)
 {
-    enum convention_kind kind = locate_convention(signature);
+    enum convention_kind kind = signature_convention(signature);
     int registers = 0;
     for (int number = 0; number < MACHINE_PC; number++)
         registers += convention_argument_index(kind, number) >= 0;
@@ -83,7 +83,8 @@ void source_fields_init(struct source_fields *source, struct image *image, uint6
         is_needed |= path_of(source, spec) || (is_positional(spec) && !is_c_library(image));
     if (is_needed)
         source->signature = lookup_open(image, address, &source->error);
-    source->counts_parameters = source->signature && source->signature->parameters.count;
+    source->counts_parameters =
+        source->signature && source->signature->parameters.count && !source->signature->has_gaps;
     vec_each(spec, &rule->fields)
         if (source->counts_parameters && is_positional(spec) &&
             counts_registers(source->signature, spec))

@@ -95,6 +95,8 @@ bool image_constant_at(struct image *image, uint64_t slot, uint64_t *value);
 /* The name that the loader binds the GOT slot at `slot` to: "" for a nameless IFUNC, NULL if the
  * address is no such slot. */
 const char *image_import_at(struct image *image, uint64_t slot);
+/* The GOT slot that is bound to this name, or 0. */
+uint64_t image_import_slot(struct image *image, const char *name);
 /* Whether some GOT slot is bound to this name. */
 bool image_imports_name(struct image *image, const char *name);
 /* Whether `address` is in a section of PLT stubs. */

@@ -78,12 +78,17 @@ const char *image_import_at(struct image *image, uint64_t slot)
     return found ? found->name : NULL;
 }
 
-bool image_imports_name(struct image *image, const char *name)
+uint64_t image_import_slot(struct image *image, const char *name)
 {
     vec_each(import, image_imports(image))
         if (strcmp(import->name, name) == 0)
-            return true;
-    return false;
+            return import->slot;
+    return 0;
+}
+
+bool image_imports_name(struct image *image, const char *name)
+{
+    return image_import_slot(image, name) != 0;
 }
 
 /* Linkers sort most relocations by address, so the head of each table is searched where it lies and

@@ -37,13 +37,14 @@ func place(order *Order, rate float64, key Key, sizes []int, count int) (total i
 }
 
 //go:noinline
-func stacked(grid [3]int16, _ int, a, b, c, d string, last int) [2]int {
-	return [2]int{int(grid[1]), len(a+b+c+d) + last}
+func stacked(grid [3]int16, _ int, a, b, c, d string, last int) int {
+	return int(grid[1]) + len(a+b+c+d) + last
 }
 
 //go:noinline
-func escapes(n int, other int) {
+func escapes(n int, other int) [2]int {
 	kept = &n
+	return [2]int{n, n + other}
 }
 
 //go:noinline

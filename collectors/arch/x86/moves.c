@@ -6,7 +6,7 @@
 
 enum {
     MOST_INSTRUCTIONS = 256,
-    MOST_RESULT_INSTRUCTIONS = 48,
+    MOST_INSTRUCTIONS_TO_READ = 48,
 };
 
 struct decoded {
@@ -249,18 +249,18 @@ void moves_follow_prologue(struct moves *moves, struct bytes code)
     }
 }
 
-/* How the instruction uses the result's register, as Zydis's actions. */
-static unsigned result_actions(const struct decoded *decoded)
+/* How the instruction uses the register, as Zydis's actions. */
+static unsigned actions_on(const struct decoded *decoded, int number)
 {
     const ZydisDecodedOperand *operands = decoded->operands;
     unsigned actions = 0;
     for (size_t i = 0; i < decoded->instruction.operand_count; i++) {
         if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            number_of(operands[i].reg.value) == MACHINE_RESULT)
+            number_of(operands[i].reg.value) == number)
             actions |= operands[i].actions;
         if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-            (number_of(operands[i].mem.base) == MACHINE_RESULT ||
-             number_of(operands[i].mem.index) == MACHINE_RESULT))
+            (number_of(operands[i].mem.base) == number ||
+             number_of(operands[i].mem.index) == number))
             actions |= ZYDIS_OPERAND_ACTION_READ;
     }
     if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_NOP)
@@ -271,12 +271,12 @@ static unsigned result_actions(const struct decoded *decoded)
     return clears ? actions & ZYDIS_OPERAND_ACTION_MASK_WRITE : actions;
 }
 
-bool moves_use_result(struct bytes code)
+bool moves_read_register(struct bytes code, int number)
 {
     struct decoded decoded;
     size_t offset = 0;
-    for (int i = 0; i < MOST_RESULT_INSTRUCTIONS && decode(code, offset, &decoded); i++) {
-        unsigned actions = result_actions(&decoded);
+    for (int i = 0; i < MOST_INSTRUCTIONS_TO_READ && decode(code, offset, &decoded); i++) {
+        unsigned actions = actions_on(&decoded, number);
         if (actions || !goes_on(&decoded))
             return actions & ZYDIS_OPERAND_ACTION_MASK_READ;
         offset += decoded.instruction.length;

@@ -1,0 +1,101 @@
+"""A property: whatever the compiler does to a function, a captured argument is right or null,
+unless its row says that it is a constant which may have been changed."""
+
+import os
+import random
+import subprocess
+
+from harness.machine import tool
+from harness.targets import SOURCES
+from harness.truth import builds
+
+SEED = int(os.environ.get("PERFDASH_SEED", "1"))
+FUNCTIONS = 60
+# Each has the members that hold its values; "" is the parameter itself.
+TYPES = {
+    "int": [""],
+    "long": [""],
+    "short": [""],
+    "unsigned char": [""],
+    "double": [""],
+    "struct two": [".a", ".b"],
+    "struct wide": [".a", ".b"],
+    "struct mixed": [".a", ".b"],
+    "struct big": [".a", ".b", ".c"],
+    "struct two *": [".a", ".b"],
+}
+PREAMBLE = """
+#include "target.h"
+struct two { int a, b; };
+struct wide { long a; short b; };
+struct mixed { double a; int b; };
+struct big { long a; int b; long c; };
+volatile long zero, sink;
+const void *volatile escaped;
+PROBED void look(const void *pointer) { escaped = pointer; }
+/* Otherwise the caller need not fill in the members that go unread. */
+static struct two *shown(struct two *two) { KEEP(two); return two; }
+"""
+
+
+def make_function(name, dice):
+    """Returns its definition, a call, and the values that the call passes and gets."""
+    types = [dice.choice(["int", "long", dice.choice(list(TYPES))]) for _ in range(dice.randint(1, 9))]
+    arguments, body, truth, total = [], [], {}, 0
+    for index, kind in enumerate(types):
+        values = [dice.randint(1, 200) for _ in TYPES[kind]]
+        items = ", ".join(str(value) if dice.random() < 0.25 else f"zero + {value}" for value in values)
+        is_pointer = kind.endswith("*")
+        literal = f"({kind.rstrip(' *')}){{{items}}}"
+        arguments.append(f"shown(&{literal})" if is_pointer else literal)
+        for member, value in zip(TYPES[kind], values):
+            truth[f"p{index}{member}"] = value
+            place = f"p{index}{member.replace('.', '->') if is_pointer else member}"
+            use = dice.choice(["add", "add", "late", "none", "change", "address", "assign", "overwrite", "branch"])
+            if use == "change":
+                body.insert(0, f"{place} += 3; sink = {place};")
+            elif use == "overwrite":
+                body.append(f"{place} = {dice.choice(['5', 'zero'])}; {dice.choice([f'look(&{place})', f'sink = {place}'])};")
+            elif use == "branch":
+                body.insert(0, f"if (zero) look(&{place}); else sink = {place};")
+            elif use == "address":
+                body.append(f"look(&{place});")
+            elif use == "assign" and index and types[0] == kind == "int":
+                body.insert(0, f"{place} = p0; sink = {place};")
+            elif use in ("add", "late"):
+                body.append(f"{'look(0); ' * (use == 'late')}sink = {place};")
+    total = dice.randint(1, 200)
+    result = dice.choice([f"zero + {total}", str(total)])
+    parameters = ", ".join(f"{kind} p{index}" for index, kind in enumerate(types))
+    linkage = dice.choice(["static ", ""])
+    definition = f"{linkage}__attribute__((noinline)) long {name}({parameters})"
+    call = f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)});"
+    chosen = dict(dice.sample(sorted(truth.items()), min(len(truth), 7)))
+    return f"{definition} {{ {' '.join(body)} sink = 0; return {result}; }}", call, {**chosen, "return": total}
+
+
+@builds(*os.environ.get("PERFDASH_BUILDS", "gcc -O3,clang -O2").split(","))
+def test_no_value_is_wrong(launch, attach, tmp_path, built):
+    dice = random.Random(SEED)
+    functions = {f"f{index}": make_function(f"f{index}", dice) for index in range(FUNCTIONS)}
+    definitions, calls, _ = ("\n".join(map(str, column)) for column in zip(*functions.values()))
+    (tmp_path / "made.c").write_text(f"{PREAMBLE}{definitions}\nint main(void) {{ while (target_next()) {{\n{calls}\n}} }}\n")
+    command = [tool(built["compiler"]), "-g", "-w", *built["flags"].split(), f"-I{SOURCES}", "made.c", "-o", "made"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    target = launch(tmp_path / "made")
+    session = attach(target.pid, *(f"--fields={name}={','.join(truth)}" for name, (_, _, truth) in functions.items()))
+    target.step()
+    snapshot = session.stop()
+
+    outcomes = [
+        (name, field, row["slowest"][0]["fields"][field], value)
+        for name, (_, _, truth) in functions.items()
+        for row in snapshot.functions(name)
+        for field, value in truth.items()
+        if row["calls"] and not any(f"'{field}' is a constant" in note for note in row["notes"])
+    ]
+    wrong = [(field, found, value, functions[name][0]) for name, field, found, value in outcomes if found not in (value, None)]
+    assert not wrong, "\n".join(map(str, wrong))
+    share = sum(found is not None for _, _, found, _ in outcomes) / len(outcomes)
+    assert len(outcomes) > 4 * FUNCTIONS and share > 0.5
+    print("SHARE", built, round(share, 2))
