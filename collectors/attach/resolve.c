@@ -162,6 +162,7 @@ void resolve_pick(struct findings *findings, struct instance instance, const cha
     if (!name || !*name)
         name = symbol && symbol->address == instance.address ? symbol->names[0] : NULL;
     struct match match = {.image = instance.image, .address = instance.address, .symbol = name};
+    match_add_copies(&match);
     finding_for(findings, &match, true)->selected = true;
 }
 
@@ -199,7 +200,7 @@ struct naming {
 static struct naming naming_of(const struct match *match)
 {
     struct naming naming = {.module = image_name(match->image)};
-    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
+    const struct coroutine *coroutine = coroutine_at(match->image, match_identity(match));
     if (coroutine && !coroutine->doubt)
         return (struct naming){xstrdup(coroutine->name), xstrdup(coroutine->symbol), naming.module};
     if (match->sites)

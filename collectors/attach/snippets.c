@@ -204,7 +204,8 @@ void snippets_place(struct probes *probes, const struct placement_context *conte
                     struct live_row *row, struct image *image)
 {
     const struct row_snippets *own = snippets_in(row, image);
-    if (!own)
+    /* The steps of a coroutine are no calls, wherever they are. */
+    if (!own || row->coroutine)
         return;
     struct snippets *snippets = own->snippets;
     if (!snippets->is_line)

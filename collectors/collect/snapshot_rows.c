@@ -155,6 +155,10 @@ static const char *const *collect_notes(struct collector *collector, struct aren
               "cannot judge them: --max-overhead off sees them all"
             : NULL,
         state_note(live, skipped_ns),
+        skipped_ns && live->timed && live->snippets.count
+            ? "while it is sampled, a long call of an inlined copy is found only if it is spent in "
+              "a function that the copy calls"
+            : NULL,
         live->has_been_cut && figures->calls
             ? "the time of some calls ends at its tail jump, because the function that it jumps to "
               "is too hot to probe: its count is exact, and long calls are still found"
@@ -338,7 +342,10 @@ static void mark_unprobed_callees(struct collector *collector, struct row *rows,
         struct instance instance = live->instances.items[live->instances.count - 1];
         struct code_calls *calls = &state_of(collector, live)->code_calls;
         if (calls->image != instance.image && has_time) {
-            code_calls_read(calls, instance.image, instance.address);
+            const struct snippets *copies = NULL;
+            vec_each(own, &live->snippets)
+                copies = own->image == instance.image && own->stand_alone ? own->snippets : copies;
+            code_calls_read(calls, instance.image, instance.address, copies);
             has_read = true;
             has_time = task_own_cpu_ns() < end_ns;
         }

@@ -6,6 +6,7 @@
 enum {
     MAX_KEPT_OUTLINES = 1024,
     MAX_KEPT_FLOWS = 128,
+    MAX_COPIES_READ = 4, /* for their callees, which are much the same in each */
     MAX_BODIES = 32,
     MAX_PLAN_INSTRUCTIONS = 400000,
     MAX_PROOF_FUNCTIONS = 32,
@@ -282,18 +283,39 @@ void plan_function(struct planner *planner, const struct plan_request *request, 
     tidy_sites(plan);
 }
 
+/* NULL if the function's code cannot be followed. */
+static const struct flow_graph *flow_of(struct planner *planner, const struct outline *outline,
+                                        uint64_t host)
+{
+    void *flow = table_get(&planner->flows, host);
+    if (!flow) {
+        flow = outline->refusal ? NULL : flow_create(&planner->xrefs, host);
+        table_put(&planner->flows, host, flow = flow ? flow : planner);
+    }
+    return flow == planner ? NULL : flow;
+}
+
 void plan_snippets(struct planner *planner, const struct snippet_request *request,
                    struct snippet_plan *plan)
 {
     limit_outlines(planner);
     uint64_t host = request->snippets->host;
     const struct outline *outline = outline_of(planner, &(struct plan_request){.address = host});
-    void *flow = table_get(&planner->flows, host);
-    if (!flow) {
-        flow = outline->refusal ? NULL : flow_create(&planner->xrefs, host);
-        table_put(&planner->flows, host, flow = flow ? flow : planner);
+    snippets_plan(flow_of(planner, outline, host), outline, request, plan);
+}
+
+size_t plan_snippet_callees(struct planner *planner, const struct snippets *snippets,
+                            struct callees *callees)
+{
+    size_t pointer_calls = 0;
+    for (size_t i = 0; i < MIN(snippets->count, MAX_COPIES_READ); i++) {
+        limit_outlines(planner);
+        uint64_t host = snippets->items[i].host;
+        const struct flow_graph *flow =
+            flow_of(planner, outline_of(planner, &(struct plan_request){.address = host}), host);
+        pointer_calls += flow ? snippet_callees(flow, &snippets->items[i], callees) : 1;
     }
-    snippets_plan(flow == planner ? NULL : flow, outline, request, plan);
+    return pointer_calls;
 }
 
 void plan_finish(struct plan *plan)

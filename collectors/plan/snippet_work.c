@@ -92,6 +92,31 @@ bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32
     return is_own;
 }
 
+size_t snippet_callees(const struct flow_graph *flow, const struct snippet *snippet,
+                       struct callees *callees)
+{
+    struct snippet_work work = {flow, &(struct snippet_request){snippet, .count = 1},
+                                .stamps = xcalloc(flow->graph.nodes.count, sizeof *work.stamps),
+                                .steps_left = SIZE_MAX};
+    struct node_list nodes = {0};
+    size_t pointer_calls = 0;
+    work_nodes_of(&work, 0, &nodes);
+    vec_each(each, &nodes) {
+        const struct node *node = flow_node(flow, *each);
+        bool leaves = node->instruction.flow == FLOW_JUMP && node->taken == NO_NODE;
+        if (!leaves && !(instruction_is_call(&node->instruction) && node->next != NO_NODE))
+            continue;
+        struct callee callee = xrefs_target(flow->graph.xrefs, &node->instruction).callee;
+        if (callee.address || callee.import_slot)
+            vec_push(callees, callee);
+        else
+            pointer_calls++;
+    }
+    vec_finish(&nodes);
+    free(work.stamps);
+    return pointer_calls;
+}
+
 void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict)
 {
     struct snippet_outcome *outcome = &work->plan->outcomes[snippet];

@@ -78,6 +78,10 @@ bool work_place_on_edge(struct snippet_work *work, const struct edge *edge,
 void work_add_site(struct snippet_work *work, uint32_t node, uint8_t condition,
                    struct snippet_site like);
 
+/* Appends what the snippet calls. Returns the number of its calls through pointers. */
+size_t snippet_callees(const struct flow_graph *flow, const struct snippet *snippet,
+                       struct callees *callees);
+
 /* `outline` is the host's, and `flow` may be NULL. */
 struct outline;
 void snippets_plan(const struct flow_graph *flow, const struct outline *outline,

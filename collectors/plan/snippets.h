@@ -57,4 +57,7 @@ struct snippet_plan {
 /* Always gives a plan, if only one without sites. */
 void plan_snippets(struct planner *planner, const struct snippet_request *request,
                    struct snippet_plan *plan);
+/* Like plan_callees, for the copies of one function. A callee may come more than once. */
+size_t plan_snippet_callees(struct planner *planner, const struct snippets *snippets,
+                            struct callees *callees);
 void snippet_plan_finish(struct snippet_plan *plan);

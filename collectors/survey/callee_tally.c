@@ -1,8 +1,10 @@
 #include "collectors/survey/callee_tally.h"
 
 #include "collectors/plan/plan.h"
+#include "collectors/plan/snippets.h"
 #include "collectors/survey/traits.h"
 #include "collectors/symbols/ifunc.h"
+#include "collectors/symbols/inlining.h"
 
 #include <string.h>
 
@@ -52,6 +54,8 @@ static void read_code(struct callee_tally *tally, const struct member *member)
     struct planner *planner = planner_create(tally->image);
     struct callees targets = {0};
     tally->pointer_calls = plan_callees(planner, tally->address, &targets);
+    if (tally->copies)
+        tally->pointer_calls += plan_snippet_callees(planner, tally->copies, &targets);
     vec_each(target, &targets) {
         struct tallied_callee *callee = add_from_code(tally, member, *target);
         if (callee)
@@ -86,8 +90,16 @@ bool callee_tally_init(struct callee_tally *tally, const struct family *family,
     *tally = (struct callee_tally){.family = family, .address = row->address};
     vec_each(member, &family->members) {
         const struct module *module = module_named((*member)->space, row->module);
-        if (module && !image_entry_refusal(module->image, row->address)) {
+        if (module &&
+            (inlining_is_quick(module->image) || image_entry_refusal(module->image, row->address)))
+            tally->copies = inlining_copies_of(module->image, row->name, row->address);
+        if (tally->copies || (module && !image_entry_refusal(module->image, row->address))) {
             tally->image = module->image;
+            if (tally->copies)
+                inlining_load(tally->image, tally->copies);
+            /* Its address may also be that of the function that it was inlined into. */
+            if (tally->copies && tally->copies->address == row->address)
+                tally->address = UINT64_MAX;
             read_code(tally, *member);
             return true;
         }
@@ -126,6 +138,8 @@ static struct code_place place_of(struct callee_tally *tally, const struct modul
     uint64_t end;
     if (!module || !image_bounds_at(module->image, address, &start, &end))
         return (struct code_place){0};
+    if (module->image == tally->image && tally->copies && snippets_at(tally->copies, address))
+        return (struct code_place){module, tally->address};
     const struct symbol *symbol = image_symbol_at(module->image, start);
     if (symbol && symbol->name_count && (symbol->flags & SYMBOL_FRAGMENT)) {
         uint64_t *owner = table_get(&tally->owners, (uintptr_t)symbol);
@@ -217,7 +231,7 @@ static void add_part(struct callee_tally *tally, const struct why_part *part)
         const struct frame *frame = *each;
         /* All but the innermost have a return address, which may be past their function's end. */
         uint64_t address = frame->address - (tally->stack.count > 0);
-        if (frame->inlined)
+        if (frame->inlined && each + 1 < part->stack.items + part->stack.count)
             continue;
         struct code_place place = place_of(tally, module_of_frame(tally, frame), address);
         vec_push(&tally->stack, place);

@@ -27,6 +27,7 @@ struct code_place {
 };
 
 struct callee_tally {
+    struct snippets *copies; /* the caller's inlined ones, or NULL */
     const struct family *family;
     struct image *image; /* this and `address` are the caller's */
     uint64_t address;

@@ -1,6 +1,7 @@
 #include "collectors/survey/code_calls.h"
 
 #include "collectors/plan/plan.h"
+#include "collectors/plan/snippets.h"
 #include "collectors/survey/traits.h"
 #include "collectors/symbols/ifunc.h"
 
@@ -9,12 +10,14 @@ void code_calls_finish(struct code_calls *calls)
     vec_finish(&calls->calls);
 }
 
-void code_calls_read(struct code_calls *calls, struct image *image, uint64_t address)
+void code_calls_read(struct code_calls *calls, struct image *image, uint64_t address,
+                     const struct snippets *copies)
 {
     struct planner *planner = planner_create(image);
     struct callees targets = {0};
     calls->image = image;
-    calls->has_pointer_calls = plan_callees(planner, address, &targets) > 0;
+    calls->has_pointer_calls = (copies ? plan_snippet_callees(planner, copies, &targets)
+                                       : plan_callees(planner, address, &targets)) > 0;
     calls->calls.count = 0;
     vec_each(target, &targets)
         if (!target->import_slot &&

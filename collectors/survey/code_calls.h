@@ -27,7 +27,10 @@ struct probe_lookup {
 };
 
 /* Replaces what `calls` held. */
-void code_calls_read(struct code_calls *calls, struct image *image, uint64_t address);
+/* `copies` is NULL unless the function exists only inlined. */
+struct snippets;
+void code_calls_read(struct code_calls *calls, struct image *image, uint64_t address,
+                     const struct snippets *copies);
 void code_calls_finish(struct code_calls *calls);
 /* False also if it calls through pointers, since those could lead anywhere. */
 bool code_calls_are_probed(struct code_calls *calls, const struct probe_lookup *lookup);

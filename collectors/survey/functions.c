@@ -5,6 +5,7 @@
 #include "collectors/runtimes/inventory.h"
 #include "collectors/survey/blind_spots.h"
 #include "collectors/survey/traits.h"
+#include "collectors/symbols/inlining.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/usdt.h"
 
@@ -166,6 +167,32 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
     }
 }
 
+/* Samples do not rank them. `lists` may be NULL, to count them. */
+static size_t add_inlined(struct entry_lists *lists, struct arena *arena,
+                          const struct listing *listing)
+{
+    if (!image_is_program(listing->image) || !inlining_is_quick(listing->image))
+        return 0;
+    struct pattern all;
+    pattern_init(&all, "*");
+    const struct inlined_functions *found = inlining_find(listing->image, &all);
+    pattern_finish(&all);
+    vec_each(each, &found->all) {
+        const struct inlined_function *function = *each;
+        if (!lists || function->starts.count || function->is_system)
+            continue;
+        char *name = name_for_display(function->copies.name);
+        lists->unseen[lists->unseen_count++] = (struct catalog_entry){
+            .name = arena_strdup(arena, name),
+            .module = listing->module_name,
+            .address = function->copies.address,
+            .is_go = image_is_go(listing->image),
+        };
+        free(name);
+    }
+    return found->all.count;
+}
+
 static void add_events(struct entry_lists *lists, struct arena *arena,
                        const struct listing *listing)
 {
@@ -209,7 +236,7 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
     vec_each(listing, listings) {
         size_t sites;
         image_usdt_sites(listing->image, &sites);
-        room += listing->functions.count + sites;
+        room += listing->functions.count + sites + add_inlined(NULL, NULL, listing);
     }
     struct entry_lists lists = {
         .unseen =
@@ -221,6 +248,8 @@ static void fill_catalog(struct catalog *catalog, const struct listings *listing
     vec_finish(&of_runtime);
     vec_each(listing, listings)
         add_functions(&lists, catalog->arena, listing, cpu_profile);
+    vec_each(listing, listings)
+        add_inlined(&lists, catalog->arena, listing);
     vec_each(listing, listings)
         add_events(&lists, catalog->arena, listing);
 

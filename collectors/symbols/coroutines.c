@@ -308,7 +308,8 @@ static void add_resumes(struct search *search, struct image *image, size_t first
 static const struct coroutine *owner_of(struct image *image, const struct match *match,
                                         const struct table *ramps)
 {
-    const struct known *known = table_get(&index_of(image)->by_part, match->address);
+    const struct known *known =
+        match->is_inlined_only ? NULL : table_get(&index_of(image)->by_part, match->address);
     if (known || !ramps->count)
         return known ? &known->coroutine : NULL;
     char *name = name_for_display(match->symbol);

@@ -10,6 +10,7 @@
 enum {
     MAX_ENTRIES = 20 * 1000 * 1000, /* a few seconds of reading */
     MAX_COPIES = 200 * 1000,
+    QUICK_BYTES = 32 << 20, /* of .debug_info */
     SHOWN_HOSTS = 3,
 };
 
@@ -115,6 +116,26 @@ static bool is_system_file(const char *path)
     return false;
 }
 
+static bool is_named_from(Dwarf_Die *entry, const char *start)
+{
+    const char *name = dwarf_diename(entry);
+    return name && strncmp(name, start, strlen(start)) == 0;
+}
+
+/* A call of one of Rust's async functions is timed only if its body has code of its own. */
+static const char *caveat_of(Dwarf_Die *copy)
+{
+    Dwarf_Attribute link;
+    Dwarf_Die result;
+    if (is_named_from(copy, "{async_"))
+        return "it is the inlined body of an async function, so its calls are resumptions";
+    if (dwarf_formref_die(dwarf_attr_integrate(copy, DW_AT_type, &link), &result) &&
+        is_named_from(&result, "{async_"))
+        return "it only makes the future of an async function, whose body was inlined: add "
+               "'::{{closure}}' to its name to count resumptions";
+    return NULL;
+}
+
 static int compare_copies(const void *left, const void *right)
 {
     const struct snippet *a = left, *b = right;
@@ -139,6 +160,7 @@ static struct inlined_function *settle(struct image *image, struct candidate *ca
     candidate->function.is_system = is_system_file(copies->file) ||
                                     dwarf_hasattr_integrate(&candidate->entry, DW_AT_artificial);
     candidate->function.is_external = dwarf_hasattr_integrate(&candidate->entry, DW_AT_external);
+    candidate->function.caveat = caveat_of(&candidate->entry);
     return &candidate->function;
 }
 
@@ -171,7 +193,8 @@ const struct inlined_functions *inlining_find(struct image *image, const struct 
     if (found)
         return found;
     found = table_get_or_add(&image->inlined_functions, key, sizeof *found);
-    struct search_state search = {image, pattern, .walk = {image, visit, &search, MAX_ENTRIES}};
+    struct search_state search = {image, pattern,
+                                  .walk = {image, visit, &search, .entries_left = MAX_ENTRIES}};
     bool is_whole = walk_units(&search, found);
     vec_each(each, &search.candidates) {
         struct candidate *candidate = *each;
@@ -190,6 +213,34 @@ const struct inlined_functions *inlining_find(struct image *image, const struct 
     static const struct inlined_functions none = {0};
     free(table_remove(&image->inlined_functions, key));
     return &none;
+}
+
+bool inlining_is_quick(struct image *image)
+{
+    const struct elf_file *files[] = {image_file(image), image_debug_file(image)};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        for (struct section section = {0}; files[i] && elf_file_next_section(files[i], &section);)
+            if (strstr(section.name, "debug_info"))
+                bytes += MIN(elf_file_inflated_size(files[i], &section), UINT32_MAX);
+    return bytes && bytes <= QUICK_BYTES;
+}
+
+struct snippets *inlining_copies_of(struct image *image, const char *name, uint64_t address)
+{
+    struct pattern pattern;
+    pattern_init(&pattern, name);
+    struct snippets *copies = NULL;
+    const struct inlined_functions *found = inlining_find(image, &pattern);
+    vec_each(each, &found->all) {
+        struct inlined_function *function = *each;
+        bool is_there = function->copies.address == address;
+        vec_each(start, &function->starts)
+            is_there |= *start == address;
+        copies = is_there ? &function->copies : copies;
+    }
+    pattern_finish(&pattern);
+    return copies;
 }
 
 void inlining_finish(struct table *inlined_functions)

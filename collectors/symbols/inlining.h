@@ -7,6 +7,7 @@
 struct inlined_function {
     struct snippets copies;  /* their ranges, markers and callers come with inlining_load */
     struct addresses starts; /* of the code that it also has of its own: clones and parts too */
+    const char *caveat;      /* why its calls are not what its source suggests, or NULL */
     bool is_external;
     bool is_system; /* it is from a header of the system or of the standard library */
 };
@@ -18,6 +19,11 @@ struct inlined_functions {
 
 /* The functions that fit `pattern` and have at least one copy. */
 const struct inlined_functions *inlining_find(struct image *image, const struct pattern *pattern);
+/* Whether the DWARF is small enough to search all of it without being asked to. */
+bool inlining_is_quick(struct image *image);
+/* The copies of the function with this name for display, whose own code or first copy is at
+ * `address`; or NULL. */
+struct snippets *inlining_copies_of(struct image *image, const char *name, uint64_t address);
 /* Completes the copies of a function that inlining_find gave. It reads line tables. */
 void inlining_load(struct image *image, struct snippets *copies);
 /* "inlined into a, b and 3 more". The caller frees it. */

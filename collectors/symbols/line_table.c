@@ -23,6 +23,16 @@ const struct line_row *line_table_at(const struct line_table *table, uint64_t ad
     return after ? &table->rows[after - 1] : NULL;
 }
 
+const struct snippet *snippets_at(const struct snippets *snippets, uint64_t address)
+{
+    for (const struct snippet *each = snippets->items; each < snippets->items + snippets->count;
+         each++)
+        for (size_t i = 0; i < each->range_count; i++)
+            if (address >= each->ranges[i].start && address < each->ranges[i].end)
+                return each;
+    return NULL;
+}
+
 size_t snippets_group_size(const struct snippets *snippets, size_t first)
 {
     const struct snippet *items = snippets->items;

@@ -14,6 +14,8 @@
 bool probe_resolve(const struct probe *probe, struct image_cache *cache, const struct space *space,
                    pid_t pid, struct matches *matches, struct error *error);
 void matches_finish(struct matches *matches);
+/* Gives its inlined copies to a function that was found by its address, if that is quick. */
+void match_add_copies(struct match *match);
 /* A number that tells it from all else that can be matched in its image: its address, if it has
  * code of its own. */
 uint64_t match_identity(const struct match *match);

@@ -1,6 +1,7 @@
 /* The part of a search that takes DWARF: inlined copies, and source lines. */
 #include "collectors/symbols/inlining.h"
 #include "collectors/symbols/match.h"
+#include "collectors/symbols/names.h"
 #include "collectors/symbols/search.h"
 #include "collectors/symbols/source_lines.h"
 
@@ -60,6 +61,7 @@ void search_add_copies(struct search *search, struct image *image, size_t first,
             (wanted == INLINED_ALL || !function->is_system))
             vec_push(&alone,
                      (struct match){image, function->copies.address, function->copies.name,
+                                    .note = function->caveat ? xstrdup(function->caveat) : NULL,
                                     .snippets = &function->copies, .is_inlined_only = true});
     }
     vec_each(match, &alone)
@@ -67,6 +69,18 @@ void search_add_copies(struct search *search, struct image *image, size_t first,
     vec_finish(&alone);
     table_finish(&by_address);
     table_finish(&by_name);
+}
+
+void match_add_copies(struct match *match)
+{
+    if (!match->symbol || !inlining_is_quick(match->image))
+        return;
+    char *name = name_for_display(match->symbol);
+    struct snippets *copies = inlining_copies_of(match->image, name, match->address);
+    /* Another of its clones may have a row already, which has the copies. */
+    if (!match->symbol[name_base_length(match->symbol)])
+        match->snippets = copies;
+    free(name);
 }
 
 void search_add_line(struct search *search, struct image *image)

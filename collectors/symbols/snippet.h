@@ -77,5 +77,7 @@ struct snippets {
 size_t line_table_seek(const struct line_table *table, uint64_t address);
 /* The row that describes the instruction at `address`, or NULL. */
 const struct line_row *line_table_at(const struct line_table *table, uint64_t address);
+/* The first that has code at `address`, or NULL. */
+const struct snippet *snippets_at(const struct snippets *snippets, uint64_t address);
 /* The number of snippets from `first` on that have its host and its recursion. */
 size_t snippets_group_size(const struct snippets *snippets, size_t first);

@@ -5,21 +5,12 @@
 
 #include <string.h>
 
-static bool holds(const struct snippet *snippet, uint64_t address)
-{
-    for (size_t i = 0; i < snippet->range_count; i++)
-        if (address >= snippet->ranges[i].start && address < snippet->ranges[i].end)
-            return true;
-    return false;
-}
-
 static const struct snippet *copy_at(const struct live_row *row, const struct image *image,
                                      uint64_t address)
 {
     vec_each(own, &row->snippets)
-        for (size_t i = 0; own->image == image && i < own->snippets->count; i++)
-            if (holds(&own->snippets->items[i], address))
-                return &own->snippets->items[i];
+        if (own->image == image)
+            return snippets_at(own->snippets, address);
     return NULL;
 }
 

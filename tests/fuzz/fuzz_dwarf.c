@@ -3,9 +3,12 @@
  * make-dwarf-seeds has built. Each four bytes after it change one byte of a debug section.
  */
 #include "base/file.h"
+#include "collectors/plan/plan.h"
+#include "collectors/plan/snippets.h"
 #include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/debug_walk.h"
 #include "collectors/symbols/elf_file.h"
+#include "collectors/symbols/inlining.h"
 #include "collectors/symbols/match.h"
 
 #include <assert.h>
@@ -129,6 +132,23 @@ static void visit_functions(struct image *image)
             assert(error.message[0]);
         debug_function_starting(image, symbol->address, 1, &function);
         image_source_line(image, symbol->address, &file, &line);
+        struct inlined_call calls[4];
+        image_inlined_at(image, symbol->address + symbol->size / 2, calls, COUNT_OF(calls));
+    }
+}
+
+static void visit_snippets(struct image *image, struct planner *planner, struct snippets *snippets)
+{
+    if (!snippets->is_line)
+        inlining_load(image, snippets);
+    for (size_t first = 0, count = 0; first < snippets->count; first += count) {
+        count = snippets_group_size(snippets, first);
+        struct snippet_plan plan;
+        plan_snippets(
+            planner,
+            &(struct snippet_request){&snippets->items[first], count, .is_line = snippets->is_line},
+            &plan);
+        snippet_plan_finish(&plan);
     }
 }
 
@@ -141,6 +161,11 @@ static void visit_probe(struct image *image, const char *text)
         return;
     probe_resolve(&probe, NULL, &(struct space){.modules = &module, .module_count = 1}, 0, &matches,
                   &(struct error){0});
+    struct planner *planner = planner_create(image);
+    vec_each(match, &matches)
+        if (match->snippets)
+            visit_snippets(image, planner, match->snippets);
+    planner_destroy(planner);
     matches_finish(&matches);
     probe_finish(&probe);
 }

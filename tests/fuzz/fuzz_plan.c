@@ -1,6 +1,7 @@
 /* Plans arbitrary bytes, under arbitrary bounds and unwind rules, and checks each plan's form. */
 #include "collectors/arch/isa.h"
 #include "collectors/plan/plan.h"
+#include "collectors/plan/snippets.h"
 #include "tests/plan/raw_code.h"
 
 #include <string.h>
@@ -63,6 +64,40 @@ static void check_plan(const struct raw_code *raw, const struct plan *plan)
     require(plan->kind != PLAN_REFUSED || plan->note);
 }
 
+/* The last bytes of the code also say which parts of it are inlined copies. */
+static void check_snippets(struct planner *planner, const struct raw_code *raw, uint8_t options)
+{
+    enum {
+        COUNT = 2,
+        BYTES_EACH = 5,
+    };
+    if (raw->size < (size_t)COUNT * BYTES_EACH)
+        return;
+    struct range ranges[COUNT][2];
+    struct marker markers[COUNT];
+    struct snippet snippets[COUNT];
+    const struct line_row rows[] = {{raw->address, .line = 1},
+                                    {raw->address + raw->size / 2, .line = 0}};
+    const struct line_table lines = {rows, .count = COUNT_OF(rows)};
+    for (size_t i = 0; i < COUNT; i++) {
+        const uint8_t *bytes = raw->bytes + raw->size - (i + 1) * BYTES_EACH;
+        for (size_t j = 0; j < 2; j++)
+            ranges[i][j] = (struct range){raw->address + bytes[2 * j],
+                                          raw->address + bytes[2 * j] + bytes[2 * j + 1]};
+        markers[i] = (struct marker){raw->address + bytes[4] / 2, bytes[4] % 3, bytes[0] & 1};
+        snippets[i] = (struct snippet){raw->address, ranges[i],    2,
+                                       &markers[i],  bytes[4] & 1, .lines = &lines};
+    }
+    struct snippet_request request = {snippets, COUNT, options & 1, options & 2, options & 4};
+    struct snippet_plan plan;
+    plan_snippets(planner, &request, &plan);
+    vec_each(each, &plan.sites) {
+        check_site(raw, &each->site);
+        require(each->snippet < COUNT);
+    }
+    snippet_plan_finish(&plan);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct header header;
@@ -96,6 +131,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (plan_caller_exit(planner, raw.address + header.regions[i].landing_pad, &site))
             check_site(&raw, &site);
     }
+    check_snippets(planner, &raw, header.options);
     planner_destroy(planner);
     return 0;
 }

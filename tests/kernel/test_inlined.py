@@ -1,14 +1,13 @@
 """Inlined copies are part of their function's row, lines are events, and stacks show both."""
 
 import csv
+import re
 
 import pytest
 
 from harness.snapshot import outcomes
 from harness.targets import SOURCES
 from harness.truth import assert_time, builds, settled
-
-pytestmark = pytest.mark.unguarded
 
 MS = 1_000_000
 COMPILERS = builds("gcc -O2", "clang -O2")
@@ -24,6 +23,7 @@ def frames(stack):
     return [(frame["function"], frame.get("inlined", False)) for frame in stack]
 
 
+@pytest.mark.unguarded
 @builds("gcc -O2", "clang -O2", "gcc -O0", "gcc -Os", "gcc -O3 -gsplit-dwarf")
 def test_copies_and_lines_are_counted_and_timed(launch, attach, built):
     target = launch("inlined.c", **built)
@@ -73,15 +73,54 @@ def test_a_line_is_a_point_of_a_span(launch, attach, built):
     assert span["total_ns"] >= truth["outer.inside_ns"]
 
 
-def test_a_hang_in_a_copy_is_stuck(launch, attach):
+@pytest.mark.parametrize("hot_ms", [0, 1500])
+def test_a_hang_in_a_copy_is_stuck(launch, attach, hot_ms):
     target = launch("inlined.c")
-    session = attach(target.pid, "hanger", "--stuck", "100ms")
-    target.step("hang")
+    session = attach(target.pid, "hanger", "--stuck", "300ms")
+    target.step(f"hang {hot_ms}")
     snapshot = session.snapshot_when(lambda now: any(call["stuck"] for call in now["open_calls"]))
     stack = frames(snapshot["open_calls"][0]["stack"])
     assert stack[stack.index(("hanger", True)) + 1] == ("hang_host", False)
     target.step()
-    assert outcomes(session.stop().function("hanger")) == {"completed": 1}
+    row = session.snapshot_when(lambda now: not now["open_calls"]).function("hanger")
+    assert row["sampled"] == bool(hot_ms) and row["max_ns"] >= 250 * MS
+    assert frames(row["slowest"][0]["stack"])[:2] == [("hanger", True), ("hang_host", False)]
+
+
+def test_a_copy_without_an_honest_time_is_counted_and_says_so(launch, attach):
+    target = launch("inlined.c")
+    session = attach(target.pid, "unframed")
+    target.step()
+    row = session.stop().function("unframed")
+    assert outcomes(row) == {"untimed": 1}
+    assert sum("timed" in note for note in row["notes"]) == 1
+
+
+@COMPILERS
+def test_a_copy_has_its_arguments_and_no_result(launch, attach, built):
+    target = launch("inlined.c", **built)
+    session = attach(target.pid, "chooser", "--fields", "chooser=number,return")
+    target.step()
+    calls = session.stop().function("chooser")["slowest"]
+    assert sorted(call["fields"]["number"] for call in calls) == [1, 3, 5, 7, 9]
+    assert {call["fields"]["return"] for call in calls} == {None}
+
+
+def test_the_picker_and_d_take_a_function_that_is_only_inlined(launch, terminal, executable):
+    target = launch("inlined.c")
+    screen = terminal([executable, "attach", target.pid, "--interval", "100ms"], columns=160)
+    screen.wait_for("hang_host")
+    screen.press(*"sleeper")
+    screen.wait_for(re.compile(r"sleeper +inlined"))
+    screen.press("Enter")
+    screen.wait_for(" 1 probe ")
+    target.step()
+    screen.wait_for(re.compile(r"sleeper +10 .* \+\d"))
+    screen.press("d")
+    screen.wait_for("probing 1 callee of sleeper")
+    screen.wait_for(" 2 probes ")
+    target.step()
+    screen.wait_for("pause_for")
 
 
 @COMPILERS

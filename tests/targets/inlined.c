@@ -91,29 +91,49 @@ PROBED static int tail_host(void)
     return jumper();
 }
 
-INLINED void hanger(void)
+INLINED void hanger(bool hangs)
 {
-    MUST(target_next());
+    sink = 0;
+    if (hangs)
+        MUST(target_next());
     KEEP(0);
 }
 
-PROBED static void hang_host(void)
+/* Before it hangs, it is hot for so long. */
+PROBED static void hang_host(int64_t hot_ns)
 {
-    hanger();
+    int64_t end_ns = target_now_ns() + hot_ns;
+    for (bool is_last = false; !is_last;) {
+        is_last = target_now_ns() >= end_ns;
+        hanger(is_last);
+        sink = getppid();
+    }
+}
+
+/* The frame of its host has no fixed size. */
+INLINED void unframed(char *bytes)
+{
     sink = getppid();
+    KEEP(bytes);
+}
+
+PROBED static void grows(int size)
+{
+    unframed(__builtin_alloca((size_t)size));
 }
 
 int main(void)
 {
     for (const char *line; (line = target_next());) {
         if (target_asks(line, "hang")) {
-            hang_host();
+            hang_host(target_number(line) * MS);
             continue;
         }
         cost_ns = target_asks(line, "slow") ? 20 * MS : MS;
         unrolled();
         nesting();
         loops();
+        grows(rounds);
         for (int i = 0; i < rounds; i++)
             sink = tail_host();
         target_tell_bounds("outer", sleeper_bounds);
