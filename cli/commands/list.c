@@ -219,10 +219,10 @@ static void print_aliases(const struct match *match)
 /* The debug information of libraries is read only for functions that were asked for. */
 static void print_signature(const struct listing *listing, const struct match *match)
 {
-    if (match->sites || match->is_inlined_only ||
+    if (match_is_event(match) ||
         (!listing->has_probes && match->image != listing->space->modules[0].image))
         return;
-    char *signature = arguments_signature(match->image, match->address);
+    char *signature = arguments_signature(code_point_of_match(match));
     if (signature)
         print_clean("    ", signature, "\n");
     free(signature);

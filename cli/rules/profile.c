@@ -169,14 +169,24 @@ bool profile_add_limit(struct profile *profile, const char *subject, const char 
     return error_usage(error, "'%s' cannot have a limit; use mean, p50, p90, p99 or p999", name);
 }
 
-static bool has_function(const struct profile *profile)
+static bool may_have_variables(const char *text)
+{
+    struct probe probe;
+    if (!probe_parse(&probe, text, NULL))
+        return true;
+    bool is_line = probe.kind == PROBE_LINE;
+    probe_finish(&probe);
+    return is_line || !syntax_is_event(text);
+}
+
+static bool has_variables(const struct profile *profile)
 {
     vec_each(rule, &profile->selection.probes)
-        if (!syntax_is_event(rule->probe))
+        if (may_have_variables(rule->probe))
             return true;
     vec_each(span, &profile->selection.spans)
         vec_each(point, &span->points)
-            if (!syntax_is_event(point->probe))
+            if (may_have_variables(point->probe))
                 return true;
     return false;
 }
@@ -185,7 +195,7 @@ bool profile_check_field(const struct profile *profile, const char *name, struct
 {
     /* A function's parameters are known only once its file has been read. */
     struct path path;
-    if (has_function(profile) && path_parse(&path, name, NULL))
+    if (has_variables(profile) && path_parse(&path, name, NULL))
         return true;
     /* A .NET event's fields are known only to its process, and are checked there. */
     vec_each(rule, &profile->selection.probes)

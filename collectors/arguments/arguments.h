@@ -5,17 +5,17 @@
  */
 #pragma once
 
-#include "collectors/symbols/image.h"
+#include "collectors/arguments/code_point.h"
 #include "snapshot/parameters.h"
 
 /*
- * What lies one level below `path` in the function that starts at `address`: for "", its parameters
+ * What lies one level below `path`: for "", its parameters
  * and its result. The list and its strings are in `arena`. Fails if there is no debug information,
  * or the path is wrong.
  */
-bool arguments_list(struct image *image, uint64_t address, const char *path, struct arena *arena,
+bool arguments_list(struct code_point point, const char *path, struct arena *arena,
                     struct parameters *list, struct error *error);
 
 /* "(const Order &order, int count) -> bool", or NULL if it has no parameter or result that is
  * known. The caller frees it. */
-char *arguments_signature(struct image *image, uint64_t address);
+char *arguments_signature(struct code_point point);

@@ -13,7 +13,14 @@ enum {
 
 static const struct piece unknown = {.kind = PIECE_UNKNOWN};
 
-static bool find_expression(Dwarf_Die entry, unsigned attribute, uint64_t address, bool may_hold,
+/* Which entries of a list are wanted. */
+enum search {
+    HOLDING = 1 << 0,
+    STARTING = 1 << 1, /* at the address, even with an empty range */
+    FOLLOWING = 1 << 2,
+};
+
+static bool find_expression(Dwarf_Die entry, unsigned attribute, uint64_t address, unsigned search,
                             struct expression *expression)
 {
     struct expression next = {0};
@@ -34,8 +41,10 @@ static bool find_expression(Dwarf_Die entry, unsigned attribute, uint64_t addres
             break;
         next.is_in_list = end != (Dwarf_Addr)-1;
         /* GCC gives the incoming value an empty range if the first statement changes it. */
-        bool holds = may_hold && (next.start == address || (next.start < address && address < end));
-        if (holds || (next.start > address && (!is_found || next.start < expression->start))) {
+        bool holds = (search & STARTING && next.start == address) ||
+                     (search & HOLDING && next.start <= address && address < end);
+        if (holds || (search & FOLLOWING && next.start > address &&
+                      (!is_found || next.start < expression->start))) {
             *expression = next;
             is_found = true;
         }
@@ -48,13 +57,19 @@ static bool find_expression(Dwarf_Die entry, unsigned attribute, uint64_t addres
 bool expression_from(Dwarf_Die entry, unsigned attribute, uint64_t address,
                      struct expression *expression)
 {
-    return find_expression(entry, attribute, address, true, expression);
+    return find_expression(entry, attribute, address, HOLDING | STARTING | FOLLOWING, expression);
+}
+
+bool expression_at(Dwarf_Die entry, unsigned attribute, uint64_t address,
+                   struct expression *expression)
+{
+    return find_expression(entry, attribute, address, HOLDING, expression);
 }
 
 bool expression_after(Dwarf_Die entry, unsigned attribute, uint64_t address,
                       struct expression *expression)
 {
-    return find_expression(entry, attribute, address, false, expression);
+    return find_expression(entry, attribute, address, FOLLOWING, expression);
 }
 
 static struct piece constant(uint64_t number)

@@ -18,6 +18,9 @@ struct expression {
 bool expression_from(Dwarf_Die entry, unsigned attribute, uint64_t address,
                      struct expression *expression);
 
+/* The one that holds as the instruction at `address` runs. */
+bool expression_at(Dwarf_Die entry, unsigned attribute, uint64_t address,
+                   struct expression *expression);
 /* Of those in a list, the one that starts soonest after `address`. */
 bool expression_after(Dwarf_Die entry, unsigned attribute, uint64_t address,
                       struct expression *expression);

@@ -3,6 +3,7 @@
 #include "collectors/arch/scan.h"
 #include "collectors/arguments/evidence.h"
 #include "collectors/arguments/locate_go.h"
+#include "collectors/arguments/locate_inside.h"
 #include "collectors/arguments/type_layout.h"
 #include "collectors/symbols/image_raw.h"
 
@@ -130,31 +131,6 @@ static void weigh(struct signature *signature, struct evidence *evidence)
     }
 }
 
-/* An inlined copy has no convention and no prologue. Its stack slots may not be filled yet. */
-void locate_inlined(struct signature *signature, int32_t frame_offset)
-{
-    struct moves moves;
-    moves_init(&moves);
-    struct expression_context context = {.moves = &moves};
-    context.frame_address =
-        piece_plus(piece_in_register(MACHINE_STACK_POINTER), (uint64_t)frame_offset + MACHINE_WORD);
-    if (signature->is_from_gcc)
-        context.frame_base = context.frame_address;
-    vec_each(formal, &signature->parameters) {
-        struct expression expression;
-        formal->missing = "in some inlined copies, the compiler has not kept it";
-        if (!formal->entry.addr)
-            continue;
-        if (!expression_from(formal->entry, DW_AT_location, signature->address, &expression))
-            expression_constant(formal->entry, formal_size(formal), &formal->location);
-        else if (expression.start <= signature->address &&
-                 (expression.is_in_list || !expression_uses_stack(&expression)))
-            formal->location = expression_location(&expression, &context, formal_size(formal));
-    }
-    vec_each(result, &signature->results)
-        result->missing = "an inlined copy does not return";
-}
-
 /* Link-time optimisation makes a function local without telling DWARF. */
 static bool is_exported(const struct signature *signature)
 {
@@ -170,6 +146,10 @@ void locate_formals(struct signature *signature)
 {
     if (signature->is_coroutine)
         return;
+    if (signature->is_inside) {
+        locate_inside(signature);
+        return;
+    }
     vec_each(result, &signature->results)
         result->missing = "it is not certain how a result of its type is returned here";
     if (signature->language == LANGUAGE_GO) {

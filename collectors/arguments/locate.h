@@ -13,8 +13,6 @@
 
 /* Sets the location of each parameter and result. */
 void locate_formals(struct signature *signature);
-/* The same for an inlined copy, whose host has its frame at the stack pointer + `frame_offset`. */
-void locate_inlined(struct signature *signature, int32_t frame_offset);
 /* Takes a result's location away if the compiler may have dropped it. This looks at all of the
  * file's code, so it is done only once a result is asked for. */
 void locate_check_result(struct signature *signature);

@@ -13,9 +13,9 @@ enum {
     NEAR_EDITS = 2,
 };
 
-struct signature *lookup_open(struct image *image, uint64_t address, struct error *error)
+struct signature *lookup_open(struct code_point point, struct error *error)
 {
-    struct signature *signature = signature_read(image, address, error);
+    struct signature *signature = signature_read(point, error);
     if (signature)
         locate_formals(signature);
     return signature;

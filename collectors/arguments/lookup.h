@@ -4,7 +4,7 @@
 #include "collectors/arguments/object.h"
 
 /* One function, ready for paths to be looked up in it. */
-struct signature *lookup_open(struct image *image, uint64_t address, struct error *error);
+struct signature *lookup_open(struct code_point point, struct error *error);
 
 /* The object lasts as long as the signature. An error lists the names that there are. */
 bool lookup_object(struct signature *signature, const char *path, struct object *object,

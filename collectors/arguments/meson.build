@@ -1,10 +1,12 @@
 collectors_sources += files(
   'arguments.c',
   'coroutine_formals.c',
+  'code_point.c',
   'evidence.c',
   'expressions.c',
   'locate.c',
   'locate_go.c',
+  'locate_inside.c',
   'lookup.c',
   'object.c',
   'path.c',

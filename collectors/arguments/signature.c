@@ -121,10 +121,6 @@ static struct signature *create(struct image *image, uint64_t address, Dwarf_Die
         .language = language_of(unit),
         .is_from_gcc = producer && strncmp(producer, "GNU ", strlen("GNU ")) == 0,
     };
-    if (signature->language == LANGUAGE_GO)
-        read_go_parameters(signature);
-    else
-        read_parameters(signature);
     return signature;
 }
 
@@ -141,24 +137,73 @@ static void take_coroutine(struct signature *signature, const struct coroutine *
     signature->is_coroutine = true;
 }
 
-struct signature *signature_read(struct image *image, uint64_t address, struct error *error)
+static bool enter_scope(struct signature *signature, Dwarf_Die *scope)
 {
-    Dwarf_Die unit, function;
-    if (!debug_function_at(image, address, &unit, &function, error))
-        return NULL;
-    struct signature *signature = create(image, address, function);
-    const struct symbol *symbol = image_symbol_at(image, address);
-    signature->is_clone = symbol && symbol->flags & (SYMBOL_CLONE | SYMBOL_PART);
-    const struct coroutine *coroutine = coroutine_at(image, address);
-    if (coroutine && !coroutine->doubt)
-        take_coroutine(signature, coroutine);
-    return signature;
+    Dwarf_Die child;
+    for (int end = dwarf_child(scope, &child); !end && type_reader_spend(&signature->reader);
+         end = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
+            dwarf_haspc(&child, signature->address) > 0) {
+            *scope = child;
+            return true;
+        }
+    }
+    return false;
 }
 
-struct signature *signature_read_inlined(struct image *image, uint64_t address, Dwarf_Die copy)
+static void add_variables(struct signature *signature, Dwarf_Die scope)
 {
-    struct signature *signature = create(image, address, copy);
-    signature->is_inlined = true;
+    struct formals *formals = &signature->parameters;
+    Dwarf_Die child;
+    for (int end = dwarf_child(&scope, &child); !end && formals->count < SIGNATURE_MAX_FORMALS;
+         end = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        const char *name = entry_name(child);
+        if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) && *name &&
+            !strchr("~&.", *name) && !has_formal(formals, name) &&
+            !dwarf_hasattr(&child, DW_AT_declaration))
+            vec_push(formals, (struct formal){name, entry_type(child), .entry = child});
+    }
+}
+
+/* Those of an inner block come first, and hide others of the same name. */
+static void read_variables(struct signature *signature)
+{
+    Dwarf_Die scopes[TYPE_MAX_DEPTH] = {signature->function};
+    size_t count = 1;
+    for (Dwarf_Die scope = scopes[0]; count < COUNT_OF(scopes) && enter_scope(signature, &scope);)
+        scopes[count++] = scope;
+    while (count--) {
+        add_variables(signature, scopes[count]);
+        if (dwarf_tag(&scopes[count]) == DW_TAG_inlined_subroutine)
+            break;
+    }
+}
+
+struct signature *signature_read(struct code_point point, struct error *error)
+{
+    Dwarf_Die unit, function;
+    if (point.copy)
+        function = *(const Dwarf_Die *)point.copy;
+    else if (!debug_function_at(point.image, point.address, &unit, &function, error))
+        return NULL;
+    struct signature *signature = create(point.image, point.address, function);
+    signature->is_inside = point.copy || point.is_line;
+    signature->is_line = point.is_line;
+    if (point.is_line)
+        read_variables(signature);
+    else if (signature->language == LANGUAGE_GO)
+        read_go_parameters(signature);
+    else
+        read_parameters(signature);
+    if (signature->is_inside)
+        return signature;
+    const struct symbol *symbol = image_symbol_at(point.image, point.address);
+    signature->is_clone = symbol && symbol->flags & (SYMBOL_CLONE | SYMBOL_PART);
+    const struct coroutine *coroutine = coroutine_at(point.image, point.address);
+    if (coroutine && !coroutine->doubt)
+        take_coroutine(signature, coroutine);
     return signature;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "collectors/arch/convention.h"
+#include "collectors/arguments/code_point.h"
 #include "collectors/arguments/type_names.h"
 
 enum {
@@ -27,22 +28,22 @@ struct signature {
     Dwarf_Die function;
     enum language language;
     bool is_from_gcc;
-    bool is_clone;   /* GCC has made it from another, and may have changed what it takes */
-    bool is_inlined; /* its locations are in terms of the registers at `address` itself */
-    bool
-        is_exported; /* set with the locations: it may have callers that the compiler did not see */
+    bool is_clone;  /* GCC has made it from another, and may have changed what it takes */
+    bool is_inside; /* a copy or a line: locations are in terms of the registers at `address` */
+    bool is_line;
     bool is_variadic;
-    bool has_gaps;     /* set with the locations: it takes parameters that DWARF does not list */
     bool is_coroutine; /* its parameters have their locations from the start */
+    /* These two are set with the locations. */
+    bool is_exported;          /* it may have callers that the compiler did not see */
+    bool has_gaps;             /* it takes parameters that DWARF does not list */
     struct formals parameters; /* in the source's order */
     struct formals results;
     bool has_checked_result;
 };
 
-/* Of the function that starts at `address`, without locations. See debug_info.h for the errors. */
-struct signature *signature_read(struct image *image, uint64_t address, struct error *error);
-/* Of a DW_TAG_inlined_subroutine, which is entered at `address`. */
-struct signature *signature_read_inlined(struct image *image, uint64_t address, Dwarf_Die copy);
+/* Without locations. For a line, the parameters are the variables in scope. See debug_info.h for
+ * the errors. */
+struct signature *signature_read(struct code_point point, struct error *error);
 void signature_destroy(struct signature *signature);
 
 /* "(const Order &order, int count) -> bool". It lasts as long as the signature. */

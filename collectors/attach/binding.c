@@ -17,7 +17,7 @@ struct field_specs VEC_OF(struct field_spec);
 struct binding {
     struct binder *binder;
     struct arena *arena;
-    struct instance instance;
+    struct code_point point;
     struct source_fields source;
     struct field_specs specs;
 };
@@ -72,12 +72,15 @@ static void keep_failure(struct binding *binding, const struct field_spec *spec,
     struct table *failures = &binding->binder->failures;
     if (table_get(failures, (uintptr_t)spec->name))
         return;
-    const struct symbol *symbol =
-        image_symbol_at(binding->instance.image, binding->instance.address);
-    char *function = symbol ? name_for_display(symbol->names[0]) : xstrdup("the function");
+    const struct symbol *symbol = image_symbol_at(binding->point.image, binding->point.address);
+    const char *known = symbol ? symbol->names[0] : "the function";
+    if (binding->point.copy)
+        known = entry_name(*(const Dwarf_Die *)binding->point.copy);
+    char *function = name_for_display(known);
     struct error *kept = table_get_or_add(failures, (uintptr_t)spec->name, sizeof *kept);
     *kept = *error;
-    error_prefix(kept, "cannot capture '%s' of %.200s", spec->name, function);
+    error_prefix(kept, "cannot capture '%s' %s %.200s", spec->name,
+                 binding->point.is_line ? "at that line of" : "of", function);
     free(function);
 }
 
@@ -104,7 +107,7 @@ static void bind_field(struct binding *binding, struct field_spec *spec)
         spec->argument = reading.is_result ? FIELD_RESULT : FIELD_PATH;
     if (spec->path && !*spec->variable)
         take_type(spec, &reading);
-    spec->missing = binding->source.signature->is_inlined ? NULL : reading.missing;
+    spec->missing = binding->source.signature->is_inside ? NULL : reading.missing;
     spec->intact_arguments = arguments_used(binding->source.signature, &reading);
     spec->needs_ret = reading.is_result && !reading.missing &&
                       (reading.kind == VALUE_TEXT || reading.step_count ||
@@ -197,17 +200,14 @@ static void fit_strings(struct field_specs *specs)
             spec->size = (uint16_t)MIN(spec->size, (SELECTION_MAX_TEXT_BYTES - fixed) / flexible);
 }
 
-void binder_bind(struct binder *binder, struct probes *probes, struct instance instance,
-                 const Dwarf_Die *copy, struct probe_rule *rule)
+void binder_bind(struct binder *binder, struct probes *probes, struct code_point point,
+                 struct probe_rule *rule)
 {
-    struct binding binding = {binder, probes->target->arena, .instance = instance};
+    struct binding binding = {binder, probes->target->arena, .point = point};
     fields_require(rule, rule->by, binding.arena);
     if (!rule->fields.count)
         return;
-    if (copy)
-        source_fields_init_inlined(&binding.source, instance.image, instance.address, 0, *copy);
-    else
-        source_fields_init(&binding.source, instance.image, instance.address, rule);
+    source_fields_init(&binding.source, point, rule);
     expand(&binding, rule);
     vec_each(spec, &binding.specs)
         bind_field(&binding, spec);
@@ -233,10 +233,9 @@ bool binder_finish(struct binder *binder, struct error *error)
     return ok;
 }
 
-bool fields_bind(struct probes *probes, struct instance instance, struct probe_rule *rule,
-                 struct error *error)
+void fields_bind(struct probes *probes, struct code_point point, struct probe_rule *rule)
 {
     struct binder binder = {0};
-    binder_bind(&binder, probes, instance, NULL, rule);
-    return binder_finish(&binder, error);
+    binder_bind(&binder, probes, point, rule);
+    binder_finish(&binder, NULL);
 }

@@ -5,16 +5,8 @@
  */
 #pragma once
 
+#include "collectors/arguments/code_point.h"
 #include "collectors/attach/probes.h"
-
-#include <elfutils/libdw.h>
-
-/*
- * Also adds the field that the rule splits by. It can be repeated. After a failure the rule is
- * still fit for a row, in which the fields that are wrong are null.
- */
-bool fields_bind(struct probes *probes, struct instance instance, struct probe_rule *rule,
-                 struct error *error);
 
 /* Adds a field for `name`, if that is a path and the rule lacks it. `name` may be NULL, and must
  * last. */
@@ -29,8 +21,12 @@ struct binder {
     struct table failures; /* likewise: the first for each */
 };
 
-/* `copy` is NULL, unless the function exists only inlined: then it is one of its copies. */
-void binder_bind(struct binder *binder, struct probes *probes, struct instance instance,
-                 const Dwarf_Die *copy, struct probe_rule *rule);
+/* Also adds the field that the rule splits by. It can be repeated. A path that is wrong becomes a
+ * field that is null. */
+void binder_bind(struct binder *binder, struct probes *probes, struct code_point point,
+                 struct probe_rule *rule);
 /* Fails if there was such a mistake. It also frees what the binder holds. */
 bool binder_finish(struct binder *binder, struct error *error);
+
+/* For one function, with no verdict: what is wrong with a field is in its `missing`. */
+void fields_bind(struct probes *probes, struct code_point point, struct probe_rule *rule);

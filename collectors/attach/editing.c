@@ -157,7 +157,7 @@ static bool bind_and_check(struct probes *probes, struct draft *draft, struct er
     const struct live_row *row = draft->row;
     if (!parameters_exist(row))
         return error_fail(error, "%s has no fields", row->name);
-    if (row->kind == ROW_FUNCTION)
+    if (row->kind == ROW_FUNCTION || row->snippets.count)
         parameters_bind(probes, row, &draft->rule);
     /* Only a new field can be a mistake: a glob may have left this row one that is always null. */
     for (size_t i = row->rule.fields.count; i < draft->rule.fields.count; i++) {

@@ -110,7 +110,7 @@ static struct pd_operand operand_at_site(const struct source *source, struct pie
     if (piece.base == MACHINE_PC)
         piece = piece_plus(piece, -source->site.address);
     if (!operand.decoded && piece.base == MACHINE_STACK_POINTER) {
-        piece = piece_plus(piece, source->is_inside ? 0 : (uint64_t)source->frame_offset);
+        piece = piece_plus(piece, (uint64_t)source->frame_offset);
         operand.decoded = true;
     }
     for (int i = 0; !operand.decoded && i < MACHINE_PC; i++) {
@@ -266,7 +266,9 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
         return 0;
     struct instance function = function_of(row, site);
     struct source source = {site, .on_fiber = row->on_fiber, .frame_offset = frame_offset};
-    source_fields_init(&source.debug, function.image, function.address, &row->rule);
+    source_fields_init(&source.debug,
+                       (struct code_point){function.image, .address = function.address},
+                       &row->rule);
     if (source.debug.signature &&
         !evidence_moves_until(source.debug.signature, site.address, &source.moves))
         source.moves = (struct moves){0};
@@ -279,16 +281,14 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
 }
 
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
-                               int32_t frame_offset, const Dwarf_Die *copy)
+                               const Dwarf_Die *copy)
 {
     if (!row->rule.fields.count)
         return 0;
-    struct source source = {site, .is_inside = true, .debug.image = site.image};
+    struct source source = {site, .is_inside = true};
     moves_init(&source.moves);
-    if (copy)
-        source_fields_init_inlined(&source.debug, site.image, site.address, frame_offset, *copy);
-    else
-        error_fail(&source.debug.error, "a source line has no parameters");
+    source_fields_init(&source.debug, (struct code_point){site.image, site.address, copy, !copy},
+                       &row->rule);
     return make_layout(probes, row, &source);
 }
 

@@ -2,7 +2,6 @@
 
 #include "collectors/arguments/arguments.h"
 #include "collectors/attach/binding.h"
-#include "collectors/attach/source_fields.h"
 #include "collectors/rows/field_specs.h"
 #include "collectors/symbols/snippet.h"
 #include "collectors/symbols/usdt.h"
@@ -116,7 +115,7 @@ static void add_typed_fields(struct parameter_vec *list, struct arena *arena,
 
 bool parameters_exist(const struct live_row *row)
 {
-    return !row->coroutine && !(row->kind == ROW_EVENT && row->snippets.count);
+    return !row->coroutine;
 }
 
 static struct instance newest_instance(const struct live_row *row)
@@ -124,46 +123,26 @@ static struct instance newest_instance(const struct live_row *row)
     return row->instances.items[row->instances.count - 1];
 }
 
-/* One of its copies, if the function exists only inlined; else NULL. */
-static const Dwarf_Die *sole_copy(const struct live_row *row, struct instance *instance)
+static struct code_point point_of(const struct live_row *row)
 {
-    vec_each(found, &row->snippets) {
-        if (found->image == instance->image && found->stand_alone) {
-            instance->address = found->snippets->address;
-            return found->snippets->items->entry;
-        }
-    }
-    return NULL;
+    struct instance instance = newest_instance(row);
+    vec_each(found, &row->snippets)
+        if (found->image == instance.image && found->stand_alone)
+            return code_point_of_snippets(found->image, found->snippets);
+    return (struct code_point){instance.image, .address = instance.address};
 }
 
 void parameters_bind(struct probes *probes, const struct live_row *row, struct probe_rule *rule)
 {
-    struct instance instance = newest_instance(row);
-    const Dwarf_Die *copy = sole_copy(row, &instance);
-    struct binder binder = {0};
-    binder_bind(&binder, probes, instance, copy, rule);
-    binder_finish(&binder, NULL);
+    fields_bind(probes, point_of(row), rule);
 }
 
 /* False if the source's names are not known at all. */
 static bool list_by_name(const struct live_row *row, const char *path, struct arena *arena,
                          struct parameters *list, struct error *error)
 {
-    struct instance instance = newest_instance(row);
-    const Dwarf_Die *copy = sole_copy(row, &instance);
-    if (!copy) {
-        return arguments_list(instance.image, instance.address, path, arena, list, error) ||
-               arguments_list(instance.image, instance.address, "", arena, &(struct parameters){0},
-                              error);
-    }
-    struct source_fields source;
-    source_fields_init_inlined(&source, instance.image, instance.address, 0, *copy);
-    lookup_list(source.signature, path, arena, list, error);
-    source_fields_finish(&source);
-    /* What one copy lacks, another may have. */
-    for (size_t i = 0; i < list->count; i++)
-        ((struct parameter *)list->items)[i].missing = NULL;
-    return true;
+    return arguments_list(point_of(row), path, arena, list, error) ||
+           arguments_list(point_of(row), "", arena, &(struct parameters){0}, error);
 }
 
 const struct parameter_listing *parameters_of_row(uint32_t row_id, const struct live_row *source,
@@ -177,14 +156,15 @@ const struct parameter_listing *parameters_of_row(uint32_t row_id, const struct 
         return listing;
     }
     if (!parameters_exist(source)) {
-        listing->problem = "a coroutine or a source line has no fields";
+        listing->problem = "a coroutine has no fields";
         return listing;
     }
     struct instance instance = newest_instance(source);
     struct parameters named = {0};
     struct parameter_vec list = {0};
     struct error error = {0};
-    if (source->kind == ROW_EVENT || !list_by_name(source, path, arena, &named, &error))
+    if ((source->kind == ROW_EVENT && !source->snippets.count) ||
+        !list_by_name(source, path, arena, &named, &error))
         add_places(&list, arena, source, instance, path);
     vec_each(parameter, &named)
         vec_push(&list, *parameter);

@@ -19,10 +19,9 @@ static void look_into(struct probes *probes, const struct rule *rule, const stru
 {
     vec_each(match, matches) {
         struct probe_rule settings = rule->settings;
-        if (!match->sites && debug_load(match->image, NULL) && !match->is_inlined_only &&
+        if (!match->sites && debug_load(match->image, NULL) &&
             (settings.fields.count || settings.by) && match < matches->items + MOST_BOUND)
-            fields_bind(probes, (struct instance){match->image, match->address}, &settings,
-                        &(struct error){0});
+            fields_bind(probes, code_point_of_match(match), &settings);
     }
 }
 

@@ -91,7 +91,7 @@ static void bind_fields(struct probes *probes, struct findings *findings)
     struct binder binder = {0};
     vec_each(each, &findings->all) {
         struct finding *finding = *each;
-        if (match_is_event(&finding->match))
+        if (finding->match.sites)
             continue;
         vec_each(rule, &finding->points) {
             const struct span_rule *span = &(*rule)->span->settings;
@@ -99,10 +99,7 @@ static void bind_fields(struct probes *probes, struct findings *findings)
             if ((*rule)->point.index == 0)
                 fields_require(&finding->settings, span->by, probes->target->arena);
         }
-        const struct match *match = &finding->match;
-        binder_bind(&binder, probes, (struct instance){match->image, match->address},
-                    match->is_inlined_only ? match->snippets->items->entry : NULL,
-                    &finding->settings);
+        binder_bind(&binder, probes, code_point_of_match(&finding->match), &finding->settings);
     }
     binder_finish(&binder, &findings->wrong_field);
 }

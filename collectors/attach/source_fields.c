@@ -1,7 +1,5 @@
 #include "collectors/attach/source_fields.h"
 
-#include "collectors/arguments/locate.h"
-
 #include <string.h>
 
 static bool is_positional(const struct field_spec *spec)
@@ -74,29 +72,22 @@ static bool is_c_library(const struct image *image)
     return strncmp(image_name(image), "libc.so", strlen("libc.so")) == 0;
 }
 
-void source_fields_init(struct source_fields *source, struct image *image, uint64_t address,
+void source_fields_init(struct source_fields *source, struct code_point point,
                         const struct probe_rule *rule)
 {
-    *source = (struct source_fields){.image = image};
+    *source = (struct source_fields){.image = point.image};
     bool is_needed = false;
     vec_each(spec, &rule->fields)
-        is_needed |= path_of(source, spec) || (is_positional(spec) && !is_c_library(image));
+        is_needed |= path_of(source, spec) ||
+                     (is_positional(spec) && (point.copy || !is_c_library(point.image)));
     if (is_needed)
-        source->signature = lookup_open(image, address, &source->error);
-    source->counts_parameters =
-        source->signature && source->signature->parameters.count && !source->signature->has_gaps;
+        source->signature = lookup_open(point, &source->error);
+    source->counts_parameters = source->signature && source->signature->parameters.count &&
+                                !source->signature->has_gaps && !point.is_line;
     vec_each(spec, &rule->fields)
-        if (source->counts_parameters && is_positional(spec) &&
+        if (source->counts_parameters && !point.copy && is_positional(spec) &&
             counts_registers(source->signature, spec))
             source->counts_parameters = false;
-}
-
-void source_fields_init_inlined(struct source_fields *source, struct image *image, uint64_t address,
-                                int32_t frame_offset, Dwarf_Die copy)
-{
-    *source = (struct source_fields){image, signature_read_inlined(image, address, copy),
-                                     .counts_parameters = true};
-    locate_inlined(source->signature, frame_offset);
 }
 
 void source_fields_finish(struct source_fields *source)
@@ -112,7 +103,7 @@ bool source_fields_cover(const struct source_fields *source, const struct field_
     /* What follows `...` is found by its register. */
     return source->counts_parameters &&
            (parameter_at(source->signature, spec->parameter) || !source->signature->is_variadic ||
-            source->signature->is_inlined);
+            source->signature->is_inside);
 }
 
 uint8_t source_fields_hops(const struct field_spec *spec, struct pd_step *steps)

@@ -14,12 +14,8 @@ struct source_fields {
     bool counts_parameters;      /* otherwise NAME:TYPE entries count argument registers */
 };
 
-/* For the function that starts at `address`. */
-void source_fields_init(struct source_fields *source, struct image *image, uint64_t address,
+void source_fields_init(struct source_fields *source, struct code_point point,
                         const struct probe_rule *rule);
-/* For a copy of a function that is entered at `address`. */
-void source_fields_init_inlined(struct source_fields *source, struct image *image, uint64_t address,
-                                int32_t frame_offset, Dwarf_Die copy);
 void source_fields_finish(struct source_fields *source);
 
 /* Whether the field is found through debug information, and not by a register or a symbol. */

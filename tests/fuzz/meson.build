@@ -10,15 +10,25 @@ dwarf_seeds = custom_target(
   depend_files: '../targets/units.cpp',
 )
 
+argument_seeds = custom_target(
+  output: 'argument-seeds',
+  command: [find_program('make-argument-seeds'), '@OUTPUT@'],
+  depend_files: ['../targets/named.c', '../targets/named.cpp'],
+)
+
 fuzzers = []
 foreach source : fuzz_sources
   fuzzers += executable(
     source.split('.')[0],
     source,
-    c_args: ['-Wno-missing-prototypes', '-DDWARF_SEEDS="@0@"'.format(dwarf_seeds.full_path())],
+    c_args: [
+      '-Wno-missing-prototypes',
+      '-DDWARF_SEEDS="@0@"'.format(dwarf_seeds.full_path()),
+      '-DARGUMENT_SEEDS="@0@"'.format(argument_seeds.full_path()),
+    ],
     link_args: '-fsanitize=fuzzer',
     link_with: raw_code_lib,
     dependencies: cli_dep,
   )
 endforeach
-alias_target('fuzzers', fuzzers, dwarf_seeds)
+alias_target('fuzzers', fuzzers, dwarf_seeds, argument_seeds)

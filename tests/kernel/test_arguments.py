@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.targets import SOURCES
 from harness.truth import builds
 
 
@@ -208,3 +209,24 @@ def test_a_librarys_variable_that_the_program_has_copied(launch, attach, build):
     session = attach(target.pid, "--fields=libnamed:serve=verbosity")
     target.step()
     check(session.stop().function("serve"), {"verbosity": 5})
+
+
+@builds(*C_BUILDS)
+def test_the_variables_at_a_line(launch, attach, built):
+    lines = (SOURCES / "named.c").read_text().splitlines()
+    probe = f"named.c:{next(i for i, line in enumerate(lines, 1) if '/* the line */' in line)}"
+    target = launch("named.c", **built)
+    session = attach(target.pid, f"--fields={probe}=part,count", f"--by={probe}=order.customer.name")
+    target.step()
+    (event,) = session.stop()["events"]
+    assert [sample["fields"] for sample in reversed(event["recent"])] == [
+        {"part": part, "count": 3, "order.customer.name": "acme"} for part in (0, 42, 84)
+    ], event["notes"]
+
+
+def test_list_shows_signatures(perfdash, build):
+    listed = perfdash("list", build("named.c"), "place", "variadic").stdout
+    assert "(const struct order *order, int count, enum colour colour, _Bool fast) -> int" in listed
+    assert "(int count, ...) -> int" in listed
+    listed = perfdash("list", build("named.go"), "main.escapes").stdout
+    assert "(n int, other int) -> [2]int" in listed

@@ -123,6 +123,17 @@ PROBED int variadic(int count, ...)
     return count + first;
 }
 
+PROBED int looping(const struct order *order, int count)
+{
+    int total = 0;
+    for (int turn = 0; turn < count; turn++) {
+        int part = turn * id;
+        look(&part); /* the line */
+        total += part + order->whole;
+    }
+    return total;
+}
+
 int main(void)
 {
     while (target_next()) {
@@ -138,6 +149,7 @@ int main(void)
         KEEP(hidden(10).a);
         addressed(id, length);
         KEEP(changed(id, length));
+        KEEP(looping(&last_order, 3));
         KEEP(variadic(1, 55));
     }
 }

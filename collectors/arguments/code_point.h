@@ -1,0 +1,16 @@
+/* The place in the code for which names are looked up. */
+#pragma once
+
+#include "collectors/symbols/match.h"
+
+/* The start of a function, unless one of the last two members is set. */
+struct code_point {
+    struct image *image;
+    uint64_t address;
+    const void *copy; /* libdw's Dwarf_Die for an inlined copy, which is entered there */
+    bool is_line;     /* a source line, whose names are the local variables too */
+};
+
+/* For a function that exists only inlined, that is one of its copies. */
+struct code_point code_point_of_match(const struct match *match);
+struct code_point code_point_of_snippets(struct image *image, const struct snippets *snippets);
