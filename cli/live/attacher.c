@@ -167,6 +167,7 @@ void attacher_start(struct attacher *attacher, pid_t held)
         .pid_count = attacher->pids.count,
         .selection = attempt->selection,
         .children = settings->children,
+        .is_interactive = settings->display == DISPLAY_DASHBOARD,
         .wait_for_matches = settings->wait || (held && program_is_wrapper(held)),
         .returns = tuning->returns,
         .plain_plans = settings->plain_plans,

@@ -21,7 +21,7 @@ const struct option_spec rule_options[] = {
     {"measure", 0, "EVENT=FIELD", "keep the distribution of this field"},
     {"stacks", 0, "EVENT", "keep the stacks of recent events"},
     {"level", 0, "LEVEL", "only events this grave or graver"},
-    {"keyword", 0, "WORD", "only events with this keyword; for .NET, bits: 0x4"},
+    {"keyword", 0, "WORD", "only events with this keyword"},
     {"count-only", 0, NULL, "count calls without timing them"},
     {"returns", 0, "HOW", "auto, sites or trampoline (at your own risk)"},
     {"max-overhead", 0, "PERCENT", "most of a thread's time, or 'off' (10; run: off)"},

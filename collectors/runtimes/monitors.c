@@ -49,7 +49,7 @@ struct selection monitors_leave(const struct selection *selection)
     return share_of(selection, TYPE_COUNT);
 }
 
-static bool one_fits(pid_t pid)
+bool monitors_fit(pid_t pid)
 {
     struct image_cache *images = image_cache_create();
     struct space *space = space_read(images, pid, NULL);
@@ -61,9 +61,9 @@ static bool one_fits(pid_t pid)
     return fits;
 }
 
-bool monitors_suffice(const struct selection *selection, pid_t pid)
+bool monitors_suffice(const struct selection *selection)
 {
-    bool all = selection->probes.count + selection->spans.count > 0 || one_fits(pid);
+    bool all = selection->probes.count + selection->spans.count > 0;
     vec_each(rule, &selection->probes)
         all &= monitors_take(rule->probe);
     vec_each(span, &selection->spans)

@@ -7,8 +7,10 @@ bool monitors_take(const char *probe);
 /* The rules that no monitor takes. It shares the strings of `selection`; finish only its vectors.
  */
 struct selection monitors_leave(const struct selection *selection);
-/* Whether all of the selection is for monitors. If it is empty, whether one fits the process. */
-bool monitors_suffice(const struct selection *selection, pid_t pid);
+/* Whether the selection has rules, and all of them are for monitors. */
+bool monitors_suffice(const struct selection *selection);
+/* Whether one has something to offer for the process. */
+bool monitors_fit(pid_t pid);
 
 struct monitors *monitors_create(const struct monitor_handles *handles);
 struct monitor_handles *monitors_handles(struct monitors *monitors);

@@ -12,6 +12,7 @@ struct session_options {
     size_t pid_count;
     const struct selection *selection; /* outlives the session */
     bool children;
+    bool is_interactive;   /* probes may be added later */
     bool wait_for_matches; /* a probe that matches nothing waits for a library or an exec */
     enum plan_returns returns;
     bool plain_plans;

@@ -186,7 +186,8 @@ static bool load(struct parts *parts, struct error *error)
     vec_finish(&probed.spans);
     if (ok && parts->no_kernel.kind) {
         maps_do_without_kernel(parts->maps);
-        inspector_avoid_bpf(parts->target->inspector);
+        if (!parts->may_use_bpf)
+            inspector_avoid_bpf(parts->target->inspector);
     } else if (!ok || !maps_load(parts->maps, parts->features.method, &sizes, error)) {
         return false;
     }
@@ -275,11 +276,28 @@ bool parts_add(struct parts *parts, const struct selection *selection, struct er
            ok;
 }
 
+/* Monitors can do without the probes' programs, which cost every context switch something. Those
+ * are still loaded, where allowed, for probes that may be added and to learn of new processes at
+ * once. False if they are needed and cannot be had. */
+static bool choose_kernel(struct parts *parts)
+{
+    const struct session_options *options = &parts->options;
+    const struct selection *selection = options->selection;
+    bool suffice = monitors_suffice(selection);
+    parts->may_use_bpf = features_detect(&parts->features, &parts->no_kernel);
+    if (!parts->may_use_bpf)
+        return suffice || (!selection->probes.count && !selection->spans.count &&
+                           monitors_fit(options->pids[0]));
+    if (suffice && !options->is_interactive && !options->will_hold &&
+        monitors_fit(options->pids[0]))
+        error_fail(&parts->no_kernel, "this session was started without probes");
+    return true;
+}
+
 bool parts_init(struct parts *parts, const struct session_options *options, struct error *error)
 {
     *parts = (struct parts){.options = *options};
-    if (!features_detect(&parts->features, &parts->no_kernel) &&
-        !monitors_suffice(options->selection, options->pids[0]))
+    if (!choose_kernel(parts))
         return refuse_probes(parts, error);
     create_rows(parts);
     create_calls(parts);

@@ -12,6 +12,7 @@ struct parts {
     struct session_options options;
     struct features features;
     struct error no_kernel; /* why there can be no probes; of kind ERROR_NONE if there can */
+    bool may_use_bpf;
     struct costs costs;
     struct link_closer *closer;
 

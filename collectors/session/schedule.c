@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define SWEEP_NS (50 * NS_PER_MS)
+#define NEWCOMERS_NS (500 * NS_PER_MS)
 #define UNWATCHED_CHECK_NS (500 * NS_PER_MS)
 
 enum {
@@ -173,8 +174,10 @@ static void sweep(struct schedule *schedule, int64_t now_ns)
 }
 
 /* Without BPF there are no notices of new processes and threads. */
-static void look_for_newcomers(struct parts *parts)
+static void look_for_newcomers(struct schedule *schedule, int64_t now_ns)
 {
+    struct parts *parts = schedule->parts;
+    schedule->next_look_ns = now_ns + NEWCOMERS_NS;
     following_add_descendants(parts->probes);
     threads_recheck(parts->target);
     vec_each(process, &parts->target->processes.all)
@@ -185,8 +188,6 @@ static void tick(struct schedule *schedule, int64_t now_ns)
 {
     int64_t interval_ns = schedule->parts->options.interval_ns;
     schedule->next_tick_ns += ((now_ns - schedule->next_tick_ns) / interval_ns + 1) * interval_ns;
-    if (schedule->parts->no_kernel.kind)
-        look_for_newcomers(schedule->parts);
     if (!schedule->exit_reported)
         schedule_report(schedule, REPORT_TICK, 0);
     uprobes_drop_planners(&schedule->parts->uprobes);
@@ -215,6 +216,8 @@ void schedule_step(struct schedule *schedule)
     int64_t follow_up_ns = caller_exits_follow_up(parts->caller_exits, clock_monotonic_ns());
     watch_for_the_end(schedule);
     int64_t now_ns = clock_monotonic_ns();
+    if (parts->no_kernel.kind && now_ns >= schedule->next_look_ns)
+        look_for_newcomers(schedule, now_ns);
     if (now_ns >= schedule->next_sweep_ns)
         sweep(schedule, now_ns);
     if (now_ns >= schedule->next_tick_ns)

@@ -8,7 +8,7 @@ struct schedule {
     struct parts *parts;
     struct ring *notices, *slow_calls, *log, *splits;
     int epoll_fd;
-    int64_t next_tick_ns, next_sweep_ns, next_check_ns;
+    int64_t next_tick_ns, next_sweep_ns, next_check_ns, next_look_ns;
     const struct snapshot *last_tick;
     bool exit_reported;
 };

@@ -43,7 +43,7 @@ def test_events_have_counts_splits_and_typed_fields(
     hit, miss = snapshot.event(HIT), snapshot.event(MISS)
     assert splits(hit) == {"prices": 400, "users": 300}
     assert splits(miss) == {"prices": 100, "users": 200}
-    assert (miss["level"], miss["keywords"], miss["event_id"]) == ("warning", ["0x1"], 2)
+    assert (miss["level"], miss["keywords"], miss["event_id"]) == ("warning", ["Cache"], 2)
     assert (hit["measured_field"], hit["distribution"]["max_ns"]) == ("bytes", 996)
     assert hit["recent"][0]["fields"] == {"cache": "prices", "bytes": 996}
     assert hit["recent"][0]["tid"] == target.pid
@@ -77,7 +77,7 @@ def test_events_are_chosen_by_condition_level_and_keyword(launch_dotnet, attach,
     target = launch_dotnet("shop.cs")
     condition = attach(target.pid, "--where", f'event:{HIT}=cache == "users" && bytes < 50')
     level = attach(target.pid, ALL, "--level", "warning")
-    keyword = attach(target.pid, ALL, "--keyword", "0x1")
+    keyword = attach(target.pid, ALL, "--keyword", "cache", "--keyword", "0x4")
     undeclared = attach(target.pid, "event:Shop-Dynamic:Sold")
     target.step("types")
     target.step("cache 100")
@@ -240,7 +240,7 @@ def test_a_container_has_its_own_pids_clock_and_tmpdir(launch_dotnet, attach, pu
     )
     with open(f"/proc/{target.pid}/task/{target.pid}/children") as children:
         pid = int(children.read())
-    session = attach(pid, ALL)
+    session = attach(pid, ALL, "libc:fsync")
     target.step("cache 10")
     target.step("block")
     snapshot = session.snapshot_when(lambda seen: any(c["stack"] for c in seen["open_calls"]))

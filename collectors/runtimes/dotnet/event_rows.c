@@ -144,11 +144,13 @@ static void add_activity_span(struct event_rows *rows, struct event_row *row, si
     free(stop);
 }
 
-/* The runtime applies this too, but tells of events that it will not send. */
 static bool passes_filter(const struct event_rules *rules, const struct event_row *row)
 {
-    return row->source->known || (row->type.level <= rules->level &&
-                                  (!rules->keywords || row->type.keywords & rules->keywords));
+    bool has_keyword = !rules->keywords.count || event_rules_give_keyword(rules, row->name);
+    vec_each(word, &rules->keywords)
+        has_keyword |= row->source->keyword_names &&
+                       row->type.keywords & keyword_bits(row->source->keyword_names, *word);
+    return row->source->known || (row->type.level <= rules->level && has_keyword);
 }
 
 static void configure(struct event_rows *rows, struct event_row *row, size_t first_new)
@@ -190,6 +192,21 @@ static void describe(struct event_row *row, const struct trace_type *type, struc
     free(room);
 }
 
+static void name_keywords(struct event_rows *rows, struct source *source)
+{
+    struct target *target = rows->handles->target;
+    const char *provider = source->providers[0].name;
+    struct keyword_names *names = arena_new(target->arena, struct keyword_names, 1);
+    bool has_words =
+        rows->rules->keywords.count && event_rules_keywords(rows->rules) == ALL_KEYWORDS;
+    source->keyword_names = names;
+    if (!keyword_names_read(names, source->pid, provider, has_words, target->arena) && has_words)
+        journal_note(
+            &target->journal,
+            "the names of the keywords of %s cannot be read: give --keyword their bits, as in 0x4",
+            provider);
+}
+
 struct event_row *event_rows_get(struct event_rows *rows, struct source *source,
                                  const struct trace_type *type, bool is_described)
 {
@@ -212,6 +229,8 @@ struct event_row *event_rows_get(struct event_rows *rows, struct source *source,
             .recent = kept_calls_create(true),
         };
         describe(row, type, target->arena);
+        if (type->keywords && !source->known && !source->keyword_names)
+            name_keywords(rows, source);
         configure(rows, row, rows->rules->all.count);
         vec_push(&rows->all, row);
         table_put(&rows->by_name, hash_text(0, name), row);
@@ -459,15 +478,19 @@ static void keep_latest(struct target *target, struct event_row *row)
     }
 }
 
-/* Those that a preset gives it, and the bits of its own. */
+/* Those that a preset gives it, and its own. */
 static void list_keywords(const struct event_row *row, struct arena *arena, struct event *event)
 {
     const char **keywords = arena_new(arena, const char *, row->settings.keywords.count + 64);
     event->keywords.items = keywords;
     vec_each(keyword, &row->settings.keywords)
         keywords[event->keywords.count++] = *keyword;
-    for (uint64_t left = row->type.keywords; left; left &= left - 1)
-        keywords[event->keywords.count++] = arena_printf(arena, "0x%" PRIx64, left & -left);
+    for (uint64_t left = row->type.keywords; left; left &= left - 1) {
+        const struct keyword_names *names = row->source->keyword_names;
+        const char *name = names ? names->of_bit[__builtin_ctzll(left)] : NULL;
+        keywords[event->keywords.count++] =
+            name ? name : arena_printf(arena, "0x%" PRIx64, left & -left);
+    }
 }
 
 static const char *note_of(const struct event_row *row)

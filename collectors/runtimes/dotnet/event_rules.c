@@ -1,6 +1,7 @@
 #include "collectors/runtimes/dotnet/event_rules.h"
 
 #include "base/text.h"
+#include "collectors/runtimes/dotnet/keywords.h"
 #include "collectors/symbols/probe.h"
 
 bool event_rules_take(const char *probe)
@@ -26,18 +27,43 @@ const char *event_level_name(uint32_t level)
     return names[MIN(level, LEVEL_VERBOSE)];
 }
 
-/* The stream has only the bits of keywords. A word may be for a preset's events instead. */
 static void take_filter(struct event_rules *rules, const struct selection *selection)
 {
     const char *level = selection->least_level;
     for (uint32_t i = LEVEL_ERROR; level && i <= LEVEL_VERBOSE; i++)
         if (strcmp(level, event_level_name(i)) == 0)
             rules->level = (enum trace_level)i;
-    vec_each(keyword, &selection->keywords) {
-        char *end = NULL;
-        uint64_t bits = strtoull(*keyword, &end, 0);
-        rules->keywords |= *end ? 0 : bits;
+    if (selection->keywords.count) {
+        rules->keywords.items = selection->keywords.items;
+        rules->keywords.count = selection->keywords.count;
     }
+}
+
+uint64_t event_rules_keywords(const struct event_rules *rules)
+{
+    uint64_t all = 0;
+    vec_each(word, &rules->keywords) {
+        uint64_t bits = keyword_bits(&(struct keyword_names){0}, *word);
+        all |= bits ? bits : ALL_KEYWORDS;
+    }
+    return all ? all : ALL_KEYWORDS;
+}
+
+static bool is_wanted(const struct event_rules *rules, const char *keyword)
+{
+    vec_each(wanted, &rules->keywords)
+        if (strcasecmp(*wanted, keyword) == 0)
+            return true;
+    return false;
+}
+
+bool event_rules_give_keyword(const struct event_rules *rules, const char *name)
+{
+    vec_each(rule, &rules->all)
+        vec_each(keyword, &rule->settings.keywords)
+            if (is_wanted(rules, *keyword) && text_glob(rule->pattern, name))
+                return true;
+    return false;
 }
 
 bool event_rules_add(struct event_rules *rules, const struct selection *selection,

@@ -15,13 +15,18 @@ struct event_rule {
 struct event_rules {
     struct arena *arena; /* not owned */
     VEC(struct event_rule) all;
-    enum trace_level level; /* the least grave that is wanted of an EventSource */
-    uint64_t keywords;      /* likewise; 0 for all */
+    enum trace_level level;      /* the least grave that is wanted of an EventSource */
+    LIST(const char *) keywords; /* any of these; none for all */
 };
 
 bool event_rules_take(const char *probe);
 bool event_rules_add(struct event_rules *rules, const struct selection *selection,
                      struct error *error);
+
+/* The keywords to enable: all, unless they were given as numbers. */
+uint64_t event_rules_keywords(const struct event_rules *rules);
+/* Whether a rule gives the event a keyword that is wanted, as a preset can. */
+bool event_rules_give_keyword(const struct event_rules *rules, const char *name);
 
 /* Whether it makes rows, and does not only describe them. */
 bool event_rule_selects(const struct event_rule *rule);

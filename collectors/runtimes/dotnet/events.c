@@ -101,6 +101,7 @@ static bool is_known_as(const struct trace_type *type, const struct known_event 
 static void on_event(void *context, const struct trace_event *event)
 {
     struct source *source = context;
+    source->pid = event->pid;
     event_guard_charge(((struct events *)source->owner)->guard, source, event);
     if (strcasecmp(event->type->provider, source->providers[0].name) != 0)
         return;
@@ -165,8 +166,8 @@ static struct source *add_source(struct events *events, const char *name,
     const struct event_rules *rules = &events->rules;
     source = xcalloc(1, sizeof *source);
     *source = (struct source){
-        .providers = {{arena_strdup(target->arena, name),
-                       rules->keywords ? rules->keywords : ALL_KEYWORDS, .level = rules->level},
+        .providers = {{arena_strdup(target->arena, name), event_rules_keywords(rules),
+                       .level = rules->level},
                       {ACTIVITY_PROVIDER, ACTIVITY_KEYWORD, .level = LEVEL_INFO}},
         .request = {source->providers, .provider_count = 1},
         .known = known,
@@ -247,6 +248,7 @@ static void survey_provider(struct events *events, pid_t tid, const struct regis
     if (!source || source->has_rows)
         return;
     struct trace_types types = {0};
+    source->pid = tid;
     registry_read_events(tid, provider, arena, &types);
     vec_each(type, &types) {
         /* The first is the source's own, for its errors. */
@@ -310,7 +312,7 @@ static bool check_rule(struct events *events, const struct event_rule *rule, boo
                         rule->settings.probe);
     else if (is_literal && event_rows_resemble(events->rows, rule->pattern))
         ok = error_fail(error, "nothing matches '%s'%s; that source has %s", rule->settings.probe,
-                        events->rules.keywords || events->rules.level < LEVEL_VERBOSE
+                        events->rules.keywords.count || events->rules.level < LEVEL_VERBOSE
                             ? " with that --level and --keyword"
                             : "",
                         names);

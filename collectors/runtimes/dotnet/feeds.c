@@ -15,6 +15,7 @@
 /* A thread that is held in dlopen can keep the runtime from answering. */
 #define HELD_PATIENCE_NS (100 * NS_PER_MS)
 #define DRAIN_PATIENCE_NS (2 * NS_PER_S)
+#define LONGEST_DRAIN_NS (15 * NS_PER_S)
 #define RETRY_NS NS_PER_S
 #define LOOK_SOONEST_NS (2 * NS_PER_MS)
 #define DELAYED_STEP_NS (10 * NS_PER_MS)
@@ -49,7 +50,7 @@ struct stream {
     struct peer *peer;
     struct eventpipe *pipe; /* NULL between sessions */
     uint32_t generation;
-    bool has_started;
+    bool has_started, has_failed;
     int64_t asked_ns, stopped_ns, last_ns, retry_ns, dropped;
     int64_t behind_until_ns; /* its events have come later than the delay allows for */
 };
@@ -57,6 +58,7 @@ struct stream {
 struct feeds {
     struct target *target;
     int64_t delay_ns, horizon_ns;
+    int64_t delivered;
     int epoll_fd;
     bool is_draining, have_run;
     VEC(struct feed *) all;
@@ -219,6 +221,7 @@ static void stream_open(struct feeds *feeds, struct stream *stream, int64_t now_
     *stream = (struct stream){
         .feed = stream->feed,
         .peer = peer,
+        .has_failed = stream->has_failed && !stream->has_started,
         .pipe =
             eventpipe_create(&peer->endpoint, peer->version, stream->feed->request, &peer->refusal),
         .generation = stream->feed->generation,
@@ -311,6 +314,7 @@ static bool deliver(struct feeds *feeds, int64_t until_ns)
                 first->behind_until_ns = until_ns + feeds->delay_ns;
             first->feed->listener.on_event(first->feed->listener.context, event);
             eventpipe_advance(first->pipe);
+            feeds->delivered++;
         }
     }
 }
@@ -332,8 +336,10 @@ static void stream_close(struct feeds *feeds, struct stream *stream)
     pid_t pid = stream->peer->pid;
     if (failure && ending == FEED_CUT_OFF) {
         error_fail(&stream->peer->refusal, "cannot trace process %d: %s", pid, failure);
-        if (feeds->horizon_ns)
+        /* A runtime that is shutting down refuses too, but is not there to do so twice. */
+        if (feeds->horizon_ns && (stream->has_failed || stream->has_started))
             journal_note(&feeds->target->journal, "%s", stream->peer->refusal.message);
+        stream->has_failed = true;
     }
     if (ending == FEED_EXITED)
         stream->retry_ns = clock_monotonic_ns() + RETRY_NS;
@@ -480,12 +486,15 @@ static bool all_are_stopped(const struct feeds *feeds)
 
 void feeds_drain(struct feeds *feeds)
 {
-    int64_t until_ns = clock_monotonic_ns() + DRAIN_PATIENCE_NS;
+    int64_t began_ns = clock_monotonic_ns();
+    int64_t heard_ns = began_ns;
     feeds->is_draining = true;
     while (feeds->open.count) {
+        int64_t before = feeds->delivered;
         bool has_more = feeds_poll(feeds) <= clock_monotonic_ns();
-        /* What has come already is bounded by the relays' room. */
-        if (clock_monotonic_ns() > until_ns + (has_more ? 4 * DRAIN_PATIENCE_NS : 0))
+        int64_t now_ns = clock_monotonic_ns();
+        heard_ns = feeds->delivered > before ? now_ns : heard_ns;
+        if (now_ns - heard_ns > DRAIN_PATIENCE_NS || now_ns - began_ns > LONGEST_DRAIN_NS)
             break;
         if (!has_more && all_are_stopped(feeds))
             break;

@@ -16,6 +16,7 @@ collectors_sources += files(
   'feeds.c',
   'inventory.c',
   'ipc.c',
+  'keywords.c',
   'known_events.c',
   'metadata.c',
   'method_table.c',

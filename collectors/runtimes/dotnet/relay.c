@@ -176,6 +176,7 @@ bool relay_init(struct relay *relay, const struct endpoint *endpoint, int connec
 void relay_stop(const struct relay *relay)
 {
     shutdown(relay->fd, SHUT_WR);
+    kill(relay->pid, SIGCONT);
 }
 
 void relay_finish(struct relay *relay)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/runtimes/dotnet/feeds.h"
+#include "collectors/runtimes/dotnet/keywords.h"
 
 struct source {
     struct provider providers[2]; /* the second, if there is one, turns activity ids on */
@@ -13,9 +14,11 @@ struct source {
     struct feed *feed;
     struct table rows_by_type; /* of the streams that are open */
     void *owner;
-    bool is_registered; /* some process is known to have it */
-    bool has_rows;      /* for all the events that it declares */
-    bool is_unused;     /* its rows have been removed */
+    pid_t pid;                                 /* of a process that has it */
+    const struct keyword_names *keyword_names; /* NULL until they are needed */
+    bool is_registered;                        /* some process is known to have it */
+    bool has_rows;                             /* for all the events that it declares */
+    bool is_unused;                            /* its rows have been removed */
 
     int running;       /* in so many processes */
     bool is_held_back; /* the guard samples it */
