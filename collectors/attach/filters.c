@@ -1,5 +1,6 @@
 #include "collectors/attach/filters.h"
 
+#include "collectors/attach/rules.h"
 #include "collectors/rows/field_specs.h"
 
 #include <bpf/bpf.h>
@@ -35,9 +36,14 @@ static const struct field_spec *field_named(const struct probe_rule *rule, const
 
 void filters_add_paths(struct probe_rule *rule, const struct filter *filter, struct arena *arena)
 {
-    for (size_t i = 0; filter && i < filter->tests.count; i++)
-        if (!field_named(rule, filter->tests.items[i].field))
-            fields_add_path(rule, filter->tests.items[i].field, arena);
+    for (size_t i = 0; filter && i < filter->tests.count; i++) {
+        const char *name = filter->tests.items[i].field;
+        if (field_named(rule, name))
+            continue;
+        fields_add_path(rule, name, arena);
+        /* By this address the binder knows that a glob's functions were asked for one field. */
+        ((struct field_spec *)rule->fields.items)[rule->fields.count - 1].name = name;
+    }
 }
 
 static void set_empty_range(struct pd_test *test)
@@ -226,6 +232,28 @@ static void remember_strings(struct probes *probes, const struct filter *filter,
     }
 }
 
+/* Why the row's filter never gets to see a result, or NULL. */
+static const char *lack_of_results(const struct probes *probes, const struct live_row *row)
+{
+    if (probes->options.returns == RETURNS_NONE)
+        return "no result is read while calls are only counted";
+    vec_each(span, &probes->rules->spans)
+        if ((*span)->row && (*span)->row->id == row->id &&
+            !(*span)->settings.points.items[0].on_return)
+            return "a span is judged at its first point, which has no result yet";
+    return NULL;
+}
+
+static bool check_results(const struct probes *probes, const struct live_row *row,
+                          const struct probe_rule *rule, struct error *error)
+{
+    const char *lack = lack_of_results(probes, row);
+    vec_each(test, &rule->where->tests)
+        if (lack && field_named(rule, test->field)->argument == FIELD_RESULT)
+            return filter_blame(error, rule->where->text, test->field_offset, "%s", lack);
+    return true;
+}
+
 bool filters_load(struct probes *probes, const struct live_row *row, const struct probe_rule *rule,
                   uint32_t *id, struct error *error)
 {
@@ -233,7 +261,7 @@ bool filters_load(struct probes *probes, const struct live_row *row, const struc
     if (!rule->where)
         return true;
     struct pd_filter filter = {0};
-    if (!filters_translate(row, rule, &filter, error))
+    if (!filters_translate(row, rule, &filter, error) || !check_results(probes, row, rule, error))
         return error_prefix(error, "cannot filter %s", row->name);
     remember_strings(probes, rule->where, &filter);
     *id = store(probes->maps->filters_fd, &filter);

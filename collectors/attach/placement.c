@@ -69,7 +69,7 @@ static bool any_result_is_read(const struct rules *rules)
     vec_each(rule, &rules->all)
         if (fields_need_result(&(*rule)->settings))
             return true;
-    return false;
+    return rules->result_was_added;
 }
 
 struct plan_request placement_request(const struct probes *probes,

@@ -2,7 +2,9 @@
 
 #include "collectors/attach/linking.h"
 #include "collectors/attach/placement.h"
+#include "collectors/attach/rules.h"
 #include "collectors/attach/snippets.h"
+#include "collectors/rows/field_specs.h"
 #include "collectors/symbols/usdt.h"
 
 #include <string.h>
@@ -57,6 +59,9 @@ struct replacement replacing_begin(struct probes *probes, struct live_row *row,
                                    const struct probe_rule *rule)
 {
     const struct live_row before = *row;
+    bool adds_result = fields_need_result(rule) && !fields_need_result(&row->rule);
+    probes->rules->result_was_added |= adds_result;
+    row->plan.count = 0;
     row->id = 0; /* which is never enabled */
     row->rule = *rule;
     row->instances = (__typeof__(row->instances)){0};
@@ -68,7 +73,7 @@ struct replacement replacing_begin(struct probes *probes, struct live_row *row,
     row->rule = before.rule;
     row->id = before.id;
     linking_apply_or_note(probes);
-    return (struct replacement){row, before.uses.count};
+    return (struct replacement){row, before.uses.count, adds_result};
 }
 
 static bool opens(const struct use *use)
@@ -101,7 +106,7 @@ static struct use *twin_of(const struct use *old, struct use *first, const struc
     return NULL;
 }
 
-static void retire(struct maps *maps, const struct use *old, struct use *twin)
+static void retire(struct maps *maps, const struct use *old, struct use *twin, bool adds_result)
 {
     if (opens(old) && twin) {
         /* One store changes it, so that not even a hit at this moment is missed. */
@@ -110,7 +115,7 @@ static void retire(struct maps *maps, const struct use *old, struct use *twin)
         twin->action = old->action;
     } else if (opens(old)) {
         unlink_action(maps, old);
-    } else if (!twin && old->action->kind == PD_ACTION_EXIT) {
+    } else if (adds_result && !twin && old->action->kind == PD_ACTION_EXIT) {
         /* It comes before the result is known, and stays for as long as another row wants it. */
         old->action->flags |= PD_NO_RESULT;
     }
@@ -126,7 +131,7 @@ void replacing_switch(struct probes *probes, struct replacement replacement)
         if (old->kind == USE_CALLER_EXIT || old->kind == USE_JUMP)
             row->uses.items[kept++] = *old;
         else
-            retire(probes->maps, old, twin_of(old, first_new, end));
+            retire(probes->maps, old, twin_of(old, first_new, end), replacement.adds_result);
     }
     for (const struct use *use = first_new; use < end; use++) {
         if (opens(use))

@@ -13,6 +13,7 @@
 struct replacement {
     struct live_row *row;
     size_t old_count; /* so many of the row's uses are from before */
+    bool adds_result;
 };
 
 /* `rule` has bound fields. The row keeps its present rule. */

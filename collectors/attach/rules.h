@@ -32,6 +32,7 @@ struct rules {
     struct arena *arena; /* not owned */
     VEC(struct rule *) all;
     VEC(struct span *) spans;
+    bool result_was_added;    /* to some row later on */
     struct table compared;    /* the names of fields that a row was split by later on */
     struct table spaces_done; /* sets of images to which all of the rules have been applied */
 };

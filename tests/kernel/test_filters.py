@@ -118,6 +118,22 @@ def test_a_mistake_is_pointed_at(launch, perfdash, condition, words):
     assert line[mark.index("^")] in '="53'
 
 
+@pytest.mark.parametrize(
+    "options", [["--count-only", "--where=serve=return"], ["--span=j=serve..inner", "--where=j=return"]]
+)
+def test_a_result_that_is_never_seen_is_refused(launch, perfdash, options):
+    target = launch("tenants.c")
+    assert "no result" in perfdash("attach", target.pid, "--batch", *options, status=2).stderr
+
+
+def test_a_glob_needs_the_field_in_only_some_functions(launch, attach):
+    target = launch("tenants.c")
+    session = attach(target.pid, "--where=*er*=id > 149")
+    target.step(f"serve {CALLS}")
+    snapshot = session.stop()
+    assert (snapshot.total("serve"), snapshot.total("inner", "filtered")) == (50, CALLS)
+
+
 @pytest.mark.guest
 def test_the_value_with_the_most_time_is_kept_though_it_comes_last(launch, attach):
     target = launch("tenants.c")
