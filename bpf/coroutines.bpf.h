@@ -35,7 +35,9 @@ static __always_inline __u64 coroutine_key(const struct thread *thread,
 
 static __always_inline __u64 object_of(const struct pd_action *action)
 {
-    return user_register(action->coroutine.object_register % PD_REGISTERS);
+    /* A drop has no use for a frame. */
+    __s64 offset = action->point == PD_COROUTINE_DROP ? action->frame_offset : 0;
+    return user_register(action->coroutine.object_register % PD_REGISTERS) + offset;
 }
 
 static __always_inline __u32 state_read(const struct pd_action *action, __u64 object)

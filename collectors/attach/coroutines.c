@@ -17,6 +17,7 @@ enum {
 struct step_site {
     struct site site;
     enum pd_coroutine_step step;
+    struct coroutine_drop drop; /* for PD_COROUTINE_DROP */
 };
 
 /* All of a coroutine's sites are found before any is placed. */
@@ -26,6 +27,7 @@ struct steps {
     const struct coroutine *coroutine;
     VEC(struct step_site) all;
     uint16_t first_state;
+    bool sees_drops;
 };
 
 /* The object is read at the exits, so they must come after the last store to it. */
@@ -39,17 +41,20 @@ static struct plan plain_plan(const struct steps *steps, uint64_t address,
     return plan;
 }
 
-static size_t add_calls(struct steps *steps, uint64_t function, const char *callee,
-                        enum pd_coroutine_step step)
+static bool add_calls(struct steps *steps, uint64_t function, const char *callee,
+                      enum pd_coroutine_step step)
 {
     struct sites sites = {0};
     plan_calls_to(steps->planner, function, callee,
                   step == PD_COROUTINE_CREATE ? SITE_EXIT : SITE_ENTRY, &sites);
-    size_t count = sites.count;
+    bool has_any = sites.count > 0;
+    /* The first allocation is the object's, and the later ones are the body's. */
+    if (step == PD_COROUTINE_CREATE)
+        sites.count = has_any;
     vec_each(site, &sites)
-        vec_push(&steps->all, (struct step_site){*site, step});
+        vec_push(&steps->all, (struct step_site){*site, .step = step});
     vec_finish(&sites);
-    return count;
+    return has_any;
 }
 
 /* For a function that runs the coroutine's body. False if its exits are not known. */
@@ -61,23 +66,40 @@ static bool add_runs(struct steps *steps, uint64_t function)
     struct plan plan = plain_plan(steps, function, RETURNS_SITES);
     vec_each(site, &plan.sites) {
         if (site->role == SITE_ENTRY && function == steps->coroutine->resume)
-            vec_push(&steps->all, (struct step_site){*site, PD_COROUTINE_RESUME});
+            vec_push(&steps->all, (struct step_site){*site, .step = PD_COROUTINE_RESUME});
         else if (site->role != SITE_ENTRY && site->role != SITE_LAP)
-            vec_push(&steps->all, (struct step_site){*site, PD_COROUTINE_SUSPEND});
+            vec_push(&steps->all, (struct step_site){*site, .step = PD_COROUTINE_SUSPEND});
     }
     bool is_timed = plan.kind == PLAN_SITES;
     plan_finish(&plan);
     return is_timed;
 }
 
-static void add_destroyers(struct steps *steps)
+static bool find_drop_site(const struct steps *steps, const struct coroutine_drop *drop,
+                           struct site *site)
 {
-    vec_each(destroyer, &steps->coroutine->destroyers) {
-        struct plan plan = plain_plan(steps, *destroyer, RETURNS_NONE);
-        if (plan.sites.count)
-            vec_push(&steps->all, (struct step_site){plan.sites.items[0], PD_COROUTINE_DROP});
-        plan_finish(&plan);
+    if (drop->address)
+        return plan_site_at(steps->planner, drop->function, drop->address, site);
+    struct plan plan = plain_plan(steps, drop->function, RETURNS_NONE);
+    bool is_safe = plan.sites.count > 0;
+    if (is_safe)
+        *site = plan.sites.items[0];
+    plan_finish(&plan);
+    return is_safe;
+}
+
+static void add_drops(struct steps *steps)
+{
+    struct coroutine_drops drops = coroutine_drops(steps->image, steps->coroutine);
+    steps->sees_drops = drops.count > 0;
+    vec_each(drop, &drops) {
+        struct site site;
+        if (find_drop_site(steps, drop, &site))
+            vec_push(&steps->all, (struct step_site){site, PD_COROUTINE_DROP, *drop});
+        else
+            steps->sees_drops = false;
     }
+    vec_finish(&drops);
 }
 
 /* A call begins in the resume function, unless the ramp has its own copy of the body's start. Then
@@ -96,10 +118,8 @@ static bool add_start(struct steps *steps)
         code_calls(steps->image, image_symbol_at(steps->image, coroutine->ramp), coroutine->resume))
         return true;
     steps->first_state = NO_STATE;
-    size_t before = steps->all.count;
     if (!add_calls(steps, coroutine->ramp, OPERATOR_NEW, PD_COROUTINE_CREATE))
         return false;
-    steps->all.count = before + 1; /* the later ones are the body's */
     return add_runs(steps, coroutine->ramp);
 }
 
@@ -112,7 +132,7 @@ static const char *find_steps(struct steps *steps)
         return "the code that starts it was inlined, or allocates in an unknown way";
     if (!add_runs(steps, steps->coroutine->resume))
         return "not all of its exits are known";
-    add_destroyers(steps);
+    add_drops(steps);
     return NULL;
 }
 
@@ -123,10 +143,13 @@ static struct pd_action action_for(const struct steps *steps, const struct step_
     struct pd_operand object = step->step == PD_COROUTINE_CREATE
                                    ? operand_of_result(0, false)
                                    : operand_of_argument(argument, false, 0);
+    bool is_drop = step->step == PD_COROUTINE_DROP;
+    if (is_drop)
+        object = operand_of_register(step->drop.base);
     return (struct pd_action){
         .coroutine = {coroutine->frame.state_offset, steps->first_state, object.base},
-        .frame_offset = step->site.frame_offset,
-        .past_return = (int32_t)(step->site.address - coroutine->resume),
+        .frame_offset = is_drop ? (int32_t)step->drop.offset : step->site.frame_offset,
+        .past_return = is_drop ? 0 : (int32_t)(step->site.address - coroutine->resume),
         .kind = PD_ACTION_COROUTINE,
         .condition = step->site.condition,
         .flags = (coroutine->compiler == COROUTINE_RUSTC ? PD_RUST : 0) |
@@ -153,7 +176,8 @@ static bool place_step(struct probes *probes, struct live_row *row, const struct
         row_add_note(
             probes->live_rows, row,
             "its fields are null: its calls begin before their arguments are in their place");
-    action.body = body_get(probes->live_rows, steps->image, steps->coroutine->resume);
+    if (step->step != PD_COROUTINE_DROP)
+        action.body = body_get(probes->live_rows, steps->image, steps->coroutine->resume);
     struct uprobe *uprobe =
         uprobe_get(probes->uprobes, steps->image, site->address, false, site->emulated);
     if (row->plan.count < MOST_SHOWN_SITES)
@@ -171,12 +195,16 @@ static void place_steps(struct probes *probes, struct live_row *row, const struc
     row->coroutine = coroutine;
     row->timed = true;
     row->floor_ns = costs_floor_ns(probes->uprobes->costs, true, false);
-    row->plan.count = 0;
     vec_each(step, &steps->all)
         if (!place_step(probes, row, steps, step))
             row_add_note(probes->live_rows, row,
                          "some of its calls are not timed or not counted: there was no room for "
                          "more probe sites");
+    row->hides_drops |= !steps->sees_drops;
+    if (!steps->sees_drops)
+        row_add_note(probes->live_rows, row,
+                     "it can be dropped unseen: such a call stays in flight until its memory is "
+                     "used again, so one that is suspended is never stuck");
     if (!coroutine->frame.is_lazy && !coroutine->frame.is_eager)
         row_add_note(probes->live_rows, row,
                      "its calls are timed from their creation: its debug information does not say "

@@ -223,10 +223,15 @@ static struct live_row *row_for(struct probes *probes, const struct finding *fin
                                 const struct naming *naming, struct error *error)
 {
     const struct match *match = &finding->match;
-    uint64_t key = hash_text(match->sites ? 0 : hash_text(1, naming->module), naming->symbol);
+    /* rustc makes several copies of an async function, and any of them may resume a call. */
+    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
+    bool joins = coroutine && !coroutine->doubt && coroutine->compiler == COROUTINE_RUSTC &&
+                 !coroutine->frame.is_block;
+    uint64_t key = hash_text(match->sites ? 0 : hash_text(1 + joins, naming->module),
+                             joins ? naming->name : naming->symbol);
     struct live_row *row = NULL;
     for (; (row = table_get(&probes->live_rows->by_name, key)); key++)
-        if (!has_instance_in(row, match->image))
+        if (joins || !has_instance_in(row, match->image))
             return row;
     struct arena *arena = probes->target->arena;
     row = live_rows_add(probes->live_rows, match_is_event(match) ? ROW_EVENT : ROW_FUNCTION,

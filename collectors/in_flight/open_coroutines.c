@@ -6,16 +6,19 @@
 #include "collectors/why/coroutine_parts.h"
 
 /* False if the object is gone or has been overwritten, after a drop that no probe saw. */
-static bool is_as_it_was_left(const struct process *process, const struct coroutine *coroutine,
-                              const struct pd_coroutine *call)
+static bool is_as_it_was_left(const struct process *process, const struct live_row *row,
+                              const struct pd_call *call)
 {
-    uint16_t state = 0;
-    uint64_t function = call->resume_function;
-    if (coroutine->compiler != COROUTINE_RUSTC)
-        task_memory_read(process->anchor_tid, call->object, &function, sizeof function);
-    return task_memory_read(process->anchor_tid, call->object + coroutine->frame.state_offset,
-                            &state, coroutine->frame.state_bytes) == coroutine->frame.state_bytes &&
-           state == call->state && function == call->resume_function;
+    /* The instances of a generic function share a row, and each has its own layout. */
+    const struct pd_action began = {.reach = call->reach};
+    const struct pd_coroutine *coroutine = &call->coroutine;
+    uint8_t state = 0;
+    uint64_t function = coroutine->resume_function;
+    if (row->coroutine->compiler != COROUTINE_RUSTC)
+        task_memory_read(process->anchor_tid, coroutine->object, &function, sizeof function);
+    return task_memory_read(process->anchor_tid, coroutine->object + began.coroutine.state_offset,
+                            &state, sizeof state) &&
+           state == (uint8_t)coroutine->state && function == coroutine->resume_function;
 }
 
 enum call_verdict open_coroutine_judge(struct stack_checker *checker, const struct process *process,
@@ -32,7 +35,7 @@ enum call_verdict open_coroutine_judge(struct stack_checker *checker, const stru
         return CALL_ON_STACK;
     }
     const struct live_row *row = live_rows_get(checker->live_rows, call->row);
-    if (!is_as_it_was_left(process, row->coroutine, &call->coroutine))
+    if (!is_as_it_was_left(process, row, call))
         return slot_read(maps, handle, &later) &&
                        later.coroutine.resumptions == call->coroutine.resumptions
                    ? CALL_LEFT
@@ -41,5 +44,5 @@ enum call_verdict open_coroutine_judge(struct stack_checker *checker, const stru
     struct arena *arena = arena_create();
     *last_stack = (struct last_stack){
         arena, coroutine_await_stack(arena, row, call->coroutine.state), "suspended"};
-    return CALL_ON_STACK;
+    return row->hides_drops ? CALL_SUSPENDED : CALL_ON_STACK;
 }

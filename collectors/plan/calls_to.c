@@ -1,4 +1,4 @@
-/* Finds the places in a function where it calls certain others. */
+/* Sites inside a function, at places that are known by other means than its control flow. */
 #include "base/text.h"
 #include "collectors/plan/outline.h"
 #include "collectors/plan/plan.h"
@@ -52,4 +52,19 @@ void calls_to_find(struct xrefs *xrefs, uint64_t address, const char *glob, enum
                                          role == SITE_EXIT ? "just after a call" : "at a call"));
     }
     graph_finish(&graph);
+}
+
+bool site_at_find(struct xrefs *xrefs, uint64_t function, uint64_t address, struct site *site)
+{
+    struct region region;
+    if (!code_ask(&xrefs->code, region_at, function, &region))
+        return false;
+    struct graph graph;
+    graph_build(&graph, xrefs, &region);
+    uint32_t index = graph.doubt ? NO_NODE : graph_node_at(&graph, address);
+    bool is_safe = index != NO_NODE && node_for(&graph, index, SITE_ENTRY) != NO_NODE;
+    if (is_safe)
+        *site = outline_site(&graph, index, SITE_ENTRY, "in inlined code");
+    graph_finish(&graph);
+    return is_safe;
 }

@@ -68,4 +68,5 @@ bool slack_add(struct slack *slack, const struct node *node);
 bool caller_exit_find(struct xrefs *xrefs, uint64_t return_address, struct site *site);
 void calls_to_find(struct xrefs *xrefs, uint64_t address, const char *glob, enum site_role role,
                    struct sites *sites);
+bool site_at_find(struct xrefs *xrefs, uint64_t function, uint64_t address, struct site *site);
 bool landings_find(struct xrefs *xrefs, uint64_t address, struct sites *sites);

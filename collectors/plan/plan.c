@@ -349,6 +349,11 @@ void plan_calls_to(struct planner *planner, uint64_t address, const char *glob, 
     calls_to_find(&planner->xrefs, address, glob, role, sites);
 }
 
+bool plan_site_at(struct planner *planner, uint64_t function, uint64_t address, struct site *site)
+{
+    return site_at_find(&planner->xrefs, function, address, site);
+}
+
 size_t plan_callees(struct planner *planner, uint64_t address, struct callees *callees)
 {
     return outline_find_callees(&planner->xrefs, address, callees);

@@ -47,6 +47,9 @@ bool plan_landings(struct planner *planner, uint64_t address, struct sites *site
 void plan_calls_to(struct planner *planner, uint64_t address, const char *glob, enum site_role role,
                    struct sites *sites);
 
+/* A site on the instruction at `address`, whose frame may be unknown. False if it is not safe. */
+bool plan_site_at(struct planner *planner, uint64_t function, uint64_t address, struct site *site);
+
 /* Appends what the function calls or tail-jumps to, each once, except for the likes of abort.
  * Returns the number of calls through pointers, whose targets are unknown.
  * It places no sites, so it is much quicker than a plan. */

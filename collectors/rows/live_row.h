@@ -88,6 +88,7 @@ struct live_row {
     bool has_untimed_copies;
     bool shares_exits;                 /* of its copies, with code that is in no call of it */
     const struct coroutine *coroutine; /* if its calls are made of resumptions; otherwise NULL */
+    bool hides_drops;                  /* its coroutine can be dropped where there is no probe */
     int64_t floor_ns;
 
     enum row_state state;

@@ -66,3 +66,15 @@ bool code_starts_by_reading(struct image *image, const struct symbol *function, 
             return each.flow == FLOW_NEXT && each.reads & wanted;
     return false;
 }
+
+bool code_next_byte_load(struct image *image, uint64_t start, uint64_t end, struct byte_load *load)
+{
+    start = load->end ? load->end : start;
+    const struct symbol code = {start, .size = (uint32_t)(end > start ? end - start : 0)};
+    for (struct instruction each = {0}; next_instruction(image, &code, &each);) {
+        *load = (struct byte_load){each.address, .end = each.address + each.length};
+        if (isa_loads_byte(&each, &load->base, &load->displacement))
+            return true;
+    }
+    return false;
+}

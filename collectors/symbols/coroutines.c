@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
-#include "collectors/symbols/search.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,7 +19,6 @@ struct known {
 struct coroutines {
     struct table by_resume; /* owns them */
     struct table by_part;   /* in C++, by the address of a ramp or a destroyer */
-    struct table drops;     /* in Rust, struct addresses by the simplified name of the closure */
 };
 
 enum part {
@@ -129,34 +127,6 @@ static void index_cxx(struct image *image, const struct symbol *symbols, size_t 
     table_finish(&by_ramp);
 }
 
-static uint64_t simplified_key(const char *name, size_t length)
-{
-    char *simple = xstrndup(name, length);
-    name_simplify(simple);
-    uint64_t key = hash_text(0, simple);
-    free(simple);
-    return key;
-}
-
-static void index_drops(struct image *image, const struct symbol *symbols, size_t count)
-{
-    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        for (size_t i = 0; i < symbol->name_count && is_whole_function(symbol); i++) {
-            if (!strstr(symbol->names[i], "drop_in_place") || !name_is_mangled(symbol->names[i]))
-                continue;
-            char *name = name_for_display(symbol->names[i]);
-            const char *type = strchr(name, '<');
-            if (type && strstr(type, "closure")) {
-                struct addresses *drops =
-                    table_get_or_add(&image->coroutines->drops,
-                                     simplified_key(type + 1, strlen(type) - 2), sizeof *drops);
-                vec_push(drops, symbol->address);
-            }
-            free(name);
-        }
-    }
-}
-
 static struct coroutines *index_of(struct image *image)
 {
     if (!image->coroutines) {
@@ -175,17 +145,12 @@ void coroutines_destroy(struct image *image)
         return;
     table_each(entry, &index->by_resume)
         vec_finish(&((struct known *)entry->value)->coroutine.destroyers);
-    table_each(entry, &index->drops)
-        vec_finish((struct addresses *)entry->value);
     table_finish_freeing(&index->by_resume);
-    table_finish_freeing(&index->drops);
     table_finish(&index->by_part);
     free(index);
 }
 
-/* In Rust the resume function is the first closure of the async function. This is that function's
- * name, for the caller to free, or NULL if the symbol is no such closure. */
-static char *closure_owner(const char *symbol)
+char *closure_owner(const char *symbol)
 {
     if (!strstr(symbol, "closure$u7d$") && strncmp(symbol, "_RNC", strlen("_RNC")) != 0)
         return NULL;
@@ -208,21 +173,7 @@ static struct known *find_rust(struct image *image, const struct symbol *symbol)
         free(owner);
         return NULL;
     }
-    struct known *known =
-        known_add(image, COROUTINE_RUSTC, symbol->names[0], owner, symbol->address);
-    struct table *all_drops = &image->coroutines->drops;
-    if (!table_get(all_drops, 0)) {
-        size_t count = 0;
-        const struct symbol *symbols = image_symbols(image, &count);
-        index_drops(image, symbols, count);
-        table_get_or_add(all_drops, 0, sizeof(struct addresses));
-    }
-    char *closure = name_for_display(symbol->names[0]);
-    const struct addresses *drops = table_get(all_drops, simplified_key(closure, strlen(closure)));
-    for (size_t i = 0; drops && i < drops->count; i++)
-        vec_push(&known->coroutine.destroyers, drops->items[i]);
-    free(closure);
-    return known;
+    return known_add(image, COROUTINE_RUSTC, symbol->names[0], owner, symbol->address);
 }
 
 static void read_frame(struct image *image, struct known *known)
@@ -255,85 +206,9 @@ const struct coroutine *coroutine_at(struct image *image, uint64_t address)
     return known && !known->is_ordinary ? &known->coroutine : NULL;
 }
 
-static bool fits_owner(const struct pattern *pattern, const char *symbol)
+const struct coroutine *coroutine_of_part(struct image *image, uint64_t address)
 {
-    char *owner =
-        !pattern->required || strstr(symbol, pattern->required) ? closure_owner(symbol) : NULL;
-    bool fits = owner && pattern_fit(pattern, owner) == FIT_NAME;
-    if (owner && !fits) {
-        name_simplify(owner);
-        fits = pattern_fit(pattern, owner) == FIT_NAME;
-    }
-    free(owner);
-    return fits;
-}
-
-static void add_resume(struct search *search, struct image *image,
-                       const struct coroutine *coroutine)
-{
-    if (table_get(&search->taken, coroutine->resume))
-        return;
-    table_put(&search->taken, coroutine->resume, image);
-    vec_push(search->matches,
-             (struct match){.image = image,
-                            .address = coroutine->resume,
-                            .symbol = image_symbol_at(image, coroutine->resume)->names[0]});
-}
-
-/* Adds the resume functions that belong with what has matched. `ramps` gets Rust's by their names.
- */
-static void add_resumes(struct search *search, struct image *image, size_t first,
-                        struct table *ramps)
-{
-    for (size_t i = first, end = search->matches->count; i < end; i++) {
-        const struct known *known =
-            table_get(&index_of(image)->by_part, search->matches->items[i].address);
-        if (known)
-            add_resume(search, image, coroutine_at(image, known->coroutine.resume));
-    }
-    size_t count = 0;
-    const struct symbol *symbols = image_symbols(image, &count);
-    for (size_t i = 0; i < count && !search->probe->table; i++) {
-        const struct coroutine *coroutine = fits_owner(&search->pattern, symbols[i].names[0])
-                                                ? coroutine_at(image, symbols[i].address)
-                                                : NULL;
-        if (!coroutine || coroutine->frame.is_block)
-            continue;
-        add_resume(search, image, coroutine);
-        table_put(ramps, hash_text(0, coroutine->name), (void *)coroutine);
-    }
-}
-
-/* The coroutine of which this is a ramp or a destroyer, or NULL. */
-static const struct coroutine *owner_of(struct image *image, const struct match *match,
-                                        const struct table *ramps)
-{
-    const struct known *known =
-        match->is_inlined_only ? NULL : table_get(&index_of(image)->by_part, match->address);
-    if (known || !ramps->count)
-        return known ? &known->coroutine : NULL;
-    char *name = name_for_display(match->symbol);
-    const struct coroutine *coroutine = table_get(ramps, hash_text(0, name));
-    free(name);
-    return coroutine;
-}
-
-void coroutines_match(struct search *search, struct image *image, size_t first)
-{
-    struct table ramps = {0};
-    add_resumes(search, image, first, &ramps);
-    size_t kept = first;
-    for (size_t i = first; i < search->matches->count; i++) {
-        struct match match = search->matches->items[i];
-        const struct coroutine *owner = owner_of(image, &match, &ramps);
-        bool is_ramp =
-            owner && (owner->compiler == COROUTINE_RUSTC || owner->ramp == match.address);
-        if (owner && !(owner->doubt && is_ramp))
-            continue;
-        if (owner)
-            match.note = xstrdup("it only starts a coroutine: another row counts its resumptions");
-        search->matches->items[kept++] = match;
-    }
-    search->matches->count = kept;
-    table_finish(&ramps);
+    const struct coroutines *index = index_of(image);
+    const struct known *known = table_get(&index->by_part, address);
+    return coroutine_at(image, known ? known->coroutine.resume : address);
 }

@@ -39,17 +39,40 @@ struct coroutine {
     const char *symbol;     /* the ramp's in C++, and the resume function's in Rust */
     const char *frame_name; /* the resume function's, as stacks show it */
     uint64_t resume;
-    uint64_t ramp; /* 0 if it was inlined everywhere, and in Rust */
-    struct addresses destroyers;
+    uint64_t ramp;               /* 0 if it was inlined everywhere, and in Rust */
+    struct addresses destroyers; /* in C++ */
     struct coroutine_frame frame;
     const char *doubt; /* why its resumptions cannot be joined into calls, or NULL */
 };
 
 /* The coroutine whose resume function starts at `address`, or NULL. */
 const struct coroutine *coroutine_at(struct image *image, uint64_t address);
-/* Of the matches from `first` on, makes one of all those that are parts of one coroutine. It also
- * adds the async functions that fit the search by their names in the source. */
-void coroutines_match(struct search *search, struct image *image, size_t first);
+/* The same, also for its ramp and its destroyers in C++. */
+const struct coroutine *coroutine_of_part(struct image *image, uint64_t address);
+/* In Rust the resume function is the first closure of the async function. This is that function's
+ * name, for the caller to free, or NULL if the symbol is no such closure. */
+char *closure_owner(const char *symbol);
+
+/* coroutine_match.c: of the matches from `first` on, makes one of all those that are parts of one
+ * coroutine. It also adds the async functions that fit the search by their names in the source. */
+void coroutines_match(struct search *search, struct image *image, size_t first, bool seeks_copies);
+
+/* coroutine_drops.c */
+
+/* A place where an object is dropped, and at which it is at a register plus `offset`. */
+struct coroutine_drop {
+    uint64_t function;
+    uint64_t address; /* 0 for the function's entry */
+    int base;         /* by its DWARF number */
+    int64_t offset;
+};
+
+struct coroutine_drops VEC_OF(struct coroutine_drop);
+
+/* The caller calls vec_finish. */
+struct coroutine_drops coroutine_drops(struct image *image, const struct coroutine *coroutine);
+/* The inlined functions among which it seeks those of Rust. */
+const struct inlined_functions *coroutine_inlined_drops(struct image *image);
 
 /* coroutine_frame.c: fills `frame`. An error with the code ENOENT means that it is no coroutine. */
 bool coroutine_read_frame(struct image *image, struct coroutine *coroutine, struct error *error);
@@ -61,3 +84,13 @@ bool code_checks_resumption(struct image *image, const struct symbol *function);
 bool code_calls(struct image *image, const struct symbol *function, uint64_t callee);
 /* Whether it uses this argument before its first jump or call. */
 bool code_starts_by_reading(struct image *image, const struct symbol *function, unsigned argument);
+
+struct byte_load {
+    uint64_t address, end; /* of the instruction */
+    int base;
+    int32_t displacement;
+};
+
+/* The next instruction before `end` that reads a byte at a register plus a number. Start with a
+ * zeroed `load`. */
+bool code_next_byte_load(struct image *image, uint64_t start, uint64_t end, struct byte_load *load);

@@ -132,7 +132,7 @@ static void match_names(struct search *search, struct image *image)
     if (is_wanted || strcmp(search->probe->pattern, "*") != 0)
         search_add_copies(search, image, first_plain,
                           is_wanted && !table ? INLINED_OWN : INLINED_NONE);
-    coroutines_match(search, image, first_plain);
+    coroutines_match(search, image, first_plain, is_wanted);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
         if (match->is_inlined_only)

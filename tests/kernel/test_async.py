@@ -87,6 +87,18 @@ def test_a_coroutine_has_its_parameters(launch, attach, perfdash):
         assert row["slowest"][0]["fields"] == {"pause_ns": 4 * MS}
 
 
+def test_inlined_drops_are_seen_and_inlined_bodies_say_what_they_count(launch, attach):
+    target = launch("tasks.rs", compiler="recent rustc")
+    session = attach(target.pid, "tasks::small", "tasks::inner")
+    target.step("cancel 3")
+    snapshot = session.stop()
+    small = snapshot.function("tasks::small")
+    assert outcomes(small) == {"abandoned": 3}
+    assert any(site["reason"] == "in inlined code" for site in small["plan"])
+    (inner,) = (row for row in snapshot["functions"] if row is not small)
+    assert inner["calls"] == 6 and "resumptions" in " ".join(inner["notes"])
+
+
 def test_a_pending_async_call_is_stuck_at_its_await(launch, attach):
     target = launch("tasks.rs", compiler="recent rustc")
     session = attach(target.pid, "tasks::small", "--stuck=200ms")

@@ -3,6 +3,7 @@
 //!   small N, large N   calls that run for 4 ms, are suspended for 6 ms, and then run for 4 ms more
 //!                      on another thread. Each is made 20 ms before it is first polled
 //!   drop N             calls of small() that are dropped while they are suspended
+//!   cancel N           calls of impatient(), which drops a small() after one poll
 //!   hang N             or that are never polled again
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
@@ -50,6 +51,22 @@ async fn large(ms: u64) -> [u64; 5] {
     [ms; 5]
 }
 
+/// It has the drop of small() inlined, and all of inner().
+async fn impatient(ms: u64) {
+    let mut future = std::pin::pin!(small(ms, String::from("cancelled")));
+    std::future::poll_fn(|context| {
+        let erased: Pin<&mut (dyn Future<Output = u64> + Send)> = black_box(future.as_mut());
+        Poll::Ready(erased.poll(context).is_ready())
+    })
+    .await;
+    inner(ms).await;
+}
+
+async fn inner(ms: u64) {
+    work(ms);
+    Wait(false).await;
+}
+
 fn call<T>(kind: &str, future: Pin<Box<dyn Future<Output = T> + Send>>) {
     let mut future = black_box(future);
     let mut poll = || black_box(future.as_mut().poll(&mut Context::from_waker(Waker::noop()))).is_ready();
@@ -73,6 +90,7 @@ fn main() {
         for number in 0..count.parse().unwrap() {
             match kind {
                 "large" => call(kind, Box::pin(large(black_box(4)))),
+                "cancel" => call(kind, Box::pin(impatient(black_box(4)))),
                 _ => call(kind, Box::pin(small(black_box(4), format!("tenant{}", number % 2)))),
             }
         }

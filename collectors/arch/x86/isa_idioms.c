@@ -223,3 +223,15 @@ bool isa_may_be_short_jump(const uint8_t *bytes, uint64_t address, uint64_t targ
     return address + 2 + (uint64_t)(int64_t)(int8_t)bytes[1] == target &&
            (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70 || (bytes[0] & 0xfc) == 0xe0);
 }
+
+bool isa_loads_byte(const struct instruction *instruction, int *base, int32_t *displacement)
+{
+    static const uint8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    if ((instruction->traits & (TRAIT_LOADS | TRAIT_STORES)) != TRAIT_LOADS ||
+        instruction->base == NO_REGISTER || instruction->index != NO_REGISTER ||
+        (instruction->width != 1 && instruction->mnemonic != ZYDIS_MNEMONIC_MOVZX))
+        return false;
+    *base = instruction->base < R8 ? dwarf_numbers[instruction->base] : instruction->base;
+    *displacement = instruction->displacement;
+    return true;
+}

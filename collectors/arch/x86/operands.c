@@ -55,6 +55,11 @@ struct pd_operand operand_of_result(int word, bool go)
     return word < 2 ? in_register(word ? RDX : RAX) : (struct pd_operand){0};
 }
 
+struct pd_operand operand_of_register(int dwarf_number)
+{
+    return in_register(by_dwarf_number[dwarf_number]);
+}
+
 struct pd_operand operand_of_usdt(const struct usdt_operand *operand)
 {
     if (!operand->decoded)
