@@ -26,6 +26,12 @@ static void announce(struct reports *reports, const struct snapshot *snapshot)
     append_count(counts, sizeof counts, snapshot->functions.count, "function");
     append_count(counts, sizeof counts, snapshot->spans.count, "span");
     append_count(counts, sizeof counts, snapshot->events.count, "event");
+    bool awaits_counters = false;
+    vec_each(rule, &reports->first_profile->selection.probes)
+        awaits_counters |= probe_is_counter(rule->probe);
+    if (awaits_counters)
+        snprintf(counts + strlen(counts), sizeof counts - strlen(counts), "%s",
+                 *counts ? ", and counters" : "counters, which report once a second");
     message_print("attached to %s (pid %d): %s", message_name(snapshot->target.name).text,
                   snapshot->target.pid, *counts ? counts : "nothing matches yet");
 }

@@ -28,13 +28,14 @@ bool probe_is_source_event(const char *text)
     return !strstr(text, "::") && (!*rest || strpbrk(rest, ":.-*"));
 }
 
-/* `counter:main` and `counter:usdt:a:b` are in a module that is called "counter". */
+/* `counter:main`, `counter:*` and `counter:usdt:a:b` are in a module that is called "counter". */
 bool probe_is_counter(const char *text)
 {
     if (strncmp(text, counter_prefix, strlen(counter_prefix)) != 0)
         return false;
     const char *rest = text + strlen(counter_prefix);
-    return !strstr(text, "::") && !is_event(rest) && strchr(rest, ':');
+    bool is_source = isupper((unsigned char)*rest) && strpbrk(rest, ".-");
+    return !strstr(text, "::") && !is_event(rest) && (strchr(rest, ':') || is_source);
 }
 
 /* The colon after MODULE: the first that stands alone, and outside the brackets of a name. */
@@ -86,12 +87,14 @@ static bool parse_source_event(struct probe *probe, const char *event, struct er
     return true;
 }
 
+/* A source alone stands for all of its counters. */
 static bool parse_counter(struct probe *probe, const char *counter, struct error *error)
 {
-    if (!strchr(counter, ':')[1])
+    const char *colon = strchr(counter, ':');
+    if (colon && !colon[1])
         return error_usage(error, "bad probe '%s': a counter is counter:SOURCE:NAME", probe->text);
     probe->kind = PROBE_COUNTER;
-    probe->pattern = xstrdup(counter);
+    probe->pattern = colon ? xstrdup(counter) : xprintf("%s:*", counter);
     return true;
 }
 

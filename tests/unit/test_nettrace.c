@@ -1,9 +1,11 @@
 /* Streams that .NET 8 and 10 sent for the steps `types`, `cache 10` and `orders 2` of shop.cs. */
 #include "base/file.h"
+#include "base/table.h"
 #include "collectors/runtimes/dotnet/event_rules.h"
 #include "collectors/runtimes/dotnet/ipc.h"
 #include "collectors/runtimes/dotnet/nettrace.h"
 #include "collectors/runtimes/dotnet/payload.h"
+#include "collectors/runtimes/dotnet/sorter.h"
 #include "collectors/runtimes/dotnet/utf16.h"
 #include "snapshot/value.h"
 
@@ -193,9 +195,31 @@ static void test_a_runtime_that_is_too_old_is_named(void **state)
     }
 }
 
+static void test_the_sorter_gives_events_in_order_up_to_a_time(void **state)
+{
+    (void)state;
+    struct sorter sorter = {0};
+    for (uint64_t i = 0; i < 1000; i++)
+        sorter_put(&sorter, &(struct trace_event){.at_ns = (int64_t)(hash_number(1, i) % 100),
+                                                  .payload = {(uint8_t *)&i, sizeof i}});
+    uint64_t last = 0;
+    size_t count = 0;
+    for (int64_t until_ns = 9; until_ns < 100; until_ns += 10) {
+        for (const struct trace_event *event; (event = sorter_take(&sorter, until_ns)); count++) {
+            /* Those of one time stay as they came. */
+            uint64_t rank = (uint64_t)event->at_ns * 1000 + bytes_number(event->payload, 0, 8) + 1;
+            assert_true(rank > last && event->at_ns <= until_ns);
+            last = rank;
+        }
+    }
+    assert_int_equal(count, 1000);
+    sorter_finish(&sorter);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_sorter_gives_events_in_order_up_to_a_time),
         cmocka_unit_test(test_recordings_give_their_events),
         cmocka_unit_test(test_a_stream_that_is_cut_gives_a_beginning),
         cmocka_unit_test(test_a_gap_in_the_numbers_counts_as_dropped),

@@ -25,7 +25,7 @@ struct counters {
     struct counter_requests requests;
     struct counter_tallies tallies;
     struct table processes;     /* of counter_events, by pid, while they are read */
-    VEC(const char *) required; /* the PROBEs that should match */
+    VEC(struct probe) required; /* the PROBEs that should match */
     int64_t started_ns;         /* when a stream last did; 0 if none has */
     int64_t polled_ns, next_search_ns;
     bool is_drained;
@@ -49,6 +49,8 @@ static void destroy(void *monitor)
     table_finish_freeing(&counters->processes);
     counter_tallies_finish(&counters->tallies);
     counter_requests_finish(&counters->requests);
+    vec_each(probe, &counters->required)
+        probe_finish(probe);
     vec_finish(&counters->required);
     free(counters);
 }
@@ -137,11 +139,6 @@ static void add_feeds(struct counters *counters)
     }
 }
 
-static const char *pattern_of(const char *probe)
-{
-    return strchr(probe, ':') + 1;
-}
-
 static bool check_rule(const struct probe_rule *rule, struct error *error)
 {
     if (rule->fields.count || rule->by || rule->where || rule->stuck_after_ns > 0)
@@ -163,27 +160,33 @@ static bool add(void *monitor, const struct selection *selection, bool may_wait,
         if (!check_rule(rule, error))
             return false;
     vec_each(rule, &selection->probes) {
-        counter_requests_add(&counters->requests, pattern_of(rule->probe));
-        if (!rule->optional)
-            vec_push(&counters->required, rule->probe);
+        struct probe probe;
+        if (!probe_parse(&probe, rule->probe, error))
+            return false;
+        counter_requests_add(&counters->requests, probe.pattern);
+        if (rule->optional)
+            probe_finish(&probe);
+        else
+            vec_push(&counters->required, probe);
     }
     find_sources(counters);
     add_feeds(counters);
     return feeds_settle(counters->feeds, may_wait, error);
 }
 
-static bool has_matched(const struct counters *counters, const char *probe)
+static bool has_matched(const struct counters *counters, const struct probe *probe)
 {
     bool is_matched = false;
     for (size_t i = 0; !is_matched && i < counters->tallies.all.count; i++)
-        is_matched = text_glob(pattern_of(probe), counters->tallies.all.items[i]->counter.name);
+        is_matched = text_glob(probe->pattern, counters->tallies.all.items[i]->counter.name);
     return is_matched;
 }
 
 static const char *unmatched(const void *monitor)
 {
     const struct counters *counters = monitor;
-    return counters->required.count && !counters->started_ns ? counters->required.items[0] : NULL;
+    return counters->required.count && !counters->started_ns ? counters->required.items[0].text
+                                                             : NULL;
 }
 
 static int fd_of(const void *monitor)
@@ -252,12 +255,12 @@ static void collect(void *monitor, struct snapshot *snapshot)
     bool has_waited =
         counters->started_ns && clock_monotonic_ns() > counters->started_ns + SILENCE_NS;
     vec_each(probe, &counters->required) {
-        if ((!has_waited && !counters->is_drained) || has_matched(counters, *probe))
+        if ((!has_waited && !counters->is_drained) || has_matched(counters, probe))
             continue;
         snapshot_add_note(snapshot, arena_printf(snapshot->arena,
                                                  "nothing has reported for '%s'; `perfdash list %d "
                                                  "'counter:*:*'` shows what there is",
-                                                 *probe, snapshot->target.pid));
+                                                 probe->text, snapshot->target.pid));
     }
 }
 

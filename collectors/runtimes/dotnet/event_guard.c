@@ -69,6 +69,7 @@ void event_guard_charge(struct event_guard *guard, struct source *source,
     size_t frames = event->stack.size / sizeof(uint64_t);
     int64_t cost_ns = (int64_t)(WRITE_NS + event->payload.size / BYTES_PER_NS +
                                 (frames ? STACK_NS + frames * FRAME_NS : 0));
+    cost_ns += source->making_ns;
     *(int64_t *)table_get_or_add(&guard->thread_costs, (uint64_t)event->tid, sizeof cost_ns) +=
         cost_ns;
     guard->window_cost_ns += cost_ns + SEND_NS;

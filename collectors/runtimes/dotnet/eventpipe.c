@@ -6,11 +6,14 @@
 #include "collectors/runtimes/dotnet/ipc.h"
 #include "collectors/runtimes/dotnet/nettrace.h"
 #include "collectors/runtimes/dotnet/relay.h"
+#include "collectors/runtimes/dotnet/sorter.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* A burst whose last block happened to be full has ended once nothing has come for this long. */
+#define QUIET_NS (100 * NS_PER_MS)
 #define THREADS_REREAD_NS (5 * NS_PER_MS)
 
 enum {
@@ -27,7 +30,9 @@ struct eventpipe {
     pid_t pid;
     struct relay relay;
     struct nettrace *trace;
+    struct sorter sorter;
     enum eventpipe_state state;
+    enum eventpipe_state ending; /* once the stream has ended: the state after its last event */
     bool has_reply;
     struct error failure;
     struct trace_event event;
@@ -92,6 +97,7 @@ void eventpipe_destroy(struct eventpipe *pipe)
     if (!pipe)
         return;
     relay_finish(&pipe->relay);
+    sorter_finish(&pipe->sorter);
     nettrace_destroy(pipe->trace);
     table_finish(&pipe->outer_tids);
     table_finish(&pipe->seen_tids);
@@ -126,7 +132,7 @@ static bool take_bytes(struct eventpipe *pipe)
     if (got > 0)
         nettrace_put(pipe->trace, (struct bytes){bytes, (size_t)got});
     else if (got == 0 || (errno != EAGAIN && errno != EINTR))
-        pipe->state = EVENTPIPE_BROKEN;
+        pipe->ending = EVENTPIPE_BROKEN;
     return got > 0;
 }
 
@@ -170,30 +176,54 @@ static pid_t outer_tid(struct eventpipe *pipe, const struct trace_event *event)
     return known ? (pid_t)(uintptr_t)known : event->tid;
 }
 
+/* Moves the next event, if there is one, into the sorter. False if nothing more has come. */
+static bool read_on(struct eventpipe *pipe)
+{
+    struct trace_event event;
+    enum nettrace_result result = nettrace_next(pipe->trace, &event);
+    if (!pipe->knows_clock)
+        compare_clocks(pipe);
+    if (result == NETTRACE_EVENT) {
+        sorter_put(&pipe->sorter, &event);
+    } else if (result == NETTRACE_ENDED) {
+        pipe->ending = EVENTPIPE_ENDED;
+    } else if (result == NETTRACE_DAMAGED) {
+        pipe->ending = EVENTPIPE_BROKEN;
+        error_fail(&pipe->failure, "its stream of events is damaged");
+    }
+    return result == NETTRACE_EVENT || (result == NETTRACE_HUNGRY && take_bytes(pipe));
+}
+
+static const struct trace_event *next_in_order(struct eventpipe *pipe)
+{
+    for (bool has_more = !pipe->ending; has_more; has_more = read_on(pipe)) {
+        const struct trace_event *event =
+            sorter_take(&pipe->sorter, nettrace_sorted_ns(pipe->trace));
+        if (event)
+            return event;
+    }
+    bool is_over = pipe->ending || clock_monotonic_ns() - pipe->read_ns > QUIET_NS;
+    return is_over ? sorter_take(&pipe->sorter, INT64_MAX) : NULL;
+}
+
 const struct trace_event *eventpipe_peek(struct eventpipe *pipe)
 {
-    while (!pipe->has_event) {
-        if (pipe->state >= EVENTPIPE_ENDED || (!pipe->has_reply && !take_reply(pipe)))
-            return NULL;
-        enum nettrace_result result = nettrace_next(pipe->trace, &pipe->event);
-        if (!pipe->knows_clock)
-            compare_clocks(pipe);
-        if (result == NETTRACE_HUNGRY && !take_bytes(pipe))
-            return NULL;
-        if (result == NETTRACE_ENDED) {
-            pipe->state = EVENTPIPE_ENDED;
-        } else if (result == NETTRACE_DAMAGED) {
-            pipe->state = EVENTPIPE_BROKEN;
-            error_fail(&pipe->failure, "its stream of events is damaged");
-        } else if (result == NETTRACE_EVENT) {
-            pipe->has_event = true;
-            pipe->event.pid = pipe->pid;
-            /* A time that is still to come is false, and would hold up the events behind it. */
-            pipe->event.at_ns = MIN(pipe->event.at_ns + pipe->clock_offset_ns, pipe->read_ns);
-            if (pipe->has_own_ids)
-                pipe->event.tid = outer_tid(pipe, &pipe->event);
-        }
+    if (pipe->has_event)
+        return &pipe->event;
+    if (pipe->state >= EVENTPIPE_ENDED || (!pipe->has_reply && !take_reply(pipe)))
+        return NULL;
+    const struct trace_event *event = next_in_order(pipe);
+    if (!event) {
+        pipe->state = pipe->ending ? pipe->ending : pipe->state;
+        return NULL;
     }
+    pipe->has_event = true;
+    pipe->event = *event;
+    pipe->event.pid = pipe->pid;
+    /* A time that is still to come is false, and would hold up the events behind it. */
+    pipe->event.at_ns = MIN(event->at_ns + pipe->clock_offset_ns, pipe->read_ns);
+    if (pipe->has_own_ids)
+        pipe->event.tid = outer_tid(pipe, &pipe->event);
     return &pipe->event;
 }
 

@@ -214,6 +214,8 @@ static bool enable_known(struct events *events, const struct event_rule *rule)
                                     : find_source(events, known->source->name, known->source);
         widen(source, rule, known->type.opcode == OPCODE_START);
         if (source)
+            source->making_ns = known->making_ns;
+        if (source)
             event_rows_get(events->rows, source, &known->type,
                            known->type.field_count && !known->rewrite);
     }

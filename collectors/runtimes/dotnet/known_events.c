@@ -20,6 +20,7 @@ enum {
     TIER_MASK = 7,
     POOL_STARVATION = 6,
     POOL_BLOCKING = 8,
+    WEB_EVENT_NS = 3000, /* measured: the provider reads properties by reflection */
 };
 
 static const struct provider collections = {RUNTIME_PROVIDER, 0x1, .level = LEVEL_INFO};
@@ -203,7 +204,8 @@ const struct known_event known_events[] = {
     {RUNTIME_EVENT("AssemblyLoad", 154, LEVEL_INFO, assembly), &loading,
      .rewrite = rewrite_assembly},
     {REQUEST_EVENT("RequestStart", OPCODE_START), &web_requests, "Activity1Start",
-     web_request_start},
-    {REQUEST_EVENT("RequestStop", OPCODE_STOP), &web_requests, "Activity1Stop", web_request_stop},
+     web_request_start, WEB_EVENT_NS},
+    {REQUEST_EVENT("RequestStop", OPCODE_STOP), &web_requests, "Activity1Stop", web_request_stop,
+     WEB_EVENT_NS},
     {.source = NULL},
 };

@@ -19,6 +19,7 @@ struct known_event {
     const char *streamed_name;
     /* May change `*fields`, which are in `room`. False if the event is not this one. Or NULL. */
     bool (*rewrite)(struct fields *fields, struct payload_room *room);
+    int64_t making_ns; /* what each event of its source costs the target before it is written */
 };
 
 /* It ends with one that has no source. */

@@ -27,6 +27,7 @@ collectors_sources += files(
   'providers.c',
   'registry.c',
   'relay.c',
+  'sorter.c',
   'source.c',
   'span_report.c',
   'splitter.c',

@@ -117,7 +117,8 @@ static struct code_name name_at(void *context, pid_t pid, uint64_t address, int6
     if (!process)
         return (struct code_name){0};
     process->is_asked_about = true;
-    bool is_settled = names->is_drained || met_ns + SETTLED_NS <= feeds_horizon_ns(names->feeds);
+    bool is_settled = names->is_drained || process->ended_ns ||
+                      met_ns + SETTLED_NS <= feeds_horizon_ns(names->feeds);
     return method_table_name_at(&process->table, address, is_settled);
 }
 

@@ -20,6 +20,8 @@ enum {
     TYPE_NAME_LENGTH_AT = 11, /* after three tags and two versions */
     TRACE_OBJECT_BYTES = 48,
     BLOCK_IS_COMPRESSED = 1,
+    /* The runtime sends a block when it is full, or at the end of a burst. */
+    FULL_BLOCK_BYTES = 90 << 10,
 };
 
 /* The members of an event's header that follow. The others are as in the event before. */
@@ -30,12 +32,14 @@ enum header_flag {
     HAS_STACK = 1 << 3,
     HAS_ACTIVITY = 1 << 4,
     HAS_RELATED_ACTIVITY = 1 << 5,
+    IS_SORTED = 1 << 6, /* no member: no event that follows is earlier than this one */
     HAS_SIZE = 1 << 7,
 };
 
 struct header {
     uint64_t type, writer, thread, stack, time, size;
     uint32_t sequence;
+    bool is_sorted;
     uint8_t activity[ACTIVITY_ID_BYTES];
 };
 
@@ -45,6 +49,8 @@ struct nettrace {
     uint64_t position; /* of `taken` in the stream */
     bool has_begun, is_damaged;
     int64_t start_ns, dropped;
+    int64_t latest_ns, sorted_ns;
+    bool ends_burst; /* the present block does */
 
     struct bytes events; /* the rest of the present block */
     struct header header;
@@ -102,6 +108,11 @@ int64_t nettrace_start_ns(const struct nettrace *trace)
     return trace->start_ns;
 }
 
+int64_t nettrace_sorted_ns(const struct nettrace *trace)
+{
+    return trace->sorted_ns;
+}
+
 int64_t nettrace_dropped(const struct nettrace *trace)
 {
     return trace->dropped;
@@ -137,6 +148,7 @@ static bool take_event(struct bytes *rest, struct header *header, struct bytes *
               (!(flags & HAS_SIZE) || bytes_take_varint(rest, &header->size));
     header->sequence += (uint32_t)step + 1;
     header->time += time;
+    header->is_sorted = flags & IS_SORTED;
     if (activity.size)
         memcpy(header->activity, activity.data, ACTIVITY_ID_BYTES);
     return ok && take_bytes(rest, header->size, payload);
@@ -251,6 +263,7 @@ static bool read_object(struct nettrace *trace, struct bytes name, struct bytes 
 {
     if (is_named(name, "EventBlock")) {
         trace->header = (struct header){0};
+        trace->ends_burst = content.size < FULL_BLOCK_BYTES;
         return open_block(content, &trace->events);
     }
     if (is_named(name, "MetadataBlock"))
@@ -308,6 +321,11 @@ static bool describe(struct nettrace *trace, struct trace_event *event)
     event->pid = 0;
     event->tid = (pid_t)(header->thread & INT32_MAX);
     event->at_ns = (int64_t)MIN(header->time, (uint64_t)LATEST_NS);
+    trace->latest_ns = MAX(trace->latest_ns, event->at_ns);
+    if (trace->ends_burst && !trace->events.size)
+        trace->sorted_ns = trace->latest_ns;
+    else if (header->is_sorted)
+        trace->sorted_ns = MAX(trace->sorted_ns, event->at_ns);
     event->stack = stack ? *stack : (struct bytes){0};
     memcpy(event->activity, header->activity, ACTIVITY_ID_BYTES);
     trace->dropped += !event->type;

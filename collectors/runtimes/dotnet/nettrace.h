@@ -28,5 +28,7 @@ enum nettrace_result nettrace_next(struct nettrace *trace, struct trace_event *e
 
 /* When the runtime began the stream, by its clock; 0 until that is known. */
 int64_t nettrace_start_ns(const struct nettrace *trace);
+/* Events come thread by thread. None that is still to come is from before this time. */
+int64_t nettrace_sorted_ns(const struct nettrace *trace);
 /* The events that are known to be missing so far. */
 int64_t nettrace_dropped(const struct nettrace *trace);

@@ -11,6 +11,7 @@ struct source {
     struct provider providers[2]; /* the second, if there is one, turns activity ids on */
     struct eventpipe_request request;
     const struct provider *known; /* as in known_events.h; NULL for a plain EventSource */
+    int64_t making_ns;            /* likewise */
     struct feed *feed;
     struct table rows_by_type; /* of the streams that are open */
     void *owner;
