@@ -12,11 +12,11 @@ enum {
     /* Inlining is blocked, and inliners are asked for too, or they would lose their own probes. */
     REJIT_FLAGS = 3,
     /* The program cannot compile while a request is served, so each is kept short. */
-    METHODS_AT_A_TIME = 256,
+    METHODS_AT_A_TIME = 32,
 };
 
 struct method {
-    struct method *next;
+    struct method *next, *next_changed;
     uint64_t module;
     uint32_t token;
     bool is_changed;          /* since the last bodies_apply */
@@ -32,6 +32,7 @@ struct batch {
 /* The lock is never held during a request to the runtime, which may call back. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct method *buckets[BUCKETS];
+static struct method *changed;
 static bool has_bodies;
 
 static struct method *method_of(uint64_t module, uint32_t token, bool adds)
@@ -76,7 +77,12 @@ hresult bodies_set(struct com_object *info, const void *payload, size_t size)
     free(method ? method->body : body);
     if (method) {
         method->body = body;
-        method->is_changed = has_bodies = true;
+        has_bodies = true;
+    }
+    if (method && !method->is_changed) {
+        method->is_changed = true;
+        method->next_changed = changed;
+        changed = method;
     }
     pthread_mutex_unlock(&lock);
     return method ? 0 : E_OUTOFMEMORY;
@@ -88,31 +94,25 @@ static void batch_add(struct batch *batch, const struct method *method)
     batch->tokens[batch->count++] = method->token;
 }
 
-static bool take_changed(struct batch *batch, size_t *bucket)
+static void take_changed(struct batch *batch)
 {
     batch->count = 0;
     pthread_mutex_lock(&lock);
-    while (*bucket < BUCKETS && batch->count < METHODS_AT_A_TIME) {
-        struct method *method = buckets[*bucket];
-        for (; method && batch->count < METHODS_AT_A_TIME; method = method->next) {
-            if (method->is_changed)
-                batch_add(batch, method);
-            method->is_changed = false;
-        }
-        *bucket += !method;
+    for (; changed && batch->count < METHODS_AT_A_TIME; changed = changed->next_changed) {
+        batch_add(batch, changed);
+        changed->is_changed = false;
     }
     pthread_mutex_unlock(&lock);
-    return batch->count > 0;
 }
 
-hresult bodies_apply(struct com_object *info)
+hresult bodies_apply(struct com_object *info, uint32_t *count)
 {
     struct batch batch;
-    hresult status = 0;
-    for (size_t bucket = 0; status >= 0 && take_changed(&batch, &bucket);)
-        status = COM_CALL(info, INFO_REQUEST_REJIT_WITH_INLINERS, REJIT_FLAGS, batch.count,
-                          batch.modules, batch.tokens);
-    return status;
+    take_changed(&batch);
+    *count = batch.count;
+    return batch.count ? COM_CALL(info, INFO_REQUEST_REJIT_WITH_INLINERS, REJIT_FLAGS, batch.count,
+                                  batch.modules, batch.tokens)
+                       : 0;
 }
 
 static bool take_any(struct batch *batch, size_t *bucket)
@@ -120,6 +120,7 @@ static bool take_any(struct batch *batch, size_t *bucket)
     batch->count = 0;
     pthread_mutex_lock(&lock);
     has_bodies = false;
+    changed = NULL;
     while (*bucket < BUCKETS && batch->count < METHODS_AT_A_TIME) {
         struct method *method = buckets[*bucket];
         if (!method) {

@@ -11,7 +11,7 @@
 
 /* These three are for the agent's thread. */
 hresult bodies_set(struct com_object *info, const void *payload, size_t size);
-hresult bodies_apply(struct com_object *info);
+hresult bodies_apply(struct com_object *info, uint32_t *count);
 /* Gives every method its own code back, also those that only inlined a probed one. */
 void bodies_revert(struct com_object *info);
 

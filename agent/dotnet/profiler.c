@@ -83,7 +83,7 @@ static struct agent_reply serve(uint32_t kind, const void *payload, size_t size)
     else if (kind == DOTNET_SET_BODY)
         reply.status = bodies_set(profiler.info, payload, size);
     else if (kind == DOTNET_APPLY)
-        reply.status = bodies_apply(profiler.info);
+        reply.status = bodies_apply(profiler.info, &reply.value);
     else if (kind == DOTNET_RELEASE_LOADS)
         modules_release(*(const uint32_t *)payload);
     else

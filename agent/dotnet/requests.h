@@ -32,7 +32,8 @@ enum dotnet_request_kind {
     DOTNET_DEFINE_MEMBER_REF,
     /* A struct dotnet_body, its map, and the body. Without those, the method gets its own back. */
     DOTNET_SET_BODY,
-    /* Has the methods whose bodies were set, and those that inline them, compiled again. */
+    /* Has some of the methods whose bodies were set, and those that inline them, compiled again.
+     * It gives how many, which is 0 once none is left. */
     DOTNET_APPLY,
     /* The payload is how many modules perfdash has dealt with. */
     DOTNET_RELEASE_LOADS,

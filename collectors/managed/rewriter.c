@@ -1,6 +1,7 @@
 #include "collectors/managed/rewriter.h"
 
 #include "agent/recorder.h"
+#include "base/progress.h"
 #include "collectors/runtimes/dotnet/utf16.h"
 
 struct definer {
@@ -21,6 +22,7 @@ static bool request(struct rewriter *rewriter, uint32_t kind, struct bytes paylo
         return false;
     if (value)
         *value = reply.value;
+    rewriter->changed_count += kind == DOTNET_SET_BODY;
     if (reply.status == DOTNET_BODY_DIFFERS)
         return error_fail(error, "its code in the process is not that in its file");
     return reply.status >= 0 ||
@@ -105,5 +107,18 @@ bool rewriter_restore(struct rewriter *rewriter, uint64_t module, uint32_t metho
 
 bool rewriter_apply(struct rewriter *rewriter, struct error *error)
 {
-    return request(rewriter, DOTNET_APPLY, (struct bytes){0}, NULL, error);
+    bool ok = true;
+    struct progress progress = {0};
+    for (size_t done = 0; ok;) {
+        uint32_t count = 0;
+        ok = request(rewriter, DOTNET_APPLY, (struct bytes){0}, &count, error);
+        done += count;
+        if (!count || done >= rewriter->changed_count)
+            break;
+        if (!progress_report(&progress, "probing methods: %zu of %zu", done,
+                             rewriter->changed_count))
+            ok = error_fail(error, "interrupted");
+    }
+    rewriter->changed_count = 0;
+    return ok;
 }

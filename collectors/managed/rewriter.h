@@ -8,7 +8,8 @@
 /* Set `link`, and zero the rest. */
 struct rewriter {
     struct agent_link *link;
-    struct table tokens; /* of what has been defined */
+    size_t changed_count; /* since the last rewriter_apply */
+    struct table tokens;  /* of what has been defined */
 };
 
 void rewriter_finish(struct rewriter *rewriter);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "collectors/assembly/loaded.h"
 #include "collectors/runtimes/inventory.h"
 #include "collectors/survey/blind_spots.h"
 #include "collectors/survey/traits.h"
@@ -226,12 +227,44 @@ static void add_methods(struct entry_lists *lists, struct arena *arena,
     }
 }
 
+/* The program's own methods, from its files. Overloads are one entry, as they are when ranked. */
+static void list_unseen_methods(struct arena *arena, pid_t pid,
+                                const struct cpu_profile *cpu_profile,
+                                struct catalog_entries *entries)
+{
+    struct table names = {0};
+    table_each(found, &cpu_profile->findings) {
+        const struct survey_finding *finding = found->value;
+        if (finding->method.function && finding->can_probe)
+            table_put(&names, hash_text(0, finding->method.function), &names);
+    }
+    char anything[] = "*";
+    struct loaded_assemblies files = {.pid = pid};
+    struct methods methods = {0};
+    loaded_refresh(&files);
+    loaded_match(&files, &(struct probe){.text = anything, .pattern = anything}, &methods);
+    vec_each(method, &methods) {
+        char *name = method_name(method->assembly, method->token);
+        if (!table_get(&names, hash_text(0, name)))
+            vec_push(entries,
+                     (struct catalog_entry){.name = arena_strdup(arena, name),
+                                            .module = arena_strdup(arena, method->assembly->name)});
+        table_put(&names, hash_text(0, name), &names);
+        free(name);
+    }
+    vec_finish(&methods);
+    loaded_finish(&files);
+    table_finish(&names);
+}
+
 static void fill_catalog(struct catalog *catalog, const struct listings *listings,
                          const struct cpu_profile *cpu_profile, struct inventory *inventory)
 {
     struct catalog_entries of_runtime = {0};
-    if (inventory)
+    if (inventory) {
+        list_unseen_methods(catalog->arena, catalog->pid, cpu_profile, &of_runtime);
         inventory_list(inventory, catalog->arena, &of_runtime);
+    }
     size_t room = cpu_profile->findings.count + of_runtime.count;
     vec_each(listing, listings) {
         size_t sites;

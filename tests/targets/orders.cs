@@ -158,14 +158,42 @@ static class Hot
         return sum;
     }
 
+    public static async ValueTask<int> Ready(int n) => await new ValueTask<int>(n + 1);
+
+    public static int AsyncBatch(int n)
+    {
+        int sum = 0;
+        for (int i = 0; i < n; i++)
+            sum = Ready(sum).Result;
+        return sum;
+    }
+
+    static long stopwatchTicks, stopwatchCalls;
+
+    public static int StopwatchBatch(int n)
+    {
+        int sum = 0;
+        for (int i = 0; i < n; i++)
+        {
+            long start = Stopwatch.GetTimestamp();
+            try { sum = Tiny(sum); }
+            finally
+            {
+                Interlocked.Add(ref stopwatchTicks, Stopwatch.GetTimestamp() - start);
+                Interlocked.Increment(ref stopwatchCalls);
+            }
+        }
+        return sum;
+    }
+
     // Tells the picoseconds of a call in the quickest of many batches.
-    public static void Measure(int batches)
+    public static void Measure(Func<int, int> batch, int batches)
     {
         double least = double.MaxValue;
         for (int i = 0; i < batches; i++)
         {
             long start = Stopwatch.GetTimestamp();
-            Batch(1000);
+            batch(1000);
             least = Math.Min(least, Stopwatch.GetElapsedTime(start).TotalNanoseconds);
         }
         Target.Tell("ps", (long)least);
@@ -220,7 +248,9 @@ static class Program
             case "block": new Thread(Orders.Block) { IsBackground = true }.Start(); break;
             case "wait": _ = Orders.Wait(count); break;
             case "open": Orders.Gate.Release(count); break;
-            case "measure": Hot.Measure(count); break;
+            case "measure": Hot.Measure(Hot.Batch, count); break;
+            case "measure-async": Hot.Measure(Hot.AsyncBatch, count); break;
+            case "measure-stopwatch": Hot.Measure(Hot.StopwatchBatch, count); break;
             case "threads": OnThreads(4, () => Hot.Batch(count)); break;
             case "hop":
                 Task.WaitAll(Enumerable.Range(0, 8).Select(_ => Task.Run(async () =>
