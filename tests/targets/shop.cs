@@ -85,6 +85,9 @@ static class Shop
     static Task Orders(int count) => Task.WhenAll(Enumerable.Range(0, count).Select(
         i => Order(i % 2 == 0 ? "slow" : "quick", i, () => Task.Delay(i % 2 == 0 ? 200 : 5))));
 
+    static void Rush(int count) => Parallel.ForEachAsync(Enumerable.Range(0, count), (i, _) =>
+        new ValueTask(Order("hasty", i, async () => await Task.Yield()))).Wait();
+
     // It blocks on another thread than it began on.
     static async Task BlockElsewhere()
     {
@@ -147,6 +150,7 @@ static class Shop
             {
             case "cache": LookUp(Target.Number(1, 100)); break;
             case "orders": Orders(Target.Number(1, 20)).Wait(); break;
+            case "rush": Rush(Target.Number(1, 1)); break;
             case "hold": held = Order("patient", 7, () => Released.Task); break;
             case "block": held = Order("blocked", 8, BlockElsewhere); break;
             case "release": Released.SetResult(); held.Wait(); break;

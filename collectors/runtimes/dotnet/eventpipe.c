@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 /* A burst whose last block happened to be full has ended once nothing has come for this long. */
 #define QUIET_NS (100 * NS_PER_MS)
@@ -46,8 +45,8 @@ struct eventpipe {
     int64_t threads_read_ns;
 };
 
-static bool send_request(int fd, int version, const struct eventpipe_request *request,
-                         struct error *error)
+static bool start_relay(struct relay *relay, const struct endpoint *endpoint, int version,
+                        const struct eventpipe_request *request, struct error *error)
 {
     bool can_choose = version >= FIRST_VERSION_WITH_OPTIONAL_STACKS;
     struct ipc_payload payload = {0};
@@ -65,7 +64,8 @@ static bool send_request(int fd, int version, const struct eventpipe_request *re
         ipc_put_string(&payload, provider->arguments);
     }
     bool ok =
-        ipc_send(fd, can_choose ? IPC_COLLECT_TRACING_3 : IPC_COLLECT_TRACING_2, &payload, error);
+        relay_init(relay, endpoint, can_choose ? IPC_COLLECT_TRACING_3 : IPC_COLLECT_TRACING_2,
+                   &payload, error);
     vec_finish(&payload);
     return ok;
 }
@@ -73,20 +73,12 @@ static bool send_request(int fd, int version, const struct eventpipe_request *re
 struct eventpipe *eventpipe_create(const struct endpoint *endpoint, int version,
                                    const struct eventpipe_request *request, struct error *error)
 {
-    int fd = endpoint_connect(endpoint);
-    if (fd < 0) {
-        error_system(error, errno, "cannot connect to the .NET diagnostics socket");
-        return NULL;
-    }
     struct eventpipe *pipe = xcalloc(1, sizeof *pipe);
     pipe->pid = endpoint->pid;
     pipe->has_own_ids = task_inner_id(pipe->pid, 0) != pipe->pid;
     pipe->trace = nettrace_create();
-    bool ok = relay_init(&pipe->relay, endpoint, fd, error);
     pipe->asked_ns = clock_monotonic_ns();
-    ok = ok && send_request(fd, version, request, error);
-    close(fd);
-    if (ok)
+    if (start_relay(&pipe->relay, endpoint, version, request, error))
         return pipe;
     eventpipe_destroy(pipe);
     return NULL;

@@ -43,7 +43,13 @@ void ipc_put_string(struct ipc_payload *payload, const char *text)
     free(units);
 }
 
-struct ipc_header ipc_header_for(enum ipc_command command, size_t payload_size)
+bool ipc_check_size(const struct ipc_payload *payload, struct error *error)
+{
+    return !payload || payload->count <= UINT16_MAX - sizeof(struct ipc_header) ||
+           error_fail(error, "the request is over the 64 KiB that .NET accepts");
+}
+
+static struct ipc_header header_for(enum ipc_command command, size_t payload_size)
 {
     return (struct ipc_header){
         .magic = MAGIC,
@@ -58,9 +64,9 @@ bool ipc_send(int fd, enum ipc_command command, const struct ipc_payload *payloa
               struct error *error)
 {
     size_t size = payload ? payload->count : 0;
-    struct ipc_header header = ipc_header_for(command, size);
-    if (size > UINT16_MAX - sizeof header)
-        return error_fail(error, "the request is over the 64 KiB that .NET accepts");
+    struct ipc_header header = header_for(command, size);
+    if (!ipc_check_size(payload, error))
+        return false;
     struct iovec parts[] = {{&header, sizeof header}, {size ? payload->items : NULL, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
     return sendmsg(fd, &message, MSG_NOSIGNAL) == header.size ||

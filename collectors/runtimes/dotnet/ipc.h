@@ -33,7 +33,8 @@ void ipc_put_u64(struct ipc_payload *payload, uint64_t number);
 /* `text` is UTF-8, or NULL for no string. */
 void ipc_put_string(struct ipc_payload *payload, const char *text);
 
-struct ipc_header ipc_header_for(enum ipc_command command, size_t payload_size);
+/* Fails if it is too large to be sent. */
+bool ipc_check_size(const struct ipc_payload *payload, struct error *error);
 
 struct ipc_reply {
     uint32_t hresult; /* why the runtime refused; 0 if it did not */
@@ -46,7 +47,8 @@ struct ipc_reply {
 bool ipc_request(const struct endpoint *endpoint, enum ipc_command command,
                  const struct ipc_payload *payload, int64_t timeout_ns, struct ipc_reply *reply,
                  struct error *error);
-/* Its two halves, for a connection that goes on after the reply. */
+/* Its two halves, for a connection that goes on after the reply. Without an `error`, the first
+ * makes only system calls. */
 bool ipc_send(int fd, enum ipc_command command, const struct ipc_payload *payload,
               struct error *error);
 bool ipc_receive(int fd, int64_t timeout_ns, struct ipc_reply *reply, struct error *error);

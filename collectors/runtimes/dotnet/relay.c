@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "collectors/kernel/helper.h"
-#include "collectors/runtimes/dotnet/ipc.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -22,8 +21,8 @@ enum {
     PIECE_BYTES = 1 << 20, /* memory is given back in these */
 };
 
-/* A message with the id of a session: the reply that begins it, or the command that ends it. */
-struct __attribute__((packed)) session_message {
+/* The reply that begins a session. */
+struct __attribute__((packed)) session_reply {
     struct ipc_header header;
     uint64_t session;
 };
@@ -34,7 +33,7 @@ struct pump {
     int stop_fd;
     uint8_t *ring;
     uint64_t received, passed;
-    struct session_message reply;
+    struct session_reply reply;
     bool is_asked_to_stop;
     int64_t give_up_ns;
 };
@@ -56,7 +55,7 @@ static int keep_continuing(void)
     return signalfd(-1, &continuing, SFD_NONBLOCK);
 }
 
-/* A shutdown also holds for the copy that perfdash may still have. */
+/* A shutdown also holds for copies that a fork has made. */
 static void hang_up(int *fd)
 {
     shutdown(*fd, SHUT_RDWR);
@@ -99,10 +98,10 @@ static void pass_on(struct pump *pump)
 /* The connection stays open, for the runtime to answer on. */
 static void stop_session(struct pump *pump)
 {
-    struct session_message command = {ipc_header_for(IPC_STOP_TRACING, sizeof command.session),
-                                      pump->reply.session};
+    uint64_t session = pump->reply.session;
     pump->stop_fd = endpoint_connect(pump->endpoint);
-    if (send(pump->stop_fd, &command, sizeof command, MSG_NOSIGNAL) != sizeof command)
+    if (!ipc_send(pump->stop_fd, IPC_STOP_TRACING,
+                  &(struct ipc_payload){(uint8_t *)&session, .count = sizeof session}, NULL))
         hang_up(&pump->target_fd);
 }
 
@@ -130,13 +129,16 @@ static bool has_work(const struct pump *pump)
     return pump->target_fd >= 0 || pump->passed < pump->received;
 }
 
-_Noreturn static void run(struct pump *pump)
+_Noreturn static void run(struct pump *pump, enum ipc_command command,
+                          const struct ipc_payload *payload)
 {
     setsid();
     int signals_fd = keep_continuing();
     pump->ring = mmap(NULL, ROOM_BYTES, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    while (pump->ring != MAP_FAILED && has_work(pump)) {
+    pump->target_fd = endpoint_connect(pump->endpoint);
+    bool has_begun = pump->ring != MAP_FAILED && ipc_send(pump->target_fd, command, payload, NULL);
+    while (has_begun && has_work(pump)) {
         int wanted = (pump->is_asked_to_stop ? 0 : POLLRDHUP) |
                      (pump->passed < pump->received ? POLLOUT : 0);
         struct pollfd fds[] = {
@@ -155,18 +157,20 @@ _Noreturn static void run(struct pump *pump)
     helper_exit(0);
 }
 
-bool relay_init(struct relay *relay, const struct endpoint *endpoint, int connection,
-                struct error *error)
+bool relay_init(struct relay *relay, const struct endpoint *endpoint, enum ipc_command command,
+                const struct ipc_payload *payload, struct error *error)
 {
     *relay = (struct relay){.fd = -1};
     int pair[2];
+    if (!ipc_check_size(payload, error))
+        return false;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return error_system(error, errno, "cannot make a socket");
-    int kept[] = {connection, pair[1], endpoint->fd};
+    int kept[] = {pair[1], endpoint->fd};
     /* Its name keeps it out of a `killall -STOP perfdash`. */
     relay->pid = helper_fork("eventpipe-relay", kept, COUNT_OF(kept));
     if (relay->pid == 0)
-        run(&(struct pump){endpoint, connection, pair[1], .stop_fd = -1});
+        run(&(struct pump){endpoint, .perfdash_fd = pair[1], .stop_fd = -1}, command, payload);
     int code = errno;
     close(pair[1]);
     relay->fd = pair[0];

@@ -10,16 +10,16 @@
  */
 #pragma once
 
-#include "collectors/runtimes/dotnet/endpoint.h"
+#include "collectors/runtimes/dotnet/ipc.h"
 
 struct relay {
     pid_t pid;
     int fd; /* gives all that comes on the connection, the reply first; it does not block */
 };
 
-/* Start it before the command is sent on `connection`, which stays the caller's to close. */
-bool relay_init(struct relay *relay, const struct endpoint *endpoint, int connection,
-                struct error *error);
+/* The relay connects and sends the command itself, once it is safe from being stopped. */
+bool relay_init(struct relay *relay, const struct endpoint *endpoint, enum ipc_command command,
+                const struct ipc_payload *payload, struct error *error);
 /* Has it end the session. The rest of the stream still comes, and then its end. */
 void relay_stop(const struct relay *relay);
 /* Waits for it to end, which takes a moment if the stream has not. */
