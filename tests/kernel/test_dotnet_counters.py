@@ -39,7 +39,8 @@ def test_every_kind_counts_from_attach_to_the_very_end(version, launch_dotnet, a
     sold, price = found["Shop.Meter:sold"], found["Shop.Meter:price"]
     assert {part["tags"]: part["value"] for part in sold["by"]} == {"kind=pen": 25, "kind=book": 75}
     assert (price["count"], price["p99"]) == (100, pytest.approx(3, rel=0.01))
-    assert [found["Shop-Counters:weight"][key] for key in ("count", "min", "max")] == [100, 0.5, 1.5]
+    weight = found["Shop-Counters:weight"]
+    assert (weight["count"], weight["min"], weight["max"]) == (100, 0.5, 1.5)
     assert target.step("look") == {"enabled": 0}
 
 

@@ -127,8 +127,8 @@ bool web_request_stop(struct fields *fields, struct payload_room *room)
     free(route);
     const struct field kept[] = {
         {"status", {VALUE_UNSIGNED, .number = code}},
-        text_field("route", room->made_text),
-        text_field("route_and_status", room->made_text + half),
+        {"route", {VALUE_TEXT, .text = room->made_text}},
+        {"route_and_status", {VALUE_TEXT, .text = room->made_text + half}},
         text_field("exception", exception),
     };
     *fields = (struct fields){memcpy(room->fields, kept, sizeof kept), COUNT_OF(kept) - !exception};
