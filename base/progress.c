@@ -62,3 +62,8 @@ void progress_interrupt(void)
 {
     channel.is_interrupted = true;
 }
+
+bool progress_is_interrupted(void)
+{
+    return channel.is_interrupted;
+}

@@ -25,3 +25,4 @@ void progress_tell(const char *format, ...) PRINTF_LIKE(1);
 void progress_listen(void (*show)(void *context, const char *text), void *context);
 /* The process has been asked to end, so slow work should be given up. This cannot be undone. */
 void progress_interrupt(void);
+bool progress_is_interrupted(void);

@@ -72,19 +72,23 @@ static bool try_path(struct wanted *wanted, char *path)
     return debug_file_try(wanted->file, wanted->owner, path, is_of_build, wanted);
 }
 
-static bool has_usable_id(const struct wanted *wanted)
+struct build_id_text {
+    char hex[2 * MAX_BUILD_ID_BYTES + 1]; /* empty if the id is of no use */
+};
+
+static struct build_id_text text_of(struct bytes id)
 {
-    return wanted->build_id.size >= 2 && wanted->build_id.size <= MAX_BUILD_ID_BYTES;
+    struct build_id_text text = {0};
+    for (size_t i = 0; id.size >= 2 && id.size <= MAX_BUILD_ID_BYTES && i < id.size; i++)
+        snprintf(text.hex + 2 * i, 3, "%02x", id.data[i]);
+    return text;
 }
 
 static bool try_build_id(struct wanted *wanted)
 {
-    if (!has_usable_id(wanted))
-        return false;
-    char hex[2 * MAX_BUILD_ID_BYTES + 1];
-    for (size_t i = 0; i < wanted->build_id.size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", wanted->build_id.data[i]);
-    return try_path(wanted, xprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
+    struct build_id_text id = text_of(wanted->build_id);
+    return id.hex[0] &&
+           try_path(wanted, xprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id.hex, id.hex + 2));
 }
 
 static bool try_debug_link(struct wanted *wanted, struct bytes link)
@@ -103,10 +107,11 @@ static bool try_debug_link(struct wanted *wanted, struct bytes link)
 /* What it downloads takes the place of what was found before. */
 static bool try_servers(struct wanted *wanted, struct progress *progress)
 {
-    if (!wanted->owner->may_download || !has_usable_id(wanted))
+    struct build_id_text id = text_of(wanted->build_id);
+    if (!wanted->owner->may_download || !id.hex[0])
         return false;
     struct elf_file file = {0};
-    int fd = download_debug_file(wanted->build_id, wanted->owner->name, progress);
+    int fd = download_debug_file(id.hex, wanted->owner->name, progress);
     if (!try_descriptor(&file, fd, is_of_build, wanted))
         return false;
     elf_file_finish(wanted->file);

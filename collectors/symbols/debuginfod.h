@@ -4,11 +4,10 @@
  */
 #pragma once
 
-#include "base/bytes.h"
 #include "base/progress.h"
 
 /* Allows downloads in the whole process. Call it before any thread starts. */
 bool downloads_allow(struct error *error);
 bool downloads_are_allowed(void);
-/* A descriptor of the debug file with this build id, or -1. `name` is for the progress. */
-int download_debug_file(struct bytes build_id, const char *name, struct progress *progress);
+/* A descriptor of the debug file with this build id, in hex, or -1. `name` is for the progress. */
+int download_debug_file(const char *build_id, const char *name, struct progress *progress);

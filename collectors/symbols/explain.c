@@ -1,4 +1,5 @@
 /* Says why a probe matched nothing, and what to try. */
+#include "collectors/symbols/debuginfod.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/inlining.h"
 #include "collectors/symbols/names.h"
@@ -101,8 +102,10 @@ static void write_causes(FILE *out, const struct search *search)
             continue;
         fprintf(out,
                 " %s is stripped: install its debug symbols (a -dbgsym or -debuginfo "
-                "package), try --debuginfod, or probe %s:0xADDRESS.",
-                image_name(image), image_name(image));
+                "package), %sor probe %s:0xADDRESS.",
+                image_name(image),
+                downloads_are_allowed() ? "which debuginfod did not give, " : "try --debuginfod, ",
+                image_name(image));
         break;
     }
     const char *failure = inlining_find(search->images.items[0], &search->pattern)->failure;

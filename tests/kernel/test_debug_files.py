@@ -63,6 +63,7 @@ class Debuginfod(Process):
 
 
 def stripped_copy(program, folder):
+    folder.mkdir(exist_ok=True)
     copy = folder / program.name
     shutil.copy(program, copy)
     call(["strip", copy], folder)
@@ -92,6 +93,19 @@ def test_a_server_that_cannot_be_reached_is_named(executable, own, build, tmp_pa
     stripped = stripped_copy(program, tmp_path)
     said = server.run(executable, "list", stripped, "local_work", "--debuginfod", status=1).stderr
     assert said.count("cannot download the debug file of symbols") == 1 and "refused" in said
+
+
+def test_a_download_can_be_interrupted_and_tried_again(executable, own, launch, spawn, tmp_path):
+    target = launch(stripped_copy(build_units(tmp_path, "plain"), tmp_path / "stripped"))
+    server = own(Debuginfod(tmp_path, [tmp_path / "units"]))
+    server.signal(signal.SIGSTOP)
+    command = [*server.prefix, executable, "attach", target.pid, "shop::sell", "--debuginfod"]
+    waiting = spawn(command, env={**os.environ, **server.env})
+    waiting.stderr.wait_for("asking debuginfod")
+    waiting.signal(signal.SIGINT)
+    assert waiting.wait() == 1 and waiting.stderr.drain().count("gave up the download") == 1
+    server.signal(signal.SIGCONT)
+    assert server.run(executable, "list", target.path, "shop::sell", "--debuginfod")
 
 
 def test_the_session_goes_on_while_a_new_library_waits_for_its_download(
