@@ -149,7 +149,11 @@ VERIFIED_ONCE int step_take(const struct pd_step *step, struct cursor *cursor, i
 VERIFIED_ONCE int field_read(const struct pd_field *field, __u64 text_id, __u64 *number)
 {
     struct cursor cursor = {0};
-    if (!field || !number || !operand_read(&field->value, &cursor.value) ||
+    if (!field || !number)
+        return FIELD_UNREADABLE;
+    cursor.value = *number;
+    *number = 0;
+    if ((!(field->flags & PD_FIELD_KEPT) && !operand_read(&field->value, &cursor.value)) ||
         (field->length.flags && !operand_read(&field->length, &cursor.length)))
         return FIELD_UNREADABLE;
     for (int i = 0; i < PD_MAX_STEPS && i < field->step_count; i++)
@@ -177,9 +181,10 @@ VERIFIED_ONCE int fields_read(struct pd_call *call, __u64 text_id, __u32 when)
     if (!layout)
         return 0;
     for (int i = 0; i < PD_MAX_FIELDS && (__u64)i < layout->count; i++) {
+        if (!when && layout->fields[i].flags & PD_FIELD_KEPT)
+            operand_read(&layout->fields[i].value, &call->values.numbers[i]);
         if ((layout->fields[i].flags & PD_FIELD_AT_EXIT) != when)
             continue;
-        call->values.numbers[i] = 0;
         __u32 outcome = field_read(&layout->fields[i], text_id, &call->values.numbers[i]);
         call->values.read |= (outcome & 1) << i;
         call->values.cut |= (outcome >> 1 & 1) << i;

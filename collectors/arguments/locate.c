@@ -131,6 +131,30 @@ static void weigh(struct signature *signature, struct evidence *evidence)
     }
 }
 
+/* A function whose callers are all known need not return what they ignore, or know already. */
+static bool may_change_result(const struct signature *signature)
+{
+    if (signature->is_from_gcc)
+        return signature->is_clone;
+    return signature->language == LANGUAGE_RUST ||
+           (!signature->is_exported && (entry_flag(signature->function, DW_AT_call_all_calls) ||
+                                        entry_flag(signature->function, DW_AT_GNU_all_call_sites)));
+}
+
+/* Its callers know the address of a result in memory, so it is taken from the first argument. */
+static void keep_result_address(struct signature *signature, const struct evidence *evidence)
+{
+    struct formal *result = signature->results.items;
+    if (!signature->results.count || !result->location.count ||
+        result->location.items->kind != PIECE_MEMORY || !may_change_result(signature))
+        return;
+    result->is_by_entry = true;
+    result->location.items->base = MACHINE_FIRST_ARGUMENT;
+    for (size_t i = 0; i < signature->parameters.count; i++)
+        if (evidence[i].claim.kind && evidence[i].claim.base == MACHINE_FIRST_ARGUMENT)
+            result->location.count = 0;
+}
+
 /* Link-time optimisation makes a function local without telling DWARF. */
 static bool is_exported(const struct signature *signature)
 {
@@ -162,6 +186,7 @@ void locate_formals(struct signature *signature)
         evidence_read(signature, &signature->parameters.items[i], &evidence[i]);
     apply_convention(signature, evidence);
     weigh(signature, evidence);
+    keep_result_address(signature, evidence);
     free(evidence);
 }
 
@@ -183,7 +208,6 @@ static void look_at_call(void *context, uint64_t target, uint64_t return_address
             moves_read_register(signature_code(uses->signature, return_address), piece->base);
 }
 
-/* A function whose callers are all known need not compute what they ignore, or know already. */
 void locate_check_result(struct signature *signature)
 {
     struct formal *result = signature->results.items;
@@ -191,11 +215,7 @@ void locate_check_result(struct signature *signature)
         result->location.items->kind == PIECE_MEMORY || signature->language == LANGUAGE_GO)
         return;
     signature->has_checked_result = true;
-    bool is_optimised = signature->language == LANGUAGE_RUST ||
-                        entry_flag(signature->function, DW_AT_call_all_calls) ||
-                        entry_flag(signature->function, DW_AT_GNU_all_call_sites);
-    bool is_local = signature->language == LANGUAGE_RUST || !signature->is_exported;
-    if (signature->is_from_gcc ? !signature->is_clone : !is_optimised || !is_local)
+    if (!may_change_result(signature))
         return;
     struct result_uses uses = {.signature = signature};
     scan_each_direct_call(signature->reader.image, look_at_call, &uses);

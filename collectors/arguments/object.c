@@ -14,7 +14,8 @@ enum {
 
 struct object object_of(const struct formal *formal)
 {
-    return (struct object){.type = formal->type, .formal = formal};
+    return (struct object){
+        .type = formal->type, .formal = formal, .reading.is_by_entry = formal->is_by_entry};
 }
 
 static void lose(struct object *object, const char *reason)
@@ -76,7 +77,8 @@ static void take_address(struct object *object)
 static void leave_if_indirect(struct object *object)
 {
     const struct location *location = object->formal ? &object->formal->location : NULL;
-    if (location && location->count && location->items->kind == PIECE_INDIRECT)
+    if (location && location->count &&
+        (location->items->kind == PIECE_INDIRECT || object->formal->is_by_entry))
         take_address(object);
 }
 

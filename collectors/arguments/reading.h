@@ -18,6 +18,7 @@ struct reading {
     bool has_length; /* a string that no NUL ends */
     bool has_signed_length;
     bool is_result;
+    bool is_by_entry; /* a result whose steps start from what `value` was at the entry */
     struct enumerators enumerators;
     const char *missing; /* why it cannot be read, or NULL */
 };

@@ -16,6 +16,7 @@ struct formal {
     Dwarf_Die type;
     Dwarf_Die entry; /* that tells where it is in this copy of the function; or zeroed */
     struct location location;
+    bool is_by_entry;    /* a result whose location is in terms of the entry, and not the exit */
     const char *missing; /* why a part that the location lacks cannot be read */
 };
 

@@ -44,7 +44,7 @@ void fields_require(struct probe_rule *rule, const char *name, struct arena *are
 
 static uint8_t arguments_used(const struct signature *signature, const struct reading *reading)
 {
-    if (reading->missing || reading->is_result)
+    if (reading->missing || (reading->is_result && !reading->is_by_entry))
         return 0;
     int count = 1; /* which also keeps the entry ahead of any store through a pointer */
     const struct piece *both[] = {&reading->value, &reading->length};

@@ -140,14 +140,16 @@ static const char *place_by_source(struct pd_field *field, const struct field_sp
         (!has_own_type &&
          (reading.kind != spec->kind || (spec->kind != VALUE_TEXT && reading.size != spec->size))))
         return "it has another type in this copy of the function";
-    field->value = operand_at_site(source, reading.value, reading.is_result);
+    field->value =
+        operand_at_site(source, reading.value, reading.is_result && !reading.is_by_entry);
     if (reading.length.kind != PIECE_UNKNOWN)
         field->length = operand_at_site(source, reading.length, reading.is_result);
     if (!field->value.flags || (reading.length.kind != PIECE_UNKNOWN && !field->length.flags))
         return "its register is overwritten before the first place where a probe can go";
     field->length.flags |= reading.has_signed_length ? PD_OPERAND_SIGNED : 0;
     field->flags |= (reading.kind == VALUE_SIGNED ? PD_FIELD_SIGNED : 0) |
-                    (reading.has_length ? PD_FIELD_HAS_LENGTH : 0);
+                    (reading.has_length ? PD_FIELD_HAS_LENGTH : 0) |
+                    (reading.is_by_entry ? PD_FIELD_KEPT : 0);
     field->size = reading.size ? (uint16_t)MIN(reading.size, spec->size) : spec->size;
     field->step_count = reading.step_count;
     memcpy(field->steps, reading.steps, sizeof field->steps);

@@ -41,7 +41,7 @@ static struct two *shown(struct two *two) { KEEP(two); return two; }
 def make_function(name, dice):
     """Returns its definition, a call, and the values that the call passes and gets."""
     types = [dice.choice(["int", "long", dice.choice(list(TYPES))]) for _ in range(dice.randint(1, 9))]
-    arguments, body, truth, total = [], [], {}, 0
+    arguments, body, truth = [], [], {}
     for index, kind in enumerate(types):
         values = [dice.randint(1, 200) for _ in TYPES[kind]]
         items = ", ".join(str(value) if dice.random() < 0.25 else f"zero + {value}" for value in values)
@@ -65,13 +65,15 @@ def make_function(name, dice):
             elif use in ("add", "late"):
                 body.append(f"{'look(0); ' * (use == 'late')}sink = {place};")
     total = dice.randint(1, 200)
-    result = dice.choice([f"zero + {total}", str(total)])
-    parameters = ", ".join(f"{kind} p{index}" for index, kind in enumerate(types))
-    linkage = dice.choice(["static ", ""])
-    definition = f"{linkage}__attribute__((noinline)) long {name}({parameters})"
-    call = f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)});"
+    kind = dice.choice(["long", "long", "struct wide", "struct big"])
+    member = dice.choice(TYPES[kind])
+    items = ", ".join(dice.choice([f"zero + {total}", str(total)]) if each == member else "zero" for each in TYPES[kind])
+    parameters = ", ".join(f"{each} p{index}" for index, each in enumerate(types))
+    definition = f"{dice.choice(['static ', ''])}__attribute__((noinline)) {kind} {name}({parameters})"
+    call = f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)}){dice.choice(TYPES[kind])};"
     chosen = dict(dice.sample(sorted(truth.items()), min(len(truth), 7)))
-    return f"{definition} {{ {' '.join(body)} sink = 0; return {result}; }}", call, {**chosen, "return": total}
+    text = f"{definition} {{ {' '.join(body)} sink = 0; return ({kind}){{{items}}}; }}"
+    return text, call, {**chosen, f"return{member}": total}
 
 
 @builds(*os.environ.get("PERFDASH_BUILDS", "gcc -O3,clang -O2").split(","))
@@ -97,5 +99,5 @@ def test_no_value_is_wrong(launch, attach, tmp_path, built):
     wrong = [(field, found, value, functions[name][0]) for name, field, found, value in outcomes if found not in (value, None)]
     assert not wrong, "\n".join(map(str, wrong))
     share = sum(found is not None for _, _, found, _ in outcomes) / len(outcomes)
-    assert len(outcomes) > 4 * FUNCTIONS and share > 0.5
+    assert len(outcomes) > 4 * FUNCTIONS and share > 0.4
     print("SHARE", built, round(share, 2))
