@@ -1,4 +1,4 @@
-recorder_sources = files('recorder.c', 'tally.c', 'tasks.c', 'values.c')
+recorder_sources = files('recorder.c', 'slots.c', 'spans.c', 'tally.c', 'tasks.c', 'values.c')
 agent_sources = recorder_sources + files(
   'server.c',
   'dotnet/bodies.c',
@@ -12,6 +12,8 @@ agent_headers = files(
   'recorder.h',
   'recording.h',
   'server.h',
+  'slots.h',
+  'spans.h',
   'tally.h',
   'tasks.h',
   'values.h',

@@ -1,5 +1,6 @@
 #include "agent/recorder.h"
 
+#include "agent/spans.h"
 #include "agent/tasks.h"
 
 #include <errno.h>
@@ -47,8 +48,11 @@ static bool is_enabled(uint64_t probe)
 static void on_thread_end(void *value)
 {
     struct recorded_lane *lane = &recorder.recording->lanes[(uintptr_t)value % RECORDING_LANES];
-    if (is_current((uintptr_t)value))
-        RECORDED_STORE(lane->state, RECORDED_LANE_ENDED);
+    if (!is_current((uintptr_t)value))
+        return;
+    spans_leave_thread(recorder.recording, lane->tid,
+                       &(struct thread_place){.lane = (uintptr_t)value % RECORDING_LANES});
+    RECORDED_STORE(lane->state, RECORDED_LANE_ENDED);
 }
 
 bool recorder_init(struct recording *recording)
@@ -179,7 +183,8 @@ static void call_keep_fields(struct recorded_call *call, const struct value_sour
         return;
     call->bytes = capture->call_bytes;
     call->values.read = call->values.cut = 0;
-    for (size_t i = 0; i < capture->field_count && i < RECORDING_FIELDS; i++)
+    call->flags = capture->is_hidden ? RECORDED_HIDDEN : 0;
+    for (size_t i = 0; fields && i < capture->field_count && i < RECORDING_FIELDS; i++)
         if (!(capture->fields[i].flags & RECORDED_RESULT))
             values_keep(capture, i, fields[i], &call->values);
     if (!capture->tests_result && !values_pass(capture, &call->values)) {
@@ -192,8 +197,7 @@ static __attribute__((noinline)) void count_without_room(uint32_t row, uint32_t 
                                                          const struct value_source *fields)
 {
     struct recorded_call call = {.row = row};
-    if (fields)
-        call_keep_fields(&call, fields);
+    call_keep_fields(&call, fields);
     enum recording_loss loss = lane < RECORDING_LANES ? RECORDING_LOST_DEEP : RECORDING_LOST_LANES;
     RECORDED_ADD(recorder.recording->lost[loss], 1);
     tally_untimed(recorder.recording, &call);
@@ -214,15 +218,19 @@ uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
     struct recorded_call *call = call_at(lane, lane->used_bytes);
     const struct recorded_call *outer = lane->used_bytes ? call_at(lane, lane->innermost) : NULL;
     call_init(call, row, anchor);
-    if (fields)
+    bool has_capture = row_at(recorder.recording, row)->capture;
+    if (has_capture)
         call_keep_fields(call, fields);
     call->node = outer ? outer->node : 0;
-    call->depth = outer ? outer->depth + !(outer->flags & RECORDED_REJECTED) : 0;
-    if (!(call->flags & RECORDED_REJECTED)) {
+    call->depth = outer ? outer->depth + !(outer->flags & RECORDED_UNCOUNTED) : 0;
+    if (!(call->flags & RECORDED_UNCOUNTED))
         call->node = tally_node(recorder.recording, call->node, row);
-        find_callers(call, place_of(index, frame), row_at(recorder.recording, row)->caller_count);
-    }
-    return call_push(probe, index);
+    struct thread_place place = place_of(index, frame);
+    find_callers(call, place, row_at(recorder.recording, row)->caller_count);
+    uint64_t ticket = call_push(probe, index);
+    if (has_capture && !(call->flags & RECORDED_REJECTED))
+        spans_reach(recorder.recording, call, false, call->start_ns, &place);
+    return ticket;
 }
 
 uint64_t recorder_resume(uint64_t probe, uint64_t anchor, uint32_t task_id)
@@ -235,7 +243,7 @@ uint64_t recorder_resume(uint64_t probe, uint64_t anchor, uint32_t task_id)
     const struct recorded_call *task = tasks_find(recorder.recording, task_id);
     call_init(run, (uint32_t)probe % RECORDING_ROWS, anchor);
     run->task_id = task_id;
-    run->flags = RECORDED_RESUMED | (task ? task->flags & RECORDED_REJECTED : RECORDED_REJECTED);
+    run->flags = RECORDED_RESUMED | (task ? task->flags & RECORDED_UNCOUNTED : RECORDED_REJECTED);
     run->node = task ? task->node : 0;
     run->depth = task ? task->depth : 0;
     return call_push(probe, index);
@@ -258,7 +266,7 @@ static inline struct recorded_call *run_pop(uint64_t ticket, uint64_t end_ns)
     lane->innermost = run->outer;
     run->duration_ns = end_ns > run->start_ns ? end_ns - run->start_ns : 1;
     struct recorded_call *outer = offset ? call_at(lane, run->outer) : NULL;
-    if (outer && run->flags & RECORDED_REJECTED) {
+    if (outer && run->flags & RECORDED_UNCOUNTED) {
         children_hand_on(run, outer);
     } else if (outer) {
         outer->child_ns += run->duration_ns;
@@ -307,6 +315,8 @@ void recorder_leave(uint64_t probe, uint64_t ticket, const uint64_t *frame,
         call->flags |= flags;
         call->failure = end->failure;
         tally_call(recording, call, &place);
+        if (capture && !(call->flags & (RECORDED_FAILED | RECORDED_REJECTED)))
+            spans_reach(recording, call, true, end_ns, &place);
     }
 }
 

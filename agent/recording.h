@@ -43,6 +43,7 @@ enum {
     RECORDING_CALLERS = 4,
     RECORDING_FIELDS = 8,
     RECORDING_TESTS = 32,
+    RECORDING_POINTS = 8,        /* of spans, at one function */
     RECORDING_TEXT_BYTES = 768,  /* all strings of one call */
     RECORDING_LABEL_BYTES = 512, /* one of them */
     RECORDING_CONSTANT_BYTES = 1024,
@@ -60,6 +61,7 @@ enum recording_loss {
     RECORDING_LOST_CELLS,
     RECORDING_LOST_PATHS,
     RECORDING_LOST_SLOW,
+    RECORDING_LOST_KEYS,
     RECORDING_LOSSES,
 };
 
@@ -122,12 +124,32 @@ static inline uint64_t recorded_rank(const struct recorded_test *test, uint64_t 
     return test->is_float && number >> 63 ? ~number : number ^ (uint64_t)test->is_signed << 63;
 }
 
+enum recorded_point_flags {
+    RECORDED_POINT_AT_RETURN = 1 << 0,
+    RECORDED_POINT_CANCELS = 1 << 1,
+    RECORDED_POINT_LAST = 1 << 2,
+    RECORDED_POINT_BY_THREAD = 1 << 3, /* these two say how the points are paired */
+    RECORDED_POINT_BY_FIELD = 1 << 4,
+    RECORDED_POINT_IN_TURN =
+        1 << 5, /* its function is an earlier point too, so none may be skipped */
+};
+
+/* A span is a row. The rows after it have only figures: of the gap before each later point, with
+ * the time since the span began for `child_ns`. */
+struct recorded_point {
+    uint32_t span;
+    uint8_t index, flags, key_field;
+};
+
 /* A row's fields, and what depends on them. */
 struct recorded_capture {
     uint16_t call_bytes; /* how much of a struct recorded_call is used */
     uint8_t field_count, test_count;
     uint8_t is_split, by_field;
     uint8_t tests_result;
+    uint8_t is_hidden; /* its calls only serve spans */
+    uint8_t point_count;
+    struct recorded_point points[RECORDING_POINTS];
     struct recorded_field fields[RECORDING_FIELDS];
     struct recorded_test tests[RECORDING_TESTS];
     char constants[RECORDING_CONSTANT_BYTES];
@@ -138,6 +160,10 @@ enum recorded_call_flags {
     RECORDED_REJECTED = 1 << 1, /* by the row's filter */
     RECORDED_FAILED = 1 << 2,   /* it was left by an exception */
     RECORDED_WAITED = 1 << 3,   /* it has been a task */
+    RECORDED_SPAN = 1 << 4,
+    RECORDED_ROAMS = 1 << 5, /* a span that is not paired by its thread */
+    RECORDED_HIDDEN = 1 << 6,
+    RECORDED_UNCOUNTED = RECORDED_REJECTED | RECORDED_HIDDEN,
 };
 
 struct recorded_inner {
@@ -159,6 +185,14 @@ struct recorded_waiting {
     uint32_t parent, sibling; /* the task that began it, and the one that that began before */
 };
 
+/* What only a span has, which is kept as a task is. */
+struct recorded_span {
+    uint64_t key;
+    uint64_t point_ns,
+        step_ns; /* when it reached its latest point, and how long after the one before */
+    uint32_t point;
+};
+
 /* In a lane it ends after `bytes`, where the next begins. */
 struct recorded_call {
     uint64_t start_ns; /* set last, and 0 once it has ended */
@@ -172,7 +206,10 @@ struct recorded_call {
     uint8_t flags, inner_count;
     uint32_t last_begun; /* the task that was last begun directly inside this run, or 0 */
     struct recorded_inner inner[RECORDING_INNER];
-    struct recorded_waiting waiting; /* with RECORDED_WAITED */
+    union {
+        struct recorded_waiting waiting; /* with RECORDED_WAITED */
+        struct recorded_span span;       /* with RECORDED_SPAN */
+    };
     struct recorded_values values;
 };
 

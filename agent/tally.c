@@ -73,13 +73,7 @@ static struct recorded_figures *split_of(struct recording *recording,
     size_t field = capture->by_field % RECORDING_FIELDS;
     struct value_source value = values_get(capture, field, &call->values);
     uint16_t read = call->values.read >> field & 1, cut = call->values.cut >> field & 1;
-    uint64_t key = pool_key(pool_key(0, (uint64_t)call->row << 2 | read << 1 | cut), value.number);
-    for (size_t done = 0; done < value.text_bytes; done += sizeof key) {
-        uint64_t word = 0;
-        size_t left = value.text_bytes - done;
-        memcpy(&word, (const char *)value.text + done, left < sizeof word ? left : sizeof word);
-        key = pool_key(key, word);
-    }
+    uint64_t key = values_hash(pool_key(0, (uint64_t)call->row << 2 | read << 1 | cut), value);
     struct recorded_row *row = row_at(recording, call->row);
     uint32_t index = pool_find(POOL(recording, split), key);
     if (!index && row->split_count < RECORDING_ROW_SPLITS &&
@@ -226,7 +220,7 @@ void tally_call(struct recording *recording, struct recorded_call *call,
 {
     struct recorded_row *row = row_at(recording, call->row);
     const struct recorded_capture *capture = capture_of(recording, call->row);
-    if (call->flags & RECORDED_REJECTED)
+    if (call->flags & RECORDED_UNCOUNTED)
         return;
     if (capture && capture->tests_result && !values_pass(capture, &call->values)) {
         RECORDED_ADD(row->filtered, 1);
@@ -253,14 +247,25 @@ void tally_call(struct recording *recording, struct recorded_call *call,
     figures_add(recording, figures, call, own != NULL);
     if (call->duration_ns > row->floor_ns)
         send_slow(recording, call, place);
-    if (call->duration_ns >= recording->log_above_ns)
+    if (call->duration_ns >= recording->log_above_ns && !(call->flags & RECORDED_SPAN))
         send_to_log(recording, call);
+}
+
+void tally_step(struct recording *recording, const struct recorded_call *span, bool is_timed)
+{
+    const struct recorded_call step = {.duration_ns = span->span.step_ns,
+                                       .child_ns = span->duration_ns};
+    if (is_timed)
+        figures_add(recording, &row_at(recording, span->row + span->span.point)->figures, &step,
+                    false);
+    if (span->duration_ns >= recording->log_above_ns)
+        send_to_log(recording, span);
 }
 
 void tally_untimed(struct recording *recording, const struct recorded_call *call)
 {
     const struct recorded_capture *capture = capture_of(recording, call->row);
-    if (call->flags & RECORDED_REJECTED || (capture && capture->tests_result))
+    if (call->flags & RECORDED_UNCOUNTED || (capture && capture->tests_result))
         return;
     struct recorded_figures *figures =
         capture && capture->is_split ? split_of(recording, capture, call) : NULL;

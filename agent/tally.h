@@ -3,6 +3,7 @@
 
 #include "agent/recording.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Where the calling thread is, for a copy of its stack. */
@@ -32,6 +33,8 @@ uint32_t tally_failure(struct recording *recording, uint32_t row, const uint64_t
 /* For a call that has its `duration_ns`. */
 void tally_call(struct recording *recording, struct recorded_call *call,
                 const struct thread_place *place);
+/* For a span that has just reached a later point. */
+void tally_step(struct recording *recording, const struct recorded_call *span, bool is_timed);
 /* For one whose end will not be seen. */
 void tally_untimed(struct recording *recording, const struct recorded_call *call);
 /* Copies as much as `from` uses, but for its start time, which publishes the copy. */

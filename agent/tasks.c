@@ -1,5 +1,8 @@
 #include "agent/tasks.h"
 
+#include "agent/slots.h"
+#include "agent/spans.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum {
@@ -7,60 +10,14 @@ enum {
     MOST_ADOPTED = 64,
 };
 
-static uint64_t *bucket_of(struct recording *recording, uint32_t id)
-{
-    return recording->task_buckets[id % COUNT_OF(recording->task_buckets)];
-}
-
 static struct recorded_early_end *early_end_of(struct recording *recording, uint32_t id)
 {
     return &recording->early_ends[id % COUNT_OF(recording->early_ends)];
 }
 
-/* With `takes`, the caller owns the task's end. */
-static struct recorded_call *look_up(struct recording *recording, uint32_t id, bool takes)
-{
-    uint64_t *bucket = bucket_of(recording, id);
-    for (size_t way = 0; id && way < RECORDING_TASK_WAYS; way++) {
-        uint64_t entry = __atomic_load_n(&bucket[way], __ATOMIC_SEQ_CST);
-        if (entry >> 32 == id && (!takes || RECORDED_SWAP(bucket[way], entry, 0)))
-            return &recording->tasks[entry % RECORDING_TASKS];
-    }
-    return NULL;
-}
-
 struct recorded_call *tasks_find(struct recording *recording, uint32_t id)
 {
-    return look_up(recording, id, false);
-}
-
-/* The first that is free, so that few pages are touched. NULL if there is none. */
-static struct recorded_call *allocate(struct recording *recording)
-{
-    for (size_t word = 0; word < COUNT_OF(recording->tasks_taken); word++) {
-        for (uint64_t taken; ~(taken = RECORDED_LOAD(recording->tasks_taken[word]));)
-            if (RECORDED_SWAP(recording->tasks_taken[word], taken, taken | (taken + 1)))
-                return &recording->tasks[word * 64 + (size_t)__builtin_ctzll(~taken)];
-    }
-    return NULL;
-}
-
-static void release(struct recording *recording, struct recorded_call *task)
-{
-    size_t index = (size_t)(task - recording->tasks);
-    RECORDED_STORE(task->start_ns, 0);
-    __atomic_and_fetch(&recording->tasks_taken[index / 64], ~(UINT64_C(1) << index % 64),
-                       __ATOMIC_SEQ_CST);
-}
-
-static bool enter_in_bucket(struct recording *recording, uint32_t id,
-                            const struct recorded_call *task)
-{
-    uint64_t entry = (uint64_t)id << 32 | (uint64_t)(task - recording->tasks);
-    for (size_t way = 0; way < RECORDING_TASK_WAYS; way++)
-        if (RECORDED_SWAP(bucket_of(recording, id)[way], 0, entry))
-            return true;
-    return false;
+    return slot_find(recording, id, 0);
 }
 
 static void count(struct recording *recording, struct recorded_call *task,
@@ -68,7 +25,7 @@ static void count(struct recording *recording, struct recorded_call *task,
 {
     struct recorded_call call = {.start_ns = task->start_ns};
     call_copy(&call, task);
-    release(recording, task);
+    slot_release(recording, task);
     const struct recorded_capture *capture = capture_of(recording, call.row);
     if (capture && !(end->flags & RECORDED_FAILED))
         values_keep_result(capture, end->result, &call.values);
@@ -77,13 +34,15 @@ static void count(struct recording *recording, struct recorded_call *task,
     call.failure = end->failure;
     /* Its first run has been charged to its parent already, as any call is. */
     struct recorded_call *parent = tasks_find(recording, call.waiting.parent);
-    if (parent && !(call.flags & RECORDED_REJECTED) &&
+    if (parent && !(call.flags & RECORDED_UNCOUNTED) &&
         call.duration_ns > call.waiting.first_run_ns) {
         uint64_t later_ns = call.duration_ns - call.waiting.first_run_ns;
         RECORDED_ADD(parent->child_ns, later_ns);
         inner_add(parent, (struct recorded_inner){call.row, 0, later_ns});
     }
     tally_call(recording, &call, place);
+    if (!(call.flags & (RECORDED_FAILED | RECORDED_REJECTED)))
+        spans_reach(recording, &call, true, end->end_ns, place);
 }
 
 static struct value_source result_of(const struct recorded_capture *capture,
@@ -135,7 +94,7 @@ void tasks_file(struct recording *recording, const struct recorded_call *first_r
 {
     const struct recorded_call *call = first_run;
     uint32_t id = call->task_id;
-    struct recorded_call *task = id ? allocate(recording) : NULL;
+    struct recorded_call *task = id ? slot_allocate(recording) : NULL;
     if (task) {
         call_copy(task, call);
         task->flags |= RECORDED_WAITED;
@@ -144,18 +103,15 @@ void tasks_file(struct recording *recording, const struct recorded_call *first_r
             (struct recorded_waiting){.first_run_ns = call->duration_ns, .sibling = sibling};
         add_time(&task->waiting, call);
         adopt(recording, call);
-        RECORDED_STORE(task->start_ns, call->start_ns);
     }
-    if (!task || !enter_in_bucket(recording, id, task)) {
-        if (task)
-            release(recording, task);
+    if (!task || !slot_publish(recording, task, call->start_ns)) {
         RECORDED_ADD(recording->lost[RECORDING_LOST_TASKS], 1);
         tally_untimed(recording, call);
         return;
     }
     const struct recorded_early_end *early = early_end_of(recording, id);
     if (__atomic_load_n(&early->task_id, __ATOMIC_SEQ_CST) == id &&
-        early->end_ns >= call->start_ns && look_up(recording, id, true))
+        early->end_ns >= call->start_ns && slot_take(recording, id, 0))
         count(recording, task,
               &(struct task_end){early->end_ns, early->flags, early->failure,
                                  result_of(capture_of(recording, call->row), &early->values)},
@@ -165,7 +121,7 @@ void tasks_file(struct recording *recording, const struct recorded_call *first_r
 void tasks_end(struct recording *recording, uint32_t id, uint32_t row, const struct task_end *end,
                const struct thread_place *place)
 {
-    struct recorded_call *task = look_up(recording, id, true);
+    struct recorded_call *task = slot_take(recording, id, 0);
     if (!task) {
         struct recorded_early_end *early = early_end_of(recording, id);
         const struct recorded_capture *capture = capture_of(recording, row);
@@ -176,20 +132,22 @@ void tasks_end(struct recording *recording, uint32_t id, uint32_t row, const str
         if (capture)
             values_keep_result(capture, end->result, &early->values);
         __atomic_store_n(&early->task_id, id, __ATOMIC_SEQ_CST);
-        task = look_up(recording, id, true);
+        task = slot_take(recording, id, 0);
     }
     if (task)
         count(recording, task, end, place);
 }
 
+static bool is_of_row(const struct recorded_call *slot, uint32_t row)
+{
+    return slot->row == row;
+}
+
 void tasks_drop(struct recording *recording, uint32_t row)
 {
-    for (size_t i = 0; i < RECORDING_TASKS; i++) {
-        struct recorded_call *task = &recording->tasks[i];
-        if (RECORDED_LOAD(recording->tasks_taken[i / 64]) >> i % 64 & 1 && task->row == row &&
-            (task = look_up(recording, task->task_id, true))) {
-            tally_untimed(recording, task);
-            release(recording, task);
-        }
+    struct recorded_call *task = NULL;
+    for (uint32_t index = 0; (task = slot_take_next(recording, &index, is_of_row, row));) {
+        tally_untimed(recording, task);
+        slot_release(recording, task);
     }
 }

@@ -24,5 +24,5 @@ void tasks_file(struct recording *recording, const struct recorded_call *first_r
 void tasks_add_run(struct recording *recording, const struct recorded_call *run);
 void tasks_end(struct recording *recording, uint32_t id, uint32_t row, const struct task_end *end,
                const struct thread_place *place);
-/* Counts a row's tasks as untimed, since their ends will not be seen. */
+/* Counts a row's tasks or spans as untimed, since their ends will not be seen. */
 void tasks_drop(struct recording *recording, uint32_t row);

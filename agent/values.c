@@ -1,5 +1,7 @@
 #include "agent/values.h"
 
+#include "agent/pools.h"
+
 #include <string.h>
 
 /* The recording is cleared under running threads when perfdash leaves, so even what perfdash wrote
@@ -49,6 +51,18 @@ struct value_source values_get(const struct recorded_capture *capture, size_t fi
         return (struct value_source){.number = number};
     number = number < place.text_room ? number : place.text_room;
     return (struct value_source){number, values->text + place.text_offset, number};
+}
+
+uint64_t values_hash(uint64_t seed, struct value_source value)
+{
+    uint64_t key = pool_key(seed, value.number);
+    for (size_t done = 0; done < value.text_bytes; done += sizeof key) {
+        uint64_t word = 0;
+        size_t left = value.text_bytes - done;
+        memcpy(&word, (const char *)value.text + done, left < sizeof word ? left : sizeof word);
+        key = pool_key(key, word);
+    }
+    return key;
 }
 
 static bool test_holds(const struct recorded_capture *capture, struct recorded_test test,

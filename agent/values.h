@@ -21,4 +21,5 @@ void values_keep_result(const struct recorded_capture *capture, struct value_sou
 /* A field's value, for keeping it somewhere else. */
 struct value_source values_get(const struct recorded_capture *capture, size_t field,
                                const struct recorded_values *values);
+uint64_t values_hash(uint64_t seed, struct value_source value);
 bool values_pass(const struct recorded_capture *capture, const struct recorded_values *values);

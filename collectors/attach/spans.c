@@ -17,6 +17,12 @@ static const char *point_name(struct arena *arena, const struct span_rule *setti
     return "";
 }
 
+const char *span_step_name(struct arena *arena, const struct span_rule *settings, int index)
+{
+    return arena_printf(arena, "%s..%s", point_name(arena, settings, index - 1),
+                        point_name(arena, settings, index));
+}
+
 static bool create_row(struct probes *probes, struct span *span, const struct live_row *first,
                        struct error *error)
 {
@@ -39,10 +45,7 @@ static bool create_row(struct probes *probes, struct span *span, const struct li
     row->floor_ns = costs_floor_ns(probes->uprobes->costs, true, false);
     row->kernel->first_step = first_step;
     for (int index = 1; index <= span->last_index; index++)
-        vec_push(&row->step_names,
-                 arena_printf(probes->target->arena, "%s..%s",
-                              point_name(probes->target->arena, settings, index - 1),
-                              point_name(probes->target->arena, settings, index)));
+        vec_push(&row->step_names, span_step_name(probes->target->arena, settings, index));
     span->row = row;
     return fields_configure(probes, row, error);
 }

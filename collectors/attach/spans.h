@@ -17,3 +17,5 @@ bool spans_depend_on(const struct probes *probes, const struct live_row *row);
 void spans_follow_points(struct probes *probes);
 /* A span's first points must all have the same. */
 bool spans_same_fields(const struct probe_rule *a, const struct probe_rule *b);
+/* "a..b", for the gap before the point with this index. */
+const char *span_step_name(struct arena *arena, const struct span_rule *settings, int index);

@@ -2,6 +2,7 @@
 
 #include "collectors/managed/agent_loading.h"
 #include "collectors/managed/method_rows.h"
+#include "collectors/managed/method_spans.h"
 #include "collectors/managed/modules.h"
 #include "collectors/managed/row_commands.h"
 #include "collectors/proc/task.h"
@@ -70,6 +71,7 @@ static void destroy(void *monitor)
     recordings_destroy(managed->rows.recordings);
     table_finish(&managed->rows.ids);
     table_finish(&managed->rows.edited);
+    table_finish(&managed->rows.spans);
     close(managed->epoll_fd);
     free(managed);
 }
@@ -146,6 +148,8 @@ static bool take_match(struct managed *managed, struct managed_process *process,
                        const char *method, struct error *error)
 {
     struct journal *journal = &managed->rows.target->journal;
+    if (rule->span && !method_spans_check(managed->rows.rules, rule, error))
+        return false;
     if (!managed->may_load_agent && !managed->may_ask) {
         if (rule->settings.optional)
             journal_note(journal, ".NET methods are left out, since timing them takes --agent");
@@ -199,9 +203,7 @@ void managed_explain(struct managed *managed, const struct rule *rule, struct er
     struct managed_process *process = managed->processes.items[0];
     loaded_refresh(&process->files);
     char *method = first_match(process, rule, 0);
-    if (method && rule->span)
-        error_usage(error, "%s is a .NET method, which cannot be a point of a span", method);
-    else if (method)
+    if (method)
         refuse_without_consent(method, process->pid, error);
     else if (loaded_may_be_meant(&process->files, &rule->probe))
         loaded_explain(&process->files, &rule->probe, error);
@@ -310,14 +312,31 @@ static int64_t poll_all(void *monitor)
     return MIN(next_ns, recordings_ns);
 }
 
-static bool remove_row(void *monitor, uint32_t row_id)
+static void take_out(struct managed *managed, uint32_t row_id)
 {
-    struct managed *managed = monitor;
-    if (!recordings_row(managed->rows.recordings, row_id))
-        return false;
     recordings_remove_row(managed->rows.recordings, row_id);
     vec_each(process, &managed->processes)
         method_rows_restore(*process, row_id);
+}
+
+static bool remove_row(void *monitor, uint32_t row_id)
+{
+    struct managed *managed = monitor;
+    struct managed_rows *rows = &managed->rows;
+    const struct agent_row *row = recordings_row(rows->recordings, row_id);
+    if (!row)
+        return false;
+    if (method_spans_need(rows, row)) {
+        journal_tell(&rows->target->journal, REPORT_FAILURE,
+                     "%s is a point of a span: remove the span first", row->live.name);
+        return true;
+    }
+    take_out(managed, row_id);
+    table_each(entry, &rows->ids) {
+        const struct agent_row *point = recordings_row(rows->recordings, (uintptr_t)entry->value);
+        if (point->live.hidden && point->live.state == ROW_LIVE && !method_spans_need(rows, point))
+            take_out(managed, point->live.id);
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@ collectors_sources += files(
   'managed.c',
   'method_fields.c',
   'method_rows.c',
+  'method_spans.c',
   'modules.c',
   'probed_body.c',
   'rewriter.c',

@@ -1,6 +1,7 @@
 #include "collectors/managed/method_rows.h"
 
 #include "collectors/attach/resolve.h"
+#include "collectors/managed/method_spans.h"
 
 enum {
     MOST_REFUSALS_NAMED = 10
@@ -10,6 +11,8 @@ enum {
 struct method_finding {
     struct method method;
     struct probe_rule settings;
+    struct point_rules points;
+    bool is_shown;                  /* for its own sake, and not only as a point */
     bool is_selected, is_described; /* by a rule that is new to its module */
 };
 
@@ -29,6 +32,7 @@ struct batch {
     struct managed_process *process;
     VEC(struct probed_method) probed;
     size_t kept_count, refusal_count;
+    bool has_broken_span;
     bool is_edit;      /* so a method that is refused stays as it was */
     bool has_old_code; /* in which calls may be under way */
     struct error first_failure;
@@ -37,7 +41,7 @@ struct batch {
 bool rule_may_name_methods(const struct rule *rule)
 {
     const struct probe *probe = &rule->probe;
-    if (probe->kind != PROBE_NAME || probe->table || rule->span)
+    if (probe->kind != PROBE_NAME || probe->table)
         return false;
     bool is_one_word = !strchr(probe->pattern, '.');
     return !is_one_word || (!rule->images_done.count && !rule->settings.optional);
@@ -60,13 +64,15 @@ static void find(const struct batch *batch, struct managed_module *module,
                 vec_push(&findings->all, finding);
             finding->method = *method;
             probe_rule_overlay(&finding->settings, &rule->settings);
+            if (rule->span)
+                vec_push(&finding->points, rule);
+            finding->is_shown |= !rule->span && !rule->settings.implied;
             bool is_new = i >= module->rules_seen;
             finding->is_selected |= is_new && !rule->settings.implied;
             finding->is_described |= is_new;
         }
         vec_finish(&methods);
     }
-    module->rules_seen = rules->all.count;
 }
 
 /* The same method in another process, or in another build of its assembly, has the same row. */
@@ -83,15 +89,16 @@ static uint64_t key_of(const struct method_code *code, const struct live_row *id
     return hash_number(key, code->method.kind);
 }
 
-static uint64_t fingerprint(const struct probe_rule *rule)
+static uint64_t fingerprint(const struct live_row *row, size_t point_count)
 {
+    const struct probe_rule *rule = &row->rule;
     uint64_t key =
         hash_text(hash_number(hash_text(0, rule->by ? rule->by : ""), rule->stuck_after_ns),
                   rule->where ? rule->where->text : "");
     vec_each(spec, &rule->fields)
         key = hash_number(hash_text(key, spec->name),
                           spec->kind << 17 | spec->size << 1 | !spec->missing);
-    return key;
+    return hash_number(key, point_count << 1 | row->hidden);
 }
 
 static void add_notes(struct managed_rows *rows, struct agent_row *row,
@@ -117,7 +124,7 @@ static const char *keep(struct arena *arena, char *text)
 }
 
 static struct agent_row *row_for(struct batch *batch, const struct method_code *code,
-                                 const struct probe_rule *settings, struct method_values *values,
+                                 const struct method_finding *finding, struct method_values *values,
                                  struct error *error)
 {
     const struct method *method = &code->method;
@@ -126,25 +133,32 @@ static struct agent_row *row_for(struct batch *batch, const struct method_code *
         .name = keep(arena, method_name(method->assembly, method->token)),
         .symbol = keep(arena, method_text(method->assembly, method->token, false)),
         .module = arena_strdup(arena, method->assembly->name),
+        .hidden = !finding->is_shown,
     };
     struct managed_rows *rows = batch->rows;
     uint64_t key = key_of(code, &identity);
     identity.id = (uintptr_t)table_get(&rows->ids, key);
     const struct probe_rule *edited = table_get(&rows->edited, identity.id);
-    identity.rule = edited ? *edited : *settings;
+    identity.rule = edited ? *edited : finding->settings;
+    method_spans_add_fields(&finding->points, &identity.rule, arena);
     identity.rule.category = identity.rule.category ? identity.rule.category : identity.module;
     if (!identity.rule.stuck_after_ns)
         identity.rule.stuck_after_ns = rows->live_rows->stuck_after_ns;
-    if (!method_fields_bind(&batch->process->files, code, &identity.rule, values, arena, error))
+    struct agent_points points;
+    if (!method_fields_bind(&batch->process->files, code, &identity.rule, values, arena, error) ||
+        !method_spans_place(rows, &finding->points, &identity, method->kind == METHOD_ASYNC,
+                            &points, error))
         return NULL;
     struct agent_row *row = recordings_row(rows->recordings, identity.id);
-    if (row && fingerprint(&row->live.rule) == fingerprint(&identity.rule))
+    if (row && fingerprint(&row->live, row->capture ? row->capture->point_count : 0) ==
+                   fingerprint(&identity, points.count))
         return row;
-    if (!(row = recordings_add_row(rows->recordings, &identity, method->token, error)))
+    bool has_figures = row && !row->live.hidden;
+    if (!(row = recordings_add_row(rows->recordings, &identity, method->token, &points, error)))
         return NULL;
     row->is_task = method->kind == METHOD_ASYNC;
     add_notes(rows, row, code);
-    if (identity.id)
+    if (has_figures)
         row_add_note(rows->live_rows, &row->live,
                      "its totals also hold calls from before its fields, split or filter changed");
     table_put(&rows->ids, key, (void *)(uintptr_t)row->live.id);
@@ -179,7 +193,7 @@ static void drop_tasks(struct managed_process *process, uint32_t id)
     struct agent_reply reply;
     table_each(entry, &process->source->rows) {
         const struct agent_row *row = entry->value;
-        if (row->is_task && row->live.id == id)
+        if ((row->is_task || row->live.kind == ROW_SPAN) && row->live.id == id)
             agent_link_request(process->rewriter.link, AGENT_DROP_ROW,
                                (struct bytes){(const void *)&row->index, sizeof row->index}, &reply,
                                NULL);
@@ -187,12 +201,12 @@ static void drop_tasks(struct managed_process *process, uint32_t id)
 }
 
 static bool probe_code(struct batch *batch, struct managed_module *module,
-                       const struct method_code *code, const struct probe_rule *settings,
+                       const struct method_code *code, const struct method_finding *finding,
                        struct error *error)
 {
     struct managed_process *process = batch->process;
     struct method_values values;
-    struct agent_row *row = row_for(batch, code, settings, &values, error);
+    struct agent_row *row = row_for(batch, code, finding, &values, error);
     struct agent_row *before = table_get(&module->probed, code->method.token);
     batch->kept_count += row && row == before;
     if (!row || row == before)
@@ -209,10 +223,11 @@ static bool probe_code(struct batch *batch, struct managed_module *module,
     return true;
 }
 
-static void refuse(struct batch *batch, const struct method *method, const struct error *reason)
+static void refuse(struct batch *batch, const struct method *method, bool is_point,
+                   const struct error *reason)
 {
     char *name = method_name(method->assembly, method->token);
-    if (!batch->refusal_count++) {
+    if (!batch->refusal_count++ || is_point) {
         batch->first_failure = *reason;
         error_prefix(&batch->first_failure, "cannot probe %s", name);
     }
@@ -237,16 +252,26 @@ static void probe(struct batch *batch, struct managed_module *module,
          error_fail(&reason, "its assembly is collectible, and may be unloaded at any time")) &&
         method_code_read(&code, method, &reason) &&
         (method->kind != METHOD_ASYNC || check_async(batch->process, &reason)) &&
-        probe_code(batch, module, &code, &finding->settings, &reason);
+        probe_code(batch, module, &code, finding, &reason);
     if (!ok)
-        refuse(batch, method, &reason);
+        refuse(batch, method, finding->points.count, &reason);
+    batch->has_broken_span |= !ok && finding->points.count;
     method_code_finish(&code);
+}
+
+static void findings_finish_all(struct method_findings *findings)
+{
+    vec_each(finding, &findings->all)
+        vec_finish(&(*finding)->points);
+    vec_finish(&findings->all);
+    table_finish_freeing(&findings->by_token);
 }
 
 static void update_module(struct batch *batch, struct managed_module *module)
 {
     struct method_findings findings = {0};
     find(batch, module, &findings);
+    module->rules_seen = batch->rows->rules->all.count;
     vec_each(each, &findings.all) {
         const struct method_finding *finding = *each;
         bool is_probed = table_get(&module->probed, finding->method.token);
@@ -254,8 +279,7 @@ static void update_module(struct batch *batch, struct managed_module *module)
             (finding->is_selected || (finding->is_described && is_probed)))
             probe(batch, module, finding);
     }
-    vec_finish(&findings.all);
-    table_finish_freeing(&findings.by_token);
+    findings_finish_all(&findings);
 }
 
 static bool was_held(const struct managed_process *process, const struct managed_module *module)
@@ -268,7 +292,8 @@ static void enable(struct batch *batch, const struct probed_method *probed)
 {
     struct managed_rows *rows = batch->rows;
     struct error failure = {0};
-    if (!recordings_enable(rows->recordings, batch->process->source, probed->row, &failure))
+    if (!recordings_enable(rows->recordings, batch->process->source, probed->row, &failure) ||
+        !method_spans_enable(rows, batch->process->source, probed->row, &failure))
         journal_note(&rows->target->journal, "some methods are not probed: %s", failure.message);
     if (probed->module->is_new && !was_held(batch->process, probed->module))
         row_add_note(rows->live_rows, &probed->row->live,
@@ -302,7 +327,8 @@ static bool finish(struct batch *batch, struct error *error)
     bool ok = !batch->probed.count || rewriter_apply(&process->rewriter, error);
     for (size_t i = 0; ok && i < batch->probed.count; i++)
         enable(batch, &batch->probed.items[i]);
-    if (ok && batch->refusal_count && !batch->probed.count && !batch->kept_count) {
+    if (batch->has_broken_span ||
+        (batch->refusal_count && !batch->probed.count && !batch->kept_count)) {
         ok = false;
         if (error)
             *error = batch->first_failure;
@@ -342,8 +368,14 @@ bool method_rows_renew(struct managed_rows *rows, struct managed_process *proces
 {
     struct batch batch = {rows, .process = process, .is_edit = true};
     struct placed_methods found = method_rows_find(process, id);
-    vec_each(placed, &found)
-        probe(&batch, placed->module, &(struct method_finding){.method = placed->method});
+    vec_each(placed, &found) {
+        struct method_findings findings = {0};
+        find(&batch, placed->module, &findings);
+        const struct method_finding *finding = table_get(&findings.by_token, placed->method.token);
+        if (finding)
+            probe(&batch, placed->module, finding);
+        findings_finish_all(&findings);
+    }
     vec_finish(&found);
     return finish(&batch, error);
 }
@@ -355,7 +387,7 @@ void method_rows_restore(struct managed_process *process, uint32_t id)
         table_remove(&placed->module->probed, placed->method.token);
         rewriter_restore(&process->rewriter, placed->module->id, placed->method.code, NULL);
     }
-    if (found.count && rewriter_apply(&process->rewriter, NULL))
+    if (process->source && (!found.count || rewriter_apply(&process->rewriter, NULL)))
         drop_tasks(process, id);
     vec_finish(&found);
 }

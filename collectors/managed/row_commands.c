@@ -8,11 +8,21 @@ enum {
     MOST_CALLEES = 40
 };
 
+static bool is_method(const struct managed *managed, uint32_t row_id, struct error *error)
+{
+    const struct agent_row *row = recordings_row(managed->rows.recordings, row_id);
+    return (row && row->live.kind == ROW_FUNCTION) ||
+           error_fail(error, "a span of methods gets its fields, split and filter only at the "
+                             "start, from --fields, --by and --where");
+}
+
 /* Reads the row's method in the first process that has it. Finish `code` also after a failure. */
 static struct managed_process *read_code(const struct managed *managed, uint32_t row_id,
                                          struct method_code *code, struct error *error)
 {
     *code = (struct method_code){0};
+    if (!is_method(managed, row_id, error))
+        return NULL;
     vec_each(process, &managed->processes) {
         struct placed_methods found = method_rows_find(*process, row_id);
         bool has_it = found.count > 0;
@@ -55,6 +65,8 @@ bool managed_edit(void *monitor, const struct row_edit *edit, struct error *erro
     struct managed_rows *rows = &managed->rows;
     struct arena *arena = rows->target->arena;
     const struct agent_row *row = recordings_row(rows->recordings, edit->row_id);
+    if (!is_method(managed, edit->row_id, error))
+        return false;
     if (row->live.state != ROW_LIVE || !managed->processes.count)
         return error_fail(error, "no running process has a probe on this method");
     struct probe_rule *rule = arena_copy(arena, &row->live.rule, 1, sizeof *rule);

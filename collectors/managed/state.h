@@ -48,6 +48,7 @@ struct managed_rows {
     struct recordings *recordings;
     struct table ids;    /* of rows, by what tells their methods apart */
     struct table edited; /* by id: the rule that the user has given it in the dashboard */
+    struct table spans;  /* a struct span to its row */
     size_t refusal_count;
 };
 

@@ -37,10 +37,13 @@ int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls)
     return MIN(calls, INT64_MAX / each_ns) * each_ns;
 }
 
-void agent_cost_collect(struct agent_cost *cost, const struct rows *rows, struct snapshot *snapshot)
+void agent_cost_collect(struct agent_cost *cost, const struct snapshot *own,
+                        struct snapshot *snapshot)
 {
     int64_t cost_ns = 0;
-    vec_each(row, rows)
+    vec_each(row, &own->functions)
+        cost_ns = count_add(cost_ns, row->cost_ns);
+    vec_each(row, &own->spans)
         cost_ns = count_add(cost_ns, row->cost_ns);
     int64_t basis_ns = MAX(snapshot->elapsed_ns - cost->shown_elapsed_ns,
                            snapshot->target.cpu_ns - cost->shown_cpu_ns);

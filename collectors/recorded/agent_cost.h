@@ -14,6 +14,6 @@ struct agent_cost {
 /* What an empty function would read. */
 int64_t agent_cost_floor_ns(struct agent_cost *cost);
 int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls);
-/* Adds the cost of the agent's rows to the snapshot's overhead. */
-void agent_cost_collect(struct agent_cost *cost, const struct rows *rows,
+/* Adds the cost of the rows in `own` to the snapshot's overhead. */
+void agent_cost_collect(struct agent_cost *cost, const struct snapshot *own,
                         struct snapshot *snapshot);

@@ -12,6 +12,8 @@ struct agent_row *call_read(const struct source *source, const struct recorded_c
     size_t plain_bytes = offsetof(struct recorded_call, values);
     memcpy(call, shared, plain_bytes);
     struct agent_row *row = source_row(source, call->row);
+    if (row && row->live.hidden)
+        return NULL;
     if (row && row->capture)
         memcpy(&call->values, &shared->values, row->capture->call_bytes - plain_bytes);
     return row;
@@ -45,7 +47,7 @@ static const struct agent_row *read_task(const struct source *source, uint32_t i
             continue;
         const struct agent_row *row =
             call_read(source, &recording->tasks[entry % RECORDING_TASKS], task);
-        return task->task_id == id ? row : NULL;
+        return task->task_id == id && task->flags & RECORDED_WAITED ? row : NULL;
     }
     return NULL;
 }

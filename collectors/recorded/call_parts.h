@@ -3,7 +3,7 @@
 
 #include "collectors/recorded/sources.h"
 
-/* Copies a call out of a recording. NULL unless it belongs to one of the source's rows. */
+/* Copies a call out of a recording. NULL unless it belongs to a row that the source shows. */
 struct agent_row *call_read(const struct source *source, const struct recorded_call *shared,
                             struct recorded_call *call);
 struct fields call_fields(const struct sources *sources, const struct agent_row *row,

@@ -68,7 +68,7 @@ void cells_forget(struct source *source)
 
 static int32_t path_from(struct cell_sums *sums, int32_t parent, const struct agent_row *row)
 {
-    if (!row || parent == NO_PATH)
+    if (!row || row->live.hidden || parent == NO_PATH)
         return NO_PATH;
     uint64_t key = (uint64_t)(uint32_t)parent << 32 | row->live.id;
     if (!table_get(&sums->by_path, key) && sums->paths.count < MOST_PATHS) {
@@ -128,7 +128,7 @@ static void read_cell(struct cell_sums *sums, struct source *source, uint32_t in
         return;
     struct recorded_cell cell = *shared;
     const struct agent_row *row = source_row(source, cell.row);
-    if (!row)
+    if (!row || row->live.hidden)
         return;
     struct thread_row share = {
         .row_id = row->live.id,

@@ -36,7 +36,8 @@ static struct stack stack_of(const struct sources *sources, const struct source 
         return (struct stack){0};
     struct stack named =
         stack_of_frames(sources->live_rows, arena, space, frames + first, count - first);
-    ((const struct frame **)named.items)[0] = row_frame(arena, &row->live);
+    if (row->live.kind == ROW_FUNCTION)
+        ((const struct frame **)named.items)[0] = row_frame(arena, &row->live);
     return named;
 }
 
@@ -65,6 +66,8 @@ static struct why explain(struct sources *sources, struct source *source,
                           const struct agent_row *row, const struct recorded_call *call,
                           struct arena *arena)
 {
+    if (call->flags & RECORDED_ROAMS)
+        return (struct why){0};
     bool has_waited = call->flags & RECORDED_WAITED;
     const struct recorded_waiting *waiting = &call->waiting;
     int64_t call_ns = recorded_amount(call->duration_ns);
@@ -161,6 +164,14 @@ static void write_to_log(struct sources *sources, struct source *source,
         .total_ns = recorded_amount(call.duration_ns),
         .fields = call_fields(sources, row, &call, false, scratch),
     };
+    if (row->live.kind == ROW_SPAN && call.span.point - 1 < row->live.step_names.count) {
+        /* The kernel's spans have small even numbers. */
+        line.serial = (hash_number(call.span.key, call.start_ns) >> 14 | UINT64_C(1) << 50) * 2;
+        line.kind = LOG_STEP;
+        line.step = row->live.step_names.items[call.span.point - 1];
+        line.step_ns = recorded_amount(call.span.step_ns);
+        line.at_ns += count_since(line.total_ns, line.step_ns);
+    }
     sources->monitor->log(sources->monitor->log_context, &line);
 }
 

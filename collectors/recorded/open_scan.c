@@ -10,11 +10,15 @@ enum {
 
 static void add(struct scanned_calls *calls, struct scanned_call *found)
 {
-    if (!found->row || found->call.flags & RECORDED_REJECTED || calls->count >= MOST_SCANNED)
+    if (!found->row || found->call.flags & RECORDED_UNCOUNTED || calls->count >= MOST_SCANNED)
         return;
+    bool is_span = found->call.flags & RECORDED_SPAN;
     found->start_ns = source_time_ns(found->source, found->call.start_ns);
-    found->key = hash_number(hash_number(found->source->exec_id, found->call.start_ns),
-                             found->call.anchor ^ found->row->index);
+    found->key =
+        hash_number(hash_number(found->source->exec_id, found->call.start_ns),
+                    (is_span ? found->call.span.key : found->call.anchor) ^ found->row->index);
+    if (is_span && !(found->call.flags & RECORDED_ROAMS))
+        found->run_start_ns = found->start_ns;
     vec_push(calls, *found);
 }
 

@@ -196,7 +196,7 @@ static void list(struct lister *lister, const struct scanned_call *found)
     call.fields = call_fields(sources, found->row, &found->call, true, lister->arena);
     if (found->run_start_ns) {
         look_at_thread(lister, found->source, found->row, found->run_start_ns, &call);
-    } else {
+    } else if (found->row->live.kind == ROW_FUNCTION) {
         call.state = "suspended";
         call.stack = call_task_stack(sources, found->source, &found->call, lister->arena);
     }

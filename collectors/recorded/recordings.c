@@ -56,6 +56,7 @@ void recordings_destroy(struct recordings *recordings)
     vec_each(row, &recordings->sources.rows) {
         vec_finish(&(*row)->live.instances);
         vec_finish(&(*row)->live.notes);
+        vec_finish(&(*row)->live.step_names);
         if ((*row)->slowest)
             kept_calls_destroy((*row)->slowest);
         free((*row)->capture);
@@ -82,7 +83,8 @@ static void take_over(struct agent_row *row, struct agent_row *before)
 }
 
 struct agent_row *recordings_add_row(struct recordings *recordings, const struct live_row *identity,
-                                     uint64_t address, struct error *error)
+                                     uint64_t address, const struct agent_points *points,
+                                     struct error *error)
 {
     struct sources *sources = &recordings->sources;
     struct recorded_capture capture;
@@ -94,7 +96,10 @@ struct agent_row *recordings_add_row(struct recordings *recordings, const struct
         return NULL;
     struct agent_row *row = xcalloc(1, sizeof *row);
     *row = (struct agent_row){*identity, .index = sources->rows.count + 1};
-    if (capture.field_count)
+    capture.is_hidden = identity->hidden;
+    vec_each(point, points)
+        capture.points[capture.point_count++] = *point;
+    if (capture.field_count || capture.point_count)
         row->capture = memcpy(xcalloc(1, sizeof capture), &capture, sizeof capture);
     struct agent_row *before = recordings_row(recordings, identity->id);
     if (before) {
@@ -109,6 +114,37 @@ struct agent_row *recordings_add_row(struct recordings *recordings, const struct
     vec_push(&sources->rows, row);
     table_put(&recordings->sources.latest, row->live.id, row);
     return row;
+}
+
+struct agent_row *recordings_add_span(struct recordings *recordings,
+                                      const struct live_row *identity, size_t step_count,
+                                      struct error *error)
+{
+    const struct agent_points none = {0};
+    struct agent_row *span = recordings_add_row(recordings, identity, 0, &none, error);
+    for (size_t i = 0; span && i < step_count; i++) {
+        struct agent_row *step = recordings_add_row(recordings, identity, 0, &none, error);
+        if (!step)
+            return NULL;
+        step->span = span;
+        step->live.hidden = true;
+    }
+    return span;
+}
+
+bool recordings_set_span_fields(struct recordings *recordings, struct agent_row *span,
+                                struct error *error)
+{
+    struct recorded_capture capture;
+    if (!capture_build(&capture, &span->live, &recordings->sources.runtime->codec, error))
+        return false;
+    span->capture = memcpy(xcalloc(1, sizeof capture), &capture, sizeof capture);
+    return true;
+}
+
+struct agent_row *recordings_row_at(const struct recordings *recordings, uint32_t index)
+{
+    return recordings->sources.rows.items[index - 1];
 }
 
 struct agent_row *recordings_row(const struct recordings *recordings, uint32_t id)
@@ -161,6 +197,7 @@ static void read_source(struct recordings *recordings, struct source *source)
         [RECORDING_LOST_PATHS] = PD_LOST_TREE_PATHS,
         [RECORDING_LOST_CELLS] = PD_LOST_THREAD_ROWS,
         [RECORDING_LOST_SLOW] = PD_LOST_SLOW_CALLS,
+        [RECORDING_LOST_KEYS] = PD_LOST_FIELDS,
     };
     __u64 *lost = recordings->sources.target->maps->control->lost;
     for (size_t i = 0; i < RECORDING_LOSSES; i++) {
@@ -207,7 +244,8 @@ bool recordings_enable(struct recordings *recordings, struct source *source, str
         source->recording->captures[++source->last_capture] = *row->capture;
         shared->capture = (uint16_t)source->last_capture;
     }
-    table_put(&source->rows, row->index, row);
+    for (uint32_t index = row->index; index <= row->index + row->live.step_names.count; index++)
+        table_put(&source->rows, index, recordings_row_at(recordings, index));
     shared->caller_count = row->is_task ? RECORDING_CALLERS : 1;
     RECORDED_STORE(shared->enabled, true);
     if (row->live.state != ROW_LIVE)
@@ -296,6 +334,19 @@ static void collect_notes(const struct agent_row *owner, bool has_more_values, s
             notes[row->notes.count++] = added[i];
 }
 
+static void collect_steps(struct recordings *recordings, struct totals *totals,
+                          const struct agent_row *span, struct arena *arena, struct row *row)
+{
+    struct step *steps = arena_new(arena, struct step, span->live.step_names.count);
+    row->steps.items = steps;
+    vec_each(name, &span->live.step_names) {
+        struct step *step = &steps[row->steps.count++];
+        *step = totals_of_step(
+            totals, recordings_row_at(recordings, span->index + row->steps.count), arena);
+        step->name = *name;
+    }
+}
+
 static struct row row_of(struct recordings *recordings, struct totals *totals,
                          struct agent_row *owner, struct arena *arena, int64_t now_ns)
 {
@@ -312,7 +363,7 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
         .floor_ns = agent_cost_floor_ns(&recordings->cost),
         .nested_ns = UNKNOWN,
         .stuck_after_ns = live->rule.stuck_after_ns > 0 ? live->rule.stuck_after_ns : UNKNOWN,
-        .has_unprobed_callees = true,
+        .has_unprobed_callees = live->kind == ROW_FUNCTION,
         .by_field = live->rule.by,
         .where = live->rule.where ? live->rule.where->text : NULL,
     };
@@ -320,10 +371,16 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
     /* A call that was shown before, and is just now between two places, is still there. */
     row.figures.in_flight += count_since(owner->calls_shown, row.figures.calls);
     row.figures.calls = owner->calls_shown = MAX(owner->calls_shown, row.figures.calls);
-    row.cost_ns = agent_cost_ns(&recordings->cost, count_add(row.figures.calls, row.filtered));
+    /* Each point of a span is a call of its own. */
+    int64_t hits = count_add(row.figures.calls, row.filtered);
+    for (size_t i = 0; i <= live->step_names.count; i++)
+        row.cost_ns = count_add(row.cost_ns, agent_cost_ns(&recordings->cost, hits));
     row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
     collect_notes(owner, has_more_values, arena, &row);
-    cell_sums_collect_callers(recordings->cells, owner, arena, &row);
+    if (live->kind == ROW_SPAN)
+        collect_steps(recordings, totals, owner, arena, &row);
+    else
+        cell_sums_collect_callers(recordings->cells, owner, arena, &row);
     if (owner->slowest)
         kept_calls_collect_row(owner->slowest, arena, &row);
     return row;
@@ -343,16 +400,20 @@ void recordings_collect(struct recordings *recordings, struct snapshot *snapshot
         read_source(recordings, *source);
     struct snapshot more = {0};
     pending_calls_collect(recordings->pending, totals, snapshot->arena, &more);
-    VEC(struct row) rows = {0};
+    VEC(struct row) rows[ROW_SPAN + 1] = {0};
     int64_t now_ns = sources->target->started_ns + snapshot->elapsed_ns;
-    vec_each(row, &sources->rows)
-        if ((*row)->live.since_ns && *row == recordings_row(recordings, (*row)->live.id))
-            vec_push(&rows, row_of(recordings, totals, *row, snapshot->arena, now_ns));
-    more.functions = (struct rows){rows.items, rows.count};
+    vec_each(each, &sources->rows) {
+        const struct live_row *live = &(*each)->live;
+        if (live->since_ns && !live->hidden && *each == recordings_row(recordings, live->id))
+            vec_push(&rows[live->kind], row_of(recordings, totals, *each, snapshot->arena, now_ns));
+    }
+    more.functions = (struct rows){rows[ROW_FUNCTION].items, rows[ROW_FUNCTION].count};
+    more.spans = (struct rows){rows[ROW_SPAN].items, rows[ROW_SPAN].count};
     monitor_append(snapshot, &more);
     cell_sums_collect_tree(recordings->cells, snapshot);
-    agent_cost_collect(&recordings->cost, &more.functions, snapshot);
-    vec_finish(&rows);
+    agent_cost_collect(&recordings->cost, &more, snapshot);
+    vec_finish(&rows[ROW_FUNCTION]);
+    vec_finish(&rows[ROW_SPAN]);
     totals_destroy(recordings->shown);
     recordings->shown = totals;
 }

@@ -14,7 +14,15 @@ void recordings_destroy(struct recordings *recordings);
 /* `identity` has a name, a symbol, a module and a rule with bound fields, all of which must last.
  * With an id, it is a new edition of that row. */
 struct agent_row *recordings_add_row(struct recordings *recordings, const struct live_row *identity,
-                                     uint64_t address, struct error *error);
+                                     uint64_t address, const struct agent_points *points,
+                                     struct error *error);
+/* A span is enabled only once it has its fields, which are those of its rule by then. */
+struct agent_row *recordings_add_span(struct recordings *recordings,
+                                      const struct live_row *identity, size_t step_count,
+                                      struct error *error);
+bool recordings_set_span_fields(struct recordings *recordings, struct agent_row *span,
+                                struct error *error);
+struct agent_row *recordings_row_at(const struct recordings *recordings, uint32_t index);
 /* Its latest edition; NULL if it is no agent row. */
 struct agent_row *recordings_row(const struct recordings *recordings, uint32_t id);
 /* Stops it counting everywhere. */

@@ -17,12 +17,19 @@
 struct agent_row {
     struct live_row live; /* for its name, rule, notes and state; the kernel knows nothing of it */
     uint32_t index;       /* in every recording */
-    struct recorded_capture *capture; /* NULL if it has no fields */
+    struct recorded_capture *capture; /* NULL for a function with no fields that is no point */
+    const struct agent_row *span;     /* of a step; otherwise NULL */
     bool is_task;                     /* its calls may wait off their threads */
     const char *silence_note;         /* why it may see no calls, or NULL */
                                       /* Only the latest edition has these. */
     struct kept_calls *slowest;
     int64_t calls_shown;
+};
+
+/* The points of spans that a function is. */
+struct agent_points {
+    struct recorded_point items[RECORDING_POINTS];
+    size_t count;
 };
 
 /* What differs between runtimes. */

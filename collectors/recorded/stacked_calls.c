@@ -56,7 +56,8 @@ static struct agent_row *row_named(const struct stacked_calls *calls,
 {
     for (size_t i = by_name->count ? 0 : calls->sources->rows.count; i-- > 0;) {
         struct agent_row *row = calls->sources->rows.items[i];
-        table_put(by_name, hash_text(0, row->live.name), row);
+        if (row->live.kind == ROW_FUNCTION && !row->live.hidden)
+            table_put(by_name, hash_text(0, row->live.name), row);
     }
     struct agent_row *row = table_get(by_name, hash_text(0, call->function->function));
     return row && source_row(call->source, row->index) && row->live.since_ns >= call->found_ns

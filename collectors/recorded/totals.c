@@ -19,8 +19,9 @@ enum part_kind {
     PART_REST, /* the calls that are in no split */
     PART_SPLIT,
     PART_UNSPLIT,   /* open calls whose value is still to come */
-    PART_EXCEPTION, /* these two have only `calls`, and are in no sum */
+    PART_EXCEPTION, /* from here on they have only `calls`, and are in no sum */
     PART_FILTERED,
+    PART_SINCE_START, /* of a step: the time since its span began */
 };
 
 struct part {
@@ -214,6 +215,9 @@ void totals_add_source(struct totals *totals, const struct sources *sources, str
         const struct recorded_row *row = &recording->rows[entry->key];
         read_rest(&reader, entry->value, &row->figures);
         add_count(totals, entry->value, PART_FILTERED, "", RECORDED_LOAD(row->filtered));
+        if (((const struct agent_row *)entry->value)->span)
+            add_count(totals, entry->value, PART_SINCE_START, "",
+                      RECORDED_LOAD(row->figures.child_ns));
     }
     for (uint32_t i = recorded_last(&recording->last_shard, RECORDING_SHARDS); i; i--) {
         const struct recorded_shard *shard = &recording->shards[i];
@@ -327,4 +331,18 @@ bool totals_collect(struct totals *totals, const struct totals *before,
     vec_finish(&splits);
     vec_finish(&exceptions);
     return has_more_values;
+}
+
+struct step totals_of_step(const struct totals *totals, const struct agent_row *step,
+                           struct arena *arena)
+{
+    struct step sum = {.figures = NO_FIGURES};
+    for (struct part *part = table_get(&totals->by_row, step->live.id); part; part = part->next) {
+        if (part->kind == PART_REST)
+            sum.figures = figures_copy(arena, part->split.figures);
+        else if (part->kind == PART_SINCE_START)
+            sum.since_start_total_ns = part->split.figures.calls;
+    }
+    sum.figures.self_ns = sum.figures.total_ns;
+    return sum;
 }

@@ -16,3 +16,6 @@ void totals_add_open(struct totals *totals, const struct agent_row *row, const s
  * snapshot was made from. Returns whether some values of its split have found no room. */
 bool totals_collect(struct totals *totals, const struct totals *before,
                     const struct agent_row *owner, struct arena *arena, struct row *row);
+/* All but its name. */
+struct step totals_of_step(const struct totals *totals, const struct agent_row *step,
+                           struct arena *arena);

@@ -233,7 +233,7 @@ def test_from_a_pid_to_the_slow_method_and_its_argument(launch_dotnet, own, term
     screen.type("Ask")
     screen.press("Enter", "f")
     screen.wait_for("quantity")
-    screen.press("b", "Escape", "Enter")
+    screen.press("Enter")
     screen.wait_for(re.compile(r"initech.*\d\d(\.\d)?ms"))
     screen.press("x")
     screen.wait_for("removed")

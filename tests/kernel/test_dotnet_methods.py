@@ -193,3 +193,28 @@ def test_run_needs_no_flag_and_sees_the_first_call(version, batch):
     if "first calls may have been missed" not in str(snapshot.function(PLACE)["notes"]):
         assert outcomes(snapshot.function(PLACE)) == {"completed": 10}
         assert outcomes(snapshot.function("Shop.Program.Main")) == {"completed": 1}
+
+
+def test_methods_are_points_of_spans(launch_dotnet, attach, perfdash, tmp_path):
+    target = launch_dotnet("orders.cs")
+    log = tmp_path / "log.csv"
+    options = ["--span", f"order={PLACE}..Reserve%return..{PLACE}%return", "--by", "order=customer"]
+    options += ["--span", f"trip={SHIP}..{SHIP}%return", "--span-key", "trip=city"]
+    options += ["--where", 'trip=city != "Oslo"', "--log", log]
+    session = attach(target.pid, "--agent", *options)
+    target.step("place 10")
+    target.step("ship")
+    snapshot = session.stop()
+    order, trip = snapshot.span("order"), snapshot.span("trip")
+    assert snapshot["functions"] == []
+    assert splits(order) == {"Zoë": 5, "slow": 1, None: 4}
+    assert [step["calls"] for step in order["steps"]] == [10, 10]
+    assert sum(step["total_ns"] for step in order["steps"]) == order["total_ns"]
+    assert order["steps"][0]["max_ns"] >= 30 * MS
+    assert order["slowest"][0]["fields"] == {"customer": "slow"}
+    assert (outcomes(trip), trip["filtered"]) == ({"completed": 1, "in_flight": 1}, 20)
+    assert [call["fields"] for call in snapshot["open_calls"]] == [{"city": "Atlantis"}]
+    assert [line["name"] for line in csv.DictReader(log.open())].count("order") == 20
+    for points, reason in {f"libc:read..{PLACE}": "is not", f"{PLACE}..{SHIP}%return": "key"}.items():
+        options = ["--agent", "-q", "--span", f"wrong={points}"]
+        assert reason in perfdash("attach", target.pid, *options, status=2).stderr
