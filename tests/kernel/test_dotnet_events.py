@@ -112,6 +112,7 @@ def test_start_and_stop_pair_by_activity(version, launch_dotnet, attach):
     for call in snapshot.span(ORDER)["slowest"]:
         assert call["fields"]["status"] == 200 + call["fields"]["number"] % 2
 
+    wait_until(lambda: target.step()["tasks_traced"] == 0, "awaits to be left alone again")
     target.step("hold")
     target.step("block")
     snapshot = session.snapshot_when(

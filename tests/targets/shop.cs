@@ -158,6 +158,8 @@ static class Shop
             case "large": Large(Target.Number(1, 1)); break;
             case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0), Target.Number(3, 0)); break;
             }
+            Target.Tell("tasks_traced", EventSource.GetSources().Count(
+                source => source.Name.EndsWith("TplEventSource") && source.IsEnabled()));
             Target.Tell("enabled", Log.IsEnabled() ? 1 : 0);
         }
     }

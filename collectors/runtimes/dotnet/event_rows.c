@@ -195,7 +195,7 @@ static void describe(struct event_row *row, const struct trace_type *type, struc
 static void name_keywords(struct event_rows *rows, struct source *source)
 {
     struct target *target = rows->handles->target;
-    const char *provider = source->providers[0].name;
+    const char *provider = source->provider.name;
     struct keyword_names *names = arena_new(target->arena, struct keyword_names, 1);
     bool has_words =
         rows->rules->keywords.count && event_rules_keywords(rows->rules) == ALL_KEYWORDS;

@@ -32,15 +32,16 @@ struct event_spans *event_spans_create(struct monitor_handles *handles)
 }
 
 /* `outcome` is the count that it goes to, or NULL. */
-static void close_span(struct event_spans *spans, struct open_span *open, int64_t *outcome)
+static void close_span(struct event_spans *spans, struct event_span *span, struct open_span *open,
+                       int64_t *outcome)
 {
-    if (outcome)
-        ++*outcome;
     table_remove(&spans->open_by_key, open->key);
-    open->span->open_count--;
-    TAILQ_REMOVE(&open->span->open, open, links);
+    span->open_count--;
+    TAILQ_REMOVE(&span->open, open, links);
     free(open->first);
     free(open);
+    if (outcome)
+        ++*outcome;
 }
 
 static void close_all(struct event_spans *spans, struct event_span *span, pid_t pid,
@@ -49,7 +50,7 @@ static void close_all(struct event_spans *spans, struct event_span *span, pid_t 
     for (struct open_span *open = TAILQ_FIRST(&span->open), *next; open; open = next) {
         next = TAILQ_NEXT(open, links);
         if (!pid || open->first->pid == pid)
-            close_span(spans, open, outcome);
+            close_span(spans, span, open, outcome);
     }
 }
 
@@ -218,7 +219,7 @@ static void make_room(struct event_spans *spans)
     vec_each(span, &spans->all)
         fullest = (*span)->open_count > fullest->open_count ? *span : fullest;
     if (!TAILQ_EMPTY(&fullest->open))
-        close_span(spans, TAILQ_FIRST(&fullest->open), &fullest->untimed);
+        close_span(spans, fullest, TAILQ_FIRST(&fullest->open), &fullest->untimed);
     spans->lost++;
 }
 
@@ -226,6 +227,9 @@ static void begin(struct event_spans *spans, const struct event_point *point,
                   const struct occurrence *occurrence)
 {
     struct event_span *span = point->span;
+    /* Its Stop event could not be told from another's. */
+    if (!span->rule.key && point->begins_activity && occurrence->may_lack_activity)
+        return;
     bool by_activity = !span->rule.key && point->begins_activity && occurrence->activity;
     enum key_kind kind = by_activity ? KEY_ACTIVITY : KEY_THREAD;
     uint64_t key = key_of(span, occurrence, span->rule.key ? KEY_FIELD : kind);
@@ -233,7 +237,7 @@ static void begin(struct event_spans *spans, const struct event_point *point,
     if (open && point->fallback && !open->by_fallback)
         return;
     if (open)
-        close_span(spans, open, &open->span->abandoned);
+        close_span(spans, open->span, open, &open->span->abandoned);
     if (fails_filter(span, occurrence, true)) {
         span->filtered++;
         return;
@@ -299,7 +303,7 @@ static void complete(struct event_spans *spans, struct open_span *open, int64_t 
     free(span->example);
     span->example = open->first;
     open->first = NULL;
-    close_span(spans, open, NULL);
+    close_span(spans, span, open, NULL);
 }
 
 void event_spans_reach(struct event_spans *spans, const struct event_point *point,
@@ -314,7 +318,7 @@ void event_spans_reach(struct event_spans *spans, const struct event_point *poin
     }
     struct open_span *open = find_open(spans, span, occurrence);
     if (open && point->index == SPAN_CANCEL)
-        close_span(spans, open, &span->abandoned);
+        close_span(spans, span, open, &span->abandoned);
     if (!open || point->index == SPAN_CANCEL || point->index <= open->reached ||
         (point->fallback && !open->by_fallback))
         return;
@@ -322,7 +326,7 @@ void event_spans_reach(struct event_spans *spans, const struct event_point *poin
     free(open->first);
     open->first = joined;
     if (fails_filter(span, joined, point->index < span->last_index)) {
-        close_span(spans, open, &span->filtered);
+        close_span(spans, span, open, &span->filtered);
         return;
     }
     if (point->index == open->reached + 1)

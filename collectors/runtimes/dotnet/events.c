@@ -4,6 +4,7 @@
  */
 #include "base/clock.h"
 #include "base/text.h"
+#include "collectors/runtimes/dotnet/activity_ids.h"
 #include "collectors/runtimes/dotnet/detect.h"
 #include "collectors/runtimes/dotnet/event_guard.h"
 #include "collectors/runtimes/dotnet/event_rows.h"
@@ -28,6 +29,7 @@ struct events {
     struct event_rows *rows;
     struct event_guard *guard;
     struct sources sources;
+    struct activity_ids ids;
     struct payload_room room;
 
     struct table registries; /* by pid: where the process lists its providers */
@@ -40,6 +42,7 @@ static void *create(struct monitor_handles *handles)
     struct events *events = xcalloc(1, sizeof *events);
     events->handles = handles;
     events->feeds = feeds_create(handles->target, DELAY_NS);
+    events->ids = (struct activity_ids){handles->target, .feeds = events->feeds};
     events->rules = (struct event_rules){handles->target->arena, .level = LEVEL_VERBOSE};
     events->spans = event_spans_create(handles);
     events->rows = event_rows_create(handles, &events->rules, events->spans);
@@ -51,6 +54,7 @@ static void destroy(void *monitor)
 {
     struct events *events = monitor;
     feeds_destroy(events->feeds);
+    activity_ids_finish(&events->ids);
     event_guard_destroy(events->guard);
     event_rows_destroy(events->rows);
     event_spans_destroy(events->spans);
@@ -89,6 +93,10 @@ static void count(struct source *source, const struct trace_event *event,
     if (known && known->rewrite && !known->rewrite(&fields, &events->room))
         return;
     struct occurrence occurrence = occurrence_of(event, fields);
+    occurrence.may_lack_activity =
+        !occurrence.activity && !activity_ids_were_on(&events->ids, event->pid, event->at_ns);
+    if (event->type->opcode == OPCODE_START && occurrence.activity)
+        activity_ids_confirm(&events->ids, event->pid, event->at_ns);
     event_rows_count(events->rows, row, &occurrence);
 }
 
@@ -103,7 +111,7 @@ static void on_event(void *context, const struct trace_event *event)
     struct source *source = context;
     source->pid = event->pid;
     event_guard_charge(((struct events *)source->owner)->guard, source, event);
-    if (strcasecmp(event->type->provider, source->providers[0].name) != 0)
+    if (strcasecmp(event->type->provider, source->provider.name) != 0)
         return;
     if (!source->known)
         count(source, event, NULL);
@@ -131,8 +139,10 @@ static void on_end(void *context, pid_t pid, enum feed_ending ending, int64_t at
     }
     source_end(source, ending, at_ns);
     event_spans_give_up(events->spans, source, pid, ending == FEED_EXITED);
-    if (ending == FEED_EXITED)
-        free(table_remove(&events->registries, (uint64_t)pid));
+    if (ending != FEED_EXITED)
+        return;
+    free(table_remove(&events->registries, (uint64_t)pid));
+    activity_ids_forget(&events->ids, pid);
 }
 
 static void on_dropped(void *context, pid_t pid, int64_t dropped)
@@ -146,7 +156,7 @@ static struct source *find_source(const struct events *events, const char *name,
                                   const struct provider *known)
 {
     vec_each(source, &events->sources)
-        if ((*source)->known == known && strcmp((*source)->providers[0].name, name) == 0)
+        if ((*source)->known == known && strcmp((*source)->provider.name, name) == 0)
             return *source;
     return NULL;
 }
@@ -166,15 +176,14 @@ static struct source *add_source(struct events *events, const char *name,
     const struct event_rules *rules = &events->rules;
     source = xcalloc(1, sizeof *source);
     *source = (struct source){
-        .providers = {{arena_strdup(target->arena, name), event_rules_keywords(rules),
-                       .level = rules->level},
-                      {ACTIVITY_PROVIDER, ACTIVITY_KEYWORD, .level = LEVEL_INFO}},
-        .request = {source->providers, .provider_count = 1},
+        .provider = {arena_strdup(target->arena, name), event_rules_keywords(rules),
+                     .level = rules->level},
+        .request = {&source->provider, .provider_count = 1},
         .known = known,
         .owner = events,
     };
     if (known)
-        source->providers[0] = *known;
+        source->provider = *known;
     source->feed =
         feeds_add(events->feeds, &source->request,
                   (struct feed_listener){on_event, on_start, on_end, on_dropped, source});
@@ -182,18 +191,15 @@ static struct source *add_source(struct events *events, const char *name,
     return source;
 }
 
-/* Activity ids make every `await` dearer, so they are on only where they can be of use. */
 static void widen(struct source *source, const struct event_rule *rule, bool may_pair)
 {
     if (!source)
         return;
-    bool pairs = may_pair && strcmp(source->providers[0].name, ACTIVITY_PROVIDER) != 0;
-    struct eventpipe_request before = source->request;
-    source->request.stacks |= rule->settings.stacks;
-    source->request.provider_count = MAX(before.provider_count, 1 + (size_t)pairs);
-    if (source->request.stacks != before.stacks ||
-        source->request.provider_count != before.provider_count)
+    if (may_pair)
+        activity_ids_want(&((struct events *)source->owner)->ids);
+    if (rule->settings.stacks && !source->request.stacks)
         feed_restart(source->feed);
+    source->request.stacks |= rule->settings.stacks;
 }
 
 /* Returns whether it is a provider that has only known events. */
@@ -265,7 +271,7 @@ static void survey_provider(struct events *events, pid_t tid, const struct regis
 /* Finds the providers that globs stand for, and gives rows to events that have not fired yet. */
 static void survey(struct events *events)
 {
-    bool is_needed = false;
+    bool is_needed = activity_ids_review(&events->ids);
     vec_each(rule, &events->rules.all)
         is_needed |= !pattern_is_literal(rule->provider_pattern);
     vec_each(source, &events->sources)
@@ -277,8 +283,11 @@ static void survey(struct events *events)
         struct arena *arena = arena_create();
         struct registry providers = {0};
         registry_read((*process)->anchor_tid, registry_of(events, *process), arena, &providers);
-        vec_each(provider, &providers)
+        vec_each(provider, &providers) {
             survey_provider(events, (*process)->anchor_tid, provider, arena);
+            if (strcmp(provider->name, ACTIVITY_PROVIDER) == 0)
+                activity_ids_confirm(&events->ids, (*process)->pid, clock_monotonic_ns());
+        }
         vec_finish(&providers);
         arena_release(arena);
     }
@@ -340,13 +349,14 @@ static bool check_rule(struct events *events, const struct event_rule *rule, boo
 static bool is_named(const struct events *events, const struct source *source, size_t first)
 {
     for (size_t i = first; !source->known && i < events->rules.all.count; i++)
-        if (text_glob(events->rules.all.items[i].provider_pattern, source->providers[0].name))
+        if (text_glob(events->rules.all.items[i].provider_pattern, source->provider.name))
             return true;
     return false;
 }
 
 static void want_feeds(struct events *events)
 {
+    activity_ids_review(&events->ids);
     vec_each(source, &events->sources)
         feed_set_wanted((*source)->feed,
                         !(*source)->is_unused && !event_guard_is_resting(events->guard, *source));
@@ -460,7 +470,9 @@ static int64_t lag_ns(const void *monitor)
 
 static void catch_up(void *monitor, pid_t pid)
 {
-    feeds_catch_up(((struct events *)monitor)->feeds, pid);
+    struct events *events = monitor;
+    want_feeds(events);
+    feeds_catch_up(events->feeds, pid);
 }
 
 static void drain(void *monitor)

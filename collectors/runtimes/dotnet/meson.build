@@ -1,5 +1,6 @@
 collectors_sources += files(
   'activities.c',
+  'activity_ids.c',
   'choices.c',
   'counter_events.c',
   'counter_requests.c',

@@ -13,6 +13,7 @@ struct occurrence {
     pid_t pid, tid;
     uint64_t activity; /* a hash of its activity id; 0 if it has none */
     uint8_t activity_id[ACTIVITY_ID_BYTES];
+    bool may_lack_activity; /* it is from before activity ids were turned on */
     struct fields fields;
     struct bytes stack;
 };

@@ -5,10 +5,6 @@
 
 #define ACTIVITY_PROVIDER "System.Threading.Tasks.TplEventSource"
 
-enum {
-    ACTIVITY_KEYWORD = 0x80 /* of that provider: gives Start and Stop events their activity ids */
-};
-
 /* False for the runtime's own, which with all keywords force collections or keep suspending it. */
 bool provider_is_safe(const char *name);
 /* Whether a glob takes it in. Some need arguments, or slow every task down. */

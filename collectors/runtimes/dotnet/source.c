@@ -79,7 +79,7 @@ struct coverage source_cover(const struct source *source, struct row_coverage *r
         source->dropped ? arena_printf(arena,
                                        "the runtime dropped %" PRId64 " events of %s for lack of "
                                        "room, so this count may be short by as many",
-                                       source->dropped, source->providers[0].name)
+                                       source->dropped, source->provider.name)
                         : NULL,
     };
     const char **notes = arena_new(arena, const char *, COUNT_OF(all));

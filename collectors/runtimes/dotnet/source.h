@@ -8,7 +8,7 @@
 #include "collectors/runtimes/dotnet/keywords.h"
 
 struct source {
-    struct provider providers[2]; /* the second, if there is one, turns activity ids on */
+    struct provider provider;
     struct eventpipe_request request;
     const struct provider *known; /* as in known_events.h; NULL for a plain EventSource */
     int64_t making_ns;            /* likewise */

@@ -19,7 +19,7 @@ const char *span_category(const struct event_span *span)
 {
     if (span->settings.category)
         return span->settings.category;
-    return span->source ? span->source->providers[0].name : "";
+    return span->source ? span->source->provider.name : "";
 }
 
 int64_t span_limit_ns(const struct event_spans *spans, const struct event_span *span)
@@ -78,7 +78,7 @@ static struct row row_of(const struct event_spans *spans, struct event_span *spa
         .id = span->id,
         .name = span->rule.name,
         .symbol = span->rule.name,
-        .module = span->source->providers[0].name,
+        .module = span->source->provider.name,
         .category = span_category(span),
         .found = {.min_ns = UNKNOWN, .max_ns = UNKNOWN},
         .floor_ns = UNKNOWN,
