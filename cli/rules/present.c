@@ -131,14 +131,15 @@ void profile_init_present(struct profile *present, const struct profile *asked,
                                        .removed = event->state == ROW_REMOVED});
     vec_each(rule, &asked->selection.probes)
         keep_rule(selection, rule, &items);
+    vec_each(span, &asked->selection.spans)
+        if (!is_removed_span(snapshot, span->name))
+            add_span(selection, *span, snapshot, edited);
+    /* Last, since a span's point may have been given more fields than the span. */
     vec_each(item, &items)
         if ((!item->covered || item->edited) && !item->removed)
             add_item(selection, item);
     vec_finish(&items);
 
-    vec_each(span, &asked->selection.spans)
-        if (!is_removed_span(snapshot, span->name))
-            add_span(selection, *span, snapshot, edited);
     vec_each(limit, &asked->limits)
         if (!limit->subject || !is_removed_span(snapshot, limit->subject))
             vec_push(&present->limits, *limit);

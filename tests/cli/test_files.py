@@ -151,6 +151,18 @@ def test_metrics_pass_promtool_and_repeat_no_series(perfdash, saved):
     assert [n for s, n in samples if 'function_calls_total{function="a\\"' in s] == ["10"]
 
 
+def test_a_filter_shows_in_every_format(perfdash, saved):
+    where = 'name == "a,b"'
+    path = saved(snapshot(function("serve", where=where, filtered=7)))
+    assert f"7 filtered out; it counts only where {where}" in perfdash("report", path).stdout
+    (row,) = csv.DictReader(perfdash("report", path, "-f", "csv").stdout.splitlines())
+    assert (row["where"], row["filtered"]) == (where, "7")
+    metrics = perfdash("report", path, "-f", "prometheus").stdout
+    assert 'filtered_total{function="serve",module="app",category="app"} 7' in metrics
+    assert "a,b" not in metrics
+    assert "the filters differ" in perfdash("diff", saved(snapshot(function("serve"))), path).stdout
+
+
 def test_diff_matches_across_rebuilds_and_marks_weak_changes(perfdash, saved):
     def build(stamp, ns, *more):
         rust = function(f"app::run::h{stamp * 16}", ns, module=f"app-{stamp}")

@@ -87,6 +87,17 @@ def test_only_a_call_that_passes_is_in_flight_or_stuck(launch, attach):
     assert snapshot.function("serve")["in_flight"] == 1
 
 
+def test_a_call_that_waits_for_its_result_is_listed_and_not_counted(launch, attach):
+    target = launch("tenants.c")
+    session = attach(target.pid, FIELDS, '--where=serve=tenant == "acme" && return < 0')
+    target.step("hang 0")
+    row = session.snapshot_when(lambda now: now["open_calls"]).function("serve")
+    assert (row["calls"], row["filtered"]) == (0, 0)
+    target.close()
+    row = session.result().function("serve")
+    assert (row["calls"], row["filtered"]) == (0, 1)
+
+
 @pytest.mark.guarded
 def test_a_sampled_row_estimates_and_finds_only_calls_that_pass(launch, attach):
     target = launch("tenants.c")
@@ -119,7 +130,8 @@ def test_a_mistake_is_pointed_at(launch, perfdash, condition, words):
 
 
 @pytest.mark.parametrize(
-    "options", [["--count-only", "--where=serve=return"], ["--span=j=serve..inner", "--where=j=return"]]
+    "options",
+    [["--count-only", "--where=serve=return"], ["--span=j=serve..inner", "--where=j=return"]],
 )
 def test_a_result_that_is_never_seen_is_refused(launch, perfdash, options):
     target = launch("tenants.c")
@@ -170,6 +182,7 @@ def test_members_enumerators_and_reals_by_name(launch, attach, compiler):
     target = launch("slow_tenant.cpp", compiler=compiler)
     tests = ["order.customer->plan == Plan::Paid", "order.price > 0.5", "order.price <= 1.25"]
     where = " && ".join([*tests, 'order.customer.name ^= "tenant-7"', "return < 0"])
-    session = attach(target.pid, f"--where=Shop::place={where}", "--by=Shop::place=order.customer.id")
+    options = [f"--where=Shop::place={where}", "--by=Shop::place=order.customer.id"]
+    session = attach(target.pid, *options)
     session.snapshot_when(lambda now: now.total("Shop::place", "filtered") > 700)
     assert set(split(session.stop().function("Shop::place"))) == {"73", "75"}
