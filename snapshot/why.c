@@ -41,10 +41,11 @@ static bool is_plumbing(const struct frame *frame)
         "libc.so*", "libc-*",        "libpthread*", "ld-*",        "libstdc++*", "libc++*",
         "[vdso]",   "libcoreclr.so", "libclr*.so",  "libSystem.*", NULL};
     static const char *const functions[] = {
-        "__*",        "pthread_*",   "std::*",    "<std::*",       "core::*", "<core::*",
-        "alloc::*",   "<alloc::*",   "runtime.*", "runtime/*",     "sync.*",  "syscall.*",
-        "internal/*", "time.*",      "net.*",     "os.*",          "io.*",    "bufio.*",
-        "System.*",   "Microsoft.*", "Interop.*", "ILStubClass.*", "...",     NULL};
+        "__*",       "pthread_*",     "std::*",         "<std::*",   "core::*",
+        "<core::*",  "alloc::*",      "<alloc::*",      "runtime.*", "runtime/*",
+        "sync.*",    "syscall.*",     "internal/*",     "time.*",    "net.*",
+        "os.*",      "io.*",          "bufio.*",        "System.*",  "Microsoft.*",
+        "Interop.*", "ILStubClass.*", "dynamicClass.*", "...",       NULL};
     return !frame->function || matches(frame->module, modules) ||
            matches(frame->function, functions);
 }

@@ -15,10 +15,11 @@ enum {
 static const struct {
     const char *name, *type, *help;
 } metrics[] = {
-    [COUNTER_TOTAL] = {"perfdash_counter_total", "counter",
+    [COUNTER_TOTAL] = {"perfdash_reported_total", "counter",
                        "What a counter of the target has gained since attach."},
-    [COUNTER_GAUGE] = {"perfdash_gauge", "gauge", "The latest reading of a gauge of the target."},
-    [COUNTER_HISTOGRAM] = {"perfdash_measurements", "summary",
+    [COUNTER_GAUGE] = {"perfdash_reported_value", "gauge",
+                       "The latest reading of a gauge of the target."},
+    [COUNTER_HISTOGRAM] = {"perfdash_reported_measurements", "summary",
                            "What a histogram of the target has recorded."},
 };
 

@@ -75,11 +75,11 @@ def test_merge_adds_totals_and_averages_gauges_in_any_order(perfdash, saved):
 def test_tags_become_labels(perfdash, saved):
     path = saved(counters(10, -1, 'http.route=/a,b"c,code=200', "x.y=1,x-y=2"))
     lines = perfdash("report", path, "--format", "prometheus").stdout.splitlines()
-    sold = 'perfdash_counter_total{counter="Shop:sold",unit="items",'
+    sold = 'perfdash_reported_total{counter="Shop:sold",unit="items",'
     assert [line for line in lines if "Shop:" in line] == [
         sold + 'tag_http_route="/a,b\\"c",tag_code="200"} 5',
         sold + 'tag_x_y="1",tag_x_y_="2"} 5',
-        'perfdash_gauge{counter="Shop:depth",unit=""} -1',
-        'perfdash_measurements_sum{counter="Shop:wait",unit="s"} 2.5',
-        'perfdash_measurements_count{counter="Shop:wait",unit="s"} 10',
+        'perfdash_reported_value{counter="Shop:depth",unit=""} -1',
+        'perfdash_reported_measurements_sum{counter="Shop:wait",unit="s"} 2.5',
+        'perfdash_reported_measurements_count{counter="Shop:wait",unit="s"} 10',
     ]

@@ -120,5 +120,13 @@ def test_a_web_server_shows_what_it_knows_of_itself(version, launch_dotnet, atta
             server.step("release")
     after = server.step("load")
     snapshot = session.stop()
+    assert not any("another tool" in note for note in snapshot["notes"])
     check_requests(snapshot)
     check_runtime(snapshot, before, after)
+
+
+def test_a_second_tool_that_takes_the_requests_over_is_reported(launch_dotnet, attach):
+    server = launch_dotnet("web_shop.cs")
+    first = attach(server.pid, "--preset", "aspnet")
+    attach(server.pid, "--preset", "aspnet")
+    first.stderr.wait_for("another tool has begun to trace requests")

@@ -143,6 +143,14 @@ static const char *join_keywords(struct arena *arena, const struct event *event)
     return text;
 }
 
+/* The provider of the .NET runtime's own events would leave no room for their names. */
+static const char *short_name(const struct event *event)
+{
+    static const char provider[] = "Microsoft-Windows-DotNETRuntime:";
+    bool is_runtimes = strncmp(event->name, provider, strlen(provider)) == 0;
+    return event->name + (is_runtimes ? strlen(provider) : 0);
+}
+
 static struct entry *event_entry(struct view *view, const struct event *event)
 {
     const struct model *model = view->model;
@@ -150,7 +158,7 @@ static struct entry *event_entry(struct view *view, const struct event *event)
     const struct history_period *period = model_saved_interval(model);
     struct entry *entry = arena_new(view->arena, struct entry, 1);
     *entry = (struct entry){
-        .name = event->name,
+        .name = short_name(event),
         .keywords = join_keywords(view->arena, event),
         .event = event,
         .count = model_difference(event->count, base ? base->count : 0),

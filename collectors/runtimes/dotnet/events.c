@@ -11,6 +11,7 @@
 #include "collectors/runtimes/dotnet/known_events.h"
 #include "collectors/runtimes/dotnet/providers.h"
 #include "collectors/runtimes/dotnet/registry.h"
+#include "collectors/runtimes/dotnet/web_requests.h"
 #include "collectors/target/processes.h"
 
 /* The runtime sends what it has every 100 ms. */
@@ -106,6 +107,19 @@ static bool is_known_as(const struct trace_type *type, const struct known_event 
                                 : type->id == known->type.id;
 }
 
+static void notice_other_tool(struct source *source, const struct trace_event *event)
+{
+    if (source->known != &web_requests || !web_requests_announce(event))
+        return;
+    if (source->announcements_due > 0)
+        source->announcements_due--;
+    else
+        journal_note(
+            &((struct events *)source->owner)->handles->target->journal,
+            "another tool has begun to trace requests, and the runtime serves only one: "
+            "from now or from when it leaves, requests are not counted. Attach again then");
+}
+
 static void on_event(void *context, const struct trace_event *event)
 {
     struct source *source = context;
@@ -113,6 +127,7 @@ static void on_event(void *context, const struct trace_event *event)
     event_guard_charge(((struct events *)source->owner)->guard, source, event);
     if (strcasecmp(event->type->provider, source->provider.name) != 0)
         return;
+    notice_other_tool(source, event);
     if (!source->known)
         count(source, event, NULL);
     for (const struct known_event *known = known_events; source->known && known->source; known++)
@@ -125,6 +140,7 @@ static void on_start(void *context, pid_t pid, int64_t at_ns)
     struct source *source = context;
     (void)pid;
     source_start(source, at_ns);
+    source->announcements_due += WEB_REQUEST_KINDS;
     ((struct events *)source->owner)->next_survey_ns = 0;
 }
 

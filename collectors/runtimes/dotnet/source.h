@@ -12,6 +12,7 @@ struct source {
     struct eventpipe_request request;
     const struct provider *known; /* as in known_events.h; NULL for a plain EventSource */
     int64_t making_ns;            /* likewise */
+    int announcements_due;        /* see web_requests.h */
     struct feed *feed;
     struct table rows_by_type; /* of the streams that are open */
     void *owner;

@@ -1,6 +1,8 @@
 #include "collectors/runtimes/dotnet/web_requests.h"
 
+#include "base/text.h"
 #include "base/vec.h"
+#include "collectors/runtimes/dotnet/utf16.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -11,6 +13,7 @@
     ";status=httpContext.Response.StatusCode;values=httpContext.Request.RouteValues.*Enumerate"
 
 enum {
+    KEYWORD_MESSAGES = 0x1,
     KEYWORD_EVENTS = 0x2,
     KEYWORD_NO_SHORTCUTS = 0x800,
     MOST_ROUTE_VALUES = 32,
@@ -21,12 +24,22 @@ enum {
  * request, and so add tracing headers to its own calls. */
 const struct provider web_requests = {
     "Microsoft-Diagnostics-DiagnosticSource",
-    KEYWORD_EVENTS | KEYWORD_NO_SHORTCUTS,
+    KEYWORD_MESSAGES | KEYWORD_EVENTS | KEYWORD_NO_SHORTCUTS,
     LEVEL_INFO,
     "FilterAndPayloadSpecs=\"" HOSTING "BeginRequest@Activity1Start" REQUEST "\n" HOSTING
     "EndRequest@Activity1Stop" REQUEST RESPONSE "\n" HOSTING
     "UnhandledException@Activity1Stop" REQUEST RESPONSE ";exception=exception.Message\"",
 };
+
+bool web_requests_announce(const struct trace_event *event)
+{
+    char text[64];
+    struct bytes rest = event->payload, message;
+    if (strcmp(event->type->name, "Message") != 0 || !utf16_take(&rest, &message))
+        return false;
+    utf16_to_utf8(message, text, sizeof text, NULL);
+    return text_glob("DiagnosticSource: Enabling*", text);
+}
 
 /* NULL if there is none. */
 static const char *text_of(const struct fields *fields, const char *name)

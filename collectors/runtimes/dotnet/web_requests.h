@@ -10,6 +10,14 @@
 
 extern const struct provider web_requests;
 
+enum {
+    WEB_REQUEST_KINDS = 3 /* of event that it asks for */
+};
+
+/* The provider has one list of what to send, which each session replaces as it starts and empties
+ * as it ends. It announces each kind on a new list with such an event, to all sessions. */
+bool web_requests_announce(const struct trace_event *event);
+
 /* Leave `method` and `path`; and `status`, `route`, `route_and_status` and any `exception`. */
 bool web_request_start(struct fields *fields, struct payload_room *room);
 bool web_request_stop(struct fields *fields, struct payload_room *room);
