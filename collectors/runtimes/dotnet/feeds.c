@@ -59,6 +59,9 @@ struct feeds {
     struct target *target;
     int64_t delay_ns, horizon_ns;
     int64_t delivered;
+    /* The runtime ends its sessions one by one. A drain leaves out what comes after this, so that
+     * all delayed feeds end at one moment. */
+    int64_t cutoff_ns;
     int epoll_fd;
     bool is_draining, have_run;
     VEC(struct feed *) all;
@@ -70,7 +73,8 @@ struct feeds {
 struct feeds *feeds_create(struct target *target, int64_t delay_ns)
 {
     struct feeds *feeds = xcalloc(1, sizeof *feeds);
-    *feeds = (struct feeds){target, delay_ns, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    *feeds = (struct feeds){target, delay_ns, .cutoff_ns = INT64_MAX,
+                            .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     return feeds;
 }
 
@@ -306,13 +310,14 @@ static bool deliver(struct feeds *feeds, int64_t until_ns)
         for (const struct trace_event *event;
              (event = stream_peek(feeds, first)) && event->at_ns <= MIN(until_ns, second_ns);) {
             if (budget-- == 0) {
-                feeds->horizon_ns = MAX(feeds->horizon_ns, event->at_ns);
+                feeds->horizon_ns = MAX(feeds->horizon_ns, MIN(event->at_ns, feeds->cutoff_ns));
                 return false;
             }
-            first->last_ns = MAX(first->last_ns, event->at_ns);
+            first->last_ns = MAX(first->last_ns, MIN(event->at_ns, feeds->cutoff_ns));
             if (feeds->delay_ns && event->at_ns < until_ns - feeds->delay_ns && !feeds->is_draining)
                 first->behind_until_ns = until_ns + feeds->delay_ns;
-            first->feed->listener.on_event(first->feed->listener.context, event);
+            if (event->at_ns <= feeds->cutoff_ns)
+                first->feed->listener.on_event(first->feed->listener.context, event);
             eventpipe_advance(first->pipe);
             feeds->delivered++;
         }
@@ -379,7 +384,7 @@ static void tend_streams(struct feeds *feeds, int64_t now_ns)
  */
 static void move_horizon(struct feeds *feeds, int64_t until_ns)
 {
-    int64_t horizon_ns = until_ns;
+    int64_t horizon_ns = MIN(until_ns, feeds->cutoff_ns);
     vec_each(stream, &feeds->open)
         if ((*stream)->behind_until_ns > until_ns && !feeds->is_draining)
             horizon_ns = MIN(horizon_ns, (*stream)->last_ns);
@@ -489,6 +494,7 @@ void feeds_drain(struct feeds *feeds)
     int64_t began_ns = clock_monotonic_ns();
     int64_t heard_ns = began_ns;
     feeds->is_draining = true;
+    feeds->cutoff_ns = feeds->delay_ns ? began_ns : INT64_MAX;
     while (feeds->open.count) {
         int64_t before = feeds->delivered;
         bool has_more = feeds_poll(feeds) <= clock_monotonic_ns();
@@ -505,4 +511,5 @@ void feeds_drain(struct feeds *feeds)
         journal_note(&feeds->target->journal, "the .NET runtime did not send its last events in "
                                               "time, so any from its last 100 ms are missing");
     feeds->is_draining = false;
+    feeds->cutoff_ns = INT64_MAX;
 }
