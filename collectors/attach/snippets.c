@@ -157,10 +157,11 @@ static void register_copies(struct group *group)
     }
 }
 
-static void place_group(struct group *group)
+static void place_group(struct group *group, struct snippet_tally *tally)
 {
-    plan_snippets(uprobes_planner(group->probes->uprobes, group->image), &group->request,
-                  &group->plan);
+    struct snippet_plan plan;
+    plan_snippets(uprobes_planner(group->probes->uprobes, group->image), &group->request, &plan);
+    group->plan = plan;
     register_copies(group);
     bool has_exits = true;
     vec_each(site, &group->plan.sites)
@@ -175,6 +176,9 @@ static void place_group(struct group *group)
     vec_each(site, &group->plan.sites)
         if (site->site.role == SITE_ENTRY || site->site.role == SITE_LAP)
             add_entry(group, site);
+    for (size_t i = 0; i < group->request.count; i++)
+        snippet_tally_add(tally, group->plan.outcomes[i]);
+    snippet_plan_finish(&group->plan);
 }
 
 static void add_notes(struct probes *probes, struct live_row *row, const struct row_snippets *own,
@@ -220,10 +224,7 @@ void snippets_place(struct probes *probes, const struct placement_context *conte
             .request = {&snippets->items[first], count, snippets->is_line,
                         .count_only = context->returns == RETURNS_NONE,
                         .plain = probes->options.plain_plans || row->rule.fields.count}};
-        place_group(&group);
-        for (size_t i = 0; i < count; i++)
-            snippet_tally_add(&tally, group.plan.outcomes[i]);
-        snippet_plan_finish(&group.plan);
+        place_group(&group, &tally);
     }
     add_notes(probes, row, own, &tally);
 }

@@ -101,9 +101,10 @@ static struct stack stack_of_call(struct live_rows *live_rows, struct arena *are
         frames[1].pc = sent->record.return_address;
         vec_push(&list, row_frame(arena, live));
     } else {
-        add_frames(&list, unwinder, space, frames[0].pc, false);
-        list.items[0] = list.items[list.count - 1];
-        list.count = 1;
+        /* Its exit may lie in code that was inlined into it. */
+        struct stack at_exit = unwinder_describe_inlined(unwinder, space, frames[0].pc, false);
+        vec_push(&list, at_exit.count ? at_exit.items[at_exit.count - 1]
+                                      : unwinder_describe(unwinder, space, frames[0].pc, false));
     }
     struct stack stack = with_callers(&list, unwinder, arena, space, frames, count);
     stack_name_innermost(arena, live, &stack);

@@ -163,7 +163,8 @@ static bool is_repeat(struct inference *inference, uint32_t twin)
         return false;
     bool is_sure =
         work_is_slow(work, twin) && work->request->snippets[inference->snippet].is_in_block;
-    work->plan->outcomes[inference->snippet].is_unsure |= !is_sure;
+    /* One statement often makes several like stores. */
+    work->plan->outcomes[inference->snippet].is_unsure |= !is_sure && work_is_slow(work, twin);
     return is_sure;
 }
 

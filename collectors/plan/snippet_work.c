@@ -56,8 +56,17 @@ bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t sn
            work_row(work, node)->line;
 }
 
-/* A loop is the host's if the host decides anything in it, or calls anything. A line's own loop has
- * nothing of other lines. */
+/* LLVM moves none of the host's work into a copy's loop, and a line's own loop has nothing of other
+ * lines. GCC's ranges are less exact, so there it takes a decision or a call. */
+static bool shows_hosts_loop(const struct snippet_work *work, uint32_t node)
+{
+    const struct instruction *instruction = &flow_node(work->flow, node)->instruction;
+    bool is_exact = work->request->is_line ||
+                    (!work->request->snippets->lines->has_markers && work_row(work, node)->column);
+    return (is_exact && instruction->flow != FLOW_JUMP) || work_is_slow(work, node) ||
+           instruction->flow == FLOW_BRANCH || instruction->flow == FLOW_INDIRECT_JUMP;
+}
+
 bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32_t snippet,
                       struct node_list *members)
 {
@@ -69,12 +78,10 @@ bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32
     bool is_own = true, has_own_code = false;
     for (size_t i = 0; is_own && i < loop.count; i++) {
         uint32_t node = loop.items[i];
-        enum flow kind = flow_node(flow, node)->instruction.flow;
         bool is_foreign = work_is_foreign(work, node, snippet);
         has_own_code |= !is_foreign && work->owners[node] != NO_SNIPPET;
-        is_own = !(is_foreign && (work->request->is_line || work_is_slow(work, node) ||
-                                  kind == FLOW_BRANCH || kind == FLOW_INDIRECT_JUMP)) &&
-                 i < MAX_LOOP_INSTRUCTIONS && work_step(work);
+        is_own = !(is_foreign && shows_hosts_loop(work, node)) && i < MAX_LOOP_INSTRUCTIONS &&
+                 work_step(work);
         flow_each_in(way, flow, node)
         {
             /* A loop with several ways in has some that do not come from its head. */

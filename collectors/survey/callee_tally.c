@@ -90,10 +90,12 @@ bool callee_tally_init(struct callee_tally *tally, const struct family *family,
     *tally = (struct callee_tally){.family = family, .address = row->address};
     vec_each(member, &family->members) {
         const struct module *module = module_named((*member)->space, row->module);
-        if (module &&
-            (inlining_is_quick(module->image) || image_entry_refusal(module->image, row->address)))
+        if (!module)
+            continue;
+        bool has_code = !image_entry_refusal(module->image, row->address);
+        if (!has_code || inlining_is_quick(module->image))
             tally->copies = inlining_copies_of(module->image, row->name, row->address);
-        if (tally->copies || (module && !image_entry_refusal(module->image, row->address))) {
+        if (tally->copies || has_code) {
             tally->image = module->image;
             if (tally->copies)
                 inlining_load(tally->image, tally->copies);

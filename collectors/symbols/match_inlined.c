@@ -46,8 +46,8 @@ void search_add_copies(struct search *search, struct image *image, size_t first,
         return;
     const struct inlined_functions *found = inlining_find(image, &search->pattern);
     struct table by_address = {0}, by_name = {0};
-    for (struct match *match = matches->items + first;
-         match && match < matches->items + matches->count; match++) {
+    for (size_t i = first; i < matches->count; i++) {
+        struct match *match = &matches->items[i];
         match->copies_failure = found->failure;
         if (found->all.count)
             table_put(&by_address, match->address, match);

@@ -22,7 +22,9 @@ def test_a_plan_says_which_copies_are_timed(perfdash, build):
     assert "in loops: counted\n    event " in plan
 
 
-@pytest.mark.parametrize("probe", ["targets/inlined.c", "inlined:./inlined.c", f"{SOURCES}/inlined.c"])
+@pytest.mark.parametrize(
+    "probe", ["targets/inlined.c", "inlined:./inlined.c", f"{SOURCES}/inlined.c"]
+)
 def test_a_file_is_named_by_the_end_of_its_path(perfdash, build, probe):
     assert f"inlined.c:{BODY}" in perfdash("list", build("inlined.c"), f"{probe}:{BODY}").stdout
 

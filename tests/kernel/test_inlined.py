@@ -131,7 +131,9 @@ def test_a_copy_that_an_exception_leaves_is_abandoned(launch, attach, built):
     settled(session, "shop::(anonymous namespace)::Cart::total", completed=5, abandoned=5)
 
 
-@pytest.mark.parametrize("source, name", [("inlined.rs", "inlined::nap"), ("inlined.go", "main.nap")])
+@pytest.mark.parametrize(
+    "source, name", [("inlined.rs", "inlined::nap"), ("inlined.go", "main.nap")]
+)
 def test_rust_and_go(launch, attach, source, name):
     target = launch(source)
     session = attach(target.pid, name, line(source, "nap"))

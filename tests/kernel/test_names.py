@@ -51,9 +51,10 @@ def test_clones_are_found_by_the_plain_name(namesakes, build, name, suffix):
     assert (row["symbol"], outcomes(row)) == (symbol, {"completed": 10})
 
 
-def test_a_split_function_carries_a_note(namesakes, build):
+def test_a_split_function_is_counted_at_its_inlined_heads(namesakes, build):
     assert "partial.part.0" in symbols_of(build(NAMESAKES))
-    assert "inlined" in notes_of(namesakes("partial").functions("partial"))
+    row = namesakes("partial").function("partial")
+    assert row["calls"] == 30 and "inlined" in notes_of([row])
 
 
 def test_a_partly_inlined_function_names_where(namesakes):
