@@ -32,8 +32,8 @@ const struct command attach_command = {
     .summary = "watch functions of a running process",
     .usage = "[TARGET [PROBE...]] [options]",
     .details = "TARGET is a pid, pids with commas, or a process name. PROBE is [MODULE:]GLOB,\n"
-               "MODULE:0xADDRESS, usdt:PROVIDER:NAME or, for .NET, event:PROVIDER:NAME and\n"
-               "counter:SOURCE:NAME. Leave either out to pick from a list.\n",
+               "MODULE:0xADDRESS, FILE:LINE, usdt:PROVIDER:NAME or, for .NET,\n"
+               "event:PROVIDER:NAME and counter:SOURCE:NAME. Leave either out to pick one.\n",
     .examples = "sudo perfdash attach 4182\n"
                 "sudo perfdash attach redis-server '*Command' --stuck 2s\n"
                 "sudo perfdash attach 4182 'libssl:SSL_*' -b -d 30s -o ssl.json\n",
