@@ -112,7 +112,7 @@ static bool open_subject(struct listing *listing, const char *word, struct error
 
 static bool add_probe(struct listing *listing, const char *text, struct error *error)
 {
-    if (listing->space && runtime_listing_takes(text))
+    if (listing->space && runtime_listing_takes(listing->space, text))
         return runtime_listing_add(&listing->of_runtime, listing->space, text, error);
     struct probe probe;
     if (!probe_parse(&probe, text, error))

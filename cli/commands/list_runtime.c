@@ -7,9 +7,19 @@
 
 #include <string.h>
 
-bool runtime_listing_takes(const char *probe)
+/* It names the functions of a program that is called "counter", if there is one. */
+static bool means_all_counters(const struct space *space, const char *probe)
 {
-    return probe_is_source_event(probe) || probe_is_counter(probe);
+    bool has_namesake = false;
+    for (size_t i = 0; i < space->module_count; i++)
+        has_namesake |= strstr(image_name(space->modules[i].image), "counter") != NULL;
+    return !has_namesake && strcmp(probe, "counter:*") == 0;
+}
+
+bool runtime_listing_takes(const struct space *space, const char *probe)
+{
+    return means_all_counters(space, probe) || probe_is_source_event(probe) ||
+           probe_is_counter(probe);
 }
 
 /* `probe` may be NULL. False if the process has no inventory. */
@@ -42,7 +52,7 @@ bool runtime_listing_add(struct runtime_listing *listing, const struct space *sp
         return true;
     }
     struct probe probe;
-    if (!probe_parse(&probe, text, error))
+    if (!probe_parse(&probe, means_all_counters(space, text) ? "counter:*:*" : text, error))
         return false;
     size_t before = listing->entries.count;
     bool has_inventory = add_matches(listing, space, &probe, &refusal);

@@ -10,7 +10,7 @@ struct runtime_listing {
     struct catalog_entries entries;
 };
 
-bool runtime_listing_takes(const char *probe);
+bool runtime_listing_takes(const struct space *space, const char *probe);
 /* Adds what `probe` matches, or fails. With NULL it adds all that there is, which may be nothing.
  */
 bool runtime_listing_add(struct runtime_listing *listing, const struct space *space,

@@ -13,6 +13,8 @@
 #include "collectors/runtimes/runtime.h"
 #include "collectors/target/processes.h"
 
+#include <string.h>
+
 /* Fails for the first rule from `first` on that has to match and has not. */
 static bool check_matches(struct probes *probes, size_t first, const struct space *space, pid_t pid,
                           struct error *error)
@@ -32,8 +34,11 @@ static bool check_matches(struct probes *probes, size_t first, const struct spac
             return false;
         }
         journal_tell(&probes->target->journal, REPORT_NOTICE,
-                     "%s is not loaded yet: '%s' will be probed when it is", rule->probe.module,
-                     rule->probe.text);
+                     "%s is not loaded yet: '%s' will be probed when it is%s", rule->probe.module,
+                     rule->probe.text,
+                     strcmp(rule->probe.module, "counter") == 0
+                         ? ". For .NET's counters, write counter:SOURCE:NAME"
+                         : "");
     }
     return true;
 }

@@ -62,8 +62,8 @@ def test_a_glob_finds_a_later_meter_and_two_readers_share_the_meters(launch_dotn
 
 def test_list_shows_instruments_and_event_counters(launch_dotnet, perfdash):
     target = launch_dotnet("meters.cs")
-    lines = perfdash("list", target.pid, "counter:Shop*:*").stdout.splitlines()
-    assert len(lines) == 9
+    lines = perfdash("list", target.pid, "counter:*").stdout.splitlines()
+    assert sum(line.startswith("counter:Shop") for line in lines) == 9
     assert "counter:Shop.Meter:sold  (counter in items: Paid for)" in lines
     assert "counter:Shop-Counters:shelves  (gauge)" in lines
     assert target.step("look") == {"enabled": 0}

@@ -20,7 +20,7 @@ static void show_shop(struct rig *rig, int reports)
     snapshot->elapsed_ns = (rig->latest ? rig->latest->elapsed_ns : 0) + NS_PER_S;
     struct counter_series *by = arena_new(snapshot->arena, struct counter_series, 2);
     by[0] = total(2, "kind=book", 7, reports);
-    by[1] = total(3, "kind=pen", 3, reports);
+    by[1] = total(3, "kind=pen,ink.color=blue", 3, reports);
     struct counter *counters = arena_new(snapshot->arena, struct counter, 2);
     counters[0] = (struct counter){
         "Shop:sold",  COUNTER_TOTAL, "items", "What was paid for", total(1, "", 10, reports),
@@ -43,6 +43,7 @@ static void counters_show_value_rate_tags_and_history(void **state)
     assert_shows(&rig, "8 Counters");
     assert_shows(&rig, "sold +50 +items +10 .*▆▆▆▆▆");
     assert_shows(&rig, "kind=book +35 +7 ");
+    assert_shows(&rig, "  pen blue +15 +3 ");
     assert_shows(&rig, "temperature +-18.5 +Cel");
     assert_shows(&rig, "Rate . items per second");
     assert_shows(&rig, "What was paid for");

@@ -19,7 +19,7 @@ enum {
 };
 
 static const struct column columns[] = {
-    [NAME] = {"COUNTER", 24, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "name"},
+    [NAME] = {"COUNTER", 36, 0, COLUMN_TEXT | COLUMN_MAIN, 0, "name"},
     [VALUE] = {"VALUE", 8, 0, 0, 9, "total since attach or reset; reading; mean"},
     [UNIT] = {"UNIT", 6, 2, COLUMN_TEXT, 14, "unit"},
     [RATE] = {"RATE/s", 8, 1, 0, 9, "gain, or measurements, a second"},
@@ -81,6 +81,26 @@ static struct datum cell(const void *context, const struct line *line, int colum
     }
 }
 
+/* Several tags show only their values, since their names would fill the line. */
+static const char *tags_label(struct arena *arena, const char *tags)
+{
+    if (!strchr(tags, ','))
+        return *tags ? tags : "(no tags)";
+    char *label = arena_strdup(arena, tags);
+    char *end = label;
+    for (const char *tag = tags; *tag; tag += *tag == ',') {
+        size_t name_length = strcspn(tag, "=,");
+        tag += tag[name_length] == '=' ? name_length + 1 : 0;
+        size_t length = strcspn(tag, ",");
+        end = mempcpy(end, tag, length);
+        tag += length;
+        if (*tag)
+            *end++ = ' ';
+    }
+    *end = '\0';
+    return label;
+}
+
 static struct entry *series_entry(struct view *view, const struct earlier *earlier,
                                   const struct counter *counter,
                                   const struct counter_series *series)
@@ -88,7 +108,7 @@ static struct entry *series_entry(struct view *view, const struct earlier *earli
     enum counter_kind kind = counter->kind;
     struct entry *entry = arena_new(view->arena, struct entry, 1);
     *entry = (struct entry){
-        .name = *series->tags ? series->tags : "(no tags)",
+        .name = tags_label(view->arena, series->tags),
         .counter = counter,
         .series = series,
         .total = series_summarize(kind, series, table_get(&earlier->baseline, series->id)),

@@ -14,8 +14,9 @@
 #include <poll.h>
 
 #define PATIENCE_NS (3 * NS_PER_S)
-/* An EventCounter tells of itself only by its first report. */
-#define FIRST_REPORT_NS (1150 * NS_PER_MS)
+/* An EventCounter tells of itself only by its first report, a second after its source is enabled.
+ * The sources are enabled one by one, so others may follow the first by this much. */
+#define LATER_REPORTS_NS (300 * NS_PER_MS)
 
 enum {
     POLL_MS = 10,
@@ -108,11 +109,13 @@ struct code_namer inventory_namer(struct inventory *inventory)
 static void read_counters(struct inventory *inventory)
 {
     struct eventpipe *pipe = inventory->counter_pipe;
-    int64_t until_ns = clock_monotonic_ns() + PATIENCE_NS;
+    int64_t stop_ns = clock_monotonic_ns() + PATIENCE_NS;
+    int64_t until_ns = stop_ns + NS_PER_S;
     while (pipe && eventpipe_state(pipe) < EVENTPIPE_ENDED && clock_monotonic_ns() < until_ns) {
         const struct trace_event *event = eventpipe_peek(pipe);
-        int64_t began_ns = eventpipe_began_ns(pipe);
-        if (began_ns && clock_monotonic_ns() > began_ns + FIRST_REPORT_NS)
+        if (inventory->counters.sources_reported_ns.count)
+            stop_ns = MIN(stop_ns, clock_monotonic_ns() + LATER_REPORTS_NS);
+        if (clock_monotonic_ns() > stop_ns)
             eventpipe_stop(pipe);
         if (!event) {
             wait_for(pipe);
