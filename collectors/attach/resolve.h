@@ -25,9 +25,6 @@ struct findings {
     struct plan_ahead *ahead; /* or NULL */
 };
 
-/* Where rules overlap, each setting of the later one wins. */
-void probe_rule_overlay(struct probe_rule *settings, const struct probe_rule *later);
-
 /* Matches each rule against the files of `findings->space` that it has not met before. */
 void resolve_match(struct probes *probes, struct findings *findings);
 /* Adds one function, as if a rule had named it. `name` may be NULL. */
