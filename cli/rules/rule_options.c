@@ -12,7 +12,7 @@ const struct option_spec rule_options[] = {
     {.help = "What to measure"},
     {"preset", 0, "NAME|FILE", "probes and options from a shipped preset or a file"},
     {"category", 0, "NAME=PROBE", "a named group with its own totals"},
-    {"fields", 0, "PROBE=LIST", "values to capture: 'f=order.id,return', 'read=fd:i32'"},
+    {"fields", 0, "PROBE=LIST", "to capture: 'f=order.id,return', 'read=fd:i32'"},
     {"by", 0, "PROBE=FIELD", "split a row by a field, sql(FIELD) or path(FD)"},
     {"where", 0, "PROBE=CONDITION", "count only these calls: 'read=fd == 3'"},
     {"span", 0, "NAME=A..B", "time from point to point: 'job=get..put%return'"},

@@ -90,8 +90,7 @@ static void find_own_loops(struct inference *inference)
     uint32_t first = flow->rank[inference->core.items[0]];
     /* A loop's head may come a little before the core. */
     for (uint32_t rank = first - MIN(first, MAX_LEAD_INSTRUCTIONS); rank <= last; rank++) {
-        flow_each_in(way, flow, flow->order[rank])
-        {
+        flow_each_in(way, flow, flow->order[rank]) {
             if (!work_step(inference->work) || !flow_goes_back(flow, way) ||
                 !work_is_own_loop(inference->work, way, inference->snippet, &members))
                 continue;
@@ -141,12 +140,11 @@ static void mark_unbroken(struct inference *inference, uint32_t node)
     struct node_list open = {0};
     spread(inference, &open, node, UNBROKEN);
     for (size_t i = 0; i < open.count && work_step(inference->work); i++)
-        flow_each_out(way, flow, open.items[i]) if (!flow_goes_back(flow, way) &&
-                                                    flow->rank[way->to] <= inference->last_rank &&
-                                                    !(is_decisive(inference, way->to) &&
-                                                      work_is_foreign(inference->work, way->to,
-                                                                      inference->snippet)))
-            spread(inference, &open, way->to, UNBROKEN);
+        flow_each_out(way, flow, open.items[i])
+            if (!flow_goes_back(flow, way) && flow->rank[way->to] <= inference->last_rank &&
+                !(is_decisive(inference, way->to) &&
+                  work_is_foreign(inference->work, way->to, inference->snippet)))
+                spread(inference, &open, way->to, UNBROKEN);
     vec_finish(&open);
 }
 
@@ -208,12 +206,13 @@ static void find_hull(struct inference *inference, struct node_list *hull)
         spread(inference, hull, *node, BEFORE_CORE);
     }
     for (size_t i = 0; i < after.count && work_step(inference->work); i++)
-        flow_each_out(way, flow, after.items[i]) if (stays_in_pass(inference, way))
-            spread(inference, &after, way->to, AFTER_CORE);
+        flow_each_out(way, flow, after.items[i])
+            if (stays_in_pass(inference, way))
+                spread(inference, &after, way->to, AFTER_CORE);
     for (size_t i = 0; i < hull->count; i++)
-        flow_each_in(way, flow, hull->items[i]) if (stays_in_pass(inference, way) &&
-                                                    inference->facts[way->from] & AFTER_CORE)
-            spread(inference, hull, way->from, BEFORE_CORE);
+        flow_each_in(way, flow, hull->items[i])
+            if (stays_in_pass(inference, way) && inference->facts[way->from] & AFTER_CORE)
+                spread(inference, hull, way->from, BEFORE_CORE);
     vec_finish(&after);
 }
 
@@ -255,8 +254,7 @@ static void add_starts(struct inference *inference, uint32_t node)
     struct snippet_work *work = inference->work;
     const struct flow_graph *flow = inference->flow;
     uint32_t lead = lead_of(inference, node);
-    flow_each_in(way, flow, lead)
-    {
+    flow_each_in(way, flow, lead) {
         bool is_from_handler = way->from != NO_NODE && flow->rank[way->from] < flow->first_usual &&
                                flow->rank[node] >= flow->first_usual &&
                                node != inference->core.items[0];

@@ -62,8 +62,8 @@ static struct landing find_landing(const struct snippet_work *work, uint32_t nod
     for (int i = 0; i < MAX_UNFIT_INSTRUCTIONS; i++) {
         const struct node *here = flow_node(work->flow, node);
         uint8_t marks = work->marks[node];
-        flow_each_in(way, work->flow, node) is_shared |=
-            i ? way->next_in != NULL : !is_exit(work, way);
+        flow_each_in(way, work->flow, node)
+            is_shared |= i ? way->next_in != NULL : !is_exit(work, way);
         if ((marks & WORK_REGION && !(marks & WORK_BEFORE_SITE)) || (is_shared && !may_share))
             break;
         bool has_entry = marks & (WORK_ENTRY_SITE | WORK_EDGE_SITE);
@@ -142,8 +142,7 @@ static struct handler follow_handler(struct snippet_work *work, uint32_t pad)
             handler.is_own |= work->owners[node] != NO_SNIPPET;
             has_foreign_call |= work_is_foreign(work, node, NO_SNIPPET);
         }
-        flow_each_out(way, flow, node)
-        {
+        flow_each_out(way, flow, node) {
             if (flow->rank[way->to] >= flow->first_usual) {
                 handler.rejoins = true;
                 handler.resumes |= work->marks[way->to] & WORK_REGION &&
@@ -192,11 +191,12 @@ bool work_place_exits(struct snippet_work *work)
         if (!(work->marks[node] & WORK_REGION))
             continue;
         has_calls |= work_is_slow(work, node);
-        flow_each_in(way, flow, node) work->plan->shares_exits |=
-            !is_inside(work, way) && !(*work_edge_marks(work, way) & EDGE_BEGINS);
-        flow_each_out(way, flow, node) if (is_exit(work, way) &&
-                                           !(*work_edge_marks(work, way) & EDGE_EXIT_PLACED)) ok &=
-            place_exit(work, way);
+        flow_each_in(way, flow, node)
+            work->plan->shares_exits |=
+                !is_inside(work, way) && !(*work_edge_marks(work, way) & EDGE_BEGINS);
+        flow_each_out(way, flow, node)
+            if (is_exit(work, way) && !(*work_edge_marks(work, way) & EDGE_EXIT_PLACED))
+                ok &= place_exit(work, way);
     }
     vec_each(departure, &flow->graph.departures)
         if (work->marks[departure->node] & WORK_REGION)

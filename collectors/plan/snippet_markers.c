@@ -37,10 +37,11 @@ static bool runs_own_code_at_once(const struct reader *reader, uint32_t node)
 /* A marker before the label would have the address of the padding. */
 static bool follows_label(const struct flow_graph *flow, uint32_t node)
 {
-    flow_each_in(way, flow, node) if (way->kind == EDGE_START ||
-                                      (way->kind == EDGE_NEXT &&
-                                       !(flow_node(flow, way->from)->instruction.traits &
-                                         TRAIT_PADDING))) return false;
+    flow_each_in(way, flow, node)
+        if (way->kind == EDGE_START ||
+            (way->kind == EDGE_NEXT &&
+             !(flow_node(flow, way->from)->instruction.traits & TRAIT_PADDING)))
+            return false;
     return true;
 }
 
@@ -118,8 +119,7 @@ static void find_outside(struct reader *reader)
     }
     while (open.count) {
         uint32_t node = open.items[--open.count];
-        flow_each_out(way, flow, node)
-        {
+        flow_each_out(way, flow, node) {
             if (reader->is_outside[way->to] || table_get(&reader->markers, way->to))
                 continue;
             reader->is_outside[way->to] = true;
@@ -153,8 +153,9 @@ void work_find_marked_entries(struct snippet_work *work, uint32_t snippet)
     if (work->request->is_line)
         find_outside(&reader);
     vec_each(node, &nodes)
-        flow_each_in(way, flow, *node) if (begins(&reader, way, table_get(&reader.markers, *node)))
-            vec_push(&work->starts, (struct pass_start){way, snippet});
+        flow_each_in(way, flow, *node)
+            if (begins(&reader, way, table_get(&reader.markers, *node)))
+                vec_push(&work->starts, (struct pass_start){way, snippet});
     free(reader.is_outside);
     table_finish(&reader.markers);
     vec_finish(&nodes);

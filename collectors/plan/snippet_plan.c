@@ -70,10 +70,10 @@ static void find_side_doors(struct snippet_work *work)
     uint32_t stamp = ++work->last_stamp;
     for (uint32_t rank = flow->first_usual; rank < flow->count; rank++) {
         uint32_t node = flow->order[rank], owner = work->owners[node];
-        flow_each_in(way, flow, node) if (!(*work_edge_marks(work, way) & EDGE_BEGINS) &&
-                                          (way->from == NO_NODE ? node == 0
-                                                                : work->stamps[way->from] == stamp))
-            work->stamps[node] = stamp;
+        flow_each_in(way, flow, node)
+            if (!(*work_edge_marks(work, way) & EDGE_BEGINS) &&
+                (way->from == NO_NODE ? node == 0 : work->stamps[way->from] == stamp))
+                work->stamps[node] = stamp;
         bool has_ways_on = flow->first_out[node] < flow->first_out[node + 1];
         if (work->stamps[node] == stamp && owner != NO_SNIPPET && has_ways_on &&
             work_is_slow(work, node))

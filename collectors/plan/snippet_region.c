@@ -44,8 +44,7 @@ static void flood_forward(struct flood *flood)
             arrive(flood, start->edge->to, MAX_FOREIGN_RUN + 1, start->snippet);
     while (flood->open.count && work_step(work)) {
         uint32_t node = flood->open.items[--flood->open.count];
-        flow_each_out(way, work->flow, node)
-        {
+        flow_each_out(way, work->flow, node) {
             if (begins_pass(work, way) ||
                 (flow_goes_back(work->flow, way) && !work_is_own_loop(work, way, NO_SNIPPET, NULL)))
                 continue;
@@ -73,18 +72,17 @@ static void mark_region(struct flood *flood)
             join_region(flood, flow->order[rank]);
     while (flood->open.count) {
         uint32_t node = flood->open.items[--flood->open.count];
-        flow_each_in(way, flow, node) if (way->from != NO_NODE && !begins_pass(work, way) &&
-                                          (!flow_goes_back(flow, way) ||
-                                           work_is_own_loop(work, way, NO_SNIPPET, NULL)))
-            join_region(flood, way->from);
+        flow_each_in(way, flow, node)
+            if (way->from != NO_NODE && !begins_pass(work, way) &&
+                (!flow_goes_back(flow, way) || work_is_own_loop(work, way, NO_SNIPPET, NULL)))
+                join_region(flood, way->from);
     }
 }
 
 static void check_loops(struct flood *flood, uint32_t node)
 {
     struct snippet_work *work = flood->work;
-    flow_each_out(way, work->flow, node)
-    {
+    flow_each_out(way, work->flow, node) {
         if (!flow_goes_back(work->flow, way) || begins_pass(work, way) ||
             !(work->marks[way->to] & WORK_REGION))
             continue;
@@ -114,9 +112,9 @@ static bool leads_to_merged_call(const struct snippet_work *work, uint32_t node)
 static void check_ways_out(struct flood *flood, uint32_t node)
 {
     struct snippet_work *work = flood->work;
-    flow_each_out(way, work->flow, node) if (!(work->marks[way->to] & WORK_REGION) &&
-                                             leads_to_merged_call(work, way->to))
-        work_limit(work, flood->passes[node], SNIPPET_MIXED);
+    flow_each_out(way, work->flow, node)
+        if (!(work->marks[way->to] & WORK_REGION) && leads_to_merged_call(work, way->to))
+            work_limit(work, flood->passes[node], SNIPPET_MIXED);
 }
 
 /* Whether leaving a snippet's instruction out of the time would matter. */
@@ -129,8 +127,9 @@ static bool is_weighty(struct snippet_work *work, uint32_t node)
         return goes_on;
     if (here->instruction.flow == FLOW_JUMP && here->taken == NO_NODE)
         return true;
-    flow_each_out(way, flow, node) if (flow_goes_back(flow, way) &&
-                                       work_is_own_loop(work, way, NO_SNIPPET, NULL)) return true;
+    flow_each_out(way, flow, node)
+        if (flow_goes_back(flow, way) && work_is_own_loop(work, way, NO_SNIPPET, NULL))
+            return true;
     return false;
 }
 

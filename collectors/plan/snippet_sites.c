@@ -47,8 +47,9 @@ bool work_place_on_edge(struct snippet_work *work, const struct edge *edge,
             work->marks[way->from] |= like.site.role == SITE_ENTRY ? WORK_EDGE_SITE : 0;
         } else if (from) {
             ok = from->instruction.flow == FLOW_NEXT;
-            flow_each_in(earlier, work->flow, way->from) if ((ok = ok && count < MAX_EDGE_SITES))
-                ways[count++] = earlier;
+            flow_each_in(earlier, work->flow, way->from)
+                if ((ok = ok && count < MAX_EDGE_SITES))
+                    ways[count++] = earlier;
         }
     }
     if (!ok)
@@ -88,9 +89,11 @@ static const struct edge *private_way_on(const struct snippet_work *work, uint32
 /* Then the next pass may need a site there. */
 static bool leads_to_new_pass(const struct snippet_work *work, uint32_t node)
 {
-    flow_each_out(way, work->flow, node) if (*work_edge_marks(work, way) & EDGE_BEGINS)
-        flow_each_in(other, work->flow,
-                     way->to) if (!(*work_edge_marks(work, other) & EDGE_BEGINS)) return true;
+    flow_each_out(way, work->flow, node)
+        if (*work_edge_marks(work, way) & EDGE_BEGINS)
+            flow_each_in(other, work->flow, way->to)
+                if (!(*work_edge_marks(work, other) & EDGE_BEGINS))
+                    return true;
     return false;
 }
 
@@ -182,7 +185,9 @@ static bool place_with_laps(struct snippet_work *work, const struct head *head)
     struct pass_start after;
     /* Padding cannot be probed, and leads to a label. */
     for (int i = 0; i < MAX_UNFIT_INSTRUCTIONS && !is_fit(flow_node(flow, entry->to)); i++) {
-        flow_each_in(way, flow, entry->to) if (!head_has(&padding, way)) return false;
+        flow_each_in(way, flow, entry->to)
+            if (!head_has(&padding, way))
+                return false;
         if (work_is_slow(work, entry->to) || !(entry = flow_straight_on(flow, entry->to)))
             return false;
         after = (struct pass_start){entry, head->snippet};
@@ -190,11 +195,11 @@ static bool place_with_laps(struct snippet_work *work, const struct head *head)
     }
     size_t before = work->plan->sites.count;
     bool ok = true;
-    flow_each_in(way, flow, entry->to) ok =
-        ok &&
-        (head_has(&padding, way) ||
-         work_place_on_edge(work, way,
-                            site_like(SITE_LAP, "a way there that is no new pass", head->snippet)));
+    flow_each_in(way, flow, entry->to)
+        ok = ok && (head_has(&padding, way) ||
+                    work_place_on_edge(
+                        work, way,
+                        site_like(SITE_LAP, "a way there that is no new pass", head->snippet)));
     if (!(ok = ok && place_at_node(work, entry->to, head->snippet, true)))
         work->plan->sites.count = before;
     return ok;
@@ -204,7 +209,8 @@ static void place_head(struct snippet_work *work, const struct head *head)
 {
     uint32_t node = head->first->edge->to;
     bool has_all = true;
-    flow_each_in(way, work->flow, node) has_all &= head_has(head, way);
+    flow_each_in(way, work->flow, node)
+        has_all &= head_has(head, way);
     if (!(has_all && place_at_node(work, node, head->snippet, false)) &&
         !place_on_edges(work, head) && !place_with_laps(work, head))
         work_limit(work, head->snippet, SNIPPET_LOST);
@@ -212,8 +218,10 @@ static void place_head(struct snippet_work *work, const struct head *head)
 
 void work_place_entries(struct snippet_work *work)
 {
+    if (!work->starts.count)
+        return;
     const struct pass_start *end = work->starts.items + work->starts.count;
-    for (struct head head = {.end = work->starts.items}; work->starts.count && head.end < end;) {
+    for (struct head head = {.end = work->starts.items}; head.end < end;) {
         head = (struct head){head.end, head.end, head.end->snippet};
         while (head.end < end && head.end->snippet == head.snippet &&
                head.end->edge->to == head.first->edge->to)

@@ -14,7 +14,7 @@ void work_nodes_of(struct snippet_work *work, uint32_t snippet, struct node_list
     const struct flow_graph *flow = work->flow;
     const struct snippet *own = &work->request->snippets[snippet];
     uint32_t stamp = ++work->last_stamp;
-    for (const struct range *range = own->ranges; range < own->ranges + own->range_count; range++) {
+    snippet_each_range(range, own) {
         const struct part *part = graph_part_at(&flow->graph, range->start);
         uint64_t end = part ? MIN(range->end, part->region.end) : 0;
         for (uint64_t address = range->start; address < end && work_step(work); address++) {
@@ -82,8 +82,7 @@ bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32
         has_own_code |= !is_foreign && work->owners[node] != NO_SNIPPET;
         is_own = !(is_foreign && shows_hosts_loop(work, node)) && i < MAX_LOOP_INSTRUCTIONS &&
                  work_step(work);
-        flow_each_in(way, flow, node)
-        {
+        flow_each_in(way, flow, node) {
             /* A loop with several ways in has some that do not come from its head. */
             if (node == back->to || way->from == NO_NODE || work->stamps[way->from] == stamp ||
                 flow->rank[way->from] < flow->rank[back->to])

@@ -43,8 +43,7 @@ static uint64_t named_entry(const struct snippet *copy)
 static bool is_from_macro(const struct snippet *copy, struct declaration declaration)
 {
     const struct line_table *lines = copy->lines;
-    for (const struct range *range = copy->ranges; range < copy->ranges + copy->range_count;
-         range++)
+    snippet_each_range(range, copy)
         for (size_t i = line_table_seek(lines, range->start);
              i < lines->count && lines->rows[i].address <= range->end; i++)
             if (lines->rows[i].line == declaration.line &&
@@ -85,8 +84,7 @@ static void add_claims(struct claims *claims, const struct snippet *copy, size_t
     vec_push(claims, (struct claim){entry, index, NAMED_BY_ENTRY});
     if (is_from_macro(copy, declaration))
         return;
-    for (const struct range *range = copy->ranges; range < copy->ranges + copy->range_count;
-         range++) {
+    snippet_each_range(range, copy) {
         for (size_t i = line_table_seek(lines, range->start);
              i < lines->count && lines->rows[i].address <= range->end; i++) {
             uint64_t address = lines->rows[i].address;
@@ -157,8 +155,7 @@ static int first_line_of(const struct snippet *copy, struct declaration declarat
 {
     const struct line_table *lines = copy->lines;
     int first = INT32_MAX;
-    for (const struct range *range = copy->ranges; range < copy->ranges + copy->range_count;
-         range++)
+    snippet_each_range(range, copy)
         for (size_t i = line_table_seek(lines, range->start);
              i < lines->count && lines->rows[i].address < range->end; i++)
             if (lines->rows[i].line > declaration.line)

@@ -270,7 +270,6 @@ static void load_blocks(struct image *image, struct snippet *copy)
 
 static void load_copy(struct image *image, struct snippet *copy)
 {
-    static const struct line_table no_lines = {0};
     struct copy_entries *entries = copy->entry;
     struct range_list ranges = {0};
     entry_ranges(&entries->own, &ranges);
@@ -278,9 +277,9 @@ static void load_copy(struct image *image, struct snippet *copy)
     copy->range_count = ranges.count;
     vec_finish(&ranges);
     load_blocks(image, copy);
-    Dwarf_Die unit;
-    copy->lines =
-        dwarf_diecu(&entries->own, &unit, NULL, NULL) ? line_table_of(image, &unit) : &no_lines;
+    Dwarf_Die unit = entries->own;
+    dwarf_diecu(&entries->own, &unit, NULL, NULL);
+    copy->lines = line_table_of(image, &unit);
     copy->caller = entry_function_name(image, &entries->caller);
     copy->call_file = entry_file(&entries->own, DW_AT_call_file);
     copy->call_line = entry_integer(&entries->own, DW_AT_call_line);

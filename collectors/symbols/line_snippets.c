@@ -64,8 +64,9 @@ static bool holds(const struct range_list *ranges, uint64_t address, bool or_end
 static bool may_have_line(const struct gatherer *gatherer, const struct range_list *ranges)
 {
     vec_each(range, ranges)
-        each_row_in(row, gatherer->lines,
-                    range) if (is_same_file(row->file, gatherer->file)) return true;
+        each_row_in(row, gatherer->lines, range)
+            if (is_same_file(row->file, gatherer->file))
+                return true;
     return false;
 }
 
@@ -74,8 +75,7 @@ static void add_rows(struct gatherer *gatherer)
     const struct line_table *lines = gatherer->lines;
     struct known_scope *scopes = gatherer->scopes.items;
     vec_each(range, &scopes[0].ranges) {
-        each_row_in(row, lines, range)
-        {
+        each_row_in(row, lines, range) {
             if (!is_on_line(gatherer, row) || row + 1 == lines->rows + lines->count)
                 continue;
             size_t inner = gatherer->scopes.count - 1;
@@ -159,8 +159,7 @@ static struct markers find_markers(const struct gatherer *gatherer)
     struct markers markers = {0};
     bool begins = false;
     vec_each(range, &gatherer->scopes.items[0].ranges) {
-        each_row_in(row, gatherer->lines, range)
-        {
+        each_row_in(row, gatherer->lines, range) {
             if (!row->is_statement)
                 continue;
             add_marker(gatherer, &markers, row);

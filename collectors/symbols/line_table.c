@@ -77,7 +77,7 @@ const struct line_table *line_table_of(struct image *image, Dwarf_Die *unit)
     Dwarf_Lines *lines = NULL;
     size_t count = 0;
     if (dwarf_getsrclines(unit, &lines, &count) != 0)
-        return table;
+        count = 0;
     struct line_row *rows = arena_new(image->arena, struct line_row, count);
     bool has_other_rows = false;
     for (size_t i = 0; i < count; i++) {

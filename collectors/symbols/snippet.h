@@ -62,6 +62,11 @@ struct snippet {
     void *entry; /* libdw's Dwarf_Die for it */
 };
 
+/* Declares `each`, a pointer to each of its ranges in turn. */
+#define snippet_each_range(each, snippet)              \
+    for (const struct range *each = (snippet)->ranges; \
+         (each) && (each) < (snippet)->ranges + (snippet)->range_count; (each)++)
+
 /* All the snippets of one function or line in one image, by host and then by recursion. */
 struct snippets {
     const char *name; /* a function's, as a symbol would have it; or FILE:LINE */
