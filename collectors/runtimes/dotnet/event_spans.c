@@ -70,6 +70,7 @@ void event_spans_destroy(struct event_spans *spans)
     }
     vec_finish(&spans->all);
     table_finish(&spans->open_by_key);
+    early_ends_finish(&spans->early_ends);
     activities_destroy(spans->activities);
     free(spans);
 }
@@ -223,24 +224,25 @@ static void make_room(struct event_spans *spans)
     spans->lost++;
 }
 
-static void begin(struct event_spans *spans, const struct event_point *point,
-                  const struct occurrence *occurrence)
+/* NULL if it has not opened one. */
+static struct open_span *begin(struct event_spans *spans, const struct event_point *point,
+                               const struct occurrence *occurrence)
 {
     struct event_span *span = point->span;
     /* Its Stop event could not be told from another's. */
     if (!span->rule.key && point->begins_activity && occurrence->may_lack_activity)
-        return;
+        return NULL;
     bool by_activity = !span->rule.key && point->begins_activity && occurrence->activity;
     enum key_kind kind = by_activity ? KEY_ACTIVITY : KEY_THREAD;
     uint64_t key = key_of(span, occurrence, span->rule.key ? KEY_FIELD : kind);
     struct open_span *open = table_get(&spans->open_by_key, key);
     if (open && point->fallback && !open->by_fallback)
-        return;
+        return NULL;
     if (open)
         close_span(spans, open->span, open, &open->span->abandoned);
     if (fails_filter(span, occurrence, true)) {
         span->filtered++;
-        return;
+        return NULL;
     }
     if (spans->open_by_key.count == MOST_OPEN)
         make_room(spans);
@@ -259,6 +261,7 @@ static void begin(struct event_spans *spans, const struct event_point *point,
     TAILQ_INSERT_TAIL(&span->open, open, links);
     span->open_count++;
     table_put(&spans->open_by_key, key, open);
+    return open;
 }
 
 static void take_step(struct event_spans *spans, struct open_span *open, int index, int64_t at_ns)
@@ -306,6 +309,36 @@ static void complete(struct event_spans *spans, struct open_span *open, int64_t 
     close_span(spans, span, open, NULL);
 }
 
+static void advance(struct event_spans *spans, struct open_span *open, int index,
+                    const struct occurrence *occurrence)
+{
+    struct event_span *span = open->span;
+    struct occurrence *joined = occurrence_copy(open->first, occurrence->fields);
+    free(open->first);
+    open->first = joined;
+    if (fails_filter(span, joined, index < span->last_index)) {
+        close_span(spans, span, open, &span->filtered);
+        return;
+    }
+    if (index == open->reached + 1)
+        take_step(spans, open, index, occurrence->at_ns);
+    open->reached = index;
+    open->reached_ns = occurrence->at_ns;
+    if (index == span->last_index)
+        complete(spans, open, occurrence->at_ns);
+}
+
+static void reach_first(struct event_spans *spans, const struct event_point *point,
+                        const struct occurrence *occurrence)
+{
+    struct open_span *open = begin(spans, point, occurrence);
+    struct occurrence *end =
+        open ? early_ends_take(&spans->early_ends, open->key, occurrence->at_ns) : NULL;
+    if (end)
+        advance(spans, open, point->span->last_index, end);
+    free(end);
+}
+
 void event_spans_reach(struct event_spans *spans, const struct event_point *point,
                        const struct occurrence *occurrence)
 {
@@ -313,28 +346,18 @@ void event_spans_reach(struct event_spans *spans, const struct event_point *poin
     if (span->coverage.is_removed)
         return;
     if (point->index == 0) {
-        begin(spans, point, occurrence);
+        reach_first(spans, point, occurrence);
         return;
     }
     struct open_span *open = find_open(spans, span, occurrence);
     if (open && point->index == SPAN_CANCEL)
         close_span(spans, span, open, &span->abandoned);
-    if (!open || point->index == SPAN_CANCEL || point->index <= open->reached ||
-        (point->fallback && !open->by_fallback))
-        return;
-    struct occurrence *joined = occurrence_copy(open->first, occurrence->fields);
-    free(open->first);
-    open->first = joined;
-    if (fails_filter(span, joined, point->index < span->last_index)) {
-        close_span(spans, span, open, &span->filtered);
-        return;
-    }
-    if (point->index == open->reached + 1)
-        take_step(spans, open, point->index, occurrence->at_ns);
-    open->reached = point->index;
-    open->reached_ns = occurrence->at_ns;
-    if (point->index == span->last_index)
-        complete(spans, open, occurrence->at_ns);
+    else if (open && point->index > open->reached && (!point->fallback || open->by_fallback))
+        advance(spans, open, point->index, occurrence);
+    else if (!open && point->index == span->last_index && (span->rule.key || occurrence->activity))
+        early_ends_put(&spans->early_ends,
+                       key_of(span, occurrence, span->rule.key ? KEY_FIELD : KEY_ACTIVITY),
+                       occurrence);
 }
 
 void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,

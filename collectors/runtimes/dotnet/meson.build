@@ -7,6 +7,7 @@ collectors_sources += files(
   'counter_tallies.c',
   'counters_monitor.c',
   'detect.c',
+  'early_ends.c',
   'endpoint.c',
   'event_guard.c',
   'event_rows.c',

@@ -3,6 +3,7 @@
 
 #include "collectors/rows/kept_calls.h"
 #include "collectors/runtimes/dotnet/choices.h"
+#include "collectors/runtimes/dotnet/early_ends.h"
 #include "collectors/runtimes/dotnet/source.h"
 #include "collectors/runtimes/dotnet/splitter.h"
 #include "collectors/runtimes/monitor.h"
@@ -51,6 +52,7 @@ struct event_spans {
     struct monitor_handles *handles;
     VEC(struct event_span *) all;
     struct table open_by_key;
+    struct early_ends early_ends;
     struct activities *activities;
     uint64_t last_serial;
     int64_t lost; /* left untimed because too many were open */
