@@ -1,7 +1,7 @@
 /*
- * The last points of spans that were not open. Most began before attach. But events of different
- * threads now and then come out of order, even sorted, and such a span would stay open for ever. So
- * the latest are kept, in case their first points follow.
+ * The last points of spans that were not open. Most began before attach. But sorter.h has to
+ * guess where a burst ends, and an end that came before its start would leave a span open for ever.
+ * So the latest are kept, in case their first points follow.
  */
 #pragma once
 

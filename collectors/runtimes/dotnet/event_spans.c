@@ -8,6 +8,7 @@
 #include "collectors/target/threads.h"
 #include "snapshot/figures.h"
 
+#define IDS_SETTLING_NS NS_PER_S
 #define RECENT_WINDOW_NS (20 * NS_PER_S)
 /* Above the numbers that the kernel gives its spans and open calls. */
 #define FIRST_SERIAL (UINT64_C(1) << 48)
@@ -224,6 +225,19 @@ static void make_room(struct event_spans *spans)
     spans->lost++;
 }
 
+/* While one thread turns activity ids on, for the first Start event of all, others get none. Such a
+ * span may end on any thread, unrecognised, so it is untimed. Returns whether this is one. */
+static bool has_missed_its_id(struct event_spans *spans, struct event_span *span,
+                              const struct occurrence *start)
+{
+    if (start->activity && !span->first_activity_ns) {
+        span->first_activity_ns = start->at_ns;
+        close_all(spans, span, start->pid, &span->untimed);
+    }
+    return !start->activity && span->first_activity_ns &&
+           start->at_ns < span->first_activity_ns + IDS_SETTLING_NS;
+}
+
 /* NULL if it has not opened one. */
 static struct open_span *begin(struct event_spans *spans, const struct event_point *point,
                                const struct occurrence *occurrence)
@@ -232,6 +246,10 @@ static struct open_span *begin(struct event_spans *spans, const struct event_poi
     /* Its Stop event could not be told from another's. */
     if (!span->rule.key && point->begins_activity && occurrence->may_lack_activity)
         return NULL;
+    if (!span->rule.key && point->begins_activity && has_missed_its_id(spans, span, occurrence)) {
+        span->untimed++;
+        return NULL;
+    }
     bool by_activity = !span->rule.key && point->begins_activity && occurrence->activity;
     enum key_kind kind = by_activity ? KEY_ACTIVITY : KEY_THREAD;
     uint64_t key = key_of(span, occurrence, span->rule.key ? KEY_FIELD : kind);

@@ -37,6 +37,7 @@ struct event_span {
     struct source *source;      /* NULL until its first point is known */
     struct sources all_sources;
     int last_index;
+    int64_t first_activity_ns; /* when one first began with an activity id; 0 if none has */
     struct span_step steps[SELECTION_MAX_POINTS];
 
     TAILQ_HEAD(, open_span) open; /* the oldest first */
