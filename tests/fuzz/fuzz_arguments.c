@@ -1,7 +1,7 @@
 /*
  * The types and locations in DWARF, and paths into them. The first byte picks one of the programs
- * that make-argument-seeds has built. Each four bytes after it change one byte of its code or of a
- * debug section. Then every function's parameters are listed, and some of them are followed.
+ * that make-argument-seeds has built, and the second a function. Each four bytes after those change
+ * one byte of the code or of a debug section.
  */
 #include "base/file.h"
 #include "collectors/arguments/arguments.h"
@@ -19,8 +19,7 @@
 enum {
     SEED_COUNT = 5,
     MAX_SECTIONS = 32,
-    MOST_FUNCTIONS = 24,
-    MOST_PATHS = 64, /* of one function */
+    MOST_PATHS = 32,
 };
 
 static bool is_changed(const struct section *section)
@@ -33,7 +32,7 @@ static bool is_changed(const struct section *section)
 
 static struct image *open_changed(const uint8_t *data, size_t size)
 {
-    char *path = xprintf(ARGUMENT_SEEDS "/%d", size ? data[0] % SEED_COUNT : 0);
+    char *path = xprintf(ARGUMENT_SEEDS "/%d", data[0] % SEED_COUNT);
     size_t bytes = 0;
     char *content = file_read(path, 1 << 22, &bytes, NULL);
     free(path);
@@ -46,7 +45,7 @@ static struct image *open_changed(const uint8_t *data, size_t size)
         if (is_changed(&section) && count < MAX_SECTIONS)
             sections[count++] =
                 bytes_slice(file.content, section.header.sh_offset, section.header.sh_size);
-    for (size_t at = 1; count && at + 4 <= size; at += 4) {
+    for (size_t at = 2; count && at + 4 <= size; at += 4) {
         struct bytes section = sections[data[at] % count];
         ((uint8_t *)section.data)[(data[at + 1] | data[at + 2] << 8) % section.size] = data[at + 3];
     }
@@ -101,20 +100,29 @@ static void visit_point(struct code_point point)
     signature_destroy(signature);
 }
 
+/* The program's own, and not those of the standard library. */
+static bool is_own(const struct symbol *symbol)
+{
+    const char *name = symbol->names[0];
+    return (*name != '_' && !strstr(name, "_clones") && !strstr(name, "dummy")) ||
+           strncmp(name, "_ZN4shop", strlen("_ZN4shop")) == 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     elf_version(EV_CURRENT);
-    struct image *image = open_changed(data, size);
-    size_t count = 0, visited = 0;
-    const struct symbol *symbols = image ? image_symbols(image, &count) : NULL;
-    for (size_t i = 0; i < count && visited < MOST_FUNCTIONS; i++) {
-        const char *name = symbols[i].names[0];
-        if (*name == '_' && strncmp(name, "_ZN4shop", strlen("_ZN4shop")) != 0)
-            continue;
-        visit_point((struct code_point){image, .address = symbols[i].address});
-        visit_point(
-            (struct code_point){image, symbols[i].address + symbols[i].size / 2, .is_line = true});
-        visited++;
+    struct image *image = size < 2 ? NULL : open_changed(data, size);
+    if (!image)
+        return 0;
+    size_t count = 0;
+    const struct symbol *symbols = image_symbols(image, &count);
+    size_t index = count ? data[1] % count : 0;
+    while (index < count && !is_own(&symbols[index]))
+        index++;
+    if (index < count) {
+        uint64_t start = symbols[index].address;
+        visit_point((struct code_point){image, .address = start});
+        visit_point((struct code_point){image, start + symbols[index].size / 2, .is_line = true});
     }
     image_destroy(image);
     return 0;

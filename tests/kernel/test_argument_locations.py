@@ -40,22 +40,29 @@ static struct two *shown(struct two *two) { KEEP(two); return two; }
 
 def make_function(name, dice):
     """Returns its definition, a call, and the values that the call passes and gets."""
-    types = [dice.choice(["int", "long", dice.choice(list(TYPES))]) for _ in range(dice.randint(1, 9))]
+    types = [
+        dice.choice(["int", "long", dice.choice(list(TYPES))]) for _ in range(dice.randint(1, 9))
+    ]
     arguments, body, truth = [], [], {}
     for index, kind in enumerate(types):
         values = [dice.randint(1, 200) for _ in TYPES[kind]]
-        items = ", ".join(str(value) if dice.random() < 0.25 else f"zero + {value}" for value in values)
+        items = ", ".join(
+            str(value) if dice.random() < 0.25 else f"zero + {value}" for value in values
+        )
         is_pointer = kind.endswith("*")
         literal = f"({kind.rstrip(' *')}){{{items}}}"
         arguments.append(f"shown(&{literal})" if is_pointer else literal)
         for member, value in zip(TYPES[kind], values):
             truth[f"p{index}{member}"] = value
             place = f"p{index}{member.replace('.', '->') if is_pointer else member}"
-            use = dice.choice(["add", "add", "late", "none", "change", "address", "assign", "overwrite", "branch"])
+            use = dice.choice(
+                ["add", "add", "late", "none", "change", "address", "assign", "overwrite", "branch"]
+            )
             if use == "change":
                 body.insert(0, f"{place} += 3; sink = {place};")
             elif use == "overwrite":
-                body.append(f"{place} = {dice.choice(['5', 'zero'])}; {dice.choice([f'look(&{place})', f'sink = {place}'])};")
+                body.append(f"{place} = {dice.choice(['5', 'zero'])};")
+                body.append(dice.choice([f"look(&{place});", f"sink = {place};"]))
             elif use == "branch":
                 body.insert(0, f"if (zero) look(&{place}); else sink = {place};")
             elif use == "address":
@@ -67,10 +74,16 @@ def make_function(name, dice):
     total = dice.randint(1, 200)
     kind = dice.choice(["long", "long", "struct wide", "struct big"])
     member = dice.choice(TYPES[kind])
-    items = ", ".join(dice.choice([f"zero + {total}", str(total)]) if each == member else "zero" for each in TYPES[kind])
+    items = ", ".join(
+        dice.choice([f"zero + {total}", str(total)]) if each == member else "zero"
+        for each in TYPES[kind]
+    )
     parameters = ", ".join(f"{each} p{index}" for index, each in enumerate(types))
-    definition = f"{dice.choice(['static ', ''])}__attribute__((noinline)) {kind} {name}({parameters})"
-    call = f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)}){dice.choice(TYPES[kind])};"
+    linkage = dice.choice(["static ", ""])
+    definition = f"{linkage}__attribute__((noinline)) {kind} {name}({parameters})"
+    call = (
+        f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)}){dice.choice(TYPES[kind])};"
+    )
     chosen = dict(dice.sample(sorted(truth.items()), min(len(truth), 7)))
     text = f"{definition} {{ {' '.join(body)} sink = 0; return ({kind}){{{items}}}; }}"
     return text, call, {**chosen, f"return{member}": total}
@@ -81,11 +94,24 @@ def test_no_value_is_wrong(launch, attach, tmp_path, built):
     dice = random.Random(SEED)
     functions = {f"f{index}": make_function(f"f{index}", dice) for index in range(FUNCTIONS)}
     definitions, calls, _ = ("\n".join(map(str, column)) for column in zip(*functions.values()))
-    (tmp_path / "made.c").write_text(f"{PREAMBLE}{definitions}\nint main(void) {{ while (target_next()) {{\n{calls}\n}} }}\n")
-    command = [tool(built["compiler"]), "-g", "-w", *built["flags"].split(), f"-I{SOURCES}", "made.c", "-o", "made"]
+    main = f"int main(void) {{ while (target_next()) {{\n{calls}\n}} }}"
+    (tmp_path / "made.c").write_text(f"{PREAMBLE}{definitions}\n{main}\n")
+    command = [
+        tool(built["compiler"]),
+        "-g",
+        "-w",
+        *built["flags"].split(),
+        f"-I{SOURCES}",
+        "made.c",
+        "-o",
+        "made",
+    ]
     subprocess.run(command, cwd=tmp_path, check=True)
     target = launch(tmp_path / "made")
-    session = attach(target.pid, *(f"--fields={name}={','.join(truth)}" for name, (_, _, truth) in functions.items()))
+    session = attach(
+        target.pid,
+        *(f"--fields={name}={','.join(truth)}" for name, (_, _, truth) in functions.items()),
+    )
     target.step()
     snapshot = session.stop()
 
@@ -96,8 +122,11 @@ def test_no_value_is_wrong(launch, attach, tmp_path, built):
         for field, value in truth.items()
         if row["calls"] and not any(f"'{field}' is a constant" in note for note in row["notes"])
     ]
-    wrong = [(field, found, value, functions[name][0]) for name, field, found, value in outcomes if found not in (value, None)]
+    wrong = [
+        (field, found, value, functions[name][0])
+        for name, field, found, value in outcomes
+        if found not in (value, None)
+    ]
     assert not wrong, "\n".join(map(str, wrong))
     share = sum(found is not None for _, _, found, _ in outcomes) / len(outcomes)
     assert len(outcomes) > 4 * FUNCTIONS and share > 0.4
-    print("SHARE", built, round(share, 2))

@@ -42,7 +42,10 @@ class MariadbClient:
         self.socket.connect(str(path))
         self.receive()
         protocol_41, secure_connection = 0x200, 0x8000
-        self.ask(struct.pack("<IIB23x", protocol_41 | secure_connection, 1 << 24, 33) + b"root\0\0", number=1)
+        self.ask(
+            struct.pack("<IIB23x", protocol_41 | secure_connection, 1 << 24, 33) + b"root\0\0",
+            number=1,
+        )
 
     def receive(self):
         header = self.socket.recv(4, socket.MSG_WAITALL)
@@ -61,7 +64,8 @@ class MariadbClient:
 
 def test_mariadb(spawn, own, attach, public_path):
     options = ["--no-defaults", f"--datadir={public_path}", f"--socket={public_path}/socket"]
-    options += ["--skip-networking", "--skip-grant-tables", "--skip-innodb", "--default-storage-engine=MyISAM"]
+    options += ["--skip-networking", "--skip-grant-tables", "--skip-innodb"]
+    options += ["--default-storage-engine=MyISAM"]
     server = spawn([tool("mariadbd"), *options], cwd=public_path, **NOBODY)
     server.stderr.wait_for("ready for connections")
     client = own(MariadbClient(public_path / "socket"))
