@@ -1,11 +1,14 @@
 #include "collectors/arguments/arguments.h"
 
+#include "collectors/arguments/locate.h"
 #include "collectors/arguments/lookup.h"
 
 bool arguments_list(struct code_point point, const char *path, struct arena *arena,
                     struct parameters *list, struct error *error)
 {
     struct signature *signature = lookup_open(point, error);
+    if (signature && !*path)
+        locate_check_result(signature);
     bool ok = signature && lookup_list(signature, path, arena, list, error);
     /* What one copy lacks, another may have. */
     for (size_t i = 0; ok && signature->is_inside && i < list->count; i++)

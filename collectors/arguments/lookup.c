@@ -118,7 +118,6 @@ static void list_object(struct signature *signature, const char *name, const cha
 static void list_formals(struct signature *signature, struct arena *arena,
                          struct parameter_list *list)
 {
-    locate_check_result(signature);
     const struct formals *both[] = {&signature->parameters, &signature->results};
     for (size_t which = 0; which < COUNT_OF(both); which++) {
         for (size_t i = 0; i < both[which]->count; i++) {
