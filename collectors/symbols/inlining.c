@@ -116,26 +116,6 @@ static bool is_system_file(const char *path)
     return false;
 }
 
-static bool is_named_from(Dwarf_Die *entry, const char *start)
-{
-    const char *name = dwarf_diename(entry);
-    return name && strncmp(name, start, strlen(start)) == 0;
-}
-
-/* A call of one of Rust's async functions is timed only if its body has code of its own. */
-static const char *caveat_of(Dwarf_Die *copy)
-{
-    Dwarf_Attribute link;
-    Dwarf_Die result;
-    if (is_named_from(copy, "{async_"))
-        return "it is the inlined body of an async function, so its calls are resumptions";
-    if (dwarf_formref_die(dwarf_attr_integrate(copy, DW_AT_type, &link), &result) &&
-        is_named_from(&result, "{async_"))
-        return "it only makes the future of an async function, whose body was inlined: add "
-               "'::{{closure}}' to its name to count resumptions";
-    return NULL;
-}
-
 static int compare_copies(const void *left, const void *right)
 {
     const struct snippet *a = left, *b = right;
@@ -160,7 +140,6 @@ static struct inlined_function *settle(struct image *image, struct candidate *ca
     candidate->function.is_system = is_system_file(copies->file) ||
                                     dwarf_hasattr_integrate(&candidate->entry, DW_AT_artificial);
     candidate->function.is_external = dwarf_hasattr_integrate(&candidate->entry, DW_AT_external);
-    candidate->function.caveat = caveat_of(&candidate->entry);
     return &candidate->function;
 }
 

@@ -7,7 +7,6 @@
 struct inlined_function {
     struct snippets copies;  /* their ranges, markers and callers come with inlining_load */
     struct addresses starts; /* of the code that it also has of its own: clones and parts too */
-    const char *caveat;      /* why its calls are not what its source suggests, or NULL */
     bool is_external;
     bool is_system; /* it is from a header of the system or of the standard library */
 };

@@ -61,7 +61,7 @@ void search_add_copies(struct search *search, struct image *image, size_t first,
             (wanted == INLINED_ALL || !function->is_system))
             vec_push(&alone,
                      (struct match){image, function->copies.address, function->copies.name,
-                                    .note = function->caveat ? xstrdup(function->caveat) : NULL,
+
                                     .snippets = &function->copies, .is_inlined_only = true});
     }
     vec_each(match, &alone)
