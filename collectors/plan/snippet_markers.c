@@ -62,15 +62,6 @@ static bool has_just_begun(const struct snippet_work *work, const struct edge *j
     return instruction->flow == FLOW_JUMP && has_marker_at(work->request, instruction->address);
 }
 
-/* The first jump or call from `node` on. */
-static uint32_t first_decision(const struct snippet_work *work, uint32_t node)
-{
-    const struct edge *next = NULL;
-    for (int i = 0; i < MAX_GLANCE_INSTRUCTIONS && (next = flow_straight_on(work->flow, node)); i++)
-        node = next->to;
-    return node;
-}
-
 /* A copy's own branch can lead to the next pass of an unrolled loop, which begins as another pass
  * does. Otherwise the marker there is for a path on which GCC knew how the branch would go. */
 static bool stays_in_pass(const struct reader *reader, const struct edge *branch)
@@ -79,12 +70,13 @@ static bool stays_in_pass(const struct reader *reader, const struct edge *branch
     if (work->request->is_line || work->owners[branch->from] != reader->snippet ||
         flow_goes_back(work->flow, branch))
         return false;
-    uint32_t decision = first_decision(work, branch->to);
+    uint32_t decision = work_first_decision(work, branch->to);
     if (work->owners[decision] == NO_SNIPPET || !work_is_slow(work, decision))
         return false;
     const struct line_row *row = work_row(work, decision);
     table_each(entry, &reader->markers) {
-        const struct line_row *other = work_row(work, first_decision(work, (uint32_t)entry->key));
+        const struct line_row *other =
+            work_row(work, work_first_decision(work, (uint32_t)entry->key));
         if (entry->key != branch->to && other->line == row->line && other->column == row->column)
             return false;
     }

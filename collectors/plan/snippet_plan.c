@@ -62,18 +62,49 @@ static void mark_starts(struct snippet_work *work)
     }
 }
 
-/* A snippet's call that can be reached without beginning a pass shows that the compiler
- * has lost a marker, or has merged its code with other code. */
+/* Whether it is a copy's branch, on the same line as the first of one of its marked passes. */
+static bool is_first_branch(struct snippet_work *work, uint32_t node, uint32_t snippet)
+{
+    if (work->request->is_line || !work->request->snippets[snippet].marker_count ||
+        flow_node(work->flow, node)->instruction.flow != FLOW_BRANCH)
+        return false;
+    vec_each(start, &work->starts) {
+        uint32_t first = start->snippet == snippet && work_step(work)
+                             ? work_first_decision(work, start->edge->to)
+                             : NO_NODE;
+        if (first != NO_NODE && work->owners[first] == snippet &&
+            work_row(work, first)->line == work_row(work, node)->line)
+            return true;
+    }
+    return false;
+}
+
+static bool comes_from_outside(const struct snippet_work *work, const struct edge *way,
+                               uint32_t stamp)
+{
+    return !(*work_edge_marks(work, way) & EDGE_BEGINS) &&
+           (way->from == NO_NODE ? way->to == 0 : work->stamps[way->from] == stamp);
+}
+
+/* Looks at a snippet's code that can be reached without beginning a pass. If that is its first
+ * branch, GCC has lost a marker. If it is a call, its code may have been merged with other code. */
 static void find_side_doors(struct snippet_work *work)
 {
     const struct flow_graph *flow = work->flow;
     uint32_t stamp = ++work->last_stamp;
     for (uint32_t rank = flow->first_usual; rank < flow->count; rank++) {
         uint32_t node = flow->order[rank], owner = work->owners[node];
-        flow_each_in(way, flow, node)
-            if (!(*work_edge_marks(work, way) & EDGE_BEGINS) &&
-                (way->from == NO_NODE ? node == 0 : work->stamps[way->from] == stamp))
+        flow_each_in(way, flow, node) {
+            if (!comes_from_outside(work, way, stamp))
+                continue;
+            if (owner != NO_SNIPPET && is_first_branch(work, node, owner)) {
+                *work_edge_marks(work, way) |= EDGE_BEGINS;
+                vec_push(&work->starts, (struct pass_start){way, owner});
+                work->plan->outcomes[owner].is_unsure = true;
+            } else {
                 work->stamps[node] = stamp;
+            }
+        }
         bool has_ways_on = flow->first_out[node] < flow->first_out[node + 1];
         if (work->stamps[node] == stamp && owner != NO_SNIPPET && has_ways_on &&
             work_is_slow(work, node))

@@ -1,7 +1,8 @@
 #include "collectors/plan/snippet_work.h"
 
 enum {
-    MAX_LOOP_INSTRUCTIONS = 20000
+    MAX_LOOP_INSTRUCTIONS = 20000,
+    MAX_STRAIGHT_INSTRUCTIONS = 64,
 };
 
 static int compare_numbers(const void *left, const void *right)
@@ -121,6 +122,15 @@ size_t snippet_callees(const struct flow_graph *flow, const struct snippet *snip
     vec_finish(&nodes);
     free(work.stamps);
     return pointer_calls;
+}
+
+uint32_t work_first_decision(const struct snippet_work *work, uint32_t node)
+{
+    const struct edge *next = NULL;
+    for (int i = 0; i < MAX_STRAIGHT_INSTRUCTIONS && (next = flow_straight_on(work->flow, node));
+         i++)
+        node = next->to;
+    return node;
 }
 
 void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict)

@@ -31,7 +31,7 @@ struct snippet_work {
     const struct flow_graph *flow;
     const struct snippet_request *request;
     struct snippet_plan *plan;
-    VEC(struct pass_start) starts; /* by snippet, and then by the node that they lead to */
+    VEC(struct pass_start) starts; /* those of one snippet into one node are together */
     uint32_t *owners;              /* for each node: its snippet, or NO_SNIPPET */
     uint8_t *marks, *edge_marks;
     /* A search has met a node if its stamp is the search's. */
@@ -62,6 +62,8 @@ bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t sn
  * which may be NULL. It uses up a stamp. */
 bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32_t snippet,
                       struct node_list *members);
+/* The first jump or call from `node` on. */
+uint32_t work_first_decision(const struct snippet_work *work, uint32_t node);
 /* Lowers a snippet's verdict. */
 void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict);
 
