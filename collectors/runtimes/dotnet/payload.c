@@ -18,9 +18,10 @@ enum {
     MOST_STEPS = 1 << 16, /* arrays of empty objects take no bytes */
 };
 
-/* The description does not tell these, which depend on how the event was written. */
+/* The description does not tell these, which depend on how the event was written. WriteEvent has
+ * overloads for `int` and `long`, which widen smaller integers, and it widens enumerations. */
 struct widths {
-    uint8_t boolean, character;
+    uint8_t boolean, character, least_integer;
 };
 
 struct decoder {
@@ -124,7 +125,10 @@ static struct value take_numeric(struct decoder *decoder, enum type_code type)
     size_t size = (size_t)1 << (((unsigned)type - TYPE_INT8) / 2 % 4);
     uint64_t number = take_number(decoder, size);
     uint64_t sign = UINT64_C(1) << ((8 * size - 1) % 64);
-    if ((type - TYPE_INT8) % 2)
+    bool is_unsigned = (type - TYPE_INT8) % 2;
+    for (size_t i = size; i < decoder->widths.least_integer; i++)
+        decoder->failed |= take_number(decoder, 1) != (!is_unsigned && number & sign ? 0xff : 0);
+    if (is_unsigned)
         return (struct value){VALUE_UNSIGNED, .number = number};
     return (struct value){VALUE_SIGNED, .number = (number ^ sign) - sign};
 }
@@ -244,7 +248,7 @@ static struct fields decode_undescribed(struct bytes payload, struct payload_roo
 /* The widths are right when the fields take exactly the whole payload. */
 struct fields payload_decode(const struct trace_event *event, struct payload_room *room)
 {
-    static const struct widths choices[] = {{4, 2}, {1, 2}, {4, 4}};
+    static const struct widths choices[] = {{4, 2, 1}, {1, 2, 1}, {4, 2, 4}, {4, 4, 4}, {4, 8, 8}};
     if (!event->type->field_count && event->payload.size)
         return decode_undescribed(event->payload, room);
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
