@@ -48,9 +48,11 @@ def test_a_glob_finds_a_later_meter_and_two_readers_share_the_meters(launch_dotn
     target = launch_dotnet("meters.cs", version=8)
     first = attach(target.pid, "counter:Shop.*:s*")
     second = attach(target.pid, "counter:Shop.Meter:sold", "counter:Shop.Meter:typo")
+    assert first.snapshot_when(has_reported("Shop.Meter:sold"))["notes"] == []
     target.step("open")
     target.step("sell 10")
-    first.snapshot_when(has_reported("Shop.Annex:staff"))
+    notes = first.snapshot_when(has_reported("Shop.Annex:staff"))["notes"]
+    assert any("a glob found a new source" in note for note in notes)
     values = {name: item["value"] for name, item in counters(first.stop()).items()}
     assert values == {"Shop.Meter:sold": 10, "Shop.Annex:staff": 3}
 

@@ -18,6 +18,7 @@ enum metrics_event {
     GAUGE_VALUE = 5,
     HISTOGRAM_VALUE = 6,
     INSTRUMENT_BEGUN = 7,
+    INSTRUMENTS_LISTED = 10,
     INSTRUMENT_PUBLISHED = 11,
     TOO_MANY_SERIES = 12,
     TOO_MANY_HISTOGRAMS = 13,
@@ -138,8 +139,10 @@ static void add_instrument(struct counter_events *counters, const struct texts *
 static void note_meter(struct counter_events *counters, const struct texts *texts)
 {
     char *name = xprintf("%s:%s", texts->at[AT_METER], texts->at[AT_NAME]);
-    if (is_wanted(counters, name) && counters->new_meters.count < MOST_NEW_METERS)
+    if (is_wanted(counters, name) && counters->new_meters.count < MOST_NEW_METERS) {
         vec_push(&counters->new_meters, xstrdup(texts->at[AT_METER]));
+        counters->has_late_meters |= counters->has_listed;
+    }
     free(name);
 }
 
@@ -208,7 +211,7 @@ static size_t text_count(uint32_t id)
     if (id == COUNTER_VALUE || id == UP_DOWN_VALUE)
         return AT_SECOND_FIGURE + 1;
     bool has_one = id == REPORT_END || id == TOO_MANY_SERIES || id == TOO_MANY_HISTOGRAMS ||
-                   id == SESSION_TAKEN;
+                   id == SESSION_TAKEN || id == INSTRUMENTS_LISTED;
     return has_one ? 1 : AT_FIRST_FIGURE + 1;
 }
 
@@ -226,6 +229,8 @@ static void add_metrics_event(struct counter_events *counters, const struct trac
         add_instrument(counters, &texts);
     else if (id == INSTRUMENT_PUBLISHED)
         note_meter(counters, &texts);
+    else if (id == INSTRUMENTS_LISTED)
+        counters->has_listed = true;
     else if (id == SETTINGS_REFUSED)
         take_settings(counters, &texts);
     else if (id == TOO_MANY_SERIES || id == TOO_MANY_HISTOGRAMS)

@@ -30,6 +30,8 @@ struct counter_events {
 
     struct table instruments; /* the tallies of those that are read, by their addresses */
     VEC(char *) new_meters;   /* that have matching instruments; the owner takes and frees them */
+    bool has_listed;          /* the instruments that it had when it was first read */
+    bool has_late_meters;     /* `new_meters` has one that was made after that */
     int64_t meters_reported_ns;
     struct table sources_reported_ns; /* of int64_t, by the hash of an EventSource's name */
     struct meter_settings others;     /* what another listener has set, if ours were refused */

@@ -10,6 +10,7 @@
 
 /* A report comes each second, and then takes a while to get here. */
 #define REPORT_NS (1250 * NS_PER_MS)
+#define SOONEST_SEARCH_NS (250 * NS_PER_MS)
 #define SEARCH_NS (5 * NS_PER_S)
 #define SILENCE_NS (3 * NS_PER_S)
 
@@ -85,7 +86,9 @@ static void on_event(void *counters, const struct trace_event *event)
 static void on_start(void *monitor, pid_t pid, int64_t at_ns)
 {
     (void)pid;
-    ((struct counters *)monitor)->started_ns = at_ns;
+    struct counters *counters = monitor;
+    counters->started_ns = at_ns;
+    counters->next_search_ns = MIN(counters->next_search_ns, at_ns + SOONEST_SEARCH_NS);
 }
 
 static void on_dropped(void *monitor, pid_t pid, int64_t count)
@@ -113,10 +116,12 @@ static void on_end(void *monitor, pid_t pid, enum feed_ending ending, int64_t at
     free(process);
 }
 
-/* Only a glob needs to know which EventSources there are. */
+/* Only a glob needs to know which EventSources there are. Most are made as a process starts. */
 static void find_sources(struct counters *counters)
 {
-    counters->next_search_ns = clock_monotonic_ns() + SEARCH_NS;
+    int64_t now_ns = clock_monotonic_ns();
+    counters->next_search_ns =
+        now_ns + MIN(MAX(now_ns - counters->started_ns, SOONEST_SEARCH_NS), SEARCH_NS);
     vec_each(process, &counters->target->processes.all)
         if (counters->requests.has_source_globs)
             counter_requests_search(&counters->requests, (*process)->space, (*process)->anchor_tid);
@@ -199,15 +204,25 @@ static int64_t poll_counters(void *monitor)
     struct counters *counters = monitor;
     counters->polled_ns = clock_monotonic_ns();
     int64_t next_ns = feeds_poll(counters->feeds);
+    const struct counter_requests *requests = &counters->requests;
+    size_t sources_before = requests->sources.all.count;
+    bool is_late = false;
     table_each(entry, &counters->processes) {
         struct counter_events *process = entry->value;
+        size_t meters_before = requests->meters.all.count;
         counter_requests_learn(&counters->requests, process);
+        is_late |= process->has_late_meters && requests->meters.all.count > meters_before;
+        process->has_late_meters = false;
         if (process->problem)
             journal_note(&counters->target->journal, "%s", process->problem);
         process->problem = NULL;
     }
     if (clock_monotonic_ns() >= counters->next_search_ns)
         find_sources(counters);
+    if (is_late || requests->sources.all.count > sources_before)
+        journal_note(&counters->target->journal,
+                     "a glob found a new source of counters, whose totals lack what it counted in "
+                     "its first moments; name it in full to have it from its start");
     if (!counters->requests.is_due)
         return next_ns;
     add_feeds(counters);
