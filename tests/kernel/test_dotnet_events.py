@@ -14,6 +14,7 @@ from harness.snapshot import outcomes
 ALL = "event:Shop-Events:*"
 HIT, MISS, TICK = "Shop-Events:CacheHit", "Shop-Events:CacheMiss", "Shop-Events:Tick"
 ORDER = "Shop-Events:Order"
+CONTENTION = "Microsoft-Windows-DotNETRuntime:ContentionStart"
 MS = 1_000_000
 
 
@@ -60,6 +61,8 @@ def test_events_have_counts_splits_and_typed_fields(
     }
     assert fields["Shop-Events:Types"]["yes"] is True
     assert fields["Shop-Events:Blob"] == {"data": "0102ff"}
+    assert fields["Shop-Events:Stored"] == {"item": "hat", "shelf": 3}
+    assert fields["Shop-Events:Weighed"] == {"change": -2, "total": 70}
     sold = {"paid": True, "item.name": "hat", "item.price": 3, "letter": "x", "last": 9}
     assert fields["Shop-Dynamic:Sold"] == sold
     assert fields["Shop-Dynamic:Listed"] == {"sizes": "[4, 5]", "last": 9}
@@ -147,6 +150,16 @@ def test_a_span_of_chosen_events_is_filtered_by_its_last(launch_dotnet, attach):
     snapshot = session.result()
     assert outcomes(snapshot.span("order")) == {"completed": 5, "abandoned": 1}
     assert (snapshot.span("order")["filtered"], snapshot["events"]) == (5, [])
+
+
+def test_spans_that_a_throw_or_the_end_of_a_thread_left_are_abandoned(launch_dotnet, attach):
+    target = launch_dotnet("shop.cs")
+    span = f"fill=event:{MISS}..event:{HIT}"
+    session = attach(target.pid, "--preset", "dotnet", "--span", span)
+    target.step("fail")
+    target.step("desert")
+    names = ("jit", "lock contention", "fill")
+    session.snapshot_when(lambda seen: [seen.span(name)["abandoned"] for name in names] == [1] * 3)
 
 
 @dotnet.versions
@@ -250,12 +263,14 @@ def test_a_container_has_its_own_pids_clock_and_tmpdir(launch_dotnet, attach, pu
     )
     with open(f"/proc/{target.pid}/task/{target.pid}/children") as children:
         pid = int(children.read())
-    session = attach(pid, ALL, "libc:fsync")
+    session = attach(pid, ALL, "libc:fsync", f"event:{CONTENTION}")
+    target.step("fail")
     target.step("cache 10")
     target.step("block")
     snapshot = session.snapshot_when(lambda seen: any(c["stack"] for c in seen["open_calls"]))
     assert (snapshot.event(HIT)["count"], snapshot.event(HIT)["recent"][0]["tid"]) == (7, pid)
     assert snapshot["open_calls"][0]["age_ns"] < snapshot["elapsed_ns"]
+    assert pid in [sample["fields"]["owner_tid"] for sample in snapshot.event(CONTENTION)["recent"]]
 
 
 def test_events_need_no_privileges(launch_dotnet, attach, perfdash):

@@ -9,6 +9,8 @@ using System.Threading.Tasks;
 
 enum Size { Small = 1, Large = 2 }
 
+enum Shelf : byte { Top = 3 }
+
 [EventSource(Name = "Shop-Events")]
 sealed class ShopEvents : EventSource
 {
@@ -44,6 +46,13 @@ sealed class ShopEvents : EventSource
 
     [Event(8)]
     public void Never() => WriteEvent(8);
+
+    // These are written wider than they are declared.
+    [Event(9)]
+    public void Stored(string item, Shelf shelf) => WriteEvent(9, item, shelf);
+
+    [Event(10)]
+    public void Weighed(short change, long total) => WriteEvent(10, change, total);
 }
 
 [EventSource(Name = "Shop-Dynamic")]
@@ -103,11 +112,37 @@ static class Shop
         Log.Types(true, 'é', 200, -3, -5_000_000_000, ulong.MaxValue, 0.5f, 2.25,
                   new Guid("00112233-4455-6677-8899-aabbccddeeff"),
                   new DateTime(2020, 1, 2, 3, 4, 5, DateTimeKind.Utc), Size.Large, "a\u001b😀");
+        Log.Stored("hat", Shelf.Top);
+        Log.Weighed(-2, 70);
         Log.Blob(new byte[] { 1, 2, 255 });
         Dynamic.Write("Sold", new { paid = true, item = new { name = "hat", price = 3 },
                                     letter = 'x', last = 9 });
         Dynamic.Listed(new[] { 4, 5 }, 9);
         Dynamic.Tagged(new Dictionary<string, string> { ["shelf"] = "top" });
+    }
+
+    // Neither the compilation nor the wait gets a last event.
+    static void Fail()
+    {
+        var invalid = new System.Reflection.Emit.DynamicMethod("Invalid", typeof(int), null);
+        invalid.GetILGenerator().Emit(System.Reflection.Emit.OpCodes.Ret);
+        try { invalid.CreateDelegate<Func<int>>()(); } catch (InvalidProgramException) { }
+        var waiter = new Thread(() =>
+        {
+            try { lock (Released) { } } catch (ThreadInterruptedException) { }
+            Thread.Sleep(Timeout.Infinite);
+        }) { IsBackground = true };
+        lock (Released)
+        {
+            waiter.Start();
+            for (int i = 0; i < 2; i++)
+            {
+                SpinWait.SpinUntil(() => waiter.ThreadState.HasFlag(ThreadState.WaitSleepJoin));
+                if (i == 0)
+                    waiter.Interrupt();
+                Thread.Sleep(100);
+            }
+        }
     }
 
     static void Large(int count)
@@ -154,6 +189,8 @@ static class Shop
             case "hold": held = Order("patient", 7, () => Released.Task); break;
             case "block": held = Order("blocked", 8, BlockElsewhere); break;
             case "release": Released.SetResult(); held.Wait(); break;
+            case "fail": Fail(); break;
+            case "desert": new Thread(() => Log.CacheMiss("deserted")).Start(); break;
             case "types": Types(); break;
             case "large": Large(Target.Number(1, 1)); break;
             case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0), Target.Number(3, 0)); break;

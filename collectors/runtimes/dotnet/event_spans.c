@@ -10,6 +10,9 @@
 
 #define IDS_SETTLING_NS NS_PER_S
 #define RECENT_WINDOW_NS (20 * NS_PER_S)
+/* The last event of a span that seems left may yet come: it is late, or the exception was caught.
+ */
+#define LEFT_PATIENCE_NS NS_PER_S
 /* Above the numbers that the kernel gives its spans and open calls. */
 #define FIRST_SERIAL (UINT64_C(1) << 48)
 
@@ -278,6 +281,7 @@ static struct open_span *begin(struct event_spans *spans, const struct event_poi
     };
     TAILQ_INSERT_TAIL(&span->open, open, links);
     span->open_count++;
+    span->is_left_by_throw = occurrence->is_left_by_throw;
     table_put(&spans->open_by_key, key, open);
     return open;
 }
@@ -378,6 +382,16 @@ void event_spans_reach(struct event_spans *spans, const struct event_point *poin
                        occurrence);
 }
 
+void event_spans_throw(struct event_spans *spans, pid_t tid, int64_t at_ns)
+{
+    vec_each(span, &spans->all)
+        for (struct open_span *open = TAILQ_FIRST(&(*span)->open);
+             open && (*span)->is_left_by_throw; open = TAILQ_NEXT(open, links))
+            if (!open->left_ns && open->on_thread && open->first->tid == tid &&
+                open->first->at_ns <= at_ns)
+                open->left_ns = at_ns;
+}
+
 void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,
                          bool has_exited)
 {
@@ -385,6 +399,22 @@ void event_spans_give_up(struct event_spans *spans, const struct source *source,
         vec_each(used, &(*span)->all_sources)
             if (*used == source)
                 close_all(spans, *span, pid, has_exited ? &(*span)->abandoned : &(*span)->untimed);
+}
+
+static void abandon_left(struct event_spans *spans, struct event_span *span, int64_t now_ns)
+{
+    int64_t limit_ns = span_limit_ns(spans, span);
+    int64_t old_ns = limit_ns > 0 ? MIN(limit_ns, LEFT_PATIENCE_NS) : LEFT_PATIENCE_NS;
+    for (struct open_span *open = TAILQ_FIRST(&span->open), *next;
+         open && now_ns - open->first->at_ns > old_ns; open = next) {
+        const struct occurrence *first = open->first;
+        next = TAILQ_NEXT(open, links);
+        if (!open->left_ns && open->on_thread &&
+            !threads_is_alive(spans->handles->target, first->pid, first->tid, first->at_ns))
+            open->left_ns = clock_monotonic_ns();
+        if (open->left_ns && now_ns - open->left_ns > LEFT_PATIENCE_NS)
+            close_span(spans, span, open, &span->abandoned);
+    }
 }
 
 static bool check_span(struct event_spans *spans, struct event_span *span, int64_t now_ns)
@@ -396,7 +426,7 @@ static bool check_span(struct event_spans *spans, struct event_span *span, int64
          limit_ns > 0 && open && now_ns - open->first->at_ns > limit_ns;
          open = TAILQ_NEXT(open, links)) {
         const struct process *process = processes_get(target, open->first->pid);
-        if (open->stuck || !process)
+        if (open->stuck || open->left_ns || !process)
             continue;
         stops_look(target, process);
         int64_t lag_ns = clock_monotonic_ns() - now_ns;
@@ -412,6 +442,7 @@ bool event_spans_check(struct event_spans *spans, int64_t now_ns)
     bool newly_stuck = false;
     vec_each(each, &spans->all) {
         struct event_span *span = *each;
+        abandon_left(spans, span, now_ns);
         newly_stuck |= check_span(spans, span, now_ns);
         if (span->window != now_ns / RECENT_WINDOW_NS)
             kept_calls_start_window(span->slowest);

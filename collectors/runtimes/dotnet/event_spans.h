@@ -39,6 +39,8 @@ void event_spans_list_edited(const struct event_spans *spans, struct edited_rows
 
 void event_spans_reach(struct event_spans *spans, const struct event_point *point,
                        const struct occurrence *occurrence);
+/* The thread has thrown an exception. */
+void event_spans_throw(struct event_spans *spans, pid_t tid, int64_t at_ns);
 /* The spans of that process which rely on the source will not be seen to end. They are abandoned if
  * the process `has_exited`, and otherwise untimed. */
 void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,

@@ -157,15 +157,18 @@ static void read_threads(struct eventpipe *pipe)
 }
 
 /* A thread that has ended already keeps the id that it had inside. */
-static pid_t outer_tid(struct eventpipe *pipe, const struct trace_event *event)
+pid_t eventpipe_outer_tid(const struct trace_event *event, pid_t tid)
 {
-    void *known = table_get(&pipe->outer_tids, (uint64_t)event->tid);
+    struct eventpipe *pipe = event->pipe;
+    if (!pipe->has_own_ids || !tid)
+        return tid;
+    void *known = table_get(&pipe->outer_tids, (uint64_t)tid);
     if (!known &&
         MIN(event->at_ns, clock_monotonic_ns() - THREADS_REREAD_NS) > pipe->threads_read_ns) {
         read_threads(pipe);
-        known = table_get(&pipe->outer_tids, (uint64_t)event->tid);
+        known = table_get(&pipe->outer_tids, (uint64_t)tid);
     }
-    return known ? (pid_t)(uintptr_t)known : event->tid;
+    return known ? (pid_t)(uintptr_t)known : tid;
 }
 
 /* Moves the next event, if there is one, into the sorter. False if nothing more has come. */
@@ -214,8 +217,8 @@ const struct trace_event *eventpipe_peek(struct eventpipe *pipe)
     pipe->event.pid = pipe->pid;
     /* A time that is still to come is false, and would hold up the events behind it. */
     pipe->event.at_ns = MIN(event->at_ns + pipe->clock_offset_ns, pipe->read_ns);
-    if (pipe->has_own_ids)
-        pipe->event.tid = outer_tid(pipe, &pipe->event);
+    pipe->event.pipe = pipe;
+    pipe->event.tid = eventpipe_outer_tid(&pipe->event, event->tid);
     return &pipe->event;
 }
 

@@ -43,6 +43,8 @@ int eventpipe_fd(const struct eventpipe *pipe);
 /* The next event, or NULL if none has come. It stays the next one until eventpipe_advance. */
 const struct trace_event *eventpipe_peek(struct eventpipe *pipe);
 void eventpipe_advance(struct eventpipe *pipe);
+/* Our id for a thread that the process knew as `tid` when it wrote the event. */
+pid_t eventpipe_outer_tid(const struct trace_event *event, pid_t tid);
 /* The events so far still come. */
 void eventpipe_stop(struct eventpipe *pipe);
 

@@ -84,6 +84,8 @@ static void count(struct source *source, const struct trace_event *event,
                   const struct known_event *known)
 {
     struct events *events = source->owner;
+    if (known && known->is_throw)
+        event_spans_throw(events->spans, event->tid, event->at_ns);
     struct event_row *row = row_of(source, known ? &known->type : event->type, false);
     if (!row || !event_row_is_used(row))
         return;
@@ -93,7 +95,12 @@ static void count(struct source *source, const struct trace_event *event,
     struct fields fields = payload_decode(&described, &events->room);
     if (known && known->rewrite && !known->rewrite(&fields, &events->room))
         return;
+    if (known && known->ends_with_tid) {
+        uint64_t *tid = &events->room.fields[fields.count - 1].value.number;
+        *tid = (uint64_t)eventpipe_outer_tid(event, (pid_t)*tid);
+    }
     struct occurrence occurrence = occurrence_of(event, fields);
+    occurrence.is_left_by_throw = known && known->is_left_by_throw;
     occurrence.may_lack_activity =
         !occurrence.activity && !activity_ids_were_on(&events->ids, event->pid, event->at_ns);
     if (event->type->opcode == OPCODE_START && occurrence.activity)

@@ -20,6 +20,11 @@ struct known_event {
     /* May change `*fields`, which are in `room`. False if the event is not this one. Or NULL. */
     bool (*rewrite)(struct fields *fields, struct payload_room *room);
     int64_t making_ns; /* what each event of its source costs the target before it is written */
+    /* It begins work that has no last event if it fails, which throws an exception on its thread.
+     */
+    bool is_left_by_throw;
+    bool is_throw;
+    bool ends_with_tid; /* its last field, once rewritten, is the id of a thread */
 };
 
 /* It ends with one that has no source. */

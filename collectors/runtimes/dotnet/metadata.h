@@ -68,7 +68,8 @@ struct trace_event {
     int64_t at_ns; /* on the monotonic clock */
     uint8_t activity[ACTIVITY_ID_BYTES];
     struct bytes payload;
-    struct bytes stack; /* 8-byte return addresses of managed frames, innermost first */
+    struct bytes stack;     /* 8-byte return addresses of managed frames, innermost first */
+    struct eventpipe *pipe; /* that it came by, if any */
 };
 
 /* Reads a description, from the event's id on. NULL if it is damaged. Fields that cannot be

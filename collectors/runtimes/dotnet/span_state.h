@@ -19,6 +19,7 @@ struct open_span {
     struct occurrence *first; /* with the fields of all its points so far */
     int reached;              /* the index of its last point */
     int64_t reached_ns;
+    int64_t left_ns; /* when its thread ended, or threw its way out; else 0 */
     bool on_thread, by_fallback, stuck;
 };
 
@@ -37,6 +38,7 @@ struct event_span {
     struct source *source;      /* NULL until its first point is known */
     struct sources all_sources;
     int last_index;
+    bool is_left_by_throw;
     int64_t first_activity_ns; /* when one first began with an activity id; 0 if none has */
     struct span_step steps[SELECTION_MAX_POINTS];
 
