@@ -20,6 +20,7 @@ enum {
     MODULE_TEXT = 22,
     /* Offsets in a function's record, counted from the end of its entry address. */
     RECORD_NAME = 0,
+    RECORD_ARGUMENT_BYTES = 4,
     RECORD_STACK_TABLE = 12,
     RECORD_FILE_TABLE = 16,
     RECORD_LINE_TABLE = 20,
@@ -208,14 +209,17 @@ static bool read_function(const struct go_table *go, size_t index, struct functi
 }
 
 /* Generated code with the name of a written function adapts calls to it from the other convention.
- * Before Go 1.17 there is only the stack convention, and no function to spill registers. */
-static void settle_wrappers(struct function_name *functions, size_t count)
+ * Before Go 1.17 there is only the stack convention, and no function to spill registers. The
+ * linker also drops that from a program without reflection. */
+static void settle_wrappers(const struct go_table *go, struct function_name *functions,
+                            size_t count)
 {
     struct table written = {0};
     for (size_t i = 0; i < count; i++)
         if (!(functions[i].flags & SYMBOL_SECONDARY))
             table_put(&written, hash_text(0, functions[i].name), &functions[i]);
-    bool has_registers = table_get(&written, hash_text(0, "runtime.spillArgs")) != NULL;
+    bool has_registers =
+        go->magic != MAGIC_1_16 || table_get(&written, hash_text(0, "runtime.spillArgs"));
     for (struct function_name *function = functions; function < functions + count; function++) {
         if ((function->flags & SYMBOL_SECONDARY) &&
             !table_get(&written, hash_text(0, function->name)))
@@ -242,7 +246,7 @@ void go_table_add_functions(struct image *image, struct function_names *names)
         name_bytes += strlen(function.name);
     }
     if (names->count > first)
-        settle_wrappers(names->items + first, names->count - first);
+        settle_wrappers(go, names->items + first, names->count - first);
 }
 
 /* The record of the function that holds `address`, and the offset in its code. Empty if none does.
@@ -281,6 +285,13 @@ bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes)
     uint64_t offset = 0;
     struct bytes record = record_at(go, address, &offset);
     return record.size && value_at(go, record, RECORD_STACK_TABLE, offset, bytes);
+}
+
+uint32_t image_go_argument_bytes(struct image *image, uint64_t address)
+{
+    uint64_t offset = 0;
+    struct bytes record = record_at(go_table(image), address, &offset);
+    return (uint32_t)bytes_number(record, RECORD_ARGUMENT_BYTES, 4);
 }
 
 bool go_table_source_line(struct image *image, uint64_t address, const char **file, int *line)

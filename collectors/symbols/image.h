@@ -111,6 +111,8 @@ struct Dwarf_CFI_s *image_debug_frame(struct image *image);
 
 /* In Go code, how far the stack pointer is below the return address at `address`. */
 bool image_go_frame_size(struct image *image, uint64_t address, uint32_t *bytes);
+/* The stack that callers of a Go function set aside for its arguments and results; 0 if unknown. */
+uint32_t image_go_argument_bytes(struct image *image, uint64_t address);
 
 /* False without DWARF or a Go line table. A library's DWARF is not inflated beyond 4 MB for this
  * alone, and a hurried thread does not wait for large DWARF. */
