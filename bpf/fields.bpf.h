@@ -71,8 +71,10 @@ VERIFIED_ONCE int text_read(const struct pd_field *field, struct pd_text *text, 
     if (offset >= PD_TEXT_BYTES || size > PD_TEXT_BYTES - 2)
         return FIELD_UNREADABLE;
     char *place = text->bytes + offset;
+    /* One byte more than is kept tells whether it goes on. */
+    __u64 room = field->flags & PD_FIELD_ARRAY ? size + 1 : size + 2;
     long result = has_length ? bpf_probe_read_user(place, size, (const void *)address)
-                             : bpf_probe_read_user_str(place, size + 2, (const void *)address);
+                             : bpf_probe_read_user_str(place, room, (const void *)address);
     place[size] = '\0';
     if (result < 0) {
         if (!address || address >> PD_ADDRESS_BITS)

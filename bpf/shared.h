@@ -270,7 +270,8 @@ enum pd_field_flags {
     PD_FIELD_HAS_LENGTH = 1 << 2,
     PD_FIELD_HASHED = 1 << 3, /* a string whose number is to be a hash of it */
     PD_FIELD_AT_EXIT = 1 << 4,
-    PD_FIELD_KEPT = 1 << 5, /* its operand is read at the entry, and waits in its number */
+    PD_FIELD_KEPT = 1 << 5,  /* its operand is read at the entry, and waits in its number */
+    PD_FIELD_ARRAY = 1 << 6, /* a string that is whole at `size` bytes, even without a NUL */
 };
 
 /* A field is read with two numbers, a value and a length, which start as its operands. */

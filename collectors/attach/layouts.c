@@ -151,6 +151,8 @@ static const char *place_by_source(struct pd_field *field, const struct field_sp
                     (reading.has_length ? PD_FIELD_HAS_LENGTH : 0) |
                     (reading.is_by_entry ? PD_FIELD_KEPT : 0);
     field->size = reading.size ? (uint16_t)MIN(reading.size, spec->size) : spec->size;
+    if (reading.kind == VALUE_TEXT && field->size == reading.size)
+        field->flags |= PD_FIELD_ARRAY;
     field->step_count = reading.step_count;
     memcpy(field->steps, reading.steps, sizeof field->steps);
     return NULL;

@@ -49,6 +49,7 @@ struct big {
     long a, b, c;
 };
 
+char currency[3] = {'E', 'U', 'R'};
 static struct customer acme = {7, "AC", "acme", 12.5, 0.1F, {{1, 2, 3}, {4, 5, -6}}};
 struct order last_order;
 int level;
