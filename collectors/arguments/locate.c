@@ -4,6 +4,7 @@
 #include "collectors/arguments/evidence.h"
 #include "collectors/arguments/locate_go.h"
 #include "collectors/arguments/locate_inside.h"
+#include "collectors/arguments/sequences.h"
 #include "collectors/arguments/type_layout.h"
 #include "collectors/symbols/image_raw.h"
 
@@ -46,6 +47,25 @@ static void apply_convention(struct signature *signature, struct evidence *evide
         if (!type_layout_read(&signature->reader, formal->type, &layout))
             return;
         evidence++->conventional = convention_parameter(&convention, &layout);
+    }
+}
+
+/* Where the address of an object comes on the stack, LLVM says that the object itself is there.
+ * Rust passes large objects so, except in an extern "C" function, which DWARF does not mark. */
+static void correct_stacked_object(struct signature *signature, const struct formal *formal,
+                                   struct location *location)
+{
+    struct piece *piece = location->items;
+    struct type_layout layout;
+    if (location->count != 1 || piece->kind != PIECE_MEMORY ||
+        piece->base != MACHINE_STACK_POINTER || piece->size != formal_size(formal))
+        return;
+    if (signature->language != LANGUAGE_RUST) {
+        if (type_layout_read(&signature->reader, formal->type, &layout) && layout.has_address)
+            piece->kind = PIECE_INDIRECT;
+    } else if (piece->size > 2 * MACHINE_WORD) {
+        piece->kind = PIECE_INDIRECT;
+        location->count = sequence_of(&signature->reader, formal->type).form != SEQUENCE_NONE;
     }
 }
 
@@ -182,8 +202,12 @@ void locate_formals(struct signature *signature)
     }
     signature->is_exported = !signature->is_from_gcc && is_exported(signature);
     struct evidence *evidence = xcalloc(signature->parameters.count + 1, sizeof *evidence);
-    for (size_t i = 0; i < signature->parameters.count; i++)
-        evidence_read(signature, &signature->parameters.items[i], &evidence[i]);
+    for (size_t i = 0; i < signature->parameters.count; i++) {
+        const struct formal *formal = &signature->parameters.items[i];
+        evidence_read(signature, formal, &evidence[i]);
+        correct_stacked_object(signature, formal, &evidence[i].stated);
+        correct_stacked_object(signature, formal, &evidence[i].traced);
+    }
     apply_convention(signature, evidence);
     weigh(signature, evidence);
     keep_result_address(signature, evidence);

@@ -22,12 +22,24 @@ static void catch_up(struct convention *convention, const struct location *state
         convention->integers = (unsigned)index;
 }
 
-/* False if parameters that are not listed have come before it. */
-static bool place_parameter(struct convention *convention, const struct type_layout *layout,
-                            const struct location *stated, struct location *location)
+/* Of a parameter on the stack, a list has only the parts that are used, without their offsets. */
+static bool is_stated_whole(const struct evidence *evidence, const struct type_layout *layout)
 {
+    return evidence->is_in_frame || evidence->stated.count >= layout->count;
+}
+
+/* False if parameters that are not listed may have come before it. */
+static bool place_parameter(struct convention *convention, const struct type_layout *layout,
+                            const struct evidence *evidence, bool has_gaps,
+                            struct location *location)
+{
+    const struct location *stated = &evidence->stated;
     struct convention next = *convention;
     *location = convention_parameter(&next, layout);
+    if (!has_gaps && location->items->kind == PIECE_MEMORY) {
+        *convention = next;
+        return true;
+    }
     /* DWARF may also name only the place above the frame where a register will be spilled. */
     bool may_be_spill = stated->count && stated->items->kind == PIECE_MEMORY && location->count &&
                         location->items->kind != PIECE_MEMORY;
@@ -38,8 +50,9 @@ static bool place_parameter(struct convention *convention, const struct type_lay
         *location = convention_parameter(&next, layout);
     }
     if (!is_in_turn && location->count && location->items->kind == PIECE_MEMORY &&
-        stated->items->kind == PIECE_MEMORY)
-        *location = *stated;
+        stated->items->kind == PIECE_MEMORY && !stated->items->offset &&
+        is_stated_whole(evidence, layout))
+        location->items->displacement = stated->items->displacement;
     else if (!agree(stated, location))
         location->count = 0;
     *convention = next;
@@ -66,10 +79,37 @@ static void place_results(struct signature *signature, struct convention *conven
     }
 }
 
+/* DWARF leaves out parameters called _, and a generic function's dictionary. Callers leave room on
+ * the stack even for those that come in registers, so the total shows whether any is missing. */
+static bool lists_all_parameters(struct signature *signature)
+{
+    struct convention stack = {.kind = CONVENTION_GO}, spills = stack;
+    struct type_layout layout;
+    vec_each(formal, &signature->parameters) {
+        if (!type_layout_read(&signature->reader, formal->type, &layout))
+            return false;
+        if (convention_parameter(&stack, &layout).items->kind != PIECE_MEMORY) {
+            layout.has_array = true; /* which is never in registers */
+            convention_parameter(&spills, &layout);
+        }
+    }
+    convention_end_parameters(&stack);
+    convention_end_parameters(&spills);
+    vec_each(result, &signature->results) {
+        if (!type_layout_read(&signature->reader, result->type, &layout))
+            return false;
+        convention_result(&stack, &layout);
+    }
+    convention_end_parameters(&stack);
+    return stack.stack_bytes + spills.stack_bytes ==
+           image_go_argument_bytes(signature->reader.image, signature->address);
+}
+
 void locate_go_formals(struct signature *signature)
 {
     struct convention convention = {.kind = CONVENTION_GO};
     bool is_conventional = has_registers(signature);
+    signature->has_gaps = is_conventional && !lists_all_parameters(signature);
     vec_each(formal, &signature->parameters) {
         struct evidence evidence = {0};
         struct type_layout layout;
@@ -79,8 +119,8 @@ void locate_go_formals(struct signature *signature)
         is_conventional =
             is_conventional && type_layout_read(&signature->reader, formal->type, &layout);
         if (is_conventional)
-            signature->has_gaps |=
-                !place_parameter(&convention, &layout, &evidence.stated, &formal->location);
+            signature->has_gaps |= !place_parameter(&convention, &layout, &evidence,
+                                                    signature->has_gaps, &formal->location);
         formal->missing = evidence_reason(&evidence, formal);
     }
     if (is_conventional)

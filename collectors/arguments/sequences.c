@@ -184,6 +184,12 @@ struct sequence sequence_of(struct type_reader *reader, Dwarf_Die type)
         if (has_name && is_known_type(reader, scope_definition(reader, type), known, &sequence))
             return sequence;
     }
+    /* Clang may describe libstdc++'s string, but leave out the struct that holds its pointer. */
+    if (text_glob("basic_string<char,*", name) && type_size(type) == 4 * MACHINE_WORD) {
+        sequence = declared_string(reader, type);
+        if (sequence.form == SEQUENCE_COUNTED)
+            return sequence;
+    }
     return (struct sequence){0};
 }
 

@@ -115,6 +115,7 @@ def test_c_members(launch, attach, built):
                 "acme.grid[1][2]": -6,
                 "acme.name[1]": ord("c"),
                 "short:str2@acme.name": "ac...",
+            "currency": "EUR",
             },
         },
         **built,
@@ -252,6 +253,7 @@ def test_cxx(launch, attach, built):
                 "return": "fragilebob7",
             },
             "shop::visit": {"other.second": 22},
+        "shop::crowded": {"who": "bob"},
         },
         **built,
     )
@@ -299,6 +301,7 @@ def test_rust(launch, attach, flags):
                 "order.customer.tier": "Gold",
             },
             "named::greet": {"who": "bob", "n": 2, "return": "bobbob"},
+        "named::crowded": {"who": "bob"},
         },
         flags=flags,
     )
@@ -329,7 +332,9 @@ def test_go(launch, attach):
                 "region": "north",
                 "main.region.len": 5,
             },
-            "main.escapes": {"n": 5, "other": 6, "return[1]": 11},
+            "main.crowded": {"sizes": 2, "sizes[1]": 5},
+        "main.blank": {"n": 7, "return[1]": {7, None}},
+        "main.escapes": {"n": 5, "other": 6, "return[1]": 11},
             "main.generic[...]": {"item": "ab", "count": 8},
         },
     )
@@ -348,6 +353,15 @@ def test_go(launch, attach):
             }
         },
     )
+
+
+def test_go_without_reflection(perfdash, build):
+    plan = perfdash("list", build("bare.go"), "main.outer", "--plan").stdout
+    assert "main.outer" in plan and "assembly" not in plan
+
+
+def test_a_string_that_clang_describes_in_part(launch, attach):
+    capture(launch, attach, "bare_string.cpp", {"greet": {"who": "bob"}}, compiler="clang", flags="-O0")
 
 
 def test_a_librarys_variable_that_the_program_has_copied(launch, attach, build):

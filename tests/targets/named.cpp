@@ -81,6 +81,11 @@ PROBED std::string greet(std::string who, std::string_view how, Handle handle, i
     return std::string(how) + who + std::to_string(n + handle.number);
 }
 
+PROBED long crowded(long a, long b, long c, long d, long e, long f, std::string who)
+{
+    return a + b + c + d + e + f + who[0];
+}
+
 PROBED void visit(Elsewhere *other)
 {
     KEEP(other);
@@ -104,6 +109,7 @@ int main()
         KEEP(till.place(order, 3));
         KEEP(fill(10).size());
         KEEP(greet("bob", order.note, Handle{5}, 2).size());
+        KEEP(crowded(1, 2, 3, 4, 5, 6, "bob"));
         visit(make_elsewhere());
     }
 }

@@ -42,6 +42,16 @@ func stacked(grid [3]int16, _ int, a, b, c, d string, last int) int {
 }
 
 //go:noinline
+func crowded(a, b, c, d string, sizes []int) int {
+	return len(a+b+c+d) + len(sizes)
+}
+
+//go:noinline
+func blank(n int, _ [2]int) [2]int {
+	return [2]int{1, n}
+}
+
+//go:noinline
 func escapes(n int, other int) [2]int {
 	kept = &n
 	return [2]int{n, n + other}
@@ -60,6 +70,8 @@ func main() {
 	for fmt.Println("ready"); input.Scan(); fmt.Println("ready") {
 		place(order, 2.5, Key{1, text[:3]}, []int{4, 5}, 3)
 		stacked([3]int16{1, -2, 3}, 0, text[:1], text[1:2], text[2:3], text[3:5], 9)
+		crowded("", "", "", "", []int{4, 5, 6}[:2])
+		blank(7, [2]int{2, 3})
 		escapes(5, 6)
 		generic(text[:2], 8)
 	}

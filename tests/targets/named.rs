@@ -44,6 +44,12 @@ fn greet(who: String, n: usize) -> String {
     black_box(who).repeat(n)
 }
 
+#[inline(never)]
+fn crowded(a: &str, b: &str, c: &str, who: String) {
+    black_box((a, b, c));
+    black_box(who);
+}
+
 fn main() {
     let name = String::from("acme");
     let order = Order {
@@ -58,6 +64,7 @@ fn main() {
         let (order, tenant, sizes) = black_box((&order, &tenant[..5], &sizes[..]));
         black_box(place(order, tenant, sizes, black_box(-3), black_box(true)));
         black_box(greet(black_box(String::from("bob")), black_box(2)));
+        crowded(black_box(tenant), black_box(tenant), black_box(tenant), black_box(String::from("bob")));
         println!("ready");
     }
 }
