@@ -62,6 +62,18 @@ def test_a_glob_finds_a_later_meter_and_two_readers_share_the_meters(launch_dotn
     assert any("counter:Shop.Meter:typo" in note for note in last["notes"])
 
 
+def test_two_processes_share_their_time_and_keep_their_gauges(launch_dotnet, attach):
+    first, second = launch_dotnet("meters.cs"), launch_dotnet("meters.cs")
+    session = attach(f"{first.pid},{second.pid}", "counter:Shop.Meter:*")
+    session.snapshot_when(has_reported("Shop.Meter:visits"))
+    found = counters(session.stop())
+    by = {part["tags"]: part["value"] for part in found["Shop.Meter:freezer"]["by"]}
+    assert by == {"": -18.5, f"pid={second.pid}": -18.5}
+    # One has had no values to report.
+    silent, busy = (found[f"Shop.Meter:{name}"]["measured_ns"] for name in ("sold", "freezer"))
+    assert silent == pytest.approx(busy, rel=0.3)
+
+
 def test_list_shows_instruments_and_event_counters(launch_dotnet, perfdash):
     target = launch_dotnet("meters.cs")
     lines = perfdash("list", target.pid, "counter:*").stdout.splitlines()

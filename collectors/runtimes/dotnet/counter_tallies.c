@@ -168,7 +168,8 @@ void counter_tally_end_report(struct counter_tally *tally, int reporter, int64_t
     struct counter_reading nothing = counter_reading_of(kind == COUNTER_GAUGE ? NAN : 0);
     nothing.count = 0;
     struct counter_reading sum = nothing;
-    bool is_shared = false;
+    bool is_shared = tally->last_reporter && tally->last_reporter != reporter;
+    tally->last_reporter = reporter;
     vec_each(item, &tally->series) {
         struct tallied_series *tallied = *item;
         is_shared |= tallied->reporter != reporter;

@@ -18,6 +18,7 @@ struct counter_tally {
     struct counter counter; /* without `by` */
     bool adds_up;           /* a gauge whose series have a meaningful sum */
     bool skips_report;      /* the present one only sets a baseline, and covers no time */
+    int last_reporter;
     int64_t covered_to_ns;
     VEC(struct tallied_series *) series;
 };

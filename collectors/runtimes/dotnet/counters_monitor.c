@@ -2,9 +2,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collectors/runtimes/dotnet/counter_requests.h"
+#include "collectors/runtimes/dotnet/detect.h"
 #include "collectors/runtimes/dotnet/feeds.h"
 #include "collectors/runtimes/monitor.h"
 #include "collectors/symbols/probe.h"
+#include "collectors/target/processes.h"
 
 #include <poll.h>
 
@@ -56,14 +58,17 @@ static void destroy(void *monitor)
     free(counters);
 }
 
-/* One process at a time goes without the tag, so that a successor carries its totals on. */
+/* One process at a time goes without the tag, so that a successor carries its totals on. It is the
+ * target's first, if that is .NET. */
 static struct counter_events *process_for(struct counters *counters, pid_t pid)
 {
     struct counter_events *process =
         table_get_or_add(&counters->processes, (uint64_t)pid, sizeof *process);
     if (process->pid)
         return process;
-    bool is_taken = false;
+    pid_t first_pid = counters->target->processes.pid;
+    const struct space *first = processes_space(counters->target, first_pid);
+    bool is_taken = pid != first_pid && first && dotnet_is_in(first);
     table_each(entry, &counters->processes)
         is_taken |= entry->value != process && !((struct counter_events *)entry->value)->tags_pid;
     *process = (struct counter_events){&counters->tallies, &counters->requests.patterns, pid,
@@ -109,7 +114,7 @@ static void on_end(void *monitor, pid_t pid, enum feed_ending ending, int64_t at
         journal_note(&counters->target->journal,
                      "counters are reported once a second, so they lack the last fraction of a "
                      "second before a process exits");
-    if (process && process->tags_pid)
+    if (process && process->tags_pid && ending != FEED_STOPPED)
         counter_tallies_forget(&counters->tallies, pid);
     if (process)
         counter_events_finish(process);
