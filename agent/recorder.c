@@ -218,17 +218,19 @@ uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
     struct recorded_call *call = call_at(lane, lane->used_bytes);
     const struct recorded_call *outer = lane->used_bytes ? call_at(lane, lane->innermost) : NULL;
     call_init(call, row, anchor);
-    bool has_capture = row_at(recorder.recording, row)->capture;
-    if (has_capture)
+    const struct recorded_capture *capture = capture_of(recorder.recording, row);
+    if (capture)
         call_keep_fields(call, fields);
     call->node = outer ? outer->node : 0;
     call->depth = outer ? outer->depth + !(outer->flags & RECORDED_UNCOUNTED) : 0;
     if (!(call->flags & RECORDED_UNCOUNTED))
-        call->node = tally_node(recorder.recording, call->node, row);
+        call->node = call->depth < RECORDING_PATH_DEPTH
+                         ? tally_node(recorder.recording, call->node, row)
+                         : RECORDING_LOST_NODE;
     struct thread_place place = place_of(index, frame);
     find_callers(call, place, row_at(recorder.recording, row)->caller_count);
     uint64_t ticket = call_push(probe, index);
-    if (has_capture && !(call->flags & RECORDED_REJECTED))
+    if (capture && capture->point_count && !(call->flags & RECORDED_REJECTED))
         spans_reach(recorder.recording, call, false, call->start_ns, &place);
     return ticket;
 }
@@ -315,7 +317,8 @@ void recorder_leave(uint64_t probe, uint64_t ticket, const uint64_t *frame,
         call->flags |= flags;
         call->failure = end->failure;
         tally_call(recording, call, &place);
-        if (capture && !(call->flags & (RECORDED_FAILED | RECORDED_REJECTED)))
+        if (capture && capture->point_count &&
+            !(call->flags & (RECORDED_FAILED | RECORDED_REJECTED)))
             spans_reach(recording, call, true, end_ns, &place);
     }
 }

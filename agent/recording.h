@@ -35,6 +35,7 @@ enum {
     RECORDING_LOG_CALLS = 1 << 13,
 
     RECORDING_ROW_SPLITS = 2048,
+    RECORDING_PATH_DEPTH = 1000, /* tasks can nest without end */
     RECORDING_STACK_BYTES = 16 << 10,
     RECORDING_SUB_BUCKETS = 32,
     RECORDING_OCTAVES = 48,

@@ -157,5 +157,5 @@ void il_body_finish(struct il_body *body)
 {
     vec_finish(&body->clauses);
     free(body->owned);
-    body->owned = NULL;
+    *body = (struct il_body){0};
 }

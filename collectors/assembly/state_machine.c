@@ -93,10 +93,11 @@ static bool find_ends(struct state_machine *machine, const struct metadata *meta
     {
         const char *name =
             instruction.opcode == IL_CALL ? member_name(metadata, token_in(&instruction)) : "";
-        uint32_t *end = strcmp(name, "SetResult") == 0 ? &machine->set_result : NULL;
-        end = strcmp(name, "SetException") == 0 ? &machine->set_exception : end;
-        if (!end || member_owner(metadata, token_in(&instruction)) != builder_type)
+        bool is_result = strcmp(name, "SetResult") == 0;
+        if ((!is_result && strcmp(name, "SetException") != 0) ||
+            member_owner(metadata, token_in(&instruction)) != builder_type)
             continue;
+        uint32_t *end = is_result ? &machine->set_result : &machine->set_exception;
         if (*end != STATE_MACHINE_NOWHERE)
             return false;
         *end = instruction.offset;

@@ -1,6 +1,5 @@
 #include "collectors/managed/method_rows.h"
 
-#include "collectors/attach/resolve.h"
 #include "collectors/managed/method_spans.h"
 
 enum {

@@ -11,6 +11,7 @@ enum {
     ROUNDS = 16,
     /* Besides the clock, as the benchmark has measured them. */
     CALL_NS = 45,
+    FIELDS_NS = 40,
     INSIDE_NS = 8,
 };
 
@@ -31,9 +32,9 @@ int64_t agent_cost_floor_ns(struct agent_cost *cost)
     return clock_cost_ns(cost) + INSIDE_NS;
 }
 
-int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls)
+int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls, bool has_fields)
 {
-    int64_t each_ns = 2 * clock_cost_ns(cost) + CALL_NS;
+    int64_t each_ns = 2 * clock_cost_ns(cost) + CALL_NS + (has_fields ? FIELDS_NS : 0);
     return MIN(calls, INT64_MAX / each_ns) * each_ns;
 }
 

@@ -13,7 +13,7 @@ struct agent_cost {
 
 /* What an empty function would read. */
 int64_t agent_cost_floor_ns(struct agent_cost *cost);
-int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls);
+int64_t agent_cost_ns(struct agent_cost *cost, int64_t calls, bool has_fields);
 /* Adds the cost of the rows in `own` to the snapshot's overhead. */
 void agent_cost_collect(struct agent_cost *cost, const struct snapshot *own,
                         struct snapshot *snapshot);

@@ -34,6 +34,7 @@ struct source_cells {
 struct cell_sums {
     struct sources *sources;
     VEC(struct tree_node) paths;
+    VEC(uint16_t) depths; /* of each */
     struct table by_path; /* parent and row to an index, plus one */
     struct table sites;   /* by row and frames */
     struct table sites_by_row;
@@ -49,6 +50,7 @@ struct cell_sums *cell_sums_create(struct sources *sources)
 void cell_sums_destroy(struct cell_sums *sums)
 {
     vec_finish(&sums->paths);
+    vec_finish(&sums->depths);
     table_finish(&sums->by_path);
     table_finish_freeing(&sums->sites);
     table_each(entry, &sums->sites_by_row)
@@ -71,7 +73,10 @@ static int32_t path_from(struct cell_sums *sums, int32_t parent, const struct ag
     if (!row || row->live.hidden || parent == NO_PATH)
         return NO_PATH;
     uint64_t key = (uint64_t)(uint32_t)parent << 32 | row->live.id;
-    if (!table_get(&sums->by_path, key) && sums->paths.count < MOST_PATHS) {
+    uint16_t depth = parent == AT_ROOT ? 0 : sums->depths.items[parent] + 1;
+    if (!table_get(&sums->by_path, key) && sums->paths.count < MOST_PATHS &&
+        depth < RECORDING_PATH_DEPTH) {
+        vec_push(&sums->depths, depth);
         vec_push(&sums->paths, (struct tree_node){.parent = parent, .row_id = row->live.id});
         table_put(&sums->by_path, key, (void *)sums->paths.count);
     }

@@ -374,7 +374,8 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
     /* Each point of a span is a call of its own. */
     int64_t hits = count_add(row.figures.calls, row.filtered);
     for (size_t i = 0; i <= live->step_names.count; i++)
-        row.cost_ns = count_add(row.cost_ns, agent_cost_ns(&recordings->cost, hits));
+        row.cost_ns =
+            count_add(row.cost_ns, agent_cost_ns(&recordings->cost, hits, owner->capture != NULL));
     row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
     collect_notes(owner, has_more_values, arena, &row);
     if (live->kind == ROW_SPAN)

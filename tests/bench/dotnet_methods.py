@@ -15,10 +15,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 TINY, READY = "Shop.Hot.Tiny", "Shop.Hot.Ready"
 CASES = {
     "timed by the agent": ("measure", [TINY]),
-    "with a field, --where and --by": (
-        "measure",
-        ["--where", f"{TINY}=n >= 0", "--by", f"{TINY}=n"],
-    ),
+    "with a field and --where": ("measure", ["--where", f"{TINY}=n >= 0"]),
+    "with --by, of 1,000 values": ("measure", ["--by", f"{TINY}=n"]),
     "async, without waiting": ("measure-async", [READY]),
 }
 

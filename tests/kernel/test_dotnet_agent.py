@@ -10,6 +10,8 @@ import random
 import re
 import shutil
 import signal
+import socket
+import struct
 import subprocess
 import threading
 import time
@@ -118,13 +120,36 @@ def test_a_process_that_cannot_take_the_agent_is_explained(launch_dotnet, attach
     assert session.stop().total(PLACE) == 2
 
 
+def built_agent(executable):
+    library = Path(executable).parent / "agent" / "perfdash-agent.so"
+    if not library.exists():
+        pytest.skip("needs the folder that perfdash was built in")
+    return library
+
+
+def test_another_profiler_is_left_alone(launch_dotnet, perfdash, executable, tmp_path):
+    """The other is a copy of the agent under another name."""
+    target = launch_dotnet("orders.cs")
+    other = tmp_path / "other.so"
+    original = built_agent(executable).read_bytes()
+    other.write_bytes(original.replace(b"perfdash-agent", b"somebody-elses"))
+    path = f"{other}\0".encode("utf-16-le")
+    payload = struct.pack("<I16sI", 5000, b"perfdash .NET ag", len(path) // 2) + path + b"\1\0\0\0\0"
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(next(Path("/tmp").glob(f"dotnet-diagnostic-{target.pid}-*"))))
+        connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(payload), 3, 1, 0))
+        connection.sendall(payload)
+        assert connection.recv(20)[17] == 0
+    refused = perfdash("attach", target.pid, PLACE, "-q", "--agent", status=1)
+    assert "already has another profiler" in refused.stderr
+    target.finish()
+
+
 def test_the_agent_loads_on_musl(executable, tmp_path):
     require(shutil.which("musl-gcc"), "needs musl-gcc")
     program = tmp_path / "loads_agent"
     subprocess.run(["musl-gcc", targets.SOURCES / "loads_agent.c", "-o", program], check=True)
-    library = Path(executable).parent / "agent" / "perfdash-agent.so"
-    if not library.exists():
-        pytest.skip("needs the folder that perfdash was built in")
+    library = built_agent(executable)
     assert subprocess.run([program, library], capture_output=True).stdout == b"loaded\n"
 
 
@@ -149,7 +174,7 @@ def test_a_container_has_its_own_user_pids_clock_and_files(own, attach, public_p
     assert 0 < snapshot["open_calls"][0]["age_ns"] < snapshot["elapsed_ns"]
 
 
-@dotnet.versions
+@pytest.mark.parametrize("version", dotnet.VERSIONS if THOROUGH else dotnet.VERSIONS[-1:])
 def test_a_web_server_answers_the_same(version, launch_dotnet, own, executable, spawn, tmp_path):
     server = launch_dotnet("order_server.cs", version=version)
     load = own(Load(server.truth["port"]))

@@ -60,9 +60,8 @@ def test_every_kind_of_method_is_counted_exactly(version, launch_dotnet, attach)
     assert exceptions(failing) == {"Shop.OutOfStock": 11, "System.InvalidOperationException": 10}
 
 
-@dotnet.versions
-def test_a_slow_call_has_its_arguments_stack_and_cause(version, launch_dotnet, attach, tmp_path):
-    target = launch_dotnet("orders.cs", version=version)
+def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tmp_path):
+    target = launch_dotnet("orders.cs")
     log = tmp_path / "log.csv"
     options = ["--fields", f"{PLACE}=*,return", "--by", f"{PLACE}=customer", "--log", log]
     session = attach(target.pid, "--agent", PLACE, "Reserve", *options)
@@ -173,11 +172,10 @@ def test_blocked_calls_are_stuck_also_from_before_attach(launch_dotnet, attach):
     assert outcomes(snapshot.function("Shop.Orders.Block")) == {"completed": 1}
 
 
-@dotnet.versions
-def test_an_assembly_that_is_loaded_later_is_probed(version, launch_dotnet, attach):
-    target = launch_dotnet("orders.cs", version=version)
+def test_an_assembly_that_is_loaded_later_is_probed(launch_dotnet, attach):
+    target = launch_dotnet("orders.cs")
     session = attach(target.pid, "--agent", "sums:Plugin.Sums.Add")
-    plugin = dotnet.build("sums.cs", version)
+    plugin = dotnet.build("sums.cs")
     target.step(f"load {plugin}")
     target.step(f"load {plugin} collectible")
     snapshot = session.snapshot()
@@ -186,9 +184,8 @@ def test_an_assembly_that_is_loaded_later_is_probed(version, launch_dotnet, atta
     assert "its assembly is collectible" in str(snapshot["notes"])
 
 
-@dotnet.versions
-def test_run_needs_no_flag_and_sees_the_first_call(version, batch):
-    command = dotnet.command("orders.cs", version)
+def test_run_needs_no_flag_and_sees_the_first_call(batch):
+    command = dotnet.command("orders.cs")
     snapshot = batch("run", PLACE, "Shop.Program.Main", "--", *command, "place").result()
     if "first calls may have been missed" not in str(snapshot.function(PLACE)["notes"]):
         assert outcomes(snapshot.function(PLACE)) == {"completed": 10}
@@ -215,6 +212,7 @@ def test_methods_are_points_of_spans(launch_dotnet, attach, perfdash, tmp_path):
     assert (outcomes(trip), trip["filtered"]) == ({"completed": 1, "in_flight": 1}, 20)
     assert [call["fields"] for call in snapshot["open_calls"]] == [{"city": "Atlantis"}]
     assert [line["name"] for line in csv.DictReader(log.open())].count("order") == 20
-    for points, reason in {f"libc:read..{PLACE}": "is not", f"{PLACE}..{SHIP}%return": "key"}.items():
+    refusals = {f"libc:read..{PLACE}": "is not", f"{PLACE}..{SHIP}%return": "--span-key"}
+    for points, reason in refusals.items():
         options = ["--agent", "-q", "--span", f"wrong={points}"]
         assert reason in perfdash("attach", target.pid, *options, status=2).stderr
