@@ -1,4 +1,5 @@
-/* With -DLIBRARY, a library with a variable. Without, a program that sets it, and so gets a copy. */
+/* With -DLIBRARY, a library with a variable. Without, a program that sets it, and so gets a copy.
+ */
 #include "target.h"
 
 #ifdef LIBRARY

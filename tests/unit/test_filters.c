@@ -39,7 +39,7 @@ static enum filter_verdict judge(struct arena *arena, const char *text, bool is_
         {"order.name", {VALUE_TEXT, .text = "acme \"x\""}},
         {"long", {VALUE_TEXT, true, .text = "abc"}},
         {"kind", {VALUE_TEXT, .text = "Big"}},
-        {"gone", {VALUE_UNREADABLE}},
+        {"gone", {.kind = VALUE_UNREADABLE}},
     };
     const struct filter *filter = filter_parse(text, arena, NULL);
     assert_non_null(filter);
