@@ -152,6 +152,15 @@ def test_a_span_of_chosen_events_is_filtered_by_its_last(launch_dotnet, attach):
     assert (snapshot.span("order")["filtered"], snapshot["events"]) == (5, [])
 
 
+def test_a_span_with_one_of_its_name_inside_does_not_stay_open(launch_dotnet, attach):
+    target = launch_dotnet("shop.cs")
+    session = attach(target.pid, ALL)
+    target.step("visit 1")
+    assert outcomes(session.snapshot().span(ORDER)) == {"completed": 2}
+    target.step("visit 3")
+    session.snapshot_when(lambda seen: outcomes(seen.span(ORDER)) == {"completed": 6, "untimed": 3})
+
+
 def test_spans_that_a_throw_or_the_end_of_a_thread_left_are_abandoned(launch_dotnet, attach):
     target = launch_dotnet("shop.cs")
     span = f"fill=event:{MISS}..event:{HIT}"

@@ -53,6 +53,12 @@ sealed class ShopEvents : EventSource
 
     [Event(10)]
     public void Weighed(short change, long total) => WriteEvent(10, change, total);
+
+    [Event(11)]
+    public void VisitStart() => WriteEvent(11);
+
+    [Event(12)]
+    public void VisitStop() => WriteEvent(12);
 }
 
 [EventSource(Name = "Shop-Dynamic")]
@@ -96,6 +102,20 @@ static class Shop
 
     static void Rush(int count) => Parallel.ForEachAsync(Enumerable.Range(0, count), (i, _) =>
         new ValueTask(Order("hasty", i, async () => await Task.Yield()))).Wait();
+
+    // Each order places another. Beside several there is a plain one, which ends last.
+    static async Task Visit(int count)
+    {
+        Log.VisitStart();
+        Task plain = count > 1 ? Order("plain", 0, () => Released.Task) : Task.CompletedTask;
+        Task nested = Task.WhenAll(Enumerable.Range(0, count).Select(
+            i => Order("outer", i, () => Order("inner", i, () => Task.Delay(20)))));
+        await nested;
+        if (count > 1)
+            Released.SetResult();
+        await plain;
+        Log.VisitStop();
+    }
 
     // It blocks on another thread than it began on.
     static async Task BlockElsewhere()
@@ -191,6 +211,7 @@ static class Shop
             case "release": Released.SetResult(); held.Wait(); break;
             case "fail": Fail(); break;
             case "desert": new Thread(() => Log.CacheMiss("deserted")).Start(); break;
+            case "visit": Visit(Target.Number(1, 1)).Wait(); break;
             case "types": Types(); break;
             case "large": Large(Target.Number(1, 1)); break;
             case "flood": Flood(Target.Number(1, 1000), Target.Number(2, 0), Target.Number(3, 0)); break;

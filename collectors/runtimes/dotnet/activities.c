@@ -182,7 +182,7 @@ static unsigned nibble(const uint8_t *id, size_t index)
 
 /* The path of an activity begins with that of the one around it. A number in a path is one nibble,
  * or a nibble that tells how many whole bytes follow. */
-static bool is_inside(const uint8_t *inner, const uint8_t *outer)
+bool activity_is_inside(const uint8_t *inner, const uint8_t *outer)
 {
     size_t length = 0;
     while (length < PATH_NIBBLES && nibble(outer, length)) {
@@ -193,7 +193,7 @@ static bool is_inside(const uint8_t *inner, const uint8_t *outer)
     for (size_t i = 0; i < MIN(length, PATH_NIBBLES); i++)
         if (nibble(inner, i) != nibble(outer, i))
             return false;
-    return true;
+    return length > 0;
 }
 
 pid_t activities_find(struct activities *activities, pid_t pid, const uint8_t id[ACTIVITY_ID_BYTES])
@@ -215,7 +215,7 @@ pid_t activities_find(struct activities *activities, pid_t pid, const uint8_t id
         table_finish(&tids);
     }
     vec_each(worker, &threads->workers)
-        if (is_inside(worker->id, id))
+        if (activity_is_inside(worker->id, id))
             return worker->tid;
     return threads->array_at ? 0 : -1;
 }

@@ -17,3 +17,5 @@ void activities_forget(struct activities *activities);
  */
 pid_t activities_find(struct activities *activities, pid_t pid,
                       const uint8_t id[ACTIVITY_ID_BYTES]);
+/* Whether the activity with the id `inner` is `outer`, or was started within it. */
+bool activity_is_inside(const uint8_t *inner, const uint8_t *outer);

@@ -19,6 +19,7 @@
 enum {
     MOST_SPANS = 1024,
     MOST_OPEN = 32768,
+    MOST_SEARCHED = 1024,
 };
 
 enum key_kind {
@@ -43,6 +44,7 @@ static void close_span(struct event_spans *spans, struct event_span *span, struc
     span->open_count--;
     TAILQ_REMOVE(&span->open, open, links);
     free(open->first);
+    free(open->stray_end);
     free(open);
     if (outcome)
         ++*outcome;
@@ -361,6 +363,62 @@ static void reach_first(struct event_spans *spans, const struct event_point *poi
     free(end);
 }
 
+/* Counts the open spans within the activity of `end`, and returns one that has no stray end yet. */
+static struct open_span *find_taker(const struct event_span *span, const struct occurrence *end,
+                                    int *candidates)
+{
+    struct open_span *taker = NULL;
+    struct open_span *open = TAILQ_LAST(&span->open, open_spans);
+    for (int i = 0; open && i < MOST_SEARCHED; i++, open = TAILQ_PREV(open, open_spans, links)) {
+        const struct occurrence *first = open->first;
+        if (open->on_thread || first->pid != end->pid || first->at_ns > end->at_ns ||
+            !activity_is_inside(first->activity_id, end->activity_id))
+            continue;
+        ++*candidates;
+        taker = open->stray_end ? taker : open;
+    }
+    return taker;
+}
+
+/* The runtime forgets an activity when one of the same name starts within it, as when a handler of
+ * HttpClient fetches a token. Its Stop event then has the id of the activity around both. If
+ * several spans are open in that, one holds the event until it proves not to be its own. */
+static bool take_stray_end(struct event_spans *spans, struct event_span *span,
+                           const struct occurrence *end, bool may_time)
+{
+    int candidates = 0;
+    struct open_span *taker = find_taker(span, end, &candidates);
+    if (taker && candidates == 1 && may_time) {
+        advance(spans, taker, span->last_index, end);
+    } else if (taker) {
+        taker->stray_end = occurrence_copy(end, (struct fields){0});
+        taker->left_ns = end->at_ns;
+    }
+    return taker;
+}
+
+static void reach_later(struct event_spans *spans, struct open_span *open, int index,
+                        const struct occurrence *occurrence)
+{
+    struct event_span *span = open->span;
+    struct occurrence *stray = index == span->last_index ? open->stray_end : NULL;
+    if (stray)
+        open->stray_end = NULL;
+    advance(spans, open, index, occurrence);
+    if (stray)
+        take_stray_end(spans, span, stray, false);
+    free(stray);
+}
+
+static void end_unknown(struct event_spans *spans, struct event_span *span,
+                        const struct occurrence *end)
+{
+    if (span->rule.key)
+        early_ends_put(&spans->early_ends, key_of(span, end, KEY_FIELD), end);
+    else if (end->activity && !(end->is_stop && take_stray_end(spans, span, end, true)))
+        early_ends_put(&spans->early_ends, key_of(span, end, KEY_ACTIVITY), end);
+}
+
 void event_spans_reach(struct event_spans *spans, const struct event_point *point,
                        const struct occurrence *occurrence)
 {
@@ -375,11 +433,9 @@ void event_spans_reach(struct event_spans *spans, const struct event_point *poin
     if (open && point->index == SPAN_CANCEL)
         close_span(spans, span, open, &span->abandoned);
     else if (open && point->index > open->reached && (!point->fallback || open->by_fallback))
-        advance(spans, open, point->index, occurrence);
-    else if (!open && point->index == span->last_index && (span->rule.key || occurrence->activity))
-        early_ends_put(&spans->early_ends,
-                       key_of(span, occurrence, span->rule.key ? KEY_FIELD : KEY_ACTIVITY),
-                       occurrence);
+        reach_later(spans, open, point->index, occurrence);
+    else if (!open && point->index == span->last_index)
+        end_unknown(spans, span, occurrence);
 }
 
 void event_spans_throw(struct event_spans *spans, pid_t tid, int64_t at_ns)
@@ -412,8 +468,9 @@ static void abandon_left(struct event_spans *spans, struct event_span *span, int
         if (!open->left_ns && open->on_thread &&
             !threads_is_alive(spans->handles->target, first->pid, first->tid, first->at_ns))
             open->left_ns = clock_monotonic_ns();
-        if (open->left_ns && now_ns - open->left_ns > LEFT_PATIENCE_NS)
-            close_span(spans, span, open, &span->abandoned);
+        if (open->left_ns && now_ns - open->left_ns > LEFT_PATIENCE_NS &&
+            !(open->stray_end && find_taker(span, open->stray_end, &(int){0})))
+            close_span(spans, span, open, open->stray_end ? &span->untimed : &span->abandoned);
     }
 }
 

@@ -16,6 +16,7 @@ struct occurrence occurrence_of(const struct trace_event *event, struct fields f
         halves[0] | halves[1] ? hash_number(hash_number(0, halves[0]), halves[1]) : 0;
     struct occurrence occurrence = {event->at_ns, event->pid,       event->tid,
                                     activity,     .fields = fields, .stack = event->stack};
+    occurrence.is_stop = event->type->opcode == OPCODE_STOP;
     memcpy(occurrence.activity_id, event->activity, ACTIVITY_ID_BYTES);
     return occurrence;
 }

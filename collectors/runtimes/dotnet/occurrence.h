@@ -14,6 +14,7 @@ struct occurrence {
     uint64_t activity; /* a hash of its activity id; 0 if it has none */
     uint8_t activity_id[ACTIVITY_ID_BYTES];
     bool may_lack_activity; /* it is from before activity ids were turned on */
+    bool is_stop;           /* by its opcode */
     bool is_left_by_throw;  /* as in struct known_event */
     struct fields fields;
     struct bytes stack;

@@ -19,7 +19,10 @@ struct open_span {
     struct occurrence *first; /* with the fields of all its points so far */
     int reached;              /* the index of its last point */
     int64_t reached_ns;
-    int64_t left_ns; /* when its thread ended, or threw its way out; else 0 */
+    int64_t left_ns; /* when its thread ended or threw, or it got `stray_end`; else 0 */
+    /* A Stop event with only the id of this activity around it was that of this span or of another
+     * within it. NULL if there was none. */
+    struct occurrence *stray_end;
     bool on_thread, by_fallback, stuck;
 };
 
@@ -42,7 +45,7 @@ struct event_span {
     int64_t first_activity_ns; /* when one first began with an activity id; 0 if none has */
     struct span_step steps[SELECTION_MAX_POINTS];
 
-    TAILQ_HEAD(, open_span) open; /* the oldest first */
+    TAILQ_HEAD(open_spans, open_span) open; /* the oldest first */
     int64_t open_count, abandoned, untimed, filtered;
     struct tally tally;
     struct splitter splitter;
