@@ -51,7 +51,8 @@ static void apply_convention(struct signature *signature, struct evidence *evide
 }
 
 /* Where the address of an object comes on the stack, LLVM says that the object itself is there.
- * Rust passes large objects so, except in an extern "C" function, which DWARF does not mark. */
+ * Rust passes most objects of over a word so, but not to an extern "C" function, which DWARF does
+ * not mark. That leaves only its own types, such as String, certain. */
 static void correct_stacked_object(struct signature *signature, const struct formal *formal,
                                    struct location *location)
 {
@@ -63,9 +64,10 @@ static void correct_stacked_object(struct signature *signature, const struct for
     if (signature->language != LANGUAGE_RUST) {
         if (type_layout_read(&signature->reader, formal->type, &layout) && layout.has_address)
             piece->kind = PIECE_INDIRECT;
-    } else if (piece->size > 2 * MACHINE_WORD) {
+    } else if (piece->size > MACHINE_WORD) {
         piece->kind = PIECE_INDIRECT;
-        location->count = sequence_of(&signature->reader, formal->type).form != SEQUENCE_NONE;
+        location->count = piece->size > 2 * MACHINE_WORD &&
+                          sequence_of(&signature->reader, formal->type).form != SEQUENCE_NONE;
     }
 }
 

@@ -115,7 +115,7 @@ def test_c_members(launch, attach, built):
                 "acme.grid[1][2]": -6,
                 "acme.name[1]": ord("c"),
                 "short:str2@acme.name": "ac...",
-            "currency": "EUR",
+                "currency": "EUR",
             },
         },
         **built,
@@ -253,7 +253,7 @@ def test_cxx(launch, attach, built):
                 "return": "fragilebob7",
             },
             "shop::visit": {"other.second": 22},
-        "shop::crowded": {"who": "bob"},
+            "shop::crowded": {"who": "bob"},
         },
         **built,
     )
@@ -301,7 +301,7 @@ def test_rust(launch, attach, flags):
                 "order.customer.tier": "Gold",
             },
             "named::greet": {"who": "bob", "n": 2, "return": "bobbob"},
-        "named::crowded": {"who": "bob"},
+            "named::crowded": {"who": "bob", "point.2": {3, None}},
         },
         flags=flags,
     )
@@ -333,8 +333,8 @@ def test_go(launch, attach):
                 "main.region.len": 5,
             },
             "main.crowded": {"sizes": 2, "sizes[1]": 5},
-        "main.blank": {"n": 7, "return[1]": {7, None}},
-        "main.escapes": {"n": 5, "other": 6, "return[1]": 11},
+            "main.blank": {"n": 7, "return[1]": {7, None}},
+            "main.escapes": {"n": 5, "other": 6, "return[1]": 11},
             "main.generic[...]": {"item": "ab", "count": 8},
         },
     )
@@ -361,7 +361,8 @@ def test_go_without_reflection(perfdash, build):
 
 
 def test_a_string_that_clang_describes_in_part(launch, attach):
-    capture(launch, attach, "bare_string.cpp", {"greet": {"who": "bob"}}, compiler="clang", flags="-O0")
+    wanted = {"greet": {"who": "bob"}}
+    capture(launch, attach, "bare_string.cpp", wanted, compiler="clang", flags="-O0")
 
 
 def test_a_librarys_variable_that_the_program_has_copied(launch, attach, build):

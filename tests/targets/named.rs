@@ -45,8 +45,8 @@ fn greet(who: String, n: usize) -> String {
 }
 
 #[inline(never)]
-fn crowded(a: &str, b: &str, c: &str, who: String) {
-    black_box((a, b, c));
+fn crowded(a: &str, b: &str, c: &str, who: String, point: (i32, i32, i32)) {
+    black_box((a, b, c, &point));
     black_box(who);
 }
 
@@ -64,7 +64,7 @@ fn main() {
         let (order, tenant, sizes) = black_box((&order, &tenant[..5], &sizes[..]));
         black_box(place(order, tenant, sizes, black_box(-3), black_box(true)));
         black_box(greet(black_box(String::from("bob")), black_box(2)));
-        crowded(black_box(tenant), black_box(tenant), black_box(tenant), black_box(String::from("bob")));
+        crowded(tenant, tenant, tenant, black_box(String::from("bob")), black_box((1, 2, 3)));
         println!("ready");
     }
 }
