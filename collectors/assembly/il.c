@@ -145,11 +145,14 @@ bool il_body_read(struct il_body *body, const struct assembly *assembly, uint32_
     for (size_t size = USUAL_BODY_BYTES;; size *= 4) {
         struct bytes bytes = assembly_read(assembly, address, size);
         struct error failure = {0};
-        bool ok = il_body_parse(body, bytes, &failure);
-        body->owned = (void *)bytes.data;
-        if (ok || failure.code != ENODATA || bytes.size < size || size >= IL_MAX_BODY_BYTES)
+        struct il_body read;
+        bool ok = il_body_parse(&read, bytes, &failure);
+        read.owned = (void *)bytes.data;
+        if (ok || failure.code != ENODATA || bytes.size < size || size >= IL_MAX_BODY_BYTES) {
+            *body = read;
             return ok || error_fail(error, "%s", failure.message);
-        il_body_finish(body);
+        }
+        il_body_finish(&read);
     }
 }
 

@@ -134,7 +134,8 @@ def test_another_profiler_is_left_alone(launch_dotnet, perfdash, executable, tmp
     original = built_agent(executable).read_bytes()
     other.write_bytes(original.replace(b"perfdash-agent", b"somebody-elses"))
     path = f"{other}\0".encode("utf-16-le")
-    payload = struct.pack("<I16sI", 5000, b"perfdash .NET ag", len(path) // 2) + path + b"\1\0\0\0\0"
+    payload = struct.pack("<I16sI", 5000, b"perfdash .NET ag", len(path) // 2) + path
+    payload += struct.pack("<IB", 1, 0)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(str(next(Path("/tmp").glob(f"dotnet-diagnostic-{target.pid}-*"))))
         connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(payload), 3, 1, 0))
