@@ -461,17 +461,20 @@ static void abandon_left(struct event_spans *spans, struct event_span *span, int
 {
     int64_t limit_ns = span_limit_ns(spans, span);
     int64_t old_ns = limit_ns > 0 ? MIN(limit_ns, LEFT_PATIENCE_NS) : LEFT_PATIENCE_NS;
-    for (struct open_span *open = TAILQ_FIRST(&span->open), *next;
-         open && now_ns - open->first->at_ns > old_ns; open = next) {
+    VEC(struct open_span *) left = {0};
+    for (struct open_span *open = TAILQ_FIRST(&span->open);
+         open && now_ns - open->first->at_ns > old_ns; open = TAILQ_NEXT(open, links)) {
         const struct occurrence *first = open->first;
-        next = TAILQ_NEXT(open, links);
         if (!open->left_ns && open->on_thread &&
             !threads_is_alive(spans->handles->target, first->pid, first->tid, first->at_ns))
             open->left_ns = clock_monotonic_ns();
         if (open->left_ns && now_ns - open->left_ns > LEFT_PATIENCE_NS &&
             !(open->stray_end && find_taker(span, open->stray_end, &(int){0})))
-            close_span(spans, span, open, open->stray_end ? &span->untimed : &span->abandoned);
+            vec_push(&left, open);
     }
+    vec_each(open, &left)
+        close_span(spans, span, *open, (*open)->stray_end ? &span->untimed : &span->abandoned);
+    vec_finish(&left);
 }
 
 static bool check_span(struct event_spans *spans, struct event_span *span, int64_t now_ns)
