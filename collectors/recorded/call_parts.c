@@ -69,10 +69,15 @@ struct stack call_task_stack(const struct sources *sources, const struct source 
     return (struct stack){arena_copy(arena, frames, count, sizeof(const struct frame *)), count};
 }
 
-struct explained_call call_to_explain(const struct source *source, const struct agent_row *row,
+struct explained_call call_to_explain(const struct sources *sources, const struct source *source,
+                                      const struct agent_row *row, const struct recorded_call *call,
                                       pid_t tid, int64_t start_ns, int64_t end_ns)
 {
+    const struct frame *callers[RECORDING_CALLERS] = {0};
+    if (call && !row->is_task)
+        source_name_callers(sources, source, call->callers, callers);
     return (struct explained_call){.row = &row->live,
+                                   .caller = callers[0],
                                    .pid = source->pid,
                                    .tid = tid,
                                    .exec_id = source->exec_id,

@@ -76,7 +76,7 @@ static struct why explain(struct sources *sources, struct source *source,
     int64_t run_ns = has_waited ? MIN(recorded_amount(waiting->longest_run_ns), call_ns) : call_ns;
     pid_t tid = source_tid(source, has_waited ? waiting->longest_run_tid : call->tid);
     const struct explained_call run =
-        call_to_explain(source, row, tid, start_ns, start_ns + run_ns);
+        call_to_explain(sources, source, row, call, tid, start_ns, start_ns + run_ns);
     struct why why = explain_ended(sources->explainer, &run, arena);
     if (!has_waited)
         return why;

@@ -162,8 +162,8 @@ static struct open_call describe(const struct lister *lister, const struct sourc
 }
 
 static void look_at_thread(struct lister *lister, const struct source *source,
-                           const struct agent_row *row, int64_t run_start_ns,
-                           struct open_call *call)
+                           const struct agent_row *row, const struct recorded_call *recorded,
+                           int64_t run_start_ns, struct open_call *call)
 {
     const struct sources *sources = lister->pending->sources;
     const struct process *process = source_process(sources, source);
@@ -177,9 +177,10 @@ static void look_at_thread(struct lister *lister, const struct source *source,
     call->stack = seen.stack;
     call->state = seen.state;
     last_stack_clear(&seen);
-    call->why = explain_open(sources->explainer,
-                             call_to_explain(source, row, call->tid, run_start_ns, lister->now_ns),
-                             NULL, lister->arena);
+    call->why = explain_open(
+        sources->explainer,
+        call_to_explain(sources, source, row, recorded, call->tid, run_start_ns, lister->now_ns),
+        NULL, lister->arena);
     /* The first look may load what the others then use. */
     lister->until_ns = lister->until_ns ? lister->until_ns : clock_monotonic_ns() + LOOKING_NS;
 }
@@ -195,7 +196,7 @@ static void list(struct lister *lister, const struct scanned_call *found)
     call.depth = found->call.depth;
     call.fields = call_fields(sources, found->row, &found->call, true, lister->arena);
     if (found->run_start_ns) {
-        look_at_thread(lister, found->source, found->row, found->run_start_ns, &call);
+        look_at_thread(lister, found->source, found->row, &found->call, found->run_start_ns, &call);
     } else if (found->row->live.kind == ROW_FUNCTION) {
         call.state = "suspended";
         call.stack = call_task_stack(sources, found->source, &found->call, lister->arena);
@@ -226,7 +227,7 @@ static void list_stacked(struct lister *lister)
         call.stuck = found->stuck;
         call.depth = depth;
         call.before_attach = true;
-        look_at_thread(lister, found->source, found->row, found->found_ns, &call);
+        look_at_thread(lister, found->source, found->row, NULL, found->found_ns, &call);
         vec_push(&lister->listed, call);
     }
 }

@@ -42,6 +42,9 @@ struct stack stack_inside_call(struct arena *arena, struct stack stack,
         frames[count] = stack.items[count];
     if (count && count == stack.count)
         frames[count++] = &gap;
+    else if (count && !frames[count - 1]->module && !frames[count - 1]->function)
+        count--; /* the function itself, in generated code that has no name yet */
+
     frames[count++] = function;
     return (struct stack){frames, count};
 }

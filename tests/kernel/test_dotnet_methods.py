@@ -80,6 +80,7 @@ def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tm
     assert slow["inner"][0]["function"] == "Shop.Orders.Reserve"
     blocked = [part for part in slow["why"] if part["state"] == "blocked"][0]
     assert blocked["ns"] >= 25 * MS and "Shop.Orders.Reserve" in functions(blocked["stack"])
+    assert functions(blocked["stack"])[-2:] == ["Shop.Orders.Reserve", PLACE]
     assert place["self_ns"] == place["total_ns"] - snapshot.total("Shop.Orders.Reserve", "total_ns")
     assert [(each["function"], each["calls"]) for each in place["callers"]] == [
         ("Shop.Program.Step", 10)
