@@ -63,6 +63,9 @@ static bool add_runs(struct steps *steps, uint64_t function)
     /* Clang does not mark the end of one that frees itself. */
     if (steps->coroutine->compiler == COROUTINE_CLANG)
         add_calls(steps, function, OPERATOR_DELETE, PD_COROUTINE_FREE);
+    /* A panic ends a resumption too, and leaves a state that says so. */
+    if (steps->coroutine->compiler == COROUTINE_RUSTC)
+        add_calls(steps, function, "_Unwind_Resume", PD_COROUTINE_SUSPEND);
     struct plan plan = plain_plan(steps, function, RETURNS_SITES);
     vec_each(site, &plan.sites) {
         if (site->role == SITE_ENTRY && function == steps->coroutine->resume)

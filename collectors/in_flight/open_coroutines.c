@@ -5,6 +5,10 @@
 #include "collectors/symbols/coroutines.h"
 #include "collectors/why/coroutine_parts.h"
 
+enum {
+    RUST_PANICKED = 2 /* a state */
+};
+
 /* False if the object is gone or has been overwritten, after a drop that no probe saw. */
 static bool is_as_it_was_left(const struct process *process, const struct live_row *row,
                               const struct pd_call *call)
@@ -35,6 +39,8 @@ enum call_verdict open_coroutine_judge(struct stack_checker *checker, const stru
         return CALL_ON_STACK;
     }
     const struct live_row *row = live_rows_get(checker->live_rows, call->row);
+    if (row->coroutine->compiler == COROUTINE_RUSTC && call->coroutine.state == RUST_PANICKED)
+        return CALL_LEFT;
     if (!is_as_it_was_left(process, row, call))
         return slot_read(maps, handle, &later) &&
                        later.coroutine.resumptions == call->coroutine.resumptions

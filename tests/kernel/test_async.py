@@ -99,6 +99,13 @@ def test_inlined_drops_are_seen_and_inlined_bodies_say_what_they_count(launch, a
     assert inner["calls"] == 6 and "resumptions" in " ".join(inner["notes"])
 
 
+def test_an_async_call_that_panics_is_abandoned(launch, attach):
+    target = launch("tasks.rs", compiler="recent rustc")
+    session = attach(target.pid, "tasks::failing")
+    target.step("panic 2")
+    settled(session, "tasks::failing", abandoned=2)
+
+
 def test_a_pending_async_call_is_stuck_at_its_await(launch, attach):
     target = launch("tasks.rs", compiler="recent rustc")
     session = attach(target.pid, "tasks::small", "--stuck=200ms")

@@ -5,10 +5,11 @@
 //!   drop N             calls of small() that are dropped while they are suspended
 //!   cancel N           calls of impatient(), which drops a small() after one poll
 //!   hang N             or that are never polled again
+//!   panic N            calls of failing(), which panic
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{future::Future, hint::black_box, pin::Pin, thread};
+use std::{future::Future, hint::black_box, panic::catch_unwind, pin::Pin, thread};
 
 static TOTAL_NS: AtomicU64 = AtomicU64::new(0);
 static RUNNING_NS: AtomicU64 = AtomicU64::new(0);
@@ -67,6 +68,12 @@ async fn inner(ms: u64) {
     Wait(false).await;
 }
 
+/// It has nothing to drop, so no probe on a drop ends its call.
+async fn failing(ms: u64) {
+    assert!(ms == 0);
+    Wait(false).await;
+}
+
 fn call<T>(kind: &str, future: Pin<Box<dyn Future<Output = T> + Send>>) {
     let mut future = black_box(future);
     let mut poll = || black_box(future.as_mut().poll(&mut Context::from_waker(Waker::noop()))).is_ready();
@@ -89,6 +96,7 @@ fn main() {
         let (kind, count) = line.split_once(' ').unwrap();
         for number in 0..count.parse().unwrap() {
             match kind {
+                "panic" => drop(catch_unwind(|| call(kind, Box::pin(failing(black_box(4)))))),
                 "large" => call(kind, Box::pin(large(black_box(4)))),
                 "cancel" => call(kind, Box::pin(impatient(black_box(4)))),
                 _ => call(kind, Box::pin(small(black_box(4), format!("tenant{}", number % 2)))),
