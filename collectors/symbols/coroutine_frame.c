@@ -79,14 +79,16 @@ static bool find_cxx_object(Dwarf_Die *function, Dwarf_Die *object)
 }
 
 /* What `initial_suspend` returns. The promise may inherit that function. */
-static bool find_initial_awaiter(Dwarf_Die *object, Dwarf_Die *awaiter)
+static bool find_initial_awaiter(Dwarf_Die *function, Dwarf_Die *object, Dwarf_Die *awaiter)
 {
     Dwarf_Die entry;
     if (find_child(object, DW_TAG_member, "Is_1_1", &entry) ||
         find_child(object, DW_TAG_member, "_Coro_initial_awaiter", &entry))
         return type_of(&entry, awaiter);
     Dwarf_Die promise;
-    bool has_base = find_child(object, DW_TAG_member, "*_promise", &entry);
+    /* In a newer clang's object, the promise has a made-up type. */
+    bool has_base = find_child(function, DW_TAG_variable, "__promise", &entry) ||
+                    find_child(object, DW_TAG_member, "*_promise", &entry);
     for (int depth = 0; has_base && depth < MOST_NESTING && type_of(&entry, &promise); depth++) {
         if (find_child(&promise, DW_TAG_subprogram, "initial_suspend", &entry))
             return type_of(&entry, awaiter);
@@ -97,12 +99,12 @@ static bool find_initial_awaiter(Dwarf_Die *object, Dwarf_Die *awaiter)
 
 static bool read_cxx(Dwarf_Die *function, struct coroutine_frame *frame)
 {
-    Dwarf_Die object, origin, member, awaiter;
-    if (!find_cxx_object(function, &object) &&
-        !(follow(function, DW_AT_abstract_origin, &origin) && find_cxx_object(&origin, &object)))
+    Dwarf_Die object, scope = *function, member, awaiter;
+    if (!find_cxx_object(&scope, &object) &&
+        !(follow(function, DW_AT_abstract_origin, &scope) && find_cxx_object(&scope, &object)))
         return false;
     frame->parameters = object;
-    if (find_initial_awaiter(&object, &awaiter)) {
+    if (find_initial_awaiter(&scope, &object, &awaiter)) {
         frame->is_lazy = is_named(&awaiter, "suspend_always");
         frame->is_eager = is_named(&awaiter, "suspend_never");
     }
