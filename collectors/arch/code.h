@@ -6,7 +6,7 @@
 
 #include "collectors/arch/machine.h"
 
-struct addresses;
+struct landing_pads;
 
 /* A run of code: a function, or a fragment of one. */
 struct region {
@@ -41,7 +41,7 @@ struct code_operations {
     bool (*in_plt)(void *context, uint64_t address);
     struct unwind_rule (*unwind_at)(void *context, uint64_t address);
 
-    bool (*landing_pads)(void *context, const struct region *region, struct addresses *pads);
+    bool (*landing_pads)(void *context, const struct region *region, struct landing_pads *pads);
     /* Whether a static event fires at `address`. */
     bool (*is_event)(void *context, uint64_t address);
     /* May be NULL. */

@@ -94,7 +94,7 @@ static struct unwind_rule unwind_at(void *context, uint64_t address)
     return rule;
 }
 
-static bool landing_pads(void *context, const struct region *region, struct addresses *pads)
+static bool landing_pads(void *context, const struct region *region, struct landing_pads *pads)
 {
     return image_landing_pads(image_of(context), region->start, region->end, pads);
 }

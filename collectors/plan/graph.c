@@ -60,6 +60,7 @@ void graph_finish(struct graph *graph)
     vec_finish(&graph->departures);
     vec_finish(&graph->table_jumps);
     vec_finish(&graph->table_cases);
+    vec_finish(&graph->pads);
     vec_finish(&graph->unfollowed);
 }
 

@@ -68,6 +68,7 @@ struct graph {
     VEC(struct part) parts; /* the first is the function's own */
     VEC(struct departure) departures;
     VEC(struct table_use) table_jumps, table_cases;
+    struct landing_pads pads; /* those that exception tables name */
     VEC(uint32_t) unfollowed; /* nodes whose successors have yet to be decoded */
     uint64_t dead_end;        /* a jump to this address cannot happen */
     size_t questions;         /* see graph_may_ask */

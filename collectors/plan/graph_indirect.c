@@ -32,18 +32,18 @@ static void mark(struct graph *graph, uint32_t node, uint16_t marks)
 static void add_landing_pads(struct graph *graph, struct region region)
 {
     const struct code *code = &graph->xrefs->code;
-    struct addresses pads = {0};
-    if (!code_ask(code, landing_pads, &region, &pads))
+    size_t first = graph->pads.count;
+    if (!code_ask(code, landing_pads, &region, &graph->pads))
         graph_give_up(graph, "its exception table cannot be read");
-    vec_each(pad, &pads) {
-        if (!graph_part_at(graph, *pad) && code_ask(code, region_at, *pad, &region))
+    for (size_t i = first; i < graph->pads.count; i++) {
+        uint64_t pad = graph->pads.items[i].address;
+        if (!graph_part_at(graph, pad) && code_ask(code, region_at, pad, &region))
             graph_add_part(graph, &region);
-        if (graph_part_at(graph, *pad))
-            mark(graph, graph_decode_from(graph, *pad), NODE_RESUMED | NODE_LANDING_PAD);
+        if (graph_part_at(graph, pad))
+            mark(graph, graph_decode_from(graph, pad), NODE_RESUMED | NODE_LANDING_PAD);
         else
             graph_give_up(graph, "its exception table cannot be read");
     }
-    vec_finish(&pads);
 }
 
 static void sweep(struct graph *graph)

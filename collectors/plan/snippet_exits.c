@@ -138,6 +138,7 @@ static struct handler follow_handler(struct snippet_work *work, uint32_t pad)
     vec_push(&open, pad);
     while (open.count && work_step(work)) {
         uint32_t node = open.items[--open.count];
+        work->marks[node] |= WORK_HANDLER;
         if (work_is_slow(work, node) && flow->first_out[node] < flow->first_out[node + 1]) {
             handler.is_own |= work->owners[node] != NO_SNIPPET;
             has_foreign_call |= work_is_foreign(work, node, NO_SNIPPET);
@@ -158,13 +159,50 @@ static struct handler follow_handler(struct snippet_work *work, uint32_t pad)
     return handler;
 }
 
+static bool has_mark(struct snippet_work *work, const struct landing_pad *pad, uint8_t marks)
+{
+    for (uint64_t address = pad->start; address < pad->end && work_step(work);) {
+        uint32_t node = graph_node_at(&work->flow->graph, address);
+        /* The table is not as expected, so anything may land there. */
+        if (node == NO_NODE || work->marks[node] & marks)
+            return true;
+        address += flow_node(work->flow, node)->instruction.length;
+    }
+    return false;
+}
+
+/* Marks the landing pads that a pass cannot get to, even by way of a handler that throws again. */
+static void find_unrelated_pads(struct snippet_work *work)
+{
+    const struct graph *graph = &work->flow->graph;
+    vec_each(pad, &graph->pads) {
+        uint32_t node = graph_node_at(graph, pad->address);
+        if (node != NO_NODE)
+            work->marks[node] |= WORK_UNRELATED_PAD;
+    }
+    for (bool has_grown = true; has_grown && work_step(work);) {
+        has_grown = false;
+        vec_each(pad, &graph->pads) {
+            uint32_t node = graph_node_at(graph, pad->address);
+            if (node == NO_NODE || !(work->marks[node] & WORK_UNRELATED_PAD) ||
+                !has_mark(work, pad, WORK_REGION | WORK_HANDLER))
+                continue;
+            work->marks[node] &= ~WORK_UNRELATED_PAD;
+            follow_handler(work, node);
+            has_grown = true;
+        }
+    }
+}
+
 /* A pass that an exception has left must not be ended by an exit that the host gets to later. */
 static void place_handlers(struct snippet_work *work)
 {
     const struct flow_graph *flow = work->flow;
+    find_unrelated_pads(work);
     for (uint32_t rank = 0; rank < flow->first_usual; rank++) {
         uint32_t pad = flow->order[rank];
-        if (!(flow_node(flow, pad)->marks & NODE_LANDING_PAD) || work->marks[pad] & WORK_REGION)
+        if (!(flow_node(flow, pad)->marks & NODE_LANDING_PAD) ||
+            work->marks[pad] & (WORK_REGION | WORK_UNRELATED_PAD))
             continue;
         struct handler handler = follow_handler(work, pad);
         struct landing landing = find_landing(work, pad, true);

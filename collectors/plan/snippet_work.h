@@ -14,6 +14,8 @@ enum work_marks {
     WORK_BEFORE_SITE = 1 << 2, /* on the straight way from where a pass begins to its entry site */
     WORK_ENTRY_SITE = 1 << 3,  /* an entry is here, on behalf of the way into this node */
     WORK_EDGE_SITE = 1 << 4,   /* an entry is here, on behalf of a way out of it */
+    WORK_HANDLER = 1 << 5,     /* an exception that has left a pass can get here */
+    WORK_UNRELATED_PAD = 1 << 6, /* only other exceptions land here */
 };
 
 enum edge_marks {

@@ -102,8 +102,15 @@ bool image_imports_name(struct image *image, const char *name);
 /* Whether `address` is in a section of PLT stubs. */
 bool image_in_plt(struct image *image, uint64_t address);
 
-/* Appends where exceptions can land in a run of code. False if a table is damaged. */
-bool image_landing_pads(struct image *image, uint64_t start, uint64_t end, struct addresses *pads);
+/* Where an exception lands that comes out of the code from `start` to `end`. */
+struct landing_pad {
+    uint64_t address, start, end;
+};
+struct landing_pads VEC_OF(struct landing_pad);
+
+/* Appends those of a run of code. False if a table is damaged. */
+bool image_landing_pads(struct image *image, uint64_t start, uint64_t end,
+                        struct landing_pads *pads);
 
 /* The file's `.eh_frame` and `.debug_frame`, as libdw's Dwarf_CFI. Either may be NULL. */
 struct Dwarf_CFI_s *image_eh_frame(struct image *image);

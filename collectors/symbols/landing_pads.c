@@ -53,7 +53,7 @@ void exception_tables_settle(struct exception_tables *tables)
 }
 
 static bool read_pads(struct image *image, const struct exception_table *table, size_t *budget,
-                      struct addresses *pads)
+                      struct landing_pads *pads)
 {
     struct cursor cursor = {.table = {image_bytes_from(image, table->address), table->address}};
     uint64_t base = table->start;
@@ -71,17 +71,18 @@ static bool read_pads(struct image *image, const struct exception_table *table, 
     while (cursor.offset + MIN_CALL_SITE_BYTES <= end && !cursor.failed) {
         if ((*budget)-- == 0)
             return false;
-        read_value(&cursor, encoding); /* the call's start and size */
-        read_value(&cursor, encoding);
+        uint64_t calls = table->start + read_value(&cursor, encoding);
+        uint64_t calls_end = calls + read_value(&cursor, encoding);
         uint64_t pad = read_value(&cursor, encoding);
         read_value(&cursor, DW_EH_PE_uleb128); /* what it catches */
         if (pad)
-            vec_push(pads, base + pad);
+            vec_push(pads, (struct landing_pad){base + pad, calls, calls_end});
     }
     return table->address && !cursor.failed;
 }
 
-bool image_landing_pads(struct image *image, uint64_t start, uint64_t end, struct addresses *pads)
+bool image_landing_pads(struct image *image, uint64_t start, uint64_t end,
+                        struct landing_pads *pads)
 {
     const struct exception_tables *tables = image_exception_tables(image);
     size_t low = 0, high = tables->count, budget = MAX_CALL_SITES;

@@ -72,11 +72,11 @@ static struct unwind_rule unwind_at(void *context, uint64_t address)
     return address == found->region.start ? found->first_rule : found->later_rule;
 }
 
-static bool landing_pads(void *context, const struct region *region, struct addresses *pads)
+static bool landing_pads(void *context, const struct region *region, struct landing_pads *pads)
 {
     const struct raw_region *found = find(context, region->start);
     if (found && found->landing_pad)
-        vec_push(pads, found->landing_pad);
+        vec_push(pads, (struct landing_pad){found->landing_pad, region->start, region->end});
     return true;
 }
 
