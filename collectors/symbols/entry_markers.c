@@ -3,11 +3,17 @@
  * optimiser may have made more, as when it unrolls a loop. Each is a statement in the line table at
  * the function's own declaration.
  */
+#include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/scopes.h"
 
 #include <dwarf.h>
+
+enum {
+    MOST_DEPTH = 64,
+    MOST_ENTRIES = 1 << 18, /* for one function in one host */
+};
 
 struct markers VEC_OF(struct marker);
 
@@ -31,12 +37,11 @@ static size_t count_at(const struct line_table *lines, uint64_t address,
     return count;
 }
 
-static uint64_t named_entry(const struct snippet *copy)
+static uint64_t named_entry(Dwarf_Die *copy)
 {
     Dwarf_Attribute found;
     Dwarf_Addr address = 0;
-    return dwarf_formaddr(dwarf_attr(copy->entry, DW_AT_entry_pc, &found), &address) == 0 ? address
-                                                                                          : 0;
+    return dwarf_formaddr(dwarf_attr(copy, DW_AT_entry_pc, &found), &address) == 0 ? address : 0;
 }
 
 /* In a function that a macro defines, every statement is at the declaration. */
@@ -49,7 +54,7 @@ static bool is_from_macro(const struct snippet *copy, struct declaration declara
             if (lines->rows[i].line == declaration.line &&
                 lines->rows[i].column != declaration.column)
                 return false;
-    uint64_t entry = named_entry(copy);
+    uint64_t entry = named_entry(copy->entry);
     for (size_t i = line_table_seek(lines, entry);
          i + 1 < lines->count && lines->rows[i].address == entry; i++)
         if (is_at(&lines->rows[i], declaration))
@@ -78,7 +83,7 @@ static void add_claims(struct claims *claims, const struct snippet *copy, size_t
                        struct declaration declaration)
 {
     const struct line_table *lines = copy->lines;
-    uint64_t entry = named_entry(copy);
+    uint64_t entry = named_entry(copy->entry);
     if (!entry || !lines->has_markers)
         return;
     vec_push(claims, (struct claim){entry, index, NAMED_BY_ENTRY});
@@ -140,14 +145,68 @@ static void add_stray_claims(struct image *image, struct claims *claims, const c
     }
 }
 
+static bool is_template(const struct snippets *function)
+{
+    char *name = name_for_display(function->name);
+    bool has_arguments = strpbrk(name, "<{");
+    free(name);
+    return has_arguments;
+}
+
+/* Appends a claim to each place where a copy with this declaration may begin, whatever its
+ * function. */
+static void add_rivals(Dwarf_Die *scope, struct declaration declaration, int depth, int *budget,
+                       struct claims *rivals)
+{
+    Dwarf_Die child;
+    for (bool more = depth < MOST_DEPTH && dwarf_child(scope, &child) == 0; more && --*budget > 0;
+         more = dwarf_siblingof(&child, &child) == 0) {
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine &&
+            entry_integer(&child, DW_AT_decl_line) == declaration.line &&
+            entry_integer(&child, DW_AT_decl_column) == declaration.column) {
+            uint64_t entry = named_entry(&child);
+            struct range_list ranges = {0};
+            entry_ranges(&child, &ranges);
+            vec_push(rivals, (struct claim){entry, .strength = NAMED_BY_ENTRY});
+            vec_each(range, &ranges)
+                if (range->start != entry)
+                    vec_push(rivals, (struct claim){range->start, .strength = AT_RANGE_START});
+            vec_finish(&ranges);
+        }
+        add_rivals(&child, declaration, depth + 1, budget, rivals);
+    }
+}
+
+/* A template's instances have like markers, so another may have a stronger claim to one. */
+static void drop_outdone_claims(struct image *image, struct claims *claims,
+                                const struct snippet *copies, struct declaration declaration)
+{
+    bool has_unnamed = false;
+    vec_each(claim, claims)
+        has_unnamed |= claim->address != named_entry(copies[claim->copy].entry);
+    Dwarf_Die unit, host;
+    if (!has_unnamed || !debug_function_at(image, copies->host, &unit, &host, NULL))
+        return;
+    struct claims rivals = {0};
+    int budget = MOST_ENTRIES;
+    add_rivals(&host, declaration, 0, &budget, &rivals);
+    size_t kept = 0;
+    vec_each(claim, claims) {
+        size_t taken = 0;
+        vec_each(rival, &rivals)
+            taken += rival->address == claim->address && rival->strength < claim->strength;
+        if (!taken || taken < count_at(copies->lines, claim->address, declaration))
+            claims->items[kept++] = *claim;
+    }
+    claims->count = kept;
+    vec_finish(&rivals);
+}
+
 /* Whether no other function can have markers at its declaration, as a template's instances do. */
 static bool has_own_declaration(const struct snippets *function, const struct snippet *copy,
                                 struct declaration declaration)
 {
-    char *name = name_for_display(function->name);
-    bool is_template = strpbrk(name, "<{");
-    free(name);
-    return !is_template && !copy->is_in_itself && !is_from_macro(copy, declaration);
+    return !is_template(function) && !copy->is_in_itself && !is_from_macro(copy, declaration);
 }
 
 /* The first line of the function's body that the copy has anything of. */
@@ -185,6 +244,8 @@ void entry_markers_find(struct image *image, struct snippets *function, size_t f
         add_claims(&claims, &copies[i], i, declaration);
     if (claims.count && has_own_declaration(function, copies, declaration))
         add_stray_claims(image, &claims, function->file, copies, count, declaration);
+    if (is_template(function))
+        drop_outdone_claims(image, &claims, copies, declaration);
     vec_sort(&claims, compare_claims);
 
     /* The strongest claims to an address share out its markers. */

@@ -42,7 +42,7 @@ static struct candidate *candidate_named(struct search_state *search, Dwarf_Die 
         return NULL;
     /* Static functions may share a name, and each unit describes a header's function anew. */
     int line = entry_integer(entry, DW_AT_decl_line);
-    uint64_t identity = hash_text((uint64_t)line, name);
+    uint64_t identity = snippets_identity(name, entry_file(entry, DW_AT_decl_file), line);
     struct candidate *candidate = table_get(&search->by_identity, identity);
     if (candidate)
         return candidate;

@@ -88,3 +88,9 @@ const struct line_table *line_table_of(struct image *image, Dwarf_Die *unit)
     *table = (struct line_table){rows, count, has_other_rows && is_by_gcc(unit)};
     return table;
 }
+
+uint64_t snippets_identity(const char *name, const char *file, int line)
+{
+    /* Units may get to one header by different paths. */
+    return hash_text(hash_text((uint64_t)line, name), file ? basename(file) : "");
+}

@@ -23,8 +23,9 @@ static bool join_matches(struct inlined_function *function, const struct table *
         if (match && !match->snippets && (!own || (is_part(own) && !is_part(match))))
             own = match;
     }
-    /* Its own code may come from a unit without DWARF. */
-    if (!function->starts.count && function->is_external)
+    /* Its own code may come from a unit without DWARF. Clang's -gline-tables-only describes
+     * neither that code nor the function's declaration. */
+    if (!function->starts.count && (function->is_external || !function->copies.line))
         own = table_get(by_name, hash_text(0, function->copies.name));
     if (!own || own->snippets)
         return false;
@@ -104,7 +105,7 @@ uint64_t match_identity(const struct match *match)
     if (!match->is_inlined_only)
         return match->sites ? match->sites[0].address : match->address;
     const struct snippets *snippets = match->snippets;
-    return hash_text((uint64_t)snippets->line, snippets->name) | UINT64_C(1) << 63;
+    return snippets_identity(snippets->name, snippets->file, snippets->line) | UINT64_C(1) << 63;
 }
 
 bool match_is_event(const struct match *match)

@@ -86,3 +86,5 @@ const struct line_row *line_table_at(const struct line_table *table, uint64_t ad
 const struct snippet *snippets_at(const struct snippets *snippets, uint64_t address);
 /* The number of snippets from `first` on that have its host and its recursion. */
 size_t snippets_group_size(const struct snippets *snippets, size_t first);
+/* Tells apart functions of one name, by where they are declared. `file` may be NULL. */
+uint64_t snippets_identity(const char *name, const char *file, int line);

@@ -131,6 +131,21 @@ def test_a_copy_that_an_exception_leaves_is_abandoned(launch, attach, built):
     settled(session, "shop::(anonymous namespace)::Cart::total", completed=5, abandoned=5)
 
 
+@COMPILERS
+def test_many_instances_of_a_template_after_a_try_block_are_each_timed(launch, attach, built):
+    target = launch("inlined.cpp", **built)
+    session = attach(target.pid, "stage<*")
+    target.step()
+    assert [outcomes(row) for row in session.stop()["functions"]] == [{"completed": 10}] * 10
+
+
+def test_line_tables_suffice_to_join_a_function_and_its_copies(launch, attach):
+    target = launch("inlined.c", compiler="clang", flags="-gline-tables-only")
+    session = attach(target.pid, "twofold")
+    target.step()
+    assert [outcomes(row) for row in session.stop()["functions"]] == [{"completed": 20}]
+
+
 @pytest.mark.parametrize(
     "source, name", [("inlined.rs", "inlined::nap"), ("inlined.go", "main.nap")]
 )

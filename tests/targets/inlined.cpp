@@ -25,6 +25,18 @@ struct Cart {
 } // namespace
 } // namespace shop
 
+/* More copies in one function than one probe can serve. */
+template <int N> __attribute__((always_inline)) static inline void stage()
+{
+    KEEP(getppid());
+}
+
+template <int... N> __attribute__((always_inline)) static inline void run_stages()
+{
+    using each = int[];
+    (void)each{(stage<N>(), 0)...};
+}
+
 PROBED static void catcher(int number)
 {
     try {
@@ -32,6 +44,7 @@ PROBED static void catcher(int number)
     } catch (const std::exception &) {
         usleep(1000);
     }
+    run_stages<0, 1, 2, 3, 4, 5, 6, 7, 8, 9>();
     KEEP(getppid());
 }
 
