@@ -152,7 +152,6 @@ VERIFIED_ONCE int coroutine_resume(struct thread *thread, const struct pd_action
     /* An awaiter can hand it to another thread before the last resumption has returned. */
     if (call->coroutine.resumptions)
         coroutine_switch(call, bpf_ktime_get_ns());
-    call->coroutine.is_running = 1;
     call->tid = thread->tid;
     call->thread_key = thread->key;
     struct resumption resumption = {
@@ -160,6 +159,8 @@ VERIFIED_ONCE int coroutine_resume(struct thread *thread, const struct pd_action
         .outer_span = thread->last_span,
         .number = ++call->coroutine.resumptions,
     };
+    ORDER(); /* a late coroutine_suspend that undoes the next line must see the new number */
+    call->coroutine.is_running = 1;
     __u64 key = resumption_key(thread, action);
     if (bpf_map_update_elem(&resumptions, &key, &resumption, BPF_ANY) == 0)
         thread->last_span = resumption.call;
