@@ -25,6 +25,7 @@ struct listing {
     const char *module_name;
     const struct symbol *symbols;
     size_t symbol_count;
+    bool is_program; /* of a process; libc can be run too, but is none */
     VEC(struct named_function) functions;
 };
 
@@ -70,13 +71,14 @@ static void *name_functions(void *context)
     return NULL;
 }
 
-static void add_listing(struct listings *listings, struct image *image)
+static void add_listing(struct listings *listings, struct image *image, bool is_program)
 {
     if (table_get(&listings->images, (uintptr_t)image))
         return;
     table_put(&listings->images, (uintptr_t)image, image);
     struct listing listing = {.image = image,
-                              .module_name = arena_strdup(listings->arena, image_name(image))};
+                              .module_name = arena_strdup(listings->arena, image_name(image)),
+                              .is_program = is_program};
     listing.symbols = image_symbols(image, &listing.symbol_count);
     vec_push(listings, listing);
 }
@@ -85,7 +87,7 @@ static void load_listings(struct listings *listings, const struct family *family
 {
     vec_each(member, &family->members)
         for (size_t i = 0; i < (*member)->space->module_count; i++)
-            add_listing(listings, (*member)->space->modules[i].image);
+            add_listing(listings, (*member)->space->modules[i].image, i == 0);
 }
 
 static struct catalog_entry function_entry(struct arena *arena, const struct listing *listing,
@@ -172,7 +174,7 @@ static void add_functions(struct entry_lists *lists, struct arena *arena,
 static size_t add_inlined(struct entry_lists *lists, struct arena *arena,
                           const struct listing *listing)
 {
-    if (!image_is_program(listing->image) || !inlining_is_quick(listing->image))
+    if (!listing->is_program || !inlining_is_quick(listing->image))
         return 0;
     struct pattern all;
     pattern_init(&all, "*");

@@ -94,7 +94,10 @@ static void check_probe(struct scene *scene, const struct catalog_entry *entry)
     /* A plain symbol rightly brings in the compiler's clones of its function. */
     size_t found = 0;
     vec_each(match, &matches) {
-        if (entry->is_event || match->address == entry->address)
+        /* The inlined copies of a function's head stand for its `.part`. */
+        bool is_for_part = match->is_inlined_only &&
+                           image_symbol_at(match->image, entry->address)->flags & SYMBOL_PART;
+        if (entry->is_event || match->address == entry->address || is_for_part)
             found++;
         else if (!(image_symbol_at(match->image, match->address)->flags & SYMBOL_CLONE))
             fail_msg("%s also names %s", text, match->symbol);
