@@ -212,8 +212,6 @@ static void put_wait(FILE *stream, const struct why_part *part)
     bool is_fault = is_same(part->syscall, "page fault");
     if (is_same(part->reason, REASON_STOPPED) || is_same(part->reason, REASON_DEADLOCK))
         fputs(is_same(part->reason, REASON_STOPPED) ? "stopped" : "deadlocked", stream);
-    else if (is_same(part->reason, REASON_SUSPENDED))
-        fputs("suspended", stream);
     else if (is_fault)
         fputs("on page faults", stream);
     else if (is_same(part->reason, REASON_AWAIT))

@@ -17,11 +17,10 @@
 #define REASON_NETWORK "network"
 #define REASON_SLEEP "sleep"
 #define REASON_CONDITION "condition" /* also a wait group */
-#define REASON_AWAIT "await"         /* an async method, which is on no thread meanwhile */
+#define REASON_AWAIT "await"         /* an async call, which is on no thread meanwhile */
 #define REASON_COLLECTOR "garbage collector"
 #define REASON_STOPPED "stopped" /* by a signal, a debugger or the freezer */
 #define REASON_DEADLOCK "deadlock"
-#define REASON_SUSPENDED "suspended" /* a coroutine or an async function, which is on no thread */
 /* Why it was runnable, other than that the CPUs were busy. */
 #define REASON_THROTTLED "throttled" /* its cgroup had used up its quota */
 #define REASON_STOLEN "stolen"       /* the hypervisor or interrupts had its CPU */

@@ -23,9 +23,9 @@ static void add_suspension(struct part_sums *sums, struct arena *arena, const st
                            uint32_t state, struct stretch when)
 {
     struct why_part part = {WHY_BLOCKED, when.ns, coroutine_await_stack(arena, row, state),
-                            .reason = REASON_SUSPENDED};
+                            .reason = REASON_AWAIT};
     if (part.stack.items[0]->line)
-        part.object = arena_printf(arena, "the await in line %d", part.stack.items[0]->line);
+        part.object = arena_printf(arena, "line %d", part.stack.items[0]->line);
     if (when.ns > 0)
         part_sums_add(sums, &part, when.after_ns >= 0 ? &when : NULL);
 }

@@ -60,7 +60,7 @@ def test_an_async_function_is_timed_from_its_first_poll(launch, attach, flags):
     assert len(snapshot["functions"]) == 2
     call = why.slowest(snapshot, "tasks::small")
     why.check_adds_up(call)
-    assert why.share(call, lambda part: part.get("reason") == "suspended") > 0
+    assert why.share(call, lambda part: part.get("reason") == "await") > 0
     assert any("nanosleep" in (part.get("syscall") or "") for part in call["why"])
 
 
@@ -115,7 +115,7 @@ def test_a_pending_async_call_is_stuck_at_its_await(launch, attach):
     lines = (SOURCES / "tasks.rs").read_text().splitlines()
     assert (call["state"], call["stuck"]) == ("suspended", True)
     assert "the await of small()" in lines[call["stack"][0]["line"] - 1]
-    assert why.largest(call, "blocked")["reason"] == "suspended"
+    assert why.largest(call, "blocked")["reason"] == "await"
 
 
 def test_a_pending_coroutine_is_in_flight(launch, attach):
