@@ -93,7 +93,7 @@ static bool edit_row(struct parts *parts, const struct row_edit *edit, struct er
 {
     /* A result may be gone by the time that a probe in the caller is hit. */
     struct live_row *row = live_rows_get(parts->live_rows, edit->row_id);
-    if (row && strstr(edit->text, "return"))
+    if (row && edit->text && strstr(edit->text, "return"))
         caller_exits_restore(parts->caller_exits, row);
     bool ok = monitors_edit(parts->monitors, edit, error)
                   ? error->kind == ERROR_NONE
