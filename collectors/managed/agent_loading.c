@@ -21,8 +21,7 @@
 #define OUT_OF_MEMORY 0x8007000eU
 
 enum {
-    RETRY_US = 1000,
-    GREETINGS = 3
+    RETRY_US = 1000
 };
 
 static const uint8_t library[] = {
@@ -75,16 +74,6 @@ static bool attach_profiler(const struct endpoint *endpoint, bool is_starting, s
     return ok;
 }
 
-/* The runtime answers one request at a time, and may be busy listing its methods for us. */
-static bool open_patiently(struct endpoint *endpoint, pid_t pid, struct error *error)
-{
-    int version = 0;
-    for (int tries = 1; !ipc_open(endpoint, pid, &version, error); tries++)
-        if (error->code != ETIMEDOUT || tries == GREETINGS)
-            return false;
-    return true;
-}
-
 /* The error's code is EAGAIN if the runtime has not got far enough yet. */
 static bool try_loading(pid_t pid, bool is_starting, struct error *error)
 {
@@ -97,7 +86,8 @@ static bool try_loading(pid_t pid, bool is_starting, struct error *error)
             "events and counters can still be read",
             pid);
     struct endpoint endpoint;
-    if (!open_patiently(&endpoint, pid, error)) {
+    int version = 0;
+    if (!ipc_open(&endpoint, pid, &version, error)) {
         error->code = error->code == ENOENT ? EAGAIN : error->code;
         return false;
     }
