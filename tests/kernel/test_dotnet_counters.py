@@ -1,5 +1,9 @@
 """counter:SOURCE:NAME, on a .NET program that knows what it has counted."""
 
+import os
+import time
+from pathlib import Path
+
 import pytest
 
 from harness import dotnet
@@ -81,3 +85,11 @@ def test_list_shows_instruments_and_event_counters(launch_dotnet, perfdash):
     assert "counter:Shop.Meter:sold  (counter in items: Paid for)" in lines
     assert "counter:Shop-Counters:shelves  (gauge)" in lines
     assert target.step("look") == {"enabled": 0}
+
+
+def test_counters_are_not_turned_on_while_a_program_starts(launch_dotnet, attach):
+    """That can deadlock it."""
+    target = launch_dotnet("meters.cs")
+    attach(target.pid, "counter:Shop.Meter:*")
+    started_ticks = int(Path(f"/proc/{target.pid}/stat").read_text().split(")")[-1].split()[19])
+    assert time.clock_gettime(time.CLOCK_BOOTTIME) - started_ticks / os.sysconf("SC_CLK_TCK") >= 2

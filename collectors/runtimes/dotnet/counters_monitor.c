@@ -39,6 +39,7 @@ static void *create(struct monitor_handles *handles)
     struct counters *counters = xcalloc(1, sizeof *counters);
     counters->target = handles->target;
     counters->feeds = feeds_create(handles->target, 0);
+    feeds_spare_startups(counters->feeds);
     counter_requests_init(&counters->requests);
     return counters;
 }

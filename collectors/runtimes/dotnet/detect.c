@@ -1,9 +1,15 @@
 #include "collectors/runtimes/dotnet/detect.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "collectors/proc/memory_map.h"
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_raw.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define STARTUP_NS (2 * NS_PER_S)
 
 enum {
     MOST_VARIABLE_BYTES = 4 << 20,
@@ -75,4 +81,21 @@ bool dotnet_may_have_begun(pid_t pid)
     struct startup startup = {0};
     memory_map_each(pid, on_mapping, &startup);
     return !startup.has_own_files || startup.has_loaded_facade;
+}
+
+int64_t dotnet_startup_left_ns(pid_t pid)
+{
+    struct task_stat stat = {0};
+    struct timespec now = {0};
+    task_stat_read(pid, 0, &stat);
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    int64_t age_ns = now.tv_sec * NS_PER_S + now.tv_nsec -
+                     (int64_t)stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    return age_ns >= 0 && age_ns < STARTUP_NS && dotnet_may_have_begun(pid) ? STARTUP_NS - age_ns
+                                                                            : 0;
+}
+
+void dotnet_await_startup(pid_t pid)
+{
+    usleep((useconds_t)(dotnet_startup_left_ns(pid) / NS_PER_US));
 }

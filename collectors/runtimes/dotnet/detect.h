@@ -16,3 +16,12 @@ bool dotnet_may_be_allocated(uint64_t word);
 
 /* False if the program's own code has certainly not run yet. */
 bool dotnet_may_have_begun(pid_t pid);
+
+/*
+ * Turning counters on takes the runtime's locks in an order that can deadlock with a thread that is
+ * using ArrayPool or the thread pool for the first time. Programs do that as they start. This is
+ * the time for which counters should still be left alone; 0 also before the program has begun to
+ * run.
+ */
+int64_t dotnet_startup_left_ns(pid_t pid);
+void dotnet_await_startup(pid_t pid);

@@ -63,7 +63,7 @@ struct feeds {
      * all delayed feeds end at one moment. */
     int64_t cutoff_ns;
     int epoll_fd;
-    bool is_draining, have_run;
+    bool is_draining, have_run, spares_startups;
     VEC(struct feed *) all;
     VEC(struct peer *) peers;
     struct table peers_by_pid;
@@ -76,6 +76,11 @@ struct feeds *feeds_create(struct target *target, int64_t delay_ns)
     *feeds = (struct feeds){target, delay_ns, .cutoff_ns = INT64_MAX,
                             .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     return feeds;
+}
+
+void feeds_spare_startups(struct feeds *feeds)
+{
+    feeds->spares_startups = true;
 }
 
 static void peer_destroy(struct peer *peer)
@@ -249,7 +254,15 @@ static void start_and_stop(struct feeds *feeds, struct peer *peer, int64_t now_n
     vec_each(each, &peer->streams) {
         struct stream *stream = *each;
         bool is_wanted = stream->feed->is_wanted && !feeds->is_draining;
-        if (!stream->pipe && is_wanted && !peer->is_gone && now_ns >= stream->retry_ns) {
+        bool is_due = is_wanted && !peer->is_gone &&
+                      (stream->pipe ? stream->generation != stream->feed->generation
+                                    : now_ns >= stream->retry_ns);
+        if (is_due && feeds->spares_startups && dotnet_startup_left_ns(peer->pid)) {
+            if (!stream->pipe)
+                journal_note(&feeds->target->journal,
+                             "what a new .NET process counted in its first 2 s may be missing: "
+                             "turning counters on then could deadlock it");
+        } else if (is_due && !stream->pipe) {
             stream_open(feeds, stream, now_ns);
         } else if (stream->pipe && !stream->stopped_ns && !peer->is_gone &&
                    (!is_wanted || stream->generation != stream->feed->generation)) {
@@ -463,6 +476,9 @@ bool feeds_settle(struct feeds *feeds, bool may_wait, struct error *error)
 {
     if (!feeds->all.count)
         return true;
+    vec_each(process, &feeds->target->processes.all)
+        if (feeds->spares_startups && dotnet_is_in((*process)->space))
+            dotnet_await_startup((*process)->pid);
     if (!wait_for_starts(feeds, START_PATIENCE_NS))
         return error_fail(error, "the .NET runtime does not answer. If the process is stopped or "
                                  "frozen, let it continue");

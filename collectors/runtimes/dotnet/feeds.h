@@ -29,6 +29,8 @@ struct feed_listener {
 
 struct feeds *feeds_create(struct target *target, int64_t delay_ns);
 void feeds_destroy(struct feeds *feeds);
+/* For counters: no session is started, or started anew, while a program is starting up. */
+void feeds_spare_startups(struct feeds *feeds);
 
 /* What `request` points to must last. A change to it holds for sessions that start afterwards. */
 struct feed *feeds_add(struct feeds *feeds, const struct eventpipe_request *request,

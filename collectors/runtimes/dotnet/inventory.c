@@ -52,6 +52,7 @@ static void read_methods(struct inventory *inventory, pid_t pid)
 static void ask_for_counters(struct inventory *inventory, const struct endpoint *endpoint,
                              int version, const struct space *space, const char *pattern)
 {
+    dotnet_await_startup(space->pid);
     counter_requests_add(&inventory->requests, "*:*");
     counter_requests_add(&inventory->requests, pattern);
     counter_requests_search(&inventory->requests, space, space->pid);
