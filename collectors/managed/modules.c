@@ -1,5 +1,6 @@
 #include "collectors/managed/modules.h"
 
+#include "collectors/managed/method_rows.h"
 #include "collectors/runtimes/dotnet/utf16.h"
 #include "collectors/symbols/managed_names.h"
 #include "collectors/target/processes.h"
@@ -33,10 +34,21 @@ static bool starts_tasks(const char *function)
     return text_glob("System.Runtime.CompilerServices.Async*", function);
 }
 
+static bool has_code(void *owner, uint32_t row_id, uint32_t token)
+{
+    struct placed_methods found = method_rows_find(owner, row_id);
+    bool has = false;
+    vec_each(placed, &found)
+        has |= placed->method.token == token || placed->method.code == token;
+    vec_finish(&found);
+    return has;
+}
+
 const struct recorded_runtime dotnet_recorded_runtime = {
     {sizeof(uint16_t), encode, utf16_to_utf8},
     name_exception,
     starts_tasks,
+    has_code,
 };
 
 bool modules_connect(struct managed_rows *rows, struct managed_process *process,

@@ -39,11 +39,13 @@ struct recorded_runtime {
     char *(*name_failure)(void *owner, const uint64_t type[2]);
     /* Whether a frame lies between a task's first run and the code that called it. */
     bool (*starts_tasks)(const char *function);
+    /* Whether the code with this token, of generated_frame_token(), is a row's. */
+    bool (*has_code)(void *owner, uint32_t row_id, uint32_t token);
 };
 
 struct source {
     struct recording *recording; /* the target can change it at any time */
-    void *owner;                 /* for name_failure */
+    void *owner;                 /* for the recorded_runtime */
     pid_t pid;
     uint32_t exec_id;
     int64_t clock_offset_ns;

@@ -50,7 +50,25 @@ void stacked_calls_note(struct stacked_calls *calls, struct source *source)
     stack_checker_finish(&checker);
 }
 
-/* By name, the rows that began to count after the frame was seen. Of overloads, the first. */
+/* Overloads share a name, and the frame may be of one that is not probed. */
+static struct agent_row *overload_of(const struct sources *sources, const struct stacked_call *call,
+                                     struct agent_row *first)
+{
+    uint32_t token =
+        generated_frame_token(unwinder_generated(sources->target->unwinder), call->function);
+    if (!first || !token)
+        return first;
+    for (size_t i = first->index - 1; i < sources->rows.count; i++) {
+        struct agent_row *row = sources->rows.items[i];
+        if (row->live.kind == ROW_FUNCTION && !row->live.hidden &&
+            strcmp(row->live.name, first->live.name) == 0 &&
+            sources->runtime->has_code(call->source->owner, row->live.id, token))
+            return row;
+    }
+    return NULL;
+}
+
+/* The frame's row, if that began to count after the frame was seen. */
 static struct agent_row *row_named(const struct stacked_calls *calls,
                                    const struct stacked_call *call, struct table *by_name)
 {
@@ -59,7 +77,8 @@ static struct agent_row *row_named(const struct stacked_calls *calls,
         if (row->live.kind == ROW_FUNCTION && !row->live.hidden)
             table_put(by_name, hash_text(0, row->live.name), row);
     }
-    struct agent_row *row = table_get(by_name, hash_text(0, call->function->function));
+    struct agent_row *row = overload_of(calls->sources, call,
+                                        table_get(by_name, hash_text(0, call->function->function)));
     return row && source_row(call->source, row->index) && row->live.since_ns >= call->found_ns
                ? row
                : NULL;

@@ -11,6 +11,7 @@ struct generated_code {
     uint64_t size; /* 0 if unknown: then it reaches up to the next function, within reason */
     const char *name;
     uint64_t module_id; /* the runtime's own; or 0 */
+    uint32_t token;     /* which function of its module, among those of one name; or 0 */
 };
 
 /* Zeroed is empty. */

@@ -25,6 +25,7 @@ struct generated_frames {
     struct arena *arena;
     struct code_namer namer;
     struct table named;              /* by address and name */
+    struct table tokens;             /* by frame */
     struct table unnamed, by_frame;  /* of unnamed_frame: by pid and address, and by its frame */
     struct table modules, perf_maps; /* by name; by pid */
 };
@@ -49,6 +50,7 @@ void generated_frames_destroy(struct generated_frames *frames)
 {
     forget_perf_maps(frames);
     table_finish(&frames->named);
+    table_finish(&frames->tokens);
     table_finish(&frames->unnamed);
     table_finish(&frames->by_frame);
     table_finish(&frames->modules);
@@ -99,6 +101,8 @@ static const struct frame *named_frame(struct generated_frames *frames, uint64_t
     frame->function = arena_strdup(frames->arena, name.function);
     frame->module = module_name(frames, name.module);
     table_put(&frames->named, hash_text(pc, name.function), frame);
+    if (pc && name.token)
+        table_put(&frames->tokens, (uintptr_t)frame, (void *)(uintptr_t)name.token);
     return frame;
 }
 
@@ -145,4 +149,9 @@ const struct frame *generated_frame_again(struct generated_frames *frames,
         unnamed->named = name.function ? named_frame(frames, frame->address, name) : NULL;
     }
     return unnamed->named ? unnamed->named : frame;
+}
+
+uint32_t generated_frame_token(const struct generated_frames *frames, const struct frame *frame)
+{
+    return (uintptr_t)table_get(&frames->tokens, (uintptr_t)frame);
 }

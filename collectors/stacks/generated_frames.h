@@ -13,6 +13,7 @@
 struct code_name {
     const char *function; /* NULL if it is not known, or not yet */
     const char *module;   /* may be NULL */
+    uint32_t token;       /* which function of its module; 0 if it is not known */
 };
 
 struct code_namer {
@@ -33,3 +34,5 @@ const struct frame *generated_frame_at(struct generated_frames *frames, pid_t pi
  * may be any frame. */
 const struct frame *generated_frame_again(struct generated_frames *frames,
                                           const struct frame *frame);
+/* What tells the frame's function from others of its name; 0 if that is not known. */
+uint32_t generated_frame_token(const struct generated_frames *frames, const struct frame *frame);

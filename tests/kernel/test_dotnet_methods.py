@@ -173,6 +173,18 @@ def test_blocked_calls_are_stuck_also_from_before_attach(launch_dotnet, attach):
     assert outcomes(snapshot.function("Shop.Orders.Block")) == {"completed": 1}
 
 
+def test_a_call_from_before_attach_is_not_taken_for_its_overload(launch_dotnet, attach):
+    target = launch_dotnet("orders.cs")
+    target.step("knock 1")
+    target.step("block")
+    wait_for_full_speed(target)
+    for knock, found in {"Knock(string)": ["Block"], "Knock": ["Block", "Knock"]}.items():
+        session = attach(target.pid, "--agent", "Shop.Orders.Block", f"Shop.Door.{knock}")
+        snapshot = session.snapshot_when(lambda seen: len(seen["open_calls"]) >= len(found))
+        assert sorted(call["function"].split(".")[-1] for call in snapshot["open_calls"]) == found
+        session.stop()
+
+
 def test_an_assembly_that_is_loaded_later_is_probed(launch_dotnet, attach):
     target = launch_dotnet("orders.cs")
     session = attach(target.pid, "--agent", "sums:Plugin.Sums.Add")

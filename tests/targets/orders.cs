@@ -145,6 +145,14 @@ static class Orders
     public static async ValueTask Pooled() => await Task.Yield();
 }
 
+static class Door
+{
+    public static void Knock(string who) => Orders.Gate.Wait();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static void Knock(int times) => Orders.Gate.Wait();
+}
+
 static class Hot
 {
     public static int Tiny(int n) => n + 1;
@@ -246,6 +254,7 @@ static class Program
             case "fail": Fail(count); break;
             case "ship": Ship().Wait(); break;
             case "block": new Thread(Orders.Block) { IsBackground = true }.Start(); break;
+            case "knock": new Thread(() => Door.Knock(count)) { IsBackground = true }.Start(); break;
             case "wait": _ = Orders.Wait(count); break;
             case "open": Orders.Gate.Release(count); break;
             case "measure": Hot.Measure(Hot.Batch, count); break;

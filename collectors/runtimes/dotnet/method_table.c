@@ -57,7 +57,8 @@ static void add_method(struct method_table *table, struct bytes payload)
 {
     struct generated_code code = {.address = bytes_number(payload, 16, 8),
                                   .size = bytes_number(payload, 24, 4),
-                                  .module_id = bytes_number(payload, 8, 8)};
+                                  .module_id = bytes_number(payload, 8, 8),
+                                  .token = bytes_number(payload, 28, 4)};
     struct bytes names = bytes_from(payload, 36);
     add_code(table, code, take_method_name(&names));
 }
@@ -132,7 +133,7 @@ struct code_name method_table_name_at(const struct method_table *table, uint64_t
     /* A rundown lists the modules after their methods. */
     if (!module && !table->is_whole && !is_settled)
         return (struct code_name){0};
-    return (struct code_name){code->name, module};
+    return (struct code_name){code->name, module, code->token};
 }
 
 void method_table_finish(struct method_table *table)
