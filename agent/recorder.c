@@ -235,6 +235,24 @@ uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
     return ticket;
 }
 
+/* A task can resume while its first run is still on another thread, which has yet to file it. That
+ * run has the call path. NULL if there is none, or runs on several paths could be meant. */
+static const struct recorded_call *unfiled_task(uint32_t row)
+{
+    struct recording *recording = recorder.recording;
+    const struct recorded_call *found = NULL;
+    for (uint32_t i = 0; i <= RECORDED_LOAD(recording->last_lane) && i < RECORDING_LANES; i++) {
+        struct recorded_lane *lane = &recording->lanes[i];
+        const struct recorded_call *run = call_at(lane, lane->innermost);
+        if (!RECORDED_LOAD(lane->used_bytes) || run->row != row || run->flags & RECORDED_RESUMED)
+            continue;
+        if (found && found->node != run->node)
+            return NULL;
+        found = run;
+    }
+    return found;
+}
+
 uint64_t recorder_resume(uint64_t probe, uint64_t anchor, uint32_t task_id)
 {
     uint32_t index = is_enabled(probe) ? own_lane(probe) : RECORDING_LANES;
@@ -248,6 +266,11 @@ uint64_t recorder_resume(uint64_t probe, uint64_t anchor, uint32_t task_id)
     run->flags = RECORDED_RESUMED | (task ? task->flags & RECORDED_UNCOUNTED : RECORDED_REJECTED);
     run->node = task ? task->node : 0;
     run->depth = task ? task->depth : 0;
+    const struct recorded_call *first = task ? NULL : unfiled_task(run->row);
+    if (first) {
+        run->node = first->node;
+        run->depth = first->depth + !(first->flags & RECORDED_UNCOUNTED);
+    }
     return call_push(probe, index);
 }
 

@@ -80,13 +80,14 @@ static void add_time(struct recorded_waiting *waiting, const struct recorded_cal
 
 void tasks_add_run(struct recording *recording, const struct recorded_call *run)
 {
+    /* A task can resume on another thread before its first has filed it. */
+    adopt(recording, run);
     struct recorded_call *task = tasks_find(recording, run->task_id);
     if (!task)
         return;
     task->tid = run->tid;
     add_time(&task->waiting, run);
     children_hand_on(run, task);
-    adopt(recording, run);
 }
 
 void tasks_file(struct recording *recording, const struct recorded_call *first_run,

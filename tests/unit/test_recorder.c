@@ -1,5 +1,6 @@
 /* The agent's recorder, called as probed code calls it. */
 #include "agent/recorder.h"
+#include "agent/tasks.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -128,6 +129,20 @@ static void test_a_task_is_counted_once_whichever_end_comes_first(void **state)
     assert_int_equal(scene->recording->tasks_taken[0], 0);
 }
 
+static void test_a_task_that_resumes_before_it_is_filed_keeps_its_children(void **state)
+{
+    const struct scene *scene = *state;
+    uint64_t first_run = enter(scene);
+    uint64_t second_run = recorder_resume(scene->probe, 0, 7);
+    recorder_suspend(enter(scene), no_frame, 8);
+    recorder_suspend(second_run, no_frame, 7);
+    recorder_suspend(first_run, no_frame, 7);
+    const struct recorded_call *child = tasks_find(scene->recording, 8);
+    assert_int_equal(child->waiting.parent, 7);
+    assert_int_equal(scene->recording->nodes[child->node].parent,
+                     tasks_find(scene->recording, 7)->node);
+}
+
 static void test_tasks_without_room_or_probe_are_untimed(void **state)
 {
     const struct scene *scene = *state;
@@ -158,6 +173,8 @@ int main(void)
         cmocka_unit_test_setup(test_threads_lose_no_call_and_give_their_lanes_back, start_session),
         cmocka_unit_test_setup(test_calls_that_nest_too_deeply_are_untimed, start_session),
         cmocka_unit_test_setup(test_a_task_is_counted_once_whichever_end_comes_first,
+                               start_session),
+        cmocka_unit_test_setup(test_a_task_that_resumes_before_it_is_filed_keeps_its_children,
                                start_session),
         cmocka_unit_test_setup(test_tasks_without_room_or_probe_are_untimed, start_session),
         cmocka_unit_test_setup(test_code_of_an_earlier_session_counts_nothing, start_session),
