@@ -70,7 +70,10 @@ json_t *json_from_count(int64_t count)
 
 json_t *json_from_real(double real)
 {
-    return isfinite(real) && real >= 0 ? json_real(real) : json_null();
+    /* More digits of a measured figure would only make the file larger. */
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.9g", real);
+    return isfinite(real) && real >= 0 ? json_real(strtod(digits, NULL)) : json_null();
 }
 
 json_t *json_from_quantity(double number)
