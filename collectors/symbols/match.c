@@ -129,9 +129,9 @@ static void match_names(struct search *search, struct image *image)
             match_symbol(search, image, &symbols[i]);
     table_finish(&listed);
     bool is_wanted = is_meant(search, image);
-    if (is_wanted || strcmp(search->probe->pattern, "*") != 0)
-        search_add_copies(search, image, first_plain,
-                          is_wanted && !table ? INLINED_OWN : INLINED_NONE);
+    /* A call through a table never gets to an inlined copy. */
+    if (!table && (is_wanted || strcmp(search->probe->pattern, "*") != 0))
+        search_add_copies(search, image, first_plain, is_wanted ? INLINED_OWN : INLINED_NONE);
     coroutines_match(search, image, first_plain, is_wanted);
     for (size_t i = first_plain; i < search->matches->count; i++) {
         struct match *match = &search->matches->items[i];
