@@ -259,7 +259,7 @@ static const struct frame *function_frame(struct arena *arena, const struct live
     if (!row->coroutine)
         return row->kind == ROW_FUNCTION ? row_frame(arena, row) : NULL;
     struct frame *frame = arena_copy(arena, row_frame(arena, row), 1, sizeof *frame);
-    frame->function = row->coroutine->frame_name;
+    frame->function = arena_strdup(arena, row->coroutine->frame_name);
     return frame;
 }
 
