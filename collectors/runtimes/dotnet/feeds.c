@@ -13,7 +13,7 @@
 
 #define START_PATIENCE_NS (5 * NS_PER_S)
 /* A thread that is held in dlopen can keep the runtime from answering. */
-#define HELD_PATIENCE_NS (100 * NS_PER_MS)
+#define HELD_PATIENCE_NS (500 * NS_PER_MS)
 #define DRAIN_PATIENCE_NS (2 * NS_PER_S)
 #define LONGEST_DRAIN_NS (15 * NS_PER_S)
 #define RETRY_NS NS_PER_S
