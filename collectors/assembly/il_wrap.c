@@ -114,8 +114,7 @@ static bool check(const struct il_body *body, const struct il_wrapping *wrapping
              error_fail(error, "nothing can be put in at %#x", offset);
     }
     free(is_start);
-    return ok && (body->max_stack + wrapping->more_stack < UINT16_MAX ||
-                  error_fail(error, "its stack is too deep"));
+    return ok;
 }
 
 bool il_can_wrap(const struct il_body *body, struct error *error)
@@ -246,6 +245,8 @@ bool il_wrap(const struct il_body *body, const struct il_wrapping *wrapping,
     *wrapped = (struct il_wrapped){0};
     if (!check(body, wrapping, error))
         return false;
+    if (body->max_stack + wrapping->more_stack >= UINT16_MAX)
+        return error_fail(error, "its stack is too deep");
     struct writer writer = {wrapping,
                             .new_offsets = xcalloc(body->code.size + 1, sizeof(uint32_t))};
     add(&writer, wrapping->prologue);
