@@ -267,8 +267,10 @@ def test_from_a_pid_to_the_slow_method_and_its_argument(launch_dotnet, own, term
     assert screen.wait_exit() == 0
 
 
-def test_the_watchdog_restarts_a_server_that_hangs(launch_dotnet, attach):
-    old = launch_dotnet("order_server.cs")
+def test_the_watchdog_restarts_a_server_that_hangs(launch_dotnet, attach, public_path):
+    # With a command line of its own, no other test's server is taken for its successor.
+    server = ("order_server.cs", 0, public_path.name)
+    old = launch_dotnet(*server)
     options = ["--stuck", "1s", "--on-stuck", 'kill -KILL "$PERFDASH_PID"', "--reattach"]
     session = attach(old.pid, ASK, "--agent", "--fields", f"{ASK}=supplier", *options)
     hanging = http.client.HTTPConnection("127.0.0.1", old.truth["port"])
@@ -276,7 +278,7 @@ def test_the_watchdog_restarts_a_server_that_hangs(launch_dotnet, attach):
     assert "nobody" in session.stderr.wait_for(f"stuck: {ASK}")
     assert old.wait() == -signal.SIGKILL
     hanging.close()
-    new = launch_dotnet("order_server.cs")
+    new = launch_dotnet(*server)
     session.stderr.wait_for("reattached")
 
     def has_new_calls(snapshot):

@@ -66,7 +66,12 @@ def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tm
     options = ["--fields", f"{PLACE}=*,return", "--by", f"{PLACE}=customer", "--log", log]
     session = attach(target.pid, "--agent", PLACE, "Reserve", *options)
     target.step("place 10")
-    snapshot = session.snapshot_when(lambda seen: "Shop.Program.Main" in str(seen), "names")
+
+    def is_named(seen):
+        slowest = seen.function(PLACE)["slowest"]
+        return slowest and all(functions(slowest[0]["stack"])[:3])
+
+    snapshot = session.snapshot_when(is_named, "names")
     place = snapshot.function(PLACE)
     assert splits(place) == {"Zoë": 5, "slow": 1, None: 4}
     slow = place["slowest"][0]
