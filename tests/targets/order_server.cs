@@ -1,6 +1,7 @@
 // A web server with a planted fault: one supplier is slow, and another never answers.
 //
 //     order_server.dll [PORT]      tells its port on loopback
+//     order_server.dll 0 WORD      is as without PORT, but has a command line of its own
 //     GET /orders/ID               a quote as JSON; slow for every tenth ID, and an error for 13
 //     GET /hang                    never ends
 using System;
@@ -60,9 +61,9 @@ static class Program
         server.MapGet("/hang", (Orders orders) => orders.Place(-1));
         server.Start();
         Target.Tell("port", new Uri(server.Urls.First()).Port);
-        if (arguments.Length > 0)
+        if (arguments.Length == 1)
             server.WaitForShutdown();
-        while (arguments.Length == 0 && Target.Next())
+        while (arguments.Length != 1 && Target.Next())
             continue;
     }
 }
