@@ -15,9 +15,7 @@ enum {
 
 struct unnamed_frame {
     struct frame frame;
-    pid_t pid;
-    uint64_t inside; /* an address in its code */
-    int64_t met_ns;
+    struct code_sighting sighting;
     const struct frame *named; /* once it is */
 };
 
@@ -106,32 +104,32 @@ static const struct frame *named_frame(struct generated_frames *frames, uint64_t
     return frame;
 }
 
-static struct code_name ask_namer(const struct generated_frames *frames, pid_t pid,
-                                  uint64_t address, int64_t met_ns)
+static struct code_name ask_namer(const struct generated_frames *frames,
+                                  const struct code_sighting *sighting)
 {
     const struct code_namer *namer = &frames->namer;
-    return namer->name_at && pid ? namer->name_at(namer->context, pid, address, met_ns)
-                                 : (struct code_name){0};
+    return namer->name_at && sighting->pid ? namer->name_at(namer->context, sighting)
+                                           : (struct code_name){0};
 }
 
 const struct frame *generated_frame_at(struct generated_frames *frames, pid_t pid, uint64_t pc,
                                        bool is_return_address)
 {
-    uint64_t inside = pc - is_return_address;
     uint64_t key = hash_number(hash_number(0, (uint64_t)pid), pc << 1 | is_return_address);
     struct unnamed_frame *unnamed = table_get(&frames->unnamed, key);
     bool is_full = frames->unnamed.count == MAX_ADDRESSES;
     /* An address that cannot be kept for later gets the best name that there is now. */
-    int64_t met_ns = is_full ? 0 : clock_monotonic_ns();
-    struct code_name name = ask_namer(frames, pid, inside, unnamed ? unnamed->met_ns : met_ns);
+    const struct code_sighting sighting = {pid, pc - is_return_address, is_return_address,
+                                           is_full ? 0 : clock_monotonic_ns()};
+    struct code_name name = ask_namer(frames, unnamed ? &unnamed->sighting : &sighting);
     if (!name.function && pid)
-        name = (struct code_name){.function = perf_map_name(frames, pid, inside)};
+        name = (struct code_name){.function = perf_map_name(frames, pid, sighting.address)};
     if (name.function)
         return named_frame(frames, pc, name);
     if (unnamed || is_full)
         return unnamed ? &unnamed->frame : &unknown_frame;
     unnamed = arena_new(frames->arena, struct unnamed_frame, 1);
-    *unnamed = (struct unnamed_frame){{.address = pc}, pid, inside, .met_ns = met_ns};
+    *unnamed = (struct unnamed_frame){{.address = pc}, .sighting = sighting};
     table_put(&frames->unnamed, key, unnamed);
     table_put(&frames->by_frame, (uintptr_t)&unnamed->frame, unnamed);
     return &unnamed->frame;
@@ -145,7 +143,7 @@ const struct frame *generated_frame_again(struct generated_frames *frames,
     if (!unnamed)
         return frame;
     if (!unnamed->named) {
-        struct code_name name = ask_namer(frames, unnamed->pid, unnamed->inside, unnamed->met_ns);
+        struct code_name name = ask_namer(frames, &unnamed->sighting);
         unnamed->named = name.function ? named_frame(frames, frame->address, name) : NULL;
     }
     return unnamed->named ? unnamed->named : frame;

@@ -16,9 +16,15 @@ struct code_name {
     uint32_t token;       /* which function of its module; 0 if it is not known */
 };
 
+struct code_sighting {
+    pid_t pid;
+    uint64_t address; /* in the instruction that was running, or in the call */
+    bool is_caller;
+    int64_t met_ns; /* when it was first seen on a stack, on the monotonic clock */
+};
+
 struct code_namer {
-    /* The address was first seen on a stack at `met_ns`, on the monotonic clock. */
-    struct code_name (*name_at)(void *context, pid_t pid, uint64_t address, int64_t met_ns);
+    struct code_name (*name_at)(void *context, const struct code_sighting *sighting);
     void *context;
 };
 

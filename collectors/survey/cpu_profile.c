@@ -88,8 +88,9 @@ static struct survey_finding *create_finding(const struct space *space, const st
 static struct survey_finding *method_at(struct cpu_profile *cpu_profile, pid_t pid, uint64_t pc)
 {
     const struct code_namer *namer = &cpu_profile->namer;
+    const struct code_sighting sighting = {.pid = pid, .address = pc};
     struct code_name name =
-        namer->name_at ? namer->name_at(namer->context, pid, pc, 0) : (struct code_name){0};
+        namer->name_at ? namer->name_at(namer->context, &sighting) : (struct code_name){0};
     if (!name.function)
         return NULL;
     const char *module = name.module ? name.module : "";

@@ -63,6 +63,22 @@ def test_frames_are_named_in_order_at_every_tier(version, launch_dotnet, attach)
     assert "garbage_collection_ns" not in slowest(snapshot, "Shop.Frames.Compare")
 
 
+def test_a_method_that_was_being_compiled_at_attach_is_named(launch_dotnet, attach):
+    def wait_for_name(name):
+        session.snapshot_when(
+            lambda seen: any(name in names(c["stack"]) for c in seen.function("usleep")["slowest"]),
+            name,
+        )
+
+    target = launch_dotnet("managed_frames.cs")
+    target.step("compile")
+    session = attach(target.pid, "libc:usleep")
+    target.step("hot")
+    wait_for_name("Shop.Frames.Main")
+    target.step("compiled")
+    wait_for_name("Shop.Frames.Late")
+
+
 def test_the_picker_ranks_methods_and_offers_the_preset(launch_dotnet, terminal, executable):
     target = launch_dotnet("managed_frames.cs")
     target.step("churn")

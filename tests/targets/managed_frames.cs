@@ -1,8 +1,10 @@
 // Calls the C library under stacks that it knows. Each step is named by its line.
 using System;
 using System.Collections.Generic;
+using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 using System.Threading;
 using System.Threading.Tasks;
 
@@ -18,8 +20,26 @@ static unsafe class Libc
                                     delegate* unmanaged<int*, int*, int> compare);
 }
 
+// Holds up the compiler in the middle of a method, when that needs an assembly.
+class SlowLoader : AssemblyLoadContext
+{
+    public readonly ManualResetEventSlim Reached = new(), Released = new();
+
+    protected override Assembly Load(AssemblyName name)
+    {
+        if (name.Name == "System.Text.RegularExpressions")
+        {
+            Reached.Set();
+            Released.Wait();
+        }
+        return null;
+    }
+}
+
 static class Frames
 {
+    static readonly SlowLoader loader = new();
+    static Task compiling;
     static int steps;
     static volatile bool churning;
 
@@ -93,6 +113,15 @@ static class Frames
             steps = steps * 31 + i;
     }
 
+    public static void Late() => Nap(System.Text.RegularExpressions.Regex.CacheSize > 0 ? 50_000 : 0);
+
+    static void BeginCompiling()
+    {
+        Assembly copy = loader.LoadFromAssemblyPath(typeof(Frames).Assembly.Location);
+        compiling = Task.Run(() => copy.GetType("Shop.Frames").GetMethod("Late").Invoke(null, null));
+        loader.Reached.Wait();
+    }
+
     static void Main()
     {
         while (Target.Next())
@@ -104,6 +133,8 @@ static class Frames
             case "search": Search().Wait(); break;
             case "tier": TierUp(); break;
             case "collect": Collect(); break;
+            case "compile": BeginCompiling(); break;
+            case "compiled": loader.Released.Set(); compiling.Wait(); break;
             case "hang": new Thread(() => Hot(600_000_000)) { IsBackground = true }.Start(); break;
             case "churn":
                 churning = true;

@@ -94,12 +94,12 @@ void inventory_destroy(struct inventory *inventory)
     free(inventory);
 }
 
-static struct code_name name_at(void *inventory, pid_t pid, uint64_t address, int64_t met_ns)
+static struct code_name name_at(void *inventory, const struct code_sighting *sighting)
 {
-    (void)met_ns;
     const struct inventory *self = inventory;
-    return pid == self->pid ? method_table_name_at(&self->methods, address, true)
-                            : (struct code_name){0};
+    return sighting->pid == self->pid
+               ? method_table_name_at(&self->methods, sighting->address, true)
+               : (struct code_name){0};
 }
 
 struct code_namer inventory_namer(struct inventory *inventory)

@@ -47,7 +47,8 @@ struct named_process {
     pid_t pid;
     struct method_table table;
     struct eventpipe *rundown; /* NULL unless one is under way */
-    bool is_asked_about;
+    bool is_asked_about, has_missed_method;
+    int rundown_count; /* since its feed began */
     int64_t next_rundown_ns;
     int64_t ended_ns; /* or 0 */
 };
@@ -94,6 +95,7 @@ static void on_code_start(void *names, pid_t pid, int64_t at_ns)
         code_map_finish(&process->table.code);
     process->table.is_whole = false;
     process->ended_ns = process->next_rundown_ns = 0;
+    process->rundown_count = 0;
 }
 
 static void on_code_end(void *names, pid_t pid, enum feed_ending ending, int64_t at_ns)
@@ -109,17 +111,32 @@ static void on_code_dropped(void *names, pid_t pid, int64_t count)
     process_for(names, pid)->table.is_whole = false;
 }
 
+/* The runtime decides whether to tell of a method before it compiles it. So one that it was
+ * compiling when the feed began has no event, and may have been too late for the rundown as well.
+ * That is worth one more. */
+static void suspect_missed_method(struct named_process *process)
+{
+    if (process->rundown_count != 1 || process->rundown || !process->table.is_whole)
+        return;
+    process->has_missed_method = true;
+    process->next_rundown_ns = 0;
+}
+
 /* A method of unknown size reaches up to the next one, so the next must have had time to come. */
-static struct code_name name_at(void *context, pid_t pid, uint64_t address, int64_t met_ns)
+static struct code_name name_at(void *context, const struct code_sighting *sighting)
 {
     struct names *names = context;
-    struct named_process *process = table_get(&names->by_pid, (uint64_t)pid);
+    struct named_process *process = table_get(&names->by_pid, (uint64_t)sighting->pid);
     if (!process)
         return (struct code_name){0};
     process->is_asked_about = true;
     bool is_settled = names->is_drained || process->ended_ns ||
-                      met_ns + SETTLED_NS <= feeds_horizon_ns(names->feeds);
-    return method_table_name_at(&process->table, address, is_settled);
+                      sighting->met_ns + SETTLED_NS <= feeds_horizon_ns(names->feeds);
+    struct code_name name = method_table_name_at(&process->table, sighting->address, is_settled);
+    /* The runtime's stubs have no names either, but they call nothing. */
+    if (!name.function && is_settled && sighting->is_caller)
+        suspect_missed_method(process);
+    return name;
 }
 
 static void *create(struct monitor_handles *handles)
@@ -153,8 +170,11 @@ static int64_t tend_rundown(struct names *names, struct named_process *process, 
         code_map_finish(&table->code);
         table->is_whole = false;
     }
-    if (!process->rundown && !table->is_whole && !process->ended_ns &&
-        (process->is_asked_about || names->follows_pauses) && now_ns >= process->next_rundown_ns) {
+    if (!process->rundown && (!table->is_whole || process->has_missed_method) &&
+        !process->ended_ns && (process->is_asked_about || names->follows_pauses) &&
+        now_ns >= process->next_rundown_ns) {
+        process->has_missed_method = false;
+        process->rundown_count++;
         process->next_rundown_ns = now_ns + RUNDOWN_GAP_NS;
         process->rundown = rundown_start(process->pid, NULL);
     }
