@@ -1,6 +1,7 @@
 #include "cli/commands/list_methods.h"
 
 #include "collectors/assembly/method_code.h"
+#include "collectors/assembly/method_labels.h"
 #include "snapshot/formats/text_table.h"
 
 enum {
@@ -22,6 +23,17 @@ bool method_listing_add(struct method_listing *listing, const struct probe *prob
     size_t before = listing->methods.count;
     loaded_match(&listing->files, &chosen, &listing->methods);
     return listing->methods.count > before;
+}
+
+/* Its label, always with its parameters and their names. */
+static char *line_text(const struct method *method)
+{
+    char *label = method_label(method->assembly, method->token);
+    char *parameters = method_parameters_text(method->assembly, method->token, true);
+    char *text = xprintf("%.*s%s", (int)strcspn(label, "("), label, parameters);
+    free(label);
+    free(parameters);
+    return text;
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -56,8 +68,7 @@ void method_listing_print(struct method_listing *listing, bool shows_plan)
     VEC(struct method_line) lines = {0};
     int columns = (int)strlen("ASSEMBLY");
     vec_each(method, &listing->methods) {
-        vec_push(&lines,
-                 (struct method_line){*method, method_text(method->assembly, method->token, true)});
+        vec_push(&lines, (struct method_line){*method, line_text(method)});
         columns = MAX(columns, (int)MIN(strlen(method->assembly->name), MAX_ASSEMBLY_COLUMNS));
     }
     vec_sort(&lines, compare_lines);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/launch/habits.h"
 #include "cli/process/census.h"
-#include "collectors/assembly/methods.h"
+#include "collectors/assembly/method_match.h"
 #include "collectors/runtimes/monitors.h"
 #include "collectors/symbols/match.h"
 

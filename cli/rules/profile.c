@@ -271,11 +271,27 @@ bool probe_names_entry(const struct probe *probe, const struct catalog_entry *en
     return probe->kind == kind && probe_names(probe, entry->name, entry->module);
 }
 
+/* A .NET method's symbol is its name and its parameters' types. A PROBE may leave out those, and
+ * without a wildcard also the namespace and the type. */
+static bool names_method(const struct probe *probe, const struct row *row)
+{
+    if (!text_glob("*)", row->symbol) ||
+        (probe->module && !names_module(probe->module, row->module)))
+        return false;
+    char *name = xstrndup(row->symbol, strcspn(row->symbol, "("));
+    bool fits = text_glob(probe->pattern, name);
+    for (const char *dot = name; !fits && (dot = strchr(dot, '.')); dot++)
+        fits = strcmp(probe->pattern, dot + 1) == 0;
+    free(name);
+    return fits;
+}
+
 bool probe_names_row(const struct probe *probe, const struct row *row)
 {
     if (probe->kind == PROBE_ADDRESS)
         return probe->address == row->address &&
                (!probe->module || names_module(probe->module, row->module));
-    return probe->kind == PROBE_NAME && (probe_names(probe, row->name, row->module) ||
-                                         probe_names(probe, row->symbol, row->module));
+    return probe->kind == PROBE_NAME &&
+           (probe_names(probe, row->name, row->module) ||
+            probe_names(probe, row->symbol, row->module) || names_method(probe, row));
 }

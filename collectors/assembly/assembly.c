@@ -75,6 +75,7 @@ struct assembly *assembly_open(int fd, uint64_t file_offset, struct error *error
 {
     struct assembly *assembly = xcalloc(1, sizeof *assembly);
     assembly->fd = fd;
+    assembly->labels = xcalloc(1, sizeof *assembly->labels);
     assembly->file_offset = file_offset;
     if (load(assembly, error))
         return assembly;
@@ -89,6 +90,11 @@ void assembly_destroy(struct assembly *assembly)
     close(assembly->fd);
     vec_finish(&assembly->sections);
     free(assembly->metadata_bytes);
+    table_finish(&assembly->labels->last_by_name);
+    table_finish(&assembly->labels->earlier);
+    table_finish_freeing(&assembly->labels->by_token);
+    table_finish(&assembly->labels->owners);
+    free(assembly->labels);
     free(assembly);
 }
 

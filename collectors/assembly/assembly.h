@@ -2,11 +2,18 @@
  * may change while it is open, so it is read and never mapped. */
 #pragma once
 
+#include "base/table.h"
 #include "base/vec.h"
 #include "collectors/assembly/metadata.h"
 
 struct assembly_section {
     uint32_t virtual_size, address, size, offset;
+};
+
+/* What method_labels.h has worked out so far. */
+struct label_cache {
+    struct table last_by_name, earlier; /* chains of the tokens of methods that share a name */
+    struct table by_token, owners;      /* their labels, and back */
 };
 
 struct assembly {
@@ -17,6 +24,7 @@ struct assembly {
     uint64_t file_offset;
     VEC(struct assembly_section) sections;
     uint8_t *metadata_bytes;
+    struct label_cache *labels;
 };
 
 /* Whether a PE file starts there. */

@@ -61,13 +61,11 @@ static void add_overrides(struct finder *finder, struct wanted wanted)
         if (!assembly)
             continue;
         const struct metadata *metadata = &assembly->metadata;
-        tokens_each(method,
-                    metadata_all(metadata, TABLE_METHOD)) if (finder->callees->count < end &&
-                                                              metadata_number(metadata, method,
-                                                                              METHOD_FLAGS) &
-                                                                  METHOD_IS_VIRTUAL &&
-                                                              is_wanted(metadata, method, wanted))
-            add(finder, assembly, method);
+        tokens_each(method, metadata_all(metadata, TABLE_METHOD))
+            if (finder->callees->count < end &&
+                metadata_number(metadata, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL &&
+                is_wanted(metadata, method, wanted))
+                add(finder, assembly, method);
     }
 }
 
@@ -81,8 +79,7 @@ static void add_call(struct finder *finder, uint32_t token)
     uint32_t type = member_owner(own, token);
     if (!loaded_resolve_type(finder->loaded, &home, &type) || !may_add_from(finder, home))
         return;
-    tokens_each(method, metadata_list(&home->metadata, type, TYPE_METHODS))
-    {
+    tokens_each(method, metadata_list(&home->metadata, type, TYPE_METHODS)) {
         if (token_table(token) == TABLE_METHOD ? method != token
                                                : !is_wanted(&home->metadata, method, wanted))
             continue;
@@ -106,8 +103,7 @@ void callees_find(const struct loaded_assemblies *loaded, const struct method_co
     table_put(&finder.seen, hash_number((uintptr_t)code->method.assembly, code->method.token),
               &finder);
     struct table calls = {0};
-    il_each(instruction, code->body.code)
-    {
+    il_each(instruction, code->body.code) {
         enum il_opcode opcode = instruction.opcode;
         uint32_t token = (uint32_t)bytes_number(instruction.operand, 0, 4);
         if ((opcode != IL_CALL && opcode != IL_CALLVIRT && opcode != IL_NEWOBJ &&

@@ -57,8 +57,7 @@ static bool falls_through(enum il_opcode opcode)
 static bool mark_starts(struct bytes code, bool *is_start, struct error *error)
 {
     struct il_instruction last = {0};
-    il_each(instruction, code)
-    {
+    il_each(instruction, code) {
         if (instruction.opcode == IL_JMP)
             return error_fail(error, "it uses jmp, which cannot be done from inside a try");
         if (instruction.opcode == IL_TAIL)
@@ -88,8 +87,7 @@ static bool is_sound_clause(struct bytes code, const bool *is_start, const struc
 
 static bool check_targets(const struct il_body *body, const bool *is_start, struct error *error)
 {
-    il_each(instruction, body->code)
-    {
+    il_each(instruction, body->code) {
         for (size_t i = 0; i < il_target_count(&instruction); i++) {
             int64_t target = il_target(&instruction, i);
             if (target < 0 || target >= (int64_t)body->code.size || !is_start[target])
@@ -154,8 +152,7 @@ static void write_return(struct writer *writer)
 static void write_code(struct writer *writer, struct bytes code, struct il_wrapped *wrapped)
 {
     const struct il_wrapping *wrapping = writer->wrapping;
-    il_each(instruction, code)
-    {
+    il_each(instruction, code) {
         writer->new_offsets[instruction.offset] = (uint32_t)writer->code.count;
         vec_push(&wrapped->moves, (struct il_move){instruction.offset, writer->code.count});
         for (size_t i = 0; i < wrapping->insertion_count; i++)

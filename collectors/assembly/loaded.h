@@ -1,7 +1,7 @@
 /* The assemblies that a process has mapped. Each is read only when it is first needed. */
 #pragma once
 
-#include "collectors/assembly/methods.h"
+#include "collectors/assembly/method_match.h"
 #include "collectors/proc/memory_map.h"
 
 struct loaded_assembly {

@@ -56,8 +56,7 @@ uint32_t type_find(const struct metadata *metadata, enum metadata_table table,
                    const char *full_name)
 {
     size_t length = strlen(full_name);
-    tokens_each(type, metadata_all(metadata, table))
-    {
+    tokens_each(type, metadata_all(metadata, table)) {
         const char *own = type_own_name(metadata, type);
         if (strlen(own) > length || strcmp(full_name + length - strlen(own), own) != 0)
             continue;
@@ -145,6 +144,20 @@ char *type_text(const struct metadata *metadata, uint32_t method, const struct s
     return (char *)text.items;
 }
 
+char *generic_parameters_text(const struct metadata *metadata, uint32_t owner)
+{
+    struct byte_list text = {0};
+    struct tokens all = metadata_find(metadata, GENERIC_PARAMETER_OWNER, owner);
+    all.end = MIN(all.end, all.first + MOST_TYPE_ARGUMENTS);
+    tokens_each(parameter, all) {
+        add_text(&text, text.count ? "," : "<");
+        add_text(&text, metadata_string(metadata, parameter, GENERIC_PARAMETER_NAME));
+    }
+    add_text(&text, text.count ? ">" : "");
+    vec_push(&text, 0);
+    return (char *)text.items;
+}
+
 static enum metadata_column name_column(uint32_t member)
 {
     if (token_table(member) == TABLE_FIELD)
@@ -186,8 +199,7 @@ bool member_attribute(const struct metadata *metadata, uint32_t member, const ch
 {
     struct tokens all = metadata_find(metadata, ATTRIBUTE_OWNER, member);
     all.end = MIN(all.end, all.first + MOST_ATTRIBUTES);
-    tokens_each(attribute, all)
-    {
+    tokens_each(attribute, all) {
         uint32_t constructor = metadata_number(metadata, attribute, ATTRIBUTE_CONSTRUCTOR);
         if (strcmp(type_own_name(metadata, member_owner(metadata, constructor)), name) != 0)
             continue;

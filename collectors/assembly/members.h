@@ -18,6 +18,8 @@ uint32_t type_find(const struct metadata *metadata, enum metadata_table table,
  * caller frees it. */
 char *type_text(const struct metadata *metadata, uint32_t method,
                 const struct signature_type *type);
+/* "<K,V>" for a generic type or method, and otherwise "". The caller frees it. */
+char *generic_parameters_text(const struct metadata *metadata, uint32_t owner);
 
 const char *member_name(const struct metadata *metadata, uint32_t member);
 struct bytes member_signature(const struct metadata *metadata, uint32_t member);

@@ -7,6 +7,8 @@ collectors_sources += files(
   'members.c',
   'metadata.c',
   'method_code.c',
+  'method_labels.c',
+  'method_match.c',
   'methods.c',
   'signature.c',
   'state_machine.c',

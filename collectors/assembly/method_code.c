@@ -1,5 +1,6 @@
 #include "collectors/assembly/method_code.h"
 
+#include "base/text.h"
 #include "collectors/assembly/il_wrap.h"
 
 enum {

@@ -17,10 +17,10 @@ bool state_machine_builders_are_plain(const struct assembly *core)
         static const char *const names[] = {"m_task", "_result"};
         size_t count = 0;
         uint32_t type = type_find(metadata, TABLE_TYPE, builders[i]);
-        tokens_each(field, metadata_list(metadata, type,
-                                         TYPE_FIELDS)) if (!member_is_static_field(metadata, field))
-            are_plain &=
-            count < COUNT_OF(names) && strcmp(member_name(metadata, field), names[count++]) == 0;
+        tokens_each(field, metadata_list(metadata, type, TYPE_FIELDS))
+            if (!member_is_static_field(metadata, field))
+                are_plain &= count < COUNT_OF(names) &&
+                             strcmp(member_name(metadata, field), names[count++]) == 0;
         are_plain &= count > 0;
     }
     return are_plain;
@@ -36,8 +36,7 @@ uint32_t state_machine_field(const struct method *method, const struct il_body *
 {
     const struct metadata *metadata = &method->assembly->metadata;
     uint32_t machine = member_owner(metadata, method->code);
-    il_each(instruction, body->code)
-    {
+    il_each(instruction, body->code) {
         uint32_t field = token_in(&instruction);
         if (instruction.opcode >= IL_LDFLD && instruction.opcode <= IL_STFLD &&
             strcmp(member_name(metadata, field), name) == 0 &&
@@ -72,9 +71,9 @@ static uint32_t find_task_id(const struct assembly *assembly)
     const struct metadata *metadata = &assembly->metadata;
     if (is_core_library(assembly)) {
         uint32_t task = type_find(metadata, TABLE_TYPE, "System.Threading.Tasks.Task");
-        tokens_each(method, metadata_list(metadata, task,
-                                          TYPE_METHODS)) if (strcmp(member_name(metadata, method),
-                                                                    "get_Id") == 0) return method;
+        tokens_each(method, metadata_list(metadata, task, TYPE_METHODS))
+            if (strcmp(member_name(metadata, method), "get_Id") == 0)
+                return method;
         return 0;
     }
     /* Every reference assembly that has this interface has Task too. */
@@ -89,8 +88,7 @@ static uint32_t find_task_id(const struct assembly *assembly)
 static bool find_ends(struct state_machine *machine, const struct metadata *metadata,
                       const struct il_body *body, uint32_t builder_type)
 {
-    il_each(instruction, body->code)
-    {
+    il_each(instruction, body->code) {
         const char *name =
             instruction.opcode == IL_CALL ? member_name(metadata, token_in(&instruction)) : "";
         bool is_result = strcmp(name, "SetResult") == 0;

@@ -261,17 +261,21 @@ bool editing_rehearse(struct probes *probes, uint32_t row_id, const char *path)
                                 &(struct rehearsal){probes, row_id, path});
 }
 
+struct edited_row editing_saved_rule(const struct live_rows *live_rows, const struct live_row *row)
+{
+    struct probe_rule rule = row->rule;
+    if (rule.category && strcmp(rule.category, row->module) == 0)
+        rule.category = NULL;
+    if (rule.stuck_after_ns == live_rows->stuck_after_ns)
+        rule.stuck_after_ns = 0;
+    return (struct edited_row){row->id, rule};
+}
+
 struct edited_rows editing_rules(const struct probes *probes)
 {
     struct edited_rows edited = {0};
-    vec_each(row, &probes->live_rows->all) {
-        struct probe_rule rule = (*row)->rule;
-        if (rule.category == (*row)->module)
-            rule.category = NULL;
-        if (rule.stuck_after_ns == probes->live_rows->stuck_after_ns)
-            rule.stuck_after_ns = 0;
+    vec_each(row, &probes->live_rows->all)
         if ((*row)->is_edited)
-            vec_push(&edited, (struct edited_row){(*row)->id, rule});
-    }
+            vec_push(&edited, editing_saved_rule(probes->live_rows, *row));
     return edited;
 }

@@ -18,3 +18,5 @@ const struct parameter_listing *editing_list(struct probes *probes, uint32_t row
 
 /* What the rules point to lasts as long as the session. */
 struct edited_rows editing_rules(const struct probes *probes);
+/* One row's rule, without what is there by default. */
+struct edited_row editing_saved_rule(const struct live_rows *live_rows, const struct live_row *row);

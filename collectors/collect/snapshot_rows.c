@@ -222,34 +222,17 @@ static const struct figures *figures_less_probes(struct collector *collector, st
 static struct row row_of(struct collector *collector, struct arena *arena, struct live_row *live,
                          int64_t now_ns)
 {
-    size_t instances = live->instances.count;
-    struct row row = {
-        .id = live->id,
-        .name = live->name,
-        .symbol = live->symbol,
-        .module = live->module,
-        .category = live->rule.category,
-        .address = instances ? live->instances.items[instances - 1].address : 0,
-        .file = live->file,
-        .line = live->line,
-        .state = live->state,
-        .figures = row_figures(collector, arena, live),
-        .unseen = unseen_of(collector->unseen, live),
-        .floor_ns = meter_floor_ns(collector->meter, live->floor_ns),
-        .nested_ns = collector->meter->costs->known ? (int64_t)SHARED_LOAD(live->figures->nested_ns)
-                                                    : UNKNOWN,
-        .cost_ns = collector->meter->costs->known
-                       ? (int64_t)meter_charge_of(collector->meter, live)->cost_ns
-                       : UNKNOWN,
-        .stuck_after_ns = live->rule.stuck_after_ns ? live->rule.stuck_after_ns : UNKNOWN,
-        .is_async = live->coroutine != NULL,
-        .by_field = split_name(arena, live->rule.by, live->rule.by_form),
-        .where = live->rule.where ? live->rule.where->text : NULL,
-        .filtered = (int64_t)SHARED_LOAD(live->kernel->filtered),
-    };
+    bool knows_costs = collector->meter->costs->known;
+    struct row row = row_describe(arena, live, now_ns);
+    row.figures = row_figures(collector, arena, live);
+    row.unseen = unseen_of(collector->unseen, live);
+    row.floor_ns = meter_floor_ns(collector->meter, live->floor_ns);
+    row.nested_ns = knows_costs ? (int64_t)SHARED_LOAD(live->figures->nested_ns) : UNKNOWN;
+    row.cost_ns = knows_costs ? (int64_t)meter_charge_of(collector->meter, live)->cost_ns : UNKNOWN;
+    row.is_async = live->coroutine != NULL;
+    row.filtered = (int64_t)SHARED_LOAD(live->kernel->filtered);
     row.less_probes = figures_less_probes(collector, arena, live, &row.figures);
     row.nested_ns = MIN(row.nested_ns, row.figures.total_ns);
-    row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
     struct splits splits = row_splits_list(collector->splits, live, arena, &row.by_error_ns);
     row.by.items = splits.items;
     row.by.count = splits.count;

@@ -385,6 +385,7 @@ const struct monitor_type managed_monitor = {
     .remove = remove_row,
     .list_fields = managed_list_fields,
     .edit = managed_edit,
+    .list_edited = managed_list_edited,
     .fd = descriptor,
     .poll = poll_all,
     .catch_up = catch_up,

@@ -68,14 +68,14 @@ static void bind_enum(const struct binder *binder, const struct metadata *metada
     struct tokens fields = metadata_list(metadata, type, TYPE_FIELDS);
     fields.end = MIN(fields.end, fields.first + MOST_ENUMERATORS);
     struct signature_type under;
-    tokens_each(field, fields) if (!member_is_static_field(metadata, field) &&
-                                   signature_of_field(member_signature(metadata, field), &under) &&
-                                   under.element >= ELEMENT_I1 && under.element <= ELEMENT_U8)
-        binding->value.element = under.element;
+    tokens_each(field, fields)
+        if (!member_is_static_field(metadata, field) &&
+            signature_of_field(member_signature(metadata, field), &under) &&
+            under.element >= ELEMENT_I1 && under.element <= ELEMENT_U8)
+            binding->value.element = under.element;
     enum element element = binding->value.element;
     VEC(struct enumerator) all = {0};
-    tokens_each(field, fields)
-    {
+    tokens_each(field, fields) {
         struct tokens constant = metadata_find(metadata, CONSTANT_OWNER, field);
         if (constant.first >= constant.end || !forms[element].size)
             continue;

@@ -1,5 +1,6 @@
 #include "collectors/managed/method_rows.h"
 
+#include "collectors/assembly/method_labels.h"
 #include "collectors/managed/method_spans.h"
 
 enum {
@@ -77,15 +78,8 @@ static void find(const struct batch *batch, struct managed_module *module,
 /* The same method in another process, or in another build of its assembly, has the same row. */
 static uint64_t key_of(const struct method_code *code, const struct live_row *identity)
 {
-    const struct metadata *metadata = &code->method.assembly->metadata;
-    char *type = type_full_name(metadata, member_owner(metadata, code->method.token));
-    const char *const texts[] = {identity->module, identity->symbol, type,
-                                 member_name(metadata, code->method.token)};
-    uint64_t key = bytes_number(member_signature(metadata, code->method.token), 0, 2);
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        key = hash_text(hash_number(key, i), texts[i]);
-    free(type);
-    return hash_number(key, code->method.kind);
+    uint64_t key = hash_text(hash_number(0, code->method.kind), identity->module);
+    return hash_text(hash_number(key, 0), identity->name);
 }
 
 static uint64_t fingerprint(const struct live_row *row, size_t point_count)
@@ -129,7 +123,8 @@ static struct agent_row *row_for(struct batch *batch, const struct method_code *
     const struct method *method = &code->method;
     struct arena *arena = batch->rows->target->arena;
     struct live_row identity = {
-        .name = keep(arena, method_name(method->assembly, method->token)),
+        .name = keep(arena, method_label(method->assembly, method->token)),
+        .frame_name = keep(arena, method_name(method->assembly, method->token)),
         .symbol = keep(arena, method_text(method->assembly, method->token, false)),
         .module = arena_strdup(arena, method->assembly->name),
         .hidden = !finding->is_shown,
@@ -225,7 +220,7 @@ static bool probe_code(struct batch *batch, struct managed_module *module,
 static void refuse(struct batch *batch, const struct method *method, bool is_point,
                    const struct error *reason)
 {
-    char *name = method_name(method->assembly, method->token);
+    char *name = method_label(method->assembly, method->token);
     if (!batch->refusal_count++ || is_point) {
         batch->first_failure = *reason;
         error_prefix(&batch->first_failure, "cannot probe %s", name);

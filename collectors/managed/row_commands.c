@@ -1,6 +1,7 @@
 #include "collectors/managed/row_commands.h"
 
 #include "collectors/assembly/callees.h"
+#include "collectors/assembly/method_labels.h"
 #include "collectors/attach/editing.h"
 #include "collectors/managed/method_rows.h"
 
@@ -82,6 +83,15 @@ bool managed_edit(void *monitor, const struct row_edit *edit, struct error *erro
     vec_each(process, &managed->processes)
         method_rows_renew(rows, *process, edit->row_id, NULL);
     return false;
+}
+
+void managed_list_edited(const void *monitor, struct edited_rows *edited)
+{
+    const struct managed_rows *rows = &((const struct managed *)monitor)->rows;
+    table_each(entry, &rows->edited) {
+        const struct agent_row *row = recordings_row(rows->recordings, (uint32_t)entry->key);
+        vec_push(edited, editing_saved_rule(rows->live_rows, &row->live));
+    }
 }
 
 static void add_rule(struct selection *selection, const struct method *method)

@@ -351,22 +351,11 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
                          struct agent_row *owner, struct arena *arena, int64_t now_ns)
 {
     const struct live_row *live = &owner->live;
-    struct row row = {
-        .id = live->id,
-        .name = live->name,
-        .symbol = live->symbol,
-        .module = live->module,
-        .category = live->rule.category,
-        .address = live->instances.items[0].address,
-        .state = live->state,
-        .found = {.min_ns = UNKNOWN, .max_ns = UNKNOWN},
-        .floor_ns = agent_cost_floor_ns(&recordings->cost),
-        .nested_ns = UNKNOWN,
-        .stuck_after_ns = live->rule.stuck_after_ns > 0 ? live->rule.stuck_after_ns : UNKNOWN,
-        .has_unprobed_callees = live->kind == ROW_FUNCTION,
-        .by_field = live->rule.by,
-        .where = live->rule.where ? live->rule.where->text : NULL,
-    };
+    struct row row = row_describe(arena, live, now_ns);
+    row.found = (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
+    row.floor_ns = agent_cost_floor_ns(&recordings->cost);
+    row.nested_ns = UNKNOWN;
+    row.has_unprobed_callees = live->kind == ROW_FUNCTION;
     bool has_more_values = totals_collect(totals, recordings->shown, owner, arena, &row);
     /* A call that was shown before, and is just now between two places, is still there. */
     row.figures.in_flight += count_since(owner->calls_shown, row.figures.calls);
@@ -376,7 +365,6 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
     for (size_t i = 0; i <= live->step_names.count; i++)
         row.cost_ns =
             count_add(row.cost_ns, agent_cost_ns(&recordings->cost, hits, owner->capture != NULL));
-    row_clocks(live, now_ns, &row.probed_ns, &row.skipped_ns);
     collect_notes(owner, has_more_values, arena, &row);
     if (live->kind == ROW_SPAN)
         collect_steps(recordings, totals, owner, arena, &row);

@@ -73,7 +73,7 @@ const struct frame *sources_caller(const struct sources *sources, const struct a
         if (!frame->function)
             break;
         /* The function that was called only sets its task up. */
-        if (!has_passed_itself && strcmp(frame->function, row->live.name) == 0)
+        if (!has_passed_itself && strcmp(frame->function, row->live.frame_name) == 0)
             has_passed_itself = true;
         else if (!sources->runtime->starts_tasks(frame->function))
             return frame;

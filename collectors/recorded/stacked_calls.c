@@ -61,7 +61,7 @@ static struct agent_row *overload_of(const struct sources *sources, const struct
     for (size_t i = first->index - 1; i < sources->rows.count; i++) {
         struct agent_row *row = sources->rows.items[i];
         if (row->live.kind == ROW_FUNCTION && !row->live.hidden &&
-            strcmp(row->live.name, first->live.name) == 0 &&
+            strcmp(row->live.frame_name, first->live.frame_name) == 0 &&
             sources->runtime->has_code(call->source->owner, row->live.id, token))
             return row;
     }
@@ -75,7 +75,7 @@ static struct agent_row *row_named(const struct stacked_calls *calls,
     for (size_t i = by_name->count ? 0 : calls->sources->rows.count; i-- > 0;) {
         struct agent_row *row = calls->sources->rows.items[i];
         if (row->live.kind == ROW_FUNCTION && !row->live.hidden)
-            table_put(by_name, hash_text(0, row->live.name), row);
+            table_put(by_name, hash_text(0, row->live.frame_name), row);
     }
     struct agent_row *row = overload_of(calls->sources, call,
                                         table_get(by_name, hash_text(0, call->function->function)));
@@ -113,7 +113,7 @@ static bool is_on_stack(const struct stacked_calls *calls, struct stack_checker 
         frame ? unwinder_describe(view->unwinder, view->space, frame->pc, frame > view->frames)
                     ->function
               : NULL;
-    return frame && (!name || strcmp(name, call->row->live.name) == 0);
+    return frame && (!name || strcmp(name, call->row->live.frame_name) == 0);
 }
 
 /* An async function has two frames of one name as it starts, and a frame may have been seen twice.

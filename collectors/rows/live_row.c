@@ -144,6 +144,28 @@ bool row_is_watched(const struct live_row *row)
             (row->state == ROW_LIVE && row->exits == EXITS_CUT));
 }
 
+struct row row_describe(struct arena *arena, const struct live_row *row, int64_t now_ns)
+{
+    const struct probe_rule *rule = &row->rule;
+    size_t instances = row->instances.count;
+    struct row described = {
+        .id = row->id,
+        .name = row->name,
+        .symbol = row->symbol,
+        .module = row->module,
+        .category = rule->category,
+        .address = instances ? row->instances.items[instances - 1].address : 0,
+        .file = row->file,
+        .line = row->line,
+        .state = row->state,
+        .stuck_after_ns = rule->stuck_after_ns > 0 ? rule->stuck_after_ns : UNKNOWN,
+        .by_field = split_name(arena, rule->by, rule->by_form),
+        .where = rule->where ? rule->where->text : NULL,
+    };
+    row_clocks(row, now_ns, &described.probed_ns, &described.skipped_ns);
+    return described;
+}
+
 int row_field(const struct live_row *row, const char *name)
 {
     for (size_t i = 0; name && i < row->rule.fields.count; i++)
@@ -184,7 +206,8 @@ void row_set_counting(struct live_row *row, bool counting)
 const struct frame *row_frame(struct arena *arena, const struct live_row *row)
 {
     struct frame *frame = arena_new(arena, struct frame, 1);
-    *frame = (struct frame){row->name, row->module, row->file, row->line,
+    *frame = (struct frame){row->frame_name ? row->frame_name : row->name, row->module, row->file,
+                            row->line,
                             .address = row->instances.items[row->instances.count - 1].address};
     return frame;
 }

@@ -65,7 +65,8 @@ struct live_row {
     uint32_t id; /* also its index among the kernel's rows */
     enum row_kind kind;
     const char *name, *symbol, *module;
-    const char *file; /* of its source, or NULL; see sources.h */
+    const char *frame_name; /* what stacks call it; NULL if that is `name` */
+    const char *file;       /* of its source, or NULL; see sources.h */
     int line;
     bool source_sought;
     struct probe_rule rule;  /* all that the rules say of it */
@@ -152,6 +153,8 @@ bool row_is_live(const struct live_rows *live_rows, const struct live_row *row);
 bool row_is_watched(const struct live_row *row);
 /* A frame that stands for a function's row, at its start. */
 const struct frame *row_frame(struct arena *arena, const struct live_row *row);
+/* A snapshot's row with its identity, state, rule and clocks, and as yet no figures. */
+struct row row_describe(struct arena *arena, const struct live_row *row, int64_t now_ns);
 /* The index of its field with this name, or -1. */
 int row_field(const struct live_row *row, const char *name);
 

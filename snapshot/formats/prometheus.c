@@ -307,6 +307,7 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
     struct family rows = {.prefix = arena_printf(arena, "perfdash_%s", kind)};
     struct family steps = {.prefix = "perfdash_span_step"};
     struct family splits = {.prefix = arena_printf(arena, "perfdash_%s_split", kind)};
+    struct family exceptions = {.prefix = rows.prefix};
     struct table by_row = {0};
     const struct rows *list = spans ? &snapshot->spans : &snapshot->functions;
     vec_each(row, list) {
@@ -323,6 +324,10 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
         vec_each(step, &row->steps)
             add_to_family(arena, &steps, prometheus_label(arena, labels, "step", step->name),
                           &step->figures);
+        vec_each(exception, &row->exceptions)
+            add_to_family(arena, &exceptions,
+                          prometheus_label(arena, labels, "type", exception->type),
+                          &(struct figures){.calls = exception->count});
         for (size_t i = 0; with_fields && i < row->by.count; i++)
             add_split(arena, &splits, labels, SPLITS_OF(row), &row->by.items[i]);
     }
@@ -330,6 +335,8 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
 
     for (enum quantity quantity = 0; quantity < COUNT_OF(quantities); quantity++)
         write_quantity(stream, &rows, quantity, NULL, NULL);
+    write_quantity(stream, &exceptions, CALLS, "exceptions_total",
+                   "Abandoned calls, by the type of exception that left them.");
     write_durations(stream, &rows, true);
     write_durations(stream, &steps, false);
     write_quantity(stream, &splits, CALLS, NULL, "Calls by the value of a field.");
@@ -337,6 +344,7 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
     table_finish(&by_row);
     family_finish(&splits);
     family_finish(&steps);
+    family_finish(&exceptions);
     family_finish(&rows);
     arena_release(arena);
 }

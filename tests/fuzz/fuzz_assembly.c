@@ -1,6 +1,7 @@
 /* A .NET assembly: its methods are named, matched, bound to fields and wrapped in probes. The seed
  * is tests/targets/awaits.cs, as csc compiles it. */
 #include "collectors/assembly/callees.h"
+#include "collectors/assembly/method_labels.h"
 #include "collectors/managed/probed_body.h"
 #include "collectors/rows/field_specs.h"
 
@@ -71,6 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (one.assembly) {
         read_methods(&loaded, "*:*");
         read_methods(&loaded, "Item(*)");
+        read_methods(&loaded, "*<T>*(*)");
         state_machine_builders_are_plain(one.assembly);
     }
     assembly_destroy(one.assembly);

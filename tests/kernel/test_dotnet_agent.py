@@ -241,7 +241,9 @@ def agent_memory_kb(pid):
     return int(re.search(r"memfd:perfdash-agent.*?Rss:\s*(\d+)", text, re.DOTALL)[1])
 
 
-def test_from_a_pid_to_the_slow_method_and_its_argument(launch_dotnet, own, terminal, executable):
+def test_from_a_pid_to_the_slow_method_and_its_argument(
+    launch_dotnet, own, terminal, executable, attach, tmp_path
+):
     server = launch_dotnet("order_server.cs")
     own(Load(server.truth["port"]))
     screen = terminal([executable, "attach", server.pid], columns=150, rows=40)
@@ -261,10 +263,19 @@ def test_from_a_pid_to_the_slow_method_and_its_argument(launch_dotnet, own, term
     screen.wait_for("quantity")
     screen.press("Enter")
     screen.wait_for(re.compile(r"initech.*\d\d(\.\d)?ms"))
+    screen.press("w")
+    screen.press("C-u")
+    screen.type("quantity > 0")
+    screen.press("Enter")
+    screen.wait_for("filtered out")
+    screen.press("S")
+    (preset,) = wait_until(lambda: list(tmp_path.glob("perfdash-*.ini")), "a saved preset")
     screen.press("x")
     screen.wait_for("removed")
     screen.press("q")
     assert screen.wait_exit() == 0
+    asked = attach(server.pid, "--agent", f"--preset={preset}").stop().function(ASK)
+    assert (asked["by_field"], asked["where"]) == ("supplier", "quantity > 0")
 
 
 def test_the_watchdog_restarts_a_server_that_hangs(launch_dotnet, attach, public_path):

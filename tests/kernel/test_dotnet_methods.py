@@ -1,6 +1,8 @@
 """The methods of real .NET programs, timed by the agent."""
 
+import collections
 import csv
+import re
 
 import pytest
 
@@ -58,6 +60,30 @@ def test_every_kind_of_method_is_counted_exactly(version, launch_dotnet, attach)
     failing = snapshot.function("Shop.Orders.Fail")
     assert outcomes(failing) == {"completed": 10, "abandoned": 21}
     assert exceptions(failing) == {"Shop.OutOfStock": 11, "System.InvalidOperationException": 10}
+
+
+def test_methods_of_one_name_are_told_apart(launch_dotnet, attach, perfdash, tmp_path):
+    twins = ["Parse(string)", "Parse<T>(string)", "Jar.Get()", "Jar<K,V>.Get()"]
+    twins += ["Coin.op_Explicit<int>(Coin)", "Coin.op_Explicit<long>(Coin)", "Parse(int)"]
+    truth = {f"Shop.Twins.{name}": i + 1 for i, name in enumerate(twins)}
+    truth |= {f"Shop.Twins.All.lambda#{i + 1}(int {a})": i + 1 for i, a in enumerate("abcdef")}
+    for name in truth:
+        assert len(perfdash("list", dotnet.build("orders.cs"), name).stdout.splitlines()) == 2, name
+    truth |= {"Shop.Twins.All": 1, "Shop.Twins.All.Throw": 7}
+    target = launch_dotnet("orders.cs")
+    log = tmp_path / "log.csv"
+    session = attach(target.pid, "--agent", "Shop.Twins.*", "--log", log)
+    target.step("twins")
+    snapshot = session.stop()
+    assert {row["name"]: row["calls"] for row in snapshot["functions"]} == truth
+    metrics = perfdash("report", session.output, "-f", "prometheus").stdout
+    counts = re.findall(r'_calls_total{function="(.*?)".* (\d+)', metrics)
+    assert {name: int(count) for name, count in counts} == truth
+    assert re.search(r'_exceptions_total{.*Parse.int.*,type="System.FormatException"} 7', metrics)
+    report = perfdash("report", session.output).stdout
+    assert all(f"{name} " in report for name in truth)
+    logged = collections.Counter(line["name"] for line in csv.DictReader(log.open()))
+    assert logged == {name: count for name, count in truth.items() if count < 7}
 
 
 def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tmp_path):
@@ -183,7 +209,7 @@ def test_a_call_from_before_attach_is_not_taken_for_its_overload(launch_dotnet, 
     target.step("knock 1")
     target.step("block")
     wait_for_full_speed(target)
-    for knock, found in {"Knock(string)": ["Block"], "Knock": ["Block", "Knock"]}.items():
+    for knock, found in {"Knock(string)": ["Block"], "Knock": ["Block", "Knock(int)"]}.items():
         session = attach(target.pid, "--agent", "Shop.Orders.Block", f"Shop.Door.{knock}")
         snapshot = session.snapshot_when(lambda seen: len(seen["open_calls"]) >= len(found))
         assert sorted(call["function"].split(".")[-1] for call in snapshot["open_calls"]) == found

@@ -81,6 +81,36 @@ static class Kinds
     }
 }
 
+// Methods that share a name. The first is called once, the second twice, and so on.
+static class Twins
+{
+    struct Coin
+    {
+        public static explicit operator int(Coin coin) => 1;
+        public static explicit operator long(Coin coin) => 2;
+    }
+
+    static class Jar { public static int Get() => 0; }
+    static class Jar<K, V> { public static int Get() => 0; }
+
+    static int Parse(string text) => 0;
+    static int Parse<T>(string text) => 0;
+    static int Parse(int number) => throw new FormatException();
+
+    public static void All(int one)
+    {
+        Action<int>[] calls =
+        {
+            a => Parse(""), b => Parse<int>($"{one}"), c => Jar.Get(), d => Jar<int, int>.Get(),
+            e => _ = (int)new Coin(), f => _ = (long)new Coin(), Throw,
+        };
+        for (int i = 0; i < calls.Length; i++)
+            for (int k = 0; k <= i; k++)
+                try { calls[i](k); } catch (FormatException) { }
+        static void Throw(int n) => Parse(n);
+    }
+}
+
 static class Orders
 {
     public static readonly SemaphoreSlim Gate = new(0);
@@ -251,6 +281,7 @@ static class Program
         switch (word)
         {
             case "kinds": Target.Tell("sum", Kinds.All(count)); break;
+            case "twins": Twins.All(count); break;
             case "fail": Fail(count); break;
             case "ship": Ship().Wait(); break;
             case "block": new Thread(Orders.Block) { IsBackground = true }.Start(); break;

@@ -71,8 +71,7 @@ static inline void check_wrapped(const struct il_body *old, const struct il_wrap
     IL_CHECK(fault->kind == IL_CLAUSE_FAULT && fault->try_offset == wrapping->prologue.size);
     uint32_t end = inner->try_offset + inner->try_bytes;
     uint32_t at = inner->try_offset;
-    il_each(was, old->code)
-    {
+    il_each(was, old->code) {
         IL_CHECK(moved(wrapped, was.offset, end) == at);
         for (size_t i = 0; i < wrapping->insertion_count; i++)
             at += wrapping->insertions[i].offset == was.offset ? wrapping->insertions[i].code.size

@@ -29,8 +29,7 @@ static uint64_t next(uint64_t *seed)
 static void aim_branches(struct byte_list *code, const uint32_t *starts, size_t count,
                          uint64_t *seed)
 {
-    il_each(instruction, bytes_of_list(code))
-    {
+    il_each(instruction, bytes_of_list(code)) {
         size_t size = MIN(instruction.operand.size, 4);
         int64_t end = instruction.offset + instruction.size;
         for (size_t i = 0; i < il_target_count(&instruction); i++) {

@@ -28,8 +28,7 @@ static bool is_source_called(const struct metadata *metadata, uint32_t type, con
 static void read_constants(struct keyword_names *names, const struct metadata *metadata,
                            uint32_t type, struct arena *arena)
 {
-    tokens_each(field, metadata_list(metadata, type, TYPE_FIELDS))
-    {
+    tokens_each(field, metadata_list(metadata, type, TYPE_FIELDS)) {
         struct tokens constants = metadata_find(metadata, CONSTANT_OWNER, field);
         if (constants.first == constants.end)
             continue;
@@ -46,8 +45,7 @@ static bool search(struct keyword_names *names, const struct assembly *assembly,
                    const char *provider, struct arena *arena)
 {
     const struct metadata *metadata = &assembly->metadata;
-    tokens_each(type, metadata_all(metadata, TABLE_TYPE))
-    {
+    tokens_each(type, metadata_all(metadata, TABLE_TYPE)) {
         uint32_t outer =
             strcmp(type_own_name(metadata, type), "Keywords") == 0 ? type_outer(metadata, type) : 0;
         if (outer && is_source_called(metadata, outer, provider)) {
