@@ -48,15 +48,18 @@ static __always_inline int claimed(__u32 slot, int choice)
 
 VERIFIED_ONCE int slot_claim(__u64 key)
 {
-    for (int choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
-        __u32 index = bucket_choice(key, choice);
+    for (__u64 choice = 0; choice < PD_BUCKET_CHOICES; choice++) {
+        /* Or the loop would end by a carry, which costs the verifier a second pass to understand.
+         */
+        OPAQUE(choice);
+        __u32 index = bucket_choice(key, (int)choice);
         struct pd_bucket *bucket = bucket_at(index);
         if (!bucket)
             break;
 #pragma unroll
         for (int way = 0; way < PD_WAYS; way++)
             if (!bucket->keys[way] && !__sync_val_compare_and_swap(&bucket->keys[way], 0, key))
-                return claimed(index * PD_WAYS + way, choice);
+                return claimed(index * PD_WAYS + way, (int)choice);
     }
     return NO_SLOT;
 }

@@ -109,20 +109,39 @@ static __always_inline bool is_worth_sending(const struct pd_row *row, __u64 tot
     return others && total_ns / 2 > others->total_ns / (others->calls | 1);
 }
 
+/* `room` must be a constant. */
+static __always_inline struct pd_split_record *split_record_sized(__u64 room, const void *value)
+{
+    struct pd_split_record *record =
+        reserve_and_copy(&split_records, sizeof *record, 0, 0, room, value);
+    if (record)
+        record->text_bytes = room;
+    return record;
+}
+
+/* With the call's strings, or with what its descriptor stands for. */
+static __always_inline struct pd_split_record *
+split_record_begin(const struct pd_row *row, const struct pd_call *call, __u64 text_id)
+{
+    const struct pd_text *text = call->has_text ? bpf_map_lookup_elem(&texts, &text_id) : NULL;
+    if (!text)
+        return split_record_sized(0, NULL);
+    if (row->flags & PD_ROW_BY_DESCRIPTOR)
+        return split_record_sized(sizeof(struct pd_object), text->bytes + PD_TEXT_BYTES);
+    if (call->text_used <= SHORT_VALUE_ROOM)
+        return split_record_sized(SHORT_VALUE_ROOM, text);
+    return call->text_used <= SHORT_TEXT_ROOM ? split_record_sized(SHORT_TEXT_ROOM, text)
+                                              : split_record_sized(PD_TEXT_BYTES, text);
+}
+
 /* For a call that has ended. `total_ns` is 0 for one without a time, and for an event. */
 VERIFIED_ONCE int split_send(struct pd_row *row, const struct pd_call *call, __u64 text_id,
                              __u64 total_ns)
 {
     if (!row || !call || call->split_figures != row->other_figures)
         return 0;
-    bool is_object = row->flags & PD_ROW_BY_DESCRIPTOR;
-    __u64 room = is_object ? sizeof(struct pd_object) : text_room(call);
-    if (room && !is_object && call->text_used <= SHORT_VALUE_ROOM)
-        room = SHORT_VALUE_ROOM;
     struct pd_split_record *record =
-        is_worth_sending(row, total_ns)
-            ? bpf_ringbuf_reserve(&split_records, sizeof *record + room, 0)
-            : NULL;
+        is_worth_sending(row, total_ns) ? split_record_begin(row, call, text_id) : NULL;
     if (!record) {
         ADD(row->unsent_weight, total_ns ? total_ns : 1);
         return 0;
@@ -134,10 +153,6 @@ VERIFIED_ONCE int split_send(struct pd_row *row, const struct pd_call *call, __u
     record->figures = call->split_figures;
     record->pid = call->pid;
     record->values = call->values;
-    const struct pd_text *text = call->has_text ? bpf_map_lookup_elem(&texts, &text_id) : NULL;
-    record->text_bytes = text ? room : 0;
-    if (text)
-        bpf_probe_read_kernel(record + 1, room, text->bytes + (is_object ? PD_TEXT_BYTES : 0));
     bpf_ringbuf_submit(record, wake_if_filling(&split_records));
     return 0;
 }

@@ -62,12 +62,9 @@ static __always_inline __u64 stretch_end(struct thread_clock *clock, enum pd_epi
     return is_sent ? weight_ns : 0;
 }
 
-static __always_inline struct pd_episode *episode_begin(const struct thread_clock *clock,
-                                                        __u32 kind, __u64 room, __u64 now)
+static __always_inline void episode_fill(struct pd_episode *episode,
+                                         const struct thread_clock *clock, __u32 kind, __u64 now)
 {
-    struct pd_episode *episode = bpf_ringbuf_reserve(&episodes, sizeof *episode + room, 0);
-    if (!episode)
-        return NULL;
     episode->kind = kind;
     episode->flags = clock->flags;
     episode->end_ns = now;
@@ -79,21 +76,20 @@ static __always_inline struct pd_episode *episode_begin(const struct thread_cloc
     episode->exec_id = clock->exec_id;
     episode->stack_bytes = 0;
     episode->waker_pid = kind == PD_WAKING ? visible_pid(bpf_get_current_task_btf()) : 0;
-    return episode;
 }
 
 /* With the stack of the current thread, which is running or is waking `clock`'s. */
 VERIFIED_ONCE int present_stack_send(const struct thread_clock *clock, __u32 kind, __u64 wanted,
                                      __u64 weight_ns, __u64 now)
 {
-    /* Never 0: the verifier of Linux 6.1 cannot see that no room means nothing to copy. */
-    __u64 room = stack_room(wanted | 1);
-    struct pd_episode *episode = clock ? episode_begin(clock, kind, room, now) : NULL;
+    struct pd_episode *episode =
+        clock ? reserve_with_stack(&episodes, sizeof *episode, wanted, 0, NULL) : NULL;
     if (!episode)
         return 0;
+    episode_fill(episode, clock, kind, now);
     episode->weight_ns = weight_ns;
     bpf_probe_read_kernel(episode->registers, sizeof episode->registers, user_registers());
-    episode->stack_bytes = stack_copy((char *)(episode + 1), room, wanted);
+    episode->stack_bytes = stack_filled(wanted);
     bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
     return 0;
 }
@@ -139,25 +135,46 @@ static __always_inline void wait_describe(struct pd_episode *episode,
     }
 }
 
+/* With the copy of the stack that a thread has left under `key`. `room` must be a constant. */
+static __always_inline struct pd_episode *wait_sized(__u64 room, __u64 copied_bytes,
+                                                     const __u32 *key)
+{
+    char *record = reserve_exactly(&episodes, sizeof(struct pd_episode) + room);
+    if (!record || !room)
+        return (struct pd_episode *)record;
+    char *stack = record + sizeof(struct pd_episode);
+    bpf_probe_read_kernel(stack, room < SHALLOW_BYTES ? room : SHALLOW_BYTES,
+                          bpf_map_lookup_elem(&shallow_copies, key));
+    if (room > SHALLOW_BYTES && copied_bytes > SHALLOW_BYTES)
+        bpf_probe_read_kernel(stack + SHALLOW_BYTES, room - SHALLOW_BYTES,
+                              bpf_map_lookup_elem(&deep_copies, key));
+    KEEP_APART(room);
+    return (struct pd_episode *)record;
+}
+
+static __always_inline struct pd_episode *wait_reserve(__u64 copied_bytes, const __u32 *key)
+{
+    if (!copied_bytes)
+        return wait_sized(0, 0, key);
+    if (copied_bytes <= SMALL_STACK_ROOM)
+        return wait_sized(SMALL_STACK_ROOM, copied_bytes, key);
+    return copied_bytes <= MEDIUM_STACK_ROOM ? wait_sized(MEDIUM_STACK_ROOM, copied_bytes, key)
+                                             : wait_sized(PD_STACK_BYTES, copied_bytes, key);
+}
+
 /* `registers` is the kernel's address of those of `task`. 0 if the ring is full. */
 VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 registers,
                             __u64 weight_ns, __u64 now)
 {
     if (!clock)
         return 0;
-    __u64 room = stack_room(clock->copied_bytes);
-    struct pd_episode *episode = episode_begin(clock, PD_BLOCKED, room, now);
+    __u32 key = BPF_CORE_READ((struct task_struct *)task, pid);
+    struct pd_episode *episode = wait_reserve(clock->copied_bytes, &key);
     if (!episode)
         return 0;
+    episode_fill(episode, clock, PD_BLOCKED, now);
     episode->weight_ns = weight_ns;
     bpf_probe_read_kernel(episode->registers, sizeof episode->registers, (const void *)registers);
-    __u32 key = BPF_CORE_READ((struct task_struct *)task, pid);
-    char *stack = (char *)(episode + 1);
-    bpf_probe_read_kernel(stack, room < SHALLOW_BYTES ? room : SHALLOW_BYTES,
-                          bpf_map_lookup_elem(&shallow_copies, &key));
-    if (room > SHALLOW_BYTES && clock->copied_bytes > SHALLOW_BYTES)
-        bpf_probe_read_kernel(stack + SHALLOW_BYTES, room - SHALLOW_BYTES,
-                              bpf_map_lookup_elem(&deep_copies, &key));
     episode->stack_bytes = clock->copied_bytes;
     wait_describe(episode, clock, task, key);
     bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
@@ -286,8 +303,9 @@ static __always_inline void thread_gets_cpu(struct task_struct *task, __u64 now)
     __u64 weight_ns = stretch_end(clock, PD_RUNNABLE, less(now, clock->since_ns), now);
     if (RARELY(weight_ns)) {
         throttling_note(clock, task, false);
-        struct pd_episode *episode = episode_begin(clock, PD_RUNNABLE, 0, now);
+        struct pd_episode *episode = bpf_ringbuf_reserve(&episodes, sizeof *episode, 0);
         if (episode) {
+            episode_fill(episode, clock, PD_RUNNABLE, now);
             episode->weight_ns = weight_ns;
             bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
         }

@@ -27,8 +27,7 @@ VERIFIED_ONCE int sample_send(__u32 pid, __u32 tid, __u64 now, __u64 gaps)
     /* The collectors read the rest from the process. On another stack, its top is not known. */
     if (wanted > PD_SAMPLE_STACK_BYTES)
         wanted = PD_SAMPLE_STACK_BYTES;
-    __u64 room = stack_room(wanted | 1);
-    struct pd_sample *sample = bpf_ringbuf_reserve(&samples, sizeof *sample + room, 0);
+    struct pd_sample *sample = reserve_with_stack(&samples, sizeof *sample, wanted, 0, NULL);
     if (!sample) {
         lose(PD_LOST_SAMPLES);
         return 0;
@@ -38,7 +37,7 @@ VERIFIED_ONCE int sample_send(__u32 pid, __u32 tid, __u64 now, __u64 gaps)
     sample->tid = tid;
     sample_fill(sample, task);
     sample->usage.gaps = gaps;
-    sample->stack_bytes = stack_copy((char *)(sample + 1), room, wanted);
+    sample->stack_bytes = stack_filled(wanted);
     bpf_ringbuf_submit(sample, BPF_RB_NO_WAKEUP);
     return 1;
 }
