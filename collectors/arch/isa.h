@@ -64,6 +64,8 @@ uint8_t isa_opposite(uint8_t condition);
 /* The registers of the first `count` integer arguments. `on_stack`: there are more than those. */
 register_set isa_argument_registers(unsigned count, bool go, bool *on_stack);
 register_set isa_result_registers(void);
+/* The same registers, with a bit for each DWARF number. */
+uint32_t isa_dwarf_registers(register_set registers);
 /* Whether it puts something other than the fiber into the fiber's register. */
 bool isa_loses_fiber(const struct instruction *instruction);
 /* The rule for a DWARF frame address of register `number` plus `offset`. */

@@ -6,7 +6,7 @@ struct code_point code_point_of_snippets(struct image *image, const struct snipp
 {
     return (struct code_point){image, snippets->address,
                                snippets->is_line ? NULL : snippets->items->entry,
-                               snippets->is_line};
+                               .is_line = snippets->is_line};
 }
 
 struct code_point code_point_of_match(const struct match *match)

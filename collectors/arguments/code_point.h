@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/symbols/match.h"
+#include "collectors/symbols/snippet.h"
 
 /* The start of a function, unless one of the last two members is set. */
 struct code_point {
@@ -9,6 +10,7 @@ struct code_point {
     uint64_t address;
     const void *copy; /* libdw's Dwarf_Die for an inlined copy, which is entered there */
     bool is_line;     /* a source line, whose names are the local variables too */
+    const struct arrival *arrival; /* with either, if values are to be read and not only named */
 };
 
 /* For a function that exists only inlined, that is one of its copies. */

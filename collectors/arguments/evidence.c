@@ -120,6 +120,9 @@ void evidence_read(const struct signature *signature, const struct formal *forma
 
 const char *evidence_reason(const struct evidence *evidence, const struct formal *formal)
 {
+    if (evidence->is_constant && !formal->location.count)
+        return "the compiler has built in a constant, and it may be a value that the function "
+               "assigns; a const parameter would be certain";
     return evidence->is_described && !formal->location.count
                ? "the debug information does not say where it is as the function starts"
                : "the compiler has optimised it out";

@@ -1,6 +1,7 @@
 #include "collectors/arguments/expressions.h"
 
 #include "base/memory.h"
+#include "collectors/symbols/debug_view.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -9,6 +10,8 @@ enum {
     MOST_LIST_ENTRIES = 4096,
     MOST_STEPS = 256,
     STACK_ITEMS = 8,
+    LISTS_HEADER_BYTES = 12,
+    LISTS_HEADER_BYTES_64 = 20,
 };
 
 static const struct piece unknown = {.kind = PIECE_UNKNOWN};
@@ -70,6 +73,58 @@ bool expression_after(Dwarf_Die entry, unsigned attribute, uint64_t address,
                       struct expression *expression)
 {
     return find_expression(entry, attribute, address, FOLLOWING, expression);
+}
+
+bool expression_has_list(Dwarf_Die variable)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_attr(&variable, DW_AT_location, &attribute) &&
+           (attribute.form == DW_FORM_sec_offset || attribute.form == DW_FORM_loclistx);
+}
+
+/* The views at which each entry of the variable's list starts and ends, which libdw does not read.
+ * Empty if all are 0. */
+static struct bytes views_of(Dwarf_Die variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Half version = 0;
+    uint8_t offset_size = 0;
+    Dwarf_Die unit;
+    if (!dwarf_attr(&variable, DW_AT_GNU_locviews, &attribute) ||
+        attribute.form != DW_FORM_sec_offset ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, &offset_size, NULL, NULL))
+        return (struct bytes){0};
+    uint64_t offset = bytes_number((struct bytes){attribute.valp, offset_size}, 0, offset_size);
+    /* A split unit counts from the end of the section's header. */
+    if (dwarf_hasform(dwarf_attr(&variable, DW_AT_location, &attribute), DW_FORM_loclistx))
+        offset += offset_size == 4 ? LISTS_HEADER_BYTES : LISTS_HEADER_BYTES_64;
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(attribute.cu));
+    return bytes_from(debug_view_section(elf, version < 5 ? DEBUG_LOC : DEBUG_LOCLISTS), offset);
+}
+
+bool expression_in_view(Dwarf_Die variable, uint64_t address, uint64_t view,
+                        struct expression *expression)
+{
+    *expression = (struct expression){.is_in_list = true};
+    struct bytes views = views_of(variable);
+    Dwarf_Addr base = 0, end = 0;
+    ptrdiff_t offset = 0;
+    if (!dwarf_attr(&variable, DW_AT_location, &expression->attribute))
+        return false;
+    for (int i = 0; i < MOST_LIST_ENTRIES; i++) {
+        offset = dwarf_getlocations(&expression->attribute, offset, &base, &expression->start, &end,
+                                    &expression->steps, &expression->count);
+        if (offset <= 0)
+            break;
+        uint64_t first_view = 0, end_view = 0;
+        if (dwarf_hasattr(&variable, DW_AT_GNU_locviews) &&
+            !(bytes_take_varint(&views, &first_view) && bytes_take_varint(&views, &end_view)))
+            break;
+        if ((expression->start < address || (expression->start == address && first_view <= view)) &&
+            (address < end || (address == end && view < end_view)))
+            return expression->count && expression->count <= MOST_STEPS;
+    }
+    return false;
 }
 
 static struct piece constant(uint64_t number)

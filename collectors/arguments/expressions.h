@@ -25,6 +25,12 @@ bool expression_at(Dwarf_Die entry, unsigned attribute, uint64_t address,
 bool expression_after(Dwarf_Die entry, unsigned attribute, uint64_t address,
                       struct expression *expression);
 
+/* Whether the variable's location is a list. */
+bool expression_has_list(Dwarf_Die variable);
+/* The one of that list that holds at one of GCC's views of `address`: see incoming.h. */
+bool expression_in_view(Dwarf_Die variable, uint64_t address, uint64_t view,
+                        struct expression *expression);
+
 /* The state of the machine where an expression holds. */
 struct expression_context {
     const struct moves *moves;

@@ -141,7 +141,8 @@ static void weigh(struct signature *signature, struct evidence *evidence)
     bool passes_all = !is_llvm || is_unoptimised(signature, evidence);
     bool is_kept = keeps_convention(signature, evidence);
     vec_each(formal, &signature->parameters) {
-        if (is_llvm && signature->is_exported && evidence->is_constant)
+        /* LLVM describes a constant that the function assigns just as one that it is given. */
+        if (is_llvm && evidence->is_constant && formal_can_be_assigned(signature, formal))
             evidence->stated.count = 0;
         vec_each(piece, &evidence->conventional)
             if (is_kept && (passes_all || is_seen_in_use(piece, evidence)))

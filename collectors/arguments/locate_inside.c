@@ -1,6 +1,6 @@
 #include "collectors/arguments/locate_inside.h"
 
-#include "collectors/arguments/expressions.h"
+#include "collectors/arguments/incoming.h"
 
 #include <dwarf.h>
 
@@ -34,7 +34,7 @@ static int line_at(const struct signature *signature, uint64_t address)
 static int line_past_prologue(const struct signature *signature)
 {
     const struct symbol *host = image_symbol_at(signature->reader.image, signature->address);
-    int line = signature->is_line && host ? line_at(signature, signature->address) : 0;
+    int line = host ? line_at(signature, signature->address) : 0;
     return line && line != line_at(signature, host->address) ? line : 0;
 }
 
@@ -44,6 +44,19 @@ static bool is_filled(const struct formal *formal, const struct expression *expr
     uint64_t declared = 0;
     return expression->is_in_list || !expression_uses_stack(expression) ||
            (entry_number(formal->entry, DW_AT_decl_line, &declared) && declared < (uint64_t)line);
+}
+
+static void locate_variables(struct signature *signature, const struct expression_context *context)
+{
+    int line = line_past_prologue(signature);
+    struct expression expression;
+    vec_each(formal, &signature->parameters) {
+        formal->missing = "at some of this line's code, it has no value yet or is optimised out";
+        if (!expression_constant(formal->entry, formal_size(formal), &formal->location) &&
+            expression_at(formal->entry, DW_AT_location, signature->address, &expression) &&
+            is_filled(formal, &expression, line))
+            formal->location = expression_location(&expression, context, formal_size(formal));
+    }
 }
 
 void locate_inside(struct signature *signature)
@@ -57,20 +70,13 @@ void locate_inside(struct signature *signature)
     if (debug_function_at(signature->reader.image, signature->address, &unit, &host, NULL) &&
         expression_at(host, DW_AT_frame_base, signature->address, &expression))
         context.frame_base = expression_frame_base(&expression, &context);
-    int line = line_past_prologue(signature);
-    vec_each(formal, &signature->parameters) {
-        formal->missing =
-            signature->is_line
-                ? "at some of this line's code, it has no value yet or is optimised out"
-                : "in some inlined copies, the compiler has not kept it";
-        if (!formal->entry.addr ||
-            expression_constant(formal->entry, formal_size(formal), &formal->location))
-            continue;
-        if ((signature->is_line ? expression_at : expression_from)(
-                formal->entry, DW_AT_location, signature->address, &expression) &&
-            expression.start <= signature->address && is_filled(formal, &expression, line))
-            formal->location = expression_location(&expression, &context, formal_size(formal));
-    }
+    if (signature->arrival && !signature->arrival->address)
+        vec_each(formal, &signature->parameters)
+            formal->missing = "in some places, one probe serves two beginnings of its code";
+    else if (signature->is_line)
+        locate_variables(signature, &context);
+    else
+        incoming_locate(signature, &context);
     vec_each(result, &signature->results)
         result->missing = "an inlined copy does not return";
 }

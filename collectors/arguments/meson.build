@@ -4,6 +4,7 @@ collectors_sources += files(
   'code_point.c',
   'evidence.c',
   'expressions.c',
+  'incoming.c',
   'locate.c',
   'locate_go.c',
   'locate_inside.c',

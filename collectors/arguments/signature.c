@@ -191,6 +191,7 @@ struct signature *signature_read(struct code_point point, struct error *error)
     struct signature *signature = create(point.image, point.address, function);
     signature->is_inside = point.copy || point.is_line;
     signature->is_line = point.is_line;
+    signature->arrival = point.arrival;
     if (point.is_line)
         read_variables(signature);
     else if (signature->language == LANGUAGE_GO)
@@ -236,6 +237,16 @@ const char *signature_text(struct signature *signature)
     if (signature->results.count > 1)
         results = arena_printf(signature->arena, "(%s)", results);
     return arena_printf(signature->arena, "(%s)%s%s", parameters, *results ? " -> " : "", results);
+}
+
+bool formal_can_be_assigned(const struct signature *signature, const struct formal *formal)
+{
+    enum type_kind kind = type_kind(formal->type);
+    if (signature->language == LANGUAGE_RUST)
+        return strcmp(formal->name, "self") != 0 ||
+               (kind != TYPE_POINTER && kind != TYPE_REFERENCE);
+    return !type_is_const(formal->type) && kind != TYPE_REFERENCE &&
+           !(formal->entry.addr && entry_flag(formal->entry, DW_AT_artificial));
 }
 
 uint32_t formal_size(const struct formal *formal)

@@ -32,6 +32,7 @@ struct signature {
     bool is_clone;  /* GCC has made it from another, and may have changed what it takes */
     bool is_inside; /* a copy or a line: locations are in terms of the registers at `address` */
     bool is_line;
+    const struct arrival *arrival; /* see code_point.h; valid only while it is being located */
     bool is_variadic;
     bool is_coroutine; /* its parameters have their locations from the start */
     /* These two are set with the locations. */
@@ -58,5 +59,7 @@ void coroutine_formals(struct type_reader *reader, const struct coroutine *corou
 enum convention_kind signature_convention(const struct signature *signature);
 /* The code of its file from `address` on. */
 struct bytes signature_code(const struct signature *signature, uint64_t address);
+/* False if it is const, a reference or `this`, so that its value is always the one passed. */
+bool formal_can_be_assigned(const struct signature *signature, const struct formal *formal);
 /* A large number if its type is only declared. */
 uint32_t formal_size(const struct formal *formal);

@@ -78,6 +78,14 @@ Dwarf_Die type_bare(Dwarf_Die type)
     return type;
 }
 
+bool type_is_const(Dwarf_Die type)
+{
+    for (int depth = 0; depth < TYPE_MAX_DEPTH && is_alias(type); depth++, type = entry_type(type))
+        if (tag_of(type) == DW_TAG_const_type)
+            return true;
+    return false;
+}
+
 static enum type_kind base_kind(Dwarf_Die type)
 {
     uint64_t encoding = 0;

@@ -43,6 +43,7 @@ bool entry_number(Dwarf_Die entry, unsigned attribute, uint64_t *number);
 
 /* Without its typedefs and qualifiers. The functions below see through those too. */
 Dwarf_Die type_bare(Dwarf_Die type);
+bool type_is_const(Dwarf_Die type);
 /* An enumeration is of the kind of its numbers. */
 enum type_kind type_kind(Dwarf_Die type);
 uint32_t type_size(Dwarf_Die type); /* 0 if it is unknown */

@@ -13,7 +13,8 @@ struct source {
     struct instance site;
     const struct usdt_site *event; /* NULL unless it is a static event's */
     bool on_fiber;
-    bool is_inside; /* a function's code, so that no convention holds there */
+    bool is_inside;      /* a function's code, so that no convention holds there */
+    bool memory_differs; /* as in struct arrival */
     int32_t frame_offset;
     struct source_fields debug;
     struct moves moves; /* from where `debug` has its locations to the site */
@@ -109,7 +110,7 @@ static struct pd_operand operand_at_site(const struct source *source, struct pie
     };
     if (piece.base == MACHINE_PC)
         piece = piece_plus(piece, -source->site.address);
-    if (!operand.decoded && piece.base == MACHINE_STACK_POINTER) {
+    if (!operand.decoded && piece.base == MACHINE_STACK_POINTER && !source->is_inside) {
         piece = piece_plus(piece, (uint64_t)source->frame_offset);
         operand.decoded = true;
     }
@@ -140,6 +141,9 @@ static const char *place_by_source(struct pd_field *field, const struct field_sp
         (!has_own_type &&
          (reading.kind != spec->kind || (spec->kind != VALUE_TEXT && reading.size != spec->size))))
         return "it has another type in this copy of the function";
+    if (source->memory_differs &&
+        (reading.step_count || reading.value.kind != PIECE_VALUE || reading.kind == VALUE_TEXT))
+        return "in some places it is in memory, and the compiler has moved a store past the probe";
     field->value =
         operand_at_site(source, reading.value, reading.is_result && !reading.is_by_entry);
     if (reading.length.kind != PIECE_UNKNOWN)
@@ -189,14 +193,6 @@ static struct pd_field field_of(struct probes *probes, struct live_row *row,
                              : place_by_machine(&field, spec, source);
     if (spec->argument != FIELD_RESULT && !spec->is_go_string)
         field.length = as_declared(field.length, &row->rule, spec);
-    bool is_constant =
-        (field.value.flags & (PD_OPERAND_KNOWN | PD_OPERAND_BASE)) == PD_OPERAND_KNOWN;
-    if (!reason && is_constant && !source->event && !source->is_inside)
-        row_add_note(probes->live_rows, row,
-                     arena_printf(scratch,
-                                  "field '%s' is a constant that the compiler has built in; if the "
-                                  "function assigns to it, that may be the new value",
-                                  spec->name));
     if (reason) {
         field.value = (struct pd_operand){0};
         note_null(probes, row, spec, reason, scratch);
@@ -285,14 +281,18 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
 }
 
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
-                               const Dwarf_Die *copy)
+                               const Dwarf_Die *copy, struct arrival arrival)
 {
     if (!row->rule.fields.count)
         return 0;
-    struct source source = {site, .is_inside = true};
+    struct source source = {site, .is_inside = true, .memory_differs = arrival.memory_differs};
     moves_init(&source.moves);
-    source_fields_init(&source.debug, (struct code_point){site.image, site.address, copy, !copy},
-                       &row->rule);
+    for (int number = 0; number < MACHINE_PC; number++)
+        if (arrival.changed >> number & 1)
+            source.moves.registers[number] = (struct piece){0};
+    uint64_t address = arrival.address ? arrival.address : site.address;
+    source_fields_init(&source.debug,
+                       (struct code_point){site.image, address, copy, !copy, &arrival}, &row->rule);
     return make_layout(probes, row, &source);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/attach/probes.h"
+#include "collectors/symbols/snippet.h"
 #include "collectors/symbols/usdt.h"
 
 #include <elfutils/libdw.h>
@@ -14,6 +15,6 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
                                 int32_t frame_offset);
 /* For the entry of a DW_TAG_inlined_subroutine, or for a source line if `copy` is NULL. */
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
-                               const Dwarf_Die *copy);
+                               const Dwarf_Die *copy, struct arrival arrival);
 uint32_t fields_event_layout(struct probes *probes, struct live_row *row, struct image *image,
                              const struct usdt_site *site);

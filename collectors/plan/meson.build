@@ -15,6 +15,7 @@ collectors_sources += files(
   'plan.c',
   'plan_ahead.c',
   'shadow_stack.c',
+  'snippet_arrival.c',
   'snippet_entries.c',
   'snippet_exits.c',
   'snippet_markers.c',

@@ -170,10 +170,14 @@ static void tidy_sites(struct snippet_plan *plan)
         struct snippet_site *last = kept ? &plan->sites.items[kept - 1] : NULL;
         struct snippet_site alike = *site;
         alike.site.condition = last ? last->site.condition : 0;
-        if (!last || compare_sites(last, &alike) != 0 || site->site.role == SITE_LEAVE)
+        if (!last || compare_sites(last, &alike) != 0 || site->site.role == SITE_LEAVE) {
             plan->sites.items[kept++] = *site;
-        else if (last->site.condition != site->site.condition)
+            continue;
+        }
+        if (last->site.condition != site->site.condition)
             last->site.condition = MACHINE_ALWAYS;
+        if (last->arrival.address != site->arrival.address)
+            last->arrival.address = 0;
     }
     plan->sites.count = kept;
 }

@@ -43,6 +43,8 @@ bool work_place_on_edge(struct snippet_work *work, const struct edge *edge,
         if (from && is_fit(from)) {
             uint8_t taken = from->instruction.condition;
             bool falls = way->kind == EDGE_NEXT && from->instruction.flow == FLOW_BRANCH;
+            if (like.site.role == SITE_ENTRY)
+                like.arrival = work_arrival(work, edge, like.snippet, way->from, true);
             work_add_site(work, way->from, falls ? isa_opposite(taken) : taken, like);
             work->marks[way->from] |= like.site.role == SITE_ENTRY ? WORK_EDGE_SITE : 0;
         } else if (from) {
@@ -134,16 +136,19 @@ static struct snippet_site site_like(enum site_role role, const char *reason, ui
     return (struct snippet_site){.site = {.role = role, .reason = reason}, .snippet = snippet};
 }
 
-static bool place_at_node(struct snippet_work *work, uint32_t node, uint32_t snippet, bool has_laps)
+static bool place_at_node(struct snippet_work *work, uint32_t node, const struct head *head,
+                          bool has_laps)
 {
+    uint32_t snippet = head->snippet;
     const struct edge *end = NULL;
     bool timed = is_timed(work, snippet);
     uint32_t chosen = slide(work, node, timed, &end);
     if (chosen == NO_NODE)
         return false;
-    work_add_site(work, chosen, MACHINE_ALWAYS,
-                  site_like(SITE_ENTRY, chosen == node ? "where it begins" : "just after it begins",
-                            snippet));
+    struct snippet_site entry =
+        site_like(SITE_ENTRY, chosen == node ? "where it begins" : "just after it begins", snippet);
+    entry.arrival = work_arrival(work, head->first->edge, snippet, chosen, false);
+    work_add_site(work, chosen, MACHINE_ALWAYS, entry);
     if (!timed)
         return true;
     work->marks[chosen] |= WORK_ENTRY_SITE;
@@ -200,7 +205,7 @@ static bool place_with_laps(struct snippet_work *work, const struct head *head)
                     work_place_on_edge(
                         work, way,
                         site_like(SITE_LAP, "a way there that is no new pass", head->snippet)));
-    if (!(ok = ok && place_at_node(work, entry->to, head->snippet, true)))
+    if (!(ok = ok && place_at_node(work, entry->to, head, true)))
         work->plan->sites.count = before;
     return ok;
 }
@@ -211,8 +216,8 @@ static void place_head(struct snippet_work *work, const struct head *head)
     bool has_all = true;
     flow_each_in(way, work->flow, node)
         has_all &= head_has(head, way);
-    if (!(has_all && place_at_node(work, node, head->snippet, false)) &&
-        !place_on_edges(work, head) && !place_with_laps(work, head))
+    if (!(has_all && place_at_node(work, node, head, false)) && !place_on_edges(work, head) &&
+        !place_with_laps(work, head))
         work_limit(work, head->snippet, SNIPPET_LOST);
 }
 

@@ -79,6 +79,9 @@ bool work_place_exits(struct snippet_work *work);
  * is no safe place. `like` gives the role and the rest. */
 bool work_place_on_edge(struct snippet_work *work, const struct edge *edge,
                         struct snippet_site like);
+/* For an entry site at the node `site`, which is before the edge `start` or after it. */
+struct arrival work_arrival(const struct snippet_work *work, const struct edge *start,
+                            uint32_t snippet, uint32_t site, bool is_before);
 void work_add_site(struct snippet_work *work, uint32_t node, uint8_t condition,
                    struct snippet_site like);
 

@@ -44,6 +44,7 @@ struct snippet_site {
     bool is_early;    /* an exit that acts before any entry at its address */
     bool abandons;    /* an exit by an exception that the host catches */
     uint64_t tail;
+    struct arrival arrival; /* of an entry */
 };
 
 struct snippet_plan {

@@ -72,6 +72,12 @@ void debug_view_finish(struct debug_view *view)
     view->dwarf = NULL;
 }
 
+struct bytes debug_view_section(Elf *elf, enum debug_section kind)
+{
+    const Elf_Data *data = elf_getdata(elf_getscn(elf, FIRST_SECTION + kind), NULL);
+    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
+}
+
 int debug_sections_as_dwo(const struct debug_sections *sections)
 {
     struct made_up_head head = make_head(".dwo");

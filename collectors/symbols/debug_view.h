@@ -18,5 +18,8 @@ struct debug_view {
 bool debug_view_init(struct debug_view *view, const struct debug_sections *sections);
 void debug_view_finish(struct debug_view *view);
 
+/* A section of the file that libdw has for a view, or for a split unit. Empty if it has none. */
+struct bytes debug_view_section(Elf *elf, enum debug_section kind);
+
 /* A .dwo file in memory, with a copy of these sections. Returns its descriptor, or -1. */
 int debug_sections_as_dwo(const struct debug_sections *sections);

@@ -39,6 +39,14 @@ struct marker {
     bool is_inside; /* the last of them is the snippet's */
 };
 
+/* How a pass begins, as seen from its entry site. Registers have a bit for each DWARF number. */
+struct arrival {
+    uint64_t address;    /* where it begins, a little before or after the site; 0 if that varies */
+    uint32_t prepared;   /* the caller has just written these */
+    uint32_t changed;    /* these differ at the site */
+    bool memory_differs; /* at the site, from what the source would have as the pass begins */
+};
+
 struct snippet {
     uint64_t host; /* where that function starts */
     const struct range *ranges;

@@ -1,5 +1,4 @@
-"""A property: whatever the compiler does to a function, a captured argument is right or null,
-unless its row says that it is a constant which may have been changed."""
+"""A property: whatever the compiler does to a function, a captured argument is right or null."""
 
 import os
 import random
@@ -10,7 +9,8 @@ from harness.targets import SOURCES
 from harness.truth import builds
 
 SEED = int(os.environ.get("PERFDASH_SEED", "1"))
-FUNCTIONS = 60
+FUNCTIONS = 90
+INLINED = "static inline __attribute__((always_inline))"
 # Each has the members that hold its values; "" is the parameter itself.
 TYPES = {
     "int": [""],
@@ -38,7 +38,7 @@ static struct two *shown(struct two *two) { KEEP(two); return two; }
 """
 
 
-def make_function(name, dice):
+def make_function(name, is_inlined, dice):
     """Returns its definition, a call, and the values that the call passes and gets."""
     types = [
         dice.choice(["int", "long", dice.choice(list(TYPES))]) for _ in range(dice.randint(1, 9))
@@ -47,7 +47,7 @@ def make_function(name, dice):
     for index, kind in enumerate(types):
         values = [dice.randint(1, 200) for _ in TYPES[kind]]
         items = ", ".join(
-            str(value) if dice.random() < 0.25 else f"zero + {value}" for value in values
+            dice.choice(["", "zero + ", "zero + ", "kept * 5 + "]) + str(value) for value in values
         )
         is_pointer = kind.endswith("*")
         literal = f"({kind.rstrip(' *')}){{{items}}}"
@@ -59,7 +59,7 @@ def make_function(name, dice):
                 ["add", "add", "late", "none", "change", "address", "assign", "overwrite", "branch"]
             )
             if use == "change":
-                body.insert(0, f"{place} += 3; sink = {place};")
+                body.insert(0, f"{place} {dice.choice(['+=', '*='])} 3; sink = {place};")
             elif use == "overwrite":
                 body.append(f"{place} = {dice.choice(['5', 'zero'])};")
                 body.append(dice.choice([f"look(&{place});", f"sink = {place};"]))
@@ -80,10 +80,13 @@ def make_function(name, dice):
     )
     parameters = ", ".join(f"{each} p{index}" for index, each in enumerate(types))
     linkage = dice.choice(["static ", ""])
-    definition = f"{linkage}__attribute__((noinline)) {kind} {name}({parameters})"
+    manner = f"{linkage}__attribute__((noinline))"
+    definition = f"{INLINED if is_inlined else manner} {kind} {name}({parameters})"
     call = (
         f"{dice.choice(['', 'sink = '])}{name}({', '.join(arguments)}){dice.choice(TYPES[kind])};"
     )
+    if is_inlined and dice.random() < 0.5:
+        call = f"for (long round = zero; round < 3; round++) {{ {call} look(0); }}"
     chosen = dict(dice.sample(sorted(truth.items()), min(len(truth), 7)))
     text = f"{definition} {{ {' '.join(body)} sink = 0; return ({kind}){{{items}}}; }}"
     return text, call, {**chosen, f"return{member}": total}
@@ -92,9 +95,11 @@ def make_function(name, dice):
 @builds(*os.environ.get("PERFDASH_BUILDS", "gcc -O3,clang -O2").split(","))
 def test_no_value_is_wrong(launch, attach, tmp_path, built):
     dice = random.Random(SEED)
-    functions = {f"f{index}": make_function(f"f{index}", dice) for index in range(FUNCTIONS)}
+    functions = {
+        f"f{index}": make_function(f"f{index}", index % 2, dice) for index in range(FUNCTIONS)
+    }
     definitions, calls, _ = ("\n".join(map(str, column)) for column in zip(*functions.values()))
-    main = f"int main(void) {{ while (target_next()) {{\n{calls}\n}} }}"
+    main = f"int main(void) {{ while (target_next()) {{\nlong kept = zero;\n{calls}\n}} }}"
     (tmp_path / "made.c").write_text(f"{PREAMBLE}{definitions}\n{main}\n")
     command = [
         tool(built["compiler"]),
@@ -116,17 +121,19 @@ def test_no_value_is_wrong(launch, attach, tmp_path, built):
     snapshot = session.stop()
 
     outcomes = [
-        (name, field, row["slowest"][0]["fields"][field], value)
+        (name, field, call["fields"][field], value)
         for name, (_, _, truth) in functions.items()
         for row in snapshot.functions(name)
         for field, value in truth.items()
-        if row["calls"] and not any(f"'{field}' is a constant" in note for note in row["notes"])
+        for call in row["slowest"]
     ]
     wrong = [
-        (field, found, value, functions[name][0])
+        (field, found, value, *functions[name][:2])
         for name, field, found, value in outcomes
         if found not in (value, None)
     ]
     assert not wrong, "\n".join(map(str, wrong))
-    share = sum(found is not None for _, _, found, _ in outcomes) / len(outcomes)
-    assert len(outcomes) > 4 * FUNCTIONS and share > 0.4
+    # LLVM's copies tell little of parameters that are so often assigned or unused.
+    for is_inlined, least in enumerate([0.4, 0.3 if built["compiler"] == "gcc" else 0]):
+        values = [found for name, _, found, _ in outcomes if int(name[1:]) % 2 == is_inlined]
+        assert len(values) > FUNCTIONS and 1 - values.count(None) / len(values) > least

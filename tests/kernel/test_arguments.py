@@ -196,7 +196,7 @@ def test_a_glob_needs_the_path_in_only_one_function(launch, attach):
     snapshot = session.stop()
     check(snapshot.function("changed"), {"count": 42})
     check(snapshot.function("dropped"), {"count": None})
-    assert "mode (int)" in reason(snapshot.function("dropped"), "count")
+    assert "mode (const int)" in reason(snapshot.function("dropped"), "count")
 
 
 @pytest.mark.parametrize(

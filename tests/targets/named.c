@@ -62,7 +62,7 @@ PROBED int place(const struct order *order, int count, enum colour colour, bool 
     return count + (int)colour + fast;
 }
 
-LOCAL int dropped(int mode, int key, int size)
+LOCAL int dropped(const int mode, int key, int size)
 {
     KEEP(getppid());
     return mode * key + size;
