@@ -61,8 +61,10 @@ static __always_inline void *reserve_and_copy(void *ring, __u64 head_bytes, __u6
         bpf_probe_read_kernel(record + head_bytes + room, text_bytes, text);
     const char *from = room ? (const char *)(user_stack_pointer() & -(__u64)PD_STACK_BLOCK) : NULL;
 #pragma nounroll
-    for (__u64 done = 0; done < room && done < wanted; done += PD_STACK_BLOCK)
+    for (__u64 done = 0; done < room && done < wanted; done += PD_STACK_BLOCK) {
         bpf_probe_read_user(record + head_bytes + done, PD_STACK_BLOCK, from + done);
+        OPAQUE(wanted); /* or the two bounds become one, which Linux 6.1 cannot follow */
+    }
     KEEP_APART(room + text_bytes);
     return record;
 }
