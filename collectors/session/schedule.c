@@ -56,8 +56,8 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
                                   parts->slow_calls, error),
         .log =
             ring_create(parts->maps, parts->maps->log_fd, on_log_record, &parts->log_feed, error),
-        .splits = ring_create(parts->maps, parts->maps->split_records_fd, row_splits_on_record,
-                              parts->collector.splits, error),
+        .splits = ring_create_unmapped(parts->maps, parts->maps->split_records_fd,
+                                       row_splits_on_record, parts->collector.splits),
         .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
         .next_tick_ns = parts->target->started_ns + parts->options.interval_ns,
         .next_sweep_ns = parts->target->started_ns + SWEEP_NS,
@@ -76,7 +76,7 @@ bool schedule_init(struct schedule *schedule, struct parts *parts, int wake_fd, 
     }
     monitors_watch(parts->monitors, schedule->epoll_fd);
     slow_calls_maintain(parts->slow_calls, parts->target->started_ns);
-    return schedule->notices && schedule->slow_calls && schedule->log && schedule->splits;
+    return schedule->notices && schedule->slow_calls && schedule->log;
 }
 
 void schedule_finish(struct schedule *schedule)
