@@ -259,6 +259,7 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
         sum.nested_ns = count_add(a->nested_ns, b->nested_ns);
         sum.cost_ns = count_add(a->cost_ns, b->cost_ns);
         sum.stuck_after_ns = MAX(a->stuck_after_ns, b->stuck_after_ns);
+        sum.hides_earlier_calls |= a->hides_earlier_calls;
         sum.has_unprobed_callees |= a->has_unprobed_callees;
         sum.where = filters_add(a->where, b->where);
         sum.filtered = count_add(a->filtered, b->filtered);

@@ -403,6 +403,7 @@ static const struct member function_members[] = {
     {PLAIN(cost_ns)},
     {PLAIN(stuck_after_ns)},
     {PLAIN(has_unprobed_callees), .sparse = true},
+    {PLAIN(hides_earlier_calls), .sparse = true},
     {PLAIN(is_async), .sparse = true},
     {"running_ns", MEMBER_DERIVED_COUNT, .derive_count = row_running_ns, WHEN(row_is_async)},
     {"suspended_ns", MEMBER_DERIVED_COUNT, .derive_count = row_suspended_ns, WHEN(row_is_async)},

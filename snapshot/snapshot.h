@@ -252,6 +252,7 @@ struct row {
     int64_t cost_ns;   /* what its own probes have cost the target */
     int64_t stuck_after_ns;
     bool is_async; /* its self time is the time running, and the rest the time suspended */
+    bool hides_earlier_calls;  /* those that were awaiting at attach are in no figure and no list */
     bool has_unprobed_callees; /* so its self time includes the time of other functions */
     struct slow_calls slowest; /* since the start */
     struct slow_calls recent;  /* of about the last minute; five, among 500 rows or more */

@@ -9,7 +9,9 @@ enum {
 
 struct finder {
     const struct loaded_assemblies *loaded;
-    const struct method *caller;
+    const struct assembly *caller;
+    bool enters_framework;
+    bool takes_helpers; /* and any number of overrides */
     struct table seen;
     struct methods *callees;
 };
@@ -37,25 +39,22 @@ static bool is_wanted(const struct metadata *metadata, uint32_t method, struct w
            parameter_count(metadata, method) == wanted.parameter_count;
 }
 
-static bool may_add_from(const struct finder *finder, const struct assembly *assembly)
-{
-    return assembly == finder->caller->assembly || !assembly_name_is_framework(assembly->name);
-}
-
 static void add(struct finder *finder, const struct assembly *assembly, uint32_t token)
 {
     uint64_t key = hash_number((uintptr_t)assembly, token);
-    if (table_get(&finder->seen, key) || !method_is_written(assembly, token))
+    if (table_get(&finder->seen, key) ||
+        !(finder->takes_helpers || method_is_written(assembly, token)))
         return;
     table_put(&finder->seen, key, finder);
-    vec_push(finder->callees, method_at(assembly, token));
+    vec_push(finder->callees, finder->takes_helpers ? (struct method){assembly, .token = token}
+                                                    : method_at(assembly, token));
 }
 
 static void add_overrides(struct finder *finder, struct wanted wanted)
 {
-    size_t end = finder->callees->count + MOST_OVERRIDES;
+    size_t end = finder->takes_helpers ? SIZE_MAX : finder->callees->count + MOST_OVERRIDES;
     vec_each(one, &finder->loaded->all) {
-        bool is_sought = (*one)->assembly == finder->caller->assembly || !(*one)->name ||
+        bool is_sought = (*one)->assembly == finder->caller || !(*one)->name ||
                          !assembly_name_is_framework((*one)->name);
         const struct assembly *assembly = is_sought ? loaded_read(finder->loaded, *one) : NULL;
         if (!assembly)
@@ -69,15 +68,19 @@ static void add_overrides(struct finder *finder, struct wanted wanted)
     }
 }
 
-static void add_call(struct finder *finder, uint32_t token)
+static void add_call(struct finder *finder, uint32_t token, bool is_virtual)
 {
-    const struct assembly *home = finder->caller->assembly;
+    const struct assembly *home = finder->caller;
     const struct metadata *own = &home->metadata;
     if (token_table(token) == TABLE_METHOD_SPEC)
         token = metadata_number(own, token, METHOD_SPEC_METHOD);
     struct wanted wanted = {member_name(own, token), parameter_count(own, token)};
     uint32_t type = member_owner(own, token);
-    if (!loaded_resolve_type(finder->loaded, &home, &type) || !may_add_from(finder, home))
+    bool is_left_out =
+        !finder->enters_framework && assembly_name_is_framework(type_assembly_name(own, type));
+    if (is_left_out && is_virtual && finder->takes_helpers)
+        add_overrides(finder, wanted);
+    if (is_left_out || !loaded_resolve_type(finder->loaded, &home, &type))
         return;
     tokens_each(method, metadata_list(&home->metadata, type, TYPE_METHODS)) {
         if (token_table(token) == TABLE_METHOD ? method != token
@@ -99,7 +102,7 @@ void callees_find(const struct loaded_assemblies *loaded, const struct method_co
                   struct methods *callees)
 {
     struct methods found = {0};
-    struct finder finder = {loaded, &code->method, .callees = &found};
+    struct finder finder = {loaded, code->method.assembly, .callees = &found};
     table_put(&finder.seen, hash_number((uintptr_t)code->method.assembly, code->method.token),
               &finder);
     struct table calls = {0};
@@ -111,7 +114,7 @@ void callees_find(const struct loaded_assemblies *loaded, const struct method_co
             table_get(&calls, token) || calls.count == MOST_CALLS)
             continue;
         table_put(&calls, token, &calls);
-        add_call(&finder, token);
+        add_call(&finder, token, opcode == IL_CALLVIRT);
     }
     for (int wants_special = 0; wants_special < 2; wants_special++)
         vec_each(method, &found)
@@ -119,5 +122,15 @@ void callees_find(const struct loaded_assemblies *loaded, const struct method_co
                 vec_push(callees, *method);
     vec_finish(&found);
     table_finish(&calls);
+    table_finish(&finder.seen);
+}
+
+void callees_of_call(const struct loaded_assemblies *loaded, const struct assembly *from,
+                     uint32_t token, bool is_virtual, bool enters_framework,
+                     struct methods *callees)
+{
+    struct finder finder = {loaded, from, enters_framework, .takes_helpers = true,
+                            .callees = callees};
+    add_call(&finder, token, is_virtual);
     table_finish(&finder.seen);
 }

@@ -11,3 +11,8 @@
  */
 void callees_find(const struct loaded_assemblies *loaded, const struct method_code *code,
                   struct methods *callees);
+/* Appends all that one call may reach, also helpers of the compiler's making. Only their `assembly`
+ * and `token` are set. */
+void callees_of_call(const struct loaded_assemblies *loaded, const struct assembly *from,
+                     uint32_t token, bool is_virtual, bool enters_framework,
+                     struct methods *callees);

@@ -77,6 +77,19 @@ bool il_is_prefix(enum il_opcode opcode)
            opcode == IL_CONSTRAINED || opcode == IL_READONLY;
 }
 
+bool il_leaves_value(enum il_opcode opcode)
+{
+    static const enum il_opcode ranges[][2] = {
+        {IL_LDARG_0, IL_LDLOC_3}, {IL_LDARG_S, IL_LDARGA_S},   {IL_LDLOC_S, IL_LDLOCA_S},
+        {IL_LDNULL, IL_DUP},      {IL_LDIND_I1, IL_LDIND_REF}, {IL_ADD, IL_CONV_U8},
+        {IL_LDSTR, IL_LDSTR},     {IL_LDFLD, IL_LDFLDA},       {IL_LDSFLD, IL_LDSFLD},
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (ranges[i][0] <= opcode && opcode <= ranges[i][1])
+            return true;
+    return false;
+}
+
 static bool is_cut_short(struct error *error)
 {
     error_fail(error, "its code is cut short, or longer than %d bytes", IL_MAX_BODY_BYTES);

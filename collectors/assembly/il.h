@@ -6,10 +6,14 @@
 /* Those that perfdash looks for or writes. One of two bytes has the first in its high byte. */
 enum il_opcode {
     IL_LDARG_0 = 0x02,
+    IL_LDLOC_3 = 0x09,
+    IL_LDARG_S = 0x0e,
+    IL_LDARGA_S = 0x0f,
+    IL_LDLOC_S = 0x11,
+    IL_LDLOCA_S = 0x12,
     IL_LDNULL = 0x14,
     IL_LDC_I4_M1 = 0x15,
     IL_LDC_I4_0 = 0x16,
-
     IL_LDC_I8 = 0x21,
     IL_DUP = 0x25,
     IL_POP = 0x26,
@@ -31,15 +35,17 @@ enum il_opcode {
     IL_LDIND_U4 = 0x4b,
     IL_LDIND_I8 = 0x4c,
     IL_LDIND_REF = 0x50,
-
+    IL_ADD = 0x58,
     IL_CONV_I8 = 0x6a,
     IL_CONV_U8 = 0x6e,
     IL_CALLVIRT = 0x6f,
+    IL_LDSTR = 0x72,
     IL_NEWOBJ = 0x73,
     IL_THROW = 0x7a,
     IL_LDFLD = 0x7b,
     IL_LDFLDA = 0x7c,
     IL_STFLD = 0x7d,
+    IL_LDSFLD = 0x7e,
     IL_CONV_I = 0xd3,
     IL_ENDFINALLY = 0xdc,
     IL_LEAVE = 0xdd,
@@ -109,6 +115,8 @@ bool il_decode(struct bytes code, uint32_t offset, struct il_instruction *instru
 size_t il_target_count(const struct il_instruction *instruction);
 int64_t il_target(const struct il_instruction *instruction, size_t index);
 bool il_is_prefix(enum il_opcode opcode);
+/* Whether it is one of the common ones that always leave a value on the stack. */
+bool il_leaves_value(enum il_opcode opcode);
 
 /* Declares `instruction`, each in turn, up to the first that cannot be decoded. */
 #define il_each(instruction, code)                \

@@ -238,10 +238,7 @@ bool loaded_resolve_type(const struct loaded_assemblies *loaded, const struct as
     if (token_table(*type) == TABLE_TYPE)
         return true;
     const struct metadata *metadata = &(*from)->metadata;
-    uint32_t scope = *type;
-    for (int i = 0; i < 32 && token_table(scope) == TABLE_TYPE_REF; i++)
-        scope = metadata_number(metadata, scope, TYPE_REF_SCOPE);
-    const char *home = metadata_string(metadata, scope, ASSEMBLY_REF_NAME);
+    const char *home = type_assembly_name(metadata, *type);
     char *name = type_full_name(metadata, *type);
     bool is_found = false;
     vec_each(one, &loaded->all)

@@ -29,6 +29,13 @@ uint32_t type_outer(const struct metadata *metadata, uint32_t type)
     return found.first < found.end ? metadata_number(metadata, found.first, NESTING_OUTER) : 0;
 }
 
+const char *type_assembly_name(const struct metadata *metadata, uint32_t type)
+{
+    for (int i = 0; i < DEEPEST_NESTING && token_table(type) == TABLE_TYPE_REF; i++)
+        type = metadata_number(metadata, type, TYPE_REF_SCOPE);
+    return metadata_string(metadata, type, ASSEMBLY_REF_NAME);
+}
+
 char *type_full_name(const struct metadata *metadata, uint32_t type)
 {
     char *name = xstrdup(type_own_name(metadata, type));

@@ -11,6 +11,8 @@ bool type_is(const struct metadata *metadata, uint32_t type, const char *namespa
              const char *name);
 /* 0 unless it is nested. */
 uint32_t type_outer(const struct metadata *metadata, uint32_t type);
+/* The assembly that a reference says it is in; "" for a type of this one. */
+const char *type_assembly_name(const struct metadata *metadata, uint32_t type);
 /* The row of TABLE_TYPE or TABLE_TYPE_REF with this full name, or 0. */
 uint32_t type_find(const struct metadata *metadata, enum metadata_table table,
                    const char *full_name);

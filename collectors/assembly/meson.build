@@ -4,6 +4,7 @@ collectors_sources += files(
   'il.c',
   'il_wrap.c',
   'loaded.c',
+  'loop_inlinees.c',
   'members.c',
   'metadata.c',
   'method_code.c',

@@ -5,6 +5,7 @@ collectors_sources += files(
   'method_rows.c',
   'method_spans.c',
   'modules.c',
+  'old_loops.c',
   'probed_body.c',
   'rewriter.c',
   'row_commands.c',

@@ -104,7 +104,8 @@ static void add_notes(struct managed_rows *rows, struct agent_row *row,
         free(note);
     }
     row->silence_note = "no calls seen: none has begun since attach";
-    if (method_code_may_be_inlined(code))
+    row->may_be_inlined = method_code_may_be_inlined(code);
+    if (row->may_be_inlined)
         row->silence_note = "no calls seen: none has begun since attach, or it was inlined into a "
                             "loop that was already running, or into code that the program emits";
 }
@@ -211,7 +212,9 @@ static bool probe_code(struct batch *batch, struct managed_module *module,
         return false;
     if (!rewriter_probe(&process->rewriter, module->id, code, row->index, &values, error))
         return false;
-    batch->has_old_code |= !before && !module->is_new;
+    bool has_old_code = !before && !module->is_new;
+    batch->has_old_code |= has_old_code;
+    row->hides_earlier_calls |= has_old_code && row->is_task;
     table_put(&module->probed, code->method.token, row);
     vec_push(&batch->probed, (struct probed_method){module, row});
     return true;
@@ -289,6 +292,11 @@ static void enable(struct batch *batch, const struct probed_method *probed)
     if (!recordings_enable(rows->recordings, batch->process->source, probed->row, &failure) ||
         !method_spans_enable(rows, batch->process->source, probed->row, &failure))
         journal_note(&rows->target->journal, "some methods are not probed: %s", failure.message);
+    if (probed->row->hides_earlier_calls && !probed->row->live.hidden &&
+        probed->row->live.rule.stuck_after_ns > 0)
+        journal_note(&rows->target->journal,
+                     "--stuck cannot see async calls that were already awaiting at attach. It "
+                     "watches those that begin from now on");
     if (probed->module->is_new && !was_held(batch->process, probed->module))
         row_add_note(rows->live_rows, &probed->row->live,
                      "its first calls may have been missed: its assembly was in use before its "

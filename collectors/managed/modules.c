@@ -1,6 +1,7 @@
 #include "collectors/managed/modules.h"
 
 #include "collectors/managed/method_rows.h"
+#include "collectors/managed/old_loops.h"
 #include "collectors/runtimes/dotnet/utf16.h"
 #include "collectors/symbols/managed_names.h"
 #include "collectors/target/processes.h"
@@ -49,6 +50,7 @@ const struct recorded_runtime dotnet_recorded_runtime = {
     name_exception,
     starts_tasks,
     has_code,
+    old_loops_note,
 };
 
 bool modules_connect(struct managed_rows *rows, struct managed_process *process,

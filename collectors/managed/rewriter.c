@@ -56,24 +56,42 @@ static uint32_t define(void *context, const struct definition *definition, struc
     return token;
 }
 
+/* By this map, the program's own stack traces keep their lines. The runtime never frees it, so it
+ * leaves out the middle of expressions: only calls and the starts of statements are asked for. */
+static struct byte_list offset_map(const struct method_code *code, const struct il_wrapped *wrapped)
+{
+    struct byte_list map = {0};
+    bool is_in_expression = false;
+    vec_each(move, &wrapped->moves) {
+        struct il_instruction instruction;
+        il_decode(code->body.code, move->from, &instruction);
+        enum il_opcode opcode = instruction.opcode;
+        if (!is_in_expression || opcode == IL_CALL || opcode == IL_CALLI || opcode == IL_CALLVIRT ||
+            opcode == IL_NEWOBJ)
+            byte_list_add(&map, &(struct dotnet_map_entry){move->from, move->to, true},
+                          sizeof(struct dotnet_map_entry));
+        is_in_expression = il_leaves_value(opcode);
+    }
+    return map;
+}
+
 static bool send_body(struct rewriter *rewriter, uint64_t module, const struct method_code *code,
                       const struct il_wrapped *wrapped, struct error *error)
 {
     struct bytes original = code->body.whole;
+    struct byte_list map = offset_map(code, wrapped);
     const struct dotnet_body header = {
         .module = module,
         .method = code->method.code,
         .original_bytes = original.size,
         .original_hash = dotnet_body_hash(original.data, original.size),
-        .map_count = wrapped->moves.count,
+        .map_count = map.count / sizeof(struct dotnet_map_entry),
         .body_bytes = wrapped->body.count,
     };
     struct byte_list payload = {0};
     byte_list_add(&payload, &header, sizeof header);
-    /* By this map, the program's own stack traces keep their lines. */
-    vec_each(move, &wrapped->moves)
-        byte_list_add(&payload, &(struct dotnet_map_entry){move->from, move->to, true},
-                      sizeof(struct dotnet_map_entry));
+    byte_list_add(&payload, map.items, map.count);
+    vec_finish(&map);
     byte_list_add(&payload, wrapped->body.items, wrapped->body.count);
     bool ok = payload.count <= AGENT_MAX_REQUEST_BYTES
                   ? request(rewriter, DOTNET_SET_BODY, bytes_of_list(&payload), NULL, error)

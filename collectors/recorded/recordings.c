@@ -77,6 +77,8 @@ static void take_over(struct agent_row *row, struct agent_row *before)
     row->live.counting = before->live.counting;
     row->live.since_ns = before->live.since_ns;
     row->live.probed_ns = before->live.probed_ns;
+    row->old_loop_note = before->old_loop_note;
+    row->hides_earlier_calls = before->hides_earlier_calls;
     row->calls_shown = before->calls_shown;
     row->slowest = before->slowest;
     before->slowest = NULL;
@@ -315,6 +317,10 @@ static void collect_notes(const struct agent_row *owner, bool has_more_values, s
 {
     const char *const added[] = {
         row->figures.calls || row->filtered ? NULL : owner->silence_note,
+        owner->old_loop_note,
+        owner->hides_earlier_calls ? "calls that were already awaiting as its probe went in are "
+                                     "not seen, even if they never end"
+                                   : NULL,
         row->state == ROW_REMOVED ? "its probe was removed: calls since then are not counted"
                                   : NULL,
         row->figures.untimed && row->state != ROW_REMOVED
@@ -355,6 +361,7 @@ static struct row row_of(struct recordings *recordings, struct totals *totals,
     row.found = (struct figures){.min_ns = UNKNOWN, .max_ns = UNKNOWN};
     row.floor_ns = agent_cost_floor_ns(&recordings->cost);
     row.nested_ns = UNKNOWN;
+    row.hides_earlier_calls = owner->hides_earlier_calls;
     row.has_unprobed_callees = live->kind == ROW_FUNCTION;
     bool has_more_values = totals_collect(totals, recordings->shown, owner, arena, &row);
     /* A call that was shown before, and is just now between two places, is still there. */

@@ -20,8 +20,12 @@ struct agent_row {
     struct recorded_capture *capture; /* NULL for a function with no fields that is no point */
     const struct agent_row *span;     /* of a step; otherwise NULL */
     bool is_task;                     /* its calls may wait off their threads */
+    bool may_be_inlined;              /* into code that was compiled before it was probed */
     const char *silence_note;         /* why it may see no calls, or NULL */
-                                      /* Only the latest edition has these. */
+
+    /* Only the latest edition has these. */
+    const char *old_loop_note; /* why its count may be too low, or NULL */
+    bool hides_earlier_calls;  /* tasks that were waiting as its probe went in */
     struct kept_calls *slowest;
     int64_t calls_shown;
 };
@@ -32,6 +36,8 @@ struct agent_points {
     size_t count;
 };
 
+struct sources;
+
 /* What differs between runtimes. */
 struct recorded_runtime {
     struct text_codec codec;
@@ -41,6 +47,9 @@ struct recorded_runtime {
     bool (*starts_tasks)(const char *function);
     /* Whether the code with this token, of generated_frame_token(), is a row's. */
     bool (*has_code)(void *owner, uint32_t row_id, uint32_t token);
+    /* Is told of optimized code that was running at `found_ns`, just before probes went in. */
+    void (*note_old_code)(const struct sources *sources, void *owner, const struct frame *frame,
+                          uint32_t token, int64_t found_ns);
 };
 
 struct source {

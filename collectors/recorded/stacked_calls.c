@@ -24,7 +24,6 @@ static void note_thread(struct stacked_calls *calls, struct source *source,
                      .function = unwinder_describe(view->unwinder, view->space, frame->pc, i > 0),
                      .tid = view->tid,
                      .frame = frame->frame,
-
                      .return_address = view->frames[i + 1].pc,
                      .found_ns = clock_monotonic_ns(),
                  });
@@ -39,13 +38,21 @@ void stacked_calls_note(struct stacked_calls *calls, struct source *source)
     if (process)
         task_list(process->pid, &tids);
     int64_t until_ns = 0;
+    size_t unread = tids.count;
     for (size_t i = 0; i < tids.count && (!i || clock_monotonic_ns() < until_ns); i++) {
         const struct thread_view *view = stack_checker_view(&checker, process, tids.items[i]);
+        unread -= !view || view->has_stack;
         if (view)
             note_thread(calls, source, view);
         /* The first look may load what the others then use. */
         until_ns = i ? until_ns : clock_monotonic_ns() + NOTING_NS;
     }
+    if (unread)
+        journal_note(
+            &calls->sources->target->journal,
+            "some stacks of process %d could not be read as probes went in. The calls that were "
+            "under way there are not seen, nor methods that are inlined into their loops",
+            source->pid);
     vec_finish(&tids);
     stack_checker_finish(&checker);
 }
@@ -130,18 +137,34 @@ static bool is_repeat(const struct stacked_calls *calls, size_t kept,
     return false;
 }
 
+/* Many threads are in the same few functions, so each is told of once. */
+static void tell_of_old_code(const struct sources *sources, const struct stacked_call *call,
+                             struct table *told)
+{
+    const struct generated_frames *frames = unwinder_generated(sources->target->unwinder);
+    uint32_t token = generated_frame_token(frames, call->function);
+    uint64_t key = hash_text(hash_number(call->source->exec_id, token), call->function->function);
+    if (!token || generated_frame_is_unoptimized(frames, call->function) || table_get(told, key))
+        return;
+    table_put(told, key, told);
+    sources->runtime->note_old_code(sources, call->source->owner, call->function, token,
+                                    call->found_ns);
+}
+
 void stacked_calls_review(struct stacked_calls *calls, const struct scanned_calls *open)
 {
     struct target *target = calls->sources->target;
     struct stack_checker checker = {.live_rows = calls->sources->live_rows};
-    struct table by_name = {0};
+    struct table by_name = {0}, told = {0};
     size_t kept = 0;
     vec_each(call, &calls->all) {
         bool is_new = !call->row;
         call->function =
             generated_frame_again(unwinder_generated(target->unwinder), call->function);
-        if (is_new && call->function->function)
+        if (is_new && call->function->function) {
             call->row = row_named(calls, call, &by_name);
+            tell_of_old_code(calls->sources, call, &told);
+        }
         bool stays = call->row ? !(is_new && is_repeat(calls, kept, call)) &&
                                      is_on_stack(calls, &checker, call) && is_under_way(call, open)
                                : !call->function->function &&
@@ -151,6 +174,7 @@ void stacked_calls_review(struct stacked_calls *calls, const struct scanned_call
     }
     calls->all.count = kept;
     table_finish(&by_name);
+    table_finish(&told);
     stack_checker_finish(&checker);
 }
 

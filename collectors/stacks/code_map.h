@@ -10,8 +10,9 @@ struct generated_code {
     uint64_t address;
     uint64_t size; /* 0 if unknown: then it reaches up to the next function, within reason */
     const char *name;
-    uint64_t module_id; /* the runtime's own; or 0 */
-    uint32_t token;     /* which function of its module, among those of one name; or 0 */
+    uint64_t module_id;  /* the runtime's own; or 0 */
+    uint32_t token;      /* which function of its module, among those of one name; or 0 */
+    bool is_unoptimized; /* so nothing is inlined into it */
 };
 
 /* Zeroed is empty. */

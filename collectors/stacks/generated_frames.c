@@ -22,10 +22,10 @@ struct unnamed_frame {
 struct generated_frames {
     struct arena *arena;
     struct code_namer namer;
-    struct table named;              /* by address and name */
-    struct table tokens;             /* by frame */
-    struct table unnamed, by_frame;  /* of unnamed_frame: by pid and address, and by its frame */
-    struct table modules, perf_maps; /* by name; by pid */
+    struct table named;               /* by address and name */
+    struct table tokens, unoptimized; /* by frame */
+    struct table unnamed, by_frame;   /* of unnamed_frame: by pid and address, and by its frame */
+    struct table modules, perf_maps;  /* by name; by pid */
 };
 
 static const struct frame unknown_frame = {0};
@@ -49,6 +49,7 @@ void generated_frames_destroy(struct generated_frames *frames)
     forget_perf_maps(frames);
     table_finish(&frames->named);
     table_finish(&frames->tokens);
+    table_finish(&frames->unoptimized);
     table_finish(&frames->unnamed);
     table_finish(&frames->by_frame);
     table_finish(&frames->modules);
@@ -101,6 +102,8 @@ static const struct frame *named_frame(struct generated_frames *frames, uint64_t
     table_put(&frames->named, hash_text(pc, name.function), frame);
     if (pc && name.token)
         table_put(&frames->tokens, (uintptr_t)frame, (void *)(uintptr_t)name.token);
+    if (pc && name.is_unoptimized)
+        table_put(&frames->unoptimized, (uintptr_t)frame, frame);
     return frame;
 }
 
@@ -152,4 +155,10 @@ const struct frame *generated_frame_again(struct generated_frames *frames,
 uint32_t generated_frame_token(const struct generated_frames *frames, const struct frame *frame)
 {
     return (uintptr_t)table_get(&frames->tokens, (uintptr_t)frame);
+}
+
+bool generated_frame_is_unoptimized(const struct generated_frames *frames,
+                                    const struct frame *frame)
+{
+    return table_get(&frames->unoptimized, (uintptr_t)frame);
 }

@@ -14,6 +14,7 @@ struct code_name {
     const char *function; /* NULL if it is not known, or not yet */
     const char *module;   /* may be NULL */
     uint32_t token;       /* which function of its module; 0 if it is not known */
+    bool is_unoptimized;  /* so nothing is inlined into it */
 };
 
 struct code_sighting {
@@ -42,3 +43,6 @@ const struct frame *generated_frame_again(struct generated_frames *frames,
                                           const struct frame *frame);
 /* What tells the frame's function from others of its name; 0 if that is not known. */
 uint32_t generated_frame_token(const struct generated_frames *frames, const struct frame *frame);
+/* False if that is not known. */
+bool generated_frame_is_unoptimized(const struct generated_frames *frames,
+                                    const struct frame *frame);

@@ -1,6 +1,7 @@
 /* A .NET assembly: its methods are named, matched, bound to fields and wrapped in probes. The seed
  * is tests/targets/awaits.cs, as csc compiles it. */
 #include "collectors/assembly/callees.h"
+#include "collectors/assembly/loop_inlinees.h"
 #include "collectors/assembly/method_labels.h"
 #include "collectors/managed/probed_body.h"
 #include "collectors/rows/field_specs.h"
@@ -39,6 +40,9 @@ static void probe_method(const struct loaded_assemblies *loaded, const struct me
     struct methods callees = {0};
     callees_find(loaded, code, &callees);
     vec_finish(&callees);
+    struct loop_inlinees inlinees;
+    loop_inlinees_find(&inlinees, loaded, code->method.assembly, code->method.code, true);
+    loop_inlinees_finish(&inlinees);
 }
 
 static void read_methods(const struct loaded_assemblies *loaded, const char *text)

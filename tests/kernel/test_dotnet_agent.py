@@ -257,6 +257,8 @@ def test_from_a_pid_to_the_slow_method_and_its_argument(
     screen.wait_for(lambda text: PLACE in text and "Load it?" not in text)
     screen.press("d")
     screen.wait_for(ASK)
+    screen.press("3")
+    screen.wait_for("already awaiting at attach are not seen")
     screen.press("1", "/")
     screen.type("Ask")
     screen.press("Enter", "f")

@@ -216,6 +216,24 @@ def test_a_call_from_before_attach_is_not_taken_for_its_overload(launch_dotnet, 
         session.stop()
 
 
+@dotnet.versions
+def test_what_began_before_attach_and_cannot_be_seen_is_noted(version, launch_dotnet, attach):
+    target = launch_dotnet("orders.cs", version=version)
+    target.step("spin")
+    target.step("wait 1")
+    probes = ["Shop.Hot.Tiny", "Shop.Kinds.Add(int, int)", "Shop.Orders.Wait", "Shop.Orders.Place"]
+    session = attach(target.pid, "--agent", *probes, "--stuck", "1h")
+    session.stderr.wait_for("--stuck cannot see async calls that were already awaiting")
+    for step in ("threads 1", "kinds 1", "wait 2", "place 1"):
+        target.step(step)
+    snapshot = session.snapshot_when(lambda seen: "too low" in str(seen), "a note")
+    tiny, add, wait, place = map(snapshot.function, probes)
+    assert tiny["calls"] == 4 and "Shop.Hot.Spin was already running" in tiny["notes"][0]
+    assert add["notes"] == place["notes"] == []
+    assert wait["hides_earlier_calls"] and "already awaiting" in wait["notes"][0]
+    assert len(snapshot["open_calls"]) == 1
+
+
 def test_an_assembly_that_is_loaded_later_is_probed(launch_dotnet, attach):
     target = launch_dotnet("orders.cs")
     session = attach(target.pid, "--agent", "sums:Plugin.Sums.Add")
@@ -230,7 +248,8 @@ def test_an_assembly_that_is_loaded_later_is_probed(launch_dotnet, attach):
 
 def test_run_needs_no_flag_and_sees_the_first_call(batch):
     command = dotnet.command("orders.cs")
-    snapshot = batch("run", PLACE, "Shop.Program.Main", "--", *command, "place").result()
+    snapshot = batch("run", PLACE, SHIP, "Shop.Program.Main", "--", *command, "place").result()
+    assert "hides_earlier_calls" not in snapshot.function(SHIP)
     if "first calls may have been missed" not in str(snapshot.function(PLACE)["notes"]):
         assert outcomes(snapshot.function(PLACE)) == {"completed": 10}
         assert outcomes(snapshot.function("Shop.Program.Main")) == {"completed": 1}

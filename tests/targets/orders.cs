@@ -196,6 +196,19 @@ static class Hot
         return sum;
     }
 
+    static int Next(int n) => Tiny(n);
+
+    // It is optimized from the start, and never returns.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
+    public static void Spin(ManualResetEventSlim started)
+    {
+        for (int n = Kinds.Add(1, 2);; n = Next(n))
+        {
+            started.Set();
+            Thread.Sleep(10);
+        }
+    }
+
     public static async ValueTask<int> Ready(int n) => await new ValueTask<int>(n + 1);
 
     public static int AsyncBatch(int n)
@@ -292,6 +305,11 @@ static class Program
             case "measure-async": Hot.Measure(Hot.AsyncBatch, count); break;
             case "measure-stopwatch": Hot.Measure(Hot.StopwatchBatch, count); break;
             case "threads": OnThreads(4, () => Hot.Batch(count)); break;
+            case "spin":
+                var started = new ManualResetEventSlim();
+                new Thread(() => Hot.Spin(started)) { IsBackground = true }.Start();
+                started.Wait();
+                break;
             case "hop":
                 Task.WaitAll(Enumerable.Range(0, 8).Select(_ => Task.Run(async () =>
                 {

@@ -157,8 +157,22 @@ static void draw_deadlocks(const struct view *view, struct canvas *canvas, struc
                         is_alone);
 }
 
+/* An empty list must not read as "nothing hangs" where a hang cannot be seen. */
+static void draw_blind_spot(const struct view *view, struct canvas *canvas, struct rect *area)
+{
+    const struct snapshot *now = view->model->now;
+    bool hides_calls = false;
+    for (size_t i = 0; now && !view->zoomed && i < now->functions.count; i++)
+        hides_calls |= now->functions.items[i].hides_earlier_calls;
+    if (!hides_calls)
+        return;
+    struct pen pen = pen_at(canvas, rect_inset(rect_cut_top(area, 1), 1, 0), 0);
+    pen_text(&pen, INK_WARNING, "Async calls that were already awaiting at attach are not seen.");
+}
+
 static void draw(struct view *view, struct canvas *canvas, struct rect area)
 {
+    draw_blind_spot(view, canvas, &area);
     draw_deadlocks(view, canvas, &area);
     area = view_draw_description(view, canvas, area);
     struct panel panel = view_draw_listing(view, canvas, area, "Calls that have not returned");

@@ -16,8 +16,6 @@
     .type = {"Microsoft.AspNetCore", text, .level = LEVEL_INFO, .opcode = (code)}
 
 enum {
-    TIER_SHIFT = 7,
-    TIER_MASK = 7,
     POOL_STARVATION = 6,
     POOL_BLOCKING = 8,
     WEB_EVENT_NS = 3000, /* measured: the provider reads properties by reflection */
@@ -111,7 +109,6 @@ static const struct trace_field compiled[] = {
     {"token", .type = TYPE_UINT32},     {"tier", .type = TYPE_UINT32},
 };
 
-/* The tier is three bits of the method's flags. */
 static bool rewrite_compiled(struct fields *fields, struct payload_room *room)
 {
     static const char *const tiers[] = {
@@ -119,7 +116,7 @@ static bool rewrite_compiled(struct fields *fields, struct payload_room *room)
         "tier 1",  "on-stack replacement", "tier 0 instrumented", "tier 1 instrumented",
     };
     struct field *all = room->fields;
-    all[5].value.number = all[5].value.number >> TIER_SHIFT & TIER_MASK;
+    all[5].value.number = code_tier_of(all[5].value.number);
     name_number(&all[5], tiers, COUNT_OF(tiers));
     all[0].value.kind = all[0].value.kind == VALUE_UNSIGNED ? VALUE_HEX : VALUE_UNREADABLE;
     const struct field kept[] = {all[5], all[3], all[0]};

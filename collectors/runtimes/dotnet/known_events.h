@@ -10,6 +10,18 @@
 
 #define RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 
+/* How far the runtime has optimized a method's code. */
+enum code_tier {
+    TIER_UNOPTIMIZED = 1,
+    TIER_0 = 3,
+    TIER_0_INSTRUMENTED = 6,
+};
+
+static inline enum code_tier code_tier_of(uint64_t method_flags)
+{
+    return method_flags >> 7 & 7;
+}
+
 struct known_event {
     /* As it is shown. If it has fields, they replace those that the stream describes. */
     struct trace_type type;

@@ -59,6 +59,8 @@ static void add_method(struct method_table *table, struct bytes payload)
                                   .size = bytes_number(payload, 24, 4),
                                   .module_id = bytes_number(payload, 8, 8),
                                   .token = bytes_number(payload, 28, 4)};
+    enum code_tier tier = code_tier_of(bytes_number(payload, 32, 4));
+    code.is_unoptimized = tier == TIER_UNOPTIMIZED || tier == TIER_0 || tier == TIER_0_INSTRUMENTED;
     struct bytes names = bytes_from(payload, 36);
     add_code(table, code, take_method_name(&names));
 }
@@ -133,7 +135,7 @@ struct code_name method_table_name_at(const struct method_table *table, uint64_t
     /* A rundown lists the modules after their methods. */
     if (!module && !table->is_whole && !is_settled)
         return (struct code_name){0};
-    return (struct code_name){code->name, module, code->token};
+    return (struct code_name){code->name, module, code->token, code->is_unoptimized};
 }
 
 void method_table_finish(struct method_table *table)
