@@ -176,35 +176,35 @@ static inline uint64_t call_push(uint64_t probe, uint32_t index)
     return probe >> 32 << 32 | index << OFFSET_BITS | offset;
 }
 
-static void call_keep_fields(struct recorded_call *call, const struct value_source *fields)
+static void call_keep_fields(struct recorded_call *call, const struct recorded_capture *capture,
+                             const struct field_sources *fields)
 {
-    const struct recorded_capture *capture = capture_of(recorder.recording, call->row);
-    if (!capture)
-        return;
     call->bytes = capture->call_bytes;
     call->values.read = call->values.cut = 0;
     call->flags = capture->is_hidden ? RECORDED_HIDDEN : 0;
     for (size_t i = 0; fields && i < capture->field_count && i < RECORDING_FIELDS; i++)
         if (!(capture->fields[i].flags & RECORDED_RESULT))
-            values_keep(capture, i, fields[i], &call->values);
-    if (!capture->tests_result && !values_pass(capture, &call->values)) {
+            values_keep(capture, i, field_source(fields, i), &call->values);
+    if (capture->test_count && !capture->tests_result && !values_pass(capture, &call->values)) {
         call->flags |= RECORDED_REJECTED;
         RECORDED_ADD(row_at(recorder.recording, call->row)->filtered, 1);
     }
 }
 
 static __attribute__((noinline)) void count_without_room(uint32_t row, uint32_t lane,
-                                                         const struct value_source *fields)
+                                                         const struct field_sources *fields)
 {
     struct recorded_call call = {.row = row};
-    call_keep_fields(&call, fields);
+    const struct recorded_capture *capture = capture_of(recorder.recording, row);
+    if (capture)
+        call_keep_fields(&call, capture, fields);
     enum recording_loss loss = lane < RECORDING_LANES ? RECORDING_LOST_DEEP : RECORDING_LOST_LANES;
     RECORDED_ADD(recorder.recording->lost[loss], 1);
     tally_untimed(recorder.recording, &call);
 }
 
 uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
-                        const struct value_source *fields)
+                        const struct field_sources *fields)
 {
     if (!is_enabled(probe))
         return 0;
@@ -220,7 +220,7 @@ uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
     call_init(call, row, anchor);
     const struct recorded_capture *capture = capture_of(recorder.recording, row);
     if (capture)
-        call_keep_fields(call, fields);
+        call_keep_fields(call, capture, fields);
     call->node = outer ? outer->node : 0;
     call->depth = outer ? outer->depth + !(outer->flags & RECORDED_UNCOUNTED) : 0;
     if (!(call->flags & RECORDED_UNCOUNTED))

@@ -30,7 +30,7 @@ static inline uint64_t recorder_probe(uint32_t session, uint32_t row)
 
 /* `anchor` is an address in the call's frame. `fields` is NULL if the probe has none. */
 uint64_t recorder_enter(uint64_t probe, const uint64_t *frame, uint64_t anchor,
-                        const struct value_source *fields);
+                        const struct field_sources *fields);
 uint64_t recorder_resume(uint64_t probe, uint64_t anchor, uint32_t task_id);
 /* With a `task_id` of 0, the call is given up as untimed. */
 void recorder_suspend(uint64_t ticket, const uint64_t *frame, uint32_t task_id);

@@ -1,19 +1,17 @@
 #include "agent/values.h"
 
-#include "agent/pools.h"
-
 #include <string.h>
 
-uint64_t values_hash(uint64_t seed, struct value_source value)
+uint64_t values_hash_text(uint64_t key, const char *text, size_t bytes)
 {
-    uint64_t key = pool_key(seed, value.number);
-    for (size_t done = 0; done < value.text_bytes; done += sizeof key) {
-        uint64_t word = 0;
-        size_t left = value.text_bytes - done;
-        memcpy(&word, (const char *)value.text + done, left < sizeof word ? left : sizeof word);
+    uint64_t word = 0;
+    for (; bytes >= sizeof word; text += sizeof word, bytes -= sizeof word) {
+        memcpy(&word, text, sizeof word);
         key = pool_key(key, word);
     }
-    return key;
+    for (word = 0; bytes > 0;)
+        word = word << 8 | (uint8_t)text[--bytes];
+    return pool_key(key, word);
 }
 
 static bool test_holds(const struct recorded_capture *capture, struct recorded_test test,

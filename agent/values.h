@@ -1,7 +1,7 @@
 /* Keeping the fields of a call, and judging them by its row's filter. */
 #pragma once
 
-#include "agent/recording.h"
+#include "agent/pools.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,6 +13,20 @@ struct value_source {
     const void *text;
     size_t text_bytes;
 };
+
+/* What a call is given for its fields. Most are numbers, which need no more than their word. */
+struct field_sources {
+    uint64_t numbers[RECORDING_FIELDS];
+    uint32_t text_bits; /* the fields that are in `texts` instead */
+    struct value_source texts[RECORDING_FIELDS];
+};
+
+static inline struct value_source field_source(const struct field_sources *sources, size_t field)
+{
+    return sources->text_bits >> field & 1
+               ? sources->texts[field]
+               : (struct value_source){.number = sources->numbers[field]};
+}
 
 /* The recording is cleared under running threads when perfdash leaves, so even what perfdash wrote
  * is kept within bounds. */
@@ -65,5 +79,13 @@ static inline struct value_source values_get(const struct recorded_capture *capt
     return (struct value_source){number, values->text + place.text_offset, number};
 }
 
-uint64_t values_hash(uint64_t seed, struct value_source value);
+uint64_t values_hash_text(uint64_t key, const char *text, size_t bytes);
+
+/* It is inline since a struct that is passed through memory stalls the CPU. */
+static inline uint64_t values_hash(uint64_t seed, struct value_source value)
+{
+    uint64_t key = pool_key(seed, value.number);
+    return value.text_bytes ? values_hash_text(key, value.text, value.text_bytes) : key;
+}
+
 bool values_pass(const struct recorded_capture *capture, const struct recorded_values *values);

@@ -55,11 +55,13 @@ static uint64_t perfdash_enter_with(uint64_t probe, uint64_t anchor, uint64_t a,
                                     uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g,
                                     uint64_t h)
 {
+    struct field_sources fields;
     const uint64_t words[RECORDING_FIELDS] = {a, b, c, d, e, f, g, h};
-    struct value_source fields[RECORDING_FIELDS];
-    for (size_t i = 0; i < RECORDING_FIELDS; i++)
-        fields[i] = source_of(words[i], is_string(probe, i));
-    return recorder_enter(plain(probe), OWN_FRAME, anchor, fields);
+    memcpy(fields.numbers, words, sizeof words);
+    fields.text_bits = (uint32_t)probe >> DOTNET_STRING_BITS_SHIFT;
+    for (size_t i = 0; fields.text_bits >> i; i++)
+        fields.texts[i] = source_of(fields.numbers[i], is_string(probe, i));
+    return recorder_enter(plain(probe), OWN_FRAME, anchor, &fields);
 }
 
 static uint64_t perfdash_resume(uint64_t probe, uint64_t anchor, uint64_t task_id)
