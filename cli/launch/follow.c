@@ -3,6 +3,7 @@
 #include "cli/launch/loader.h"
 #include "cli/launch/program.h"
 #include "collectors/kernel/privileges.h"
+#include "collectors/runtimes/monitors.h"
 
 #include <linux/capability.h>
 #include <string.h>
@@ -34,18 +35,6 @@ static bool is_worth_tracing(const struct follower *follower, pid_t pid, unsigne
     return ((own & HABIT_EXECUTES) && !(own & HABIT_LOADS_LIBRARIES)) || program_is_wrapper(pid);
 }
 
-/* .NET loads its compiler once it can be asked for events, and before it runs any managed code. Its
- * use of ptrace, for crash dumps, need not end the following before then. */
-static bool is_dotnet_starting(const struct space *space)
-{
-    bool has_runtime = false, has_compiler = false;
-    for (size_t i = 0; i < space->module_count; i++) {
-        has_runtime |= strcmp(image_name(space->modules[i].image), "libcoreclr.so") == 0;
-        has_compiler |= strcmp(image_name(space->modules[i].image), "libclrjit.so") == 0;
-    }
-    return has_runtime && !has_compiler;
-}
-
 static void plan_to_run(struct follower *follower, pid_t pid, const struct space *space,
                         struct follow_plan *plan)
 {
@@ -56,7 +45,8 @@ static void plan_to_run(struct follower *follower, pid_t pid, const struct space
         own |= space->modules[i].is_executable ? habits : 0;
         all |= habits;
     }
-    if (is_dotnet_starting(space))
+    /* A runtime's own use of ptrace, as for crash dumps, need not end the following so early. */
+    if (monitors_await_runtime(space))
         all &= own | ~(unsigned)HABIT_TRACES;
     plan->is_debugger = (own & HABIT_TRACES) && !(own & HABIT_CHECKS_LEAKS);
     if (is_worth_tracing(follower, pid, own, all))

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "cli/common/message.h"
+#include "collectors/proc/task.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LOOK_GAP_NS (50 * NS_PER_MS)
@@ -25,19 +25,12 @@ static uint64_t ticks(int64_t ms)
     return (uint64_t)(ms * sysconf(_SC_CLK_TCK) / 1000);
 }
 
-static uint64_t ticks_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return ticks(now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS);
-}
-
 static void take_up(struct lineage *lineage, pid_t pid, bool is_successor)
 {
     arena_release(lineage->arena);
     *lineage = (struct lineage){
         .arena = arena_create(),
-        .since_ticks = ticks_now(),
+        .since_ticks = task_ticks_now(),
         .is_successor = is_successor,
     };
     if (!process_describe(&lineage->holder, pid, lineage->arena))
@@ -67,7 +60,7 @@ static void observe(struct lineage *lineage)
     struct process_facts now;
     if (!process_describe(&now, lineage->holder.pid, arena) || now.ended ||
         now.start_ticks != lineage->holder.start_ticks) {
-        lineage->ended_ticks = ticks_now();
+        lineage->ended_ticks = task_ticks_now();
     } else if (*now.command && *now.executable) { /* both are empty while it exits */
         bool same_program = strcmp(now.executable, lineage->holder.executable) == 0;
         lineage->first_command =
@@ -175,7 +168,7 @@ static pid_t find(const struct successors *successors, struct lineage *lineage,
         if (!runs_same_program(lineage, process) || !is_newcomer(successors, lineage, process) ||
             census_find_ancestor(census, process, looks_alike, lineage))
             continue;
-        uint64_t age = ticks_now() - process->start_ticks;
+        uint64_t age = task_ticks_now() - process->start_ticks;
         bool settled =
             age >= ticks(has_same_command(lineage, process) ? SETTLE_MS : TITLE_SETTLE_MS);
         if (settled && looks_alike(process, lineage)) {
@@ -200,7 +193,7 @@ pid_t successors_look(struct successors *successors, struct notifier *notifier)
         if (!lineage->ended_ticks)
             observe(lineage);
         uint64_t changed_ticks = MAX(lineage->ended_ticks, lineage->since_ticks);
-        if (ticks_now() - changed_ticks < ticks(EAGER_MS))
+        if (task_ticks_now() - changed_ticks < ticks(EAGER_MS))
             gap_ns = LOOK_GAP_NS;
         if (!lineage->ended_ticks || found)
             continue;

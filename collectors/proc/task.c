@@ -86,6 +86,11 @@ pid_t task_inner_id(pid_t pid, pid_t tid)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
+static int64_t tick_ns(void)
+{
+    return NS_PER_S / sysconf(_SC_CLK_TCK);
+}
+
 bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat)
 {
     char text[1024];
@@ -108,8 +113,7 @@ bool task_stat_read(pid_t pid, pid_t tid, struct task_stat *stat)
         .start_ticks = fields[STAT_START_TICKS],
         .parent_pid = (pid_t)fields[STAT_PARENT],
         .threads = (int)fields[STAT_THREADS],
-        .cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) *
-                  (NS_PER_S / sysconf(_SC_CLK_TCK)),
+        .cpu_ns = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns(),
         .resident_bytes = (int64_t)fields[STAT_RESIDENT_PAGES] * sysconf(_SC_PAGESIZE),
         .first_stack_pointer = fields[STAT_START_STACK],
     };
@@ -168,4 +172,19 @@ int64_t task_own_cpu_ns(void)
     struct timespec now = {0};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+uint64_t task_ticks_now(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)((now.tv_sec * NS_PER_S + now.tv_nsec) / tick_ns());
+}
+
+int64_t task_age_ns(pid_t pid)
+{
+    struct task_stat stat;
+    return task_stat_read(pid, 0, &stat)
+               ? (int64_t)(task_ticks_now() - stat.start_ticks) * tick_ns()
+               : INT64_MAX;
 }

@@ -45,5 +45,10 @@ pid_t task_live_thread(pid_t pid);
 /* Reads the memory of the process that `tid` is in, without stopping it. Returns the bytes read. */
 size_t task_memory_read(pid_t tid, uint64_t address, void *buffer, size_t size);
 
+/* The time since boot, in the unit of `start_ticks`. */
+uint64_t task_ticks_now(void);
+/* To a tick. INT64_MAX if it is gone. */
+int64_t task_age_ns(pid_t pid);
+
 /* The CPU time that the calling thread has used. */
 int64_t task_own_cpu_ns(void);

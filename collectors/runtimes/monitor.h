@@ -30,6 +30,8 @@ struct monitor_type {
     bool (*takes)(const char *probe);
     /* Whether it has something to offer for a process. */
     bool (*fits)(const struct space *space);
+    /* Whether its runtime is in a process, but cannot be asked for anything yet. */
+    bool (*awaits_runtime)(const struct space *space);
     void *(*create)(struct monitor_handles *handles);
     void (*destroy)(void *monitor);
 

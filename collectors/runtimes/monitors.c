@@ -49,6 +49,14 @@ struct selection monitors_leave(const struct selection *selection)
     return share_of(selection, TYPE_COUNT);
 }
 
+bool monitors_await_runtime(const struct space *space)
+{
+    for (size_t i = 0; i < TYPE_COUNT; i++)
+        if (types[i]->awaits_runtime && types[i]->awaits_runtime(space))
+            return true;
+    return false;
+}
+
 bool monitors_fit(pid_t pid)
 {
     struct image_cache *images = image_cache_create();

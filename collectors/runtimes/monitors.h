@@ -11,6 +11,7 @@ struct selection monitors_leave(const struct selection *selection);
 bool monitors_suffice(const struct selection *selection);
 /* Whether one has something to offer for the process. */
 bool monitors_fit(pid_t pid);
+bool monitors_await_runtime(const struct space *space);
 
 struct monitors *monitors_create(const struct monitor_handles *handles);
 struct monitor_handles *monitors_handles(struct monitors *monitors);

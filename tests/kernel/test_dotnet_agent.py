@@ -5,12 +5,14 @@ there are 100 rounds of killing and of attaching. That takes many minutes.
 """
 
 import http.client
+import itertools
 import os
 import random
 import re
 import shutil
 import signal
 import socket
+import statistics
 import struct
 import subprocess
 import threading
@@ -32,8 +34,10 @@ def has_agent(pid):
     return "perfdash-agent" in Path(f"/proc/{pid}/maps").read_text()
 
 
-def status_number(pid, key):
-    return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+def resident_kb(pid):
+    """Its memory that is in no file. Compiled code is in shared memory."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
 
 
 def responses(port):
@@ -220,18 +224,25 @@ def test_killing_and_attaching_again_and_again(launch_dotnet, own, attach, execu
         time.sleep(moments.uniform(0, 1.2 * lifetime_s))
         victim.signal(signal.SIGKILL)
         assert victim.wait() == -signal.SIGKILL, victim.stderr.drain()
-    resident_kb = status_number(server.pid, "RssAnon")
+    sizes_kb = []
     for _ in range(ROUNDS):
         session = attach(server.pid, "--agent", *probes)
         load.wait_for_rounds(2)
-        assert session.stop().total(ASK, "completed") >= 13
+        snapshot = session.stop()
+        assert snapshot.total(ASK, "completed") >= 13
+        wait_until(lambda: agent_memory_kb(server.pid) == 0, "the agent to give its memory back")
+        sizes_kb.append(resident_kb(server.pid))
     load.close()
-    print(f"grew by {status_number(server.pid, 'RssAnon') - resident_kb} kB in {ROUNDS} attaches")
+    if THOROUGH:
+        # The runtime keeps what it has compiled. The median leaves out steps of the server's heap.
+        step_kb = statistics.median(b - a for a, b in itertools.pairwise(sizes_kb))
+        called = sum(row["calls"] > 0 for row in snapshot["functions"])
+        print(f"grew by {step_kb} kB an attach, with {called} methods called")
+        assert step_kb < 5 * called
     folder = Path(f"/proc/{server.pid}")
     threads = [name.read_text() for name in folder.glob("task/*/comm")]
     assert threads.count("perfdash-agent\n") == 1
     assert "perfdash-agent" not in str(list(Path("/tmp").glob("*")))
-    wait_until(lambda: agent_memory_kb(server.pid) == 0, "the agent to give its memory back")
     assert not load.wrong
     server.finish()
 

@@ -6,7 +6,6 @@
 #include "collectors/proc/task.h"
 #include "collectors/symbols/image_raw.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #define STARTUP_NS (2 * NS_PER_S)
@@ -38,6 +37,17 @@ const struct module *dotnet_runtime_module(const struct space *space)
         if (strcmp(image_name(space->modules[i].image), "libcoreclr.so") == 0)
             return &space->modules[i];
     return space && space->module_count && has_runtime_built_in(space) ? &space->modules[0] : NULL;
+}
+
+/* It loads its compiler once it can be asked for events, and before it runs any managed code. */
+bool dotnet_is_starting(const struct space *space)
+{
+    bool has_runtime = false, has_compiler = false;
+    for (size_t i = 0; i < space->module_count; i++) {
+        has_runtime |= strcmp(image_name(space->modules[i].image), "libcoreclr.so") == 0;
+        has_compiler |= strcmp(image_name(space->modules[i].image), "libclrjit.so") == 0;
+    }
+    return has_runtime && !has_compiler;
 }
 
 bool dotnet_is_in(const struct space *space)
@@ -85,12 +95,7 @@ bool dotnet_may_have_begun(pid_t pid)
 
 int64_t dotnet_startup_left_ns(pid_t pid)
 {
-    struct task_stat stat = {0};
-    struct timespec now = {0};
-    task_stat_read(pid, 0, &stat);
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    int64_t age_ns = now.tv_sec * NS_PER_S + now.tv_nsec -
-                     (int64_t)stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    int64_t age_ns = task_age_ns(pid);
     return age_ns >= 0 && age_ns < STARTUP_NS && dotnet_may_have_begun(pid) ? STARTUP_NS - age_ns
                                                                             : 0;
 }

@@ -7,6 +7,8 @@
  * is none, or `space` is NULL. */
 const struct module *dotnet_runtime_module(const struct space *space);
 bool dotnet_is_in(const struct space *space);
+/* Whether it is there, but cannot be asked for anything yet. */
+bool dotnet_is_starting(const struct space *space);
 
 /* The words of the runtime's zero-initialised variables, as they are now. It has no symbols for
  * them, so one is found by what it points to. Empty without the permission to debug the process. */

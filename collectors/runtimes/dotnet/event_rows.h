@@ -1,10 +1,8 @@
 /* A row for each kind of .NET event that the rules select, or that is a point of a span. */
 #pragma once
 
+#include "collectors/runtimes/dotnet/event_row.h"
 #include "collectors/runtimes/dotnet/event_rules.h"
-#include "collectors/runtimes/dotnet/event_spans.h"
-
-struct event_row;
 
 struct event_rows *event_rows_create(struct monitor_handles *handles, struct event_rules *rules,
                                      struct event_spans *spans);
@@ -27,14 +25,11 @@ const struct parameter_listing *event_rows_list_fields(const struct event_rows *
 bool event_rows_edit(struct event_rows *rows, const struct row_edit *edit, struct error *error);
 void event_rows_list_edited(const struct event_rows *rows, struct edited_rows *edited);
 
-/* Whether its events matter, and whether any of a source's do. */
-bool event_row_is_used(const struct event_row *row);
+/* Whether any of a source's events matter. */
 bool event_rows_use(const struct event_rows *rows, const struct source *source);
 /* Whether one has that name, selected or not, or nearly that name. */
 bool event_rows_resemble(const struct event_rows *rows, const char *pattern);
 /* The names of some events of those providers, for a message. The caller frees it. */
 char *event_rows_names(const struct event_rows *rows, const char *provider_pattern);
 
-void event_rows_count(struct event_rows *rows, struct event_row *row,
-                      const struct occurrence *occurrence);
 void event_rows_collect(struct event_rows *rows, struct snapshot *snapshot);

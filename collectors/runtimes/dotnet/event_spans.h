@@ -1,23 +1,11 @@
 /*
  * Spans whose points are .NET events: those that the user defines, and one for each pair of Start
- * and Stop events. Without a key, points pair by the activity id of a Start event, which follows
- * the work through `await` from thread to thread, and otherwise by their thread.
+ * and Stop events.
  */
 #pragma once
 
-#include "collectors/runtimes/dotnet/occurrence.h"
-#include "collectors/runtimes/dotnet/source.h"
+#include "collectors/runtimes/dotnet/span_pairing.h"
 #include "collectors/runtimes/monitor.h"
-
-struct event_span;
-
-/* An event's part in a span. */
-struct event_point {
-    struct event_span *span;
-    int index; /* from 0, or SPAN_CANCEL */
-    bool fallback;
-    bool begins_activity;
-};
 
 struct event_spans *event_spans_create(struct monitor_handles *handles);
 void event_spans_destroy(struct event_spans *spans);
@@ -36,15 +24,6 @@ const struct parameter_listing *event_spans_list_fields(const struct event_spans
                                                         uint32_t row_id);
 bool event_spans_edit(struct event_spans *spans, const struct row_edit *edit, struct error *error);
 void event_spans_list_edited(const struct event_spans *spans, struct edited_rows *edited);
-
-void event_spans_reach(struct event_spans *spans, const struct event_point *point,
-                       const struct occurrence *occurrence);
-/* The thread has thrown an exception. */
-void event_spans_throw(struct event_spans *spans, pid_t tid, int64_t at_ns);
-/* The spans of that process which rely on the source will not be seen to end. They are abandoned if
- * the process `has_exited`, and otherwise untimed. */
-void event_spans_give_up(struct event_spans *spans, const struct source *source, pid_t pid,
-                         bool has_exited);
 
 /* `now_ns` is the time up to which events have come. Returns whether one has newly become stuck. */
 bool event_spans_check(struct event_spans *spans, int64_t now_ns);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "collectors/proc/task.h"
 #include "collectors/runtimes/dotnet/detect.h"
-#include "collectors/runtimes/dotnet/ipc.h"
+#include "collectors/runtimes/dotnet/peer.h"
 #include "collectors/target/processes.h"
 
 #include <errno.h>
@@ -11,18 +11,14 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#define START_PATIENCE_NS (5 * NS_PER_S)
 /* A thread that is held in dlopen can keep the runtime from answering. */
 #define HELD_PATIENCE_NS (500 * NS_PER_MS)
 #define DRAIN_PATIENCE_NS (2 * NS_PER_S)
 #define LONGEST_DRAIN_NS (15 * NS_PER_S)
-#define RETRY_NS NS_PER_S
-#define LOOK_SOONEST_NS (2 * NS_PER_MS)
 #define DELAYED_STEP_NS (10 * NS_PER_MS)
 
 enum {
-    EVENTS_AT_A_TIME = 8192,
-    LOOKS_IN_AN_AGE = 100,
+    EVENTS_AT_A_TIME = 8192
 };
 
 struct feed {
@@ -30,19 +26,6 @@ struct feed {
     struct feed_listener listener;
     bool is_wanted;
     uint32_t generation;
-};
-
-/* A process of the target, as long as it runs one program. */
-struct peer {
-    pid_t pid;
-    uint32_t exec_id;
-    struct endpoint endpoint; /* open once it has proved to be .NET */
-    int version;
-    struct error refusal;
-    bool is_gone, is_refused;
-    bool is_new; /* it has started since attach, so none of its events should be missed */
-    int64_t seen_ns, next_look_ns;
-    VEC(struct stream *) streams; /* one for each feed */
 };
 
 struct stream {
@@ -144,47 +127,6 @@ bool feeds_have_run(const struct feeds *feeds)
     return feeds->have_run;
 }
 
-/* Under `run` one thread may be held while the runtime answers on another. */
-static bool is_stopped(const struct feeds *feeds, pid_t pid)
-{
-    struct task_ids tids = {0};
-    task_list(pid, &tids);
-    bool all = tids.count > 0;
-    vec_each(tid, &tids)
-        all = all && inspect_is_stopped(feeds->target->inspector, pid, *tid);
-    vec_finish(&tids);
-    return all;
-}
-
-/* A runtime that is starting opens its socket within moments, so looks get rarer with age. */
-static void look(struct feeds *feeds, struct peer *peer, const struct process *process,
-                 int64_t now_ns)
-{
-    int64_t rest_ns =
-        MIN(MAX((now_ns - peer->seen_ns) / LOOKS_IN_AN_AGE, LOOK_SOONEST_NS), RETRY_NS);
-    bool is_dotnet = dotnet_is_in(process->space);
-    peer->next_look_ns = now_ns + rest_ns;
-    if (!is_dotnet && peer->pid != feeds->target->processes.pid) {
-        peer->next_look_ns += 10 * rest_ns;
-    } else if (is_dotnet && is_stopped(feeds, peer->pid)) {
-        error_fail(
-            &peer->refusal,
-            "process %d is stopped or frozen, so its .NET runtime cannot answer: let it continue",
-            peer->pid);
-        peer->refusal.code = ENOENT;
-    } else if (ipc_open(&peer->endpoint, peer->pid, &peer->version, &peer->refusal)) {
-        peer->next_look_ns = INT64_MAX;
-    } else if (peer->refusal.code == ETIMEDOUT) {
-        peer->next_look_ns = clock_monotonic_ns() + 10 * RETRY_NS;
-    } else if (is_dotnet &&
-               (peer->refusal.code != ENOENT || now_ns - peer->seen_ns > START_PATIENCE_NS)) {
-        peer->is_refused = true;
-        peer->next_look_ns = INT64_MAX;
-        if (feeds->horizon_ns && task_live_thread(peer->pid))
-            journal_note(&feeds->target->journal, "%s", peer->refusal.message);
-    }
-}
-
 static void find_peers(struct feeds *feeds, int64_t now_ns)
 {
     vec_each(each, &feeds->peers) {
@@ -205,7 +147,7 @@ static void find_peers(struct feeds *feeds, int64_t now_ns)
             table_put(&feeds->peers_by_pid, (uint64_t)peer->pid, peer);
         }
         if (now_ns >= peer->next_look_ns)
-            look(feeds, peer, *process, now_ns);
+            peer_look(peer, feeds->target, *process, feeds->horizon_ns != 0, now_ns);
         peer->is_new |= peer->endpoint.fd < 0;
     }
 }
@@ -460,18 +402,6 @@ void feeds_catch_up(struct feeds *feeds, pid_t pid)
         wait_for_starts(feeds, HELD_PATIENCE_NS);
 }
 
-static bool explain_failure(const struct feeds *feeds, const struct peer *peer, bool may_wait,
-                            struct error *error)
-{
-    bool is_dotnet = dotnet_is_in(processes_space(feeds->target, peer->pid));
-    if (may_wait && (!is_dotnet || peer->refusal.code == ENOENT))
-        return true;
-    if (!is_dotnet && peer->endpoint.fd < 0)
-        return error_fail(
-            error, "process %d does not run .NET, whose events and counters those are", peer->pid);
-    return error_fail(error, "%s", peer->refusal.message);
-}
-
 bool feeds_settle(struct feeds *feeds, bool may_wait, struct error *error)
 {
     if (!feeds->all.count)
@@ -494,13 +424,13 @@ bool feeds_settle(struct feeds *feeds, bool may_wait, struct error *error)
             blamed = *peer;
     }
     feeds->horizon_ns = MAX(feeds->horizon_ns, 1);
-    return is_traced || !blamed || explain_failure(feeds, blamed, may_wait, error);
+    return is_traced || !blamed || peer_explain_failure(blamed, feeds->target, may_wait, error);
 }
 
 static bool all_are_stopped(const struct feeds *feeds)
 {
     vec_each(stream, &feeds->open)
-        if (!is_stopped(feeds, (*stream)->peer->pid))
+        if (!peer_is_stopped((*stream)->peer, feeds->target))
             return false;
     return true;
 }

@@ -1,4 +1,4 @@
-/* The state of spans, which event_spans.c keeps and span_report.c shows. */
+/* The state of spans, which event_spans.c and span_pairing.c keep, and span_report.c shows. */
 #pragma once
 
 #include "collectors/rows/kept_calls.h"
