@@ -35,8 +35,7 @@ static __always_inline __u64 coroutine_key(const struct thread *thread,
 
 static __always_inline __u64 object_of(const struct pd_action *action)
 {
-    /* A drop has no use for a frame. */
-    __s64 offset = action->point == PD_COROUTINE_DROP ? action->frame_offset : 0;
+    __s64 offset = action->flags & PD_RUST ? action->past_return : 0;
     return user_register(action->coroutine.object_register % PD_REGISTERS) + offset;
 }
 
@@ -116,7 +115,7 @@ VERIFIED_ONCE int coroutine_begin(struct thread *thread, const struct pd_action 
     if (row->filter && !entry_admit(thread, action, row, place))
         return 0;
     place->undecided = 0; /* its result is never read */
-    place->return_address = user_word(place->address);
+    place->return_address = pd_caller_of(action->body, user_word(place->address));
     struct slot slot;
     bool is_timed = call_count(thread, action, row, sums, place);
     if (!is_timed || !slot_get(&slot, slot_claim(key))) {
@@ -197,7 +196,7 @@ VERIFIED_ONCE int coroutine_suspend(struct thread *thread, const struct pd_actio
     ORDER(); /* what was read holds only if nobody has resumed it since */
     if (!handle_is_open(&handle) || FRESH(call->coroutine.resumptions) != number)
         return NO_SLOT;
-    if (is_over)
+    if (is_over || state >= action->coroutine.end_state)
         return (int)handle.slot;
     coroutine_switch(call, bpf_ktime_get_ns());
     call->coroutine.state = state;

@@ -218,7 +218,10 @@ struct pd_action {
         __u64 reach; /* entry: bit (body % 64) of each other body that it can jump to */
         struct {
             __u32 state_offset;
-            __u16 first_state; /* in which a resumption begins a call */
+            union {
+                __u16 first_state; /* in which a resumption begins a call */
+                __u16 end_state;   /* at a suspension: from this one on, the call is complete */
+            };
             __u16 object_register;
         } coroutine;
     };
@@ -227,9 +230,12 @@ struct pd_action {
     __u32 body;   /* entry and exit: a number for the function that holds the site */
     __u32 layout; /* entry and event: the fields to capture */
     __s32 frame_offset;
-    __s32 past_return; /* the site's address less the return address, or the resume function's */
+    /* The site's address less the return address, or the resume function's. In Rust, the object's
+     * address less its register. */
+    __s32 past_return;
     __u8 kind, condition, flags;
-    __u8 point, key_field, point_flags; /* point; but an inlined copy has its depth in the first */
+    /* Point; but an inlined copy has its depth in the first, and a coroutine's in the second. */
+    __u8 point, key_field, point_flags;
     __u16 copy; /* 0, or what tells an inlined copy's calls from the others with their frame */
 };
 

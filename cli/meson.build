@@ -10,6 +10,7 @@ cli_sources = files(
   'commands/diff.c',
   'commands/doctor.c',
   'commands/list.c',
+  'commands/list_coroutines.c',
   'commands/list_snippets.c',
   'commands/list_methods.c',
   'commands/list_runtime.c',

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/commands/command.h"
+#include "cli/commands/list_coroutines.h"
 #include "cli/commands/list_methods.h"
 #include "cli/commands/list_runtime.h"
 #include "cli/commands/list_snippets.h"
@@ -159,8 +160,8 @@ static char *row_name(const struct match *match)
         return xprintf("usdt:%s:%s", match->sites->provider, match->sites->name);
     if (!match->symbol)
         return xprintf("0x%" PRIx64, match->address);
-    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
-    if (coroutine && !coroutine->doubt)
+    const struct coroutine *coroutine = coroutine_of_match(match);
+    if (coroutine)
         return coroutine->compiler == COROUTINE_RUSTC ? xstrdup(coroutine->name)
                                                       : name_with_parameters(coroutine->symbol);
     return match_is_event(match) ? xstrdup(match->symbol) : name_with_parameters(match->symbol);
@@ -276,6 +277,33 @@ static void print_site(const struct match *match, const struct site *site)
     putchar('\n');
 }
 
+/* Frees them. */
+static void count_sites(struct listing *listing, struct sites *sites)
+{
+    vec_each(site, sites)
+        listing->emulated_sites += site->emulated;
+    listing->sites += sites->count;
+    vec_finish(sites);
+}
+
+/* False if it is to be probed like any other function. */
+static bool print_coroutine(struct listing *listing, struct planner *planner,
+                            const struct match *match)
+{
+    struct sites sites = {0};
+    bool is_timed = !match->is_inlined_only && list_coroutine(planner, match, &sites);
+    if (!is_timed && !match->is_inlined_only)
+        return false;
+    if (coroutine_has_copies(match))
+        is_timed |= list_coroutine_copies(planner, match, &sites);
+    else if (match->is_inlined_only)
+        return false;
+    listing->functions++;
+    listing->timed += is_timed;
+    count_sites(listing, &sites);
+    return true;
+}
+
 static void print_plan(struct listing *listing, struct planner *planner, const struct match *match)
 {
     static const char *const verdicts[] = {
@@ -306,15 +334,12 @@ static void print_snippets(struct listing *listing, struct planner *planner,
     struct sites sites = {0};
     struct snippet_tally tally =
         list_snippets(planner, match, listing->returns == RETURNS_NONE, &sites);
-    vec_each(site, &sites)
-        listing->emulated_sites += site->emulated;
-    listing->sites += sites.count;
     if (match->is_inlined_only && !match_is_event(match)) {
         listing->functions++;
         listing->timed += tally.by_verdict[SNIPPET_TIMED] > 0;
         listing->counted += sites.count && !tally.by_verdict[SNIPPET_TIMED];
     }
-    vec_finish(&sites);
+    count_sites(listing, &sites);
 }
 
 static void print_event_sites(const struct match *match)
@@ -362,9 +387,11 @@ static void print_listing(struct listing *listing)
         }
         if (match->sites)
             print_event_sites(match);
+        else if (print_coroutine(listing, planner, match))
+            continue;
         else if (!match->is_inlined_only)
             print_plan(listing, planner, match);
-        if (match->snippets)
+        if (match->snippets && !coroutine_has_copies(match))
             print_snippets(listing, planner, match);
     }
     planner_destroy(planner);

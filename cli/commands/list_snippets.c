@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "collectors/plan/plan.h"
 #include "collectors/symbols/inlining.h"
-#include "collectors/symbols/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,17 +19,12 @@ static void print_snippet(struct image *image, const struct snippet *snippet,
         [SNIPPET_UNTIMED] = "counted, not timed: the frame or a way out cannot be followed",
         [SNIPPET_TIMED] = "timed",
     };
-    const struct symbol *symbol = image_symbol_at(image, snippet->host);
-    char *host = symbol ? name_for_display(symbol->names[0]) : xprintf("%#" PRIx64, snippet->host);
-    char *text = snippet->call_file ? xprintf("inlined into %s at %s:%d", host,
-                                              basename(snippet->call_file), snippet->call_line)
-                                    : xprintf("in %s", host);
+    char *text = snippet_describe(image, snippet);
     char *clean = text_clean(text, strlen(text));
     printf("    %s: %s%s\n", clean, verdicts[outcome.verdict],
            outcome.is_unsure ? "; the count may be off" : "");
     free(clean);
     free(text);
-    free(host);
 }
 
 struct snippet_tally list_snippets(struct planner *planner, const struct match *match,

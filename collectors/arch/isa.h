@@ -47,7 +47,7 @@ struct instruction {
 
     /* The rest is private to the instruction set. */
     int8_t destination, source, base, index;
-    uint8_t scale, width;
+    uint8_t scale, width, memory_bytes;
     bool has_immediate;
     uint16_t mnemonic;
     int32_t immediate, displacement;
@@ -108,8 +108,6 @@ uint64_t isa_fixed_slot(const struct instruction *instruction);
 uint64_t isa_stub_slot(const struct code *code, uint64_t address);
 /* Whether `user` reads or writes memory through the address that `taker` has put in a register. */
 bool isa_dereferences(const struct instruction *taker, const struct instruction *user);
-/* Whether it reads a byte at a register, given by its DWARF number, plus a displacement. */
-bool isa_loads_byte(const struct instruction *instruction, int *base, int32_t *displacement);
 /* Whether `user` writes that address itself to memory, and whether it does so by a push. */
 bool isa_stores_address(const struct instruction *taker, const struct instruction *user);
 bool isa_pushes_address(const struct instruction *taker, const struct instruction *user);

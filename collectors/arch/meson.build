@@ -10,5 +10,6 @@ collectors_sources += files(
   'x86/remap.c',
   'x86/scan.c',
   'x86/specimens.c',
+  'x86/transfers.c',
   'x86/usdt_operand.c',
 )

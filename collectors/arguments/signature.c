@@ -137,6 +137,17 @@ static void take_coroutine(struct signature *signature, const struct coroutine *
     signature->is_coroutine = true;
 }
 
+/* Its locations are in terms of the object, as if that were the first argument. */
+static void take_inlined_future(struct signature *signature)
+{
+    struct coroutine coroutine = {.compiler = COROUTINE_RUSTC};
+    signature->parameters.count = signature->results.count = 0;
+    if (coroutine_read_inlined_frame(signature->reader.image, signature->function, &coroutine.frame,
+                                     NULL) &&
+        coroutine_can_suspend(&coroutine))
+        take_coroutine(signature, &coroutine);
+}
+
 static bool enter_scope(struct signature *signature, Dwarf_Die *scope)
 {
     Dwarf_Die child;
@@ -198,6 +209,8 @@ struct signature *signature_read(struct code_point point, struct error *error)
         read_go_parameters(signature);
     else
         read_parameters(signature);
+    if (point.copy && entry_is_async_body(function))
+        take_inlined_future(signature);
     if (signature->is_inside)
         return signature;
     const struct symbol *symbol = image_symbol_at(point.image, point.address);

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "collectors/symbols/debug_info.h"
+#include "collectors/symbols/entries.h"
 #include "snapshot/parameters.h"
 
 struct type_reader {
@@ -34,12 +35,6 @@ enum type_kind {
     TYPE_ARRAY,
     TYPE_RECORD, /* a struct, class or union */
 };
-
-/* These read any entry, and also the one that it completes or is a copy of. */
-Dwarf_Die entry_type(Dwarf_Die entry);
-const char *entry_name(Dwarf_Die entry); /* "" if it has none */
-bool entry_flag(Dwarf_Die entry, unsigned attribute);
-bool entry_number(Dwarf_Die entry, unsigned attribute, uint64_t *number);
 
 /* Without its typedefs and qualifiers. The functions below see through those too. */
 Dwarf_Die type_bare(Dwarf_Die type);

@@ -4,232 +4,180 @@
 #include "collectors/attach/layouts.h"
 #include "collectors/attach/uprobes.h"
 #include "collectors/rows/bodies.h"
+#include "collectors/rows/copies.h"
+#include "collectors/symbols/inlining.h"
+#include "collectors/symbols/probe.h"
 
-/* A promise may have its own. */
-#define OPERATOR_NEW "*operator new*"
-#define OPERATOR_DELETE "*operator delete*"
-
-enum {
-    GCC_FIRST_AWAIT = 2, /* the state of one that waits at its initial suspension */
-    NO_STATE = UINT16_MAX,
-};
-
-struct step_site {
-    struct site site;
-    enum pd_coroutine_step step;
-    struct coroutine_drop drop; /* for PD_COROUTINE_DROP */
-};
-
-/* All of a coroutine's sites are found before any is placed. */
-struct steps {
-    struct planner *planner;
+struct placing {
+    struct probes *probes;
+    struct live_row *row;
     struct image *image;
-    const struct coroutine *coroutine;
-    VEC(struct step_site) all;
-    uint16_t first_state;
-    bool sees_drops;
+    const struct coroutine_steps *steps;
 };
 
-/* The object is read at the exits, so they must come after the last store to it. */
-static struct plan plain_plan(const struct steps *steps, uint64_t address,
-                              enum plan_returns returns)
+static bool is_start(const struct coroutine_step *step)
 {
-    struct plan_request request = {address, returns, .plain = true, .argument_count = 2,
-                                   .own_exits_only = true};
-    struct plan plan;
-    plan_function(steps->planner, &request, &plan);
-    return plan;
+    return step->kind == STEP_CREATE || step->kind == STEP_RESUME;
 }
 
-static bool add_calls(struct steps *steps, uint64_t function, const char *callee,
-                      enum pd_coroutine_step step)
+static struct pd_action action_for(const struct coroutine_steps *steps,
+                                   const struct coroutine_step *step)
 {
-    struct sites sites = {0};
-    plan_calls_to(steps->planner, function, callee,
-                  step == PD_COROUTINE_CREATE ? SITE_EXIT : SITE_ENTRY, &sites);
-    bool has_any = sites.count > 0;
-    /* The first allocation is the object's, and the later ones are the body's. */
-    if (step == PD_COROUTINE_CREATE)
-        sites.count = has_any;
-    vec_each(site, &sites)
-        vec_push(&steps->all, (struct step_site){*site, .step = step});
-    vec_finish(&sites);
-    return has_any;
-}
-
-/* For a function that runs the coroutine's body. False if its exits are not known. */
-static bool add_runs(struct steps *steps, uint64_t function)
-{
-    /* Clang does not mark the end of one that frees itself. */
-    if (steps->coroutine->compiler == COROUTINE_CLANG)
-        add_calls(steps, function, OPERATOR_DELETE, PD_COROUTINE_FREE);
-    /* A panic ends a resumption too, and leaves a state that says so. */
-    if (steps->coroutine->compiler == COROUTINE_RUSTC)
-        add_calls(steps, function, "_Unwind_Resume", PD_COROUTINE_SUSPEND);
-    struct plan plan = plain_plan(steps, function, RETURNS_SITES);
-    vec_each(site, &plan.sites) {
-        if (site->role == SITE_ENTRY && function == steps->coroutine->resume)
-            vec_push(&steps->all, (struct step_site){*site, .step = PD_COROUTINE_RESUME});
-        else if (site->role != SITE_ENTRY && site->role != SITE_LAP)
-            vec_push(&steps->all, (struct step_site){*site, .step = PD_COROUTINE_SUSPEND});
-    }
-    bool is_timed = plan.kind == PLAN_SITES;
-    plan_finish(&plan);
-    return is_timed;
-}
-
-static bool find_drop_site(const struct steps *steps, const struct coroutine_drop *drop,
-                           struct site *site)
-{
-    if (drop->address)
-        return plan_site_at(steps->planner, drop->function, drop->address, site);
-    struct plan plan = plain_plan(steps, drop->function, RETURNS_NONE);
-    bool is_safe = plan.sites.count > 0;
-    if (is_safe)
-        *site = plan.sites.items[0];
-    plan_finish(&plan);
-    return is_safe;
-}
-
-static void add_drops(struct steps *steps)
-{
-    struct coroutine_drops drops = coroutine_drops(steps->image, steps->coroutine);
-    steps->sees_drops = drops.count > 0;
-    vec_each(drop, &drops) {
-        struct site site;
-        if (find_drop_site(steps, drop, &site))
-            vec_push(&steps->all, (struct step_site){site, PD_COROUTINE_DROP, *drop});
-        else
-            steps->sees_drops = false;
-    }
-    vec_finish(&drops);
-}
-
-/* A call begins in the resume function, unless the ramp has its own copy of the body's start. Then
- * it begins where the object is allocated. */
-static bool add_start(struct steps *steps)
-{
+    static const uint8_t points[] = {
+        [STEP_CREATE] = PD_COROUTINE_CREATE,   [STEP_RESUME] = PD_COROUTINE_RESUME,
+        [STEP_SUSPEND] = PD_COROUTINE_SUSPEND, [STEP_RETURN] = PD_COROUTINE_SUSPEND,
+        [STEP_FREE] = PD_COROUTINE_FREE,       [STEP_DROP] = PD_COROUTINE_DROP,
+        [STEP_OUTER_DROP] = PD_COROUTINE_DROP,
+    };
     const struct coroutine *coroutine = steps->coroutine;
-    bool is_gcc = coroutine->compiler == COROUTINE_GCC;
-    if (coroutine->frame.is_lazy) {
-        steps->first_state = is_gcc ? GCC_FIRST_AWAIT : 0;
-        return true;
-    }
-    if (!coroutine->ramp)
-        return is_gcc;
-    if (is_gcc &&
-        code_calls(steps->image, image_symbol_at(steps->image, coroutine->ramp), coroutine->resume))
-        return true;
-    steps->first_state = NO_STATE;
-    if (!add_calls(steps, coroutine->ramp, OPERATOR_NEW, PD_COROUTINE_CREATE))
-        return false;
-    return add_runs(steps, coroutine->ramp);
-}
-
-/* Returns why it cannot be followed, or NULL. */
-static const char *find_steps(struct steps *steps)
-{
-    if (steps->coroutine->doubt)
-        return steps->coroutine->doubt;
-    if (!add_start(steps))
-        return "the code that starts it was inlined, or allocates in an unknown way";
-    if (!add_runs(steps, steps->coroutine->resume))
-        return "not all of its exits are known";
-    add_drops(steps);
-    return NULL;
-}
-
-static struct pd_action action_for(const struct steps *steps, const struct step_site *step)
-{
-    const struct coroutine *coroutine = steps->coroutine;
-    int argument = step->step == PD_COROUTINE_RESUME ? coroutine->frame.argument : 0;
-    struct pd_operand object = step->step == PD_COROUTINE_CREATE
-                                   ? operand_of_result(0, false)
-                                   : operand_of_argument(argument, false, 0);
-    bool is_drop = step->step == PD_COROUTINE_DROP;
-    if (is_drop)
-        object = operand_of_register(step->drop.base);
-    return (struct pd_action){
-        .coroutine = {coroutine->frame.state_offset, steps->first_state, object.base},
-        .frame_offset = is_drop ? (int32_t)step->drop.offset : step->site.frame_offset,
-        .past_return = is_drop ? 0 : (int32_t)(step->site.address - coroutine->resume),
+    bool is_rust = coroutine->compiler == COROUTINE_RUSTC;
+    struct pd_action action = {
+        .coroutine = {coroutine->frame.state_offset, .first_state = steps->first_state,
+                      .object_register = operand_of_register(step->base).base},
+        .frame_offset = step->site.frame_offset,
+        .past_return = is_rust ? step->offset : (int32_t)(step->site.address - coroutine->resume),
         .kind = PD_ACTION_COROUTINE,
         .condition = step->site.condition,
-        .flags = (coroutine->compiler == COROUTINE_RUSTC ? PD_RUST : 0) |
-                 (coroutine->frame.state_bytes > 1 ? PD_WIDE_STATE : 0),
-        .point = (uint8_t)step->step,
+        .flags = (is_rust ? PD_RUST : 0) | (coroutine->frame.state_bytes > 1 ? PD_WIDE_STATE : 0),
+        .point = points[step->kind],
     };
+    /* An enum that holds the future, as in join!, numbers its other variants after the states. */
+    if (step->kind == STEP_SUSPEND)
+        action.coroutine.end_state =
+            step->copy ? (uint16_t)coroutine->frame.await_line_count : UINT16_MAX;
+    else if (step->kind == STEP_RETURN)
+        action.coroutine.end_state = 0;
+    return action;
 }
 
-static bool place_step(struct probes *probes, struct live_row *row, const struct steps *steps,
-                       const struct step_site *step)
+static uint32_t layout_for(const struct placing *placing, const struct coroutine_step *step)
 {
-    static const char *const roles[] = {
-        [PD_COROUTINE_CREATE] = "create",   [PD_COROUTINE_RESUME] = "resume",
-        [PD_COROUTINE_SUSPEND] = "suspend", [PD_COROUTINE_FREE] = "free",
-        [PD_COROUTINE_DROP] = "drop",
-    };
+    struct live_row *row = placing->row;
+    struct instance site = {placing->image, step->site.address};
+    if (step->has_parameters && step->copy)
+        return fields_future_layout(placing->probes, row, site, step->copy->entry, step->base,
+                                    step->offset);
+    if (step->has_parameters)
+        return fields_function_layout(placing->probes, row, site, step->site.frame_offset);
+    if (row->rule.fields.count)
+        row_add_note(placing->probes->live_rows, row,
+                     step->copy ? "its fields are null for calls that begin before their arguments "
+                                  "are surely in their place"
+                                : "its fields are null: its calls begin before their arguments are "
+                                  "in their place");
+    return 0;
+}
+
+static bool place_step(const struct placing *placing, const struct coroutine_step *step)
+{
+    struct probes *probes = placing->probes;
+    struct live_row *row = placing->row;
     const struct site *site = &step->site;
-    struct pd_action action = action_for(steps, step);
+    struct pd_action action = action_for(placing->steps, step);
     action.row = row->id;
-    if (step->step == PD_COROUTINE_RESUME)
-        action.layout = fields_function_layout(
-            probes, row, (struct instance){steps->image, site->address}, site->frame_offset);
-    else if (step->step == PD_COROUTINE_CREATE && row->rule.fields.count)
-        row_add_note(
-            probes->live_rows, row,
-            "its fields are null: its calls begin before their arguments are in their place");
-    if (step->step != PD_COROUTINE_DROP)
-        action.body = body_get(probes->live_rows, steps->image, steps->coroutine->resume);
+    action.layout = is_start(step) ? layout_for(placing, step) : 0;
+    if (step->copy) {
+        copy_get(probes->live_rows, placing->image, step->copy, &action.body);
+        action.copy = (uint16_t)(1 + action.body % UINT16_MAX);
+        action.key_field = step->copy->depth;
+    } else if (step->kind == STEP_OUTER_DROP) {
+        action.copy = 1; /* so it leaves room for the outer future's own */
+    } else if (step->kind != STEP_DROP) {
+        action.body =
+            body_get(probes->live_rows, placing->image, placing->steps->coroutine->resume);
+    }
     struct uprobe *uprobe =
-        uprobe_get(probes->uprobes, steps->image, site->address, false, site->emulated);
+        uprobe_get(probes->uprobes, placing->image, site->address, false, site->emulated);
     if (row->plan.count < MOST_SHOWN_SITES)
-        vec_push(&row->plan, (struct probe_site){site->address, roles[step->step],
+        vec_push(&row->plan, (struct probe_site){site->address, step_kind_name(step->kind),
                                                  site->instruction, site->reason});
     return uprobe && uprobe_serve(probes->uprobes, uprobe, &action, row,
-                                  step->step <= PD_COROUTINE_RESUME ? USE_ENTRY : USE_OWN_EXIT);
+                                  is_start(step) ? USE_ENTRY : USE_OWN_EXIT);
 }
 
-static void place_steps(struct probes *probes, struct live_row *row, const struct steps *steps)
+static void add_notes(const struct placing *placing)
 {
-    const struct coroutine *coroutine = steps->coroutine;
-    live_rows_add_instance(probes->live_rows, row,
-                           (struct instance){steps->image, coroutine->resume});
-    row->coroutine = coroutine;
-    row->timed = true;
-    row->floor_ns = costs_floor_ns(probes->uprobes->costs, true, false);
-    vec_each(step, &steps->all)
-        if (!place_step(probes, row, steps, step))
-            row_add_note(probes->live_rows, row,
-                         "some of its calls are not timed or not counted: there was no room for "
-                         "more probe sites");
-    row->hides_drops |= !steps->sees_drops;
-    if (!steps->sees_drops)
-        row_add_note(probes->live_rows, row,
+    struct live_rows *live_rows = placing->probes->live_rows;
+    const struct coroutine_frame *frame = &placing->steps->coroutine->frame;
+    if (placing->row->hides_drops)
+        row_add_note(live_rows, placing->row,
                      "it can be dropped unseen: such a call stays in flight until its memory is "
                      "used again, so one that is suspended is never stuck");
-    if (!coroutine->frame.is_lazy && !coroutine->frame.is_eager)
-        row_add_note(probes->live_rows, row,
+    if (!frame->is_lazy && !frame->is_eager)
+        row_add_note(live_rows, placing->row,
                      "its calls are timed from their creation: its debug information does not say "
                      "whether they then wait to be started");
 }
 
+static void place_steps(const struct placing *placing)
+{
+    struct live_row *row = placing->row;
+    row->coroutine = placing->steps->coroutine;
+    row->timed = true;
+    row->floor_ns = costs_floor_ns(placing->probes->uprobes->costs, true, false);
+    bool sees_drops = placing->steps->sees_drops;
+    const struct snippet *incomplete = NULL; /* no call may begin in a copy that lacks an end */
+    vec_each(step, &placing->steps->all) {
+        if ((step->copy && step->copy == incomplete) || place_step(placing, step))
+            continue;
+        incomplete = step->copy;
+        if (step->kind >= STEP_DROP)
+            sees_drops = false;
+        else
+            row_add_note(placing->probes->live_rows, row,
+                         "some of its calls are not timed or not counted: there was no room for "
+                         "more probe sites");
+    }
+    row->hides_drops |= !sees_drops;
+    add_notes(placing);
+}
+
 bool coroutine_place(struct probes *probes, struct live_row *row, struct instance instance)
 {
-    struct steps steps = {.image = instance.image,
-                          .coroutine = coroutine_at(instance.image, instance.address)};
-    if (!steps.coroutine)
+    const struct coroutine *coroutine = coroutine_at(instance.image, instance.address);
+    if (!coroutine)
         return false;
-    steps.planner = uprobes_planner(probes->uprobes, instance.image);
-    const char *doubt = find_steps(&steps);
-    if (doubt) {
+    struct coroutine_steps steps;
+    coroutine_steps_find(&steps, uprobes_planner(probes->uprobes, instance.image), instance.image,
+                         coroutine);
+    if (steps.doubt) {
         char *note = xprintf(
-            "it counts and times the resumptions of a coroutine, not whole calls: %s", doubt);
+            "it counts and times the resumptions of a coroutine, not whole calls: %s", steps.doubt);
         row_add_note(probes->live_rows, row, note);
         free(note);
     } else {
-        place_steps(probes, row, &steps);
+        live_rows_add_instance(probes->live_rows, row, instance);
+        place_steps(&(struct placing){probes, row, instance.image, &steps});
     }
-    vec_finish(&steps.all);
-    return !doubt;
+    coroutine_steps_finish(&steps);
+    return !steps.doubt;
+}
+
+static void note_copy(struct probes *probes, struct live_row *row, const char *where,
+                      const char *doubt)
+{
+    char *note = xprintf("its calls are not counted where it is %s: %s", where, doubt);
+    row_add_note(probes->live_rows, row, note);
+    free(note);
+}
+
+void coroutine_place_copies(struct probes *probes, struct live_row *row, const struct match *match,
+                            const struct coroutine_steps *steps)
+{
+    /* A row that counts resumptions cannot take in calls. */
+    bool is_mixed = !match->is_inlined_only && !row->coroutine;
+    if (steps->doubt || is_mixed) {
+        char *where = inlining_describe(match->image, match->snippets);
+        note_copy(probes, row, where, is_mixed ? "the row counts resumptions" : steps->doubt);
+        free(where);
+        return;
+    }
+    place_steps(&(struct placing){probes, row, match->image, steps});
+    vec_each(outcome, &steps->copies) {
+        if (!outcome->doubt)
+            continue;
+        char *where = snippet_describe(match->image, outcome->copy);
+        note_copy(probes, row, where, outcome->doubt);
+        free(where);
+    }
 }

@@ -16,6 +16,7 @@ struct source {
     bool is_inside;      /* a function's code, so that no convention holds there */
     bool memory_differs; /* as in struct arrival */
     int32_t frame_offset;
+    int32_t object_offset; /* of an inlined future, from the register that stands for it */
     struct source_fields debug;
     struct moves moves; /* from where `debug` has its locations to the site */
 };
@@ -108,6 +109,8 @@ static struct pd_operand operand_at_site(const struct source *source, struct pie
         .base = piece.base == PIECE_NO_BASE ? USDT_NO_REGISTER : piece.base,
         .index = USDT_NO_REGISTER,
     };
+    if (piece.base == MACHINE_FIRST_ARGUMENT)
+        piece = piece_plus(piece, (uint64_t)source->object_offset);
     if (piece.base == MACHINE_PC)
         piece = piece_plus(piece, -source->site.address);
     if (!operand.decoded && piece.base == MACHINE_STACK_POINTER && !source->is_inside) {
@@ -293,6 +296,18 @@ uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, stru
     uint64_t address = arrival.address ? arrival.address : site.address;
     source_fields_init(&source.debug,
                        (struct code_point){site.image, address, copy, !copy, &arrival}, &row->rule);
+    return make_layout(probes, row, &source);
+}
+
+uint32_t fields_future_layout(struct probes *probes, struct live_row *row, struct instance site,
+                              const Dwarf_Die *copy, int base, int32_t offset)
+{
+    if (!row->rule.fields.count && !row->rule.left_out)
+        return 0;
+    struct source source = {site, .is_inside = true, .object_offset = offset};
+    source.moves.registers[base] = piece_in_register(MACHINE_FIRST_ARGUMENT);
+    source_fields_init(&source.debug, (struct code_point){site.image, site.address, .copy = copy},
+                       &row->rule);
     return make_layout(probes, row, &source);
 }
 

@@ -16,5 +16,8 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
 /* For the entry of a DW_TAG_inlined_subroutine, or for a source line if `copy` is NULL. */
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
                                const Dwarf_Die *copy, struct arrival arrival);
+/* For the start of an inlined async body, whose object is at register `base` plus `offset`. */
+uint32_t fields_future_layout(struct probes *probes, struct live_row *row, struct instance site,
+                              const Dwarf_Die *copy, int base, int32_t offset);
 uint32_t fields_event_layout(struct probes *probes, struct live_row *row, struct image *image,
                              const struct usdt_site *site);

@@ -2,13 +2,14 @@
 
 #include "base/progress.h"
 #include "collectors/attach/binding.h"
+#include "collectors/attach/coroutines.h"
 #include "collectors/attach/escapes.h"
 #include "collectors/attach/fields.h"
 #include "collectors/attach/filters.h"
 #include "collectors/attach/placement.h"
 #include "collectors/attach/snippets.h"
 #include "collectors/attach/spans.h"
-#include "collectors/symbols/coroutines.h"
+#include "collectors/symbols/inlining.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/snippet.h"
 #include "collectors/symbols/stack_copying.h"
@@ -197,8 +198,8 @@ struct naming {
 static struct naming naming_of(const struct match *match)
 {
     struct naming naming = {.module = image_name(match->image)};
-    const struct coroutine *coroutine = coroutine_at(match->image, match_identity(match));
-    if (coroutine && !coroutine->doubt)
+    const struct coroutine *coroutine = match->sites ? NULL : coroutine_of_match(match);
+    if (coroutine)
         return (struct naming){xstrdup(coroutine->name), xstrdup(coroutine->symbol), naming.module};
     if (match->sites)
         naming.symbol = xprintf("%s:%s", match->sites->provider, match->sites->name);
@@ -224,9 +225,10 @@ static struct live_row *row_for(struct probes *probes, const struct finding *fin
 {
     const struct match *match = &finding->match;
     /* rustc makes several copies of an async function, and any of them may resume a call. */
-    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
-    bool joins = coroutine && !coroutine->doubt && coroutine->compiler == COROUTINE_RUSTC &&
-                 !coroutine->frame.is_block;
+    const struct coroutine *coroutine = coroutine_of_match(match);
+    bool joins = coroutine && coroutine->compiler == COROUTINE_RUSTC &&
+                 !coroutine->frame.is_block &&
+                 (!match->is_inlined_only || coroutine_has_copies(match));
     uint64_t key = hash_text(match->sites ? 0 : hash_text(1 + joins, naming->module),
                              joins ? naming->name : naming->symbol);
     struct live_row *row = NULL;
@@ -257,6 +259,22 @@ static struct live_row *row_for(struct probes *probes, const struct finding *fin
     return row;
 }
 
+/* Why nothing true could be counted of it, or NULL. The caller frees it. */
+static char *refusal_of(const struct match *match, const struct plan *plan,
+                        const struct coroutine_steps *copies)
+{
+    if (plan->kind == PLAN_REFUSED)
+        return xstrdup(plan->note);
+    if (!match->is_inlined_only || !copies->doubt)
+        return NULL;
+    char *where = inlining_describe(match->image, match->snippets);
+    char *refusal = xprintf("it is async, and %s, where its calls cannot be told apart: %s. Probe "
+                            "what awaits it instead",
+                            where, copies->doubt);
+    free(where);
+    return refusal;
+}
+
 /* Leaves `*made` NULL for a function that cannot be probed. */
 static bool make_row(struct probes *probes, const struct placement_context *context,
                      const struct finding *finding, struct live_row **made, struct error *error)
@@ -266,10 +284,15 @@ static bool make_row(struct probes *probes, const struct placement_context *cont
     struct plan plan = {.kind = PLAN_SITES};
     if (!match->sites && !match->is_inlined_only)
         placement_plan(probes, context, instance_of(match), &finding->settings, &plan);
+    struct coroutine_steps copies = {0};
+    if (coroutine_has_copies(match))
+        coroutine_steps_find_inlined(&copies, uprobes_planner(probes->uprobes, match->image),
+                                     match->image, match->snippets);
+    char *refusal = refusal_of(match, &plan, &copies);
     bool ok = true;
-    if (plan.kind == PLAN_REFUSED) {
-        journal_note(&probes->target->journal, "%s is not probed: %s", naming.name, plan.note);
-        error_fail(error, "cannot probe %s: %s", naming.name, plan.note);
+    if (refusal) {
+        journal_note(&probes->target->journal, "%s is not probed: %s", naming.name, refusal);
+        error_fail(error, "cannot probe %s: %s", naming.name, refusal);
     } else if (!(*made = row_for(probes, finding, &naming, error))) {
         ok = false;
     } else if (match->sites) {
@@ -278,9 +301,14 @@ static bool make_row(struct probes *probes, const struct placement_context *cont
         snippets_adopt(probes, *made, match);
         if (!match->is_inlined_only)
             placement_add_function(probes, context, *made, instance_of(match), &plan);
-        snippets_place(probes, context, *made, match->image);
+        if (copies.coroutine)
+            coroutine_place_copies(probes, *made, match, &copies);
+        else
+            snippets_place(probes, context, *made, match->image);
         escapes_watch_for_jumps(probes->escapes, *made, context->space, match->image);
     }
+    free(refusal);
+    coroutine_steps_finish(&copies);
     plan_finish(&plan);
     free(naming.name);
     free(naming.symbol);

@@ -79,10 +79,21 @@ static size_t room_for(const struct pd_action *action)
     return PD_MAX_ACTIONS - (!action->copy ? 0 : counts ? 2 : PD_MAX_ACTIONS / 2);
 }
 
+/* Drops, then the ends of resumptions, and then their starts. */
+static int order_of_step(const struct pd_action *action)
+{
+    int depth = MIN(action->key_field, INT8_MAX - 1);
+    if (action->point > PD_COROUTINE_SUSPEND)
+        return 0;
+    return action->point == PD_COROUTINE_SUSPEND ? INT8_MAX - depth : INT8_MAX + 1 + depth;
+}
+
 /* By kind. Among those of one, an inlined copy begins after its caller and ends before it. */
 static int order_of(const struct pd_action *action)
 {
     int depth = action->point;
+    if (action->kind == PD_ACTION_COROUTINE)
+        return action->kind * (UINT8_MAX + 1) + order_of_step(action);
     return action->kind * (UINT8_MAX + 1) +
            (action->kind == PD_ACTION_ENTRY ? depth : UINT8_MAX - depth);
 }

@@ -136,8 +136,10 @@ static struct stack stack_of(struct live_rows *live_rows, struct arena *arena,
         SHARED_ADD(live_rows->maps->control->lost[PD_LOST_STACKS], 1);
         return (struct stack){0};
     }
-    return sent->frame ? stack_of_call(live_rows, arena, live, space, sent, frames, count)
-                       : stack_of_frames(live_rows, arena, space, frames, count);
+    bool is_call = sent->frame || (live->coroutine &&
+                                   copy_of_caller(live_rows->target, sent->record.return_address));
+    return is_call ? stack_of_call(live_rows, arena, live, space, sent, frames, count)
+                   : stack_of_frames(live_rows, arena, space, frames, count);
 }
 
 static int64_t scheduler_tick_ns(void)

@@ -21,14 +21,25 @@ static uint64_t table_of(const struct graph *graph, uint32_t jump)
     return 0;
 }
 
+/* A table of unknown length has been read on into the next, whose entries are none of its cases. */
+static uint64_t room_of(const struct graph *graph, uint64_t table)
+{
+    uint64_t room = UINT64_MAX;
+    vec_each(use, &graph->table_jumps)
+        if (use->table > table)
+            room = MIN(room, use->table - table);
+    return room;
+}
+
 /* A jump whose table is not known may go to any case. */
 static void add_cases(struct flow_graph *flow, uint32_t jump, const struct nodes *cases,
                       uint32_t *last_jump_to)
 {
     uint64_t table = table_of(&flow->graph, jump);
+    uint64_t room = room_of(&flow->graph, table);
     size_t before = flow->edges.count;
     vec_each(entry, &flow->graph.table_cases) {
-        if (entry->table != table || last_jump_to[entry->node] == jump + 1)
+        if (entry->table != table || entry->offset >= room || last_jump_to[entry->node] == jump + 1)
             continue;
         last_jump_to[entry->node] = jump + 1;
         add_edge(flow, jump, entry->node, EDGE_CASE);

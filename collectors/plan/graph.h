@@ -60,6 +60,7 @@ struct part {
 struct table_use {
     uint64_t table;
     uint32_t node;
+    uint32_t offset; /* of a case's entry in the table, in bytes */
 };
 
 struct graph {

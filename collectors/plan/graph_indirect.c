@@ -149,7 +149,9 @@ static bool read_table(struct search *search, const struct jump_table *table)
             mark(graph, graph_node_at(graph, target), NODE_CASE);
             if (!table->count || i < table->count)
                 vec_push(&graph->table_cases,
-                         (struct table_use){table->address, graph_node_at(graph, target)});
+                         (struct table_use){
+                             table->address, graph_node_at(graph, target),
+                             (uint32_t)(i * (table->relative ? sizeof(int32_t) : sizeof target))});
             found = true;
         } else if (!at_end && i >= table->count) {
             break;
@@ -176,7 +178,7 @@ static void read_indirect_jump(struct search *search, uint32_t jump)
     if (!table.relative && table.address && table_get(&search->offset_tables, table.address))
         return;
 
-    vec_push(&graph->table_jumps, (struct table_use){table.address, jump});
+    vec_push(&graph->table_jumps, (struct table_use){table.address, .node = jump});
     bool stays = table.relative;
     if (table.address && table_get(&search->tables_read, table.address)) {
         stays = true;

@@ -1,6 +1,7 @@
 /* Joins outlines into plans, and chooses between sites and the trampoline. */
 #include "collectors/plan/plan.h"
 #include "collectors/plan/outline.h"
+#include "collectors/plan/resumption_work.h"
 #include "collectors/plan/snippet_work.h"
 
 enum {
@@ -302,6 +303,15 @@ void plan_snippets(struct planner *planner, const struct snippet_request *reques
     uint64_t host = request->snippets->host;
     const struct outline *outline = outline_of(planner, &(struct plan_request){.address = host});
     snippets_plan(flow_of(planner, outline, host), outline, request, plan);
+}
+
+void plan_resumptions(struct planner *planner, const struct resumption_request *request,
+                      struct resumption_plan *plan)
+{
+    limit_outlines(planner);
+    uint64_t host = request->copies->host;
+    const struct outline *outline = outline_of(planner, &(struct plan_request){.address = host});
+    resumptions_plan(outline->doubt ? NULL : flow_of(planner, outline, host), request, plan);
 }
 
 size_t plan_snippet_callees(struct planner *planner, const struct snippets *snippets,

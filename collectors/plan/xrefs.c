@@ -96,7 +96,7 @@ bool xrefs_cannot_return(const struct xrefs *xrefs, uint64_t address)
         if ((flow == FLOW_STOP || flow == FLOW_JUMP) && furthest < address)
             return true;
         if (address >= region.end)
-            return flow == FLOW_CALL;
+            return instruction_is_call(&instruction);
     }
     return false;
 }

@@ -1,4 +1,4 @@
-#include "collectors/arch/isa.h"
+#include "collectors/arch/transfers.h"
 #include "collectors/symbols/coroutines.h"
 
 #include <string.h>
@@ -72,8 +72,10 @@ bool code_next_byte_load(struct image *image, uint64_t start, uint64_t end, stru
     start = load->end ? load->end : start;
     const struct symbol code = {start, .size = (uint32_t)(end > start ? end - start : 0)};
     for (struct instruction each = {0}; next_instruction(image, &code, &each);) {
-        *load = (struct byte_load){each.address, .end = each.address + each.length};
-        if (isa_loads_byte(&each, &load->base, &load->displacement))
+        struct transfer transfer = transfer_of(&each);
+        *load = (struct byte_load){each.address, each.address + each.length, transfer.base,
+                                   transfer.displacement};
+        if (transfer.loads && !transfer.stores && transfer.bytes == 1)
             return true;
     }
     return false;

@@ -96,31 +96,24 @@ static void note_copies(struct match *match, const struct snippets *copies, cons
     free(where);
 }
 
-/* A copy of an async function's body has no object of its own to follow. */
+/* Gives the copies of an async function's body to its resume function, or a match of their own. */
 static void add_inlined_body(struct joining *joining, struct snippets *copies)
 {
-    const char *kind = dwarf_diename(copies->items->entry);
-    char *owner = kind && text_glob("{async_*", kind) ? closure_owner(copies->name) : NULL;
-    if (!owner)
+    const struct coroutine *coroutine = coroutine_of_copies(joining->image, copies);
+    if (!coroutine)
         return;
-    struct match *match = match_named(joining, copies->name);
-    bool is_function = text_glob("{async_fn*", kind);
-    if (is_function && !table_get(&joining->by_name, hash_text(0, owner)))
-        table_put(&joining->by_name, hash_text(0, owner), (void *)&inlined_only);
     joining->has_rust = true;
-    free(owner);
-    if (!match && is_function) {
-        struct matches *matches = joining->search->matches;
-        vec_push(matches, (struct match){joining->image, copies->address, copies->name,
-                                         .snippets = copies, .is_inlined_only = true});
-        match = &matches->items[matches->count - 1];
-    }
-    if (match && match->is_inlined_only)
-        note_copies(match, copies,
-                    "so it counts the resumptions of an async function, not whole calls: probe "
-                    "that outer function instead");
-    else if (match)
+    if (coroutine->frame.is_block)
+        return;
+    if (!table_get(&joining->by_name, hash_text(0, coroutine->name)))
+        table_put(&joining->by_name, hash_text(0, coroutine->name), (void *)&inlined_only);
+    struct match *match = match_named(joining, copies->name);
+    if (match && !match->snippets)
         match->snippets = copies;
+    else if (!match)
+        vec_push(joining->search->matches,
+                 (struct match){joining->image, copies->address, copies->name, .snippets = copies,
+                                .is_inlined_only = true});
 }
 
 static void add_inlined_bodies(struct joining *joining)
@@ -138,7 +131,7 @@ static void add_inlined_bodies(struct joining *joining)
     /* Those that were asked for as closures. */
     for (size_t i = joining->first; i < joining->search->matches->count; i++) {
         const struct match *match = &joining->search->matches->items[i];
-        if (match->is_inlined_only && !match->note)
+        if (match->is_inlined_only)
             add_inlined_body(joining, match->snippets);
     }
 }
@@ -181,10 +174,8 @@ static bool settle(const struct joining *joining, struct match *match)
         match->note = xstrdup("it only starts a coroutine: another row counts its resumptions");
         return true;
     }
-    const struct coroutine *own = match->snippets && !match->is_inlined_only
-                                      ? coroutine_at(joining->image, match->address)
-                                      : NULL;
-    if (own && !own->doubt) {
+    if (match->snippets && !match->is_inlined_only && coroutine_of_match(match) &&
+        !coroutine_has_copies(match)) {
         note_copies(match, match->snippets, "where its calls are not counted");
         match->snippets = NULL;
     }

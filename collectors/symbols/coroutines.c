@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "collectors/symbols/image_private.h"
 #include "collectors/symbols/names.h"
+#include "collectors/symbols/probe.h"
+#include "collectors/symbols/snippet.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -19,6 +21,7 @@ struct known {
 struct coroutines {
     struct table by_resume; /* owns them */
     struct table by_part;   /* in C++, by the address of a ramp or a destroyer */
+    struct table by_copies; /* to a coroutine in the image's arena */
 };
 
 enum part {
@@ -147,6 +150,7 @@ void coroutines_destroy(struct image *image)
         vec_finish(&((struct known *)entry->value)->coroutine.destroyers);
     table_finish_freeing(&index->by_resume);
     table_finish(&index->by_part);
+    table_finish(&index->by_copies);
     free(index);
 }
 
@@ -176,6 +180,15 @@ static struct known *find_rust(struct image *image, const struct symbol *symbol)
     return known_add(image, COROUTINE_RUSTC, symbol->names[0], owner, symbol->address);
 }
 
+static void name_frame(struct image *image, struct coroutine *coroutine)
+{
+    char *name = name_for_display(coroutine->symbol);
+    coroutine->frame_name = arena_strdup(image->arena, name);
+    free(name);
+    if (coroutine->frame.is_block)
+        coroutine->name = coroutine->frame_name;
+}
+
 static void read_frame(struct image *image, struct known *known)
 {
     struct coroutine *coroutine = &known->coroutine;
@@ -187,11 +200,7 @@ static void read_frame(struct image *image, struct known *known)
     coroutine->doubt = has_frame ? NULL : arena_strdup(image->arena, error.message);
     if (image_symbol_at(image, coroutine->resume)->flags & SYMBOL_SPLIT)
         coroutine->doubt = "the compiler has split its code";
-    char *name = name_for_display(coroutine->symbol);
-    coroutine->frame_name = arena_strdup(image->arena, name);
-    free(name);
-    if (coroutine->frame.is_block)
-        coroutine->name = coroutine->frame_name;
+    name_frame(image, coroutine);
 }
 
 const struct coroutine *coroutine_at(struct image *image, uint64_t address)
@@ -211,4 +220,42 @@ const struct coroutine *coroutine_of_part(struct image *image, uint64_t address)
     const struct coroutines *index = index_of(image);
     const struct known *known = table_get(&index->by_part, address);
     return coroutine_at(image, known ? known->coroutine.resume : address);
+}
+
+const struct coroutine *coroutine_of_copies(struct image *image, const struct snippets *copies)
+{
+    if (!copies || copies->is_line || !entry_is_async_body(*(Dwarf_Die *)copies->items->entry))
+        return NULL;
+    struct table *known = &index_of(image)->by_copies;
+    struct coroutine *coroutine = table_get(known, (uintptr_t)copies);
+    char *owner = coroutine ? NULL : closure_owner(copies->name);
+    if (!owner)
+        return coroutine;
+    coroutine = arena_new(image->arena, struct coroutine, 1);
+    *coroutine = (struct coroutine){COROUTINE_RUSTC, arena_strdup(image->arena, owner),
+                                    .symbol = copies->name};
+    free(owner);
+    struct error error = {0};
+    if (!coroutine_read_inlined_frame(image, *(Dwarf_Die *)copies->items->entry, &coroutine->frame,
+                                      &error))
+        coroutine->doubt = arena_strdup(image->arena, error.message);
+    name_frame(image, coroutine);
+    table_put(known, (uintptr_t)copies, coroutine);
+    return coroutine;
+}
+
+const struct coroutine *coroutine_of_match(const struct match *match)
+{
+    if (match->is_inlined_only)
+        return coroutine_of_copies(match->image, match->snippets);
+    const struct coroutine *coroutine = coroutine_at(match->image, match->address);
+    return coroutine && !coroutine->doubt ? coroutine : NULL;
+}
+
+bool coroutine_has_copies(const struct match *match)
+{
+    const struct coroutine *inlined = coroutine_of_copies(match->image, match->snippets);
+    if (!inlined || !match->is_inlined_only)
+        return inlined && coroutine_of_match(match);
+    return inlined->doubt || coroutine_can_suspend(inlined);
 }

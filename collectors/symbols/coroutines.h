@@ -12,7 +12,14 @@
 
 #include <elfutils/libdw.h>
 
+struct match;
 struct search;
+struct snippet;
+struct snippets;
+
+enum {
+    RUST_FIRST_AWAIT = 3, /* the states before it are new, returned and panicked */
+};
 
 enum coroutine_compiler {
     COROUTINE_GCC,
@@ -31,24 +38,38 @@ struct coroutine_frame {
     const int *await_lines; /* by state; 0 where there is none */
     size_t await_line_count;
     Dwarf_Die parameters; /* the struct that holds them at the first resumption; or zeroed */
+    Dwarf_Die object;     /* its type, in Rust */
 };
 
 struct coroutine {
     enum coroutine_compiler compiler;
-    const char *name;       /* as in the source */
-    const char *symbol;     /* the ramp's in C++, and the resume function's in Rust */
-    const char *frame_name; /* the resume function's, as stacks show it */
-    uint64_t resume;
+    const char *name;            /* as in the source */
+    const char *symbol;          /* the ramp's in C++, and the resume function's in Rust */
+    const char *frame_name;      /* the resume function's, as stacks show it */
+    uint64_t resume;             /* 0 for inlined copies */
     uint64_t ramp;               /* 0 if it was inlined everywhere, and in Rust */
     struct addresses destroyers; /* in C++ */
     struct coroutine_frame frame;
     const char *doubt; /* why its resumptions cannot be joined into calls, or NULL */
 };
 
+/* In Rust, whether its body has an `await`. */
+static inline bool coroutine_can_suspend(const struct coroutine *coroutine)
+{
+    return coroutine->frame.await_line_count > RUST_FIRST_AWAIT;
+}
+
 /* The coroutine whose resume function starts at `address`, or NULL. */
 const struct coroutine *coroutine_at(struct image *image, uint64_t address);
 /* The same, also for its ramp and its destroyers in C++. */
 const struct coroutine *coroutine_of_part(struct image *image, uint64_t address);
+/* The async function or block whose body these are inlined copies of, or NULL. */
+const struct coroutine *coroutine_of_copies(struct image *image, const struct snippets *copies);
+/* The one whose calls a match stands for, or NULL. */
+const struct coroutine *coroutine_of_match(const struct match *match);
+/* Whether its copies are followed by their object. Those of a body without an `await` are timed
+ * like any other function's, unless it has a resume function too. */
+bool coroutine_has_copies(const struct match *match);
 /* In Rust the resume function is the first closure of the async function. This is that function's
  * name, for the caller to free, or NULL if the symbol is no such closure. */
 char *closure_owner(const char *symbol);
@@ -74,8 +95,36 @@ struct coroutine_drops coroutine_drops(struct image *image, const struct corouti
 /* The inlined functions among which it seeks those of Rust. */
 const struct inlined_functions *coroutine_inlined_drops(struct image *image);
 
-/* coroutine_frame.c: fills `frame`. An error with the code ENOENT means that it is no coroutine. */
+/* coroutine_copies.c */
+
+/* Where an inlined copy's object is said to be, in the code from `start` to `end`. */
+struct object_hint {
+    uint64_t start, end;
+    int base;        /* by its DWARF number */
+    bool is_spilled; /* the word at `base` plus `slot` stands for `base` */
+    uint64_t slot, displacement;
+    uint32_t copy;
+};
+
+struct object_hints VEC_OF(struct object_hint);
+
+/* Appends those of `copy`, under the number `index`. */
+void coroutine_find_object(struct image *image, const struct snippet *copy, uint32_t index,
+                           struct object_hints *hints);
+
+/* coroutine_frame.c */
+
+/* Fills `frame`. An error with the code ENOENT means that it is no coroutine. */
 bool coroutine_read_frame(struct image *image, struct coroutine *coroutine, struct error *error);
+/* The same from an inlined copy of a Rust body. */
+bool coroutine_read_inlined_frame(struct image *image, Dwarf_Die copy,
+                                  struct coroutine_frame *frame, struct error *error);
+/* Whether an object of `outer` awaits one of `inner` at `offset` in it, directly or through other
+ * async functions. Then that is dropped early only if the outer one is. */
+bool coroutine_frame_awaits(const struct coroutine_frame *outer,
+                            const struct coroutine_frame *inner, uint64_t offset);
+/* Whether the entry is of the body of an async function or block, or of a copy of one. */
+bool entry_is_async_body(Dwarf_Die entry);
 
 /* coroutine_code.c: quick looks at a function's instructions. */
 

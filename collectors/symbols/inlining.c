@@ -6,6 +6,8 @@
 
 #include <dwarf.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <string.h>
 
 enum {
     MAX_ENTRIES = 20 * 1000 * 1000, /* a few seconds of reading */
@@ -301,4 +303,15 @@ char *inlining_describe(struct image *image, const struct snippets *copies)
     char *longer = xprintf("%s and %zu more", text, count - SHOWN_HOSTS);
     free(text);
     return longer;
+}
+
+char *snippet_describe(struct image *image, const struct snippet *snippet)
+{
+    const struct symbol *symbol = image_symbol_at(image, snippet->host);
+    char *host = symbol ? name_for_display(symbol->names[0]) : xprintf("%#" PRIx64, snippet->host);
+    char *text = snippet->call_file ? xprintf("inlined into %s at %s:%d", host,
+                                              basename(snippet->call_file), snippet->call_line)
+                                    : xprintf("in %s", host);
+    free(host);
+    return text;
 }

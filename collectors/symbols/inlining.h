@@ -27,3 +27,5 @@ struct snippets *inlining_copies_of(struct image *image, const char *name, uint6
 void inlining_load(struct image *image, struct snippets *copies);
 /* "inlined into a, b and 3 more". The caller frees it. */
 char *inlining_describe(struct image *image, const struct snippets *copies);
+/* "inlined into a at a.c:12", or "in a" for a line. The caller frees it. */
+char *snippet_describe(struct image *image, const struct snippet *snippet);

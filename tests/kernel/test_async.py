@@ -1,5 +1,8 @@
 """C++20 coroutines and Rust's async functions: one call is all of its resumptions."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from harness import why
@@ -10,6 +13,7 @@ from harness.truth import builds, settled
 MS = 1_000_000
 CXX = builds("gcc -std=c++20", "clang -std=c++20", "gcc -std=c++20 -O0", "clang -std=c++20 -O0")
 RUST = pytest.mark.parametrize("flags", ["", "-Csymbol-mangling-version=v0", "-Copt-level=0"])
+OPTIMISED = pytest.mark.parametrize("flags", ["", "-Csymbol-mangling-version=v0"])
 
 
 def check_times(row, truth, calls):
@@ -87,7 +91,7 @@ def test_a_coroutine_has_its_parameters(launch, attach, perfdash):
         assert row["slowest"][0]["fields"] == {"pause_ns": 4 * MS}
 
 
-def test_inlined_drops_are_seen_and_inlined_bodies_say_what_they_count(launch, attach):
+def test_inlined_drops_are_seen(launch, attach):
     target = launch("tasks.rs", compiler="recent rustc")
     session = attach(target.pid, "tasks::small", "tasks::inner")
     target.step("cancel 3")
@@ -95,8 +99,70 @@ def test_inlined_drops_are_seen_and_inlined_bodies_say_what_they_count(launch, a
     small = snapshot.function("tasks::small")
     assert outcomes(small) == {"abandoned": 3}
     assert any(site["reason"] == "in inlined code" for site in small["plan"])
-    (inner,) = (row for row in snapshot["functions"] if row is not small)
-    assert inner["calls"] == 6 and "resumptions" in " ".join(inner["notes"])
+    assert outcomes(snapshot.function("tasks::inner")) == {"completed": 3}
+
+
+def is_inlined(row):
+    return any(site["reason"] == "after its state is stored" for site in row["plan"])
+
+
+@OPTIMISED
+def test_an_inlined_async_function_is_timed_without_its_parent(launch, attach, flags):
+    target = launch("tasks.rs", compiler="recent rustc", flags=flags)
+    session = attach(target.pid, "tasks::child", "tasks::parent", "--by", "tasks::child=tenant")
+    truth = target.step("child 3")
+    snapshot = session.snapshot()
+    child = snapshot.function("tasks::child")
+    check_times(child, truth, 3)
+    assert is_inlined(child) and len(snapshot["functions"]) == 2
+    assert snapshot.function("tasks::parent")["total_ns"] >= child["total_ns"] + 3 * 40 * MS
+    assert {split["value"]: split["completed"] for split in child["by"]} == {
+        "tenant0": 2,
+        "tenant1": 1,
+    }
+    call = why.slowest(snapshot, "tasks::child")
+    why.check_adds_up(call)
+    names = [frame["function"] for frame in call["stack"]]
+    assert names[0] == "tasks::child" and names[1].startswith("tasks::parent")
+    target.step("child-drop 2")
+    target.step("child-panic 1")
+    settled(session, "tasks::child", completed=3, abandoned=3)
+
+
+@OPTIMISED
+def test_inlined_calls_are_told_apart_however_they_are_awaited(launch, attach, flags):
+    target = launch("tasks.rs", compiler="recent rustc", flags=flags)
+    names = ("looped", "generic", "winner", "loser", "immediate")
+    session = attach(target.pid, *(f"tasks::{name}" for name in names))
+    target.step("mixed 2")
+    rows = session.stop()["functions"]
+    counts = {name: Counter() for name in names}
+    for row in rows:
+        counts[row["name"].split("::")[1]].update(outcomes(row))
+        assert is_inlined(row) or row["name"] == "tasks::immediate"
+    assert counts == {
+        "looped": {"completed": 6},
+        "generic": {"completed": 4},
+        "winner": {"completed": 2},
+        "loser": {"abandoned": 2},
+        "immediate": {"completed": 2},
+    }
+
+
+def test_an_inlined_body_that_cannot_be_followed_gets_no_figures(launch, attach):
+    target = launch("tasks.rs", compiler="recent rustc")
+    session = attach(target.pid, "tasks::dissolved", "tasks::mixed")
+    session.stderr.wait_for("tasks::dissolved is not probed: it is async, and inlined into")
+    assert [row["name"] for row in session.stop()["functions"]] == ["tasks::mixed"]
+
+
+def test_the_plan_that_is_listed_is_the_one_that_is_used(launch, attach, perfdash):
+    target = launch("tasks.rs", compiler="recent rustc")
+    for row in attach(target.pid, "tasks::child", "tasks::large").stop()["functions"]:
+        listed = perfdash("list", target.path, row["name"], "--plan").stdout
+        assert "timed from its first resumption to its end" in listed
+        sites = re.findall(r"^    (\w+) +(0x\w+) ", listed, re.MULTILINE)
+        assert sites == [(site["role"], site["address"]) for site in row["plan"]]
 
 
 def test_an_async_call_that_panics_is_abandoned(launch, attach):
@@ -106,15 +172,16 @@ def test_an_async_call_that_panics_is_abandoned(launch, attach):
     settled(session, "tasks::failing", abandoned=2)
 
 
-def test_a_pending_async_call_is_stuck_at_its_await(launch, attach):
+@pytest.mark.parametrize("name, line", [("small", "hang 1"), ("child", "child-hang 1")])
+def test_a_pending_async_call_is_stuck_at_its_await(launch, attach, name, line):
     target = launch("tasks.rs", compiler="recent rustc")
-    session = attach(target.pid, "tasks::small", "--stuck=200ms")
-    target.step("hang 1")
-    session.stderr.wait_for("stuck: tasks::small")
+    session = attach(target.pid, f"tasks::{name}", "--stuck=200ms")
+    target.step(line)
+    session.stderr.wait_for(f"stuck: tasks::{name}")
     (call,) = session.stop()["open_calls"]
     lines = (SOURCES / "tasks.rs").read_text().splitlines()
     assert (call["state"], call["stuck"]) == ("suspended", True)
-    assert "the await of small()" in lines[call["stack"][0]["line"] - 1]
+    assert f"the await of {name}()" in lines[call["stack"][0]["line"] - 1]
     assert why.largest(call, "blocked")["reason"] == "await"
 
 

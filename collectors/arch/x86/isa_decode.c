@@ -46,6 +46,7 @@ static void take_memory(struct instruction *instruction, const ZydisDecodedOpera
     instruction->base = base;
     instruction->index = index;
     instruction->scale = memory->scale;
+    instruction->memory_bytes = (uint8_t)MIN(operand->size / 8, UINT8_MAX);
     instruction->displacement = (int32_t)memory->disp.value;
     bool thread_local =
         memory->segment == ZYDIS_REGISTER_FS || memory->segment == ZYDIS_REGISTER_GS;

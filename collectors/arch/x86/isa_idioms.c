@@ -224,27 +224,10 @@ bool isa_may_be_short_jump(const uint8_t *bytes, uint64_t address, uint64_t targ
            (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70 || (bytes[0] & 0xfc) == 0xe0);
 }
 
-static int dwarf_number(int number)
-{
-    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return number < R8 ? numbers[number] : number;
-}
-
 uint32_t isa_dwarf_registers(register_set registers)
 {
     uint32_t renumbered = 0;
     for (int number = 0; number < MACHINE_PC; number++)
-        renumbered |= registers & x86_bit(number) ? 1U << dwarf_number(number) : 0;
+        renumbered |= registers & x86_bit(number) ? 1U << x86_dwarf_number(number) : 0;
     return renumbered;
-}
-
-bool isa_loads_byte(const struct instruction *instruction, int *base, int32_t *displacement)
-{
-    if ((instruction->traits & (TRAIT_LOADS | TRAIT_STORES)) != TRAIT_LOADS ||
-        instruction->base == NO_REGISTER || instruction->index != NO_REGISTER ||
-        (instruction->width != 1 && instruction->mnemonic != ZYDIS_MNEMONIC_MOVZX))
-        return false;
-    *base = dwarf_number(instruction->base);
-    *displacement = instruction->displacement;
-    return true;
 }

@@ -1,8 +1,6 @@
 #include "collectors/arch/moves.h"
 
-#include "base/memory.h"
-
-#include <Zydis/Zydis.h>
+#include "collectors/arch/x86/isa_private.h"
 
 enum {
     MOST_INSTRUCTIONS = 256,
@@ -29,10 +27,9 @@ static bool decode(struct bytes code, size_t offset, struct decoded *decoded)
 /* The DWARF number of the general register that this is part of, or -1. */
 static int number_of(ZydisRegister name)
 {
-    static const int8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-               ? numbers[whole - ZYDIS_REGISTER_RAX]
+               ? x86_dwarf_number((int)(whole - ZYDIS_REGISTER_RAX))
                : -1;
 }
 
