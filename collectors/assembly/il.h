@@ -46,6 +46,7 @@ enum il_opcode {
     IL_LDFLDA = 0x7c,
     IL_STFLD = 0x7d,
     IL_LDSFLD = 0x7e,
+    IL_LDTOKEN = 0xd0,
     IL_CONV_I = 0xd3,
     IL_ENDFINALLY = 0xdc,
     IL_LEAVE = 0xdd,

@@ -1,6 +1,7 @@
 collectors_sources += files(
   'assembly.c',
   'callees.c',
+  'emitted_inlinees.c',
   'il.c',
   'il_wrap.c',
   'loaded.c',

@@ -74,6 +74,8 @@ enum metadata_column {
 
 /* Of METHOD_FLAGS. */
 enum {
+    METHOD_ACCESS_MASK = 0x7,
+    METHOD_IS_PRIVATE = 0x1,
     METHOD_IS_VIRTUAL = 0x40,
     METHOD_IS_SPECIAL = 0x800, /* an accessor, an operator or a constructor */
 };

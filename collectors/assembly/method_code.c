@@ -9,6 +9,7 @@ enum {
     CODE_AGGRESSIVE_INLINING = 0x100,
     CODE_RUNTIME_ASYNC = 0x2000,
     LONGEST_INLINED_BYTES = 1024, /* at a call that the runtime has found to be hot */
+    LONGEST_UNPROFILED_BYTES = 256,
 };
 
 /* The runtime calls these in the midst of its own work: to cast, to unwind, to stop for a
@@ -115,7 +116,7 @@ const char *method_code_note(const struct method_code *code)
     return NULL;
 }
 
-bool method_code_may_be_inlined(const struct method_code *code)
+static bool may_be_inlined(const struct method_code *code, size_t longest_bytes)
 {
     uint32_t flags =
         metadata_number(&code->method.assembly->metadata, code->method.code, METHOD_CODE_FLAGS);
@@ -123,5 +124,15 @@ bool method_code_may_be_inlined(const struct method_code *code)
         if (clause->kind == IL_CLAUSE_CATCH)
             return false;
     return !(flags & CODE_NO_INLINING) &&
-           (flags & CODE_AGGRESSIVE_INLINING || code->body.code.size <= LONGEST_INLINED_BYTES);
+           (flags & CODE_AGGRESSIVE_INLINING || code->body.code.size <= longest_bytes);
+}
+
+bool method_code_may_be_inlined(const struct method_code *code)
+{
+    return may_be_inlined(code, LONGEST_INLINED_BYTES);
+}
+
+bool method_code_may_be_inlined_unprofiled(const struct method_code *code)
+{
+    return may_be_inlined(code, LONGEST_UNPROFILED_BYTES);
 }

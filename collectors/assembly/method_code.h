@@ -19,3 +19,5 @@ void method_code_finish(struct method_code *code);
 const char *method_code_note(const struct method_code *code);
 /* Whether the JIT compiler may have put it into its callers. */
 bool method_code_may_be_inlined(const struct method_code *code);
+/* The same, for a caller that is compiled without a profile of its calls. */
+bool method_code_may_be_inlined_unprofiled(const struct method_code *code);

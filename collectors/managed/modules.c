@@ -81,6 +81,7 @@ void modules_disconnect(struct managed_rows *rows, struct managed_process *proce
     process->rewriter.link = NULL;
     vec_each(module, &process->modules) {
         table_finish(&(*module)->probed);
+        emitted_inlinees_finish(&(*module)->emitted_inlinees);
         free(*module);
     }
     vec_finish(&process->modules);
@@ -97,6 +98,9 @@ static void add(struct managed_process *process, uint32_t index, struct dotnet_m
     struct managed_module *module = xcalloc(1, sizeof *module);
     *module = (struct managed_module){told.id, index, told.flags & DOTNET_MODULE_COLLECTIBLE,
                                       .is_new = true, .file = file};
+    /* Whatever uses DynamicMethod loads this. */
+    process->emits_code |=
+        file->name && strcmp(file->name, "System.Reflection.Emit.Lightweight") == 0;
     vec_push(&process->modules, module);
     table_put(&process->modules_by_id, told.id, module);
 }

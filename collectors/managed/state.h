@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "collectors/assembly/emitted_inlinees.h"
 #include "collectors/attach/rules.h"
 #include "collectors/managed/rewriter.h"
 #include "collectors/recorded/recordings.h"
@@ -15,6 +16,7 @@ struct managed_module {
     struct loaded_assembly *file;
     size_t rules_seen;
     struct table probed; /* a method's token to its struct agent_row */
+    struct emitted_inlinees emitted_inlinees;
 };
 
 struct managed_process {
@@ -32,6 +34,7 @@ struct managed_process {
     VEC(struct managed_module *) modules;
     struct table modules_by_id;
     uint32_t modules_seen, errors_seen;
+    bool emits_code;
     bool builders_checked, builders_are_plain;
 };
 

@@ -11,7 +11,7 @@ enum {
     ROUNDS = 16,
     /* Besides the clock, as the benchmark has measured them. */
     CALL_NS = 45,
-    FIELDS_NS = 40,
+    FIELDS_NS = 26,
     INSIDE_NS = 8,
 };
 

@@ -78,6 +78,7 @@ static void take_over(struct agent_row *row, struct agent_row *before)
     row->live.since_ns = before->live.since_ns;
     row->live.probed_ns = before->live.probed_ns;
     row->old_loop_note = before->old_loop_note;
+    row->emitted_code_note = before->emitted_code_note;
     row->hides_earlier_calls = before->hides_earlier_calls;
     row->calls_shown = before->calls_shown;
     row->slowest = before->slowest;
@@ -318,6 +319,7 @@ static void collect_notes(const struct agent_row *owner, bool has_more_values, s
     const char *const added[] = {
         row->figures.calls || row->filtered ? NULL : owner->silence_note,
         owner->old_loop_note,
+        owner->emitted_code_note,
         owner->hides_earlier_calls ? "calls that were already awaiting as its probe went in are "
                                      "not seen, even if they never end"
                                    : NULL,

@@ -24,8 +24,8 @@ struct agent_row {
     const char *silence_note;         /* why it may see no calls, or NULL */
 
     /* Only the latest edition has these. */
-    const char *old_loop_note; /* why its count may be too low, or NULL */
-    bool hides_earlier_calls;  /* tasks that were waiting as its probe went in */
+    const char *old_loop_note, *emitted_code_note; /* why its count may be too low, or NULL */
+    bool hides_earlier_calls; /* tasks that were waiting as its probe went in */
     struct kept_calls *slowest;
     int64_t calls_shown;
 };

@@ -315,9 +315,9 @@ bool totals_collect(struct totals *totals, const struct totals *before,
             sum = figures_add(totals->arena, &sum, &part->split.figures);
         bool is_of_now = part->by && row->by_field && strcmp(part->by, row->by_field) == 0;
         has_more_values |= is_of_now && part->kind == PART_REST;
-        if (part->kind == PART_REST || (part->kind == PART_SPLIT && !is_of_now))
+        if (is_of_now && part->kind == PART_REST)
             rest = figures_add(totals->arena, &rest, &part->split.figures);
-        else if (part->kind == PART_SPLIT)
+        else if (is_of_now && part->kind == PART_SPLIT)
             vec_push(&splits, part);
         else if (part->kind == PART_EXCEPTION)
             vec_push(&exceptions, part);

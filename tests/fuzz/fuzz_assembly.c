@@ -1,6 +1,7 @@
 /* A .NET assembly: its methods are named, matched, bound to fields and wrapped in probes. The seed
  * is tests/targets/awaits.cs, as csc compiles it. */
 #include "collectors/assembly/callees.h"
+#include "collectors/assembly/emitted_inlinees.h"
 #include "collectors/assembly/loop_inlinees.h"
 #include "collectors/assembly/method_labels.h"
 #include "collectors/managed/probed_body.h"
@@ -49,6 +50,7 @@ static void read_methods(const struct loaded_assemblies *loaded, const char *tex
 {
     struct probe probe;
     struct methods methods = {0};
+    struct emitted_inlinees emitted = {0};
     struct arena *arena = arena_create();
     probe_parse(&probe, text, NULL);
     loaded_match(loaded, &probe, &methods);
@@ -56,10 +58,13 @@ static void read_methods(const struct loaded_assemblies *loaded, const char *tex
         const struct method *method = &methods.items[i];
         free(method_probe(method->assembly, method->token));
         struct method_code code;
-        if (method_code_read(&code, method, NULL))
+        if (method_code_read(&code, method, NULL)) {
             probe_method(loaded, &code, arena);
+            emitted_inlinees_may_have(&emitted, &code);
+        }
         method_code_finish(&code);
     }
+    emitted_inlinees_finish(&emitted);
     arena_release(arena);
     vec_finish(&methods);
     probe_finish(&probe);

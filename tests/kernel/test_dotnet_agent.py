@@ -190,6 +190,10 @@ def test_a_web_server_answers_the_same(version, launch_dotnet, own, executable, 
     load.wait_for_rounds(2)
     assert sum(row["calls"] > 0 for row in snapshot["functions"]) > (1000 if THOROUGH else 40)
     assert snapshot.function(PLACE)["exceptions"][0]["type"] == "System.ArgumentOutOfRangeException"
+    # ASP.NET emits code that calls the endpoints. Only an async method calls SupplierOf.
+    notes = {row["name"]: str(row["notes"]) for row in snapshot["functions"]}
+    assert "code that the program has emitted" in notes["Shop.Program.Main.lambda(int, Orders)"]
+    assert "code that the program has emitted" not in notes["Shop.Orders.SupplierOf"]
     load.close()
     server.finish()
 
@@ -276,6 +280,7 @@ def test_from_a_pid_to_the_slow_method_and_its_argument(
     screen.wait_for("quantity")
     screen.press("Enter")
     screen.wait_for(re.compile(r"initech.*\d\d(\.\d)?ms"))
+    assert "(other)" not in screen.screen()
     screen.press("w")
     screen.press("C-u")
     screen.type("quantity > 0")
