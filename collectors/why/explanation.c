@@ -79,8 +79,12 @@ static struct stack stack_while_holding(const struct builder *builder, struct ho
     struct episodes episodes = timeline_of(builder->timeline, waker_key(builder, release));
     struct part_sums sums = {0};
     int64_t seen_ns = 0;
+    int64_t visible_ns = release->end_ns - hold.from_ns;
     vec_each(each, &episodes) {
         int64_t ns = episode_share_ns(*each, hold.from_ns, release->end_ns);
+        /* A holder that waits for a CPU stays where it was. */
+        if (ns > 0 && (*each)->state == WHY_RUNNABLE && !(*each)->stack.count)
+            visible_ns -= ns;
         if (ns <= 0 || (*each)->stack.count < 2 ||
             (release->lock && (*each)->lock == release->lock))
             continue;
@@ -91,7 +95,7 @@ static struct stack stack_while_holding(const struct builder *builder, struct ho
         seen_ns += ns;
     }
     struct why why = part_sums_take(&sums, builder->scratch);
-    bool is_telling = why.count && seen_ns >= (release->end_ns - hold.from_ns) / 4;
+    bool is_telling = why.count && seen_ns >= visible_ns / 4;
     return is_telling ? why.items[0].stack : (struct stack){0};
 }
 
