@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define DPKG_FOLDER "/var/lib/dpkg/info"
-#define SEARCH_LIMIT_NS (300 * NS_PER_MS)
+/* The search takes some 50 ms on an idle machine, and many times that on a busy one. */
+#define SEARCH_LIMIT_NS (2 * NS_PER_S)
 
 enum {
     MOST_BUILD_ID_BYTES = 64,
