@@ -116,6 +116,16 @@ static void *act(void *way)
     return NULL;
 }
 
+/* A thread blocks every signal while it creates another, and perfdash would rightly remark on that.
+ */
+static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
+
+static void *act_once_created(void *way)
+{
+    pthread_mutex_lock(&creating);
+    return act(way);
+}
+
 int main(int argc, char **argv)
 {
     MUST(argc > 1);
@@ -127,7 +137,10 @@ int main(int argc, char **argv)
         for (const char *line; (line = target_next()); printf("done %s\n", line))
             act((void *)line);
     } else if (in_thread) {
-        MUST(pthread_create(&thread, NULL, act, argv[1]) == 0 && pthread_join(thread, NULL) == 0);
+        pthread_mutex_lock(&creating);
+        MUST(pthread_create(&thread, NULL, act_once_created, argv[1]) == 0);
+        pthread_mutex_unlock(&creating);
+        MUST(pthread_join(thread, NULL) == 0);
     } else {
         act(argv[1]);
     }
