@@ -106,6 +106,7 @@ static struct diff_side measure_side(const struct snapshot *snapshot, const stru
         side.found_ns = count_add(side.found_ns, found.total_ns);
         side.known_calls = count_add(side.known_calls, MAX(row->unseen.least, found.completed));
         side.sampled |= row_is_sampled(row);
+        side.count_accuracy = accuracy_worst(side.count_accuracy, row->count_accuracy);
     }
     side.values[MEASURE_RATE] = estimate_shown(rate);
     side.accuracy[MEASURE_RATE] = estimate_accuracy(rate);

@@ -17,7 +17,8 @@ enum measure {
 struct diff_side {
     const struct row *row; /* the first of them; NULL if this side has none */
     int64_t calls, completed, total_ns;
-    bool sampled;        /* those three are of only the calls that were seen */
+    bool sampled; /* those three are of only the calls that were seen */
+    enum accuracy count_accuracy;
     int64_t known_calls; /* completed, or known to have been missed */
     int64_t found_ns;
     enum accuracy accuracy[MEASURE_COUNT];

@@ -54,15 +54,3 @@ enum accuracy estimate_accuracy(struct estimate estimate)
         return ACCURACY_EXACT;
     return estimate.value >= 0 ? ACCURACY_ESTIMATED : ACCURACY_AT_LEAST;
 }
-
-enum accuracy accuracy_of_bound(bool at_least)
-{
-    return at_least ? ACCURACY_AT_LEAST : ACCURACY_EXACT;
-}
-
-const char *accuracy_mark(enum accuracy accuracy)
-{
-    static const char *const marks[] = {
-        [ACCURACY_EXACT] = "", [ACCURACY_ESTIMATED] = "~", [ACCURACY_AT_LEAST] = ">="};
-    return marks[accuracy];
-}

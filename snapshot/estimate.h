@@ -1,19 +1,13 @@
 /* A figure that sampling may have blurred: the bounds that hold, and a best value between them. */
 #pragma once
 
-#include <stdbool.h>
+#include "snapshot/accuracy.h"
 
 /* As everywhere, negative is unknown. */
 struct estimate {
     double value; /* unknown where the bounds are too far apart */
     double low, high;
     bool sampled; /* otherwise all three are the same, and exact */
-};
-
-enum accuracy {
-    ACCURACY_EXACT,
-    ACCURACY_ESTIMATED,
-    ACCURACY_AT_LEAST,
 };
 
 struct estimate estimate_exact(double value);
@@ -28,7 +22,3 @@ struct estimate estimate_times(struct estimate estimate, double factor);
 double estimate_shown(struct estimate estimate);
 /* How to mark what is shown. */
 enum accuracy estimate_accuracy(struct estimate estimate);
-/* ACCURACY_AT_LEAST or ACCURACY_EXACT. */
-enum accuracy accuracy_of_bound(bool at_least);
-/* "", "~" or ">=". */
-const char *accuracy_mark(enum accuracy accuracy);

@@ -248,6 +248,7 @@ struct row row_add(struct arena *arena, const struct row *a, const struct row *b
         sum.file = same(a->file, b->file) ? a->file : NULL;
         sum.line = a->line == b->line && sum.file ? a->line : 0;
         sum.state = state_add(a->state, b->state);
+        sum.count_accuracy = accuracy_worst(a->count_accuracy, b->count_accuracy);
         sum.probed_ns = count_add(a->probed_ns, sum.probed_ns);
         sum.skipped_ns = count_add(a->skipped_ns, sum.skipped_ns);
         sum.figures = figures_add(arena, &a->figures, &b->figures);
@@ -299,6 +300,7 @@ struct event event_add(struct arena *arena, const struct event *a, const struct 
         sum.category = least(a->category, b->category);
         sum.level = least(a->level, b->level);
         sum.state = state_add(a->state, b->state);
+        sum.count_accuracy = accuracy_worst(a->count_accuracy, b->count_accuracy);
         sum.probed_ns = count_add(a->probed_ns, sum.probed_ns);
         sum.skipped_ns = count_add(a->skipped_ns, sum.skipped_ns);
         sum.unseen = unseen_add(a->unseen, sum.unseen);

@@ -1,6 +1,7 @@
 jansson = dependency('jansson')
 
 snapshot_sources = files(
+  'accuracy.c',
   'call_paths.c',
   'catalog.c',
   'counter_stats.c',

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "snapshot/accuracy.h"
 #include "snapshot/counter.h"
 
 #include <stdbool.h>
@@ -238,6 +239,8 @@ struct row {
     int64_t probed_ns;  /* how long its probes have been in place */
     int64_t skipped_ns; /* how long the overhead guard has kept them out */
     struct figures figures;
+    /* How its calls compare with the source's, where the compiler has inlined them. */
+    enum accuracy count_accuracy;
     struct unseen unseen;
     /* The long calls that the thread watcher found, by their lower bounds. They are among the
      * unseen ones and not in `figures`, which must stay a fair sample. All of 100 ms or more are
@@ -326,6 +329,7 @@ struct event {
     enum row_state state;
     int64_t probed_ns, skipped_ns;
     int64_t count;
+    enum accuracy count_accuracy; /* as for a row */
     struct unseen unseen;
     const char *by_field; /* NULL if it is not split */
     LIST(struct split) by;

@@ -55,6 +55,7 @@ struct summary row_summarize(const struct row *row, const struct snapshot *now,
     summary.rate = sampling_per(&sampling, sampling.calls, NS_PER_S);
     summary.busy = sampling_per(&sampling, sampling.time_ns, 1);
     summary.sampled = sampling.sampled;
+    summary.count_accuracy = row->count_accuracy;
     summary.found_calls = sampling.found.completed;
     summary.found_ns = sampling.found.total_ns;
     summary.max_at_least = sampling.found.max_ns > summary.max_ns;
@@ -74,6 +75,7 @@ struct summary row_summarize_part(const struct row *row, const struct figures *p
     summary.rate = sampling_per(&sampling, sampling_part_calls(&sampling, since.calls), NS_PER_S);
     summary.busy = sampling_per(&sampling, sampling_part_time_ns(&sampling, &since), 1);
     summary.sampled = sampling.sampled;
+    summary.count_accuracy = row->count_accuracy;
     /* Any part may be the one that a found call belongs to. */
     summary.max_at_least = sampling.found.max_ns > summary.max_ns;
     free(room);

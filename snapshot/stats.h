@@ -11,6 +11,7 @@ struct summary {
     struct estimate busy; /* time inside it over time passed: above 1 with several threads */
     bool sampled;         /* the counts and sums are of only the calls that were seen */
     bool max_at_least;    /* a call that was not timed took this long, or may have taken longer */
+    enum accuracy count_accuracy; /* its row's, which holds for `calls` and `rate` */
     int64_t found_calls, found_ns;
     int64_t total_ns, self_ns;
     int64_t mean_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;

@@ -22,7 +22,7 @@ static void print_snippet(struct image *image, const struct snippet *snippet,
     char *text = snippet_describe(image, snippet);
     char *clean = text_clean(text, strlen(text));
     printf("    %s: %s%s\n", clean, verdicts[outcome.verdict],
-           outcome.is_unsure ? "; the count may be off" : "");
+           outcome.doubts ? "; the count may be off" : "");
     free(clean);
     free(text);
 }

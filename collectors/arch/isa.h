@@ -29,6 +29,7 @@ enum instruction_traits {
     TRAIT_PREFIX = 1 << 8,     /* only the prefix of what follows, which code may jump over */
     TRAIT_ERROR_HINT = 1 << 9, /* sets a negative result, or branches if a value is negative */
     TRAIT_UNBOUNDED = 1 << 10, /* may take any length of time */
+    TRAIT_PACKED = 1 << 11,    /* computes on several numbers at once */
 };
 
 enum {

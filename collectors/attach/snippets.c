@@ -22,6 +22,8 @@ struct group {
 
 void snippets_adopt(struct probes *probes, struct live_row *row, const struct match *match)
 {
+    if (match->copies_failure)
+        row->count_accuracy = accuracy_worst(row->count_accuracy, ACCURACY_AT_LEAST);
     if (!match->snippets)
         return;
     vec_push(&row->snippets,
@@ -193,14 +195,17 @@ static void add_notes(struct probes *probes, struct live_row *row, const struct 
                     own->stand_alone ? "it is only" : "it is also", where));
         free(where);
     }
-    if (!tally->present && own->stand_alone)
+    if (!tally->present && own->stand_alone) {
         vec_push(&notes, xstrdup("the compiler has left none of its code"));
+        row->count_accuracy = accuracy_worst(row->count_accuracy, ACCURACY_AT_LEAST);
+    }
     snippet_tally_notes(tally, own->snippets->is_line, &notes);
     vec_each(note, &notes) {
         row_add_note(probes->live_rows, row, *note);
         free(*note);
     }
     vec_finish(&notes);
+    row->count_accuracy = accuracy_worst(row->count_accuracy, snippet_tally_accuracy(tally));
     row->has_untimed_copies |= tally->by_verdict[SNIPPET_TIMED] < tally->present;
 }
 
@@ -216,7 +221,7 @@ void snippets_place(struct probes *probes, const struct placement_context *conte
         inlining_load(image, snippets);
     if (own->stand_alone)
         row->plan.count = 0;
-    struct snippet_tally tally = {0};
+    struct snippet_tally tally = {.has_lost_calls = snippets->has_lost_calls};
     for (size_t first = 0, count = 0; first < snippets->count; first += count) {
         count = snippets_group_size(snippets, first);
         struct group group = {

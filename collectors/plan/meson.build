@@ -21,6 +21,8 @@ collectors_sources += files(
   'resumption_sites.c',
   'shadow_stack.c',
   'snippet_arrival.c',
+  'snippet_doors.c',
+  'snippet_doubts.c',
   'snippet_entries.c',
   'snippet_exits.c',
   'snippet_markers.c',

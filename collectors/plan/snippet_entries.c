@@ -11,6 +11,7 @@
 enum {
     MAX_LEAD_INSTRUCTIONS = 256,
     MAX_FOREIGN_IN_LEAD = 8,
+    MAX_COMPARED = 32,
     MAX_TWINS = 5, /* like instructions that one expression may come to */
 };
 
@@ -38,26 +39,6 @@ static const struct instruction *instruction_at(const struct inference *inferenc
     return &flow_node(inference->flow, node)->instruction;
 }
 
-static bool is_decisive(const struct inference *inference, uint32_t node)
-{
-    enum flow flow = instruction_at(inference, node)->flow;
-    return work_is_slow(inference->work, node) || flow == FLOW_BRANCH || flow == FLOW_INDIRECT_JUMP;
-}
-
-static bool leaves_host(const struct inference *inference, uint32_t node)
-{
-    return instruction_at(inference, node)->flow == FLOW_JUMP &&
-           flow_node(inference->flow, node)->taken == NO_NODE;
-}
-
-static bool stays_in_place(const struct inference *inference, uint32_t node)
-{
-    const struct node *here = flow_node(inference->flow, node);
-    return is_decisive(inference, node) || leaves_host(inference, node) ||
-           (here->instruction.traits & TRAIT_STORES &&
-            isa_follows_pointer(&here->instruction, here->stack));
-}
-
 /* Clean-up code for an exception continues a pass, unless the whole snippet is in such code. */
 static void find_core(struct inference *inference)
 {
@@ -71,8 +52,8 @@ static void find_core(struct inference *inference)
     inference->nodes.count = kept;
     for (int round = 0; round < 3 && !inference->core.count; round++)
         vec_each(node, &inference->nodes)
-            if (round == 0
-                    ? stays_in_place(inference, *node) && work_row(inference->work, *node)->line
+            if (round == 0 ? work_stays_in_place(inference->work, *node) &&
+                                 work_row(inference->work, *node)->line
                 : round == 1 ? instruction_at(inference, *node)->flow == FLOW_NEXT &&
                                    work_row(inference->work, *node)->line
                              : true)
@@ -101,8 +82,24 @@ static void find_own_loops(struct inference *inference)
     vec_each(member, &members)
         inference->facts[*member] |= IN_OWN_LOOP;
     vec_finish(&members);
+    /* A loop of the caller's that does nothing but this call looks just the same. */
+    if (inference->facts[inference->core.items[0]] & IN_OWN_LOOP &&
+        inference->work->request->snippets[inference->snippet].is_in_block)
+        work_doubt(inference->work, inference->snippet, DOUBT_UNROLLED);
 }
 
+/* The innermost call that is inlined into the snippet and has the instruction, or 0. */
+static uint64_t inner_call_of(const struct inference *inference, uint32_t node)
+{
+    const struct snippet *own = &inference->work->request->snippets[inference->snippet];
+    uint64_t address = instruction_at(inference, node)->address;
+    for (size_t i = own->inner_count; i-- > 0;)
+        if (address >= own->inner[i].range.start && address < own->inner[i].range.end)
+            return own->inner[i].call;
+    return 0;
+}
+
+/* Whether two instructions are copies of one. */
 static bool is_twin(const struct inference *inference, uint32_t a, uint32_t b)
 {
     const struct instruction *left = instruction_at(inference, a),
@@ -112,7 +109,8 @@ static bool is_twin(const struct inference *inference, uint32_t a, uint32_t b)
     return row->line == other->line && row->column == other->column && row->file == other->file &&
            left->flow == right->flow &&
            (left->flow != FLOW_CALL || left->target == right->target) &&
-           (left->flow != FLOW_NEXT || left->mnemonic == right->mnemonic);
+           (left->flow != FLOW_NEXT || left->mnemonic == right->mnemonic) &&
+           inner_call_of(inference, a) == inner_call_of(inference, b);
 }
 
 static bool is_in_own_block(const struct inference *inference, uint32_t node)
@@ -142,7 +140,7 @@ static void mark_unbroken(struct inference *inference, uint32_t node)
     for (size_t i = 0; i < open.count && work_step(inference->work); i++)
         flow_each_out(way, flow, open.items[i])
             if (!flow_goes_back(flow, way) && flow->rank[way->to] <= inference->last_rank &&
-                !(is_decisive(inference, way->to) &&
+                !(work_is_decisive(inference->work, way->to) &&
                   work_is_foreign(inference->work, way->to, inference->snippet)))
                 spread(inference, &open, way->to, UNBROKEN);
     vec_finish(&open);
@@ -162,8 +160,26 @@ static bool is_repeat(struct inference *inference, uint32_t twin)
     bool is_sure =
         work_is_slow(work, twin) && work->request->snippets[inference->snippet].is_in_block;
     /* One statement often makes several like stores. */
-    work->plan->outcomes[inference->snippet].is_unsure |= !is_sure && work_is_slow(work, twin);
+    if (!is_sure && work_is_slow(work, twin))
+        work_doubt(work, inference->snippet, DOUBT_UNROLLED);
     return is_sure;
+}
+
+/* Passes that were unrolled and then merged may share their core, but repeat the rest. */
+static bool is_unrolled(struct inference *inference, size_t passes)
+{
+    size_t looked_at = 0, repeated = 0;
+    vec_each(node, &inference->nodes) {
+        if (!work_row(inference->work, *node)->line || is_in_own_block(inference, *node) ||
+            inference->facts[*node] & IN_OWN_LOOP || looked_at == MAX_COMPARED)
+            continue;
+        size_t twins = 0;
+        vec_each(other, &inference->nodes)
+            twins += work_step(inference->work) && is_twin(inference, *node, *other);
+        looked_at++;
+        repeated += twins > MAX_TWINS * passes;
+    }
+    return 2 * repeated > looked_at;
 }
 
 static void find_restarts(struct inference *inference)
@@ -171,19 +187,13 @@ static void find_restarts(struct inference *inference)
     uint32_t first = inference->core.items[0];
     size_t passes = 0;
     vec_each(node, &inference->core) {
-        if (!is_twin(inference, first, *node))
-            continue;
-        if (*node != first && is_repeat(inference, *node))
+        if (*node != first && is_twin(inference, first, *node) && is_repeat(inference, *node))
             inference->facts[*node] |= RESTARTS;
         passes += *node == first || inference->facts[*node] & RESTARTS;
         mark_unbroken(inference, *node);
     }
-    /* Passes that were unrolled and then merged may share their core. */
-    size_t twins = 0;
-    vec_each(node, &inference->nodes)
-        twins += is_twin(inference, inference->nodes.items[0], *node) &&
-                 work_row(inference->work, *node)->line && !is_in_own_block(inference, *node);
-    inference->work->plan->outcomes[inference->snippet].is_unsure |= twins > MAX_TWINS * passes;
+    if (is_unrolled(inference, passes))
+        work_doubt(inference->work, inference->snippet, DOUBT_UNROLLED);
 }
 
 static bool stays_in_pass(const struct inference *inference, const struct edge *way)
@@ -237,8 +247,9 @@ static uint32_t lead_of(const struct inference *inference, uint32_t node)
     return lead;
 }
 
-/* Whether a pass that began at `node` could end before it gets to the core. */
-static bool may_miss_core(const struct inference *inference, uint32_t node)
+/* Whether a pass that began at `node` could end before it gets to the core. If not, `core` is
+ * where it does. */
+static bool may_miss_core(const struct inference *inference, uint32_t node, uint32_t *core)
 {
     for (int i = 0; i < MAX_LEAD_INSTRUCTIONS && !(inference->facts[node] & IS_CORE); i++) {
         const struct flow_graph *flow = inference->flow;
@@ -246,6 +257,7 @@ static bool may_miss_core(const struct inference *inference, uint32_t node)
             return true;
         node = flow->edges.items[flow->first_out[node]].to;
     }
+    *core = node;
     return false;
 }
 
@@ -262,10 +274,15 @@ static void add_starts(struct inference *inference, uint32_t node)
             (stays_in_pass(inference, way) && inference->facts[way->from] & BEFORE_CORE &&
              !(inference->facts[node] & RESTARTS && lead != node)))
             continue;
-        if (may_miss_core(inference, node))
-            work->plan->outcomes[inference->snippet].is_unsure = true;
-        else
-            vec_push(&work->starts, (struct pass_start){way, inference->snippet});
+        uint32_t core = node;
+        if (may_miss_core(inference, node, &core)) {
+            work_doubt(work, inference->snippet, DOUBT_THREADED);
+            continue;
+        }
+        /* Where the host's decisions choose among several beginnings, one may have no code. */
+        if (core != inference->core.items[0])
+            work_doubt(work, inference->snippet, DOUBT_THREADED);
+        vec_push(&work->starts, (struct pass_start){way, inference->snippet});
     }
 }
 

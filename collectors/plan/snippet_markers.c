@@ -34,12 +34,14 @@ static bool runs_own_code_at_once(const struct reader *reader, uint32_t node)
     return false;
 }
 
-/* A marker before the label would have the address of the padding. */
+/* A marker before the label would have the address of the padding. After a branch, it would need a
+ * block of its own. */
 static bool follows_label(const struct flow_graph *flow, uint32_t node)
 {
     flow_each_in(way, flow, node)
         if (way->kind == EDGE_START ||
             (way->kind == EDGE_NEXT &&
+             flow_node(flow, way->from)->instruction.flow != FLOW_BRANCH &&
              !(flow_node(flow, way->from)->instruction.traits & TRAIT_PADDING)))
             return false;
     return true;

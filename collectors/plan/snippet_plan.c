@@ -36,6 +36,14 @@ static void find_owners(struct snippet_work *work)
     }
 }
 
+/* Whether it is only what has been moved out of a pass that another snippet begins. */
+static bool is_fragment(struct snippet_work *work, uint32_t index)
+{
+    const struct snippet *snippet = &work->request->snippets[index];
+    return (snippet->is_merged || snippet->has_lost_marker) && work->request->count > 1 &&
+           work_only_computes(work, index);
+}
+
 static void find_starts(struct snippet_work *work)
 {
     for (uint32_t i = 0; i < work->request->count; i++) {
@@ -43,11 +51,12 @@ static void find_starts(struct snippet_work *work)
         size_t before = work->starts.count;
         if (snippet->marker_count && !snippet->is_remnant)
             work_find_marked_entries(work, i);
-        else if (!snippet->is_remnant)
+        else if (!snippet->is_remnant && !is_fragment(work, i))
             work_infer_entries(work, i);
         if (work->starts.count == before)
             work_limit(work, i, SNIPPET_ABSENT);
     }
+    work_drop_merged_starts(work);
 }
 
 /* Of two passes that begin at one place, the first has no instructions before the second's. */
@@ -59,56 +68,6 @@ static void mark_starts(struct snippet_work *work)
         if (*marks & EDGE_BEGINS)
             work_limit(work, start->snippet, SNIPPET_MIXED);
         *marks |= EDGE_BEGINS;
-    }
-}
-
-/* Whether it is a copy's branch, on the same line as the first of one of its marked passes. */
-static bool is_first_branch(struct snippet_work *work, uint32_t node, uint32_t snippet)
-{
-    if (work->request->is_line || !work->request->snippets[snippet].marker_count ||
-        flow_node(work->flow, node)->instruction.flow != FLOW_BRANCH)
-        return false;
-    vec_each(start, &work->starts) {
-        uint32_t first = start->snippet == snippet && work_step(work)
-                             ? work_first_decision(work, start->edge->to)
-                             : NO_NODE;
-        if (first != NO_NODE && work->owners[first] == snippet &&
-            work_row(work, first)->line == work_row(work, node)->line)
-            return true;
-    }
-    return false;
-}
-
-static bool comes_from_outside(const struct snippet_work *work, const struct edge *way,
-                               uint32_t stamp)
-{
-    return !(*work_edge_marks(work, way) & EDGE_BEGINS) &&
-           (way->from == NO_NODE ? way->to == 0 : work->stamps[way->from] == stamp);
-}
-
-/* Looks at a snippet's code that can be reached without beginning a pass. If that is its first
- * branch, GCC has lost a marker. If it is a call, its code may have been merged with other code. */
-static void find_side_doors(struct snippet_work *work)
-{
-    const struct flow_graph *flow = work->flow;
-    uint32_t stamp = ++work->last_stamp;
-    for (uint32_t rank = flow->first_usual; rank < flow->count; rank++) {
-        uint32_t node = flow->order[rank], owner = work->owners[node];
-        flow_each_in(way, flow, node) {
-            if (!comes_from_outside(work, way, stamp))
-                continue;
-            if (owner != NO_SNIPPET && is_first_branch(work, node, owner)) {
-                *work_edge_marks(work, way) |= EDGE_BEGINS;
-                vec_push(&work->starts, (struct pass_start){way, owner});
-                work->plan->outcomes[owner].is_unsure = true;
-            } else {
-                work->stamps[node] = stamp;
-            }
-        }
-        bool has_ways_on = flow->first_out[node] < flow->first_out[node + 1];
-        if (work->stamps[node] == stamp && owner != NO_SNIPPET && has_ways_on &&
-            work_is_slow(work, node))
-            work->plan->outcomes[owner].is_unsure = true;
     }
 }
 
@@ -130,7 +89,8 @@ static void place_sites(struct snippet_work *work)
 {
     struct snippet_plan *plan = work->plan;
     mark_starts(work);
-    find_side_doors(work);
+    work_find_side_doors(work);
+    work_find_doubts(work);
     if (any_is_timed(work))
         work_find_region(work);
     work_place_entries(work);

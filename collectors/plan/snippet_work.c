@@ -49,6 +49,38 @@ bool work_is_slow(const struct snippet_work *work, uint32_t node)
             instruction->flow != FLOW_STOP);
 }
 
+bool work_is_decisive(const struct snippet_work *work, uint32_t node)
+{
+    enum flow flow = flow_node(work->flow, node)->instruction.flow;
+    return work_is_slow(work, node) || flow == FLOW_BRANCH || flow == FLOW_INDIRECT_JUMP;
+}
+
+bool work_leaves_host(const struct snippet_work *work, uint32_t node)
+{
+    const struct node *here = flow_node(work->flow, node);
+    return here->instruction.flow == FLOW_JUMP && here->taken == NO_NODE;
+}
+
+bool work_stays_in_place(const struct snippet_work *work, uint32_t node)
+{
+    const struct node *here = flow_node(work->flow, node);
+    return work_is_decisive(work, node) || work_leaves_host(work, node) ||
+           (here->instruction.traits & TRAIT_STORES &&
+            isa_follows_pointer(&here->instruction, here->stack));
+}
+
+bool work_only_computes(struct snippet_work *work, uint32_t snippet)
+{
+    struct node_list nodes = {0};
+    work_nodes_of(work, snippet, &nodes);
+    bool has_effect = false;
+    vec_each(node, &nodes)
+        has_effect |= work_stays_in_place(work, *node) ||
+                      flow_node(work->flow, *node)->instruction.traits & TRAIT_STORES;
+    vec_finish(&nodes);
+    return !has_effect;
+}
+
 bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t snippet)
 {
     uint32_t owner = work->owners[node];
@@ -64,8 +96,7 @@ static bool shows_hosts_loop(const struct snippet_work *work, uint32_t node)
     const struct instruction *instruction = &flow_node(work->flow, node)->instruction;
     bool is_exact = work->request->is_line ||
                     (!work->request->snippets->lines->has_markers && work_row(work, node)->column);
-    return (is_exact && instruction->flow != FLOW_JUMP) || work_is_slow(work, node) ||
-           instruction->flow == FLOW_BRANCH || instruction->flow == FLOW_INDIRECT_JUMP;
+    return (is_exact && instruction->flow != FLOW_JUMP) || work_is_decisive(work, node);
 }
 
 bool work_is_own_loop(struct snippet_work *work, const struct edge *back, uint32_t snippet,
@@ -137,4 +168,9 @@ void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdic
 {
     struct snippet_outcome *outcome = &work->plan->outcomes[snippet];
     outcome->verdict = MIN(outcome->verdict, verdict);
+}
+
+void work_doubt(struct snippet_work *work, uint32_t snippet, enum snippet_doubt doubt)
+{
+    work->plan->outcomes[snippet].doubts |= 1U << doubt;
 }

@@ -58,6 +58,14 @@ void work_nodes_of(struct snippet_work *work, uint32_t snippet, struct node_list
 const struct line_row *work_row(const struct snippet_work *work, uint32_t node);
 /* Whether it is a call, or something else that can take any length of time. */
 bool work_is_slow(const struct snippet_work *work, uint32_t node);
+/* Whether it is slow, or chooses between ways. */
+bool work_is_decisive(const struct snippet_work *work, uint32_t node);
+/* Whether it is a tail jump. */
+bool work_leaves_host(const struct snippet_work *work, uint32_t node);
+/* Whether it is something that compilers do not move to where it runs more or less often. */
+bool work_stays_in_place(const struct snippet_work *work, uint32_t node);
+/* Whether the snippet has no call, decision or store. */
+bool work_only_computes(struct snippet_work *work, uint32_t snippet);
 /* Whether it is by another part of the source than the snippet, or than any with NO_SNIPPET. */
 bool work_is_foreign(const struct snippet_work *work, uint32_t node, uint32_t snippet);
 /* Whether the loop that `back` closes lies inside one pass. If so, appends its nodes to `members`,
@@ -69,8 +77,15 @@ uint32_t work_first_decision(const struct snippet_work *work, uint32_t node);
 /* Lowers a snippet's verdict. */
 void work_limit(struct snippet_work *work, uint32_t snippet, enum snippet_verdict verdict);
 
+void work_doubt(struct snippet_work *work, uint32_t snippet, enum snippet_doubt doubt);
+
 void work_find_marked_entries(struct snippet_work *work, uint32_t snippet);
 void work_infer_entries(struct snippet_work *work, uint32_t snippet);
+/* Drops the starts at which a pass only goes on into, or out of, code that LLVM has merged. */
+void work_drop_merged_starts(struct snippet_work *work);
+/* Looks for ways into a snippet's code on which no pass begins, and may add starts there. */
+void work_find_side_doors(struct snippet_work *work);
+void work_find_doubts(struct snippet_work *work);
 void work_find_region(struct snippet_work *work);
 void work_place_entries(struct snippet_work *work);
 /* False if one of them cannot be probed. */

@@ -4,6 +4,7 @@
  * flow:
  *
  *  1. snippet_markers.c, or else snippet_entries.c, finds the edges by which a pass begins.
+ *     snippet_doors.c corrects those, and snippet_doubts.c looks for passes that they miss.
  *  2. snippet_region.c follows each pass, and judges whether its time would be honest.
  *  3. snippet_sites.c and snippet_exits.c put sites on the edges in and out, where a probe is safe.
  *
@@ -33,9 +34,19 @@ enum snippet_verdict {
     SNIPPET_TIMED,
 };
 
+/* Why its count may be wrong. All but the last can only make it too low. */
+enum snippet_doubt {
+    DOUBT_THREADED,  /* some paths go past its beginning */
+    DOUBT_MERGED,    /* some of its code also serves another part of the source */
+    DOUBT_UNROLLED,  /* one run of its code may do for several rounds of a loop */
+    DOUBT_REMOVABLE, /* it only computes, and so need not run wherever the source has it */
+    DOUBT_GUESSED,   /* a place where it begins is a guess */
+    DOUBT_COUNT,
+};
+
 struct snippet_outcome {
     enum snippet_verdict verdict;
-    bool is_unsure; /* the code can be read in ways that give different counts */
+    unsigned doubts; /* a bit for each */
 };
 
 struct snippet_site {

@@ -158,6 +158,7 @@ struct row row_describe(struct arena *arena, const struct live_row *row, int64_t
         .file = row->file,
         .line = row->line,
         .state = row->state,
+        .count_accuracy = row->count_accuracy,
         .stuck_after_ns = rule->stuck_after_ns > 0 ? rule->stuck_after_ns : UNKNOWN,
         .by_field = split_name(arena, rule->by, rule->by_form),
         .where = rule->where ? rule->where->text : NULL,

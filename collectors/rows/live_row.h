@@ -87,6 +87,7 @@ struct live_row {
     VEC(const char *) step_names;
     bool timed, trampoline, on_fiber;
     bool has_untimed_copies;
+    enum accuracy count_accuracy;
     bool shares_exits;                 /* of its copies, with code that is in no call of it */
     const struct coroutine *coroutine; /* if its calls are made of resumptions; otherwise NULL */
     bool hides_drops;                  /* its coroutine can be dropped where there is no probe */

@@ -145,61 +145,81 @@ static void add_stray_claims(struct image *image, struct claims *claims, const c
     }
 }
 
+/* The copies in one host that have a declaration's place, whatever their function. A template's
+ * instances share one, and so do those of a header that is included with different macros. */
+struct rivals {
+    struct declaration declaration;
+    const char *name;
+    struct image *image;
+    struct claims claims; /* to each place where one of them may begin */
+    bool has_other_function;
+    int budget;
+};
+
+static void add_rival(struct rivals *rivals, Dwarf_Die *copy)
+{
+    const char *name = entry_function_name(rivals->image, copy);
+    rivals->has_other_function |= !name || strcmp(name, rivals->name) != 0;
+    uint64_t entry = named_entry(copy);
+    struct range_list ranges = {0};
+    entry_ranges(copy, &ranges);
+    vec_push(&rivals->claims, (struct claim){entry, .strength = NAMED_BY_ENTRY});
+    vec_each(range, &ranges)
+        if (range->start != entry)
+            vec_push(&rivals->claims, (struct claim){range->start, .strength = AT_RANGE_START});
+    vec_finish(&ranges);
+}
+
+static void find_rivals(struct rivals *rivals, Dwarf_Die *scope, int depth)
+{
+    Dwarf_Die child;
+    for (bool more = depth < MOST_DEPTH && dwarf_child(scope, &child) == 0;
+         more && --rivals->budget > 0; more = dwarf_siblingof(&child, &child) == 0) {
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine &&
+            entry_integer(&child, DW_AT_decl_line) == rivals->declaration.line &&
+            entry_integer(&child, DW_AT_decl_column) == rivals->declaration.column)
+            add_rival(rivals, &child);
+        find_rivals(rivals, &child, depth + 1);
+    }
+}
+
+/* Another function with like markers may have a stronger claim to one, and to any stray one. */
+static void drop_outdone_claims(struct image *image, struct claims *claims,
+                                const struct snippets *function, const struct snippet *copies,
+                                struct declaration declaration)
+{
+    bool has_unnamed = false;
+    vec_each(claim, claims) {
+        bool is_named = false;
+        vec_each(other, claims)
+            is_named |= other->strength == NAMED_BY_ENTRY && other->address == claim->address;
+        has_unnamed |= !is_named;
+    }
+    Dwarf_Die unit, host;
+    if (!has_unnamed || !debug_function_at(image, copies->host, &unit, &host, NULL))
+        return;
+    struct rivals rivals = {declaration, .name = function->name, image, .budget = MOST_ENTRIES};
+    find_rivals(&rivals, &host, 0);
+    size_t kept = 0;
+    vec_each(claim, claims) {
+        size_t taken = 0;
+        vec_each(rival, &rivals.claims)
+            taken += rival->address == claim->address && rival->strength < claim->strength;
+        if (!rivals.has_other_function ||
+            (claim->strength != STRAY &&
+             (!taken || taken < count_at(copies->lines, claim->address, declaration))))
+            claims->items[kept++] = *claim;
+    }
+    claims->count = kept;
+    vec_finish(&rivals.claims);
+}
+
 static bool is_template(const struct snippets *function)
 {
     char *name = name_for_display(function->name);
     bool has_arguments = strpbrk(name, "<{");
     free(name);
     return has_arguments;
-}
-
-/* Appends a claim to each place where a copy with this declaration may begin, whatever its
- * function. */
-static void add_rivals(Dwarf_Die *scope, struct declaration declaration, int depth, int *budget,
-                       struct claims *rivals)
-{
-    Dwarf_Die child;
-    for (bool more = depth < MOST_DEPTH && dwarf_child(scope, &child) == 0; more && --*budget > 0;
-         more = dwarf_siblingof(&child, &child) == 0) {
-        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine &&
-            entry_integer(&child, DW_AT_decl_line) == declaration.line &&
-            entry_integer(&child, DW_AT_decl_column) == declaration.column) {
-            uint64_t entry = named_entry(&child);
-            struct range_list ranges = {0};
-            entry_ranges(&child, &ranges);
-            vec_push(rivals, (struct claim){entry, .strength = NAMED_BY_ENTRY});
-            vec_each(range, &ranges)
-                if (range->start != entry)
-                    vec_push(rivals, (struct claim){range->start, .strength = AT_RANGE_START});
-            vec_finish(&ranges);
-        }
-        add_rivals(&child, declaration, depth + 1, budget, rivals);
-    }
-}
-
-/* A template's instances have like markers, so another may have a stronger claim to one. */
-static void drop_outdone_claims(struct image *image, struct claims *claims,
-                                const struct snippet *copies, struct declaration declaration)
-{
-    bool has_unnamed = false;
-    vec_each(claim, claims)
-        has_unnamed |= claim->address != named_entry(copies[claim->copy].entry);
-    Dwarf_Die unit, host;
-    if (!has_unnamed || !debug_function_at(image, copies->host, &unit, &host, NULL))
-        return;
-    struct claims rivals = {0};
-    int budget = MOST_ENTRIES;
-    add_rivals(&host, declaration, 0, &budget, &rivals);
-    size_t kept = 0;
-    vec_each(claim, claims) {
-        size_t taken = 0;
-        vec_each(rival, &rivals)
-            taken += rival->address == claim->address && rival->strength < claim->strength;
-        if (!taken || taken < count_at(copies->lines, claim->address, declaration))
-            claims->items[kept++] = *claim;
-    }
-    claims->count = kept;
-    vec_finish(&rivals);
 }
 
 /* Whether no other function can have markers at its declaration, as a template's instances do. */
@@ -229,9 +249,26 @@ static void find_remnants(struct snippet *copies, size_t count, struct declarati
     for (size_t i = 0; i < count; i++)
         if (copies[i].marker_count && !copies[i].is_remnant)
             latest = MAX(latest, first_line_of(&copies[i], declaration));
-    for (size_t i = 0; latest && i < count; i++)
-        copies[i].is_remnant |=
-            !copies[i].marker_count && first_line_of(&copies[i], declaration) > latest;
+    for (size_t i = 0; latest && i < count; i++) {
+        if (copies[i].marker_count || copies[i].is_remnant)
+            continue;
+        copies[i].has_lost_marker = true;
+        copies[i].is_remnant = first_line_of(&copies[i], declaration) > latest;
+    }
+}
+
+/* Several calls may begin at one address, where a loop was unrolled. Only one is counted. */
+static void find_spare_markers(struct snippet *copies, size_t count, struct declaration declaration)
+{
+    struct table uses = {0}; /* by address */
+    for (struct snippet *copy = copies; copy < copies + count; copy++)
+        for (size_t i = 0; i < copy->marker_count; i++)
+            ++*(size_t *)table_get_or_add(&uses, copy->markers[i].address, sizeof(size_t));
+    for (struct snippet *copy = copies; copy < copies + count; copy++)
+        for (size_t i = 0; i < copy->marker_count; i++)
+            copy->has_lost_marker |= count_at(copy->lines, copy->markers[i].address, declaration) >
+                                     *(size_t *)table_get(&uses, copy->markers[i].address);
+    table_finish_freeing(&uses);
 }
 
 void entry_markers_find(struct image *image, struct snippets *function, size_t first, size_t count)
@@ -244,8 +281,7 @@ void entry_markers_find(struct image *image, struct snippets *function, size_t f
         add_claims(&claims, &copies[i], i, declaration);
     if (claims.count && has_own_declaration(function, copies, declaration))
         add_stray_claims(image, &claims, function->file, copies, count, declaration);
-    if (is_template(function))
-        drop_outdone_claims(image, &claims, copies, declaration);
+    drop_outdone_claims(image, &claims, function, copies, declaration);
     vec_sort(&claims, compare_claims);
 
     /* The strongest claims to an address share out its markers. */
@@ -267,6 +303,8 @@ void entry_markers_find(struct image *image, struct snippets *function, size_t f
         vec_finish(&lists[i]);
     }
     find_remnants(copies, count, declaration);
+    if (!is_from_macro(copies, declaration))
+        find_spare_markers(copies, count, declaration);
     free(lists);
     vec_finish(&claims);
 }

@@ -1,6 +1,7 @@
 #include "collectors/symbols/inlining.h"
 
 #include "collectors/symbols/image_private.h"
+#include "collectors/symbols/lost_calls.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/scopes.h"
 
@@ -14,6 +15,9 @@ enum {
     MAX_COPIES = 200 * 1000,
     QUICK_BYTES = 32 << 20, /* of .debug_info */
     SHOWN_HOSTS = 3,
+    MAX_INNER_DEPTH = 32,
+    MAX_INNER_RANGES = 256, /* of one copy */
+    MAX_INNER_ENTRIES = 4096,
 };
 
 /* What a copy's `entry` points to. */
@@ -35,6 +39,7 @@ struct search_state {
     struct table by_origin; /* to a candidate, or to the search itself if the name does not fit */
     struct table by_identity;
     size_t copy_count;
+    struct lost_calls lost_calls;
 };
 
 static struct candidate *candidate_named(struct search_state *search, Dwarf_Die *entry)
@@ -58,14 +63,12 @@ static struct candidate *candidate_named(struct search_state *search, Dwarf_Die 
 /* NULL if the scope's function does not fit the pattern. */
 static struct candidate *candidate_of(struct search_state *search, const struct scope *scope)
 {
-    Dwarf_Die entry = scope->entry, origin = entry;
-    Dwarf_Attribute link;
-    dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &link), &origin);
-    void *known = table_get(&search->by_origin, (uintptr_t)origin.addr);
+    Dwarf_Die entry = scope->entry;
+    void *known = table_get(&search->by_origin, scope_origin(scope));
     if (!known) {
         known = candidate_named(search, &entry);
         known = known ? known : search;
-        table_put(&search->by_origin, (uintptr_t)origin.addr, known);
+        table_put(&search->by_origin, scope_origin(scope), known);
     }
     return known == search ? NULL : known;
 }
@@ -79,6 +82,7 @@ static void add_copy(struct search_state *search, struct candidate *candidate,
         .is_in_block = scope->is_in_block,
         .is_remnant =
             candidate_of(search, scope->caller) == candidate && scope_is_second_half(scope),
+        .is_merged = scope->is_merged,
         .depth = scope->depth,
         .caller_is_inlined = scope->depth > 1,
         .entry = arena_copy(search->image->arena, &entries, 1, sizeof entries),
@@ -101,7 +105,11 @@ static void add_copy(struct search_state *search, struct candidate *candidate,
 
 static void visit(void *context, const struct scope *scope)
 {
-    struct candidate *candidate = candidate_of(context, scope);
+    struct search_state *search = context;
+    struct candidate *candidate = candidate_of(search, scope);
+    if (!scope->is_merged)
+        lost_calls_see(&search->lost_calls, search->image, scope,
+                       candidate ? &candidate->function.copies : NULL);
     if (candidate && scope->caller)
         add_copy(context, candidate, scope);
     else if (candidate)
@@ -177,8 +185,11 @@ const struct inlined_functions *inlining_find(struct image *image, const struct 
     struct search_state search = {image, pattern,
                                   .walk = {image, visit, &search, .entries_left = MAX_ENTRIES}};
     bool is_whole = walk_units(&search, found);
+    lost_calls_finish(&search.lost_calls);
     vec_each(each, &search.candidates) {
         struct candidate *candidate = *each;
+        /* Where it has code of its own, the call may simply not have been inlined. */
+        candidate->function.copies.has_lost_calls &= !candidate->function.starts.count;
         if (candidate->copies.count && search.walk.entries_left && is_whole)
             vec_push(&found->all, settle(image, candidate));
         else
@@ -249,6 +260,34 @@ static void load_blocks(struct image *image, struct snippet *copy)
     vec_finish(&blocks);
 }
 
+struct inner_ranges VEC_OF(struct inner_range);
+
+static void add_inner_ranges(Dwarf_Die *scope, int depth, int *budget, struct inner_ranges *inner)
+{
+    Dwarf_Die child;
+    for (bool more = depth < MAX_INNER_DEPTH && dwarf_child(scope, &child) == 0;
+         more && inner->count < MAX_INNER_RANGES && --*budget > 0;
+         more = dwarf_siblingof(&child, &child) == 0) {
+        struct range_list ranges = {0};
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine)
+            entry_ranges(&child, &ranges);
+        vec_each(range, &ranges)
+            vec_push(inner, (struct inner_range){*range, dwarf_dieoffset(&child)});
+        vec_finish(&ranges);
+        add_inner_ranges(&child, depth + 1, budget, inner);
+    }
+}
+
+static void load_inner_ranges(struct image *image, struct snippet *copy)
+{
+    struct inner_ranges inner = {0};
+    int budget = MAX_INNER_ENTRIES;
+    add_inner_ranges(copy->entry, 0, &budget, &inner);
+    copy->inner = arena_copy_vec(image->arena, &inner);
+    copy->inner_count = inner.count;
+    vec_finish(&inner);
+}
+
 static void load_copy(struct image *image, struct snippet *copy)
 {
     struct copy_entries *entries = copy->entry;
@@ -261,6 +300,8 @@ static void load_copy(struct image *image, struct snippet *copy)
     Dwarf_Die unit = entries->own;
     dwarf_diecu(&entries->own, &unit, NULL, NULL);
     copy->lines = line_table_of(image, &unit);
+    if (!copy->lines->has_markers)
+        load_inner_ranges(image, copy);
     copy->caller = entry_function_name(image, &entries->caller);
     copy->call_file = entry_file(&entries->own, DW_AT_call_file);
     copy->call_line = entry_integer(&entries->own, DW_AT_call_line);

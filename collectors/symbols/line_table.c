@@ -60,11 +60,17 @@ static struct line_row row_of(Dwarf_Line *line)
     return row;
 }
 
-static bool is_by_gcc(Dwarf_Die *unit)
+/* GCC lists its switches after its name, unless it is told not to. */
+static bool may_be_optimised_by_gcc(Dwarf_Die *unit)
 {
     Dwarf_Attribute found;
     const char *producer = dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_producer, &found));
-    return producer && strncmp(producer, "GNU ", strlen("GNU ")) == 0;
+    if (!producer || strncmp(producer, "GNU ", strlen("GNU ")) != 0)
+        return false;
+    bool is_optimised = !strstr(producer, " -g");
+    for (const char *level = producer; (level = strstr(level, " -O")); level++)
+        is_optimised = level[strlen(" -O")] != '0';
+    return is_optimised;
 }
 
 const struct line_table *line_table_of(struct image *image, Dwarf_Die *unit)
@@ -85,7 +91,7 @@ const struct line_table *line_table_of(struct image *image, Dwarf_Die *unit)
         has_other_rows |= rows[i].line && !rows[i].is_statement;
     }
     /* Without optimisation GCC calls every row a statement. */
-    *table = (struct line_table){rows, count, has_other_rows && is_by_gcc(unit)};
+    *table = (struct line_table){rows, count, has_other_rows && may_be_optimised_by_gcc(unit)};
     return table;
 }
 

@@ -1,11 +1,17 @@
 /* The part of a search that takes DWARF: inlined copies, and source lines. */
+#include "collectors/symbols/debug_info.h"
 #include "collectors/symbols/inlining.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
 #include "collectors/symbols/search.h"
 #include "collectors/symbols/source_lines.h"
 
+#include <dwarf.h>
 #include <string.h>
+
+enum {
+    UNITS_GLANCED_AT = 16
+};
 
 static bool is_part(const struct match *match)
 {
@@ -39,6 +45,64 @@ static bool join_matches(struct inlined_function *function, const struct table *
     return true;
 }
 
+/* Whether the code's unit describes no more than lines, as with clang's -gline-tables-only. */
+static bool has_only_lines(const struct match *match)
+{
+    Dwarf_Die unit, function;
+    return debug_unit_at(match->image, match->address, &unit, NULL) &&
+           !(debug_function_at(match->image, match->address, &unit, &function, NULL) &&
+             dwarf_hasattr_integrate(&function, DW_AT_decl_line));
+}
+
+/* Cuts a name for display, or a glob, down to what follows its last scope. The caller frees it. */
+static char *bare_name(const char *name)
+{
+    char *bare = xstrdup(name);
+    name_simplify(bare);
+    bare[strcspn(bare, "(")] = '\0';
+    for (const char *scope; (scope = strstr(bare, "::"));)
+        memmove(bare, scope + 2, strlen(scope + 2) + 1);
+    return bare;
+}
+
+/* There a copy has no namespace or class in its name, and may be of any function that ends so. */
+static void doubt_bare_copies(struct search *search, struct image *image, size_t first)
+{
+    struct match *matches = search->matches->items;
+    size_t end = search->matches->count;
+    bool has_any = false;
+    for (size_t i = first; !has_any && i < MIN(end, first + UNITS_GLANCED_AT); i++)
+        has_any = matches[i].symbol && name_is_mangled(matches[i].symbol) && !matches[i].snippets &&
+                  has_only_lines(&matches[i]);
+    if (!has_any)
+        return;
+    char *bare = bare_name(search->pattern.glob), *glob = xprintf("%s*", bare);
+    struct pattern pattern;
+    pattern_init(&pattern, glob);
+    struct table by_name = {0};
+    const struct inlined_functions *found = inlining_find(image, &pattern);
+    vec_each(each, &found->all) {
+        char *name = bare_name((*each)->copies.name);
+        if (!(*each)->copies.line)
+            table_put(&by_name, hash_text(0, name), *each);
+        free(name);
+    }
+    for (struct match *match = matches + first; by_name.count && match < matches + end; match++) {
+        if (!match->symbol || match->snippets)
+            continue;
+        char *shown = name_for_display(match->symbol), *name = bare_name(shown);
+        if (table_get(&by_name, hash_text(0, name)))
+            match->copies_failure = "with line tables alone, its copies have no scope in their "
+                                    "names: probe the bare name, or build with -g";
+        free(name);
+        free(shown);
+    }
+    table_finish(&by_name);
+    pattern_finish(&pattern);
+    free(glob);
+    free(bare);
+}
+
 void search_add_copies(struct search *search, struct image *image, size_t first,
                        enum inlined_only wanted)
 {
@@ -65,6 +129,7 @@ void search_add_copies(struct search *search, struct image *image, size_t first,
 
                                     .snippets = &function->copies, .is_inlined_only = true});
     }
+    doubt_bare_copies(search, image, first);
     vec_each(match, &alone)
         vec_push(matches, *match);
     vec_finish(&alone);

@@ -37,6 +37,7 @@ collectors_sources += files(
   'landing_pads.c',
   'line_snippets.c',
   'line_table.c',
+  'lost_calls.c',
   'managed_names.c',
   'mapped_file.c',
   'match.c',

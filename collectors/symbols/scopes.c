@@ -143,6 +143,8 @@ static const struct scope *visit(struct scope_walk *walk, struct scope *scope, i
     } else if (scope->caller) {
         scope->host = scope->caller->host;
         scope->depth = scope->caller->depth + 1;
+        scope->is_merged =
+            scope->caller->is_merged || !entry_integer(&scope->entry, DW_AT_call_line);
     } else {
         return NULL;
     }
@@ -171,6 +173,14 @@ static void walk_children(struct scope_walk *walk, Dwarf_Die *parent, const stru
                  !dwarf_hasattr(&entry, DW_AT_declaration))
             walk_children(walk, &entry, visit(walk, &scope, tag), depth + 1);
     }
+}
+
+uint64_t scope_origin(const struct scope *scope)
+{
+    Dwarf_Die entry = scope->entry, origin = entry;
+    Dwarf_Attribute link;
+    dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &link), &origin);
+    return (uintptr_t)origin.addr;
 }
 
 /* GCC has the second half called from the function's own declaration. */

@@ -11,6 +11,7 @@ struct scope {
     uint64_t host;              /* where the function starts */
     uint8_t depth;              /* the number of callers */
     bool is_in_block;           /* a lexical block lies between it and its caller */
+    bool is_merged; /* it, or a call around it, has no line: LLVM has made it of several */
 };
 
 struct scope_walk {
@@ -25,6 +26,8 @@ struct scope_walk {
 /* Visits each scope before those inside it. */
 void scopes_walk(struct scope_walk *walk, Dwarf_Die *unit);
 
+/* A number that all copies of one function in a unit share with its own code. */
+uint64_t scope_origin(const struct scope *scope);
 /* Whether it is the `.part` of a function that GCC split in two and then put together again. */
 bool scope_is_second_half(const struct scope *scope);
 

@@ -47,6 +47,12 @@ struct arrival {
     bool memory_differs; /* at the site, from what the source would have as the pass begins */
 };
 
+/* Code of a call that is inlined into a copy. */
+struct inner_range {
+    struct range range;
+    uint64_t call; /* tells it from the other calls */
+};
+
 struct snippet {
     uint64_t host; /* where that function starts */
     const struct range *ranges;
@@ -58,12 +64,16 @@ struct snippet {
     /* The rest is for an inlined copy. */
     const struct range *blocks; /* the parts of it that are in a nested scope, as a loop's are */
     size_t block_count;
-    bool is_in_block;   /* it is called from such a scope */
-    bool is_remnant;    /* it only continues the calls of another copy, which GCC split or merged */
-    bool is_in_itself;  /* the host is the same function */
-    uint8_t depth;      /* 1 if the host itself calls it */
-    uint8_t recursion;  /* how many copies of the same function it is inside */
-    const char *caller; /* the function that calls it, which may be inlined too */
+    const struct inner_range *inner; /* its own inlined calls, each before those inside it */
+    size_t inner_count;
+    bool is_in_block; /* it is called from such a scope */
+    bool is_remnant;  /* it only continues the calls of another copy, which GCC split or merged */
+    bool is_merged;   /* the compiler has made it, or a copy that it is in, of several calls */
+    bool has_lost_marker; /* other copies have markers, and it has none or too few */
+    bool is_in_itself;    /* the host is the same function */
+    uint8_t depth;        /* 1 if the host itself calls it */
+    uint8_t recursion;    /* how many copies of the same function it is inside */
+    const char *caller;   /* the function that calls it, which may be inlined too */
     const char *call_file;
     int call_line;
     bool caller_is_inlined;
@@ -81,7 +91,9 @@ struct snippets {
     const char *file;
     int line;
     bool is_line;
-    uint64_t address; /* of some of its code */
+    bool has_lost_calls; /* some copies of its callers have no code left of a call that others have
+                          */
+    uint64_t address;    /* of some of its code */
     struct snippet *items;
     size_t count;
 };

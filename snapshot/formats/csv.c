@@ -144,6 +144,7 @@ struct subject {
     const char *name, *module, *category;
     bool sampled;
     int64_t found_max_ns;
+    enum accuracy count_accuracy;
 };
 
 static int64_t timed_max_ns(const struct figures *figures)
@@ -188,13 +189,19 @@ static void start_record(struct csv_text *out, const struct subject *subject, co
     add_flag(out, subject->sampled);
 }
 
+static void end_with_accuracy(struct csv_text *out, const struct subject *subject)
+{
+    add_trusted(out, subject->count_accuracy ? accuracy_names[subject->count_accuracy] : "");
+    end_record(out);
+}
+
 static void end_part_record(struct csv_text *out, const struct subject *subject,
                             const struct figures *figures)
 {
     append(out, ",,,,,,", 6);
     add_flag(out, subject->found_max_ns > timed_max_ns(figures));
     append(out, ",,,", 3);
-    end_record(out);
+    end_with_accuracy(out, subject);
 }
 
 static void add_real(struct csv_text *out, double real)
@@ -225,11 +232,10 @@ static void add_subject_columns(struct csv_text *out, struct estimate rate, cons
     add_count(out, row ? row->found.completed : UNKNOWN);
 }
 
-static void end_with_filter(struct csv_text *out, const char *where, int64_t filtered)
+static void add_filter(struct csv_text *out, const char *where, int64_t filtered)
 {
     add_text(out, where);
     add_count(out, where || filtered ? filtered : UNKNOWN);
-    end_record(out);
 }
 
 static struct figures only_a_count(int64_t count)
@@ -252,12 +258,17 @@ static void add_split(struct csv_text *out, const struct subject *subject, const
 static void add_row(struct csv_text *out, const struct row *row, const char *kind,
                     const struct snapshot *snapshot)
 {
-    struct subject subject = {row->name, row->module, row->category, row_is_sampled(row),
-                              row_found_since(row, NULL).max_ns};
+    struct subject subject = {row->name,
+                              row->module,
+                              row->category,
+                              row_is_sampled(row),
+                              row_found_since(row, NULL).max_ns,
+                              row->count_accuracy};
     start_record(out, &subject, kind, NULL, &row->figures);
     add_subject_columns(out, row_rate(row, snapshot, NULL), row, row->notes.items,
                         row->notes.count);
-    end_with_filter(out, row->where, row->filtered);
+    add_filter(out, row->where, row->filtered);
+    end_with_accuracy(out, &subject);
     vec_each(step, &row->steps) {
         start_record(out, &subject, "step", step->name, &step->figures);
         end_part_record(out, &subject, &step->figures);
@@ -269,13 +280,15 @@ static void add_row(struct csv_text *out, const struct row *row, const char *kin
 static void add_event(struct csv_text *out, const struct event *event,
                       const struct snapshot *snapshot)
 {
-    struct subject subject = {event->name, event->module, event->category, event_is_sampled(event),
-                              UNKNOWN};
+    struct subject subject = {event->name,     event->module,
+                              event->category, event_is_sampled(event),
+                              UNKNOWN,         event->count_accuracy};
     struct figures figures = only_a_count(event->count);
     start_record(out, &subject, "event", NULL, &figures);
     add_subject_columns(out, event_rate(event, snapshot, NULL), NULL, event->notes.items,
                         event->notes.count);
-    end_with_filter(out, event->where, event->filtered);
+    add_filter(out, event->where, event->filtered);
+    end_with_accuracy(out, &subject);
     vec_each(split, &event->by)
         add_split(out, &subject, event->by_field, split, only_a_count(split->figures.calls));
 }
@@ -286,7 +299,7 @@ void snapshot_write_csv(FILE *stream, const struct snapshot *snapshot)
     add_trusted(&out, "name,module,category,kind,part,calls,completed,in_flight,abandoned,untimed,"
                       "total_ns,self_ns,min_ns,max_ns,mean_ns,p50_ns,p90_ns,p99_ns,p999_ns,"
                       "sampled,rate,floor_ns,net_mean_ns,notes,"
-                      "rate_low,rate_high,max_at_least,found_calls,where,filtered");
+                      "rate_low,rate_high,max_at_least,found_calls,where,filtered,count_accuracy");
     end_record(&out);
     vec_each(row, &snapshot->functions)
         add_row(&out, row, "function", snapshot);

@@ -33,6 +33,12 @@ static void set_filter(json_t *object, const char *where, int64_t filtered, int6
         json_put(object, "filtered", json_from_count(count_since(filtered, earlier)));
 }
 
+static void set_count_accuracy(json_t *object, enum accuracy accuracy)
+{
+    if (accuracy != ACCURACY_EXACT)
+        json_put(object, "count_accuracy", json_string(accuracy_names[accuracy]));
+}
+
 static json_t *from_row(const struct row *row, const struct snapshot *now,
                         const struct snapshot *before)
 {
@@ -56,6 +62,7 @@ static json_t *from_row(const struct row *row, const struct snapshot *now,
     set_estimate(object, "rate", "rate_range", summary.rate, summary.sampled);
     set_estimate(object, "busy", "busy_range", summary.busy, summary.sampled);
     json_put(object, "sampled", json_boolean(summary.sampled));
+    set_count_accuracy(object, row->count_accuracy);
     if (summary.sampled)
         json_put(object, "found_calls", json_from_count(summary.found_calls));
     const struct row *old = snapshot_row(before, row->id);
@@ -91,6 +98,7 @@ static json_t *from_events(const struct snapshot *now, const struct snapshot *be
         set_estimate(object, "rate", "rate_range", event_rate(event, now, before),
                      event_is_sampled(event));
         json_put(object, "sampled", json_boolean(event_is_sampled(event)));
+        set_count_accuracy(object, event->count_accuracy);
         const struct event *old = snapshot_event(before, event->id);
         set_filter(object, event->where, event->filtered, old ? old->filtered : 0);
         json_array_append_new(array, object);

@@ -32,6 +32,7 @@ struct series {
     int64_t found_calls, found_ns;
     int64_t filtered;
     bool has_filter;
+    enum accuracy count_accuracy;
 };
 
 struct family {
@@ -179,6 +180,7 @@ enum quantity {
     ABANDONED,
     UNTIMED,
     FILTERED,
+    INEXACT,
     IN_FLIGHT,
     OLDEST,
     STUCK,
@@ -200,6 +202,8 @@ static const struct {
     [ABANDONED] = {"abandoned_total", "counter", "Calls that were left without returning."},
     [UNTIMED] = {"untimed_total", "counter", "Calls whose end could not be seen."},
     [FILTERED] = {"filtered_total", "counter", "What failed --where, and is in no other metric."},
+    [INEXACT] = {"count_inexact", "gauge",
+                 "Optimised code: 1 if the count is a lower bound, 2 if it is an estimate."},
     [IN_FLIGHT] = {"in_flight", "gauge", "Calls that have not returned."},
     [OLDEST] = {"oldest_open_call_age_seconds", "gauge", "Age of the oldest open call, or 0."},
     [STUCK] = {"stuck_calls", "gauge", "Open calls that are older than their --stuck limit."},
@@ -225,6 +229,10 @@ static int64_t quantity_of(const struct series *series, enum quantity quantity)
     const struct figures *figures = &series->figures;
     if (quantity == FILTERED)
         return series->has_filter ? series->filtered : UNKNOWN;
+    if (quantity == INEXACT && series->count_accuracy != ACCURACY_EXACT)
+        return series->count_accuracy == ACCURACY_AT_LEAST ? 1 : 2;
+    if (quantity == INEXACT)
+        return UNKNOWN;
     if (quantity >= PROBED && series->skipped_ns <= 0)
         return UNKNOWN;
     if (quantity != CALLS && quantity < PROBED && figures->calls == 0 && series->oldest_ns < 0 &&
@@ -317,6 +325,7 @@ static void write_rows(FILE *stream, const struct snapshot *snapshot, bool spans
         struct series *series = add_to_family(arena, &rows, labels, &row->figures);
         add_coverage(series, row->probed_ns, row->skipped_ns, row->unseen);
         add_filtered(series, row->where, row->filtered);
+        series->count_accuracy = accuracy_worst(series->count_accuracy, row->count_accuracy);
         struct figures found = row_found_since(row, NULL);
         series->found_calls = count_add(series->found_calls, found.completed);
         series->found_ns = count_add(series->found_ns, found.total_ns);
@@ -362,11 +371,13 @@ static void write_events(FILE *stream, const struct snapshot *snapshot, bool wit
             add_to_family(arena, &events, labels, &(struct figures){.calls = event->count});
         add_coverage(series, event->probed_ns, event->skipped_ns, event->unseen);
         add_filtered(series, event->where, event->filtered);
+        series->count_accuracy = accuracy_worst(series->count_accuracy, event->count_accuracy);
         for (size_t i = 0; with_fields && i < event->by.count; i++)
             add_split(arena, &splits, labels, SPLITS_OF(event), &event->by.items[i]);
     }
     write_quantity(stream, &events, CALLS, "hits_total", "Times that the event fired.");
     write_quantity(stream, &events, FILTERED, NULL, NULL);
+    write_quantity(stream, &events, INEXACT, NULL, NULL);
     for (enum quantity quantity = PROBED; quantity <= UNSEEN_LIKELY; quantity++)
         write_quantity(stream, &events, quantity, NULL, NULL);
     write_quantity(stream, &splits, CALLS, "hits_total", "Events by the value of a field.");

@@ -80,14 +80,16 @@ static void add_titles(struct page *page, const char *first)
     text_table_end_row(table);
 }
 
-static void add_rate(struct page *page, struct estimate rate)
+static void add_rate(struct page *page, struct estimate rate, enum accuracy count_accuracy)
 {
-    text_table_add_marked(&page->table, estimate_accuracy(rate), units_rate(estimate_shown(rate)));
+    text_table_add_counted(&page->table, estimate_accuracy(rate), count_accuracy,
+                           units_rate(estimate_shown(rate)));
 }
 
-static void add_count(struct page *page, int64_t count, bool at_least)
+static void add_count(struct page *page, int64_t count, bool at_least, enum accuracy count_accuracy)
 {
-    text_table_add_marked(&page->table, accuracy_of_bound(at_least), units_exact(count));
+    text_table_add_counted(&page->table, accuracy_of_bound(at_least), count_accuracy,
+                           units_exact(count));
 }
 
 static void add_duration(struct page *page, int64_t ns, bool at_least)
@@ -105,8 +107,8 @@ static void add_line(struct page *page, const struct line *line)
     text_table_add(table, "%s%s", row->name, row->state == ROW_REMOVED ? " (removed)" : state);
     if (page->has_modules)
         text_table_add(table, "%s", row->module);
-    add_count(page, summary->calls, summary->sampled);
-    add_rate(page, summary->rate);
+    add_count(page, summary->calls, summary->sampled, row->count_accuracy);
+    add_rate(page, summary->rate, row->count_accuracy);
     page->has_near_floor |= summary->near_floor;
     text_table_add_units(table, summary->near_floor ? '*' : 0,
                          units_duration(summary->mean_ns, page->ascii));
@@ -121,7 +123,7 @@ static void add_line(struct page *page, const struct line *line)
         add_duration(page, summary_known_ns(summary), summary->sampled);
         add_duration(page, summary->self_ns, summary->sampled);
     } else {
-        add_count(page, row->figures.calls, row_is_sampled(row));
+        add_count(page, row->figures.calls, row_is_sampled(row), row->count_accuracy);
     }
     text_table_end_row(table);
 }
@@ -133,7 +135,8 @@ static void add_part_figures(struct page *page, const struct figures *figures,
     struct text_table *table = &page->table;
     if (page->has_modules)
         text_table_add(table, "%s", "");
-    add_count(page, figures->calls < 0 ? figures->completed : figures->calls, whole->sampled);
+    add_count(page, figures->calls < 0 ? figures->completed : figures->calls, whole->sampled,
+              whole->count_accuracy);
     text_table_add(table, "%s", "");
     const int64_t times[] = {figures_mean_ns(figures), figures_quantile_ns(figures, 0.5),
                              figures_quantile_ns(figures, 0.9), figures_quantile_ns(figures, 0.99)};
@@ -159,7 +162,7 @@ static struct parts active_parts(struct page *page, struct splits now, struct sp
 
 /* Takes over `parts`. `whole` is NULL for an event. */
 static void add_parts(struct page *page, const char *field, struct parts parts,
-                      const struct summary *whole, bool sampled)
+                      const struct summary *whole, bool sampled, enum accuracy count_accuracy)
 {
     size_t limit = page->whole ? SPLITS_SHOWN : SPLITS_SHOWN_IN_INTERVAL;
     for (size_t i = 0; i < MIN(parts.count, limit); i++) {
@@ -169,7 +172,7 @@ static void add_parts(struct page *page, const char *field, struct parts parts,
         if (whole) {
             add_part_figures(page, &parts.items[i].figures, whole);
         } else {
-            add_count(page, parts.items[i].figures.calls, sampled);
+            add_count(page, parts.items[i].figures.calls, sampled, count_accuracy);
             if (parts.items[i].ratio >= 0) {
                 text_table_add(&page->table, "%s", "");
                 text_table_add(&page->table, "%s", units_percent(parts.items[i].ratio).text);
@@ -200,7 +203,7 @@ static void add_row_parts(struct page *page, const struct line *line)
         add_part_figures(page, &figures, &line->summary);
     }
     add_parts(page, row->by_field, active_parts(page, SPLITS_OF(row), SPLITS_OF(old)),
-              &line->summary, line->summary.sampled);
+              &line->summary, line->summary.sampled, row->count_accuracy);
 }
 
 static bool is_idle(const struct line *line)
@@ -296,16 +299,16 @@ static void write_events(struct page *page)
         if (count == 0 && !rate.sampled && idle > IDLE_ROWS_SHOWN)
             continue;
         text_table_add(table, "%s", event->name);
-        add_count(page, count, rate.sampled);
-        add_rate(page, rate);
+        add_count(page, count, rate.sampled, event->count_accuracy);
+        add_rate(page, rate, event->count_accuracy);
         add_share_of_category(page, event, rate);
         if (!page->whole)
-            add_count(page, event->count, event_is_sampled(event));
+            add_count(page, event->count, event_is_sampled(event), event->count_accuracy);
         text_table_end_row(table);
         struct parts parts = active_parts(page, SPLITS_OF(event), SPLITS_OF(old));
         vec_each(part, &parts)
             part->ratio = event_ratio(page->arena, event, part->split, now, page->before);
-        add_parts(page, event->by_field, parts, NULL, rate.sampled);
+        add_parts(page, event->by_field, parts, NULL, rate.sampled, event->count_accuracy);
         add_task(page, event);
         add_distribution(page, event);
     }

@@ -25,14 +25,17 @@ struct unit_text diff_format_change(double change)
 const char *diff_change_mark(const struct diff_entry *entry, enum measure measure)
 {
     enum accuracy old = entry->old.accuracy[measure];
+    if (measure == MEASURE_RATE && (entry->old.count_accuracy || entry->new.count_accuracy))
+        return accuracy_mark(ACCURACY_ESTIMATED);
     return accuracy_mark(old == ACCURACY_EXACT ? entry->new.accuracy[measure] : ACCURACY_ESTIMATED);
 }
 
 static void add_side(struct text_table *table, const struct diff_side *side, bool ascii)
 {
-    text_table_add_marked(table, accuracy_of_bound(side->sampled), units_exact(side->calls));
-    text_table_add_marked(table, side->accuracy[MEASURE_RATE],
-                          units_rate(side->values[MEASURE_RATE]));
+    text_table_add_counted(table, accuracy_of_bound(side->sampled), side->count_accuracy,
+                           units_exact(side->calls));
+    text_table_add_counted(table, side->accuracy[MEASURE_RATE], side->count_accuracy,
+                           units_rate(side->values[MEASURE_RATE]));
     for (enum measure measure = MEASURE_MEAN; measure < MEASURE_COUNT; measure++)
         text_table_add_marked(table, side->accuracy[measure],
                               units_duration((int64_t)MIN(side->values[measure], 9e18), ascii));

@@ -80,15 +80,23 @@ void text_table_add_units(struct text_table *table, char mark, struct unit_text 
     add_cell(table, mark, text.text);
 }
 
-void text_table_add_marked(struct text_table *table, enum accuracy accuracy, struct unit_text text)
+void text_table_add_counted(struct text_table *table, enum accuracy accuracy,
+                            enum accuracy count_accuracy, struct unit_text text)
 {
-    if (accuracy == ACCURACY_EXACT || strcmp(text.text, "-") == 0) {
+    enum accuracy worst = accuracy_worst(accuracy, count_accuracy);
+    if (worst == ACCURACY_EXACT || strcmp(text.text, "-") == 0) {
         add_cell(table, 0, text.text);
         return;
     }
     table->has_estimates |= accuracy == ACCURACY_ESTIMATED;
     table->has_bounds |= accuracy == ACCURACY_AT_LEAST;
-    text_table_add(table, "%s%s", accuracy_mark(accuracy), text.text);
+    table->has_inexact_counts |= count_accuracy != ACCURACY_EXACT;
+    text_table_add(table, "%s%s", accuracy_mark(worst), text.text);
+}
+
+void text_table_add_marked(struct text_table *table, enum accuracy accuracy, struct unit_text text)
+{
+    text_table_add_counted(table, accuracy, ACCURACY_EXACT, text);
 }
 
 void text_table_explain_marks(const struct text_table *table, FILE *stream)
@@ -97,6 +105,9 @@ void text_table_explain_marks(const struct text_table *table, FILE *stream)
         fputs("~ estimated: probed for only a part of the time, to limit overhead\n", stream);
     if (table->has_bounds)
         fputs(">= at least: probes were out for a part of the time, to limit overhead\n", stream);
+    if (table->has_inexact_counts)
+        fputs(">= at least, ~ about: optimised code cannot be counted exactly; see the notes\n",
+              stream);
 }
 
 void text_table_add_all(struct text_table *table, const char *const *titles)

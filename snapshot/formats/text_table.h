@@ -17,7 +17,7 @@ struct text_table {
     size_t text_columns; /* the first ones, which are aligned to the left */
     VEC(struct text_cell) cells;
     VEC(char) bytes;
-    bool has_estimates, has_bounds; /* since it was made, flushed or not */
+    bool has_estimates, has_bounds, has_inexact_counts; /* since it was made, flushed or not */
 };
 
 void text_table_add(struct text_table *table, const char *format, ...) PRINTF_LIKE(2);
@@ -27,6 +27,9 @@ void text_table_add_all(struct text_table *table, const char *const *titles);
 void text_table_add_units(struct text_table *table, char mark, struct unit_text text);
 /* With the mark for `accuracy`, unless it is unknown. */
 void text_table_add_marked(struct text_table *table, enum accuracy accuracy, struct unit_text text);
+/* The same for a count or a rate, whose row has this `count_accuracy` too. */
+void text_table_add_counted(struct text_table *table, enum accuracy accuracy,
+                            enum accuracy count_accuracy, struct unit_text text);
 /* Explains the marks that text_table_add_marked has used. */
 void text_table_explain_marks(const struct text_table *table, FILE *stream);
 /* The exact number, or "-" for unknown. */

@@ -3,8 +3,10 @@
 
     inlined_counts.py 'SOURCE_OR_FLAG...' ARGUMENT...
 
-It builds the program with gcc for gcov, and with gcc and clang at -O2. Each build runs with the
-arguments, and must do the same work each time. It needs root.
+It builds the program with gcc for gcov, and with gcc and clang at -O2, or at the level in the
+flags. Each build runs with the arguments, and must do the same work each time. It needs root.
+
+A wrong count is unmarked if it is given as exact, or as a lower bound that does not hold.
 """
 
 import collections
@@ -20,7 +22,6 @@ from pathlib import Path
 
 PERFDASH = os.environ.get("PERFDASH", "perfdash")
 SAMPLED_LINES = 300
-WARNINGS = ("may be off", "may be missed")
 
 
 def quietly(*command, check=True, **options):
@@ -28,7 +29,7 @@ def quietly(*command, check=True, **options):
 
 
 def true_counts(folder, words, arguments):
-    quietly("gcc", "-O0", "--coverage", "-o", folder / "program", *words)
+    quietly("gcc", *words, "-O0", "--coverage", "-o", folder / "program")
     quietly(folder / "program", *arguments)
     quietly("gcov", "--json-format", *folder.glob("*.gcda"), cwd=folder)
     functions, lines = collections.Counter(), collections.Counter()
@@ -49,17 +50,19 @@ def measure(program, probes, arguments):
 
 
 def report(title, rows, figure, truth):
-    counts, notes = collections.Counter(), collections.defaultdict(str)
+    counts, marks = collections.Counter(), collections.defaultdict(set)
     for row in rows:
         counts[row["name"]] += row[figure]
-        notes[row["name"]] += " ".join(row["notes"])
-    names = [name for name in counts if counts[name] or truth[name]]
+        marks[row["name"]] |= {row.get("count_accuracy")} - {None}
+    # gcov does not see a function that is always_inline.
+    names = [name for name in counts if name in truth and (counts[name] or truth[name])]
     wrong = [name for name in names if counts[name] != truth[name]]
-    warned = [name for name in wrong if any(words in notes[name] for words in WARNINGS)]
-    high = [name for name in wrong if counts[name] > truth[name]]
-    print(f"{title}: {len(names) - len(wrong)} of {len(names)} exact; of the rest, "
-          f"{len(high)} too high and {len(warned)} with a warning")
-    print("   ", ", ".join(f"{name} {counts[name]}/{truth[name]}" for name in wrong))
+    unmarked = [name for name in wrong if "estimated" not in marks[name]
+                and not (marks[name] and counts[name] < truth[name])]
+    needless = sum(bool(marks[name]) for name in names if name not in wrong)
+    print(f"{title}: {len(names) - len(wrong)} of {len(names)} exact, {needless} of those marked; "
+          f"{len(wrong) - len(unmarked)} wrong and marked, {len(unmarked)} wrong and unmarked")
+    print("    unmarked:", ", ".join(f"{name} {counts[name]}/{truth[name]}" for name in unmarked))
 
 
 def check_build(program, arguments, functions, lines):

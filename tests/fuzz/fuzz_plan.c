@@ -87,6 +87,8 @@ static void check_snippets(struct planner *planner, const struct raw_code *raw, 
         markers[i] = (struct marker){raw->address + bytes[4] / 2, bytes[4] % 3, bytes[0] & 1};
         snippets[i] = (struct snippet){raw->address, ranges[i],    2,
                                        &markers[i],  bytes[4] & 1, .lines = &lines};
+        snippets[i].is_merged = bytes[1] & 1;
+        snippets[i].has_lost_marker = bytes[2] & 1;
     }
     struct snippet_request request = {snippets, COUNT, options & 1, options & 2, options & 4};
     struct snippet_plan plan;

@@ -1,6 +1,7 @@
 """Inlined copies are part of their function's row, lines are events, and stacks show both."""
 
 import csv
+import io
 import re
 
 import pytest
@@ -37,6 +38,7 @@ def test_copies_and_lines_are_counted_and_timed(launch, attach, built):
         name: {"completed": count} for name, count in calls.items()
     }
     assert {name: snapshot.event(name)["count"] for name in lines} == lines
+    assert not any("count_accuracy" in snapshot.function(name) for name in ("outer", "sleeper"))
     assert snapshot.function("twofold")["min_ns"] >= MS
     assert snapshot.function("jumper")["min_ns"] >= 2 * MS
 
@@ -47,6 +49,51 @@ def test_copies_and_lines_are_counted_and_timed(launch, attach, built):
     assert frames(inner["callers"]) == [("outer", True)]
     stack = frames(inner["slowest"][0]["stack"])
     assert stack[:4] == [("sleeper", True), ("outer", True), ("nesting", False), ("main", False)]
+
+
+@pytest.mark.unguarded
+@builds("gcc -O3", "gcc -Os", "clang -O2")
+def test_a_count_is_exact_or_is_marked(launch, attach, built):
+    target = launch("rearranged.c", **built)
+    names = ["plain", "vectorised", "sunk", "threaded", "reused"]
+    # Clang leaves no trace of one of its copies.
+    names += ["merged"] * (built["compiler"] == "gcc")
+    session = attach(target.pid, *names)
+    target.step()
+    snapshot = session.stop()
+    for name in names:
+        row = snapshot.function(name)
+        holds = {None: row["calls"] == 64, "at_least": row["calls"] <= 64, "estimated": True}
+        assert holds[row.get("count_accuracy")], (name, row["calls"], row["notes"])
+        assert ("count_accuracy" in row) == any(" may be " in note for note in row["notes"])
+    assert "count_accuracy" not in snapshot.function("plain")
+
+
+def test_every_output_marks_a_count_that_is_a_bound(launch, attach, perfdash, terminal, executable):
+    target = launch("rearranged.c")
+    session = attach(target.pid, "plain", "reused")
+    target.step()
+    session.stop()
+    path = session.output
+    merged = path.with_name("merged.json")
+    perfdash("merge", path, path, "-o", merged)
+
+    def report(form):
+        return perfdash("report", merged, "--format", form).stdout
+
+    assert re.search(r"^reused +>=\d+ +>=.*^plain +128 |^plain +128 .*^reused +>=\d+ +>=",
+                     report("text"), re.M | re.S)
+    records = csv.DictReader(io.StringIO(report("csv")))
+    assert {row["name"]: row["count_accuracy"] for row in records} == {
+        "plain": "",
+        "reused": "at_least",
+    }
+    assert re.findall(r'count_inexact{function="(\w+)".* (\d)', report("prometheus")) == [
+        ("reused", "1")
+    ]
+    assert len(re.findall(r"before +>=", perfdash("diff", path, path).stdout)) == 1
+    screen = terminal([executable, "view", path], columns=160)
+    screen.wait_for(re.compile(r"reused\W* +[≥>]\d+ "))
 
 
 @COMPILERS
@@ -144,6 +191,31 @@ def test_line_tables_suffice_to_join_a_function_and_its_copies(launch, attach):
     session = attach(target.pid, "twofold")
     target.step()
     assert [outcomes(row) for row in session.stop()["functions"]] == [{"completed": 20}]
+
+
+def test_copies_that_line_tables_name_without_their_scope_make_the_count_a_bound(launch, attach):
+    target = launch("inlined.cpp", compiler="clang", flags="-gline-tables-only")
+    session = attach(target.pid, "shop::weigh", "catcher")
+    target.step()
+    snapshot = session.stop()
+    row = snapshot.function("shop::weigh")
+    assert (row["calls"], row["count_accuracy"]) == (10, "at_least")
+    assert any("line tables alone" in note for note in row["notes"])
+    assert "count_accuracy" not in snapshot.function("catcher")
+
+
+@COMPILERS
+def test_f_splits_a_line_by_a_variable(launch, terminal, executable, built):
+    target = launch("inlined.c", **built)
+    probe = line("inlined.c", "arm")
+    screen = terminal([executable, "attach", target.pid, probe, "--interval", "100ms"], columns=160)
+    screen.wait_for(probe)
+    screen.press("f")
+    screen.wait_for(re.compile(r"number +int"))
+    screen.press("Enter")
+    screen.wait_for("COUNT")
+    target.step()
+    screen.wait_for(re.compile(r"number=1 +1 .*\n.*number=5 +1 .*\n.*number=7 +1 "))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,15 @@ struct Cart {
     }
 };
 } // namespace
+
+/* Half of its calls go through a pointer. */
+__attribute__((always_inline)) inline void weigh()
+{
+    KEEP(getppid());
+}
 } // namespace shop
+
+static void (*volatile pointer)() = shop::weigh;
 
 /* More copies in one function than one probe can serve. */
 template <int N> __attribute__((always_inline)) static inline void stage()
@@ -44,6 +52,8 @@ PROBED static void catcher(int number)
     } catch (const std::exception &) {
         usleep(1000);
     }
+    shop::weigh();
+    pointer();
     run_stages<0, 1, 2, 3, 4, 5, 6, 7, 8, 9>();
     KEEP(getppid());
 }

@@ -62,6 +62,12 @@ struct datum datum_at_least(struct datum datum, bool at_least)
     return datum;
 }
 
+struct datum datum_within(struct datum datum, enum accuracy accuracy)
+{
+    datum.accuracy = accuracy_worst(datum.accuracy, accuracy);
+    return datum;
+}
+
 struct datum datum_self(struct datum datum, bool includes_callees)
 {
     datum.includes_callees = includes_callees && datum.whole > 0;

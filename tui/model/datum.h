@@ -47,6 +47,8 @@ struct datum datum_quantity(double value);
 struct datum datum_marked(struct datum datum, const char *mark);
 /* Marked as a lower bound if `at_least`. */
 struct datum datum_at_least(struct datum datum, bool at_least);
+/* Marked as no better than `accuracy`. */
+struct datum datum_within(struct datum datum, enum accuracy accuracy);
 /* A self time, marked if it is above 0 and `includes_callees`. */
 struct datum datum_self(struct datum datum, bool includes_callees);
 /* Its value or its lower bound, marked as such. A duration is taken to be a sum. */

@@ -12,9 +12,10 @@
 struct row_stats {
     const struct row *row;
     bool is_span;
-    struct summary summary; /* of the stretch */
-    int64_t total_calls;    /* since attach or the last reset */
-    bool calls_at_least;    /* it was sampled in that time */
+    struct summary summary;       /* of the stretch */
+    int64_t total_calls;          /* since attach or the last reset */
+    enum accuracy count_accuracy; /* its row's, or the worst in its category */
+    bool calls_at_least;          /* it was sampled in that time */
     int64_t open_calls, oldest_open_ns;
     bool oldest_at_least, stuck;
 };

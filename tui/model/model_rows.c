@@ -200,6 +200,7 @@ static void add_rows(struct model *model, const struct rows *rows, const struct 
 {
     vec_each(row, rows) {
         struct row_stats stats = {row, rows == &model->now->spans, .oldest_open_ns = UNKNOWN};
+        stats.count_accuracy = row->count_accuracy;
         stats.calls_at_least = model_missed_calls(model, row);
         if (model->thread.pid)
             add_thread_row(model, stats, sums);

@@ -67,6 +67,7 @@ struct entry {
     const struct entry *whole; /* what its share is of */
     int64_t count;
     bool count_at_least;
+    enum accuracy count_accuracy;
     struct estimate rate;
     double ratio;         /* of a split: see snapshot/event_ratio.h */
     struct lines members; /* of a category, while the lines are being built */
@@ -111,9 +112,11 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case LEVEL:
         return event ? datum_text(event->level, level_styles[level_of(event)]) : (struct datum){0};
     case COUNT:
-        return datum_at_least(datum_whole(DATUM_COUNT, entry->count), entry->count_at_least);
+        return datum_within(
+            datum_at_least(datum_whole(DATUM_COUNT, entry->count), entry->count_at_least),
+            entry->count_accuracy);
     case RATE:
-        return datum_estimate(DATUM_RATE, entry->rate);
+        return datum_within(datum_estimate(DATUM_RATE, entry->rate), entry->count_accuracy);
     case RATIO:
         return entry->split && entry->ratio >= 0 ? datum_real(DATUM_PERCENT, entry->ratio)
                                                  : (struct datum){0};
@@ -163,6 +166,7 @@ static struct entry *event_entry(struct view *view, const struct event *event)
         .event = event,
         .count = model_difference(event->count, base ? base->count : 0),
         .rate = event_rate(event, model->now, model_before(model)),
+        .count_accuracy = event->count_accuracy,
         .count_at_least = event->skipped_ns > (base ? base->skipped_ns : 0),
     };
     if (period)
@@ -202,6 +206,7 @@ static void add_splits(struct view *view, const struct line *parent)
             .whole = whole,
             .count = count_from(view->arena, model->baseline, event, split),
             .rate = estimate_times(whole->rate, model_saved_interval(model) ? UNKNOWN : share),
+            .count_accuracy = event->count_accuracy,
             .count_at_least = whole->count_at_least,
             .ratio = event_ratio(view->arena, event, split, model->now, model_before(model)),
         };
@@ -224,6 +229,7 @@ static void add_to_category(struct view *view, struct entry *category, const str
     entry->whole = category;
     category->count = count_add(category->count, entry->count);
     category->rate = estimate_add(category->rate, entry->rate);
+    category->count_accuracy = accuracy_worst(category->count_accuracy, entry->count_accuracy);
     category->count_at_least |= entry->count_at_least;
     if (level_of(event) < state->least_level ||
         !VIEW_ADMITS(view, event->name, event->category, event->level, entry->keywords))

@@ -95,10 +95,11 @@ static struct datum cell(const void *context, const struct line *line, int colum
     case MODULE:
         return datum_text(line->kind == ROW ? entry->stats.row->module : NULL, INK_MUTED);
     case CALLS:
-        return datum_at_least(datum_whole(DATUM_COUNT, entry->stats.total_calls),
-                              entry->stats.calls_at_least);
+        return datum_within(datum_at_least(datum_whole(DATUM_COUNT, entry->stats.total_calls),
+                                           entry->stats.calls_at_least),
+                            entry->stats.count_accuracy);
     case RATE:
-        return datum_estimate(DATUM_RATE, summary->rate);
+        return datum_within(datum_estimate(DATUM_RATE, summary->rate), entry->stats.count_accuracy);
     case BUSY:
         return datum_estimate(DATUM_PERCENT, summary->busy);
     case MAXIMUM:
@@ -183,6 +184,7 @@ static struct line part_line(struct view *view, const struct line *parent,
                       : arena_printf(view->arena, "%zu. %s", step + 1, row->steps.items[step].name);
     entry->split = split;
     entry->stats.row = row;
+    entry->stats.count_accuracy = row->count_accuracy;
     entry->stats.calls_at_least = model_missed_calls(model, row);
     entry->stats.total_calls = model_difference(figures->calls, base ? base->calls : 0);
     entry->stats.summary = model_saved_interval(model)
@@ -254,6 +256,7 @@ static void add_member(struct row_stats *total, const struct row_stats *member)
     if (part->min_ns >= 0 && (sum->min_ns < 0 || part->min_ns < sum->min_ns))
         sum->min_ns = part->min_ns;
     sum->sampled |= part->sampled;
+    total->count_accuracy = accuracy_worst(total->count_accuracy, member->count_accuracy);
     total->calls_at_least |= member->calls_at_least;
     if (member->oldest_open_ns > total->oldest_open_ns)
         total->oldest_at_least = member->oldest_at_least;

@@ -38,6 +38,7 @@ struct entry {
     int64_t total_calls, completed, total_ns, peak_ns, oldest_open_ns;
     struct estimate rate, busy;
     struct weighted_mean mean; /* for when some of its rows are sampled */
+    enum accuracy count_accuracy;
     bool calls_at_least, peak_at_least, open_at_least, stuck, ended;
     const struct row *busiest;
     int64_t busiest_ns;
@@ -55,9 +56,11 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_whole(DATUM_NUMBER,
                            entry->pid ? (entry->tid ? entry->tid : entry->pid) : UNKNOWN);
     case CALLS:
-        return datum_at_least(datum_whole(DATUM_COUNT, entry->total_calls), entry->calls_at_least);
+        return datum_within(
+            datum_at_least(datum_whole(DATUM_COUNT, entry->total_calls), entry->calls_at_least),
+            entry->count_accuracy);
     case RATE:
-        return datum_estimate(DATUM_RATE, entry->rate);
+        return datum_within(datum_estimate(DATUM_RATE, entry->rate), entry->count_accuracy);
     case AVG:
         if (entry->rate.sampled)
             return datum_marked(datum_whole(DATUM_DURATION, weighted_mean_ns(&entry->mean)), "~");
@@ -147,6 +150,7 @@ static void add_part(const struct view *view, const struct indexes *indexes, uin
     if (own.completed > 0 && total_ns >= 0)
         weighted_mean_add(&entry->mean, total_ns / own.completed, own.rate);
     entry->peak_ns = MAX(entry->peak_ns, part->completed > 0 ? part->max_ns : UNKNOWN);
+    entry->count_accuracy = accuracy_worst(entry->count_accuracy, row->count_accuracy);
     entry->calls_at_least |= model_missed_calls(view->model, row);
     entry->rate = estimate_add(entry->rate, own.rate);
     const struct snapshot *start = model_before(view->model);
@@ -226,6 +230,7 @@ static void add_to_process(struct entry *process, struct line line)
     process->total_calls = count_add(process->total_calls, thread->total_calls);
     process->completed = count_add(process->completed, thread->completed);
     process->total_ns = count_add(process->total_ns, thread->total_ns);
+    process->count_accuracy = accuracy_worst(process->count_accuracy, thread->count_accuracy);
     process->calls_at_least |= thread->calls_at_least;
     if (thread->peak_ns > process->peak_ns)
         process->peak_at_least = thread->peak_at_least;

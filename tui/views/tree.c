@@ -47,7 +47,8 @@ static struct datum cell(const void *context, const struct line *line, int colum
         return datum_name(node->row->name,
                           open ? "has not returned" : row_state_word(node->row->state));
     case CALLS:
-        return datum_estimate(DATUM_COUNT, node->path->calls);
+        return datum_within(datum_estimate(DATUM_COUNT, node->path->calls),
+                            node->row->count_accuracy);
     case TOTAL:
         return datum_marked(datum_estimate(DATUM_DURATION, node->shown_ns), open ? ">" : NULL);
     case SELF:

@@ -87,7 +87,8 @@ static void write_times(struct page *page, const struct model *model, const stru
                      duration(page, model_difference(summary_known_ns(summary), summary->self_ns)));
     write_marked(page, &pen, "busy", INK_TEXT, estimate_accuracy(summary->busy),
                  units_percent(estimate_shown(summary->busy)));
-    write_marked(page, &pen, "rate/s", INK_TEXT, estimate_accuracy(summary->rate),
+    write_marked(page, &pen, "rate/s", INK_TEXT,
+                 accuracy_worst(estimate_accuracy(summary->rate), row->count_accuracy),
                  units_rate(estimate_shown(summary->rate)));
 }
 
@@ -111,7 +112,8 @@ static void write_calls(struct page *page, const struct model *model, const stru
         struct unit_text text = {"-"};
         if (counts[i].count >= 0)
             snprintf(text.text, sizeof(text.text), "%" PRId64, counts[i].count);
-        write_figure(page, &pen, counts[i].label, INK_TEXT, text.text);
+        write_marked(page, &pen, counts[i].label, INK_TEXT,
+                     i ? ACCURACY_EXACT : row->count_accuracy, text);
     }
     if (row->exceptions.count)
         pen = page_labelled(page, "Threw");

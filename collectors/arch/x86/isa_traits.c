@@ -152,11 +152,22 @@ static uint16_t traits_by_kind(const ZydisDecodedInstruction *decoded)
     return traits | TRAIT_FIT;
 }
 
+/* Moves and bitwise work on vector registers also serve structs and single reals. */
+static bool is_packed(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+    ZydisInstructionCategory category = decoded->meta.category;
+    return decoded->operand_count_visible && operands->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           operands->element_count > 1 && category != ZYDIS_CATEGORY_DATAXFER &&
+           category != ZYDIS_CATEGORY_LOGICAL_FP && category != ZYDIS_CATEGORY_CONVERT &&
+           (category != ZYDIS_CATEGORY_LOGICAL ||
+            operands[decoded->operand_count_visible - 1].reg.value != operands->reg.value);
+}
+
 uint16_t x86_traits(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
 {
     if (uses_special_register(decoded, operands))
         return TRAIT_SYSTEM;
-    uint16_t traits = traits_by_kind(decoded);
+    uint16_t traits = traits_by_kind(decoded) | (is_packed(decoded, operands) ? TRAIT_PACKED : 0);
     /* The kernel takes the opcode of a VEX or EVEX instruction for a plain one, such as a jump. */
     if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY || has_bad_prefix(decoded))
         traits &= ~(TRAIT_FIT | TRAIT_EMULATED);
