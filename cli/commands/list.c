@@ -292,12 +292,10 @@ static bool print_coroutine(struct listing *listing, struct planner *planner,
 {
     struct sites sites = {0};
     bool is_timed = !match->is_inlined_only && list_coroutine(planner, match, &sites);
-    if (!is_timed && !match->is_inlined_only)
+    if (match->is_inlined_only ? !coroutine_has_copies(match) : !is_timed)
         return false;
     if (coroutine_has_copies(match))
         is_timed |= list_coroutine_copies(planner, match, &sites);
-    else if (match->is_inlined_only)
-        return false;
     listing->functions++;
     listing->timed += is_timed;
     count_sites(listing, &sites);

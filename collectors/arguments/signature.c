@@ -143,8 +143,7 @@ static void take_inlined_future(struct signature *signature)
     struct coroutine coroutine = {.compiler = COROUTINE_RUSTC};
     signature->parameters.count = signature->results.count = 0;
     if (coroutine_read_inlined_frame(signature->reader.image, signature->function, &coroutine.frame,
-                                     NULL) &&
-        coroutine_can_suspend(&coroutine))
+                                     NULL))
         take_coroutine(signature, &coroutine);
 }
 

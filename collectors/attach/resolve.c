@@ -226,9 +226,7 @@ static struct live_row *row_for(struct probes *probes, const struct finding *fin
     const struct match *match = &finding->match;
     /* rustc makes several copies of an async function, and any of them may resume a call. */
     const struct coroutine *coroutine = coroutine_of_match(match);
-    bool joins = coroutine && coroutine->compiler == COROUTINE_RUSTC &&
-                 !coroutine->frame.is_block &&
-                 (!match->is_inlined_only || coroutine_has_copies(match));
+    bool joins = coroutine && coroutine->compiler == COROUTINE_RUSTC && !coroutine->frame.is_block;
     uint64_t key = hash_text(match->sites ? 0 : hash_text(1 + joins, naming->module),
                              joins ? naming->name : naming->symbol);
     struct live_row *row = NULL;

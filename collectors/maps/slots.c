@@ -92,6 +92,16 @@ bool slot_has_row_at(struct maps *maps, uint64_t stack_key, uint64_t frame, uint
     return false;
 }
 
+bool slot_is_resumed_by(struct maps *maps, uint32_t row_id, uint32_t tid)
+{
+    struct pd_call call;
+    for (struct pd_handle handle = {0}; slots_next(maps, &handle);)
+        if (slot_read(maps, handle, &call) && call.row == row_id && call.tid == tid &&
+            call.coroutine.is_running)
+            return true;
+    return false;
+}
+
 bool slot_read_text(struct maps *maps, struct pd_handle handle, struct pd_text *text)
 {
     return bpf_map_lookup_elem(maps->texts_fd, &handle.slot, text) == 0 &&

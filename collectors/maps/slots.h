@@ -21,6 +21,9 @@ bool slot_read(struct maps *maps, struct pd_handle handle, struct pd_call *call)
 bool slot_read_at_frame(struct maps *maps, uint32_t exec_id, uint64_t frame, struct pd_call *call);
 /* Whether a call of this row is open in a frame, on the stack that pd_stack_key names. */
 bool slot_has_row_at(struct maps *maps, uint64_t stack_key, uint64_t frame, uint32_t row_id);
+/* Whether the thread is running a resumption of an open call of this coroutine. It reads them all.
+ */
+bool slot_is_resumed_by(struct maps *maps, uint32_t row_id, uint32_t tid);
 bool slot_read_text(struct maps *maps, struct pd_handle handle, struct pd_text *text);
 
 /* For an open call whose caller has only now got an exit probe: that probe may end it after all. */

@@ -189,10 +189,14 @@ static void announce(struct guard *guard, const struct relief *relief, enum row_
 {
     size_t count = relief->held_back.count;
     char *others = count > 1 ? xprintf(" and %zu more", count - 1) : xstrdup("");
+    bool has_async = false;
+    vec_each(row, &relief->held_back)
+        has_async |= (*row)->coroutine != NULL;
     journal_tell(&guard->with.live_rows->target->journal, REPORT_NOTICE,
-                 "overhead passed %g%%: %s%s %s; long and stuck calls are still found",
+                 "overhead passed %g%%: %s%s %s; long and stuck calls are still found%s",
                  guard->with.meter->limit * 100, relief->held_back.items[0]->name, others,
-                 state == ROW_PAUSED ? "paused" : "now sampled");
+                 state == ROW_PAUSED ? "paused" : "now sampled",
+                 has_async ? ", unless they are suspended at an await" : "");
     free(others);
 }
 

@@ -80,10 +80,12 @@ static bool leads_to_dispatch(const struct flow_graph *flow, uint32_t node)
     const struct edge *way = NULL;
     for (int i = 0; i < MOST_DISPATCH_INSTRUCTIONS && (way = flow_straight_on(flow, node)); i++)
         node = way->to;
-    return flow_node(flow, node)->marks & NODE_DISPATCH;
+    return flow_node(flow, node)->marks & NODE_DISPATCH ||
+           flow_node(flow, node)->instruction.flow == FLOW_BRANCH;
 }
 
-/* Where there is no hint: the body switches on its state at the line of its declaration. */
+/* Where there is no hint: the body switches on its state at the line of its declaration. A
+ * wrong guess does not stand, since the true switch then comes before any load of the "state". */
 static void take_dispatch(struct resumption_work *work, uint32_t node)
 {
     const struct instruction *instruction = &flow_node(work->flow, node)->instruction;
@@ -135,6 +137,23 @@ static void take_meeting(struct resumption_work *work, uint32_t node, int base)
     add_address(work, state, work->leader);
 }
 
+/* And the other way round. */
+static void take_ways_in(struct resumption_work *work, struct value state)
+{
+    int base = 0;
+    uint32_t node = values_meeting_of(state, &base);
+    if (node == NO_NODE || values_at(&work->values, node, base, 0).symbol != state.symbol)
+        return;
+    flow_each_in(way, work->flow, node) {
+        struct value held = {0};
+        if (way->from != NO_NODE)
+            held = values_after(&work->values, way->from, base);
+        if (!resumption_state_by(work, held.symbol))
+            add_address(work, (struct value){held.symbol, held.offset + state.offset},
+                        work->leader);
+    }
+}
+
 bool resumption_settle_object(struct resumption_work *work)
 {
     const struct flow_graph *flow = work->flow;
@@ -142,6 +161,9 @@ bool resumption_settle_object(struct resumption_work *work)
         if (work->leaders[address->copy] == work->leader &&
             resumption_state_by(work, address->value.symbol) != &address->value)
             return false;
+    for (size_t i = 0; i < work->addresses.count; i++)
+        if (work->leaders[work->addresses.items[i].copy] == work->leader)
+            take_ways_in(work, work->addresses.items[i].value);
     for (uint32_t rank = flow->first_usual; rank < flow->count; rank++)
         for (int base = 0; base < MACHINE_PC && !flow_only_way_in(flow, flow->order[rank]); base++)
             take_meeting(work, flow->order[rank], base);

@@ -11,6 +11,10 @@
 #define MIXED "the compiler has mixed its code with its caller's"
 #define UNMARKED "the compiler has optimised away some changes of its state"
 
+enum {
+    MOST_STEPS_TO_START = 256
+};
+
 enum author {
     BY_BODY,
     BY_HOST,
@@ -211,6 +215,39 @@ struct passage resumption_pass(const struct resumption_work *work, uint32_t node
     return all;
 }
 
+/* Whether an instruction of the body comes just before the start of its copy's resumption. */
+static bool leads_to_start(const struct resumption_work *work, uint32_t node)
+{
+    uint32_t copy = work->owners[node];
+    for (int i = 0; i < MOST_STEPS_TO_START; i++) {
+        struct signs signs = signs_of(work, node);
+        if (signs.is_branch || signs.is_slow || may_set_state(signs.access))
+            return work->owners[node] == copy;
+        if (!goes_on(work->flow, node))
+            return !signs.leaves_host;
+        node = work->flow->edges.items[work->flow->first_out[node]].to;
+    }
+    return false;
+}
+
+/* A whole call may have become plain instructions. Those of a body that can be suspended are often
+ * hoisted into the host, but not its stores. */
+static bool runs_unseen(const struct resumption_work *work)
+{
+    bool can_suspend = work->request->frame->await_line_count > RUST_FIRST_AWAIT;
+    for (uint32_t rank = work->flow->first_usual; rank < work->flow->count; rank++) {
+        uint32_t node = work->flow->order[rank];
+        const struct instruction *instruction = &flow_node(work->flow, node)->instruction;
+        bool has_effect = instruction->traits & TRAIT_STORES &&
+                          (instruction->reference ||
+                           isa_follows_pointer(instruction, flow_node(work->flow, node)->stack));
+        if (work->phases[node] & (PHASE_IDLE | PHASE_READY) && (has_effect || !can_suspend) &&
+            author_of(work, node) == BY_BODY && !leads_to_start(work, node))
+            return true;
+    }
+    return false;
+}
+
 struct open_nodes VEC_OF(uint32_t);
 
 static void arrive(struct resumption_work *work, struct open_nodes *open, uint32_t node,
@@ -226,14 +263,18 @@ const char *resumption_find_phases(struct resumption_work *work)
 {
     struct open_nodes open = {0};
     struct passage passage = {0};
+    bool sets_state = false;
     arrive(work, &open, 0, PHASE_IDLE);
     while (open.count && !passage.doubt) {
         uint32_t node = open.items[--open.count];
         passage = resumption_pass(work, node, work->phases[node]);
+        sets_state |= passage.sets_state;
         arrive(work, &open, work->values.landings[node], passage.phases);
         flow_each_out(way, work->flow, node)
             arrive(work, &open, way->to, passage.phases);
     }
     vec_finish(&open);
-    return passage.doubt;
+    if (passage.doubt)
+        return passage.doubt;
+    return sets_state && !runs_unseen(work) ? NULL : UNMARKED;
 }

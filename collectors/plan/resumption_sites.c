@@ -42,7 +42,7 @@ static bool add_end(struct resumption_work *work, uint32_t node, enum resumption
 }
 
 /* It stays out of code that other paths share where it can, since a site has little room. */
-static bool add_end_after(struct resumption_work *work, uint32_t store)
+static bool add_end_after(struct resumption_work *work, uint32_t store, enum resumption_role role)
 {
     uint32_t best = NO_NODE;
     const struct edge *way = flow_straight_on(work->flow, store);
@@ -52,14 +52,14 @@ static bool add_end_after(struct resumption_work *work, uint32_t store)
         if (best != NO_NODE && !flow_only_way_in(work->flow, way->to))
             break;
         if (outline_is_emulated(node))
-            return add_end(work, way->to, RESUMPTION_ENDS);
+            return add_end(work, way->to, role);
         if (best == NO_NODE && node->instruction.traits & TRAIT_FIT)
             best = way->to;
         if (resumption_touches_state(work, way->to) || resumption_is_slow(work, way->to))
             break;
         way = flow_straight_on(work->flow, way->to);
     }
-    return best != NO_NODE && add_end(work, best, RESUMPTION_ENDS);
+    return best != NO_NODE && add_end(work, best, role);
 }
 
 static bool add_ends(struct resumption_work *work, uint32_t node, struct passage passage)
@@ -69,7 +69,10 @@ static bool add_ends(struct resumption_work *work, uint32_t node, struct passage
     /* A call that has panicked seems suspended then, and is abandoned since its state changes. */
     if (resumption_is_unwinding(work, node))
         return add_end(work, node, RESUMPTION_ENDS);
-    return passage.sets_state ? add_end_after(work, node) : add_end(work, node, RESUMPTION_LAST);
+    if (passage.sets_state)
+        return add_end_after(work, node, RESUMPTION_ENDS);
+    return add_end(work, node, RESUMPTION_LAST) ||
+           (resumption_touches_state(work, node) && add_end_after(work, node, RESUMPTION_LAST));
 }
 
 /* Notes whether the object is inside what an argument of the host points to. */
@@ -195,10 +198,8 @@ static bool set_frames(struct resumption_work *work, size_t first)
 const char *resumption_place_sites(struct resumption_work *work)
 {
     size_t first = work->plan->sites.count;
-    bool is_safe = add_all(work, add_ends) && add_all(work, add_starts) && set_frames(work, first);
-    if (is_safe && work->plan->sites.count > first)
+    if (add_all(work, add_ends) && add_all(work, add_starts) && set_frames(work, first))
         return NULL;
     work->plan->sites.count = first;
-    return is_safe ? "the compiler has left too little of its code"
-                   : "not every way into and out of its code can be probed";
+    return "not every way into and out of its code can be probed";
 }

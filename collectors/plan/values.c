@@ -35,6 +35,13 @@ static bool is_from_meeting(struct value value, uint32_t node)
     return value.symbol - symbol_for(node, false, 0).symbol < PLACES;
 }
 
+uint32_t values_meeting_of(struct value value, int *base)
+{
+    uint32_t node = (value.symbol - 1) / PLACES / 2;
+    *base = (int)((value.symbol - 1) % PLACES);
+    return node && is_from_meeting(value, node) && *base < REGISTERS ? node : NO_NODE;
+}
+
 static bool is_in_frame(const struct value *registers, struct value value)
 {
     return value.symbol == registers[MACHINE_STACK_POINTER].symbol ||

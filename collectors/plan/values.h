@@ -35,6 +35,9 @@ static inline bool value_equals(struct value a, struct value b)
     return a.symbol == b.symbol && a.offset == b.offset;
 }
 
+/* The node before which paths meet to give the value's symbol, and the register that holds that.
+ * NO_NODE if it is from elsewhere. */
+uint32_t values_meeting_of(struct value value, int *base);
 /* What a register holds after `node`. It does not see through a load from the stack. */
 struct value values_after(const struct values *values, uint32_t node, int base);
 /* What the word of the stack at `address` holds before `node`. It is much slower than values_at. */

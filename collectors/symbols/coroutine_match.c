@@ -1,6 +1,7 @@
 /* The part of a search that makes one match of all the parts of a coroutine. */
 #include "base/text.h"
 #include "collectors/symbols/coroutines.h"
+#include "collectors/symbols/entries.h"
 #include "collectors/symbols/inlining.h"
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/names.h"
@@ -163,6 +164,12 @@ static void note_inlined_ramp(const struct joining *joining, const struct corout
                     "where calls that start or run in the inlined code are not counted");
 }
 
+static bool makes_future(const struct snippets *copies)
+{
+    return copies && !copies->is_line &&
+           text_glob("{async_*", entry_name(entry_type(*(Dwarf_Die *)copies->items->entry)));
+}
+
 /* Returns whether the match stays. */
 static bool settle(const struct joining *joining, struct match *match)
 {
@@ -179,19 +186,23 @@ static bool settle(const struct joining *joining, struct match *match)
         note_copies(match, match->snippets, "where its calls are not counted");
         match->snippets = NULL;
     }
+    if (!owner && match->is_inlined_only && makes_future(match->snippets))
+        note_copies(match, match->snippets,
+                    "where it only makes a future: these are no calls of that future's body");
     return !owner;
 }
 
 void coroutines_match(struct search *search, struct image *image, size_t first, bool seeks_copies)
 {
     struct joining joining = {search, image, .first = first};
-    if (add_resumes(&joining) && seeks_copies && !search->probe->symbols_only)
+    bool is_rust = add_resumes(&joining);
+    if (is_rust && seeks_copies && !search->probe->symbols_only)
         add_inlined_bodies(&joining);
     /* Placing its probes will need these, and only a search may wait for DWARF to be read. */
     if (joining.has_rust && !search->probe->symbols_only)
         coroutine_inlined_drops(image);
     struct matches *matches = search->matches;
-    for (size_t i = first; i < matches->count && joining.by_name.count; i++)
+    for (size_t i = first; i < matches->count && (is_rust || joining.by_name.count); i++)
         if (!settle(&joining, &matches->items[i]))
             matches->items[i].image = NULL;
     size_t kept = first;

@@ -254,8 +254,5 @@ const struct coroutine *coroutine_of_match(const struct match *match)
 
 bool coroutine_has_copies(const struct match *match)
 {
-    const struct coroutine *inlined = coroutine_of_copies(match->image, match->snippets);
-    if (!inlined || !match->is_inlined_only)
-        return inlined && coroutine_of_match(match);
-    return inlined->doubt || coroutine_can_suspend(inlined);
+    return coroutine_of_copies(match->image, match->snippets) && coroutine_of_match(match);
 }

@@ -53,12 +53,6 @@ struct coroutine {
     const char *doubt; /* why its resumptions cannot be joined into calls, or NULL */
 };
 
-/* In Rust, whether its body has an `await`. */
-static inline bool coroutine_can_suspend(const struct coroutine *coroutine)
-{
-    return coroutine->frame.await_line_count > RUST_FIRST_AWAIT;
-}
-
 /* The coroutine whose resume function starts at `address`, or NULL. */
 const struct coroutine *coroutine_at(struct image *image, uint64_t address);
 /* The same, also for its ramp and its destroyers in C++. */
@@ -67,8 +61,7 @@ const struct coroutine *coroutine_of_part(struct image *image, uint64_t address)
 const struct coroutine *coroutine_of_copies(struct image *image, const struct snippets *copies);
 /* The one whose calls a match stands for, or NULL. */
 const struct coroutine *coroutine_of_match(const struct match *match);
-/* Whether its copies are followed by their object. Those of a body without an `await` are timed
- * like any other function's, unless it has a resume function too. */
+/* Whether the match stands for whole calls, and has inlined copies of their body. */
 bool coroutine_has_copies(const struct match *match);
 /* In Rust the resume function is the first closure of the async function. This is that function's
  * name, for the caller to free, or NULL if the symbol is no such closure. */

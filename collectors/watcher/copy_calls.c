@@ -2,15 +2,19 @@
 
 #include "collectors/maps/slots.h"
 #include "collectors/rows/copies.h"
+#include "collectors/symbols/coroutines.h"
 
 #include <string.h>
 
 static const struct snippet *copy_at(const struct live_row *row, const struct image *image,
                                      uint64_t address)
 {
-    vec_each(own, &row->snippets)
-        if (own->image == image)
-            return snippets_at(own->snippets, address);
+    vec_each(own, &row->snippets) {
+        const struct snippet *copy =
+            own->image == image ? snippets_at(own->snippets, address) : NULL;
+        if (copy)
+            return copy;
+    }
     return NULL;
 }
 
@@ -37,8 +41,9 @@ void copy_calls_find(struct watcher_handles *handles, const struct strand *stran
 
 size_t copy_calls_frame(const struct stack *stack, size_t callee, const struct live_row *row)
 {
+    const char *name = row->coroutine ? row->coroutine->frame_name : row->name;
     for (size_t i = callee + 1; i < stack->count && stack->items[i]->inlined; i++)
-        if (strcmp(stack->items[i]->function, row->name) == 0)
+        if (strcmp(stack->items[i]->function, name) == 0)
             return i;
     return callee;
 }

@@ -206,6 +206,8 @@ static bool is_known(struct watcher_handles *handles, const struct strand *stran
     vec_each(call, &strand->calls)
         if (call->frame == new->frame && call->row == new->row)
             return true;
+    if (new->row->coroutine)
+        return slot_is_resumed_by(handles->maps, new->row->id, (uint32_t)strand->tid);
     return slot_has_row_at(handles->maps, pd_stack_key(strand->exec_id, strand->fiber), new->frame,
                            new->row->id);
 }

@@ -3,6 +3,7 @@
  * make-dwarf-seeds has built. Each four bytes after it change one byte of a debug section.
  */
 #include "base/file.h"
+#include "collectors/plan/coroutine_steps.h"
 #include "collectors/plan/plan.h"
 #include "collectors/plan/snippets.h"
 #include "collectors/symbols/debug_info.h"
@@ -20,7 +21,7 @@
 #endif
 
 enum {
-    SEED_COUNT = 8,
+    SEED_COUNT = 9,
     MAX_SECTIONS = 128,
 };
 
@@ -162,9 +163,14 @@ static void visit_probe(struct image *image, const char *text)
     probe_resolve(&probe, NULL, &(struct space){.modules = &module, .module_count = 1}, 0, &matches,
                   &(struct error){0});
     struct planner *planner = planner_create(image);
-    vec_each(match, &matches)
-        if (match->snippets)
+    vec_each(match, &matches) {
+        struct coroutine_steps steps = {0};
+        if (coroutine_has_copies(match))
+            coroutine_steps_find_inlined(&steps, planner, image, match->snippets);
+        else if (match->snippets)
             visit_snippets(image, planner, match->snippets);
+        coroutine_steps_finish(&steps);
+    }
     planner_destroy(planner);
     matches_finish(&matches);
     probe_finish(&probe);

@@ -7,7 +7,7 @@ fuzz_sources = run_command(
 dwarf_seeds = custom_target(
   output: 'dwarf-seeds',
   command: [find_program('make-dwarf-seeds'), '@OUTPUT@'],
-  depend_files: '../targets/units.cpp',
+  depend_files: ['../targets/units.cpp', 'awaits.rs'],
 )
 
 argument_seeds = custom_target(

@@ -139,7 +139,7 @@ def test_inlined_calls_are_told_apart_however_they_are_awaited(launch, attach, f
     counts = {name: Counter() for name in names}
     for row in rows:
         counts[row["name"].split("::")[1]].update(outcomes(row))
-        assert is_inlined(row) or row["name"] == "tasks::immediate"
+        assert is_inlined(row)
     assert counts == {
         "looped": {"completed": 6},
         "generic": {"completed": 4},

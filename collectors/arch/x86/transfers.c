@@ -9,7 +9,7 @@ static register_set changes_of(const struct instruction *instruction)
     return (register_set)isa_dwarf_registers(instruction->writes);
 }
 
-static void set_sum(struct transfer *transfer, int target, int source, int64_t addend)
+static void set_sum(struct transfer *transfer, int8_t target, int8_t source, int64_t addend)
 {
     if (target == NO_REGISTER || source == NO_REGISTER)
         return;
@@ -20,7 +20,7 @@ static void set_sum(struct transfer *transfer, int target, int source, int64_t a
 
 static void find_sum(struct transfer *transfer, const struct instruction *instruction)
 {
-    int target = instruction->destination;
+    int8_t target = instruction->destination;
     int32_t growth = 0;
     if (isa_stack_growth(instruction, &growth) && growth)
         set_sum(transfer, RSP, RSP, -(int64_t)growth);
