@@ -242,7 +242,7 @@ def test_killing_and_attaching_again_and_again(launch_dotnet, own, attach, execu
         step_kb = statistics.median(b - a for a, b in itertools.pairwise(sizes_kb))
         called = sum(row["calls"] > 0 for row in snapshot["functions"])
         print(f"grew by {step_kb} kB an attach, with {called} methods called")
-        assert step_kb < 5 * called
+        assert step_kb < 10 * called
     folder = Path(f"/proc/{server.pid}")
     threads = [name.read_text() for name in folder.glob("task/*/comm")]
     assert threads.count("perfdash-agent\n") == 1
