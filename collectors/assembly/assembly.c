@@ -77,6 +77,7 @@ struct assembly *assembly_open(int fd, uint64_t file_offset, struct error *error
     assembly->fd = fd;
     assembly->labels = xcalloc(1, sizeof *assembly->labels);
     assembly->file_offset = file_offset;
+    assembly->virtuals = xcalloc(1, sizeof *assembly->virtuals);
     if (load(assembly, error))
         return assembly;
     assembly_destroy(assembly);
@@ -95,6 +96,9 @@ void assembly_destroy(struct assembly *assembly)
     table_finish_freeing(&assembly->labels->by_token);
     table_finish(&assembly->labels->owners);
     free(assembly->labels);
+    table_finish(&assembly->virtuals->first_by_name);
+    table_finish(&assembly->virtuals->next);
+    free(assembly->virtuals);
     free(assembly);
 }
 

@@ -16,6 +16,12 @@ struct label_cache {
     struct table by_token, owners;      /* their labels, and back */
 };
 
+/* For callees.h: chains of the tokens of virtual methods that share a name. */
+struct virtual_index {
+    bool is_built;
+    struct table first_by_name, next;
+};
+
 struct assembly {
     const char *name; /* its own, such as "System.Text.Json" */
     struct metadata metadata;
@@ -25,6 +31,7 @@ struct assembly {
     VEC(struct assembly_section) sections;
     uint8_t *metadata_bytes;
     struct label_cache *labels;
+    struct virtual_index *virtuals;
 };
 
 /* Whether a PE file starts there. */

@@ -31,12 +31,36 @@ static uint32_t parameter_count(const struct metadata *metadata, uint32_t method
 }
 
 /* One that implements an interface explicitly has that before its name. */
-static bool is_wanted(const struct metadata *metadata, uint32_t method, struct wanted wanted)
+static const char *called_name(const struct metadata *metadata, uint32_t method)
 {
     const char *name = member_name(metadata, method);
     const char *dot = strrchr(name, '.');
-    return strcmp(dot && dot != name ? dot + 1 : name, wanted.name) == 0 &&
+    return dot && dot != name ? dot + 1 : name;
+}
+
+static bool is_wanted(const struct metadata *metadata, uint32_t method, struct wanted wanted)
+{
+    return strcmp(called_name(metadata, method), wanted.name) == 0 &&
            parameter_count(metadata, method) == wanted.parameter_count;
+}
+
+/* 0 if there is none. */
+static uint32_t first_virtual(const struct assembly *assembly, const char *name)
+{
+    const struct metadata *metadata = &assembly->metadata;
+    struct virtual_index *index = assembly->virtuals;
+    struct tokens all = metadata_all(metadata, TABLE_METHOD);
+    for (uint32_t method = all.end; !index->is_built && method-- > all.first;) {
+        if (!(metadata_number(metadata, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL))
+            continue;
+        uint64_t key = hash_text(0, called_name(metadata, method));
+        void *next = table_get(&index->first_by_name, key);
+        if (next)
+            table_put(&index->next, method, next);
+        table_put(&index->first_by_name, key, (void *)(uintptr_t)method);
+    }
+    index->is_built = true;
+    return (uintptr_t)table_get(&index->first_by_name, hash_text(0, name));
 }
 
 static void add(struct finder *finder, const struct assembly *assembly, uint32_t token)
@@ -59,11 +83,10 @@ static void add_overrides(struct finder *finder, struct wanted wanted)
         const struct assembly *assembly = is_sought ? loaded_read(finder->loaded, *one) : NULL;
         if (!assembly)
             continue;
-        const struct metadata *metadata = &assembly->metadata;
-        tokens_each(method, metadata_all(metadata, TABLE_METHOD))
-            if (finder->callees->count < end &&
-                metadata_number(metadata, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL &&
-                is_wanted(metadata, method, wanted))
+        for (uint32_t method = first_virtual(assembly, wanted.name);
+             method && finder->callees->count < end;
+             method = (uintptr_t)table_get(&assembly->virtuals->next, method))
+            if (is_wanted(&assembly->metadata, method, wanted))
                 add(finder, assembly, method);
     }
 }

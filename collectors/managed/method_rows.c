@@ -299,9 +299,9 @@ static void enable(struct batch *batch, const struct probed_method *probed)
         journal_note(&rows->target->journal, "some methods are not probed: %s", failure.message);
     if (probed->row->hides_earlier_calls && !probed->row->live.hidden &&
         probed->row->live.rule.stuck_after_ns > 0)
-        journal_note(&rows->target->journal,
-                     "--stuck cannot see async calls that were already awaiting at attach. It "
-                     "watches those that begin from now on");
+        journal_note(
+            &rows->target->journal,
+            "--stuck cannot see async calls that were already awaiting at attach, only later ones");
     if (probed->module->is_new && !was_held(batch->process, probed->module))
         row_add_note(rows->live_rows, &probed->row->live,
                      "its first calls may have been missed: its assembly was in use before its "
