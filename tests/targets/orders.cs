@@ -205,7 +205,7 @@ static class Hot
         for (int n = Kinds.Add(1, 2);; n = Next(n))
         {
             started.Set();
-            Thread.Sleep(10);
+            Thread.Sleep(60_000);
         }
     }
 
