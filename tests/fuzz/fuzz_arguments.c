@@ -7,6 +7,7 @@
 #include "collectors/arguments/arguments.h"
 #include "collectors/arguments/lookup.h"
 #include "collectors/symbols/elf_file.h"
+#include "collectors/symbols/inlining.h"
 
 #include <assert.h>
 #include <sys/mman.h>
@@ -100,6 +101,23 @@ static void visit_point(struct code_point point)
     signature_destroy(signature);
 }
 
+/* The copies of the helpers that every seed has inlined, where each begins. */
+static void visit_copies(struct image *image, size_t choice)
+{
+    struct pattern pattern;
+    pattern_init(&pattern, "target_*");
+    const struct inlined_functions *found = inlining_find(image, &pattern);
+    pattern_finish(&pattern);
+    if (!found->all.count)
+        return;
+    struct snippets *copies = &found->all.items[choice % found->all.count]->copies;
+    inlining_load(image, copies);
+    const struct snippet *copy = copies->items;
+    struct arrival arrival = {copy->marker_count ? copy->markers->address : copies->address,
+                              .prepared = (uint32_t)choice};
+    visit_point((struct code_point){image, arrival.address, copy->entry, .arrival = &arrival});
+}
+
 /* The program's own, and not those of the standard library. */
 static bool is_own(const struct symbol *symbol)
 {
@@ -124,6 +142,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         visit_point((struct code_point){image, .address = start});
         visit_point((struct code_point){image, start + symbols[index].size / 2, .is_line = true});
     }
+    if (data[1] % 4 == 0)
+        visit_copies(image, data[1] / 4);
     image_destroy(image);
     return 0;
 }
