@@ -1,6 +1,7 @@
 /* Plans arbitrary bytes, under arbitrary bounds and unwind rules, and checks each plan's form. */
 #include "collectors/arch/isa.h"
 #include "collectors/plan/plan.h"
+#include "collectors/plan/resumptions.h"
 #include "collectors/plan/snippets.h"
 #include "tests/plan/raw_code.h"
 
@@ -64,6 +65,24 @@ static void check_plan(const struct raw_code *raw, const struct plan *plan)
     require(plan->kind != PLAN_REFUSED || plan->note);
 }
 
+/* The same copies, as those of an async function whose object is the first argument. */
+static void check_resumptions(struct planner *planner, const struct raw_code *raw,
+                              const struct snippet *copies, size_t count)
+{
+    const struct coroutine_frame frame = {.await_line_count = RUST_FIRST_AWAIT + 1};
+    struct resumption_request request = {copies, count, &frame, .line = 1};
+    vec_push(&request.hints, (struct object_hint){raw->address, raw->address + raw->size,
+                                                  .base = MACHINE_FIRST_ARGUMENT});
+    struct resumption_plan plan;
+    plan_resumptions(planner, &request, &plan);
+    vec_each(each, &plan.sites) {
+        check_site(raw, &each->site);
+        require(each->copy < count && !plan.doubts[each->copy]);
+    }
+    resumption_plan_finish(&plan);
+    vec_finish(&request.hints);
+}
+
 /* The last bytes of the code also say which parts of it are inlined copies. */
 static void check_snippets(struct planner *planner, const struct raw_code *raw, uint8_t options)
 {
@@ -98,6 +117,7 @@ static void check_snippets(struct planner *planner, const struct raw_code *raw, 
         require(each->snippet < COUNT);
     }
     snippet_plan_finish(&plan);
+    check_resumptions(planner, raw, snippets, COUNT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
