@@ -60,6 +60,7 @@ cli_sources = files(
   'rules/conditions.c',
   'rules/fields.c',
   'rules/ini_file.c',
+  'rules/method_names.c',
   'rules/present.c',
   'rules/preset.c',
   'rules/preset_read.c',

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/rules/fields.h"
+#include "cli/rules/method_names.h"
 #include "cli/rules/syntax.h"
 #include "collectors/arguments/path.h"
 
@@ -271,19 +272,10 @@ bool probe_names_entry(const struct probe *probe, const struct catalog_entry *en
     return probe->kind == kind && probe_names(probe, entry->name, entry->module);
 }
 
-/* A .NET method's symbol is its name and its parameters' types. A PROBE may leave out those, and
- * without a wildcard also the namespace and the type. */
 static bool names_method(const struct probe *probe, const struct row *row)
 {
-    if (!text_glob("*)", row->symbol) ||
-        (probe->module && !names_module(probe->module, row->module)))
-        return false;
-    char *name = xstrndup(row->symbol, strcspn(row->symbol, "("));
-    bool fits = text_glob(probe->pattern, name);
-    for (const char *dot = name; !fits && (dot = strchr(dot, '.')); dot++)
-        fits = strcmp(probe->pattern, dot + 1) == 0;
-    free(name);
-    return fits;
+    return (!probe->module || names_module(probe->module, row->module)) &&
+           pattern_names_method(probe->pattern, row);
 }
 
 bool probe_names_row(const struct probe *probe, const struct row *row)

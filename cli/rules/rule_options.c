@@ -224,7 +224,7 @@ static bool read_limit(struct profile *profile, const struct option_use *use, st
     const char *equals = strrchr(use->value, '=');
     if (!equals)
         return profile_add_limit(profile, NULL, use->value, error);
-    if (equals > use->value && equals[-1] == '>')
+    if (equals > use->value && equals[-1] == '>' && !strchr(equals, '>'))
         return error_usage(error, "write > and not >=, as in 'p99>5ms'");
     const char *subject = NULL;
     const char *limit = NULL;

@@ -1,4 +1,5 @@
 #include "cli/rules/fields.h"
+#include "cli/rules/method_names.h"
 #include "cli/rules/present.h"
 #include "cli/rules/preset.h"
 #include "cli/rules/spans.h"
@@ -278,6 +279,34 @@ static void saved_selection_follows_the_rows(void **state)
     preset_finish(&preset);
 }
 
+/* A limit applies to the rows that its PROBE has made, however that was spelled. */
+static void probes_name_the_rows_of_methods(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *pattern, *name, *symbol;
+        bool fits;
+    } cases[] = {
+        {"A.B.Total", "A.B.get_Total", "A.B.get_Total()", true},
+        {"A.B.B", "A.B..ctor(int)", "A.B..ctor(int)", true},
+        {"F(int,string)", "A.B.F(int, string)", "A.B.F(int, string)", true},
+        {"A.B.F(out int n\\, string s)", "A.B.F", "A.B.F(out int, string)", true},
+        {"A.B.F.lambda#2", "A.B.F.lambda#2(int n)", "A.B.F.lambda(int)", true},
+        {"A.B<K, V>.F", "A.B<K,V>.F()", "A.B.F()", true},
+        {"A.B.F<T>", "A.B.F", "A.B.F(T)", true},
+        {"A.B.F.lambda#2", "A.B.F.lambda#1(int n)", "A.B.F.lambda(int)", false},
+        {"A.B<T>.F", "A.B<K,V>.F()", "A.B.F()", false},
+        {"F(int n)", "A.B.F(int, string)", "A.B.F(int, string)", false},
+        {"F(int)", "A.B.F(int[])", "A.B.F(int[])", false},
+        {"F", "main.F", "main.F", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct row row = {.name = cases[i].name, .symbol = cases[i].symbol};
+        if (pattern_names_method(cases[i].pattern, &row) != cases[i].fits)
+            fail_msg("%s and %s", cases[i].pattern, row.name);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +319,7 @@ int main(void)
         cmocka_unit_test(shipped_presets_survive_saving),
         cmocka_unit_test(filters_leave_events_out),
         cmocka_unit_test(saved_selection_follows_the_rows),
+        cmocka_unit_test(probes_name_the_rows_of_methods),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
