@@ -39,6 +39,8 @@ struct rule;
 struct rule_sharer {
     /* Marks the rules that it has a match for. */
     bool (*match)(void *context, struct error *error);
+    /* Whether the module that the rule names is one of its own, and loaded. */
+    bool (*has_module)(void *context, const struct rule *rule);
     /* May replace the error for a rule that matches nothing. */
     void (*explain)(void *context, const struct rule *rule, struct error *error);
     void *context;

@@ -27,7 +27,9 @@ static bool check_matches(struct probes *probes, size_t first, const struct spac
         if (rule->matched || (!rule_is_required(rule) && rule != in_vain) ||
             (first == 0 && probes->options.wait_for_matches))
             continue;
-        if (!resolve_awaits_module(probes, rule, space, pid)) {
+        if (!resolve_awaits_module(probes, rule, space, pid) ||
+            (probes->sharer.has_module &&
+             probes->sharer.has_module(probes->sharer.context, rule))) {
             resolve_explain(probes, rule, space, pid, error);
             if (probes->sharer.explain)
                 probes->sharer.explain(probes->sharer.context, rule, error);

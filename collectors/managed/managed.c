@@ -196,6 +196,13 @@ bool managed_match(struct managed *managed, struct error *error)
     return ok;
 }
 
+bool managed_has_assembly(const struct managed *managed, const struct rule *rule)
+{
+    const struct probe *probe = &rule->probe;
+    return managed->processes.count && probe->module && !strpbrk(probe->module, "*?") &&
+           loaded_may_be_meant(&managed->processes.items[0]->files, probe);
+}
+
 void managed_explain(struct managed *managed, const struct rule *rule, struct error *error)
 {
     if (!managed->processes.count || rule->probe.kind != PROBE_NAME)

@@ -35,6 +35,8 @@ void managed_allow_agent(struct managed *managed);
 
 /* Marks the rules that match a method. It fails if that takes consent, which is not there. */
 bool managed_match(struct managed *managed, struct error *error);
+/* Whether the rule has an ASSEMBLY: without wildcards, and that is loaded. */
+bool managed_has_assembly(const struct managed *managed, const struct rule *rule);
 /* For a rule that matches nothing: replaces the error if it was most likely meant for a method. */
 void managed_explain(struct managed *managed, const struct rule *rule, struct error *error);
 /* Returns once the methods that match are probed. */

@@ -134,6 +134,11 @@ static bool match_methods(void *managed, struct error *error)
     return managed_match(managed, error);
 }
 
+static bool has_assembly(void *managed, const struct rule *rule)
+{
+    return managed_has_assembly(managed, rule);
+}
+
 static void explain_methods(void *managed, const struct rule *rule, struct error *error)
 {
     managed_explain(managed, rule, error);
@@ -152,7 +157,8 @@ static void create_managed(struct parts *parts)
         .is_starting = parts->options.will_hold != NULL,
     });
     monitors_adopt(parts->monitors, &managed_monitor, parts->managed);
-    parts->probes->sharer = (struct rule_sharer){match_methods, explain_methods, parts->managed};
+    parts->probes->sharer =
+        (struct rule_sharer){match_methods, has_assembly, explain_methods, parts->managed};
 }
 
 static void create_collector(struct parts *parts)
