@@ -125,8 +125,10 @@ static void add_type(struct byte_list *text, const struct metadata *metadata, ui
 {
     if (text->count > LONGEST_TYPE_TEXT)
         return;
-    add_text(text, base_name(metadata, method, type));
-    bool is_generic = type->element == ELEMENT_GENERIC;
+    bool is_nullable =
+        type->element == ELEMENT_GENERIC && type_is(metadata, type->number, "System", "Nullable`1");
+    bool is_generic = type->element == ELEMENT_GENERIC && !is_nullable;
+    add_text(text, is_nullable ? "" : base_name(metadata, method, type));
     struct bytes rest = type->inner;
     struct signature_type inner;
     for (uint32_t i = 0;
@@ -136,6 +138,7 @@ static void add_type(struct byte_list *text, const struct metadata *metadata, ui
         add_type(text, metadata, method, &inner);
     }
     add_text(text, is_generic ? ">" : "");
+    add_text(text, is_nullable ? "?" : "");
     add_text(text, type->element == ELEMENT_POINTER ? "*" : "");
     add_text(text, type->element == ELEMENT_VECTOR ? "[]" : "");
     for (uint32_t i = 0; type->element == ELEMENT_ARRAY && i < MIN(type->number, 32); i++)

@@ -162,6 +162,8 @@ bool metadata_parse(struct metadata *metadata, struct bytes bytes, struct error 
             metadata->strings = stream;
         else if (strcmp(name, "#Blob") == 0)
             metadata->blobs = stream;
+        else if (strcmp(name, "#US") == 0)
+            metadata->literals = stream;
         offset += 8 + strlen(name) / 4 * 4 + 4;
     }
     return parse_tables(metadata, tables) ||
@@ -225,13 +227,23 @@ bool metadata_take_number(struct bytes *bytes, uint32_t *number)
     return is_whole;
 }
 
+static struct bytes blob_at(struct bytes heap, uint32_t offset)
+{
+    uint32_t size = 0;
+    struct bytes rest = bytes_from(heap, offset);
+    return offset && metadata_take_number(&rest, &size) ? bytes_slice(rest, 0, size)
+                                                        : (struct bytes){0};
+}
+
 struct bytes metadata_blob(const struct metadata *metadata, uint32_t token,
                            enum metadata_column column)
 {
-    uint32_t offset = raw_cell(metadata, token, column), size = 0;
-    struct bytes rest = bytes_from(metadata->blobs, offset);
-    return offset && metadata_take_number(&rest, &size) ? bytes_slice(rest, 0, size)
-                                                        : (struct bytes){0};
+    return blob_at(metadata->blobs, raw_cell(metadata, token, column));
+}
+
+struct bytes metadata_literal(const struct metadata *metadata, uint32_t token)
+{
+    return blob_at(metadata->literals, token_row(token));
 }
 
 struct tokens metadata_list(const struct metadata *metadata, uint32_t token,

@@ -50,7 +50,8 @@ enum metadata_column {
     METHOD_NAME,
     METHOD_SIGNATURE,
     METHOD_PARAMETERS,
-    PARAMETER_POSITION = METADATA_COLUMN(TABLE_PARAMETER, 1),
+    PARAMETER_FLAGS = METADATA_COLUMN(TABLE_PARAMETER, 0),
+    PARAMETER_POSITION,
     PARAMETER_NAME,
     MEMBER_REF_OWNER = METADATA_COLUMN(TABLE_MEMBER_REF, 0),
     MEMBER_REF_NAME,
@@ -76,6 +77,7 @@ enum metadata_column {
 enum {
     METHOD_ACCESS_MASK = 0x7,
     METHOD_IS_PRIVATE = 0x1,
+    METHOD_IS_STATIC = 0x10,
     METHOD_IS_VIRTUAL = 0x40,
     METHOD_IS_SPECIAL = 0x800, /* an accessor, an operator or a constructor */
 };
@@ -86,7 +88,7 @@ enum {
 
 /* It points into the bytes that it was parsed from. */
 struct metadata {
-    struct bytes strings, blobs;
+    struct bytes strings, blobs, literals;
     struct {
         struct bytes bytes;
         uint32_t count;
@@ -128,6 +130,8 @@ const char *metadata_string(const struct metadata *metadata, uint32_t token,
                             enum metadata_column column);
 struct bytes metadata_blob(const struct metadata *metadata, uint32_t token,
                            enum metadata_column column);
+/* The UTF-16 of the string that `ldstr` loads. */
+struct bytes metadata_literal(const struct metadata *metadata, uint32_t token);
 /* For a column that starts a run of rows, such as a type's methods. */
 struct tokens metadata_list(const struct metadata *metadata, uint32_t token,
                             enum metadata_column column);

@@ -78,9 +78,8 @@ static char *with_types(const struct assembly *assembly, uint32_t token, size_t 
     return method_text(assembly, token, false);
 }
 
-static char *with_generics(const struct assembly *assembly, uint32_t token, size_t number)
+char *method_generic_text(const struct assembly *assembly, uint32_t token)
 {
-    (void)number;
     const struct metadata *metadata = &assembly->metadata;
     uint32_t type = member_owner(metadata, token);
     char *full_name = type_full_name(metadata, type);
@@ -95,6 +94,12 @@ static char *with_generics(const struct assembly *assembly, uint32_t token, size
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         free(parts[i]);
     return label;
+}
+
+static char *with_generics(const struct assembly *assembly, uint32_t token, size_t number)
+{
+    (void)number;
+    return method_generic_text(assembly, token);
 }
 
 static char *with_number(const struct assembly *assembly, uint32_t token, size_t number)

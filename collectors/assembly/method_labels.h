@@ -15,6 +15,8 @@
 
 /* The caller frees it. */
 char *method_label(const struct assembly *assembly, uint32_t token);
+/* The third of those forms, whether or not it is the label. The caller frees it. */
+char *method_generic_text(const struct assembly *assembly, uint32_t token);
 /* Whether the label of another method is this one's name and parameter types. */
 bool method_text_is_taken(const struct assembly *assembly, uint32_t token);
 /* The PROBE that names it, with its assembly. The caller frees it. */

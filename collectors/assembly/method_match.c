@@ -53,7 +53,7 @@ static char *without_label_marks(const char *name)
 {
     char *plain = xcalloc(strlen(name) + 1, 1);
     size_t depth = 0;
-    for (char *next = plain; *name && *name != '#'; name++) {
+    for (char *next = plain; *name && *name != '#' && !text_glob("\\\\#*", name); name++) {
         depth += *name == '<';
         if (!depth)
             *next++ = *name;
@@ -120,10 +120,16 @@ static bool is_labelled(const struct matcher *matcher, uint32_t method, const ch
     free(plain);
     if (!may_fit)
         return false;
-    char *label = method_label(matcher->assembly, method);
-    label[strcspn(label, "(")] = '\0';
-    bool fits = name_fits(matcher, matcher->name, label);
-    free(label);
+    char *pattern = without_spaces(xstrdup(matcher->name));
+    char *const labels[] = {method_label(matcher->assembly, method),
+                            method_generic_text(matcher->assembly, method)};
+    bool fits = false;
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        labels[i][strcspn(labels[i], "(")] = '\0';
+        fits |= name_fits(matcher, pattern, without_spaces(labels[i]));
+        free(labels[i]);
+    }
+    free(pattern);
     return fits;
 }
 
@@ -149,6 +155,41 @@ static bool method_fits(const struct matcher *matcher, uint32_t method, const ch
            !(by_name && is_outranked(matcher, method));
 }
 
+static void match_all(const struct matcher *matcher, struct methods *methods,
+                      struct nearest *nearest)
+{
+    const struct metadata *metadata = &matcher->assembly->metadata;
+    uint32_t done = 0; /* damaged lists may overlap */
+    tokens_each(type, metadata_all(metadata, TABLE_TYPE)) {
+        char *type_name = type_full_name(metadata, type);
+        struct tokens list = metadata_list(metadata, type, TYPE_METHODS);
+        list.first = MAX(list.first, done);
+        done = MAX(list.end, done);
+        tokens_each(method, list)
+            if (method_fits(matcher, method, type_name, nearest))
+                vec_push(methods, method_at(matcher->assembly, method));
+        free(type_name);
+    }
+}
+
+/* In (int*) and (int?), the marks are wildcards only if no method has such types. */
+static bool match_literally(struct matcher matcher, struct methods *methods)
+{
+    if (!matcher.parameters || !strpbrk(matcher.parameters, "*?"))
+        return false;
+    const char *glob = matcher.parameters;
+    matcher.parameters = xcalloc(strlen(glob) + 1, 2);
+    for (char *next = matcher.parameters; *glob; *next++ = *glob++)
+        if (*glob == '\\' && glob[1])
+            *next++ = *glob++;
+        else if (strchr("*?", *glob))
+            *next++ = '\\';
+    size_t before = methods->count;
+    match_all(&matcher, methods, NULL);
+    free(matcher.parameters);
+    return methods->count > before;
+}
+
 void methods_match(const struct assembly *assembly, const struct probe *probe,
                    struct methods *methods, struct nearest *nearest)
 {
@@ -162,18 +203,8 @@ void methods_match(const struct assembly *assembly, const struct probe *probe,
         .allows_short_names = probe->module || !assembly_name_is_framework(assembly->name),
     };
     matcher.plain_name = without_label_marks(matcher.name);
-    const struct metadata *metadata = &assembly->metadata;
-    uint32_t done = 0; /* damaged lists may overlap */
-    tokens_each(type, metadata_all(metadata, TABLE_TYPE)) {
-        char *type_name = type_full_name(metadata, type);
-        struct tokens list = metadata_list(metadata, type, TYPE_METHODS);
-        list.first = MAX(list.first, done);
-        done = MAX(list.end, done);
-        tokens_each(method, list)
-            if (method_fits(&matcher, method, type_name, nearest))
-                vec_push(methods, method_at(assembly, method));
-        free(type_name);
-    }
+    if (!match_literally(matcher, methods))
+        match_all(&matcher, methods, nearest);
     free(matcher.name);
     free(matcher.plain_name);
     free(matcher.parameters);

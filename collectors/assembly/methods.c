@@ -4,7 +4,9 @@
 #include "collectors/symbols/managed_names.h"
 
 enum {
-    MOST_SHOWN_PARAMETERS = 64
+    MOST_SHOWN_PARAMETERS = 64,
+    PARAMETER_IS_IN = 0x1,
+    PARAMETER_IS_OUT = 0x2,
 };
 
 static const char *const state_machine_attributes[] = {
@@ -72,16 +74,32 @@ char *method_name(const struct assembly *assembly, uint32_t token)
     return name;
 }
 
-const char *method_parameter_name(const struct assembly *assembly, uint32_t token,
-                                  uint32_t position)
+/* 0 if it has no row. */
+static uint32_t parameter_at(const struct assembly *assembly, uint32_t token, uint32_t position)
 {
     struct tokens all = metadata_list(&assembly->metadata, token, METHOD_PARAMETERS);
     /* They are in order, and the result may come first. */
     all.end = MIN(all.end, all.first + position + 2);
     tokens_each(parameter, all)
         if (metadata_number(&assembly->metadata, parameter, PARAMETER_POSITION) == position + 1)
-            return metadata_string(&assembly->metadata, parameter, PARAMETER_NAME);
-    return "";
+            return parameter;
+    return 0;
+}
+
+const char *method_parameter_name(const struct assembly *assembly, uint32_t token,
+                                  uint32_t position)
+{
+    return metadata_string(&assembly->metadata, parameter_at(assembly, token, position),
+                           PARAMETER_NAME);
+}
+
+/* Of a parameter that is passed by reference. */
+static const char *modifier_of(const struct assembly *assembly, uint32_t token, uint32_t position)
+{
+    uint32_t parameter = parameter_at(assembly, token, position);
+    uint32_t flags = metadata_number(&assembly->metadata, parameter, PARAMETER_FLAGS) &
+                     (PARAMETER_IS_IN | PARAMETER_IS_OUT);
+    return flags == PARAMETER_IS_OUT ? "out" : flags == PARAMETER_IS_IN ? "in" : "ref";
 }
 
 static void add_text(struct byte_list *text, const char *more)
@@ -112,7 +130,10 @@ char *method_parameters_text(const struct assembly *assembly, uint32_t token, bo
             break;
         char *type_name = type_text(&assembly->metadata, token, &type);
         const char *own = names_parameters ? method_parameter_name(assembly, token, i) : "";
-        const char *const parts[] = {i ? ", " : "", type_name, *own ? " " : "", own};
+        bool is_ref = type.element == ELEMENT_BY_REF && text_glob("ref *", type_name);
+        const char *const parts[] = {i ? ", " : "", is_ref ? modifier_of(assembly, token, i) : "",
+                                     type_name + (is_ref ? strlen("ref") : 0), *own ? " " : "",
+                                     own};
         for (size_t k = 0; k < COUNT_OF(parts); k++)
             add_text(&text, parts[k]);
         free(type_name);
