@@ -228,6 +228,9 @@ struct merged_time {
     int64_t least_ns, estimate_ns;
 };
 
+/* How a note starts if its row can have had calls that were not seen. */
+#define NOTE_MAY_BE_LOW "its count may be too low"
+
 /* A function or a span. */
 struct row {
     uint32_t id; /* not 0; unique among functions, spans and events; the same all through a run */

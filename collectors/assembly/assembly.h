@@ -16,7 +16,7 @@ struct label_cache {
     struct table by_token, owners;      /* their labels, and back */
 };
 
-/* For callees.h: chains of the tokens of virtual methods that share a name. */
+/* For callees.h: chains of the tokens of virtual and static methods that share a name. */
 struct virtual_index {
     bool is_built;
     struct table first_by_name, next;

@@ -20,6 +20,7 @@ struct finder {
 struct wanted {
     const char *name;
     uint32_t parameter_count;
+    bool is_static;
 };
 
 static uint32_t parameter_count(const struct metadata *metadata, uint32_t method)
@@ -28,6 +29,11 @@ static uint32_t parameter_count(const struct metadata *metadata, uint32_t method
     return signature_of_method(member_signature(metadata, method), &signature)
                ? signature.parameter_count
                : UINT32_MAX;
+}
+
+static bool is_static(const struct metadata *metadata, uint32_t method)
+{
+    return !(bytes_number(member_signature(metadata, method), 0, 1) & SIGNATURE_HAS_THIS);
 }
 
 /* One that implements an interface explicitly has that before its name. */
@@ -41,17 +47,19 @@ static const char *called_name(const struct metadata *metadata, uint32_t method)
 static bool is_wanted(const struct metadata *metadata, uint32_t method, struct wanted wanted)
 {
     return strcmp(called_name(metadata, method), wanted.name) == 0 &&
-           parameter_count(metadata, method) == wanted.parameter_count;
+           parameter_count(metadata, method) == wanted.parameter_count &&
+           is_static(metadata, method) == wanted.is_static;
 }
 
-/* 0 if there is none. */
+/* 0 if there is none. A static method may implement an interface's, and has no flag for it. */
 static uint32_t first_virtual(const struct assembly *assembly, const char *name)
 {
     const struct metadata *metadata = &assembly->metadata;
     struct virtual_index *index = assembly->virtuals;
     struct tokens all = metadata_all(metadata, TABLE_METHOD);
     for (uint32_t method = all.end; !index->is_built && method-- > all.first;) {
-        if (!(metadata_number(metadata, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL))
+        if (!(metadata_number(metadata, method, METHOD_FLAGS) &
+              (METHOD_IS_VIRTUAL | METHOD_IS_STATIC)))
             continue;
         uint64_t key = hash_text(0, called_name(metadata, method));
         void *next = table_get(&index->first_by_name, key);
@@ -97,12 +105,18 @@ static void add_call(struct finder *finder, uint32_t token, bool is_virtual)
     const struct metadata *own = &home->metadata;
     if (token_table(token) == TABLE_METHOD_SPEC)
         token = metadata_number(own, token, METHOD_SPEC_METHOD);
-    struct wanted wanted = {member_name(own, token), parameter_count(own, token)};
+    struct wanted wanted = {member_name(own, token), parameter_count(own, token),
+                            is_static(own, token)};
     uint32_t type = member_owner(own, token);
     bool is_left_out =
         !finder->enters_framework && assembly_name_is_framework(type_assembly_name(own, type));
     if (is_left_out && is_virtual && finder->takes_helpers)
         add_overrides(finder, wanted);
+    /* The default comparers only pass a call on to their first argument. */
+    if (is_left_out && finder->takes_helpers && text_glob("*Comparer`1", type_own_name(own, type)))
+        add_overrides(
+            finder, (struct wanted){strcmp(wanted.name, "Compare") == 0 ? "CompareTo" : wanted.name,
+                                    .parameter_count = wanted.parameter_count - 1});
     if (is_left_out || !loaded_resolve_type(finder->loaded, &home, &type))
         return;
     tokens_each(method, metadata_list(&home->metadata, type, TYPE_METHODS)) {

@@ -7,7 +7,8 @@
 struct loaded_assembly {
     struct mapping mapping; /* that it starts in; it owns the path */
     uint64_t file_offset;
-    char *name; /* its file's, without ".dll"; NULL if it has no file of its own */
+    char *name;          /* its file's, without ".dll"; NULL if it has no file of its own */
+    bool is_collectible; /* known only with the agent */
     bool was_read;
     struct assembly *assembly; /* NULL if it could not be */
 };

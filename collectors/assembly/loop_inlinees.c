@@ -52,10 +52,9 @@ static struct offsets looping_part(struct bytes code)
 }
 
 static void follow_call(struct search *search, const struct assembly *from,
-                        const struct il_instruction *call, bool is_in_loop)
+                        const struct il_instruction *call, bool is_virtual, bool is_in_loop)
 {
     uint32_t token = (uint32_t)bytes_number(call->operand, 0, 4);
-    bool is_virtual = call->opcode == IL_CALLVIRT;
     if (!is_first_time(&search->calls, key_of(from, token, is_in_loop)))
         return;
     if (search->calls.count > MOST_CALLS_FOLLOWED) {
@@ -75,11 +74,14 @@ static void follow_call(struct search *search, const struct assembly *from,
 static void follow_calls(struct search *search, struct visit visit, struct bytes code)
 {
     struct offsets loops = looping_part(code);
+    bool is_constrained = false;
     il_each(instruction, code) {
         enum il_opcode opcode = instruction.opcode;
         bool is_in_loop = loops.first <= instruction.offset && instruction.offset < loops.end;
         if (opcode == IL_CALL || opcode == IL_CALLVIRT || opcode == IL_NEWOBJ)
-            follow_call(search, visit.assembly, &instruction, visit.is_in_loop || is_in_loop);
+            follow_call(search, visit.assembly, &instruction,
+                        opcode == IL_CALLVIRT || is_constrained, visit.is_in_loop || is_in_loop);
+        is_constrained = opcode == IL_CONSTRAINED;
     }
 }
 

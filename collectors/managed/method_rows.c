@@ -215,11 +215,11 @@ static bool probe_code(struct batch *batch, struct managed_module *module,
     bool has_old_code = !before && !module->is_new;
     batch->has_old_code |= has_old_code;
     row->hides_earlier_calls |= has_old_code && row->is_task;
-    if (has_old_code && process->emits_code &&
-        emitted_inlinees_may_have(&module->emitted_inlinees, code))
-        row->emitted_code_note = "its count may be too low: it is small enough to be inlined into "
-                                 "code that the program has emitted, as ASP.NET does for endpoints "
-                                 "and services. Calls from there are not seen";
+    if (has_old_code && process->has_fixed_code &&
+        emitted_inlinees_may_have(&process->emitted_inlinees, &process->files, code))
+        row->emitted_code_note = NOTE_MAY_BE_LOW
+            ": it may be inlined into code that the program has emitted, as ASP.NET does for "
+            "endpoints, or into a collectible assembly. Only 'perfdash run' sees those calls";
     table_put(&module->probed, code->method.token, row);
     vec_push(&batch->probed, (struct probed_method){module, row});
     return true;

@@ -81,11 +81,11 @@ void modules_disconnect(struct managed_rows *rows, struct managed_process *proce
     process->rewriter.link = NULL;
     vec_each(module, &process->modules) {
         table_finish(&(*module)->probed);
-        emitted_inlinees_finish(&(*module)->emitted_inlinees);
         free(*module);
     }
     vec_finish(&process->modules);
     table_finish(&process->modules_by_id);
+    emitted_inlinees_finish(&process->emitted_inlinees);
 }
 
 /* The id of a collectible module may come again for another. */
@@ -98,9 +98,10 @@ static void add(struct managed_process *process, uint32_t index, struct dotnet_m
     struct managed_module *module = xcalloc(1, sizeof *module);
     *module = (struct managed_module){told.id, index, told.flags & DOTNET_MODULE_COLLECTIBLE,
                                       .is_new = true, .file = file};
-    /* Whatever uses DynamicMethod loads this. */
-    process->emits_code |=
-        file->name && strcmp(file->name, "System.Reflection.Emit.Lightweight") == 0;
+    file->is_collectible |= module->is_collectible;
+    /* Whatever uses DynamicMethod or AssemblyBuilder loads one of these. */
+    process->has_fixed_code |=
+        module->is_collectible || (file->name && text_glob("System.Reflection.Emit*", file->name));
     vec_push(&process->modules, module);
     table_put(&process->modules_by_id, told.id, module);
 }

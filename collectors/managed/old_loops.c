@@ -38,7 +38,8 @@ static void note_row(const struct sources *sources, struct agent_row *row, const
     struct target *target = sources->target;
     row->old_loop_note = arena_printf(
         target->arena,
-        "its count may be too low: %.300s was already running as its probe went in, and may have "
+        NOTE_MAY_BE_LOW
+        ": %.300s was already running as its probe went in, and may have "
         "it inlined into a loop. Those calls are not seen until that method is called anew",
         loop);
     if (row->live.hidden)

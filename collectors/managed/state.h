@@ -16,7 +16,6 @@ struct managed_module {
     struct loaded_assembly *file;
     size_t rules_seen;
     struct table probed; /* a method's token to its struct agent_row */
-    struct emitted_inlinees emitted_inlinees;
 };
 
 struct managed_process {
@@ -34,7 +33,8 @@ struct managed_process {
     VEC(struct managed_module *) modules;
     struct table modules_by_id;
     uint32_t modules_seen, errors_seen;
-    bool emits_code;
+    bool has_fixed_code; /* that is never compiled again: see emitted_inlinees.h */
+    struct emitted_inlinees emitted_inlinees;
     bool builders_checked, builders_are_plain;
 };
 

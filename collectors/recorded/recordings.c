@@ -320,9 +320,10 @@ static void collect_notes(const struct agent_row *owner, bool has_more_values, s
         row->figures.calls || row->filtered ? NULL : owner->silence_note,
         owner->old_loop_note,
         owner->emitted_code_note,
-        owner->hides_earlier_calls ? "calls that were already awaiting as its probe went in are "
-                                     "not seen, even if they never end"
-                                   : NULL,
+        owner->hides_earlier_calls && row->figures.completed <= 0
+            ? "calls that were already awaiting as its probe went in are "
+              "not seen, even if they never end"
+            : NULL,
         row->state == ROW_REMOVED ? "its probe was removed: calls since then are not counted"
                                   : NULL,
         row->figures.untimed && row->state != ROW_REMOVED

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "snapshot/event_ratio.h"
 #include "snapshot/formats/text_calls.h"
 #include "snapshot/formats/text_counters.h"
@@ -30,8 +31,8 @@ struct page {
     bool has_near_floor; /* its mark needs explaining */
     struct arena *arena;
     struct text_table table;
-    VEC(const struct row *) shown;
-    struct table earlier_calls; /* of int64_t by row id: open calls that no figures count */
+    VEC(const struct row *) shown; /* those whose notes are written */
+    struct table earlier_calls;    /* of int64_t by row id: open calls that no figures count */
 };
 
 struct line {
@@ -213,6 +214,14 @@ static bool is_idle(const struct line *line)
            !(row_is_sampled(row) && row->state != ROW_REMOVED);
 }
 
+static bool may_be_low(const struct row *row)
+{
+    vec_each(note, &row->notes)
+        if (text_glob(NOTE_MAY_BE_LOW "*", *note))
+            return true;
+    return false;
+}
+
 static void write_rows(struct page *page, const struct rows *rows, const char *title)
 {
     if (!rows->count)
@@ -231,17 +240,23 @@ static void write_rows(struct page *page, const struct rows *rows, const char *t
     }
     vec_sort(&lines, busiest_first);
     add_titles(page, title);
+    bool has_doubt = false;
     vec_each(line, &lines) {
-        if (idle > IDLE_ROWS_SHOWN && is_idle(line))
+        bool is_hidden = idle > IDLE_ROWS_SHOWN && is_idle(line);
+        if (is_hidden && !may_be_low(line->row))
             continue;
-        add_line(page, line);
-        add_row_parts(page, line);
         vec_push(&page->shown, line->row);
+        has_doubt |= is_hidden;
+        if (!is_hidden) {
+            add_line(page, line);
+            add_row_parts(page, line);
+        }
     }
     fputs(page->whole ? "\n" : "", page->stream);
     text_table_flush(&page->table, page->stream);
     if (idle > IDLE_ROWS_SHOWN)
-        fprintf(page->stream, "(%zu not called%s)\n", idle, page->whole ? "" : " in this interval");
+        fprintf(page->stream, "(%zu %s%s)\n", idle, has_doubt ? "with no calls seen" : "not called",
+                page->whole ? "" : " in this interval");
     vec_finish(&lines);
 }
 

@@ -183,6 +183,11 @@ void text_write_open_calls(FILE *stream, const struct snapshot *snapshot, bool a
     }
     if (count > OPEN_CALLS_SHOWN)
         fprintf(stream, "  and %zu more\n", count - OPEN_CALLS_SHOWN);
+    bool hides_calls = false;
+    vec_each(row, &snapshot->functions)
+        hides_calls |= row->hides_earlier_calls;
+    if (hides_calls)
+        fputs("\nAsync calls that were already awaiting at attach are not seen.\n", stream);
 }
 
 void text_write_stuck_calls(FILE *stream, const struct snapshot *snapshot, bool ascii)

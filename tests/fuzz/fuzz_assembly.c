@@ -60,7 +60,7 @@ static void read_methods(const struct loaded_assemblies *loaded, const char *tex
         struct method_code code;
         if (method_code_read(&code, method, NULL)) {
             probe_method(loaded, &code, arena);
-            emitted_inlinees_may_have(&emitted, &code);
+            emitted_inlinees_may_have(&emitted, loaded, &code);
         }
         method_code_finish(&code);
     }

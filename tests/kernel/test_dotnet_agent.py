@@ -180,7 +180,9 @@ def test_a_container_has_its_own_user_pids_clock_and_files(own, attach, public_p
 
 
 @pytest.mark.parametrize("version", dotnet.VERSIONS if THOROUGH else dotnet.VERSIONS[-1:])
-def test_a_web_server_answers_the_same(version, launch_dotnet, own, executable, spawn, tmp_path):
+def test_a_web_server_answers_the_same(
+    version, launch_dotnet, own, executable, spawn, perfdash, tmp_path
+):
     server = launch_dotnet("order_server.cs", version=version)
     load = own(Load(server.truth["port"]))
     sample = ["order_server:*", "Microsoft.AspNetCore.Server.Kestrel.Core:*.Http.Http1*"]
@@ -194,6 +196,8 @@ def test_a_web_server_answers_the_same(version, launch_dotnet, own, executable, 
     notes = {row["name"]: str(row["notes"]) for row in snapshot["functions"]}
     assert "code that the program has emitted" in notes["Shop.Program.Main.lambda(int, Orders)"]
     assert "code that the program has emitted" not in notes["Shop.Orders.SupplierOf"]
+    assert notes["Shop.Orders.Place.lambda"] == notes[PLACE] == "[]"
+    assert "with no calls seen)" in perfdash("report", *tmp_path.glob("*.json")).stdout
     load.close()
     server.finish()
 

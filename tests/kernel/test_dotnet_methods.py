@@ -67,7 +67,8 @@ def test_methods_of_one_name_are_told_apart(launch_dotnet, attach, perfdash, tmp
     twins += ["Coin.op_Explicit<int>(Coin)", "Coin.op_Explicit<long>(Coin)", "Parse(int)"]
     truth = {f"Shop.Twins.{name}": i + 1 for i, name in enumerate(twins)}
     truth |= {f"Shop.Twins.All.lambda#{i + 1}(int {a})": i + 1 for i, a in enumerate("abcdef")}
-    for name in truth:
+    typed = ["Pick(int?)", "Pick(out int)", "Pick(int, in long)", "Same<T>", "Jar<K, V>.Get"]
+    for name in [*truth, *typed, r"Shop.Twins.All.lambda\#2(int b)"]:  # as a preset has it
         assert len(perfdash("list", dotnet.build("orders.cs"), name).stdout.splitlines()) == 2, name
     truth |= {"Shop.Twins.All": 1, "Shop.Twins.All.Throw": 7}
     target = launch_dotnet("orders.cs")
@@ -222,16 +223,33 @@ def test_what_began_before_attach_and_cannot_be_seen_is_noted(version, launch_do
     target.step("spin")
     target.step("wait 1")
     probes = ["Shop.Hot.Tiny", "Shop.Kinds.Add(int, int)", "Shop.Orders.Wait", "Shop.Orders.Place"]
-    session = attach(target.pid, "--agent", *probes, "--stuck", "1h")
+    indirect = ["Shop.Unit.One", "Shop.Unit.Equals"]
+    session = attach(target.pid, "--agent", *probes, *indirect, "--stuck", "1h")
     session.stderr.wait_for("--stuck cannot see async calls that were already awaiting")
     for step in ("threads 1", "kinds 1", "wait 2", "place 1"):
         target.step(step)
     snapshot = session.snapshot_when(lambda seen: "too low" in str(seen), "a note")
     tiny, add, wait, place = map(snapshot.function, probes)
     assert tiny["calls"] == 4 and "Shop.Hot.Spin was already running" in tiny["notes"][0]
+    assert all("Shop.Hot.Spin" in str(snapshot.function(name)["notes"]) for name in indirect)
     assert add["notes"] == place["notes"] == []
     assert wait["hides_earlier_calls"] and "already awaiting" in wait["notes"][0]
     assert len(snapshot["open_calls"]) == 1
+
+
+def test_only_what_emitted_code_can_reach_is_noted(launch_dotnet, attach):
+    target = launch_dotnet("orders.cs")
+    target.step("emit")
+    session = attach(target.pid, "--agent", "Shop.Emitted.*")
+    target.step("emit")
+    noted = {row["name"] for row in session.stop()["functions"] if row["notes"]}
+    assert noted == {"Shop.Emitted.Found", "Shop.Emitted.Inner"}
+
+
+def test_a_mistyped_method_of_a_loaded_assembly_is_not_waited_for(launch_dotnet, perfdash):
+    pid = launch_dotnet("orders.cs").pid
+    result = perfdash("attach", pid, "--agent", "orders:Shop.Orders.Plaze", "-qd1s", status=1)
+    assert "Did you mean Shop.Orders.Place" in result.stderr
 
 
 def test_an_assembly_that_is_loaded_later_is_probed(launch_dotnet, attach):

@@ -4,6 +4,7 @@ using System.Collections.Generic;
 using System.Diagnostics;
 using System.Linq;
 using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.Loader;
 using System.Threading;
@@ -111,6 +112,50 @@ static class Twins
     }
 }
 
+// Types whose marks are also a glob's.
+static class Marks
+{
+    static void Pick(int a) { }
+    static void Pick(int? a) { }
+    static void Pick(out int a) => a = 0;
+    static void Pick(int a, in long b) { }
+}
+
+interface IUnit { static abstract int One(); }
+
+struct Unit : IUnit, IEquatable<Unit>
+{
+    public static int One() => 1;
+    public bool Equals(Unit other) => true;
+}
+
+public static class Emitted
+{
+    static Func<int> emitted;
+
+    public static int Found() => Inner();
+    public static int Inner() => 1;
+    public static int Unrelated() => 1;
+
+    // A collectible assembly is optimized at once, and never compiled again.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static void Run()
+    {
+        if (emitted == null)
+        {
+            var type = AssemblyBuilder
+                .DefineDynamicAssembly(new("made"), AssemblyBuilderAccess.RunAndCollect)
+                .DefineDynamicModule("made").DefineType("Made");
+            var code = type.DefineMethod("Go", MethodAttributes.Public | MethodAttributes.Static,
+                                         typeof(int), null).GetILGenerator();
+            code.Emit(OpCodes.Call, typeof(Emitted).GetMethod(nameof(Found)));
+            code.Emit(OpCodes.Ret);
+            emitted = type.CreateType().GetMethod("Go").CreateDelegate<Func<int>>();
+        }
+        _ = emitted() + Found() + Unrelated();
+    }
+}
+
 static class Orders
 {
     public static readonly SemaphoreSlim Gate = new(0);
@@ -196,13 +241,14 @@ static class Hot
         return sum;
     }
 
-    static int Next(int n) => Tiny(n);
+    static int Next<T>(int n) where T : IUnit =>
+        EqualityComparer<T>.Default.Equals(default, default) ? Tiny(n) : T.One();
 
     // It is optimized from the start, and never returns.
     [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     public static void Spin(ManualResetEventSlim started)
     {
-        for (int n = Kinds.Add(1, 2);; n = Next(n))
+        for (int n = Kinds.Add(1, 2);; n = Next<Unit>(n))
         {
             started.Set();
             Thread.Sleep(60_000);
@@ -295,6 +341,7 @@ static class Program
         {
             case "kinds": Target.Tell("sum", Kinds.All(count)); break;
             case "twins": Twins.All(count); break;
+            case "emit": Emitted.Run(); break;
             case "fail": Fail(count); break;
             case "ship": Ship().Wait(); break;
             case "block": new Thread(Orders.Block) { IsBackground = true }.Start(); break;
