@@ -121,12 +121,14 @@ static void place_steps(const struct placing *placing)
         if ((step->copy && step->copy == incomplete) || place_step(placing, step))
             continue;
         incomplete = step->copy;
-        if (step->kind >= STEP_DROP)
+        if (step->kind >= STEP_DROP) {
             sees_drops = false;
-        else
-            row_add_note(placing->probes->live_rows, row,
-                         "some of its calls are not timed or not counted: there was no room for "
-                         "more probe sites");
+            continue;
+        }
+        row_add_note(placing->probes->live_rows, row,
+                     "some of its calls are not timed or not counted: there was no room for "
+                     "more probe sites");
+        row->count_accuracy = accuracy_worst(row->count_accuracy, ACCURACY_AT_LEAST);
     }
     row->hides_drops |= !sees_drops;
     add_notes(placing);
@@ -158,6 +160,7 @@ static void note_copy(struct probes *probes, struct live_row *row, const char *w
 {
     char *note = xprintf("its calls are not counted where it is %s: %s", where, doubt);
     row_add_note(probes->live_rows, row, note);
+    row->count_accuracy = accuracy_worst(row->count_accuracy, ACCURACY_AT_LEAST);
     free(note);
 }
 

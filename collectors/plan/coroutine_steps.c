@@ -92,13 +92,16 @@ static bool find_drop_site(const struct finder *finder, const struct coroutine_d
     return is_safe;
 }
 
-/* Those of `dropped`, which holds the object at `offset`. False unless it has some, all safe. */
+/* Those of `dropped`, which holds the object at `offset`. False unless all are safe, and some
+ * serve a cancellation: drops inside async functions alone leave out that of those functions' own
+ * futures, which the compiler has then merged with like code. */
 static bool add_drops(const struct finder *finder, const struct coroutine *dropped,
                       enum step_kind kind, uint32_t offset)
 {
     struct coroutine_drops drops = coroutine_drops(finder->image, dropped);
-    bool sees_all = drops.count > 0;
+    bool sees_all = true, sees_cancelling = false;
     vec_each(drop, &drops) {
+        sees_cancelling |= !drop->address || !coroutine_at(finder->image, drop->function);
         struct coroutine_step step = {.kind = kind, drop->base, (int32_t)(drop->offset + offset)};
         if (find_drop_site(finder, drop, &step.site))
             vec_push(&finder->steps->all, step);
@@ -106,7 +109,7 @@ static bool add_drops(const struct finder *finder, const struct coroutine *dropp
             sees_all = false;
     }
     vec_finish(&drops);
-    return sees_all;
+    return sees_all && sees_cancelling;
 }
 
 /* A call begins in the resume function, unless the ramp has its own copy of the body's start. Then

@@ -102,6 +102,14 @@ def test_inlined_drops_are_seen(launch, attach):
     assert outcomes(snapshot.function("tasks::inner")) == {"completed": 3}
 
 
+def test_a_drop_that_only_follows_completion_does_not_stand_for_cancelling(launch, attach):
+    flags = "-Ccodegen-units=1 -Cpanic=abort"
+    target = launch("merged_drops.rs", compiler="recent rustc", flags=flags)
+    row = attach(target.pid, "merged_drops::second").stop().function("merged_drops::second")
+    drops = [site for site in row["plan"] if site["role"] == "drop"]
+    assert len(drops) > 1 or any("dropped unseen" in note for note in row["notes"])
+
+
 def is_inlined(row):
     return any(site["reason"] == "after its state is stored" for site in row["plan"])
 
@@ -151,9 +159,10 @@ def test_inlined_calls_are_told_apart_however_they_are_awaited(launch, attach, f
 
 def test_an_inlined_body_that_cannot_be_followed_gets_no_figures(launch, attach):
     target = launch("tasks.rs", compiler="recent rustc")
-    session = attach(target.pid, "tasks::dissolved", "tasks::mixed")
+    session = attach(target.pid, "tasks::dissolved", "tasks::mixed", "tasks::partly")
     session.stderr.wait_for("tasks::dissolved is not probed: it is async, and inlined into")
-    assert [row["name"] for row in session.stop()["functions"]] == ["tasks::mixed"]
+    marks = {row["name"]: row.get("count_accuracy") for row in session.stop()["functions"]}
+    assert marks == {"tasks::mixed": None, "tasks::partly": "at_least"}
 
 
 def test_the_plan_that_is_listed_is_the_one_that_is_used(launch, attach, perfdash):

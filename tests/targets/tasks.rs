@@ -139,6 +139,22 @@ fn spin(number: u64) -> usize {
     }
 }
 
+/// Like dissolved(), but it also has a body of its own.
+async fn partly(number: u64) -> usize {
+    Wait(false).await;
+    black_box(number).to_string().len() + 1
+}
+
+fn spin_partly(number: u64) -> usize {
+    drop(black_box::<Pin<Box<dyn Future<Output = usize>>>>(Box::pin(partly(number))));
+    let mut future = pin!(partly(number));
+    loop {
+        if let Poll::Ready(length) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return length;
+        }
+    }
+}
+
 /// Completes looped() 3 times, generic() twice, and immediate() and winner() once. Drops loser().
 async fn mixed(rounds: u64) -> usize {
     for number in 0..rounds {
@@ -151,7 +167,7 @@ async fn mixed(rounds: u64) -> usize {
         ready => ready,
     })
     .await;
-    length + spin(rounds)
+    length + spin(rounds) + spin_partly(rounds)
 }
 
 fn call<T>(kind: &str, future: Pin<Box<dyn Future<Output = T> + Send>>) {
