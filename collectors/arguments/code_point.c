@@ -6,7 +6,7 @@ struct code_point code_point_of_snippets(struct image *image, const struct snipp
 {
     return (struct code_point){image, snippets->address,
                                snippets->is_line ? NULL : snippets->items->entry,
-                               .is_line = snippets->is_line};
+                               .line = snippets->is_line ? &snippets->items->scope : NULL};
 }
 
 struct code_point code_point_of_match(const struct match *match)

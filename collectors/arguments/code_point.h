@@ -4,12 +4,12 @@
 #include "collectors/symbols/match.h"
 #include "collectors/symbols/snippet.h"
 
-/* The start of a function, unless one of the last two members is set. */
+/* The start of a function, unless `copy` or `line` is set. */
 struct code_point {
     struct image *image;
     uint64_t address;
     const void *copy; /* libdw's Dwarf_Die for an inlined copy, which is entered there */
-    bool is_line;     /* a source line, whose names are the local variables too */
+    const struct line_scope *line; /* of a source line, whose names are the local variables too */
     const struct arrival *arrival; /* with either, if values are to be read and not only named */
 };
 

@@ -46,15 +46,25 @@ static bool is_filled(const struct formal *formal, const struct expression *expr
            (entry_number(formal->entry, DW_AT_decl_line, &declared) && declared < (uint64_t)line);
 }
 
+/* Several statements may begin at one address, and the variable may change between them. */
+static bool expression_of(const struct signature *signature, const struct formal *formal,
+                          struct expression *expression)
+{
+    if (signature->line->has_view && expression_has_list(formal->entry))
+        return expression_in_view(formal->entry, signature->address, signature->line->view,
+                                  expression);
+    return expression_at(formal->entry, DW_AT_location, signature->address, expression);
+}
+
 static void locate_variables(struct signature *signature, const struct expression_context *context)
 {
     int line = line_past_prologue(signature);
     struct expression expression;
     vec_each(formal, &signature->parameters) {
         formal->missing = "at some of this line's code, it has no value yet or is optimised out";
-        if (!expression_constant(formal->entry, formal_size(formal), &formal->location) &&
-            expression_at(formal->entry, DW_AT_location, signature->address, &expression) &&
-            is_filled(formal, &expression, line))
+        if (!signature->line->is_unsure &&
+            !expression_constant(formal->entry, formal_size(formal), &formal->location) &&
+            expression_of(signature, formal, &expression) && is_filled(formal, &expression, line))
             formal->location = expression_location(&expression, context, formal_size(formal));
     }
 }
@@ -73,7 +83,7 @@ void locate_inside(struct signature *signature)
     if (signature->arrival && !signature->arrival->address)
         vec_each(formal, &signature->parameters)
             formal->missing = "in some places, one probe serves two beginnings of its code";
-    else if (signature->is_line)
+    else if (signature->line)
         locate_variables(signature, &context);
     else
         incoming_locate(signature, &context);

@@ -152,14 +152,23 @@ static bool enter_scope(struct signature *signature, Dwarf_Die *scope)
     Dwarf_Die child;
     for (int end = dwarf_child(scope, &child); !end && type_reader_spend(&signature->reader);
          end = dwarf_siblingof(&child, &child)) {
-        int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
-            dwarf_haspc(&child, signature->address) > 0) {
+        if (dwarf_tag(&child) == DW_TAG_lexical_block &&
+            dwarf_haspc(&child, signature->line->address) > 0) {
             *scope = child;
             return true;
         }
     }
     return false;
+}
+
+/* Such a variable does not yet hide one of an outer block. A parameter may be on a later line than
+ * its function's name. */
+static bool is_declared_later(const struct signature *signature, Dwarf_Die variable)
+{
+    uint64_t declared = 0;
+    return dwarf_tag(&variable) == DW_TAG_variable &&
+           entry_number(variable, DW_AT_decl_line, &declared) &&
+           declared > (uint64_t)signature->line->line;
 }
 
 static void add_variables(struct signature *signature, Dwarf_Die scope)
@@ -172,7 +181,7 @@ static void add_variables(struct signature *signature, Dwarf_Die scope)
         const char *name = entry_name(child);
         if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) && *name &&
             !strchr("~&.", *name) && !has_formal(formals, name) &&
-            !dwarf_hasattr(&child, DW_AT_declaration))
+            !dwarf_hasattr(&child, DW_AT_declaration) && !is_declared_later(signature, child))
             vec_push(formals, (struct formal){name, entry_type(child), .entry = child});
     }
 }
@@ -184,25 +193,22 @@ static void read_variables(struct signature *signature)
     size_t count = 1;
     for (Dwarf_Die scope = scopes[0]; count < COUNT_OF(scopes) && enter_scope(signature, &scope);)
         scopes[count++] = scope;
-    while (count--) {
+    while (count--)
         add_variables(signature, scopes[count]);
-        if (dwarf_tag(&scopes[count]) == DW_TAG_inlined_subroutine)
-            break;
-    }
 }
 
 struct signature *signature_read(struct code_point point, struct error *error)
 {
     Dwarf_Die unit, function;
-    if (point.copy)
-        function = *(const Dwarf_Die *)point.copy;
+    if (point.copy || point.line)
+        function = *(const Dwarf_Die *)(point.copy ? point.copy : point.line->function);
     else if (!debug_function_at(point.image, point.address, &unit, &function, error))
         return NULL;
     struct signature *signature = create(point.image, point.address, function);
-    signature->is_inside = point.copy || point.is_line;
-    signature->is_line = point.is_line;
+    signature->is_inside = point.copy || point.line;
+    signature->line = point.line;
     signature->arrival = point.arrival;
-    if (point.is_line)
+    if (point.line)
         read_variables(signature);
     else if (signature->language == LANGUAGE_GO)
         read_go_parameters(signature);

@@ -31,7 +31,7 @@ struct signature {
     bool is_from_gcc;
     bool is_clone;  /* GCC has made it from another, and may have changed what it takes */
     bool is_inside; /* a copy or a line: locations are in terms of the registers at `address` */
-    bool is_line;
+    const struct line_scope *line; /* NULL unless it is a line's */
     const struct arrival *arrival; /* see code_point.h; valid only while it is being located */
     bool is_variadic;
     bool is_coroutine; /* its parameters have their locations from the start */

@@ -80,7 +80,7 @@ static void keep_failure(struct binding *binding, const struct field_spec *spec,
     struct error *kept = table_get_or_add(failures, (uintptr_t)spec->name, sizeof *kept);
     *kept = *error;
     error_prefix(kept, "cannot capture '%s' %s %.200s", spec->name,
-                 binding->point.is_line ? "at that line of" : "of", function);
+                 binding->point.line ? "at that line of" : "of", function);
     free(function);
 }
 

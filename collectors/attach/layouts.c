@@ -284,7 +284,7 @@ uint32_t fields_function_layout(struct probes *probes, struct live_row *row, str
 }
 
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
-                               const Dwarf_Die *copy, struct arrival arrival)
+                               const struct snippet *snippet, struct arrival arrival)
 {
     if (!row->rule.fields.count)
         return 0;
@@ -294,8 +294,10 @@ uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, stru
         if (arrival.changed >> number & 1)
             source.moves.registers[number] = (struct piece){0};
     uint64_t address = arrival.address ? arrival.address : site.address;
+    const struct line_scope *line = snippet->entry ? NULL : snippet_scope_at(snippet, address);
     source_fields_init(&source.debug,
-                       (struct code_point){site.image, address, copy, !copy, &arrival}, &row->rule);
+                       (struct code_point){site.image, address, snippet->entry, line, &arrival},
+                       &row->rule);
     return make_layout(probes, row, &source);
 }
 

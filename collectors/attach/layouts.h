@@ -13,9 +13,9 @@
 /* For an entry site of one of the row's instances. */
 uint32_t fields_function_layout(struct probes *probes, struct live_row *row, struct instance site,
                                 int32_t frame_offset);
-/* For the entry of a DW_TAG_inlined_subroutine, or for a source line if `copy` is NULL. */
+/* For the entry of an inlined copy or a source line. */
 uint32_t fields_inlined_layout(struct probes *probes, struct live_row *row, struct instance site,
-                               const Dwarf_Die *copy, struct arrival arrival);
+                               const struct snippet *snippet, struct arrival arrival);
 /* For the start of an inlined async body, whose object is at register `base` plus `offset`. */
 uint32_t fields_future_layout(struct probes *probes, struct live_row *row, struct instance site,
                               const Dwarf_Die *copy, int base, int32_t offset);

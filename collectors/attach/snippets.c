@@ -132,7 +132,7 @@ static void add_entry(struct group *group, const struct snippet_site *entry)
                         (has_laps(group, entry->snippet) ? PD_MARKED : 0);
         action.layout = fields_inlined_layout(group->probes, row,
                                               (struct instance){group->image, entry->site.address},
-                                              snippet->entry, entry->arrival);
+                                              snippet, entry->arrival);
     }
     if (!add_use(group, &entry->site, &action, USE_ENTRY))
         limit(group, entry->snippet, SNIPPET_LOST);

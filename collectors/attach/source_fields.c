@@ -83,7 +83,7 @@ void source_fields_init(struct source_fields *source, struct code_point point,
     if (is_needed)
         source->signature = lookup_open(point, &source->error);
     source->counts_parameters = source->signature && source->signature->parameters.count &&
-                                !source->signature->has_gaps && !point.is_line;
+                                !source->signature->has_gaps && !point.line;
     vec_each(spec, &rule->fields)
         if (source->counts_parameters && !point.copy && is_positional(spec) &&
             counts_registers(source->signature, spec))

@@ -101,6 +101,14 @@ static void find_merged_calls(struct snippet_work *work)
     table_finish(&by_callee);
 }
 
+static bool has_code(const struct snippet *snippet)
+{
+    snippet_each_range(range, snippet)
+        if (range->start < range->end)
+            return true;
+    return false;
+}
+
 static void doubt_snippet(struct snippet_work *work, uint32_t index)
 {
     const struct snippet *snippet = &work->request->snippets[index];
@@ -115,9 +123,10 @@ static void doubt_snippet(struct snippet_work *work, uint32_t index)
         work_doubt(work, index, DOUBT_UNROLLED);
     if (is_unrolled_in_vectors(work, index))
         work_doubt(work, index, DOUBT_UNROLLED);
-    /* A statement's marker stays when its code goes, but a call's does not. */
-    if (!(work->request->is_line && snippet->marker_count) && work_only_computes(work, index))
-        work_doubt(work, index, DOUBT_REMOVABLE);
+    /* A statement's marker mostly stays when its code moves, but a call's does not. */
+    if (work->request->is_line && snippet->marker_count ? !has_code(snippet)
+                                                        : work_only_computes(work, index))
+        work_doubt(work, index, is_inferred ? DOUBT_MOVABLE : DOUBT_REMOVABLE);
 }
 
 void work_find_doubts(struct snippet_work *work)

@@ -192,6 +192,9 @@ static void find_restarts(struct inference *inference)
         passes += *node == first || inference->facts[*node] & RESTARTS;
         mark_unbroken(inference, *node);
     }
+    /* The compiler may as well have repeated some of a line's code within one pass. */
+    if (passes > 1 && inference->work->request->is_line)
+        work_doubt(inference->work, inference->snippet, DOUBT_GUESSED);
     if (is_unrolled(inference, passes))
         work_doubt(inference->work, inference->snippet, DOUBT_UNROLLED);
 }

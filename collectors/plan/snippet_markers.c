@@ -13,7 +13,8 @@ struct reader {
     struct snippet_work *work;
     uint32_t snippet;
     struct table markers; /* by node */
-    bool *is_outside;     /* for each node: the last marker up to it may be another line's */
+    /* For each node: the last marker up to it may be another line's, or the line's own. */
+    bool *is_outside, *is_inside;
 };
 
 static bool runs_own_code_at_once(const struct reader *reader, uint32_t node)
@@ -98,29 +99,32 @@ static bool passes_marker(const struct reader *reader, const struct edge *way,
            !work_is_own_loop(work, way, reader->snippet, NULL);
 }
 
-static void find_outside(struct reader *reader)
+/* The nodes that may be on one side of the line. The caller frees it. */
+static bool *find_side(const struct reader *reader, bool is_inside)
 {
     const struct flow_graph *flow = reader->work->flow;
-    reader->is_outside = xcalloc(flow->graph.nodes.count, sizeof *reader->is_outside);
+    bool *found = xcalloc(flow->graph.nodes.count, sizeof *found);
     struct node_list open = {0};
     for (uint32_t rank = 0; rank < flow->count; rank++) {
         uint32_t node = flow->order[rank];
         const struct marker *marker = table_get(&reader->markers, node);
-        if (marker ? !marker->is_inside : node == 0 || rank < flow->first_usual) {
-            reader->is_outside[node] = true;
+        if (marker ? marker->is_inside == is_inside
+                   : !is_inside && (node == 0 || rank < flow->first_usual)) {
+            found[node] = true;
             vec_push(&open, node);
         }
     }
     while (open.count) {
         uint32_t node = open.items[--open.count];
         flow_each_out(way, flow, node) {
-            if (reader->is_outside[way->to] || table_get(&reader->markers, way->to))
+            if (found[way->to] || table_get(&reader->markers, way->to))
                 continue;
-            reader->is_outside[way->to] = true;
+            found[way->to] = true;
             vec_push(&open, way->to);
         }
     }
     vec_finish(&open);
+    return found;
 }
 
 static bool begins(const struct reader *reader, const struct edge *way, const struct marker *marker)
@@ -129,6 +133,21 @@ static bool begins(const struct reader *reader, const struct edge *way, const st
         return false;
     return marker->begins == BEGINS_ALWAYS || !reader->is_outside || way->from == NO_NODE ||
            reader->is_outside[way->from];
+}
+
+/* Whether it is a guess that a line begins at a marker on just the ways chosen. A jump may be meant
+ * to pass it after all. And where ways from inside and outside the line meet, GCC may have merged
+ * the line's end with that of another. */
+static bool is_guess(const struct reader *reader, uint32_t node, const struct marker *marker)
+{
+    bool comes_in = false, goes_on = false;
+    flow_each_in(way, reader->work->flow, node) {
+        if (!passes_marker(reader, way, marker))
+            return true;
+        comes_in |= begins(reader, way, marker);
+        goes_on |= way->from != NO_NODE && reader->is_inside[way->from];
+    }
+    return comes_in && goes_on && marker->begins == BEGINS_IF_OUTSIDE;
 }
 
 void work_find_marked_entries(struct snippet_work *work, uint32_t snippet)
@@ -144,12 +163,19 @@ void work_find_marked_entries(struct snippet_work *work, uint32_t snippet)
         table_put(&reader.markers, node, (void *)&own->markers[i]);
         vec_push(&nodes, node);
     }
-    if (work->request->is_line)
-        find_outside(&reader);
-    vec_each(node, &nodes)
+    if (work->request->is_line) {
+        reader.is_outside = find_side(&reader, false);
+        reader.is_inside = find_side(&reader, true);
+    }
+    vec_each(node, &nodes) {
+        const struct marker *marker = table_get(&reader.markers, *node);
         flow_each_in(way, flow, *node)
-            if (begins(&reader, way, table_get(&reader.markers, *node)))
+            if (begins(&reader, way, marker))
                 vec_push(&work->starts, (struct pass_start){way, snippet});
+        if (reader.is_inside && marker->begins != BEGINS_NEVER && is_guess(&reader, *node, marker))
+            work_doubt(work, snippet, DOUBT_GUESSED);
+    }
+    free(reader.is_inside);
     free(reader.is_outside);
     table_finish(&reader.markers);
     vec_finish(&nodes);

@@ -11,7 +11,7 @@ void snippet_tally_add(struct snippet_tally *tally, struct snippet_outcome outco
 
 enum accuracy snippet_tally_accuracy(const struct snippet_tally *tally)
 {
-    if (tally->by_doubt[DOUBT_GUESSED])
+    if (tally->by_doubt[DOUBT_MOVABLE] || tally->by_doubt[DOUBT_GUESSED])
         return ACCURACY_ESTIMATED;
     size_t doubts = tally->by_verdict[SNIPPET_LOST] + tally->has_lost_calls;
     for (enum snippet_doubt doubt = 0; doubt < DOUBT_COUNT; doubt++)
@@ -37,6 +37,7 @@ void snippet_tally_notes(const struct snippet_tally *tally, bool is_line, struct
         [DOUBT_MERGED] = "the compiler has merged it with like code",
         [DOUBT_UNROLLED] = "the compiler does several rounds of a loop at once",
         [DOUBT_REMOVABLE] = "it only computes, so the compiler may reuse or drop its result",
+        [DOUBT_MOVABLE] = "it only computes, so the compiler may run it more or less often",
         [DOUBT_GUESSED] = "the debug information does not say where each pass begins",
     };
     const char *missed = is_line ? "passes may be missed in" : "calls may be missed in";
@@ -48,7 +49,7 @@ void snippet_tally_notes(const struct snippet_tally *tally, bool is_line, struct
     add_note(notes, "counted but not timed in", counts[SNIPPET_UNTIMED], tally->present, is_line,
              "the frame or a way out cannot be followed there");
     for (enum snippet_doubt doubt = 0; doubt < DOUBT_COUNT; doubt++)
-        add_note(notes, doubt == DOUBT_GUESSED ? "the count may be off in" : missed,
+        add_note(notes, doubt >= DOUBT_MOVABLE ? "the count may be off in" : missed,
                  tally->by_doubt[doubt], tally->all, is_line, reasons[doubt]);
     if (tally->has_lost_calls)
         vec_push(notes, xstrdup("calls may be missed: in some copies of its callers, the compiler "

@@ -34,13 +34,14 @@ enum snippet_verdict {
     SNIPPET_TIMED,
 };
 
-/* Why its count may be wrong. All but the last can only make it too low. */
+/* Why its count may be wrong. All but the last two can only make it too low. */
 enum snippet_doubt {
     DOUBT_THREADED,  /* some paths go past its beginning */
     DOUBT_MERGED,    /* some of its code also serves another part of the source */
     DOUBT_UNROLLED,  /* one run of its code may do for several rounds of a loop */
     DOUBT_REMOVABLE, /* it only computes, and so need not run wherever the source has it */
-    DOUBT_GUESSED,   /* a place where it begins is a guess */
+    DOUBT_MOVABLE, /* the same without markers, so that it may also run where the source has not */
+    DOUBT_GUESSED, /* a place where it begins is a guess */
     DOUBT_COUNT,
 };
 

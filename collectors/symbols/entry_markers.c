@@ -295,7 +295,7 @@ void entry_markers_find(struct image *image, struct snippets *function, size_t f
             (claim->strength != NAMED_BY_ENTRY && !left))
             continue;
         left -= left > 0;
-        vec_push(list, (struct marker){claim->address, BEGINS_ALWAYS, false});
+        vec_push(list, (struct marker){claim->address, .begins = BEGINS_ALWAYS});
     }
     for (size_t i = 0; i < count; i++) {
         copies[i].markers = arena_copy_vec(image->arena, &lists[i]);

@@ -16,6 +16,7 @@ enum {
 
 /* A scope of the host at hand. */
 struct known_scope {
+    Dwarf_Die entry;
     struct range_list ranges;
     struct range_list code; /* of the line, directly in this scope */
     const char *file;       /* this, `line` and `column` are its function's declaration */
@@ -133,6 +134,70 @@ static bool begins_second_half(const struct gatherer *gatherer, const struct lin
     return false;
 }
 
+static bool has_instructions(const struct range_list *code)
+{
+    vec_each(range, code)
+        if (range->start < range->end)
+            return true;
+    return false;
+}
+
+/* A copy of the function that the line is in. A lambda may be declared between that and the line,
+ * so the line's instructions are the better sign. */
+static const struct known_scope *holder_of(const struct gatherer *gatherer,
+                                           const struct line_row *row)
+{
+    const struct known_scope *holder = NULL;
+    vec_each(scope, &gatherer->scopes)
+        if (has_instructions(&scope->code) && scope->line <= row->line &&
+            (!holder || scope->line > holder->line) && is_same_file(scope->file, row->file))
+            holder = scope;
+    holder = holder ? holder : owner_of(gatherer, row);
+    return holder ? holder : gatherer->scopes.items;
+}
+
+static struct line_scope scope_near(const struct gatherer *gatherer,
+                                    const struct known_scope *holder, uint64_t address)
+{
+    struct line_scope scope = {
+        arena_copy(gatherer->found->image->arena, &holder->entry, 1, sizeof holder->entry), address,
+        .line = gatherer->found->line};
+    uint64_t least = UINT64_MAX;
+    vec_each(range, &holder->code) {
+        uint64_t distance = MAX(range->start, address) - MIN(range->start, address);
+        if (range->start < range->end && distance < least) {
+            scope.address = range->start;
+            least = distance;
+        }
+    }
+    return scope;
+}
+
+/* At the border of two copies, or in none of several, a marker may be either's. */
+static struct line_scope scope_of_marker(const struct gatherer *gatherer,
+                                         const struct line_row *row)
+{
+    const struct known_scope *any = holder_of(gatherer, row), *holder = any;
+    size_t copies = 0, near = 0;
+    vec_each(scope, &gatherer->scopes) {
+        if (scope->line != any->line || scope->column != any->column || scope->file != any->file)
+            continue;
+        copies++;
+        if (!holds(&scope->ranges, row->address, true))
+            continue;
+        bool is_amid = holds(&scope->ranges, row->address, false) &&
+                       holds(&scope->ranges, row->address - 1, false);
+        near = is_amid && !scope->is_callee ? 1 : near + 1;
+        holder = scope;
+    }
+    struct line_scope scope = scope_near(gatherer, holder, row->address);
+    scope.view =
+        (uint32_t)(row - gatherer->lines->rows - line_table_seek(gatherer->lines, row->address));
+    scope.has_view = true;
+    scope.is_unsure = copies > 1 && near != 1;
+    return scope;
+}
+
 static void add_marker(const struct gatherer *gatherer, struct markers *markers,
                        const struct line_row *row)
 {
@@ -140,11 +205,14 @@ static void add_marker(const struct gatherer *gatherer, struct markers *markers,
     if (is_inside ? begins_second_half(gatherer, row) : is_of_callee(gatherer, row))
         return;
     if (!markers->count || markers->items[markers->count - 1].address != row->address)
-        vec_push(markers, (struct marker){row->address,
-                                          is_inside ? BEGINS_IF_OUTSIDE : BEGINS_NEVER, is_inside});
+        vec_push(markers,
+                 (struct marker){row->address, is_inside ? BEGINS_IF_OUTSIDE : BEGINS_NEVER,
+                                 .is_inside = is_inside});
     struct marker *marker = &markers->items[markers->count - 1];
     if (is_inside && (!marker->is_inside || begins_inlined_call(gatherer, row)))
         marker->begins = BEGINS_ALWAYS;
+    if (is_inside && (!marker->is_inside || !marker->scope.function))
+        marker->scope = scope_of_marker(gatherer, row);
     marker->is_inside = is_inside;
 }
 
@@ -172,6 +240,17 @@ static struct markers find_markers(const struct gatherer *gatherer)
     return markers;
 }
 
+/* With markers, it only serves to list the line's variables. */
+static struct line_scope scope_of_snippet(const struct gatherer *gatherer,
+                                          const struct known_scope *scope,
+                                          const struct markers *markers)
+{
+    vec_each(marker, markers)
+        if (marker->scope.function)
+            return marker->scope;
+    return scope_near(gatherer, scope, scope->code.items->start);
+}
+
 static void add_snippet(struct gatherer *gatherer, const struct known_scope *scope,
                         const struct markers *markers)
 {
@@ -183,16 +262,9 @@ static void add_snippet(struct gatherer *gatherer, const struct known_scope *sco
                                         .markers = arena_copy_vec(arena, markers),
                                         .marker_count = markers->count,
                                         .lines = gatherer->lines,
+                                        .scope = scope_of_snippet(gatherer, scope, markers),
                                         .is_in_block = true,
                                     });
-}
-
-static bool has_instructions(const struct range_list *code)
-{
-    vec_each(range, code)
-        if (range->start < range->end)
-            return true;
-    return false;
 }
 
 static void add_snippets(struct gatherer *gatherer)
@@ -248,6 +320,7 @@ static void visit(void *context, const struct scope *scope)
         return;
     Dwarf_Die entry = scope->entry;
     struct known_scope known = {
+        .entry = entry,
         .file = entry_file(&entry, DW_AT_decl_file),
         .line = entry_integer(&entry, DW_AT_decl_line),
         .column = entry_integer(&entry, DW_AT_decl_column),

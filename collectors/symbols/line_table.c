@@ -33,6 +33,14 @@ const struct snippet *snippets_at(const struct snippets *snippets, uint64_t addr
     return NULL;
 }
 
+const struct line_scope *snippet_scope_at(const struct snippet *snippet, uint64_t address)
+{
+    for (size_t i = 0; i < snippet->marker_count; i++)
+        if (snippet->markers[i].address == address && snippet->markers[i].scope.function)
+            return &snippet->markers[i].scope;
+    return &snippet->scope;
+}
+
 size_t snippets_group_size(const struct snippets *snippets, size_t first)
 {
     const struct snippet *items = snippets->items;

@@ -25,6 +25,17 @@ struct line_table {
     bool has_markers; /* the rows with `is_statement` are markers */
 };
 
+/* Whose variables a line sees where it begins. The instruction there need not tell: it may be of a
+ * function that the line calls, or of the caller. */
+struct line_scope {
+    const void *function; /* libdw's Dwarf_Die for the host or copy that holds the line */
+    uint64_t address;     /* of some of the line's code, which tells the blocks that it is in */
+    int line;
+    uint32_t view; /* at a marker: which of the rows at its address it is */
+    bool has_view;
+    bool is_unsure; /* it may as well be another copy of that function */
+};
+
 /*
  * GCC marks the place in the control flow at which each statement and each inlined call begins,
  * wherever it has moved their instructions. This sums up its markers at one address.
@@ -36,7 +47,8 @@ struct marker {
         BEGINS_IF_OUTSIDE, /* unless the marker before it was the snippet's too */
         BEGINS_ALWAYS,
     } begins;
-    bool is_inside; /* the last of them is the snippet's */
+    bool is_inside;          /* the last of them is the snippet's */
+    struct line_scope scope; /* where a line begins */
 };
 
 /* How a pass begins, as seen from its entry site. Registers have a bit for each DWARF number. */
@@ -60,6 +72,7 @@ struct snippet {
     const struct marker *markers; /* by ascending address; none if the compiler wrote none */
     size_t marker_count;
     const struct line_table *lines;
+    struct line_scope scope; /* of a line; its markers have their own */
 
     /* The rest is for an inlined copy. */
     const struct range *blocks; /* the parts of it that are in a nested scope, as a loop's are */
@@ -102,6 +115,8 @@ struct snippets {
 size_t line_table_seek(const struct line_table *table, uint64_t address);
 /* The row that describes the instruction at `address`, or NULL. */
 const struct line_row *line_table_at(const struct line_table *table, uint64_t address);
+/* For a pass of a line that begins at `address`. */
+const struct line_scope *snippet_scope_at(const struct snippet *snippet, uint64_t address);
 /* The first that has code at `address`, or NULL. */
 const struct snippet *snippets_at(const struct snippets *snippets, uint64_t address);
 /* The number of snippets from `first` on that have its host and its recursion. */

@@ -118,6 +118,14 @@ static void visit_copies(struct image *image, size_t choice)
     visit_point((struct code_point){image, arrival.address, copy->entry, .arrival = &arrival});
 }
 
+static void visit_line(struct image *image, uint64_t start, uint64_t address)
+{
+    Dwarf_Die unit, function;
+    struct line_scope scope = {&function, address, .line = INT32_MAX, .has_view = address % 2};
+    if (debug_function_at(image, start, &unit, &function, NULL))
+        visit_point((struct code_point){image, address, .line = &scope});
+}
+
 /* The program's own, and not those of the standard library. */
 static bool is_own(const struct symbol *symbol)
 {
@@ -140,7 +148,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (index < count) {
         uint64_t start = symbols[index].address;
         visit_point((struct code_point){image, .address = start});
-        visit_point((struct code_point){image, start + symbols[index].size / 2, .is_line = true});
+        visit_line(image, start, start + symbols[index].size / 2);
     }
     if (data[1] % 4 == 0)
         visit_copies(image, data[1] / 4);

@@ -103,7 +103,8 @@ static void check_snippets(struct planner *planner, const struct raw_code *raw, 
         for (size_t j = 0; j < 2; j++)
             ranges[i][j] = (struct range){raw->address + bytes[2 * j],
                                           raw->address + bytes[2 * j] + bytes[2 * j + 1]};
-        markers[i] = (struct marker){raw->address + bytes[4] / 2, bytes[4] % 3, bytes[0] & 1};
+        markers[i] =
+            (struct marker){raw->address + bytes[4] / 2, bytes[4] % 3, .is_inside = bytes[0] & 1};
         snippets[i] = (struct snippet){raw->address, ranges[i],    2,
                                        &markers[i],  bytes[4] & 1, .lines = &lines};
         snippets[i].is_merged = bytes[1] & 1;

@@ -67,6 +67,33 @@ def test_a_count_is_exact_or_is_marked(launch, attach, built):
         assert holds[row.get("count_accuracy")], (name, row["calls"], row["notes"])
         assert ("count_accuracy" in row) == any(" may be " in note for note in row["notes"])
     assert "count_accuracy" not in snapshot.function("plain")
+    # Without markers, plain computation may also be seen to run too often.
+    mark = "at_least" if built["compiler"] == "gcc" else "estimated"
+    assert snapshot.function("reused")["count_accuracy"] in (mark, "estimated")
+
+
+@COMPILERS
+def test_a_line_has_its_own_variables_as_they_are_before_it(launch, attach, built):
+    target = launch("variables.c", **built)
+    truth = {"call": "7"}
+    # Clang leaves nothing of a line without instructions.
+    if built["compiler"] == "gcc":
+        truth |= {"assignment": "7", "last": "107"}
+    probes = {line("variables.c", tag): value for tag, value in truth.items()}
+    session = attach(target.pid, *(f"--by={probe}=number" for probe in probes))
+    target.step()
+    snapshot = session.stop()
+    for probe, value in probes.items():
+        assert [split["value"] for split in snapshot.event(probe)["by"]] == [value]
+
+
+def test_a_line_whose_marker_is_on_one_way_of_two_is_marked(launch, attach):
+    target = launch("variables.c")
+    probe = line("variables.c", "join")
+    session = attach(target.pid, probe)
+    target.step()
+    event = session.stop().event(probe)
+    assert event["count"] == 2 or event["count_accuracy"] == "estimated"
 
 
 def test_every_output_marks_a_count_that_is_a_bound(launch, attach, perfdash, terminal, executable):
