@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-    MAX_RUN = 256,               /* instructions searched backwards for a table's address */
+    MAX_RUN = 256,      /* instructions searched backwards for a table's address */
+    MAX_FAR_RUN = 2048, /* the same, where it is certain that there is a table */
+    MAX_FAR_JUMPS = 512,
     MAX_TABLE_ENTRIES = 1 << 18, /* in all of a function's tables */
     MAX_COLD_CASES_IN_A_ROW = 8,
     MAX_USE_DISTANCE = 8,
@@ -163,22 +165,38 @@ static bool read_table(struct search *search, const struct jump_table *table)
     return found;
 }
 
+static bool find_table(const struct graph *graph, uint32_t jump, size_t most,
+                       struct jump_table *table)
+{
+    const struct instruction *run[MAX_FAR_RUN];
+    size_t count = 0;
+    for (uint32_t at = jump; at != NO_NODE && count < most; at = graph_node_before(graph, at))
+        run[count++] = &graph->nodes.items[at].instruction;
+    return isa_jump_table(run, count, table);
+}
+
+/* A loop around a switch has its table's address loaded once, before all of its cases. */
+static uint64_t far_table_address(const struct graph *graph, uint32_t jump)
+{
+    struct jump_table table;
+    return find_table(graph, jump, MAX_FAR_RUN, &table) ? table.address : 0;
+}
+
 static void read_indirect_jump(struct search *search, uint32_t jump)
 {
     struct graph *graph = search->graph;
-    const struct instruction *run[MAX_RUN];
-    size_t count = 0;
-    for (uint32_t at = jump; at != NO_NODE && count < MAX_RUN; at = graph_node_before(graph, at))
-        run[count++] = &graph->nodes.items[at].instruction;
     struct jump_table table;
-    if (!isa_jump_table(run, count, &table))
+    if (!find_table(graph, jump, MAX_RUN, &table))
         return;
 
     /* The register has since been given a table of pointers, whose address is not known. */
     if (!table.relative && table.address && table_get(&search->offset_tables, table.address))
         return;
 
-    vec_push(&graph->table_jumps, (struct table_use){table.address, .node = jump});
+    bool is_far = table.relative && !table.address && graph->table_jumps.count < MAX_FAR_JUMPS;
+    vec_push(
+        &graph->table_jumps,
+        (struct table_use){is_far ? far_table_address(graph, jump) : table.address, .node = jump});
     bool stays = table.relative;
     if (table.address && table_get(&search->tables_read, table.address)) {
         stays = true;

@@ -140,9 +140,10 @@ def test_an_inlined_async_function_is_timed_without_its_parent(launch, attach, f
 @OPTIMISED
 def test_inlined_calls_are_told_apart_however_they_are_awaited(launch, attach, flags):
     target = launch("tasks.rs", compiler="recent rustc", flags=flags)
-    names = ("looped", "generic", "winner", "loser", "immediate")
+    names = ("looped", "generic", "winner", "loser", "immediate", "branch")
     session = attach(target.pid, *(f"tasks::{name}" for name in names))
     target.step("mixed 2")
+    target.step("select 3")
     rows = session.stop()["functions"]
     counts = {name: Counter() for name in names}
     for row in rows:
@@ -154,6 +155,7 @@ def test_inlined_calls_are_told_apart_however_they_are_awaited(launch, attach, f
         "winner": {"completed": 2},
         "loser": {"abandoned": 2},
         "immediate": {"completed": 2},
+        "branch": {"completed": 3},
     }
 
 

@@ -9,6 +9,7 @@
 //!   child N            calls of parent(), which awaits child(). That is like small(), but inlined
 //!   child-drop N, child-hang N, child-panic N   the same, ended like those above
 //!   mixed N            calls of mixed(), which awaits inlined functions in several ways
+//!   select N           calls of select(), which polls branch() from a switch in a loop, as tokio::select! does
 use std::future::{poll_fn, Future};
 use std::pin::{pin, Pin};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -170,6 +171,31 @@ async fn mixed(rounds: u64) -> usize {
     length + spin(rounds) + spin_partly(rounds)
 }
 
+async fn branch() {
+    work(0);
+    Wait(false).await;
+    work(1);
+}
+
+/// The jump to each case is far from where the loop has loaded its table.
+async fn select() {
+    let mut future = pin!(branch());
+    poll_fn(|context| {
+        for turn in 0..black_box(5u32) {
+            unsafe { std::arch::asm!(".rept 300", "nop", ".endr") };
+            match turn {
+                0 => thread::yield_now(),
+                1 => drop(black_box(Instant::now())),
+                2 => drop(black_box(thread::current())),
+                3 if future.as_mut().poll(context).is_ready() => return Poll::Ready(()),
+                _ => {}
+            }
+        }
+        Poll::Pending
+    })
+    .await
+}
+
 fn call<T>(kind: &str, future: Pin<Box<dyn Future<Output = T> + Send>>) {
     let mut future = black_box(future);
     let mut poll = || black_box(future.as_mut().poll(&mut Context::from_waker(Waker::noop()))).is_ready();
@@ -199,6 +225,7 @@ fn main() {
                 "large" => call(kind, Box::pin(large(black_box(4)))),
                 "cancel" => call(kind, Box::pin(impatient(black_box(4)))),
                 "mixed" => call(kind, Box::pin(mixed(black_box(3)))),
+                "select" => call(kind, Box::pin(select())),
                 _ if kind.starts_with("child") => {
                     let ms = black_box(if kind == "child-panic" { 0 } else { 4 });
                     drop(catch_unwind(|| call(kind, Box::pin(parent(ms, tenant)))))
