@@ -13,6 +13,8 @@ struct job {
     job_work *work;
     job_done *done;
     void *data, *owner;
+    bool has_thread;
+    pthread_t thread;
 };
 
 struct job_list VEC_OF(struct job);
@@ -36,6 +38,15 @@ struct jobs *jobs_create(struct error *error)
     return jobs;
 }
 
+/* A thread that is still ending as the process exits races with the libraries' own clean-up. */
+static void reap(const struct job *job)
+{
+    if (job->has_thread && pthread_equal(job->thread, pthread_self()))
+        pthread_detach(job->thread);
+    else if (job->has_thread)
+        pthread_join(job->thread, NULL);
+}
+
 static void collect(struct jobs *jobs, bool owners_wait)
 {
     eventfd_t count = 0;
@@ -44,8 +55,10 @@ static void collect(struct jobs *jobs, bool owners_wait)
     struct job_list finished = jobs->finished;
     jobs->finished = (struct job_list){0};
     pthread_mutex_unlock(&jobs->lock);
-    vec_each(job, &finished)
+    vec_each(job, &finished) {
+        reap(job);
         job->done(job->data, owners_wait ? job->owner : NULL);
+    }
     vec_finish(&finished);
 }
 
@@ -75,6 +88,7 @@ void jobs_destroy(struct jobs *jobs)
 static void *run_job(void *argument)
 {
     struct job *job = argument;
+    job->thread = pthread_self();
     job->work(job->data);
     leave(job->jobs, job);
     free(job);
@@ -84,15 +98,15 @@ static void *run_job(void *argument)
 void jobs_start(struct jobs *jobs, job_work *work, job_done *done, void *data, void *owner)
 {
     struct job *job = xcalloc(1, sizeof *job);
-    *job = (struct job){jobs, work, done, data, owner};
+    *job = (struct job){jobs, work, done, data, owner, .has_thread = true};
     pthread_mutex_lock(&jobs->lock);
     jobs->users++;
     pthread_mutex_unlock(&jobs->lock);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_job, job) == 0)
-        pthread_detach(thread);
-    else
+    if (pthread_create(&thread, NULL, run_job, job) != 0) {
+        job->has_thread = false;
         run_job(job); /* out of threads: better late than never */
+    }
 }
 
 int jobs_fd(const struct jobs *jobs)
