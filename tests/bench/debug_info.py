@@ -95,7 +95,10 @@ def attach_to_node(rig):
         target = rig.start(rig.private_copy(tool("node")), "-e", "setInterval(() => {}, 1000)")
         time.sleep(1)
         perfdash = Perfdash(rig, target, "*", guard=True)
-        return perfdash.attach_s, resident_mb(perfdash.pid), len(perfdash.snapshot()["functions"])
+        peak_mb, count = resident_mb(perfdash.pid), len(perfdash.snapshot()["functions"])
+        # Killed, it would leave the kernel to close its links one by one, which takes minutes.
+        perfdash.stop()
+        return perfdash.attach_s, peak_mb, count
 
 
 def node(rig, options, goals):
