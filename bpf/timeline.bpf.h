@@ -17,7 +17,17 @@ enum {
     /* A wait is long if it is this long, or this part of its call so far. */
     LONG_WAIT_NS = 8000000,
     LONG_WAIT_ONE_IN = 4,
+    /* A queue of threads that wake each other can fill the ring before it is read. The waits matter
+     * most, so past these quarters of it the wakers' stacks are left out, and then their own. */
+    WAKER_STACK_QUARTERS = 1,
+    WAIT_STACK_QUARTERS = 3,
 };
+
+static __always_inline bool episodes_fill_over(__u64 quarters)
+{
+    return bpf_ringbuf_query(&episodes, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(&episodes, BPF_RB_RING_SIZE) / 4 * quarters;
+}
 
 static __always_inline bool is_long(const struct thread_clock *clock, __u64 length_ns, __u64 now)
 {
@@ -103,7 +113,7 @@ VERIFIED_ONCE int waker_send(struct thread_clock *clock, __u64 now)
     if (!clock || clock->flags & PD_BY_TIMER ||
         (clock->flags & PD_BY_INTERRUPT &&
          (clock->descriptor < 0 || syscall_of(user_registers()) < 0)) ||
-        !bpf_map_lookup_elem(&processes, &pid))
+        !bpf_map_lookup_elem(&processes, &pid) || episodes_fill_over(WAKER_STACK_QUARTERS))
         return 0;
     __u64 wanted = stack_top_of(waker, visible_tid(waker) == pid) -
                    (user_stack_pointer() & -(__u64)PD_STACK_BLOCK);
@@ -169,13 +179,14 @@ VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 
     if (!clock)
         return 0;
     __u32 key = BPF_CORE_READ((struct task_struct *)task, pid);
-    struct pd_episode *episode = wait_reserve(clock->copied_bytes, &key);
+    __u64 stack_bytes = episodes_fill_over(WAIT_STACK_QUARTERS) ? 0 : clock->copied_bytes;
+    struct pd_episode *episode = wait_reserve(stack_bytes, &key);
     if (!episode)
         return 0;
     episode_fill(episode, clock, PD_BLOCKED, now);
     episode->weight_ns = weight_ns;
     bpf_probe_read_kernel(episode->registers, sizeof episode->registers, (const void *)registers);
-    episode->stack_bytes = clock->copied_bytes;
+    episode->stack_bytes = stack_bytes;
     wait_describe(episode, clock, task, key);
     bpf_ringbuf_submit(episode, wake_if_filling(&episodes));
     return 1;

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -164,6 +165,16 @@ def test_the_end_of_a_long_queue_still_blames_the_holder(launch, attach):
     target = launch("held_lock.cpp", "150")
     session = attach(target.pid, "serve")
     target.step("hold 500")
+    calls = session.stop().function("serve")["slowest"]
+    assert [largest(call, "blocked")["waited_for"]["thread"] for call in calls] == ["indexer"] * 10
+
+
+def test_a_long_queue_is_explained_though_perfdash_gets_no_cpu_meanwhile(launch, attach):
+    target = launch("held_lock.cpp", "200")
+    session = attach(target.pid, "serve")
+    session.signal(signal.SIGSTOP)
+    target.step("hold 500")
+    session.signal(signal.SIGCONT)
     calls = session.stop().function("serve")["slowest"]
     assert [largest(call, "blocked")["waited_for"]["thread"] for call in calls] == ["indexer"] * 10
 
