@@ -16,6 +16,8 @@
 
 /* Up to this multiple of the limit, cheaper exits get a chance before sampling does. */
 #define TUNABLE_EXCESS 4
+/* Over this multiple, an alarm is taken for a burst. */
+#define BURST_EXCESS 2
 
 /* The first is short, so that the first interval has a rate. */
 #define FIRST_COUNTING_NS (100 * NS_PER_MS)
@@ -225,6 +227,7 @@ static void relieve(struct guard *guard, double share)
     double limit = guard->with.meter->limit;
     if (share < TUNABLE_EXCESS * limit && caller_exits_review_now(guard->with.caller_exits))
         return;
+    meter_blame(guard->with.meter, share > BURST_EXCESS * limit);
     struct relief relief = relief_plan(&guard->with.live_rows->all, limit * RELIEVED_PART / share);
     if (relief.held_back.count || relief.cut.count)
         watcher_start(guard->with.watcher);

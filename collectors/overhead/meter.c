@@ -4,11 +4,17 @@
 #include "collectors/overhead/calibration.h"
 #include "collectors/target/processes.h"
 
+#include <math.h>
+
 /* A share over less time than this would jump with each turn of sampling. */
 #define SHORTEST_SHOWN_NS (900 * NS_PER_MS)
 
 /* Between charges to many rows, unless the guard is about to act. */
 #define MANY_ROWS_REST_NS (1100 * NS_PER_MS)
+
+/* How far back a uprobe's usual rate goes. */
+#define USUAL_NS (500 * NS_PER_MS)
+#define FORGOTTEN_HITS 0.01
 
 enum {
     QUIET_ONE_IN = 1000,
@@ -94,8 +100,13 @@ void meter_read(struct meter *meter)
     window.basis_ns = MAX(window.length_ns, cpu_ns - meter->cpu_ns);
     if (costs_follow_cpu_speed(meter->costs, meter->target->maps))
         meter_set_prices(meter, meter->in_counting_turn);
+    double fading = exp(-(double)meter->earlier_length_ns / USUAL_NS);
+    meter->older_length_ns = meter->older_length_ns * fading + (double)meter->earlier_length_ns;
+    meter->earlier_length_ns = meter->last.length_ns;
     vec_each(each, &meter->uprobes->all) {
         struct uprobe *uprobe = *each;
+        double kept_hits = uprobe->older_hits > FORGOTTEN_HITS ? uprobe->older_hits * fading : 0;
+        uprobe->older_hits = kept_hits + (double)uprobe->earlier_hits;
         uprobe->earlier_hits = uprobe->recent_hits;
         uint64_t hits = SHARED_LOAD(uprobe->kernel->hits);
         uprobe->recent_hits = hits - uprobe->hits_seen;
@@ -116,6 +127,31 @@ void meter_read(struct meter *meter)
     else if (meter->live_rows->all.count < MANY_ROWS || meter_is_over_limit(meter) ||
              meter->uncharged_length_ns >= MANY_ROWS_REST_NS)
         charge_rows(meter);
+}
+
+/* Up to twice the usual hits, and what the kernel's sampling of hits can add by chance. */
+static bool has_usual_hits(const struct meter *meter, const struct uprobe *uprobe)
+{
+    double length_ns = (double)(meter->earlier_length_ns + meter->last.length_ns);
+    double usual = uprobe->older_hits * length_ns / MAX(meter->older_length_ns, 1);
+    return (double)uprobe->blamed_hits <= 2 * usual + 4 * sqrt(usual * PD_SAMPLE_EVERY);
+}
+
+void meter_blame(struct meter *meter, bool is_burst)
+{
+    uint64_t unusual_ns = 0;
+    vec_each(each, &meter->uprobes->all) {
+        struct uprobe *uprobe = *each;
+        uprobe->blamed_hits = uprobe->recent_hits + uprobe->earlier_hits;
+        if (uprobe->steady_users && !has_usual_hits(meter, uprobe))
+            unusual_ns += uprobe->blamed_hits * uprobe->kernel->cost_ns;
+    }
+    /* If little is unusual, it was the usual hits that came close together. */
+    if (!is_burst || unusual_ns < PD_BURST_NS / 2)
+        return;
+    vec_each(uprobe, &meter->uprobes->all)
+        if (has_usual_hits(meter, *uprobe))
+            (*uprobe)->blamed_hits = 0;
 }
 
 int64_t meter_floor_ns(const struct meter *meter, int64_t calibrated_ns)

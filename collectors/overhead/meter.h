@@ -39,6 +39,8 @@ struct meter {
     double calibrated_cost_ns;            /* what cost_ns would be with no slowdown */
     int64_t charged_ns;                   /* the part of cost_ns that the rows have been charged */
     struct meter_window last;
+    int64_t earlier_length_ns; /* of the window before the last */
+    double older_length_ns;    /* of those before, weighted as a uprobe's older_hits are */
     /* The rows are charged after each window, unless it was quiet or they are many. The charged
      * hits of uprobes and calls of rows are of the stretch that the last charge was for. */
     int64_t charge_length_ns, uncharged_length_ns;
@@ -54,6 +56,9 @@ void meter_finish(struct meter *meter);
 struct row_charge *meter_charge_of(struct meter *meter, const struct live_row *row);
 /* Ends a window: sets the uprobes' recent hits, and may charge the rows. */
 void meter_read(struct meter *meter);
+/* Sets the uprobes' blamed hits: those of the last two windows. A burst fills only a small part of
+ * these, so for one that is, the uprobes that were hit at their usual rate get none. */
+void meter_blame(struct meter *meter, bool is_burst);
 /* Sets what the kernel charges for a hit at each uprobe. In a counting turn, that is less. */
 void meter_set_prices(struct meter *meter, bool in_counting_turn);
 /* Whether the last window cost next to nothing. */

@@ -24,7 +24,7 @@ static bool is_steady(const struct live_row *row)
 
 static int64_t hits_of(const struct uprobe *uprobe)
 {
-    return (int64_t)(uprobe->recent_hits + uprobe->earlier_hits);
+    return (int64_t)uprobe->blamed_hits;
 }
 
 static int64_t cost_ns_of(const struct uprobe *uprobe)
@@ -78,18 +78,26 @@ static int64_t survey_uprobes(struct table *calls, const struct candidate *candi
     return cost_ns;
 }
 
-static bool has_noisy_exit(const struct table *calls, const struct live_row *row,
-                           int64_t allowed_ns)
+static bool has_noisy_exit(const struct table *calls, const struct live_row *row, int64_t least_ns)
 {
     vec_each(use, &row->uses) {
         const struct uprobe *uprobe = use->uprobe;
         if (use->kind != USE_ENTRY && row_wants(row, use) &&
             hits_of(uprobe) >
                 NOISE * (*(const int64_t *)table_get(calls, uprobe->id) + PD_SAMPLE_EVERY) &&
-            cost_ns_of(uprobe) > allowed_ns / SMALLEST_NOISE_PART)
+            cost_ns_of(uprobe) > least_ns)
             return true;
     }
     return false;
+}
+
+/* Cuts the candidates that are not held back, and have a noisy exit that costs over `least_ns`. */
+static void cut_noisy(struct relief *relief, const struct table *calls,
+                      const struct candidates *candidates, int64_t least_ns)
+{
+    for (size_t i = relief->held_back.count; i < candidates->count; i++)
+        if (has_noisy_exit(calls, candidates->items[i].row, least_ns))
+            vec_push(&relief->cut, candidates->items[i].row);
 }
 
 struct relief relief_plan(const struct row_list *rows, double kept_part)
@@ -113,11 +121,13 @@ struct relief relief_plan(const struct row_list *rows, double kept_part)
         own_ns -= candidates.items[held].own_cost_ns;
     }
     if (held < candidates.count &&
-        survey_uprobes(&calls, candidates.items + held, candidates.count - held) > allowed_ns)
-        for (size_t i = held; i < candidates.count; i++)
-            if (has_noisy_exit(&calls, candidates.items[i].row, allowed_ns))
-                vec_push(&relief.cut, candidates.items[i].row);
-    /* Many exits, none of them noisy enough, can add up too. */
+        survey_uprobes(&calls, candidates.items + held, candidates.count - held) > allowed_ns) {
+        cut_noisy(&relief, &calls, &candidates, allowed_ns / SMALLEST_NOISE_PART);
+        /* Many exits, none of them dear enough, can add up too. */
+        if (!held && !relief.cut.count)
+            cut_noisy(&relief, &calls, &candidates, 0);
+    }
+    /* Whatever else it was, something must go. */
     if (!held && !relief.cut.count && candidates.count && candidates.items[0].own_cost_ns)
         vec_push(&relief.held_back, candidates.items[0].row);
     vec_finish(&candidates);

@@ -14,7 +14,7 @@ struct relief {
     struct row_list cut;
 };
 
-/* Judges the hits in the meter's last two windows. `kept_part`, from 0 to 1, is how much of their
- * cost may remain. */
+/* Judges the hits that the meter has blamed. `kept_part`, from 0 to 1, is how much of their cost
+ * may remain. */
 struct relief relief_plan(const struct row_list *rows, double kept_part);
 void relief_finish(struct relief *relief);

@@ -124,6 +124,18 @@ def test_a_quiet_function_stays_exact_beside_the_hot_one_that_it_jumps_to(busy):
     assert_all_found(row, [truth_ns])
 
 
+def test_a_steady_function_is_not_sampled_for_a_burst_of_another(launch, attach):
+    target = launch("steady_beside_burst.c")
+    session = attach(target.pid, "steady", "hot")
+    target.step()
+    time.sleep(1)
+    calls = target.step("last 300")["steady_calls"]
+    snapshot = session.stop()
+    assert snapshot.function("hot")["sampled"]
+    assert not snapshot.function("steady")["sampled"]
+    assert snapshot.total("steady") == calls
+
+
 def test_a_quiet_function_does_not_keep_probes_in_a_hot_one_that_is_not_probed(launch, attach):
     target = launch("busy.c", 1)
     session = attach(target.pid, "rare", "--stuck=500ms")

@@ -56,7 +56,7 @@ static struct uprobe *add_uprobe(struct world *world, uint64_t hits, uint32_t co
     world->uprobes[index] = (struct uprobe){.file = &world->file,
                                             .id = index + 1,
                                             .kernel = &world->sites[index],
-                                            .recent_hits = hits,
+                                            .blamed_hits = hits,
                                             .charged_hits = hits};
     return &world->uprobes[index];
 }
@@ -115,6 +115,19 @@ static void a_quiet_row_is_cut_from_an_exit_that_it_shares_with_a_hot_one(void *
     relief_finish(&relief);
 }
 
+static void many_cheap_noisy_exits_are_cut_and_sample_no_row(void **state)
+{
+    struct world *world = *state;
+    struct live_row *quiet = add_row(world, 10);
+    for (int i = 0; i < 40; i++)
+        add_use(quiet, add_uprobe(world, 200, STEPPED_NS), USE_FOREIGN_EXIT);
+
+    struct relief relief = relief_plan(&world->list, 0.5);
+    assert_int_equal(relief.held_back.count, 0);
+    assert_int_equal(relief.cut.count, 1);
+    relief_finish(&relief);
+}
+
 static void rows_that_cost_nothing_or_are_sampled_already_are_left_alone(void **state)
 {
     struct world *world = *state;
@@ -134,7 +147,7 @@ static uint64_t next_random(uint64_t *seed)
 
 static uint64_t calls_of(const struct live_row *row)
 {
-    return row->uses.items[0].uprobe->recent_hits;
+    return row->uses.items[0].uprobe->blamed_hits;
 }
 
 static void the_fewest_and_dearest_rows_are_held_back(void **state)
@@ -309,6 +322,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORLD_TEST(only_the_hot_row_is_held_back),
         WORLD_TEST(a_quiet_row_is_cut_from_an_exit_that_it_shares_with_a_hot_one),
+        WORLD_TEST(many_cheap_noisy_exits_are_cut_and_sample_no_row),
         WORLD_TEST(rows_that_cost_nothing_or_are_sampled_already_are_left_alone),
         WORLD_TEST(the_fewest_and_dearest_rows_are_held_back),
         cmocka_unit_test(a_rest_lasts_until_the_last_turn_is_paid_for),
