@@ -42,6 +42,9 @@ struct generated_frames *unwinder_generated(struct unwinder *unwinder);
 size_t unwind(struct unwinder *unwinder, const struct space *space, const struct stack_copy *copy,
               struct raw_frame *frames, size_t capacity, bool *complete);
 
+/* The name of the file's function at `pc`, or NULL. This reads no debug information. */
+const char *unwinder_function(struct unwinder *unwinder, const struct space *space, uint64_t pc,
+                              bool is_return_address);
 /* The function, module and source line of `pc`. For a return address, those of the call. */
 const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
                                       uint64_t pc, bool is_return_address);

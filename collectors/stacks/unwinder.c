@@ -190,6 +190,16 @@ static void add_source_line(struct unwinder *unwinder, struct image *image, uint
     charge_for_lines(notes_for(unwinder, image), start_ns);
 }
 
+const char *unwinder_function(struct unwinder *unwinder, const struct space *space, uint64_t pc,
+                              bool is_return_address)
+{
+    const struct module *module = space_module_at(space, pc - is_return_address);
+    if (!module)
+        return NULL;
+    uint64_t inside = pc - module->bias - is_return_address;
+    return function_name(unwinder, image_symbol_at(module->image, inside));
+}
+
 const struct frame *unwinder_describe(struct unwinder *unwinder, const struct space *space,
                                       uint64_t pc, bool is_return_address)
 {

@@ -135,7 +135,7 @@ static char *describe_park(struct fiber_polls *polls, const struct process *proc
                            const struct polled *polled, struct episode *park)
 {
     struct arena *scratch = arena_create();
-    struct stack stack = named_stack(polls->target, scratch, process->space, park->stack);
+    struct stack stack = bare_stack(polls->target, scratch, process->space, park->stack);
     const char *reason = runtime_wait_reason(runtime_of_space(process->space), &stack);
     arena_release(scratch);
     park->reason = reason;

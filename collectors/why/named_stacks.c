@@ -19,6 +19,19 @@ struct stack named_stack(struct target *target, struct arena *arena, const struc
     return stack;
 }
 
+struct stack bare_stack(struct target *target, struct arena *arena, const struct space *space,
+                        struct addresses_seen addresses)
+{
+    size_t count = space ? addresses.count : 0;
+    const struct frame **frames = arena_new(arena, const struct frame *, count);
+    for (size_t i = 0; i < count; i++) {
+        struct frame *frame = arena_new(arena, struct frame, 1);
+        frame->function = unwinder_function(target->unwinder, space, addresses.items[i], i > 0);
+        frames[i] = frame;
+    }
+    return (struct stack){frames, count};
+}
+
 static bool is_at(const struct frame *frame, const struct frame *place)
 {
     return place && frame->address == place->address && frame->module == place->module;

@@ -8,6 +8,11 @@
 struct stack named_stack(struct target *target, struct arena *arena, const struct space *space,
                          struct addresses_seen addresses);
 
+/* With only the functions' names, which come at once: the first source line of a file can take tens
+ * of milliseconds. */
+struct stack bare_stack(struct target *target, struct arena *arena, const struct space *space,
+                        struct addresses_seen addresses);
+
 /*
  * The part of a stack that is inside a call, ending with `function`. If the function is not on it,
  * it has jumped to another, and then `caller` shows where its place is. Failing that, the stack was
