@@ -43,6 +43,7 @@ def test_more_threads_at_once_than_have_a_seat_in_the_kernels_arrays(launch, att
 
 
 @pytest.mark.short
+@pytest.mark.unguarded
 def test_threads_started_after_attach_are_probed(launch, attach):
     target = launch("crowd.c")
     session = attach(target.pid, "work", "nest")
@@ -64,6 +65,7 @@ def test_calls_of_ended_threads_are_reclaimed(launch, attach):
 
 
 @pytest.mark.parametrize("ending", ["goexit", "panic"])
+@pytest.mark.unguarded
 def test_calls_of_ended_goroutines_are_reclaimed(launch, attach, ending):
     target = launch("goroutines.go")
     session = attach(target.pid, "main.leave")

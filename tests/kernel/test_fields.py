@@ -98,6 +98,7 @@ def test_hostile_strings_stay_text(launch, attach, tmp_path):
     assert len(rows) == 3 and not any(cell[:1] in tuple("=+-@") for row in rows for cell in row)
 
 
+@pytest.mark.unguarded
 def test_values_past_the_limit_share_a_row(launch, attach):
     target = launch("arguments.c")
     session = attach(target.pid, "--fields=lookup=key:i32", "--by=lookup=key")

@@ -1,6 +1,9 @@
 """A goroutine's call is charged for the probes inside it, and not for its thread's other work."""
 
+import pytest
 
+
+@pytest.mark.unguarded
 def test_net_time_leaves_the_probes_of_other_goroutines_alone(launch, attach):
     target = launch("neighbours.go")
     session = attach(target.pid, "main.nap", "main.tick")

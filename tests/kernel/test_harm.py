@@ -87,6 +87,7 @@ def test_the_context_switch_itself_can_be_probed(launch, attach):
 
 
 @pytest.mark.parametrize("flags", ["", "-gcflags='-N -l'"], ids=["optimized", "unoptimized"])
+@pytest.mark.unguarded
 def test_go_stacks_grow_and_goroutines_move(launch, attach, flags):
     target = launch("goroutines.go", flags=flags)
     session = attach(target.pid, "main.bigFrame", "main.migrate")

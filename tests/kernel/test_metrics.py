@@ -8,6 +8,7 @@ import urllib.parse
 import urllib.request
 
 import jsonschema
+import pytest
 
 from harness.machine import ROOT, tool, wait_until
 
@@ -48,6 +49,7 @@ def test_a_port_in_use_is_reported(launch, perfdash, own):
     assert "in use" in result.stderr
 
 
+@pytest.mark.unguarded
 def test_prometheus_adds_up_two_processes(launch, attach, spawn, tmp_path):
     served = [serve(launch, attach, calls) for calls in (300, 700)]
     job = {"job_name": "perfdash", "static_configs": [{"targets": [a for _, a in served]}]}

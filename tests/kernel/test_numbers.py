@@ -66,6 +66,7 @@ def test_mutual_recursion_and_nested_functions(launch, attach):
 
 
 @pytest.mark.short
+@pytest.mark.unguarded
 def test_deep_recursion_is_timed_up_to_the_limit(launch, attach):
     target = launch("recursion.c")
     session = attach(target.pid, "descend")

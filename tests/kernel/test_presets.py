@@ -1,7 +1,6 @@
 """Each shipped preset against a real program, with the default options."""
 
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -124,6 +123,7 @@ def any_redis(request, own, public_path):
     return own(Redis(public_path, program))
 
 
+@pytest.mark.unguarded
 def test_redis_has_every_command_and_no_helper(any_redis, preset):
     """Each command is sent once, with as many arguments as get it to its function."""
     server = any_redis
@@ -141,7 +141,6 @@ def test_redis_has_every_command_and_no_helper(any_redis, preset):
     for line in lines:
         if line != "config resetstat\n":
             server.converse(line)
-            time.sleep(0.002)  # or the guard would sample QUIT, which ends each conversation
     snapshot, stats = session.stop(), server.command_stats()
 
     ran = {name.lower() for name, figures in stats.items() if figures["calls"]}

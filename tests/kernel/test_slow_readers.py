@@ -84,6 +84,7 @@ def start(executable, tmp_path):
 def test_a_slow_log_ends_with_its_losses_counted(launch, start, own, tmp_path, kind, ending):
     target, channel = launch("counter.c"), own(Channel(kind, tmp_path))
     options = ["-o", "a.json", "--log", channel.path if kind == "fifo" else "-"]
+    options += ["--max-overhead=off"]  # a sample of the calls might fit into the channel
     if ending == "duration":
         process = start(target, *options, "--duration=1")
     else:

@@ -11,8 +11,10 @@ static int64_t calls;
 PROBED void host_work(int (*plugin_work)(int), int times)
 {
     MUST(plugin_work);
-    for (int i = 0; i < times; i++, calls++)
+    for (int i = 0; i < times; i++, calls++) {
         plugin_work(i);
+        target_pace();
+    }
 }
 
 int main(int argc, char **argv)

@@ -99,6 +99,13 @@ INLINED int64_t target_sleep(int64_t ns)
     return target_now_ns() - start_ns;
 }
 
+/* Leaves enough time after a probed call that the guard samples none, even on a machine where a
+ * single step takes 15 µs. */
+INLINED void target_pace(void)
+{
+    target_sleep(MS / 2);
+}
+
 /*
  * Timing a call from the inside and from the outside gives two bounds that a true measurement lies
  * between, however busy the machine is. TIMED adds a statement's time to a sum.

@@ -103,8 +103,10 @@ int main(void)
 {
     pthread_t thread;
     for (const char *line; (line = target_next());) {
-        for (int id = 0; target_asks(line, "serve") && id < target_number(line); id++)
+        for (int id = 0; target_asks(line, "serve") && id < target_number(line); id++) {
             KEEP(serve(tenants[id % 4], id, 0));
+            target_pace();
+        }
         if (target_asks(line, "hang"))
             MUST(pthread_create(&thread, NULL, hang, (void *)tenants[target_number(line)]) == 0);
         if (target_asks(line, "query"))
