@@ -9,6 +9,8 @@
 #define BATCHING 1.15
 /* Past this much cost for each unit of work, an error in the cost outweighs the work. */
 #define MOST_COST_OVER_WORK 2
+/* Where bytes give more than this times the most that CPU time does, neither is believed. */
+#define MOST_IO_EXCESS 1.5
 /* Fewer are too coarse a measure of progress. */
 #define FEWEST_STEPS_WITH_IO 8
 
@@ -41,11 +43,15 @@ struct call_estimate thread_calls_estimate(const struct counted *own, const stru
     double cost_ns = counted->cost_ns * LIKELY_COST_FACTOR;
     estimate.is_good = cost_ns <= MOST_COST_OVER_WORK * (counted->cpu_ns - cost_ns);
     /* The bytes that a server reads and writes show its progress whatever the probes cost. If they
-     * have nothing to do with its calls, they give a figure outside the bounds. */
+     * go on at their own pace, they give a figure below the bounds. One above them may be right,
+     * since time that a hypervisor takes from a turn passes for the thread's work. */
     if (thread_calls_go_by_io(counted)) {
         double by_io = counted->calls / counted->io_bytes * work.io_bytes;
-        if (by_io >= estimate.least && by_io <= estimate.most && estimate.least > 0)
+        bool is_plausible = by_io <= estimate.most * MOST_IO_EXCESS;
+        estimate.most = MAX(estimate.most, by_io * BATCHING);
+        if (is_plausible && by_io >= estimate.least && estimate.least > 0)
             return (struct call_estimate){estimate.least, by_io, estimate.most, true};
+        estimate.is_good &= is_plausible;
     }
     estimate.likely = estimate.is_good ? estimate.likely : estimate.least;
     return estimate;

@@ -3,8 +3,10 @@
 #include "collectors/attach/uprobes.h"
 #include "collectors/overhead/exit_choice.h"
 #include "collectors/overhead/relief.h"
+#include "collectors/overhead/thread_calls.h"
 #include "collectors/overhead/turns.h"
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -180,6 +182,25 @@ static void the_fewest_and_dearest_rows_are_held_back(void **state)
     }
 }
 
+/* A server whose calls take 1 µs and 100 bytes each, and 1 µs more while they are counted. */
+static void time_stolen_from_a_turn_gives_no_wrong_rate(void **state)
+{
+    (void)state;
+    const double calls = 1e6;
+    for (int stolen_ms = 0; stolen_ms <= 100; stolen_ms++) {
+        struct counted counted = {.calls = 1e4,
+                                  .cpu_ns = 20e6 + stolen_ms * 1e6,
+                                  .cost_ns = 10e6,
+                                  .io_bytes = 1e6,
+                                  .steps_with_io = 40};
+        struct call_estimate estimate =
+            thread_calls_estimate(&counted, &counted, (struct work){calls * 1000, calls * 100});
+        assert_true(estimate.least <= calls && calls <= estimate.most);
+        assert_true(estimate.is_good || stolen_ms > 10);
+        assert_true(!estimate.is_good || fabs(estimate.likely / calls - 1) < 0.25);
+    }
+}
+
 static struct turns turn_of(enum turn_phase phase)
 {
     return (struct turns){.is_sampling = true,
@@ -325,6 +346,7 @@ int main(void)
         WORLD_TEST(many_cheap_noisy_exits_are_cut_and_sample_no_row),
         WORLD_TEST(rows_that_cost_nothing_or_are_sampled_already_are_left_alone),
         WORLD_TEST(the_fewest_and_dearest_rows_are_held_back),
+        cmocka_unit_test(time_stolen_from_a_turn_gives_no_wrong_rate),
         cmocka_unit_test(a_rest_lasts_until_the_last_turn_is_paid_for),
         cmocka_unit_test(an_alarm_ends_any_turn_at_once),
         cmocka_unit_test(turns_without_an_alarm_lead_back_to_exact_counts),
