@@ -102,7 +102,7 @@ def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tm
     place = snapshot.function(PLACE)
     assert splits(place) == {"Zoë": 5, "slow": 1, None: 4}
     slow = place["slowest"][0]
-    assert slow["duration_ns"] == place["max_ns"] >= 30 * MS
+    assert slow["duration_ns"] == place["max_ns"] >= 300 * MS
     assert slow["fields"] == {
         **{"id": 3, "customer": "slow", "size": "Large", "price": 1.5, "gift": True},
         **{"day": "Friday", "return": False},
@@ -111,7 +111,7 @@ def test_a_slow_call_has_its_arguments_stack_and_cause(launch_dotnet, attach, tm
     assert functions(slow["stack"])[:3] == [PLACE, "Shop.Program.Step", "Shop.Program.Main"]
     assert slow["inner"][0]["function"] == "Shop.Orders.Reserve"
     blocked = [part for part in slow["why"] if part["state"] == "blocked"][0]
-    assert blocked["ns"] >= 25 * MS and "Shop.Orders.Reserve" in functions(blocked["stack"])
+    assert blocked["ns"] >= 200 * MS and "Shop.Orders.Reserve" in functions(blocked["stack"])
     assert functions(blocked["stack"])[-2:] == ["Shop.Orders.Reserve", PLACE]
     assert place["self_ns"] == place["total_ns"] - snapshot.total("Shop.Orders.Reserve", "total_ns")
     assert [(each["function"], each["calls"]) for each in place["callers"]] == [
@@ -288,7 +288,7 @@ def test_methods_are_points_of_spans(launch_dotnet, attach, perfdash, tmp_path):
     assert splits(order) == {"Zoë": 5, "slow": 1, None: 4}
     assert [step["calls"] for step in order["steps"]] == [10, 10]
     assert sum(step["total_ns"] for step in order["steps"]) == order["total_ns"]
-    assert order["steps"][0]["max_ns"] >= 30 * MS
+    assert order["steps"][0]["max_ns"] >= 300 * MS
     assert order["slowest"][0]["fields"] == {"customer": "slow"}
     assert (outcomes(trip), trip["filtered"]) == ({"completed": 1, "in_flight": 1}, 20)
     assert [call["fields"] for call in snapshot["open_calls"]] == [{"city": "Atlantis"}]

@@ -163,7 +163,7 @@ static class Orders
     public static bool Place(int id, string customer, Size size, double price, bool gift,
                              DayOfWeek day, object note)
     {
-        Reserve(customer == "slow" ? 30 : 0);
+        Reserve(customer == "slow" ? 300 : 0);
         return id % 2 == 0;
     }
 
