@@ -1,6 +1,7 @@
 // Calls the C library under stacks that it knows. Each step is named by its line.
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -40,7 +41,7 @@ static class Frames
 {
     static readonly SlowLoader loader = new();
     static Task compiling;
-    static int steps;
+    static int steps, placeInHot;
     static volatile bool churning;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -75,18 +76,23 @@ static class Frames
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Hot(int microseconds)
     {
+        if (microseconds < 0)
+            placeInHot = new StackFrame().GetNativeOffset();
         Nap(microseconds);
         steps++;
     }
 
-    // Returns once the runtime has compiled both methods again, at a higher tier.
+    // Returns once the runtime has compiled Hot again, at a higher tier, which moves its code.
     static void TierUp()
     {
-        for (int round = 0; round < 40; round++)
+        Hot(-1);
+        int firstPlace = placeInHot;
+        for (int round = 0; round < 40 || placeInHot == firstPlace; round++)
         {
             for (int i = 0; i < 1000; i++)
                 Hot(0);
             Thread.Sleep(10);
+            Hot(-1);
         }
     }
 

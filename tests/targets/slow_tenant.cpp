@@ -50,7 +50,7 @@ static void serve()
     for (int i = 0;; i++) {
         Customer customer{i % 100, "tenant-" + std::to_string(i % 100), Plan(i % 2)};
         KEEP(shop.place(Order{nullptr, &customer, i % 10 / 4.0}, i % 7));
-        target_sleep(MS / 5);
+        target_sleep(MS);
     }
 }
 
