@@ -27,13 +27,13 @@ static int frame_base_of(struct image *image, uint64_t host)
 /* False unless the value is a register, or a word of the stack, plus a number. */
 static bool read_sum(int frame_base, const Dwarf_Op *step, size_t count, struct object_hint *hint)
 {
+    if (!count)
+        return false;
     const Dwarf_Op *end = step + count;
     if (count == 1 && step->atom >= DW_OP_reg0 && step->atom < DW_OP_reg0 + MACHINE_PC) {
         hint->base = step->atom - DW_OP_reg0;
         return true;
     }
-    if (!count)
-        return false;
     hint->base = step->atom == DW_OP_fbreg ? frame_base : step->atom - DW_OP_breg0;
     hint->displacement = step->number;
     if (++step == end || step->atom == DW_OP_deref) {
