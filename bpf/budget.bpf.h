@@ -78,22 +78,25 @@ VERIFIED_ONCE int debts_add(struct pd_debts *debts, const struct usage_step *ste
 }
 
 /* The scheduler updates a thread's CPU time only at ticks and switches. Between switches, the clock
- * is more exact. */
+ * is more exact, but goes on while a hypervisor has the CPU. */
 static __always_inline void step_measure(struct thread *thread, struct usage_step *step, __u64 now)
 {
     struct budget *budget = &thread->budget;
     struct pd_usage usage;
     read_usage(&usage);
     __u64 passed_ns = now - budget->reviewed_ns;
+    __u64 stolen_ns = read_stolen_ns();
     bool has_blocked = usage.voluntary_switches != budget->usage.voluntary_switches;
     bool has_switched =
         has_blocked || usage.involuntary_switches != budget->usage.involuntary_switches;
     step->cost_ns = thread->cost_ns - budget->reviewed_cost_ns;
-    step->cpu_ns = has_switched ? less(usage.running_ns, budget->usage.running_ns) : passed_ns;
+    step->cpu_ns = has_switched ? less(usage.running_ns, budget->usage.running_ns)
+                                : less(passed_ns, less(stolen_ns, budget->stolen_ns));
     step->available_ns =
         has_blocked ? less(passed_ns, usage.waiting_ns - budget->usage.waiting_ns) : step->cpu_ns;
     usage.running_ns = budget->usage.running_ns + step->cpu_ns;
     budget->usage = usage;
+    budget->stolen_ns = stolen_ns;
     budget->reviewed_ns = now;
     budget->reviewed_cost_ns = thread->cost_ns;
 }

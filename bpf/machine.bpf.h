@@ -71,7 +71,12 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct rq {
+    __u64 prev_steal_time_rq;
+};
+
 struct cfs_rq {
+    struct rq *rq;
     __u64 throttled_clock_pelt_time;
     int throttle_count;
 };

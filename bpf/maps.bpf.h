@@ -36,6 +36,7 @@ struct outcome {
 struct budget {
     __u64 reviewed_ns, reviewed_cost_ns;
     struct pd_usage usage; /* at the last review */
+    __u64 stolen_ns;       /* its CPU's, at the last review */
     struct pd_debts debts;
     __u64 window_cost_ns, window_available_ns;
     __u64 turn, turn_cost_ns, turn_cpu_ns; /* of the counting turn that is under way */

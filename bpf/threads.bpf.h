@@ -76,6 +76,17 @@ static __always_inline __u64 read_io_bytes(void)
     return bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar + task->ioac.wchar : 0;
 }
 
+/* All that a hypervisor has taken from this CPU, which the scheduler leaves out of CPU times. 0 on
+ * a kernel that does not. */
+static __always_inline __u64 read_stolen_ns(void)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    if (!bpf_core_field_exists(task->se.cfs_rq) ||
+        !bpf_core_field_exists(struct rq, prev_steal_time_rq))
+        return 0;
+    return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
+
 /* The first review comes early by chance and is charged in full, so that threads which each cost
  * less than a review still add up to the truth. */
 static __always_inline void budget_init(struct thread *thread)
@@ -84,6 +95,7 @@ static __always_inline void budget_init(struct thread *thread)
     __builtin_memset(budget, 0, sizeof *budget);
     budget->reviewed_ns = bpf_ktime_get_ns();
     read_usage(&budget->usage);
+    budget->stolen_ns = read_stolen_ns();
     thread->review_at_cost_ns = pd_mix(budget->reviewed_ns, 0) % PD_REVIEW_NS;
     budget->reviewed_cost_ns = thread->review_at_cost_ns - PD_REVIEW_NS;
 }

@@ -44,7 +44,7 @@ struct call_estimate thread_calls_estimate(const struct counted *own, const stru
     estimate.is_good = cost_ns <= MOST_COST_OVER_WORK * (counted->cpu_ns - cost_ns);
     /* The bytes that a server reads and writes show its progress whatever the probes cost. If they
      * go on at their own pace, they give a figure below the bounds. One above them may be right,
-     * since time that a hypervisor takes from a turn passes for the thread's work. */
+     * since the kernel reports late what a hypervisor takes, and some of it passes for work. */
     if (thread_calls_go_by_io(counted)) {
         double by_io = counted->calls / counted->io_bytes * work.io_bytes;
         bool is_plausible = by_io <= estimate.most * MOST_IO_EXCESS;
