@@ -157,6 +157,12 @@ static __always_inline void lose(enum pd_loss loss)
     ADD(control.lost[loss], 1);
 }
 
+static __always_inline bool ring_fills_over(void *ring, __u64 quarters)
+{
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4 * quarters;
+}
+
 /* A wake-up costs the target more than the probe, so the collectors mostly look by themselves. */
 static __always_inline __u64 wake_if_filling(void *ring)
 {

@@ -134,7 +134,6 @@ struct pd_control {
     __u64 pid_level;
     __u64 pid_namespace; /* perfdash's own: every pid here is as seen from there */
     __u64 log_above_ns;
-    __u64 evidence_ring_bytes;
     __u64 speed_test_below; /* an entry runs a speed test if its thread's random number is below
                                this */
     __u64 sample_period_ns; /* 0 unless the thread watcher is looking for long calls */

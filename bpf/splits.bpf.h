@@ -102,8 +102,7 @@ VERIFIED_ONCE int fields_capture(struct pd_row *row, struct pd_call *call, __u64
 /* While the ring is filling, its room is kept for the calls that are slower than most. */
 static __always_inline bool is_worth_sending(const struct pd_row *row, __u64 total_ns)
 {
-    if (!total_ns || bpf_ringbuf_query(&split_records, BPF_RB_AVAIL_DATA) <
-                         bpf_ringbuf_query(&split_records, BPF_RB_RING_SIZE) / 4 * 3)
+    if (!total_ns || !ring_fills_over(&split_records, 3))
         return true;
     const struct pd_figures *others = figures_at(row->other_figures);
     return others && total_ns / 2 > others->total_ns / (others->calls | 1);

@@ -23,12 +23,6 @@ enum {
     WAIT_STACK_QUARTERS = 3,
 };
 
-static __always_inline bool episodes_fill_over(__u64 quarters)
-{
-    return bpf_ringbuf_query(&episodes, BPF_RB_AVAIL_DATA) >
-           bpf_ringbuf_query(&episodes, BPF_RB_RING_SIZE) / 4 * quarters;
-}
-
 static __always_inline bool is_long(const struct thread_clock *clock, __u64 length_ns, __u64 now)
 {
     return length_ns >= LONG_WAIT_NS ||
@@ -113,7 +107,7 @@ VERIFIED_ONCE int waker_send(struct thread_clock *clock, __u64 now)
     if (!clock || clock->flags & PD_BY_TIMER ||
         (clock->flags & PD_BY_INTERRUPT &&
          (clock->descriptor < 0 || syscall_of(user_registers()) < 0)) ||
-        !bpf_map_lookup_elem(&processes, &pid) || episodes_fill_over(WAKER_STACK_QUARTERS))
+        !bpf_map_lookup_elem(&processes, &pid) || ring_fills_over(&episodes, WAKER_STACK_QUARTERS))
         return 0;
     __u64 wanted = stack_top_of(waker, visible_tid(waker) == pid) -
                    (user_stack_pointer() & -(__u64)PD_STACK_BLOCK);
@@ -179,7 +173,7 @@ VERIFIED_ONCE int wait_send(const struct thread_clock *clock, __u64 task, __u64 
     if (!clock)
         return 0;
     __u32 key = BPF_CORE_READ((struct task_struct *)task, pid);
-    __u64 stack_bytes = episodes_fill_over(WAIT_STACK_QUARTERS) ? 0 : clock->copied_bytes;
+    __u64 stack_bytes = ring_fills_over(&episodes, WAIT_STACK_QUARTERS) ? 0 : clock->copied_bytes;
     struct pd_episode *episode = wait_reserve(stack_bytes, &key);
     if (!episode)
         return 0;

@@ -84,7 +84,6 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
     size_t rows = sizes->rows + SPARE_ROWS;
     size_t sites = MIN(rows * SITES_PER_ROW, PD_MASK(PD_SITE_BITS));
     size_t open_calls = sizes->fibers ? OPEN_CALLS_WITH_FIBERS : OPEN_CALLS;
-    size_t evidence_bytes = sizes->rows <= FEW_ROWS ? 1 << 20 : 4 << 20;
     const struct {
         struct bpf_map *map;
         size_t entries;
@@ -112,13 +111,12 @@ static void set_sizes(struct probes_bpf *skeleton, const struct maps_sizes *size
         {skeleton->maps.episodes, 1 << 20},
         {skeleton->maps.split_records, sizes->splitting ? 4 << 20 : 1 << 20},
         {skeleton->maps.notices, 256 << 10},
-        {skeleton->maps.evidence, evidence_bytes},
+        {skeleton->maps.evidence, sizes->rows <= FEW_ROWS ? 1 << 20 : 4 << 20},
         {skeleton->maps.log_records, sizes->logging ? 16 << 20 : MACHINE_PAGE},
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)
         bpf_map__set_max_entries(table[i].map, (uint32_t)table[i].entries);
     skeleton->bss->control.bucket_mask = (uint32_t)(open_calls / PD_WAYS - 1);
-    skeleton->bss->control.evidence_ring_bytes = evidence_bytes;
 }
 
 static bool load(struct maps *maps, enum link_method method, const struct maps_sizes *sizes,
