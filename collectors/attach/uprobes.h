@@ -34,7 +34,7 @@ struct uprobe {
     uint64_t hits_seen, hits_charged;
     uint64_t recent_hits, earlier_hits; /* in the meter's last window, and in the one before */
     double older_hits;                  /* before those, counted for less the older they are */
-    uint64_t blamed_hits;               /* the part of those two that raised the guard's alarm */
+    uint64_t blamed_hits;               /* of the last two windows, if they raised the alarm */
     uint64_t charged_hits;              /* in its last charge to the rows */
 };
 
