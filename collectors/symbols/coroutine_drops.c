@@ -42,8 +42,8 @@ static void add_copy(struct image *image, const struct coroutine *coroutine,
                      const struct snippet *copy, struct coroutine_drops *drops)
 {
     struct inlined_call calls[MOST_DEPTH];
-    for (const struct range *range = copy->ranges; range < copy->ranges + copy->range_count;
-         range++) {
+    for (size_t i = 0; i < copy->range_count; i++) {
+        const struct range *range = &copy->ranges[i];
         struct byte_load load = {0};
         while (code_next_byte_load(image, range->start, range->end, &load))
             if (image_inlined_at(image, load.address, calls, MOST_DEPTH) == copy->depth)
