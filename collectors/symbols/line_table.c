@@ -25,8 +25,7 @@ const struct line_row *line_table_at(const struct line_table *table, uint64_t ad
 
 const struct snippet *snippets_at(const struct snippets *snippets, uint64_t address)
 {
-    for (const struct snippet *each = snippets->items; each < snippets->items + snippets->count;
-         each++)
+    vec_each(each, snippets)
         for (size_t i = 0; i < each->range_count; i++)
             if (address >= each->ranges[i].start && address < each->ranges[i].end)
                 return each;
