@@ -161,18 +161,13 @@ def test_all_that_queue_for_a_lock_blame_its_holder(launch, attach, perfdash, co
     assert re.search(r"^serve;read_cache;.*;\[blocked on cache_lock\] \d{9}$", folded, re.M)
 
 
-def test_the_end_of_a_long_queue_still_blames_the_holder(launch, attach):
-    target = launch("held_lock.cpp", "150")
+@pytest.mark.parametrize("waiters, perfdash_gets_cpu", [("150", True), ("200", False)])
+def test_the_end_of_a_long_queue_still_blames_the_holder(launch, attach, waiters,
+                                                         perfdash_gets_cpu):
+    target = launch("held_lock.cpp", waiters)
     session = attach(target.pid, "serve")
-    target.step("hold 500")
-    calls = session.stop().function("serve")["slowest"]
-    assert [largest(call, "blocked")["waited_for"]["thread"] for call in calls] == ["indexer"] * 10
-
-
-def test_a_long_queue_is_explained_though_perfdash_gets_no_cpu_meanwhile(launch, attach):
-    target = launch("held_lock.cpp", "200")
-    session = attach(target.pid, "serve")
-    session.signal(signal.SIGSTOP)
+    if not perfdash_gets_cpu:
+        session.signal(signal.SIGSTOP)
     target.step("hold 500")
     session.signal(signal.SIGCONT)
     calls = session.stop().function("serve")["slowest"]
