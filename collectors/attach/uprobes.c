@@ -65,10 +65,17 @@ struct uprobe *uprobe_get(struct uprobes *uprobes, struct image *image, uint64_t
         .on_return = on_return,
         .emulated = emulated,
     };
-    uprobe->kernel->cost_ns = costs_hit_ns(uprobes->costs, emulated, on_return);
+    uprobe->kernel->cost_ns = uprobe_hit_ns(uprobes, uprobe);
     table_put(&uprobes->by_address, key, uprobe);
     vec_push(&uprobes->all, uprobe);
     return uprobe;
+}
+
+/* In a small function, one site can both begin and end a call. */
+uint32_t uprobe_hit_ns(const struct uprobes *uprobes, const struct uprobe *uprobe)
+{
+    return costs_hit_ns(uprobes->costs, uprobe->emulated, uprobe->on_return) +
+           (uprobe->opens && uprobe->closes ? costs_action_ns(uprobes->costs) : 0);
 }
 
 /* Many inlined copies can meet at one site. They leave room for functions, and give up their times
@@ -125,6 +132,7 @@ struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *upro
                  (action->kind == PD_ACTION_COROUTINE && action->point <= PD_COROUTINE_RESUME);
     uprobe->opens |= opens;
     uprobe->closes |= !opens;
+    uprobe->kernel->cost_ns = uprobe_hit_ns(uprobes, uprobe);
     return added;
 }
 

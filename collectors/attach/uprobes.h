@@ -60,6 +60,8 @@ void uprobes_drop_planners(struct uprobes *uprobes);
 /* Finds or makes a uprobe. NULL if there is no room, or the address is not in the file. */
 struct uprobe *uprobe_get(struct uprobes *uprobes, struct image *image, uint64_t address,
                           bool on_return, bool emulated);
+/* What one hit costs the target while its rows are counting. */
+uint32_t uprobe_hit_ns(const struct uprobes *uprobes, const struct uprobe *uprobe);
 /* Adds an action to a uprobe unless it has its like. Returns it, or NULL if there is no room. */
 struct pd_action *uprobe_add_action(struct uprobes *uprobes, struct uprobe *uprobe,
                                     const struct pd_action *action);

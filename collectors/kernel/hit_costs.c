@@ -19,11 +19,16 @@ uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return)
     return (uint32_t)MAX((double)(pair_ns - emulated_ns) * costs->slowdown, 1);
 }
 
+uint32_t costs_action_ns(const struct costs *costs)
+{
+    double both_ns = (double)(costs->call_ns[SHAPE_EMULATED] - costs->idle_call_ns);
+    return costs->known ? (uint32_t)(both_ns / 2 * costs->slowdown) : 0;
+}
+
 uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated)
 {
-    double saved_ns = (double)(costs->call_ns[SHAPE_EMULATED] - costs->idle_call_ns) / 2;
     double hit_ns = costs_hit_ns(costs, emulated, false);
-    return (uint32_t)MAX(hit_ns - saved_ns * costs->slowdown, hit_ns / 2);
+    return (uint32_t)MAX(hit_ns - costs_action_ns(costs), hit_ns / 2);
 }
 
 int64_t costs_floor_ns(const struct costs *costs, bool emulated_entry, bool trampoline)

@@ -14,6 +14,8 @@ struct costs {
 
 /* One hit at a site, scaled by `slowdown`; 0 if costs are not known. */
 uint32_t costs_hit_ns(const struct costs *costs, bool emulated, bool on_return);
+/* Of an emulated hit, the part that goes to beginning or ending a call. */
+uint32_t costs_action_ns(const struct costs *costs);
 /* One hit at the entry of a row that is not counting. */
 uint32_t costs_idle_hit_ns(const struct costs *costs, bool emulated);
 /* What an empty function would read, with no slowdown; UNKNOWN if costs are not known. */

@@ -124,7 +124,7 @@ static bool measure_shape(const struct calibration_request *request, struct cali
     costs->call_ns[shape] = (int64_t)round.call_ns;
     costs->floor_ns[shape] = (int64_t)((double)figures_quantile_ns(&figures, 0.5) / round.slowdown);
     arena_release(arena);
-    if (shape == SHAPE_EMULATED && request->with_idle_cost) {
+    if (shape == SHAPE_EMULATED) {
         SHARED_STORE(row->enabled, 0);
         struct round idle;
         if (!run_rounds(request, calibrator, shape, &idle, error))

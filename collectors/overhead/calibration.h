@@ -19,7 +19,6 @@ struct calibration_request {
     struct journal *journal;
     struct features features;
     struct link_closer *closer;
-    bool with_idle_cost; /* also of a probe whose row is not counting, which the guard needs */
     struct costs *costs; /* the result */
 };
 

@@ -84,10 +84,9 @@ void meter_set_prices(struct meter *meter, bool in_counting_turn)
     meter->in_counting_turn = in_counting_turn;
     vec_each(each, &meter->uprobes->all) {
         struct uprobe *uprobe = *each;
-        uprobe->kernel->cost_ns =
-            in_counting_turn && !uprobe->steady_users
-                ? costs_idle_hit_ns(meter->costs, uprobe->emulated)
-                : costs_hit_ns(meter->costs, uprobe->emulated, uprobe->on_return);
+        uprobe->kernel->cost_ns = in_counting_turn && !uprobe->steady_users
+                                      ? costs_idle_hit_ns(meter->costs, uprobe->emulated)
+                                      : uprobe_hit_ns(meter->uprobes, uprobe);
     }
 }
 

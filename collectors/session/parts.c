@@ -221,9 +221,8 @@ static bool attach(struct parts *parts, struct error *error)
 {
     const struct session_options *options = &parts->options;
     /* It ends only after the target's probes are placed, since old kernels do both in one queue. */
-    struct calibrator *calibrator = costs_measure(
-        &(struct calibration_request){parts->maps, &parts->target->journal, parts->features,
-                                      parts->closer, options->max_overhead >= 0, &parts->costs});
+    struct calibrator *calibrator = costs_measure(&(struct calibration_request){
+        parts->maps, &parts->target->journal, parts->features, parts->closer, &parts->costs});
     bool ok = requests_prepare(parts->probes, options->pids, options->pid_count, error) &&
               explainer_start(parts->explainer, parts->probes, error);
     if (ok) {
