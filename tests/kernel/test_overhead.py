@@ -87,10 +87,10 @@ def test_the_trampoline_hides_no_caller_from_a_stack(launch, attach, tmp_path):
 @pytest.mark.unguarded
 def test_floor_and_net_mean_take_off_the_probes_own_time(launch, attach):
     target = launch("hot.c")
-    session = attach(target.pid, "wrapper", "inner", "--returns", "sites")
-    target.step("direct 2000")
+    session = attach(target.pid, "checked", "inner", "--returns", "sites")
+    target.step("checked 2000")
     snapshot = session.stop()
-    row = snapshot.function("wrapper")
+    row = snapshot.function("checked")
     assert row["floor_ns"] > 0 and row["nested_ns"] > 0
     taken_off_ns = row["floor_ns"] + row["nested_ns"] / row["completed"]
     assert row["net_mean_ns"] == pytest.approx(max(row["mean_ns"] - taken_off_ns, 0), abs=2)

@@ -4,6 +4,7 @@
  *   direct N   of wrapper(), which returns right after a call and so has no cheap exit
  *   pointer N  of wrapper(), from another caller and through a pointer
  *   escape N   of wrapper(), which is left by longjmp
+ *   checked N  of checked(), which does what wrapper() does but has a cheap exit
  *   noise N    of shared()
  *   handler N  of handler(), which ends by jumping to shared() and is called through a pointer
  *   malloc N   of malloc() and free(), for N milliseconds
@@ -25,6 +26,14 @@ PROBED long inner(long value)
 PROBED long wrapper(long value)
 {
     return inner(value) + value;
+}
+
+PROBED long checked(long value)
+{
+    long result = inner(value) + value;
+    if (result < 0)
+        longjmp(way_out, 1);
+    return result;
 }
 
 PROBED long shared(long value)
@@ -70,6 +79,9 @@ int main(void)
         if (target_asks(line, "direct"))
             for (long i = 0; i < count; i++)
                 KEEP(wrapper(i));
+        else if (target_asks(line, "checked"))
+            for (long i = 0; i < count; i++)
+                KEEP(checked(i));
         else if (target_asks(line, "noise"))
             for (long i = 0; i < count; i++)
                 KEEP(shared(i));
