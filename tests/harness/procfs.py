@@ -9,13 +9,22 @@ def status(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
-def children(parent):
+def processes_where(matches):
+    """The pids of the processes whose status() matches."""
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            if int(status(entry.name)[1]) == parent:
+            if matches(status(entry.name)):
                 found.append(int(entry.name))
     return found
+
+
+def children(parent):
+    return processes_where(lambda fields: int(fields[1]) == parent)
+
+
+def living_in_session(leader):
+    return processes_where(lambda fields: int(fields[3]) == leader and fields[0] != "Z")
 
 
 def open_files(pid):

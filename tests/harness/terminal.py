@@ -1,13 +1,17 @@
 """A real terminal: one tmux pane, on a server of its own."""
 
+import contextlib
 import os
 import re
 import shlex
 import signal
 import subprocess
+import time
 
+from harness import procfs
 from harness.machine import TIMEOUT_S, tool, wait_until
 
+TIME_TO_END_S = 5
 CONFIGURATION = """
 set -g default-terminal tmux-256color
 set -g default-shell /bin/sh
@@ -83,5 +87,20 @@ class Terminal:
         number = int(wait_until(ending, lambda: f"the command to end:\n{self.screen()}"))
         return number if self.state("pane_dead_status") else -number
 
-    def close(self):
+    def hang_up(self):
         self.tmux("kill-server", check=False)
+
+    def close(self):
+        """Leaves no process behind. A hang-up sends SIGCONT, which can cancel the stop that
+        LeakSanitizer waits for at exit, and the process then spins for ever."""
+        # Once the command has ended, its number may be another session's.
+        leader = self.tmux("display-message", "-p", "#{?pane_dead,,#{pane_pid}}", check=False)
+        self.hang_up()
+        if not leader.strip():
+            return
+        deadline = time.monotonic() + TIME_TO_END_S
+        while (left := procfs.living_in_session(int(leader))) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        for pid in left:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)

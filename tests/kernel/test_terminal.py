@@ -87,7 +87,7 @@ def test_ctrl_z_takes_sampled_probes_out(launch, terminal, executable):
 def test_a_closed_terminal_still_saves(launch, terminal, executable, tmp_path):
     screen = terminal([executable, "attach", launch("counter.c").pid, "work", "-o", "a.json"])
     screen.wait_for("FUNCTION")
-    screen.close()
+    screen.hang_up()
     wait_until((tmp_path / "a.json").exists, "the snapshot")
 
 

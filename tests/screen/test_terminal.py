@@ -222,6 +222,10 @@ def test_ctrl_z_gives_the_shell_back(terminal, executable, saved):
     screen.press("Down")
     screen.wait_for("▸often")
     assert screen.state("mouse_any_flag") == "1"
+    screen.press("q")
+    screen.wait_for(lambda text: "FUNCTION" not in text)
+    screen.type("exit $?\n")
+    assert screen.wait_exit() == 0
 
 
 def test_a_key_sends_only_what_has_changed(view):
