@@ -9,6 +9,10 @@
 #define BATCHING 1.15
 /* Past this much cost for each unit of work, an error in the cost outweighs the work. */
 #define MOST_COST_OVER_WORK 2
+/* A hit that costs over this times an emulated one is a single step through a hypervisor. Its cost
+ * does not follow the speed tests, and can be off by a quarter. */
+#define DEAR_STEP 3
+#define MOST_STEP_COST_OVER_WORK 1
 /* Where bytes give more than this times the most that CPU time does, neither is believed. */
 #define MOST_IO_EXCESS 1.5
 /* Fewer are too coarse a measure of progress. */
@@ -27,7 +31,7 @@ bool thread_calls_go_by_io(const struct counted *counted)
 }
 
 struct call_estimate thread_calls_estimate(const struct counted *own, const struct counted *all,
-                                           struct work work)
+                                           struct work work, double emulated_hit_ns)
 {
     const struct counted *counted = own->cost_ns >= LEAST_COST_NS ? own : all;
     if (counted->cost_ns < LEAST_COST_NS)
@@ -41,7 +45,9 @@ struct call_estimate thread_calls_estimate(const struct counted *own, const stru
         .most = calls_in(counted, MOST_COST_FACTOR, work.cpu_ns) * BATCHING,
     };
     double cost_ns = counted->cost_ns * LIKELY_COST_FACTOR;
-    estimate.is_good = cost_ns <= MOST_COST_OVER_WORK * (counted->cpu_ns - cost_ns);
+    bool has_dear_steps = counted->cost_ns > DEAR_STEP * emulated_hit_ns * counted->calls;
+    double most_ratio = has_dear_steps ? MOST_STEP_COST_OVER_WORK : MOST_COST_OVER_WORK;
+    estimate.is_good = cost_ns <= most_ratio * (counted->cpu_ns - cost_ns);
     /* The bytes that a server reads and writes show its progress whatever the probes cost. If they
      * go on at their own pace, they give a figure below the bounds. One above them may be right,
      * since the kernel reports late what a hypervisor takes, and some of it passes for work. */

@@ -20,6 +20,6 @@ struct call_estimate {
 
 /* `all` is the sum over all threads, which stands in if too little was seen of this one. */
 struct call_estimate thread_calls_estimate(const struct counted *own, const struct counted *all,
-                                           struct work work);
+                                           struct work work, double emulated_hit_ns);
 /* Whether it reads or writes often enough for that to show its progress. */
 bool thread_calls_go_by_io(const struct counted *counted);

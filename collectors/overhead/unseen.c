@@ -255,13 +255,14 @@ static double in_mix(const struct unseen_estimator *estimator, const struct cell
 static double tally_threads(struct unseen_estimator *estimator, struct table *threads)
 {
     struct counted all = counted_in_all(&estimator->sums);
+    double emulated_hit_ns = costs_hit_ns(estimator->meter->costs, true, false);
     double sampled_ns = 0;
     table_each(entry, &estimator->sums.threads) {
         struct thread_sums *sums = entry->value;
         struct thread_tally *tally = xcalloc(1, sizeof *tally);
         struct work work = turn_sums_take_work(sums);
         sampled_ns += work.cpu_ns;
-        tally->calls = thread_calls_estimate(&sums->counted, &all, work);
+        tally->calls = thread_calls_estimate(&sums->counted, &all, work, emulated_hit_ns);
         if (sums->gap_share > MOST_GAP_SHARE &&
             tally->calls.least * PD_GAP_NS >= FEWEST_CALLS_IN_GAP * work.cpu_ns)
             tally->calls = (struct call_estimate){.most = tally->calls.most};

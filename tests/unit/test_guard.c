@@ -193,10 +193,27 @@ static void time_stolen_from_a_turn_gives_no_wrong_rate(void **state)
                                   .cost_ns = 10e6,
                                   .io_bytes = 1e6,
                                   .steps_with_io = 40};
-        struct call_estimate estimate =
-            thread_calls_estimate(&counted, &counted, (struct work){calls * 1000, calls * 100});
+        struct call_estimate estimate = thread_calls_estimate(
+            &counted, &counted, (struct work){calls * 1000, calls * 100}, 1000);
         assert_true(estimate.least <= calls && calls <= estimate.most);
         assert_true(estimate.is_good || stolen_ms > 10);
+        assert_true(!estimate.is_good || fabs(estimate.likely / calls - 1) < 0.25);
+    }
+}
+
+/* A thread that only computes, under single steps that cost less than the calibration said. */
+static void cheaper_steps_give_no_wrong_rate(void **state)
+{
+    (void)state;
+    const double calls = 1e6, hit_ns = 14000;
+    for (int work_ns = 1000; work_ns <= 100000; work_ns += 100) {
+        struct counted counted = {.calls = 1e3,
+                                  .cpu_ns = 1e3 * (work_ns + hit_ns * LEAST_COST_FACTOR),
+                                  .cost_ns = 1e3 * hit_ns};
+        struct call_estimate estimate =
+            thread_calls_estimate(&counted, &counted, (struct work){calls * work_ns, 0}, 1000);
+        assert_true(estimate.least <= calls && calls <= estimate.most);
+        assert_true(estimate.is_good || work_ns < 1.5 * hit_ns);
         assert_true(!estimate.is_good || fabs(estimate.likely / calls - 1) < 0.25);
     }
 }
@@ -347,6 +364,7 @@ int main(void)
         WORLD_TEST(rows_that_cost_nothing_or_are_sampled_already_are_left_alone),
         WORLD_TEST(the_fewest_and_dearest_rows_are_held_back),
         cmocka_unit_test(time_stolen_from_a_turn_gives_no_wrong_rate),
+        cmocka_unit_test(cheaper_steps_give_no_wrong_rate),
         cmocka_unit_test(a_rest_lasts_until_the_last_turn_is_paid_for),
         cmocka_unit_test(an_alarm_ends_any_turn_at_once),
         cmocka_unit_test(turns_without_an_alarm_lead_back_to_exact_counts),
