@@ -56,11 +56,12 @@ def test_running_time_goes_through_pointers_and_inlined_code(explain, compiler):
 
 @pytest.mark.short
 def test_a_sleep_is_ended_by_a_timer(explain):
-    call = explain("mixed 200")
+    # It computes for a quarter of that, which must outweigh an emulator's slow system calls.
+    call = explain("mixed 1600")
     part = largest(call, "blocked")
     assert names(part["stack"])[-2:] == ["nap", "handle"]
     assert (part["syscall"], part["waited_for"]["thread"]) == ("clock_nanosleep", "timer")
-    assert part["ns"] == call["time"]["blocked_ns"] >= 149e6
+    assert part["ns"] == call["time"]["blocked_ns"] >= 1199e6
     assert "checksum" in names(largest(call, "running")["stack"])
 
 
