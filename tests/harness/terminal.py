@@ -65,14 +65,20 @@ class Terminal:
     def resize(self, columns, rows):
         self.tmux("resize-window", "-x", columns, "-y", rows)
 
-    def wait_for(self, wanted):
-        """Returns the screen once it shows a text, matches a compiled pattern or meets a test."""
+    def wait_for(self, *wanted):
+        """Returns the screen once it has all that is wanted: texts, compiled patterns or tests.
+
+        A frame arrives in pieces, from the top down. Below what was waited for, the screen may
+        still show the frame before."""
+
+        def has(screen, sought):
+            if isinstance(sought, re.Pattern):
+                return sought.search(screen)
+            return sought(screen) if callable(sought) else sought in screen
 
         def look():
             screen = self.screen()
-            if isinstance(wanted, re.Pattern):
-                return wanted.search(screen) and screen
-            return (wanted(screen) if callable(wanted) else wanted in screen) and screen
+            return all(has(screen, sought) for sought in wanted) and screen
 
         return wait_until(look, lambda: f"{wanted!r} on this screen:\n{self.screen()}")
 

@@ -59,7 +59,7 @@ def test_adding_and_removing_leave_the_other_rows_exact(target, terminal, execut
     wait_probes(screen, 1)
     screen.press("Escape")
     target.step()
-    assert calls("parse_request", 50).search(screen.wait_for(calls("serve_request", 150)))
+    screen.wait_for(calls("serve_request", 150), calls("parse_request", 50))
 
 
 def test_a_busy_row_stays_exact_while_its_link_is_replaced(launch, terminal, executable, tmp_path):
@@ -88,7 +88,7 @@ def test_reset_counts_from_the_key_press_whatever_the_interval(target, terminal,
     assert calls("serve_request", 0).search(screen.wait_for("saved"))
     target.step()
     target.finish()
-    assert calls("serve_request", 50).search(screen.wait_for(" exited "))
+    screen.wait_for(" exited ", calls("serve_request", 50))
 
 
 def test_drilling_down_a_level_at_a_time(target, terminal, executable):

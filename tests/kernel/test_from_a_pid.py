@@ -68,11 +68,13 @@ def test_the_picker_on_the_master_of_nginx(spawn, terminal, executable, public_p
 
     screen = terminal([executable, "attach", master.pid], columns=120, rows=30)
     screen.wait_for("ranked by")
-    shown = screen.wait_for(re.compile(r"ngx_http_\w+ +nginx .*%"))
-    assert f"nginx {master.pid} and 2 more processes" in shown
+    shown = screen.wait_for(
+        f"nginx {master.pid} and 2 more processes",
+        re.compile(r"ngx_http_\w+ +nginx .*%"),
+        "nginx is stripped",
+        re.compile(r"install[\s│]+nginx[-\w]*-dbgsym"),
+    )
     assert not re.search(r"\b(sigsuspend|main) ", shown)
-    assert "nginx is stripped" in shown
-    assert re.search(r"install[\s│]+nginx[-\w]*-dbgsym", shown)
     screen.type("sigsuspend")
     screen.wait_for("sigsuspend idle")
 
@@ -85,7 +87,7 @@ def test_waits_within_work_come_before_waits_for_work(launch, attach):
 def test_presets_of_libc_are_for_c_and_not_for_go(launch, terminal, executable):
     def offers(target):
         screen = terminal([executable, "attach", target.pid], columns=160)
-        shown = screen.wait_for(re.compile(r" in all (?s:.*)▸"))
+        shown = screen.wait_for(re.compile(r" in all (?s:.*)▸(?s:.*) \d+/\d+ ─╯"))
         return set(re.findall(r"(\w+): .* preset ", shown))
 
     go = launch("with_libc.go")

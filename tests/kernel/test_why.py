@@ -221,7 +221,7 @@ def test_the_dashboard_shows_a_deadlock_in_no_probed_call(launch, terminal, exec
     screen = terminal([executable, "attach", target.pid, "nap"], columns=140)
     screen.wait_for("DEADLOCK")
     screen.press("3")
-    assert "take_both" in screen.wait_for("for second_lock, held by")
+    screen.wait_for("take_both", "for second_lock, held by")
 
 
 @contextlib.contextmanager

@@ -142,7 +142,7 @@ def test_keys_and_resizing_with_many_rows(terminal, executable, tmp_path):
 
 def test_a_name_cannot_command_the_terminal(terminal, executable, saved):
     screen = terminal([executable, "view", saved], columns=180)
-    lines = screen.wait_for("日本語").splitlines()
+    lines = screen.wait_for("日本語", "often", "q Quit").splitlines()
     assert "owned" not in screen.state("pane_title")
     wide, plain = (next(line for line in lines if name in line) for name in ("日本語", "often"))
     assert len(wide) + len("日本語") == len(plain)
