@@ -7,6 +7,7 @@ CI=true           a missing privilege or tool is a failure, not a reason to skip
 """
 
 import contextlib
+import fcntl
 import itertools
 import os
 import shutil
@@ -31,6 +32,10 @@ def pytest_addoption(parser):
     )
 
 
+def runs_alone(item):
+    return item.get_closest_marker("alone") is not None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -38,11 +43,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.guest)
         if Path(__file__).parent / "kernel" in item.path.parents:
             item.add_marker(pytest.mark.privileged)
+    items.sort(key=runs_alone)
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("privileged") and not item.config.getoption("--build-only"):
         machine.require(os.geteuid() == 0, "needs root, to load BPF programs")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Keeps other workers waiting during a test marked `alone`. Such tests come last."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if runs_alone(item) else fcntl.LOCK_SH)
+        yield
 
 
 @contextlib.contextmanager

@@ -153,6 +153,7 @@ def test_a_quiet_function_does_not_keep_probes_in_a_hot_one_that_is_not_probed(l
     assert (row["state"], row["calls"]) == ("live", 1)
 
 
+@pytest.mark.alone
 def test_percentiles_and_the_mean_are_a_fair_sample(launch, attach):
     target = launch("long_tail.c")
     session = attach(target.pid, "handle", "--limit", "p99>5ms")
@@ -167,18 +168,28 @@ def test_percentiles_and_the_mean_are_a_fair_sample(launch, attach):
     assert "over limit: p99 of handle" in session.stderr.drain()
 
 
+def two_seconds_apart(target, session):
+    """Two rows of handle(), and the fewest and the most calls that were made between them."""
+
+    def look():
+        earlier = target.step("count")["calls"]
+        return earlier, session.snapshot().function("handle"), target.step("count")["calls"]
+
+    outer_start, before, inner_start = look()
+    time.sleep(2)
+    inner_end, row, outer_end = look()
+    return before, row, inner_end - inner_start, outer_end - outer_start
+
+
 def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy):
     target, session = busy("busy.c", 1, "handle")
     session.snapshot_when(lambda now: now.function("handle")["unseen"]["bounded_ns"], "bounds")
-    before, truth_before = session.snapshot().function("handle"), target.step("count")
-    time.sleep(2)
-    row, truth = session.snapshot().function("handle"), target.step("count")
+    before, row, fewest, most = two_seconds_apart(target, session)
     seen = row["calls"] - before["calls"]
     unseen = {key: row["unseen"][key] - before["unseen"][key] for key in row["unseen"]}
-    calls = truth["calls"] - truth_before["calls"]
-    assert calls / 3 < seen + unseen["least"] <= calls
+    assert fewest / 3 < seen + unseen["least"] <= most
     assert unseen["bounded_ns"] < row["skipped_ns"] - before["skipped_ns"] or (
-        calls <= seen + unseen["most"]
+        fewest <= seen + unseen["most"]
     )
 
 
@@ -186,13 +197,12 @@ def test_other_work_of_a_thread_is_not_taken_for_calls(busy):
     target, session = busy("busy.c", 1, "handle")
     target.step("phases")
     time.sleep(1)
-    before, truth_before = session.snapshot().function("handle"), target.step("count")
-    time.sleep(2)
-    row, truth = session.snapshot().function("handle"), target.step("count")
+    before, row, _, most = two_seconds_apart(target, session)
     least = row["calls"] + row["unseen"]["least"] - before["calls"] - before["unseen"]["least"]
-    assert row["sampled"] and 0 < least <= truth["calls"] - truth_before["calls"]
+    assert row["sampled"] and 0 < least <= most
 
 
+@pytest.mark.alone
 def test_a_burst_is_cut_short_marked_and_raises_no_alarm(launch, attach):
     target = launch("bursts.c")
     session = attach(target.pid, "request", "match", "--limit", "request=mean>500us")
