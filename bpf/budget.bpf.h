@@ -13,6 +13,7 @@
 struct usage_step {
     __u64 cost_ns, cpu_ns;
     __u64 available_ns; /* running or blocked: all but the wait for a CPU */
+    __u64 waiting_ns;
 };
 
 static __always_inline __u64 less(__u64 value, __u64 amount)
@@ -94,6 +95,7 @@ static __always_inline void step_measure(struct thread *thread, struct usage_ste
                                 : less(passed_ns, less(stolen_ns, budget->stolen_ns));
     step->available_ns =
         has_blocked ? less(passed_ns, usage.waiting_ns - budget->usage.waiting_ns) : step->cpu_ns;
+    step->waiting_ns = less(passed_ns, step->available_ns);
     usage.running_ns = budget->usage.running_ns + step->cpu_ns;
     budget->usage = usage;
     budget->stolen_ns = stolen_ns;
@@ -138,6 +140,8 @@ static __always_inline void counting_add(struct budget *budget, const struct usa
     budget->counted.cpu_ns += step->cpu_ns;
     budget->counted.io_bytes += io_bytes;
     budget->counted.steps_with_io += io_bytes != 0;
+    budget->counted.delay_ns +=
+        step->waiting_ns * share_of(step->cost_ns, step->available_ns) / PD_WHOLE;
     budget->recent_cost_ns += step->cost_ns - budget->recent_cost_ns / 16;
     budget->recent_cpu_ns += step->cpu_ns - budget->recent_cpu_ns / 16;
     if (ended && share_of(budget->recent_cost_ns, budget->recent_cpu_ns) >

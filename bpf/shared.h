@@ -656,6 +656,7 @@ struct pd_activity {
 struct pd_counted {
     __u64 calls, cpu_ns, cost_ns, io_bytes;
     __u64 steps_with_io; /* a step lies between two reviews */
+    __u64 delay_ns;      /* the probes' share of its waits for a CPU */
 };
 
 /* Sums since a thread began. `io_bytes` are those that it has read and written. */

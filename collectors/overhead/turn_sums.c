@@ -16,6 +16,7 @@ void counted_add(struct counted *sum, double decay, const struct counted *more)
         sum->cost_ns * decay + more->cost_ns,
         sum->io_bytes * decay + more->io_bytes,
         sum->steps_with_io * decay + more->steps_with_io,
+        sum->delay_ns * decay + more->delay_ns,
     };
 }
 
@@ -55,6 +56,7 @@ void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thre
                     (double)(now->cost_ns - before->cost_ns),
                     (double)(now->io_bytes - before->io_bytes),
                     (double)(now->steps_with_io - before->steps_with_io),
+                    (double)(now->delay_ns - before->delay_ns),
                 });
     if (usage->gaps > thread->latest.gaps)
         thread->gap_share += (1 - GAP_DECAY) * (double)(usage->gaps - thread->latest.gaps);

@@ -13,7 +13,7 @@
 
 /* What a thread did during counting turns, in which probes only count its calls. */
 struct counted {
-    double calls, cpu_ns, cost_ns, io_bytes, steps_with_io;
+    double calls, cpu_ns, cost_ns, io_bytes, steps_with_io, delay_ns;
 };
 
 /* Adds `more`, after multiplying the sum by `decay`. */

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* Of one CPU: up to this, a counting turn's rate is taken by the clock. */
+/* Of a counting turn: if probes take up to this, its rate is taken by the clock. */
 #define LIGHT_SHARE 0.25
 /* An alarm's share over that of counting turns, from which on the load is taken to come in bursts.
  * Timing a call costs several times what counting it does. */
@@ -157,6 +157,14 @@ static struct counted counted_in_all(const struct turn_sums *sums)
     return all;
 }
 
+/* How long probes of that cost held the target up. For a busy thread that gets a quarter of a CPU,
+ * it is four times the cost. */
+static double held_up_ns(const struct turn_sums *sums, double cost_ns)
+{
+    struct counted all = counted_in_all(sums);
+    return all.cost_ns > 0 ? cost_ns * (1 + all.delay_ns / all.cost_ns) : cost_ns;
+}
+
 static bool is_cheap_to_count(const struct live_row *live)
 {
     bool is_cheap = live->kind == ROW_FUNCTION && !live->hidden;
@@ -200,7 +208,7 @@ void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)
         estimator->counting_ns += turn->length_ns;
         estimator->counting_cpu_ns = estimator->counting_cpu_ns * TURN_DECAY + (double)turn->cpu_ns;
         estimator->is_heavy |= turn->alarm_share > 0;
-        double share = (double)turn->cost_ns / (double)turn->length_ns;
+        double share = held_up_ns(sums, (double)turn->cost_ns) / (double)turn->length_ns;
         if (share > LIGHT_SHARE || turn->alarm_share > MAX(LIGHT_SHARE, UNEVEN_EXCESS * share))
             estimator->heavy_ns = now_ns;
         estimator->burst_ns = turn->saw_burst ? now_ns : estimator->burst_ns;
@@ -234,7 +242,7 @@ static bool clock_is_a_guide(const struct unseen_estimator *estimator, int64_t n
     if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns) ||
         has_gaps(estimator))
         return false;
-    double share = sums->cost_ns / sums->length_ns;
+    double share = held_up_ns(sums, sums->cost_ns) / sums->length_ns;
     return share <= LIGHT_SHARE && (!is_recent(estimator->peak_ns, now_ns) ||
                                     estimator->peak_share <= BURST_EXCESS * share);
 }
@@ -339,7 +347,8 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
         double rest_ns = MAX(skipped_ns - (double)estimator->counting_ns, 0);
         double noise = noise_of(row->passed);
         double least = MAX(row->passed - noise, 0) / sums->length_ns;
-        double most = (row->passed + noise) / (sums->length_ns - sums->cost_ns * MOST_COST_FACTOR);
+        double lost_ns = held_up_ns(sums, sums->cost_ns) * MOST_COST_FACTOR;
+        double most = (row->passed + noise) / (sums->length_ns - lost_ns);
         /* On a crowded machine, it can have had more or less of a CPU in those turns than
          * otherwise. */
         double cpu_ns = estimator->counting_cpu_ns;

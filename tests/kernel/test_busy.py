@@ -1,6 +1,7 @@
 """A busy target, under default settings: sampling may blur a figure, but hides no long call."""
 
 import csv
+import os
 import time
 
 import pytest
@@ -17,8 +18,8 @@ LINKS = [pytest.param({}, id="multi"), pytest.param({"PERFDASH_LINKS": "perf"}, 
 def busy(launch, attach):
     """busy("busy.c", threads, probe, option...) returns once the guard has held the probe back."""
 
-    def start(source, threads, probe, *options, **keywords):
-        target = launch(source, threads)
+    def start(source, threads, probe, *options, under=(), **keywords):
+        target = launch(source, threads, prefix=under)
         session = attach(target.pid, probe, *options, **keywords)
         target.step()
         session.snapshot_when(lambda now: now.function(probe)["sampled"], "the guard to act")
@@ -181,8 +182,12 @@ def two_seconds_apart(target, session):
     return before, row, inner_end - inner_start, outer_end - outer_start
 
 
-def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy):
-    target, session = busy("busy.c", 1, "handle")
+@pytest.mark.parametrize("rivals", [0, pytest.param(3, marks=pytest.mark.alone)])
+def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy, launch, rivals):
+    pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))] if rivals else []
+    for _ in range(rivals):
+        launch("busy.c", prefix=pinned).step()
+    target, session = busy("busy.c", 1, "handle", under=pinned)
     session.snapshot_when(lambda now: now.function("handle")["unseen"]["bounded_ns"], "bounds")
     before, row, fewest, most = two_seconds_apart(target, session)
     seen = row["calls"] - before["calls"]
