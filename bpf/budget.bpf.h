@@ -78,8 +78,8 @@ VERIFIED_ONCE int debts_add(struct pd_debts *debts, const struct usage_step *ste
     return 1;
 }
 
-/* The scheduler updates a thread's CPU time only at ticks and switches. Between switches, the clock
- * is more exact, but goes on while a hypervisor has the CPU. */
+/* The scheduler updates a thread's CPU time only at ticks and switches. Unless the thread has
+ * blocked, the clock is more exact, less its waits for a CPU and what a hypervisor has taken. */
 static __always_inline void step_measure(struct thread *thread, struct usage_step *step, __u64 now)
 {
     struct budget *budget = &thread->budget;
@@ -91,12 +91,20 @@ static __always_inline void step_measure(struct thread *thread, struct usage_ste
     bool has_switched =
         has_blocked || usage.involuntary_switches != budget->usage.involuntary_switches;
     step->cost_ns = thread->cost_ns - budget->reviewed_cost_ns;
-    step->cpu_ns = has_switched ? less(usage.running_ns, budget->usage.running_ns)
-                                : less(passed_ns, less(stolen_ns, budget->stolen_ns));
-    step->available_ns =
-        has_blocked ? less(passed_ns, usage.waiting_ns - budget->usage.waiting_ns) : step->cpu_ns;
+    __u64 waited_ns = usage.waiting_ns - budget->usage.waiting_ns;
+    __u64 ran_ns = less(usage.running_ns, budget->usage.running_ns);
+    __u64 unhindered_ns = less(passed_ns, waited_ns);
+    if (!has_switched)
+        step->cpu_ns = less(passed_ns, less(stolen_ns, budget->stolen_ns));
+    else if (!has_blocked && waited_ns && unhindered_ns < ran_ns + PD_LONGEST_TICK_NS)
+        step->cpu_ns = unhindered_ns;
+    else
+        step->cpu_ns = ran_ns;
+    step->available_ns = has_blocked ? unhindered_ns : step->cpu_ns;
     step->waiting_ns = less(passed_ns, step->available_ns);
-    usage.running_ns = budget->usage.running_ns + step->cpu_ns;
+    /* What the scheduler has yet to add, and the next step must not take again. */
+    __u64 ahead_ns = less(budget->usage.running_ns + step->cpu_ns, usage.running_ns);
+    usage.running_ns += ahead_ns < PD_LONGEST_TICK_NS ? ahead_ns : PD_LONGEST_TICK_NS;
     budget->usage = usage;
     budget->stolen_ns = stolen_ns;
     budget->reviewed_ns = now;

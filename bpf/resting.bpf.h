@@ -17,7 +17,6 @@ enum {
     SWITCHES_AN_EPOCH = 32,
     SWITCHES_AN_EPOCH_IN_CALLS = 3000,
     THREAD_KEY_BITS = 22,
-    LONGEST_TICK_NS = 10000000, /* it takes a timer to begin the next epoch */
 };
 
 __u32 resting_threads[4096]; /* each is a rest_mark, at the thread's key modulo the size */
@@ -28,10 +27,10 @@ static __always_inline void epoch_update(__u64 now)
         control.epoch = now >> EPOCH_BITS;
 }
 
-/* By when a rest that is under way at `now` is over. */
+/* By when a rest that is under way at `now` is over. It takes a timer to begin the next epoch. */
 static __always_inline __u64 rest_end_ns(__u64 now)
 {
-    return (now | PD_MASK(EPOCH_BITS)) + LONGEST_TICK_NS;
+    return (now | PD_MASK(EPOCH_BITS)) + PD_LONGEST_TICK_NS;
 }
 
 static __always_inline __u32 *rest_place(__u32 key)

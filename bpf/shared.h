@@ -50,6 +50,8 @@ enum {
 
     PD_SPEED_TESTS = 32,
 
+    PD_LONGEST_TICK_NS = 10000000, /* of the kernel's scheduler */
+
     PD_WHOLE = 1024, /* a share of 100% */
     PD_REVIEW_NS = 250000,
     PD_BURST_NS = 10000000, /* what a thread may owe before the guard is woken */
