@@ -144,8 +144,10 @@ static void begin_turn(struct guard *guard, enum turn_phase phase)
     guard->turns.least_rest_ns =
         MAX((task_own_cpu_ns() - cpu_ns) * REST_PER_WORK, SHORTEST_REST_NS);
     SHARED_STORE(kernel->turn, ++guard->last_turn);
-    if (phase == TURN_COUNTING)
+    if (phase == TURN_COUNTING) {
         SHARED_STORE(kernel->counting_turn, guard->last_turn);
+        unseen_on_counting_begun(guard->with.unseen, guard->turns.since_ns);
+    }
 }
 
 /* `alarm_share` is 0 if the turn's time is up. */
@@ -155,7 +157,8 @@ static void end_turn(struct guard *guard, double alarm_share)
     struct turn turn = {.phase = guard->turns.phase, .alarm_share = alarm_share};
     SHARED_STORE(kernel->counting_turn, 0);
     SHARED_STORE(kernel->turn, 0);
-    turn.length_ns = clock_monotonic_ns() - guard->turns.since_ns;
+    turn.ended_ns = clock_monotonic_ns();
+    turn.length_ns = turn.ended_ns - guard->turns.since_ns;
     /* A call that no watchpoint can follow keeps its exits a little longer, at twice the debt. */
     bool drains = guard->turns.phase == TURN_TIMING && alarm_share > 0 &&
                   open_calls_need_exits(guard->with.open_calls);

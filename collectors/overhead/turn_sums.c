@@ -100,9 +100,10 @@ static void read_cells(struct live_rows *live_rows, struct turn_sums *sums, bool
         struct cell_sums *cell = entry->value;
         uint64_t passed = growth(cell->found.passed, cell->total.passed);
         cell->new_passed += passed;
-        cell->passed += (double)passed;
+        cell->turn_passed += passed;
         cell->timed += (double)growth(cell->found.timed, cell->total.timed);
-        if (!cell->found.passed && !cell->found.timed && cell->passed + cell->timed < 1)
+        if (!cell->found.passed && !cell->found.timed && !cell->turn_passed &&
+            cell->passed + cell->timed < 1)
             vec_push(&gone, entry->key);
         cell->total = cell->found;
         cell->found.passed = cell->found.timed = 0;
@@ -122,8 +123,13 @@ void turn_sums_forget_all(struct live_rows *live_rows, struct turn_sums *sums)
     table_each(entry, &sums->cells) {
         struct cell_sums *cell = entry->value;
         cell->timed = 0;
-        cell->new_passed = 0;
+        cell->new_passed = cell->turn_passed = 0;
     }
+}
+
+void turn_sums_read_so_far(struct live_rows *live_rows, struct turn_sums *sums)
+{
+    read_cells(live_rows, sums, false);
 }
 
 /* A turn without calls says nothing of the work between them, nor of their mix. */
@@ -137,6 +143,11 @@ void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enu
         cell->passed *= phase == TURN_COUNTING ? TURN_DECAY : 1;
     }
     read_cells(live_rows, sums, false);
+    table_each(entry, &sums->cells) {
+        struct cell_sums *cell = entry->value;
+        cell->passed += (double)cell->turn_passed;
+        cell->turn_passed = 0;
+    }
     table_each(entry, &sums->threads)
         ((struct thread_sums *)entry->value)->gap_share *= GAP_DECAY;
     if (phase != TURN_COUNTING)

@@ -31,6 +31,7 @@ struct cell_sums {
     struct live_row *row;
     double passed, timed; /* its calls in counting turns, and in timing turns */
     uint64_t new_passed;  /* for the reader to take */
+    uint64_t turn_passed; /* so far in the turn that is under way; not yet in `passed` */
     struct {
         uint64_t passed, timed;
     } total, found; /* the kernel's: as last read, and during a read */
@@ -50,6 +51,8 @@ void turn_sums_forget_counting(struct turn_sums *sums);
 void turn_sums_forget_all(struct live_rows *live_rows, struct turn_sums *sums);
 
 void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage);
+/* Brings `new_passed` up to date in the midst of a counting turn. */
+void turn_sums_read_so_far(struct live_rows *live_rows, struct turn_sums *sums);
 void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enum turn_phase phase,
                         int64_t length_ns, int64_t cost_ns);
 

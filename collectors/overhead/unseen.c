@@ -49,6 +49,7 @@ struct unseen_estimator {
     struct turn_sums sums;
     struct live_row *reference; /* the one row that counting turns take; NULL if they take all */
     int64_t counting_ns;        /* spent in counting turns since the last accrual */
+    int64_t counted_until_ns;   /* of the one that is under way; 0 if none is */
     bool is_heavy;              /* an alarm has ended a counting turn */
     double peak_share;          /* of recent alarms */
     int64_t peak_ns;
@@ -198,6 +199,18 @@ static struct live_row *find_reference(const struct unseen_estimator *estimator,
     return best && all > 0 && elsewhere <= UNKNOWN_PART * all ? best->row : NULL;
 }
 
+void unseen_on_counting_begun(struct unseen_estimator *estimator, int64_t began_ns)
+{
+    estimator->counted_until_ns = began_ns;
+}
+
+/* A turn can span accruals. Each takes its own part, whose calls are counted and not estimated. */
+static void add_counting_time(struct unseen_estimator *estimator, int64_t until_ns)
+{
+    estimator->counting_ns += MAX(until_ns - estimator->counted_until_ns, 0);
+    estimator->counted_until_ns = until_ns;
+}
+
 void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)
 {
     struct turn_sums *sums = &estimator->sums;
@@ -205,7 +218,8 @@ void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)
     note_alarm(estimator, turn->alarm_share, now_ns);
     turn_sums_add_turn(estimator->live_rows, sums, turn->phase, turn->length_ns, turn->cost_ns);
     if (turn->phase == TURN_COUNTING) {
-        estimator->counting_ns += turn->length_ns;
+        add_counting_time(estimator, turn->ended_ns);
+        estimator->counted_until_ns = 0;
         estimator->counting_cpu_ns = estimator->counting_cpu_ns * TURN_DECAY + (double)turn->cpu_ns;
         estimator->is_heavy |= turn->alarm_share > 0;
         double share = held_up_ns(sums, (double)turn->cost_ns) / (double)turn->length_ns;
@@ -412,6 +426,10 @@ void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
     vec_each(live, &estimator->live_rows->held_back)
         table_put(&rows, (*live)->id, xcalloc(1, sizeof(struct tally)));
     measure_work(estimator, estimator->meter);
+    if (estimator->counted_until_ns) {
+        turn_sums_read_so_far(estimator->live_rows, &estimator->sums);
+        add_counting_time(estimator, now_ns);
+    }
     if (rows.count)
         tally_rows(estimator, &rows);
     vec_each(each, &estimator->live_rows->held_back) {

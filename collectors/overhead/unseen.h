@@ -23,7 +23,7 @@
 
 struct turn {
     enum turn_phase phase;
-    int64_t length_ns, cost_ns;
+    int64_t ended_ns, length_ns, cost_ns;
     int64_t cpu_ns;     /* of the whole target */
     double alarm_share; /* of the alarm that ended it; 0 if none did */
     bool saw_burst;     /* a thread's last moments in it were far denser than the rest */
@@ -36,6 +36,7 @@ void unseen_destroy(struct unseen_estimator *estimator);
 void unseen_start_over(struct unseen_estimator *estimator, double alarm_share);
 /* Whether the next counting turn is to take this row. */
 bool unseen_counts(const struct unseen_estimator *estimator, const struct live_row *row);
+void unseen_on_counting_begun(struct unseen_estimator *estimator, int64_t began_ns);
 void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn);
 void unseen_on_usage(struct unseen_estimator *estimator, pid_t tid,
                      const struct pd_thread_usage *usage);

@@ -198,6 +198,16 @@ def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy, launch, rivals):
     )
 
 
+@pytest.mark.alone
+def test_a_turn_that_spans_intervals_is_counted_once(launch, attach):
+    target = launch("paced.c")
+    session = attach(target.pid, "handle", "--interval", "50ms")
+    calls = target.step("3000")["calls"]
+    row = session.stop().function("handle")
+    assert row["sampled"]
+    assert calls / 10 < row["calls"] + row["unseen"]["least"] <= calls
+
+
 def test_other_work_of_a_thread_is_not_taken_for_calls(busy):
     target, session = busy("busy.c", 1, "handle")
     target.step("phases")
