@@ -156,9 +156,9 @@ def test_an_async_method_is_one_call_across_awaits(version, flags, own, attach):
     assert exceptions(ship) == {"System.TimeoutException": 1}
     assert splits(ship) == {"Oslo": 20, "Lima": 1, "Atlantis": 1}
     (slow,) = [call for call in ship["slowest"] if call["fields"]["city"] == "Lima"]
-    assert slow["fields"] == {"city": "Lima", "delay": 60, "return": "Lima!"}
+    assert slow["fields"] == {"city": "Lima", "delay": 600, "return": "Lima!"}
     (awaited,) = [part for part in slow["why"] if part.get("reason") == "await"]
-    assert awaited["ns"] >= 50 * MS and awaited["object"] == "Shop.Orders.Pack"
+    assert awaited["ns"] >= 590 * MS and awaited["object"] == "Shop.Orders.Pack"
     assert outcomes(snapshot.function("Shop.Orders.Pack")) == {"completed": 22}
     assert outcomes(snapshot.function("Shop.Box.Later")) == {"completed": 1}
     assert outcomes(snapshot.function("Shop.Orders.Echo")) == {"completed": 5}

@@ -65,7 +65,7 @@ def test_a_sleep_is_ended_by_a_timer(explain):
     assert "checksum" in names(largest(call, "running")["stack"])
 
 
-@pytest.mark.parametrize("length_ms", [10, 100])
+@pytest.mark.parametrize("length_ms", [pytest.param(10, marks=pytest.mark.alone), 100])
 def test_many_short_waits_add_up(explain, length_ms):
     call = explain(f"naps {length_ms}")
     assert "nap" in names(largest(call, "blocked")["stack"])

@@ -314,7 +314,7 @@ static class Program
     static async Task Ship()
     {
         await Task.WhenAll(Enumerable.Range(0, 20).Select(i => Orders.Ship("Oslo", i % 2, 0)));
-        await Orders.Ship("Lima", 60, 0);
+        await Orders.Ship("Lima", 600, 0);
         await new Box<string>("boxed").Later(1);
         _ = (await Orders.Echo(-1L), await Orders.Echo("text"), await Orders.Echo(("a", -1.0)));
         _ = (await Orders.Echo(Int128.MaxValue), await Orders.Echo(true));
