@@ -13,7 +13,6 @@
 struct usage_step {
     __u64 cost_ns, cpu_ns;
     __u64 available_ns; /* running or blocked: all but the wait for a CPU */
-    __u64 waiting_ns;
 };
 
 static __always_inline __u64 less(__u64 value, __u64 amount)
@@ -101,7 +100,6 @@ static __always_inline void step_measure(struct thread *thread, struct usage_ste
     else
         step->cpu_ns = ran_ns;
     step->available_ns = has_blocked ? unhindered_ns : step->cpu_ns;
-    step->waiting_ns = less(passed_ns, step->available_ns);
     /* What the scheduler has yet to add, and the next step must not take again. */
     __u64 ahead_ns = less(budget->usage.running_ns + step->cpu_ns, usage.running_ns);
     usage.running_ns += ahead_ns < PD_LONGEST_TICK_NS ? ahead_ns : PD_LONGEST_TICK_NS;
@@ -148,8 +146,6 @@ static __always_inline void counting_add(struct budget *budget, const struct usa
     budget->counted.cpu_ns += step->cpu_ns;
     budget->counted.io_bytes += io_bytes;
     budget->counted.steps_with_io += io_bytes != 0;
-    budget->counted.delay_ns +=
-        step->waiting_ns * share_of(step->cost_ns, step->available_ns) / PD_WHOLE;
     budget->recent_cost_ns += step->cost_ns - budget->recent_cost_ns / 16;
     budget->recent_cpu_ns += step->cpu_ns - budget->recent_cpu_ns / 16;
     if (ended && share_of(budget->recent_cost_ns, budget->recent_cpu_ns) >

@@ -658,11 +658,11 @@ struct pd_activity {
 struct pd_counted {
     __u64 calls, cpu_ns, cost_ns, io_bytes;
     __u64 steps_with_io; /* a step lies between two reviews */
-    __u64 delay_ns;      /* the probes' share of its waits for a CPU */
 };
 
 /* Sums since a thread began. `io_bytes` are those that it has read and written. */
 struct pd_thread_usage {
+    __u64 at_ns, waiting_ns; /* when they were taken; its waits for a CPU */
     __u64 cpu_ns, cost_ns, io_bytes;
     __u64 gaps; /* turns in which it computed for PD_GAP_NS without hitting a probe */
     struct pd_counted counted;

@@ -10,8 +10,12 @@ static __always_inline void sample_fill(struct pd_sample *sample, struct task_st
 {
     const struct thread *thread = thread_find(task->pid);
     sample->state = task->__state;
-    sample->usage =
-        (struct pd_thread_usage){.cpu_ns = task->se.sum_exec_runtime, .io_bytes = read_io_bytes()};
+    sample->usage = (struct pd_thread_usage){
+        .at_ns = sample->at_ns,
+        .waiting_ns = read_waiting_ns(),
+        .cpu_ns = task->se.sum_exec_runtime,
+        .io_bytes = read_io_bytes(),
+    };
     if (thread) {
         sample->usage.cost_ns = thread->cost_ns;
         sample->usage.counted = thread->budget.counted;

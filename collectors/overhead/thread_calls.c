@@ -34,13 +34,13 @@ struct call_estimate thread_calls_estimate(const struct counted *own, const stru
                                            struct work work, double emulated_hit_ns)
 {
     const struct counted *counted = own->cost_ns >= LEAST_COST_NS ? own : all;
-    if (counted->cost_ns < LEAST_COST_NS)
+    if (counted->cost_ns < LEAST_COST_NS || counted->cpu_ns <= 0)
         return (struct call_estimate){0, 0, INFINITY, false};
     if (work.cpu_ns <= 0)
         return (struct call_estimate){.is_good = true};
-    double least = calls_in(counted, LEAST_COST_FACTOR, work.cpu_ns) / BATCHING;
     struct call_estimate estimate = {
-        .least = isinf(least) ? 0 : least,
+        /* Probes need not slow it at all: a thread that polls just has less time left to poll. */
+        .least = calls_in(counted, 0, work.cpu_ns) / BATCHING,
         .likely = calls_in(counted, LIKELY_COST_FACTOR, work.cpu_ns),
         .most = calls_in(counted, MOST_COST_FACTOR, work.cpu_ns) * BATCHING,
     };
@@ -49,13 +49,14 @@ struct call_estimate thread_calls_estimate(const struct counted *own, const stru
     double most_ratio = has_dear_steps ? MOST_STEP_COST_OVER_WORK : MOST_COST_OVER_WORK;
     estimate.is_good = cost_ns <= most_ratio * (counted->cpu_ns - cost_ns);
     /* The bytes that a server reads and writes show its progress whatever the probes cost. If they
-     * go on at their own pace, they give a figure below the bounds. One above them may be right,
-     * since the kernel reports late what a hypervisor takes, and some of it passes for work. */
+     * go on at their own pace, they give less than CPU time does. More may be right, since the
+     * kernel reports late what a hypervisor takes, and some of it passes for work. */
     if (thread_calls_go_by_io(counted)) {
         double by_io = counted->calls / counted->io_bytes * work.io_bytes;
         bool is_plausible = by_io <= estimate.most * MOST_IO_EXCESS;
+        double least_if_slowed = calls_in(counted, LEAST_COST_FACTOR, work.cpu_ns) / BATCHING;
         estimate.most = MAX(estimate.most, by_io * BATCHING);
-        if (is_plausible && by_io >= estimate.least && estimate.least > 0)
+        if (is_plausible && by_io >= least_if_slowed)
             return (struct call_estimate){estimate.least, by_io, estimate.most, true};
         estimate.is_good &= is_plausible;
     }

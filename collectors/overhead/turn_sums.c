@@ -4,6 +4,9 @@
 #include "collectors/maps/cells.h"
 #include "collectors/target/threads.h"
 
+#include <math.h>
+
+#define LATELY_NS NS_PER_S
 #define GAP_DECAY 0.85
 /* A turn that cost less had next to no calls. */
 #define LEAST_TURN_COST_NS NS_PER_MS
@@ -16,7 +19,6 @@ void counted_add(struct counted *sum, double decay, const struct counted *more)
         sum->cost_ns * decay + more->cost_ns,
         sum->io_bytes * decay + more->io_bytes,
         sum->steps_with_io * decay + more->steps_with_io,
-        sum->delay_ns * decay + more->delay_ns,
     };
 }
 
@@ -33,6 +35,39 @@ void turn_sums_forget_counting(struct turn_sums *sums)
     table_each(entry, &sums->cells)
         ((struct cell_sums *)entry->value)->passed = 0;
     sums->length_ns = sums->cost_ns = 0;
+}
+
+static void add_to_lately(struct thread_sums *thread, const struct pd_thread_usage *now)
+{
+    const struct pd_thread_usage *before = &thread->latest;
+    double length_ns = (double)(now->at_ns - before->at_ns);
+    double fading = exp(-length_ns / LATELY_NS);
+    thread->lately.length_ns = thread->lately.length_ns * fading + length_ns;
+    thread->lately.waiting_ns =
+        thread->lately.waiting_ns * fading + (double)(now->waiting_ns - before->waiting_ns);
+    thread->lately.cpu_ns = thread->lately.cpu_ns * fading + (double)(now->cpu_ns - before->cpu_ns);
+    thread->lately.cost_ns =
+        thread->lately.cost_ns * fading + (double)(now->cost_ns - before->cost_ns);
+}
+
+struct crowding turn_sums_crowding(const struct turn_sums *sums)
+{
+    struct crowding sum = {0};
+    double weights = 0;
+    table_each(entry, &sums->threads) {
+        const struct thread_sums *thread = entry->value;
+        double weight = thread->lately.cost_ns;
+        double available_ns =
+            MAX(thread->lately.length_ns - thread->lately.waiting_ns, thread->lately.cpu_ns);
+        if (available_ns <= 0)
+            continue;
+        sum.stretch += weight * thread->lately.length_ns / available_ns;
+        sum.busy += weight * thread->lately.cpu_ns / available_ns;
+        weights += weight;
+    }
+    if (weights <= 0)
+        return (struct crowding){.stretch = 1};
+    return (struct crowding){sum.stretch / weights, sum.busy / weights};
 }
 
 void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage)
@@ -56,10 +91,10 @@ void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thre
                     (double)(now->cost_ns - before->cost_ns),
                     (double)(now->io_bytes - before->io_bytes),
                     (double)(now->steps_with_io - before->steps_with_io),
-                    (double)(now->delay_ns - before->delay_ns),
                 });
     if (usage->gaps > thread->latest.gaps)
         thread->gap_share += (1 - GAP_DECAY) * (double)(usage->gaps - thread->latest.gaps);
+    add_to_lately(thread, usage);
     thread->latest = *usage;
 }
 

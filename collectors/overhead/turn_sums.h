@@ -13,7 +13,7 @@
 
 /* What a thread did during counting turns, in which probes only count its calls. */
 struct counted {
-    double calls, cpu_ns, cost_ns, io_bytes, steps_with_io, delay_ns;
+    double calls, cpu_ns, cost_ns, io_bytes, steps_with_io;
 };
 
 /* Adds `more`, after multiplying the sum by `decay`. */
@@ -23,6 +23,9 @@ struct thread_sums {
     struct pd_thread_usage latest, taken; /* `taken`: as of the last turn_sums_take_work */
     struct counted counted;
     double gap_share; /* of recent turns, those in which it computed for a while without a call */
+    struct {
+        double length_ns, waiting_ns, cpu_ns, cost_ns;
+    } lately; /* in turns and between them */
 };
 
 /* One thread's calls of one row that is held back. */
@@ -55,6 +58,14 @@ void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thre
 void turn_sums_read_so_far(struct live_rows *live_rows, struct turn_sums *sums);
 void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enum turn_phase phase,
                         int64_t length_ns, int64_t cost_ns);
+
+/* How the threads that hit probes have lately fared, each weighted by the cost of its hits. */
+struct crowding {
+    double stretch; /* time, over time not spent waiting for a CPU: 4 with a quarter of one */
+    double busy;    /* of the time not spent waiting, the share spent running */
+};
+
+struct crowding turn_sums_crowding(const struct turn_sums *sums);
 
 struct work {
     double cpu_ns; /* less what probes have cost */

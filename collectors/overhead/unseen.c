@@ -8,6 +8,9 @@
 
 /* Of a counting turn: if probes take up to this, its rate is taken by the clock. */
 #define LIGHT_SHARE 0.25
+/* Past both, a target is short of CPU time: see struct crowding. */
+#define CROWDED_STRETCH 1.5
+#define BUSY_SHARE 0.5
 /* An alarm's share over that of counting turns, from which on the load is taken to come in bursts.
  * Timing a call costs several times what counting it does. */
 #define BURST_EXCESS 12
@@ -162,8 +165,14 @@ static struct counted counted_in_all(const struct turn_sums *sums)
  * it is four times the cost. */
 static double held_up_ns(const struct turn_sums *sums, double cost_ns)
 {
-    struct counted all = counted_in_all(sums);
-    return all.cost_ns > 0 ? cost_ns * (1 + all.delay_ns / all.cost_ns) : cost_ns;
+    return cost_ns * turn_sums_crowding(sums).stretch;
+}
+
+/* Such a target makes as many calls in a turn as it happens to get CPU time for. */
+static bool is_short_of_cpu(const struct turn_sums *sums)
+{
+    struct crowding crowding = turn_sums_crowding(sums);
+    return crowding.stretch > CROWDED_STRETCH && crowding.busy > BUSY_SHARE;
 }
 
 static bool is_cheap_to_count(const struct live_row *live)
@@ -254,7 +263,7 @@ static bool clock_is_a_guide(const struct unseen_estimator *estimator, int64_t n
 {
     const struct turn_sums *sums = &estimator->sums;
     if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns) ||
-        has_gaps(estimator))
+        has_gaps(estimator) || is_short_of_cpu(sums))
         return false;
     double share = held_up_ns(sums, sums->cost_ns) / sums->length_ns;
     return share <= LIGHT_SHARE && (!is_recent(estimator->peak_ns, now_ns) ||
@@ -374,7 +383,8 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
             row->new_passed + rest_ns * least, row->new_passed + rest_ns * sqrt(least * most),
             row->new_passed + rest_ns * most, most < WIDEST_GOOD_RANGE * least};
     }
-    if (!estimator->is_heavy || row->mixed < 1 || row->unknown > UNKNOWN_PART * row->mixed)
+    bool goes_by_work = estimator->is_heavy || is_short_of_cpu(sums);
+    if (!goes_by_work || row->mixed < 1 || row->unknown > UNKNOWN_PART * row->mixed)
         return unbounded;
     /* Chance plays a part only in how the work is shared among the rows. */
     double error =
