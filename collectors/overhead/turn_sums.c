@@ -57,17 +57,16 @@ struct crowding turn_sums_crowding(const struct turn_sums *sums)
     table_each(entry, &sums->threads) {
         const struct thread_sums *thread = entry->value;
         double weight = thread->lately.cost_ns;
-        double available_ns =
-            MAX(thread->lately.length_ns - thread->lately.waiting_ns, thread->lately.cpu_ns);
-        if (available_ns <= 0)
+        double runnable_ns = thread->lately.cpu_ns + thread->lately.waiting_ns;
+        if (thread->lately.cpu_ns <= 0 || thread->lately.length_ns <= 0)
             continue;
-        sum.stretch += weight * thread->lately.length_ns / available_ns;
-        sum.busy += weight * thread->lately.cpu_ns / available_ns;
+        sum.stretch += weight * runnable_ns / thread->lately.cpu_ns;
+        sum.demand += weight * runnable_ns / thread->lately.length_ns;
         weights += weight;
     }
     if (weights <= 0)
         return (struct crowding){.stretch = 1};
-    return (struct crowding){sum.stretch / weights, sum.busy / weights};
+    return (struct crowding){sum.stretch / weights, sum.demand / weights};
 }
 
 void turn_sums_add_usage(struct turn_sums *sums, pid_t tid, const struct pd_thread_usage *usage)

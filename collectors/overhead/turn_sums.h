@@ -61,8 +61,8 @@ void turn_sums_add_turn(struct live_rows *live_rows, struct turn_sums *sums, enu
 
 /* How the threads that hit probes have lately fared, each weighted by the cost of its hits. */
 struct crowding {
-    double stretch; /* time, over time not spent waiting for a CPU: 4 with a quarter of one */
-    double busy;    /* of the time not spent waiting, the share spent running */
+    double stretch; /* how long it takes to get a second of CPU time: 4 with a quarter of a CPU */
+    double demand;  /* the share of the time spent running, or waiting to */
 };
 
 struct crowding turn_sums_crowding(const struct turn_sums *sums);

@@ -10,7 +10,7 @@
 #define LIGHT_SHARE 0.25
 /* Past both, a target is short of CPU time: see struct crowding. */
 #define CROWDED_STRETCH 1.5
-#define BUSY_SHARE 0.5
+#define BUSY_DEMAND 0.5
 /* An alarm's share over that of counting turns, from which on the load is taken to come in bursts.
  * Timing a call costs several times what counting it does. */
 #define BURST_EXCESS 12
@@ -172,7 +172,7 @@ static double held_up_ns(const struct turn_sums *sums, double cost_ns)
 static bool is_short_of_cpu(const struct turn_sums *sums)
 {
     struct crowding crowding = turn_sums_crowding(sums);
-    return crowding.stretch > CROWDED_STRETCH && crowding.busy > BUSY_SHARE;
+    return crowding.stretch > CROWDED_STRETCH && crowding.demand > BUSY_DEMAND;
 }
 
 static bool is_cheap_to_count(const struct live_row *live)

@@ -4,6 +4,7 @@
  * are two better ways.
  *
  * By the clock: if a counting turn costs little, it hardly changes the rate, and that rate is used.
+ * That takes a target which gets the CPU time that it asks for.
  *
  * By work: take a thread's calls in a counting turn, and its CPU time less the cost of the probes.
  * That gives its calls for each second of its own work, and the watcher's samples tell how much it

@@ -218,6 +218,19 @@ static void cheaper_steps_give_no_wrong_rate(void **state)
     }
 }
 
+/* A thread that makes a call every 2.5 µs, and polls for whatever time the probes leave it. */
+static void the_lower_bound_holds_for_a_thread_that_polls(void **state)
+{
+    (void)state;
+    const double calls = 1e6, period_ns = 2500;
+    for (int hit_ns = 100; hit_ns < period_ns; hit_ns += 100) {
+        struct counted counted = {.calls = 1e4, .cpu_ns = 1e4 * period_ns, .cost_ns = 1e4 * hit_ns};
+        struct call_estimate estimate =
+            thread_calls_estimate(&counted, &counted, (struct work){calls * period_ns, 0}, 1000);
+        assert_true(calls / 2 < estimate.least && estimate.least <= calls);
+    }
+}
+
 static struct turns turn_of(enum turn_phase phase)
 {
     return (struct turns){.is_sampling = true,
@@ -365,6 +378,7 @@ int main(void)
         WORLD_TEST(the_fewest_and_dearest_rows_are_held_back),
         cmocka_unit_test(time_stolen_from_a_turn_gives_no_wrong_rate),
         cmocka_unit_test(cheaper_steps_give_no_wrong_rate),
+        cmocka_unit_test(the_lower_bound_holds_for_a_thread_that_polls),
         cmocka_unit_test(a_rest_lasts_until_the_last_turn_is_paid_for),
         cmocka_unit_test(an_alarm_ends_any_turn_at_once),
         cmocka_unit_test(turns_without_an_alarm_lead_back_to_exact_counts),
