@@ -83,6 +83,7 @@ def assert_all_found(row, truths_ns):
 
 
 @pytest.mark.parametrize("manner", ["block", "spin", "poll", "deep"])
+@pytest.mark.alone
 def test_every_long_call_is_in_the_slowest_and_the_log(busy, tmp_path, manner):
     log = tmp_path / "calls.csv"
     target, session = busy("busy.c", 1, "handle", "descend", "--log", log, "--log-above=150ms")
@@ -94,6 +95,7 @@ def test_every_long_call_is_in_the_slowest_and_the_log(busy, tmp_path, manner):
         assert sum(line["name"] == "handle" for line in csv.DictReader(file)) == len(truths_ns)
 
 
+@pytest.mark.alone
 def test_a_long_wait_of_a_goroutine_is_in_the_slowest(busy):
     target, session = busy("busy.go", 0, "main.handle")
     truths_ns = [target.step(f"block {ms}")["took_ns"] for ms in (300, 400, 500)]

@@ -80,6 +80,7 @@ def test_short_waits_are_explained_when_there_are_too_many_to_send(launch, attac
         assert "nap" in names(largest(call, "blocked")["stack"])
 
 
+@pytest.mark.alone
 def test_a_wait_is_not_lost_after_a_flurry_of_switches(explain):
     pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))]
     call = explain("chatter 800", prefix=pinned)
@@ -284,6 +285,7 @@ def test_a_call_that_the_watcher_found_is_explained(launch, attach, manner, stat
 
 
 @pytest.mark.parametrize("flags", ["", "-ldflags=-s"])
+@pytest.mark.alone
 def test_goroutines_that_queue_for_a_lock_blame_its_holder(launch, attach, flags):
     target = launch("causes.go", flags=flags)
     session = attach(target.pid, "main.handle")
