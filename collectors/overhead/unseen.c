@@ -62,7 +62,8 @@ struct unseen_estimator {
     int64_t accrued_ns, accrued_cpu_ns, accrued_cost_ns; /* the meter's at the last accrual */
     /* Between the last two accruals: the target's own CPU time, and its share of a CPU. */
     double work_ns, work_share;
-    double unsampled_factor; /* all of that work, over the part that threads' samples have shown */
+    double unsampled_factor;  /* all of that work, over the part that threads' samples have shown */
+    struct crowding crowding; /* as of the last accrual */
 };
 
 /* What an accrual works out for a row. */
@@ -161,17 +162,9 @@ static struct counted counted_in_all(const struct turn_sums *sums)
     return all;
 }
 
-/* How long probes of that cost held the target up. For a busy thread that gets a quarter of a CPU,
- * it is four times the cost. */
-static double held_up_ns(const struct turn_sums *sums, double cost_ns)
-{
-    return cost_ns * turn_sums_crowding(sums).stretch;
-}
-
 /* Such a target makes as many calls in a turn as it happens to get CPU time for. */
-static bool is_short_of_cpu(const struct turn_sums *sums)
+static bool is_short_of_cpu(struct crowding crowding)
 {
-    struct crowding crowding = turn_sums_crowding(sums);
     return crowding.stretch > CROWDED_STRETCH && crowding.demand > BUSY_DEMAND;
 }
 
@@ -231,7 +224,8 @@ void unseen_on_turn(struct unseen_estimator *estimator, const struct turn *turn)
         estimator->counted_until_ns = 0;
         estimator->counting_cpu_ns = estimator->counting_cpu_ns * TURN_DECAY + (double)turn->cpu_ns;
         estimator->is_heavy |= turn->alarm_share > 0;
-        double share = held_up_ns(sums, (double)turn->cost_ns) / (double)turn->length_ns;
+        double lost_ns = (double)turn->cost_ns * turn_sums_crowding(sums).stretch;
+        double share = lost_ns / (double)turn->length_ns;
         if (share > LIGHT_SHARE || turn->alarm_share > MAX(LIGHT_SHARE, UNEVEN_EXCESS * share))
             estimator->heavy_ns = now_ns;
         estimator->burst_ns = turn->saw_burst ? now_ns : estimator->burst_ns;
@@ -263,9 +257,9 @@ static bool clock_is_a_guide(const struct unseen_estimator *estimator, int64_t n
 {
     const struct turn_sums *sums = &estimator->sums;
     if (estimator->reference || sums->length_ns <= 0 || is_recent(estimator->heavy_ns, now_ns) ||
-        has_gaps(estimator) || is_short_of_cpu(sums))
+        has_gaps(estimator) || is_short_of_cpu(estimator->crowding))
         return false;
-    double share = held_up_ns(sums, sums->cost_ns) / sums->length_ns;
+    double share = sums->cost_ns * estimator->crowding.stretch / sums->length_ns;
     return share <= LIGHT_SHARE && (!is_recent(estimator->peak_ns, now_ns) ||
                                     estimator->peak_share <= BURST_EXCESS * share);
 }
@@ -370,7 +364,7 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
         double rest_ns = MAX(skipped_ns - (double)estimator->counting_ns, 0);
         double noise = noise_of(row->passed);
         double least = MAX(row->passed - noise, 0) / sums->length_ns;
-        double lost_ns = held_up_ns(sums, sums->cost_ns) * MOST_COST_FACTOR;
+        double lost_ns = sums->cost_ns * estimator->crowding.stretch * MOST_COST_FACTOR;
         double most = (row->passed + noise) / (sums->length_ns - lost_ns);
         /* On a crowded machine, it can have had more or less of a CPU in those turns than
          * otherwise. */
@@ -383,7 +377,7 @@ static struct call_estimate estimate(const struct unseen_estimator *estimator,
             row->new_passed + rest_ns * least, row->new_passed + rest_ns * sqrt(least * most),
             row->new_passed + rest_ns * most, most < WIDEST_GOOD_RANGE * least};
     }
-    bool goes_by_work = estimator->is_heavy || is_short_of_cpu(sums);
+    bool goes_by_work = estimator->is_heavy || is_short_of_cpu(estimator->crowding);
     if (!goes_by_work || row->mixed < 1 || row->unknown > UNKNOWN_PART * row->mixed)
         return unbounded;
     /* Chance plays a part only in how the work is shared among the rows. */
@@ -442,6 +436,7 @@ void unseen_accrue(struct unseen_estimator *estimator, int64_t now_ns)
     }
     if (rows.count)
         tally_rows(estimator, &rows);
+    estimator->crowding = turn_sums_crowding(&estimator->sums);
     vec_each(each, &estimator->live_rows->held_back) {
         struct live_row *live = *each;
         struct row_unseen *state = state_of(estimator, live);
