@@ -32,6 +32,11 @@ def tool(name):
     return path
 
 
+def on_one_cpu():
+    """A prefix for a command. All commands that get it share the same CPU."""
+    return [tool("taskset"), "-c", min(os.sched_getaffinity(0))]
+
+
 def wait_until(condition, what, timeout_s=TIMEOUT_S, pause_s=0.02):
     """Returns the first true value of `condition()`. `what` is a text, or makes one."""
     deadline = time.monotonic() + timeout_s

@@ -1,7 +1,6 @@
 """A busy target, under default settings: sampling may blur a figure, but hides no long call."""
 
 import csv
-import os
 import time
 
 import pytest
@@ -186,7 +185,7 @@ def two_seconds_apart(target, session):
 
 @pytest.mark.parametrize("rivals", [0, pytest.param(3, marks=pytest.mark.alone)])
 def test_the_calls_of_a_hot_loop_are_within_its_bounds(busy, launch, rivals):
-    pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))] if rivals else []
+    pinned = machine.on_one_cpu() if rivals else []
     for _ in range(rivals):
         launch("busy.c", prefix=pinned).step()
     target, session = busy("busy.c", 1, "handle", under=pinned)

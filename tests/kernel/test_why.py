@@ -82,7 +82,7 @@ def test_short_waits_are_explained_when_there_are_too_many_to_send(launch, attac
 
 @pytest.mark.alone
 def test_a_wait_is_not_lost_after_a_flurry_of_switches(explain):
-    pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))]
+    pinned = machine.on_one_cpu()
     call = explain("chatter 800", prefix=pinned)
     assert call["time"]["blocked_ns"] >= 795e6
     assert call["why"][0]["syscall"] == "clock_nanosleep" and call["why"][0]["ns"] > 720e6
@@ -261,7 +261,7 @@ def test_throttling_is_told_from_other_waits_for_a_cpu(launch, attach, perfdash)
 
 
 def test_a_shared_cpu_is_not_throttling(launch, attach):
-    pinned = [machine.tool("taskset"), "-c", min(os.sched_getaffinity(0))]
+    pinned = machine.on_one_cpu()
     target, rival = (launch("causes.c", prefix=pinned) for _ in range(2))
     session = attach(target.pid, "handle")
     rival.go("compute 60000")
